@@ -1,0 +1,44 @@
+# Needs only python3 and make. Each target sets up what it uses in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask]"
+
+.PHONY: run test check setup bench
+
+run: $(VENV)/.run
+	mkdir -p out
+	$(BIN)/python examples/make_points.py out/points.csv
+	$(BIN)/dryas kmeans out/points.csv -k 8 -o out/centers.csv --labels out/labels.txt --plot out/clusters.png
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest $(ARGS)
+
+check: $(VENV)/.check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(VENV)/.check $(VENV)/.bench
+
+bench: $(VENV)/.bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade pip
+	touch $@
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(VENV)/.created
+	$(INSTALL) -e ".[plot]"
+	touch $@
+
+$(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/.created
+	$(INSTALL) $(EVERY_EXTRA) --group test
+	touch $@
+
+$(VENV)/.check $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test
+	$(INSTALL) --group $*
+	touch $@

@@ -1,0 +1,7 @@
+"""`python -m dryas`."""
+
+import sys
+
+from dryas.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""k-means: its points, its starts, its rounds and its outputs."""

@@ -1,0 +1,151 @@
+"""`kmeans`: checks the request, runs each start to its end, and writes the best."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.apps.clustering import outputs, starts
+from dryas.apps.clustering.lloyd import label, lloyd
+from dryas.apps.clustering.plot import check_plot, save_plot
+from dryas.apps.clustering.points import Points, describe_source, is_paths, load_points
+from dryas.atomic import replacing
+from dryas.errors import DryasWarning, InputError
+from dryas.formats.csv_layout import Hints
+from dryas.formats.files import find_files
+from dryas.kernels.nearest import MOST_CENTERS, Doubles
+
+Output: TypeAlias = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class KMeansResult:
+    centers: NDArray[Any]  # (k, d); float32 if the points are
+    labels: NDArray[np.int32]  # each point's nearest center, in input order
+    inertia: float  # the sum of squared distances to those centers
+    rounds: int
+    converged: bool  # the centers came to rest before the round limit
+    columns: tuple[str, ...] | None  # the coordinates' names, if the input has any
+    left_out: tuple[str, ...]  # columns that hold no coordinates
+    title_rows: int  # rows of text above the table, which were skipped
+
+
+def kmeans(
+    points: Any,
+    k: int,
+    *,
+    init: Any = "kmeans++",
+    seed: int = 0,
+    restarts: int = 1,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    columns: Sequence[str] | str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    output: Output = None,
+    labels: Output = None,
+    plot: Output = None,
+) -> KMeansResult:
+    """Cluster points, from paths, an array or a query, by exact Lloyd rounds.
+
+    `init` is "kmeans++", "first", or the centers as an array or a file. Of `restarts` seeded
+    starts, the least inertia wins. Rounds stop at `max_iter`, or when the centers' squared steps
+    add up to at most `tol` times the mean variance of the coordinates. `output`, `labels` and
+    `plot` name files to write; they appear together or not at all.
+
+    >>> dryas.apps.kmeans([0.0, 1.0, 10.0, 11.0], 2, init="first").centers
+    array([[ 0.5],
+           [10.5]])
+    """
+    _check_numbers(k, seed, restarts, max_iter, tol)
+    method = _start_method(init)
+    if restarts > 1 and method != "kmeans++":
+        raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
+    paths = {
+        name: Path(path).expanduser()
+        for name, path in [("centers", output), ("labels", labels), ("plot", plot)]
+        if path is not None
+    }
+    inputs = find_files(points) if is_paths(points) else []
+    outputs.check_outputs(paths.get("centers"), list(paths.values()), inputs)
+    if "plot" in paths:
+        check_plot(paths["plot"])
+
+    wanted = columns.split(",") if isinstance(columns, str) else columns
+    data = load_points(points, int(k), wanted, Hints(header, comment="#", encoding=encoding))
+    if k > data.count:
+        raise InputError(
+            f"k is {k}, but {describe_source(data.files)} has only {data.count} points; lower k"
+        )
+    given = starts.given_centers(init, data, k, encoding) if method == "given" else None
+
+    def run(restart: int) -> KMeansResult:
+        if method == "kmeans++":
+            start = starts.kmeans_plus_plus(data, k, np.random.default_rng([seed, restart]))
+        else:
+            start = starts.first_points(data, k) if given is None else given
+        return _result(data, *lloyd(data, start, max_iter, tol))
+
+    if (distinct := starts.few_distinct_points(data, k)) is not None:
+        message = f"there are only {len(distinct)} distinct points, so {k} centers include repeats"
+        warnings.warn(message, DryasWarning, stacklevel=2)
+        best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True)
+    else:
+        best = min(map(run, range(restarts)), key=lambda result: result.inertia)
+    _write(best, data, paths)
+    return best
+
+
+def _check_numbers(k: int, seed: int, restarts: int, max_iter: int, tol: float) -> None:
+    least = {"k": (k, 1), "seed": (seed, 0), "restarts": (restarts, 1), "max_iter": (max_iter, 0)}
+    for name, (value, minimum) in least.items():
+        if not isinstance(value, Integral) or value < minimum:
+            raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}")
+    if k > MOST_CENTERS:
+        raise InputError(f"k may be at most {MOST_CENTERS:,}, not {k:,}")
+    if not 0 <= tol < np.inf:
+        raise InputError(f"tol must be a finite number, 0 or more, not {tol!r}")
+
+
+def _start_method(init: Any) -> str:
+    if not isinstance(init, str):
+        return "given"
+    name = init.lower().replace("k-means", "kmeans")
+    if name in ("kmeans++", "first"):
+        return name
+    if not os.path.exists(os.path.expanduser(init)):
+        raise InputError(f"init must be kmeans++, first or a file of centers; {init} is none")
+    return "given"
+
+
+def _result(points: Points, centers: Doubles, rounds: int, converged: bool) -> KMeansResult:
+    rounded: NDArray[Any] = centers.astype(points.dtype)
+    names = points.columns.chosen_names if points.columns.named else None
+    return KMeansResult(
+        rounded,
+        *label(points, rounded),
+        rounds,
+        converged,
+        names,
+        points.columns.left_out,
+        points.title_rows,
+    )
+
+
+def _write(result: KMeansResult, points: Points, paths: dict[str, Path]) -> None:
+    with replacing(list(paths.values())) as drafts:
+        for name, draft in zip(paths, drafts, strict=True):
+            if name == "centers":
+                outputs.save_centers(draft, result.centers, result.columns)
+            elif name == "labels":
+                outputs.save_labels(draft, result.labels)
+            else:
+                save_plot(draft, points, result.centers)

@@ -1,0 +1,73 @@
+"""Cluster points with exact k-means.
+
+Points are rows of CSV, TSV, whitespace text, Parquet or .npy files, gzipped or not.
+Without -o, the centers go to standard output as CSV.
+
+example:
+  dryas kmeans points.csv -k 8 -o centers.csv --labels labels.txt --plot clusters.png
+"""
+
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Sequence
+
+_KEYWORDS = (
+    *("init", "seed", "restarts", "max_iter", "tol"),
+    *("columns", "header", "encoding", "output", "labels", "plot"),
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("points", nargs="+", metavar="POINTS", help="files, folders or globs")
+    add("-k", type=int, required=True, help="the number of clusters")
+    add("--init", metavar="START", help="kmeans++ (default), first, or a file of centers")
+    add("--seed", type=int, metavar="N", help="of kmeans++ (default: 0)")
+    add("--restarts", type=int, metavar="N", help="keep the best of N starts (default: 1)")
+    add("--max-iter", type=int, metavar="N", help="the round limit (default: 300)")
+    add("--tol", type=float, metavar="X", help="movement that counts as rest (default: 1e-4)")
+    add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
+    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
+    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    add("-o", "--output", metavar="FILE", help="write the centers: .csv, .tsv or .npy")
+    add("--labels", metavar="FILE", help="write each point's cluster, from 0: text or .npy")
+    add("--plot", metavar="FILE", help="draw the clusters: .png, .svg or .pdf")
+
+
+def main(arguments: Namespace) -> int:
+    from dryas.apps import kmeans
+    from dryas.apps.clustering.outputs import print_centers
+
+    given = {key: value for key in _KEYWORDS if (value := getattr(arguments, key)) is not None}
+    result = kmeans(arguments.points, arguments.k, **given)
+    if arguments.output is None:
+        print_centers(sys.stdout, result.centers, result.columns)
+
+    k, dimensions = result.centers.shape
+    lines = [f"{_counted(len(result.labels), 'point')} in {_counted(dimensions, 'dimension')}"]
+    if result.columns:
+        lines[0] += f" ({_listed(result.columns)})"
+    if result.left_out:
+        lines.append(f"left out as text or row labels: {_listed(result.left_out)}")
+    if result.title_rows:
+        lines.append(f"skipped {_counted(result.title_rows, 'row')} of text above the table")
+    rounds = _counted(result.rounds, "round")
+    ending = (
+        f"converged after {rounds}"
+        if result.converged
+        else f"stopped at the limit of {rounds}, before converging"
+    )
+    lines.append(f"{_counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
+    if written := [given[key] for key in ("output", "labels", "plot") if key in given]:
+        lines.append(f"wrote {', '.join(written)}")
+    print(*lines, sep="\n", file=sys.stderr)
+    return 0
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(name or "(unnamed)" for name in names[:8])
+    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"

@@ -1,0 +1,78 @@
+"""Parses the command line, runs a command on the chosen engine, and sets the exit status."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import dryas
+from dryas.cli import kmeans, run
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"dryas: {message}; see {self.prog} --help\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
+    show_warning = warnings.showwarning
+
+    def show_ours_briefly(message: Any, category: type[Warning], *rest: Any) -> None:
+        if issubclass(category, dryas.DryasWarning):
+            _say(f"warning: {message}")
+        else:
+            show_warning(message, category, *rest)
+
+    try:
+        with (
+            warnings.catch_warnings(),
+            dryas.engine(name, workers=arguments.workers, memory=arguments.memory),
+        ):
+            warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
+            status: int = arguments.command(arguments)
+            sys.stdout.flush()
+            return status
+    except dryas.InputError as error:
+        _say(error)
+        return BAD_INPUT
+    except BrokenPipeError:  # the reader, `head` say, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (dryas.DryasError, OSError, MemoryError) as error:
+        _say(str(error) or "out of memory")
+        return FAILED
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return INTERRUPTED
+
+
+def _say(message: object) -> None:
+    print(f"dryas: {message}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
+    parser.add_argument("--version", action="version", version=f"dryas {dryas.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in [("kmeans", kmeans), ("run", run)]:
+        description = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # a later flag must not break an abbreviation
+        )
+        command.set_defaults(command=module.main)
+        module.add_arguments(command)
+        engine = command.add_argument_group("engine").add_argument
+        engine("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
+        engine("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
+        engine("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
+    return parser

@@ -1,0 +1,40 @@
+"""Run a Python script with its queries on the chosen engine.
+
+Flags before SCRIPT are dryas's, and all that follows it is the script's.
+
+example:
+  dryas run --workers 4 word_count.py books/
+"""
+
+import os
+import runpy
+import sys
+import traceback
+from argparse import REMAINDER, ArgumentParser, Namespace
+
+from dryas.errors import InputError, MissingFileError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]")
+
+
+def main(arguments: Namespace) -> int:
+    if not arguments.script:
+        raise InputError("name the script to run; see dryas run --help")
+    script = arguments.script[0]
+    if not os.path.isfile(script):
+        raise MissingFileError(f"{script} is not a file; check the path")
+    sys.argv = arguments.script
+    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except (InputError, BrokenPipeError):
+        raise
+    except Exception as error:
+        frames = error.__traceback__
+        while frames is not None and frames.tb_frame.f_code.co_filename != script:
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""One adapter an engine. They run jobs, and know nothing of queries or operators."""

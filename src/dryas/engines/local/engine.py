@@ -1,0 +1,159 @@
+"""Runs a job's stages one after another, each on all the workers.
+
+The calling thread starts on every stage at once, so short work pays for no hand-over. A stage that
+releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from dryas.engines.local.scratch import Scratch, sweep_abandoned
+from dryas.engines.local.slot import Budget, Slot
+from dryas.runtime.cores import allotted_cores
+from dryas.runtime.crew import Crew
+from dryas.runtime.dealing import Deal
+from dryas.runtime.engine import Capabilities, Settings
+from dryas.runtime.job import Broadcast, Handle, Job, Stage
+from dryas.runtime.shipping import check_shippable
+from dryas.runtime.task import run_task
+from dryas.runtime.walk import inputs_of, walk
+
+if TYPE_CHECKING:
+    from dryas.engines.local.pool import Pool
+
+# The pool starts once Python stages have run, in all, for about as long as starting it takes.
+_POOL_START_SECONDS = 0.1
+_DISPATCH_SECONDS = 0.003  # a stage shorter than this never repays even a running pool
+
+
+class LocalEngine:
+    """With `isolate`, Python stages never run in the driver, so none can crash it."""
+
+    capabilities = Capabilities(
+        other_processes=True, keeps_data_resident=True, survives_worker_loss=True
+    )
+
+    def __init__(self, settings: Settings, *, isolate: bool = False) -> None:
+        self.workers = settings.workers or allotted_cores()
+        self._emit = settings.emit
+        self._isolate = isolate
+        self._crew = Crew()
+        self._scratch = Scratch()
+        self._budget = Budget(settings.memory, self._scratch) if settings.memory else None
+        self._pool: Pool | None = None
+        self._pool_lock = threading.Lock()
+        self._closed = False
+        self._patience = _POOL_START_SECONDS
+        sweep_abandoned()
+
+    def stream(self, job: Job) -> Generator[Any, None, None]:
+        sources = walk(job, _adopt, self._hold)
+        with closing(self._run(job.result, sources, lazy=job.lazy)) as slots:
+            for slot in slots:
+                yield slot.value()
+
+    def keep(self, job: Job) -> Handle:
+        return Handle(self._hold(job.result, walk(job, _adopt, self._hold)))
+
+    def close(self) -> None:
+        with self._pool_lock:
+            self._closed = True
+            if self._pool is not None:
+                self._pool.close()
+        self._crew.dismiss()
+        self._scratch.remove()
+
+    def _hold(self, stage: Stage, sources: list[list[Any]]) -> list[Any]:
+        parts = []
+        with closing(self._run(stage, sources, lazy=False)) as results:
+            for part in results:
+                if self._budget is not None:
+                    for slot in part.values() if stage.splits else [part]:
+                        self._budget.admit(slot)
+                parts.append(part)
+        return parts
+
+    def _run(
+        self, stage: Stage, sources: list[list[Any]], *, lazy: bool
+    ) -> Generator[Any, None, None]:
+        """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
+        deal = Deal(stage.partitions, self.workers, lazy=lazy)
+        reused = [isinstance(e, Broadcast) or isinstance(e.source, Handle) for e in stage.edges]
+        compute = partial(self._compute, stage, sources, reused, deal)
+        helpers = min(self.workers, stage.partitions) - 1
+        started = time.perf_counter()
+        try:
+            if stage.releases_gil:
+                for _ in range(helpers):
+                    self._crew.start(partial(_help, deal, compute))
+            elif self.workers > 1 or self._isolate:
+                check_shippable(
+                    stage.function
+                )  # however short the stage, so timing decides nothing
+                if self._isolate:
+                    deal.relieve_caller()
+                if helpers or self._isolate:
+                    self._crew.start(partial(self._offload, stage, sources, reused, deal))
+            yield from deal.results(compute)
+        finally:
+            deal.cancel()
+            if (
+                not stage.releases_gil
+                and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS
+            ):
+                self._patience -= spent
+
+    def _compute(
+        self, stage: Stage, sources: list[list[Any]], reused: list[bool], deal: Deal, run: range
+    ) -> None:
+        def inputs(partition: int) -> list[list[Any]]:
+            edges = zip(inputs_of(stage, sources, partition), reused, strict=True)
+            return [[slot.value(reused=again) for slot in slots] for slots, again in edges]
+
+        result = run_task(stage.function, run, inputs)
+        self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
+        if stage.splits:
+            slots: list[Any] = [
+                {consumer: Slot(share) for consumer, share in shares.items()}
+                for shares in result.values
+            ]
+        else:
+            slots = _adopt(result.values)
+        deal.finish(run.start, slots, result.failure)
+
+    def _offload(
+        self, stage: Stage, sources: list[list[Any]], reused: list[bool], deal: Deal
+    ) -> None:
+        patience = 0 if self._isolate else max(self._patience, _DISPATCH_SECONDS)
+        if deal.wait_until_exhausted(patience):
+            return
+
+        from dryas.engines.local.offload import Offload
+        from dryas.engines.local.pool import Pool
+
+        with self._pool_lock:
+            self._pool = self._pool or Pool(self.workers, self._scratch)
+            if self._closed:
+                self._pool.close()
+        offload = Offload(stage, sources, reused, deal, self._pool, self._emit)
+        for _ in range(min(self.workers, stage.partitions) - 1):
+            self._crew.start(partial(offload.feed, replaces_caller=False))
+        offload.feed(replaces_caller=True)
+
+
+def _adopt(values: Sequence[Any]) -> list[Any]:
+    return [Slot(value) for value in values]
+
+
+def _help(deal: Deal, compute: Any) -> None:
+    while run := deal.take(wait=True):
+        try:
+            compute(run)
+        except BaseException as error:  # the caller must hear of it, or it would wait for ever
+            deal.finish(run.start, [], error)

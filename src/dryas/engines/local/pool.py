@@ -1,0 +1,190 @@
+"""The driver's side of the process pool.
+
+Workers are fresh interpreters that never import the user's script, so it needs no `__main__` guard.
+Each has its own connection and process group: one can die, or be killed, without the others.
+"""
+
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from dryas.engines.local.parcel import Parcel
+from dryas.engines.local.scratch import Scratch
+from dryas.engines.local.slot import Slot
+from dryas.engines.local.worker import KEY_BYTES, Request, Surroundings
+from dryas.errors import EngineError
+from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.runtime.task import TaskResult
+
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[5:]; from dryas.engines.local.worker import serve; "
+    "serve(*map(int, sys.argv[1:4]), sys.argv[4])"
+)
+_POLL_SECONDS = 0.05  # an abandoned task gets this long to finish before its process is killed
+
+
+class WorkerLostError(Exception):
+    """The process died, or was killed, in the middle of a task."""
+
+
+class Process:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._surroundings: Surroundings | None = None
+        self._keys = itertools.count(1)
+        self._remembered: weakref.WeakKeyDictionary[Slot, int] = weakref.WeakKeyDictionary()
+        self._killing = threading.Lock()
+        self._ready = False
+        ours, theirs = zip(*(socket.socketpair() for _ in range(3)), strict=True)
+        descriptors = [end.fileno() for end in theirs]
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _BOOT, *map(str, descriptors), scratch.path, *sys.path],
+            stdin=subprocess.DEVNULL,
+            pass_fds=descriptors,
+            start_new_session=True,  # Ctrl-C reaches the driver alone, which decides
+            env={**os.environ, **SINGLE_THREADED_ENVIRONMENT},
+        )
+        for end in theirs:
+            end.close()
+        self._tasks = Connection(ours[0].detach())
+        self._notices: socket.socket = ours[1]
+        self._lifeline: socket.socket = ours[2]
+        self._notices.setblocking(False)
+        self.name = f"process {self._process.pid}"
+
+    @property
+    def alive(self) -> bool:
+        return self._lifeline.fileno() >= 0
+
+    def wait_until_ready(self) -> None:
+        if not self._ready:
+            try:
+                self._ready = bool(self._tasks.recv())
+            except (EOFError, OSError):
+                raise EngineError(f"a worker process {self.kill()} as it started") from None
+
+    def run(
+        self,
+        function: Slot,
+        splits: bool,
+        inputs: dict[int, list[Sequence[Slot]]],
+        reused: Sequence[bool],
+        surroundings: Surroundings,
+        abandoned: Callable[[], bool],
+    ) -> TaskResult:
+        """Run one task. `reused` says, edge by edge, whether the worker should keep the input."""
+        remember: dict[int, Parcel] = {}
+
+        def refer(slot: Slot, keep: bool) -> Parcel | int:
+            if not keep or slot.spilled:
+                return slot.parcel(self._scratch)
+            if slot not in self._remembered:
+                key = next(self._keys)
+                remember[key] = slot.parcel(self._scratch)
+                self._remembered[slot] = key
+                weakref.finalize(slot, _tell_to_forget, self._notices, key).atexit = False
+            return self._remembered[slot]
+
+        try:
+            request = Request(
+                None if surroundings == self._surroundings else surroundings,
+                remember,
+                refer(function, True),
+                splits,
+                {
+                    partition: [
+                        [refer(slot, keep) for slot in edge]
+                        for edge, keep in zip(edges, reused, strict=True)
+                    ]
+                    for partition, edges in inputs.items()
+                },
+            )
+        except BaseException:
+            self._remembered.clear()  # some of it was never sent
+            raise
+        self._surroundings = surroundings
+        result, failure = self._call(request, abandoned)
+        return result._replace(failure=failure and Slot(parcel=failure).value())
+
+    def kill(self) -> str:
+        """End the process and its children, and say how it ended."""
+        with self._killing:
+            if self.alive:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                self._process.wait()
+                self._notices.close()
+                self._lifeline.close()
+        status = self._process.returncode
+        if status < 0:
+            return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+
+    def _call(
+        self, request: Request, abandoned: Callable[[], bool]
+    ) -> tuple[TaskResult, Parcel | None]:
+        with suppress(EOFError, OSError):
+            self._tasks.send(request)
+            while not self._tasks.poll(_POLL_SECONDS):
+                if abandoned() or self._process.poll() is not None:
+                    raise EOFError
+            reply: tuple[TaskResult, Parcel | None] = self._tasks.recv()
+            return reply
+        raise WorkerLostError(self.kill())
+
+
+def _tell_to_forget(notices: socket.socket, key: int) -> None:
+    with suppress(OSError):  # a dead worker has forgotten already
+        notices.send(key.to_bytes(KEY_BYTES))
+
+
+class Pool:
+    """Lends out up to `size` processes, one task at a time, and replaces those that die."""
+
+    def __init__(self, size: int, scratch: Scratch) -> None:
+        self._size = size
+        self._scratch = scratch
+        self._changed = threading.Condition()
+        self._all: list[Process] = []
+        self._idle: list[Process] = []
+        self._closed = False
+
+    def borrow(self) -> Process:
+        """A process that is ready for a task; starting one takes a moment."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._idle or len(self._all) < self._size)
+            if self._closed:
+                raise EngineError("the engine was closed while a query was still being read")
+            if self._idle:
+                process = self._idle.pop()
+            else:
+                process = Process(self._scratch)
+                self._all.append(process)
+        try:
+            process.wait_until_ready()
+        except EngineError:
+            self.give_back(process)
+            raise
+        return process
+
+    def give_back(self, process: Process) -> None:
+        with self._changed:
+            if process.alive:
+                self._idle.append(process)
+            else:
+                self._all.remove(process)
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            for process in self._all:
+                process.kill()

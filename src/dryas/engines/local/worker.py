@@ -1,0 +1,109 @@
+"""The program of a pool process: it runs the tasks that its driver sends, and dies with it."""
+
+import fcntl
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from dryas.engines.local.parcel import Parcel, wrap
+from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.runtime.job import Output
+from dryas.runtime.task import TaskResult, run_task
+
+KEY_BYTES = 8
+
+
+class Surroundings(NamedTuple):
+    """What a function may rely on in the driver, which can change after the pool has started."""
+
+    import_path: list[str]
+    folder: str
+    environment: dict[str, str]
+
+    @staticmethod
+    def here() -> "Surroundings":
+        return Surroundings(
+            list(sys.path), os.getcwd(), {**os.environ, **SINGLE_THREADED_ENVIRONMENT}
+        )
+
+    def adopt(self) -> None:
+        sys.path[:] = self.import_path
+        os.chdir(self.folder)
+        os.environ.clear()
+        os.environ.update(self.environment)
+
+
+class Request(NamedTuple):
+    """A task. A value is a parcel, or the key of one that the worker was told to remember."""
+
+    surroundings: Surroundings | None  # None: as before
+    remember: dict[int, Parcel]
+    function: Parcel | int
+    splits: bool
+    inputs: dict[int, list[list[Parcel | int]]]  # by partition, then by edge
+
+
+class Worker:
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
+        self._parcels: dict[int, Parcel] = {}
+        self._opened: dict[int, Any] = {}
+
+    def run(self, request: Request) -> tuple[TaskResult, Parcel | None]:
+        """The result, whose values are parcels, and apart from it any failure."""
+        if request.surroundings is not None:
+            request.surroundings.adopt()
+        self._parcels.update(request.remember)
+
+        def inputs(partition: int) -> list[list[Any]]:
+            return [[self._open(value) for value in edge] for edge in request.inputs[partition]]
+
+        def compute_and_wrap(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+            value, records, nbytes = self._open(request.function)(partition, inputs)
+            if request.splits:
+                shares = {consumer: wrap(each, self._scratch) for consumer, each in value.items()}
+                return Output(shares, records, nbytes)
+            return Output(wrap(value, self._scratch), records, nbytes)
+
+        result = run_task(compute_and_wrap, request.inputs, inputs)
+        failure = None if result.failure is None else wrap(result.failure, self._scratch)
+        return result._replace(failure=None), failure
+
+    def forget_until_orphaned(self, notices: socket.socket) -> None:
+        with notices.makefile("rb") as keys:
+            while key := int.from_bytes(keys.read(KEY_BYTES)):
+                self._parcels.pop(key, None)
+                self._opened.pop(key, None)
+        os.killpg(0, signal.SIGKILL)  # with any children that a task started
+
+    def _open(self, value: Parcel | int) -> Any:
+        if isinstance(value, Parcel):
+            return value.open(mapped=False)
+        if value not in self._opened:
+            self._opened[value] = self._parcels[value].open(mapped=True)
+        return self._opened[value]
+
+
+def serve(tasks: int, notices: int, lifeline: int, scratch: str) -> None:
+    for descriptor in (tasks, notices, lifeline):
+        os.set_inheritable(descriptor, False)
+    # When the lifeline closes, Linux ends this process group even if a task is hogging the GIL.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    worker = Worker(scratch)
+    listen = worker.forget_until_orphaned
+    threading.Thread(target=listen, args=(socket.socket(fileno=notices),), daemon=True).start()
+    driver = Connection(tasks)
+    try:
+        driver.send("ready")
+        while True:
+            reply = worker.run(driver.recv())
+            sys.stdout.flush()
+            driver.send(reply)
+    except (EOFError, ConnectionError):
+        os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,42 @@
+"""The exceptions and the warning that dryas raises."""
+
+
+class DryasError(Exception):
+    """The base of dryas's own errors. A failure in your function keeps its own type."""
+
+
+class InputError(DryasError, ValueError):
+    """A file or an argument cannot be used. The message names the place and the remedy."""
+
+
+class MissingFileError(InputError, FileNotFoundError):
+    """A path names no file."""
+
+
+class CaptureError(DryasError, TypeError):
+    """A function captures a value, or a task returns one, that cannot travel between workers."""
+
+
+class EngineError(DryasError, RuntimeError):
+    """An engine could not start, or lost a task for good."""
+
+
+class DryasWarning(UserWarning):
+    """The result is valid, but probably not what you were after."""
+
+
+NO_RECORD = object()
+
+
+class TaskError(BaseException):
+    """The envelope in which a task's exception travels to the driver, which raises the content.
+
+    It is not an `Exception`, so a user's `except Exception` in a later operator of the same stage
+    cannot swallow it. It also carries `StopIteration` through generators unchanged.
+    """
+
+    def __init__(self, error: BaseException, operator: str = "", record: object = NO_RECORD):
+        super().__init__()
+        self.error = error
+        self.operator = operator
+        self.record = record

@@ -1,0 +1,260 @@
+"""Works out how a delimited text file is laid out, from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from dryas.errors import InputError
+from dryas.formats.files import Piece
+from dryas.formats.text import can_be_cut, open_text
+
+WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
+NUMBER_NULLS = ("", "NA", "N/A", "null", "NULL", "\\N")
+LONGEST_LINE = 64 << 20  # characters
+
+_DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)  # of two that fit equally, the rarer in text wins
+_SAMPLE_LINES = 300
+_SAMPLE_CHARACTERS = 1 << 17
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class Hints(NamedTuple):
+    """What the user has said about a file. None leaves it to be found out."""
+
+    header: bool | None = None
+    names: Sequence[str] | None = None
+    delimiter: str | None = None
+    comment: str | None = None
+    encoding: str = "utf-8"
+
+
+class Line(NamedTuple):
+    """A row, and the line of the file on which it ends."""
+
+    number: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    path: str
+    encoding: str
+    delimiter: str
+    comment: str | None
+    decimal: str
+    names: tuple[str, ...]  # column1, column2, … if the file has none
+    has_header: bool
+    titles: int  # rows above the table
+    skip: int  # lines above the first row of data
+
+    def is_number(self, cell: str) -> bool:
+        return looks_numeric(cell) and ("," if self.decimal == "." else ".") not in cell
+
+    def ragged(self, cells: list[str]) -> str | None:
+        if len(cells) == len(self.names):
+            return None
+        return (
+            f"this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has "
+            f"{len(self.names)}; complete the row, or remove it"
+        )
+
+
+def looks_numeric(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
+    """The layout and the first rows of data; no layout if the file has no rows at all."""
+    lines = _first_lines(path, hints.encoding)
+    delimiter = hints.delimiter
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii()):
+        raise InputError(f"a delimiter is one ASCII character, not {delimiter!r}")
+    if lines and (declared := re.fullmatch(r"sep=(.)\s*", lines[0])):  # Excel's own hint
+        delimiter, lines[0] = delimiter or declared[1], "\n"
+
+    def sample(delimiter: str) -> list[Line]:
+        rows: list[Line] = []
+        with suppress(csv.Error):  # the sample may end inside a quoted value
+            rows.extend(split_rows(lines, delimiter, hints.comment))
+        return rows
+
+    delimiter = delimiter or _best_delimiter({each: sample(each) for each in _DELIMITERS})
+    rows = sample(delimiter)
+    if not rows:
+        return None, []
+    width = len(hints.names) if hints.names else _usual_width(rows)
+    titles = _count_titles(rows, width, hints.header)
+    first, *rest = rows[titles:]
+    if len(first.cells) != width:
+        raise InputError(
+            f"{path}, line {first.number}: this row has {len(first.cells)} fields, but the table "
+            f"has {width}; complete the row, or remove it"
+        )
+    has_header = _is_header(path, first, rest) if hints.header is None else hints.header
+    data = rest if has_header else [first, *rest]
+    above = titles + has_header
+    skip = rows[above - 1].number if above else int(lines[0] == "\n")
+    names = hints.names or (
+        _header_names(first.cells) if has_header else [f"column{i + 1}" for i in range(width)]
+    )
+    decimal = _decimal_mark(delimiter, data)
+    layout = Layout(
+        path, hints.encoding, delimiter, hints.comment, decimal, (*names,), has_header, titles, skip
+    )
+    return layout, data
+
+
+def split_rows(lines: Iterable[str], delimiter: str, comment: str | None) -> Iterator[Line]:
+    """The rows that are neither blank nor comments, with their cells stripped."""
+    if comment:
+        lines = ("" if line.startswith(comment) else line for line in lines)
+    if delimiter == WHITESPACE:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == WHITESPACE)
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield Line(reader.line_num, cells)
+
+
+def _first_lines(path: str, encoding: str) -> list[str]:
+    can_be_cut(encoding)  # refuses an unknown encoding
+    lines: list[str] = []
+    filled = characters = 0
+    with open_text(Piece(path), encoding, newline="") as file:
+        while filled < _SAMPLE_LINES and (characters < _SAMPLE_CHARACTERS or filled < 16):
+            if not (line := file.readline(LONGEST_LINE)):
+                break
+            if "\0" in line or len(line) == LONGEST_LINE:
+                raise InputError(
+                    f"{path}, line {len(lines) + 1}: this is not a table in {encoding} text; "
+                    "save it as CSV"
+                )
+            lines.append(line)
+            filled += not line.isspace()
+            characters += len(line)
+    return lines
+
+
+def _usual_width(rows: list[Line]) -> int:
+    """The commonest width, where rows that hold numbers count for more than titles can."""
+    votes: Counter[int] = Counter()
+    for _, cells in rows:
+        if not cells[0].startswith("#") or looks_numeric(cells[-1]):
+            votes[len(cells)] += 1 if len(cells) == 1 and not looks_numeric(cells[0]) else 3
+    return max(votes, key=votes.__getitem__, default=len(rows[-1].cells))
+
+
+def _best_delimiter(samples: dict[str, list[Line]]) -> str:
+    def fit(delimiter: str) -> tuple[float, float]:
+        rows = samples[delimiter]
+        if not rows or (width := _usual_width(rows)) == 1:
+            return 0, 0
+        table = [cells for _, cells in rows if len(cells) == width]
+        cells = [cell for row in table[-20:] for cell in islice(row, 200)]
+        numeric = sum(map(looks_numeric, cells)) / len(cells)
+        if delimiter == WHITESPACE and numeric < 1 / 3:  # words, rather than columns
+            return 0, 0
+        # Titles have fewer fields under the right delimiter, and must not count against it.
+        below_titles = rows[_count_titles(rows, width, None) :]
+        agreeing = sum(len(cells) == width for _, cells in below_titles) / len(below_titles)
+        return round(agreeing, 1), numeric
+
+    fits = {delimiter: fit(delimiter) for delimiter in samples}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best] == (0, 0):
+        return ","
+    if best in (",", WHITESPACE):
+        # Dates and decimal commas fall apart into more numbers, but under a header that fits less.
+        for rarer in _DELIMITERS[: _DELIMITERS.index(best)]:
+            if fits[rarer][0] >= fits[best][0] and _agreeing(samples[rarer]) > _agreeing(
+                samples[best]
+            ):
+                return rarer
+    return best
+
+
+def _agreeing(rows: list[Line]) -> int:
+    width = _usual_width(rows)
+    return sum(len(cells) == width for _, cells in rows)
+
+
+def _count_titles(rows: list[Line], width: int, header: bool | None) -> int:
+    """How many rows of text stand above the table. A row that might be data is never one."""
+
+    def is_full(cells: list[str]) -> bool:  # a spreadsheet pads a title with empty cells
+        return len(cells) == width and (bool(cells[-1]) or 2 * sum(map(bool, cells)) > width)
+
+    top = next((index for index, (_, cells) in enumerate(rows) if is_full(cells)), 0)
+    words_on_top = not any(map(looks_numeric, rows[top].cells))
+    for count, (_, cells) in enumerate(rows[:top]):
+        filled = [cell for cell in cells if cell]
+        if cells[0].startswith("#"):
+            continue
+        if header is None or (len(filled) == 1 and len(cells) != width):
+            is_title = not looks_numeric(filled[0])
+        else:
+            is_title = header and words_on_top
+        if not is_title:
+            return count
+    return top
+
+
+def _is_header(path: str, first: Line, rest: list[Line]) -> bool:
+    """Whether the first row has words where the other rows have numbers."""
+    rows = [cells for _, cells in rest if len(cells) == len(first.cells)]
+    if not rows:
+        return not any(map(looks_numeric, first.cells))
+    above_numbers = [
+        cell
+        for cell, column in zip(first.cells, zip(*rows, strict=True), strict=True)
+        if mostly_numeric(column)
+    ]
+    named = [cell for cell in above_numbers if cell not in NUMBER_NULLS]
+    words = [cell for cell in named if not looks_numeric(cell)]
+    if not words:  # pandas names the columns of an array 0, 1, 2, …
+        counting = len(named) > 1 and named == [str(i) for i in range(len(named))]
+        return not above_numbers or (counting and not any(row[-1].isdigit() for row in rows))
+    if len(words) < len(named):
+        raise InputError(
+            f"{path}, line {first.number}: {words[0]!r} is not a number, though others in the row "
+            "are; correct it, or pass --header if the row names the columns"
+        )
+    return True
+
+
+def mostly_numeric(cells: Iterable[str]) -> bool:
+    present = [cell for cell in cells if cell not in NUMBER_NULLS]
+    return bool(present) and 2 * sum(map(looks_numeric, present)) >= len(present)
+
+
+def _header_names(cells: list[str]) -> list[str]:
+    """Each name once: a repeat gets a number, and an empty one stays empty only the first time."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for cell in [cells[0].removeprefix("# "), *cells[1:]]:  # as numpy.savetxt writes a header
+        name = cell
+        while name in names:
+            repeats[cell] += 1
+            name = f"{cell}_{repeats[cell] + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _decimal_mark(delimiter: str, data: list[Line]) -> str:
+    with_comma = [
+        cell for _, cells in data for cell in cells if "," in cell and looks_numeric(cell)
+    ]
+    if not with_comma:
+        return "."
+    points = sum("." in cell and looks_numeric(cell) for _, cells in data for cell in cells)
+    if points >= len(with_comma):
+        return "."
+    if delimiter != ";" and all(_THOUSANDS.fullmatch(cell) for cell in with_comma):
+        return "."  # 1,234 could be either, so it is not read as a number at all
+    return ","

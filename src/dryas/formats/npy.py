@@ -1,0 +1,76 @@
+"""NumPy's `.npy` files, read a slice of rows at a time."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.errors import InputError
+from dryas.formats.files import is_gzipped, open_bytes
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    offset: int
+
+
+class Slice(NamedTuple):
+    path: str
+    start: int
+    stop: int
+
+
+def read_header(path: str) -> Header:
+    with open_bytes(path) as file:
+        try:
+            old = np.lib.format.read_magic(file) == (1, 0)
+            read = (
+                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            )
+            header = Header(*read(file), file.tell())
+        except ValueError:
+            raise InputError(f"{path} is not a .npy file; write it with numpy.save") from None
+    if header.dtype.hasobject or not header.shape:
+        raise InputError(f"{path} holds no rows of plain values; save a numeric array")
+    size = header.offset + prod(header.shape) * header.dtype.itemsize
+    if not is_gzipped(path) and os.path.getsize(path) < size:
+        raise InputError(f"{path} is cut short: it should have {size:,} bytes; write it again")
+    return header
+
+
+def split(
+    files: Sequence[str], lengths: Sequence[int], spans: Sequence[slice]
+) -> list[list[Slice]]:
+    """Each span of all the files' rows, as slices of the files.
+
+    A gzipped file cannot be read from its middle, so it goes whole with its first row.
+    """
+    starts = list(accumulate(lengths, initial=0))
+    parts: list[list[Slice]] = []
+    for span in spans:
+        parts.append([])
+        for index in range(bisect_right(starts, span.start) - 1, len(files)):
+            start, stop = span.start - starts[index], span.stop - starts[index]
+            if stop <= 0:
+                break
+            if not is_gzipped(files[index]):
+                parts[-1].append(Slice(files[index], max(start, 0), min(stop, lengths[index])))
+            elif start <= 0:
+                parts[-1].append(Slice(files[index], 0, lengths[index]))
+    return parts
+
+
+def read_slices(slices: list[Slice]) -> Iterator[NDArray[Any]]:
+    for path, start, stop in slices:
+        if is_gzipped(path):
+            with open_bytes(path) as file:
+                yield np.lib.format.read_array(file)
+        elif start < stop:  # copied, because every mapping would hold a file open
+            yield np.array(np.load(path, mmap_mode="r")[start:stop], order="C")

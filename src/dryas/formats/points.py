@@ -1,0 +1,290 @@
+"""Points from files of any format: batches of rows of finite floats."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from math import isfinite
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.errors import InputError
+from dryas.formats import npy
+from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_numeric, sniff
+
+Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
+
+_PIECE_BYTES = 4 << 20
+_DRESSED_NUMBER = re.compile(
+    r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which of a table's columns are the coordinates."""
+
+    names: tuple[str, ...]  # of all the columns
+    named: bool  # or else they are column1, column2, …
+    chosen: tuple[int, ...]
+    left_out: tuple[str, ...] = ()  # not asked for and not numeric
+
+    @property
+    def chosen_names(self) -> tuple[str, ...]:
+        return tuple(self.names[position] for position in self.chosen)
+
+
+class PointFiles(NamedTuple):
+    columns: Columns
+    dtype: type
+    loaders: list[Loader]  # one a partition
+    title_rows: int
+
+
+class _Table(NamedTuple):
+    path: str
+    names: tuple[str, ...]
+    named: bool
+    dtypes: Sequence[type | None]  # of each column as a coordinate; None if it is not numeric
+    layout: Layout | None = None
+
+
+def plan(files: Sequence[str], wanted: Sequence[str] | None, hints: Hints) -> PointFiles:
+    tables = [_describe(path, hints, wanted) for path in files]
+    first = tables[0]
+    numeric = [dtype is not None for dtype in first.dtypes]
+    columns = choose_columns(first.path, first.names if first.named else None, numeric, wanted)
+    positions = {table.path: _positions(table, columns, first.path) for table in tables}
+    single = all(t.dtypes[i] is np.float32 for t in tables for i in positions[t.path])
+    dtype = np.float32 if single else np.float64
+    loaders: list[Loader] = []
+    for kind, run in groupby(tables, lambda table: _format_of(table.path)):
+        loaders += _LOADERS[kind](list(run), positions, dtype)
+    titles = sum(table.layout.titles for table in tables if table.layout)
+    return PointFiles(columns, dtype, loaders, titles)
+
+
+def choose_columns(
+    where: str, names: Sequence[str] | None, numeric: Sequence[bool], wanted: Sequence[str] | None
+) -> Columns:
+    """The wanted columns, by name or by position from 1; by default, all the numeric ones."""
+    all_names = tuple(names or (f"column{i + 1}" for i in range(len(numeric))))
+    if wanted is not None:
+        chosen = tuple(_find_column(where, all_names, name) for name in wanted)
+        if not chosen or len(set(chosen)) < len(chosen):
+            raise InputError(f"columns must name one or more columns, each once: {list(wanted)}")
+        return Columns(all_names, names is not None, chosen)
+    chosen = tuple(position for position, is_numeric in enumerate(numeric) if is_numeric)
+    if not chosen:
+        raise InputError(f"{where} has no column of numbers; check its separators and its header")
+    left_out = tuple(name for name, kept in zip(all_names, numeric, strict=True) if not kept)
+    return Columns(all_names, names is not None, chosen, left_out)
+
+
+def coordinate_type(dtype: np.dtype[Any]) -> type | None:
+    if dtype.kind not in "biuf":
+        return None
+    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
+
+
+def as_points(rows: NDArray[Any], positions: Sequence[int], dtype: type) -> NDArray[Any]:
+    """These columns as an aligned (n, d) array in C order; a copy only where that needs one."""
+    rows = rows.reshape(len(rows), -1)
+    if list(positions) != list(range(rows.shape[1])):
+        rows = rows[:, list(positions)]
+    return np.require(rows, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def refuse_non_finite(points: NDArray[Any], where: str, first_row: int) -> NDArray[Any]:
+    if not np.isfinite(points).all():
+        row, column = np.argwhere(~np.isfinite(points))[0]
+        value = "infinite" if np.isinf(points[row, column]) else "NaN or missing"
+        raise InputError(
+            f"{where}, row {first_row + row} (counting from 0): a coordinate is {value}; "
+            "fill it in, or remove the row"
+        )
+    return points
+
+
+def _format_of(path: str) -> str:
+    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    return {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}.get(suffix, "text")
+
+
+def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
+    if _format_of(path) == "npy":
+        shape, _, dtype, _ = npy.read_header(path)
+        if len(shape) > 2 or not all(shape) or coordinate_type(dtype) is None:
+            raise InputError(f"{path} holds {dtype} of shape {shape}; save numbers, a row a point")
+        return _Table(path, (), False, [coordinate_type(dtype)] * (*shape, 1)[1])
+    if _format_of(path) == "parquet":
+        from dryas.formats.parquet import read_schema
+
+        schema = read_schema(path)
+        return _Table(path, tuple(schema.names), True, list(map(_parquet_type, schema)))
+    layout, sample = sniff(path, hints)
+    if layout is None or not sample:
+        raise InputError(f"{path} has no rows of data; give a file with a point on each line")
+    dtypes = [
+        np.float64 if _holds_numbers(layout, sample, position, strict=wanted is None) else None
+        for position in range(len(layout.names))
+    ]
+    return _Table(path, layout.names, layout.has_header, dtypes, layout)
+
+
+def _parquet_type(field: Any) -> type | None:
+    import pyarrow as pa
+
+    if field.name.startswith("__index_level_"):  # the row labels of a pandas frame
+        return None
+    if field.type in (pa.float16(), pa.float32()):
+        return np.float32
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return np.float64 if any(test(field.type) for test in tests) else None
+
+
+def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict: bool) -> bool:
+    cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
+    if position == 0 and not layout.names[0]:  # row labels, as pandas and R write them
+        return False
+    if mostly_numeric(cells.values()):
+        return True
+    present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
+    if strict and present and all(map(_DRESSED_NUMBER.fullmatch, present.values())):
+        number, cell = next(item for item in present.items() if not layout.is_number(item[1]))
+        raise InputError(f"{layout.path}, line {number}: {_complaint(layout, position, cell)}")
+    return False
+
+
+def _find_column(where: str, names: Sequence[str], name: str) -> int:
+    if not isinstance(name, str):
+        raise InputError(f"columns are named by text, such as 'x' or 'column1', not by {name!r}")
+    if name in names:
+        return names.index(name)
+    alike = [i for i, each in enumerate(names) if each.casefold() == name.strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    if name.strip().isdecimal() and 1 <= int(name) <= len(names):
+        return int(name) - 1
+    listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
+    raise InputError(f"{where} has no column {name!r}; choose from {listed}")
+
+
+def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, ...]:
+    """Files with headers are matched by name, and the others by position."""
+    if table.named and columns.named:
+        positions = tuple(_find_column(table.path, table.names, n) for n in columns.chosen_names)
+    elif len(table.dtypes) == len(columns.names):
+        positions = columns.chosen
+    else:
+        raise InputError(
+            f"{table.path} has {len(table.dtypes)} columns, but {first_path} has "
+            f"{len(columns.names)}; give files with the same columns"
+        )
+    for position in positions:
+        if table.dtypes[position] is None and table.layout is None:
+            raise InputError(f"{table.path}: {table.names[position]!r} is not a column of numbers")
+    return positions
+
+
+def _npy_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
+    loaders: list[Loader] = []
+    for table in tables:
+        length = npy.read_header(table.path).shape[0]
+        rows = max(1, _PIECE_BYTES // (len(table.dtypes) * np.dtype(dtype).itemsize))
+        spans = [slice(start, start + rows) for start in range(0, length, rows)]
+        for slices in npy.split([table.path], [length], spans):
+            loaders += (partial(_load_npy, each, positions[each.path], dtype) for each in slices)
+    return loaders
+
+
+def _load_npy(part: npy.Slice, positions: Sequence[int], dtype: type) -> Iterator[NDArray[Any]]:
+    for rows in npy.read_slices([part]):
+        yield refuse_non_finite(as_points(rows, positions, dtype), part.path, part.start)
+
+
+def _parquet_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
+    from dryas.formats import parquet
+
+    loaders: list[Loader] = []
+    for table in tables:
+        parts, read = parquet.plan([table.path], None)
+        loaders += (partial(_load_parquet, p, read, positions[table.path], dtype) for p in parts)
+    return loaders
+
+
+def _load_parquet(
+    groups: list[Any], read: Any, positions: Sequence[int], dtype: type
+) -> Iterator[NDArray[Any]]:
+    for group in groups:
+        row = group.first_row
+        for batch in read([group]):
+            yield refuse_non_finite(table_as_points(batch, positions, dtype), group.path, row)
+            row += len(batch)
+
+
+def table_as_points(table: Any, positions: Sequence[int], dtype: type) -> NDArray[Any]:
+    """Columns of an Arrow batch as an (n, d) array, with NaN for a null."""
+    points: NDArray[Any] = np.empty((len(table), len(positions)), dtype)
+    for index, position in enumerate(positions):
+        column = table.column(position)
+        if column.type in ("float", "double") and not column.null_count:
+            points[:, index] = np.from_dlpack(column)  # to_numpy would import pandas
+        else:
+            points[:, index] = column.to_numpy(zero_copy_only=False)
+    return points
+
+
+def _text_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
+    from dryas.formats import csv_blocks
+
+    parts = csv_blocks.split([t.layout for t in tables if t.layout], None, _PIECE_BYTES)
+    return [
+        partial(_load_text, [(layout, piece, positions[piece.path]) for layout, piece in part])
+        for part in parts
+    ]
+
+
+def _load_text(pieces: list[tuple[Layout, Any, Sequence[int]]]) -> Iterator[NDArray[Any]]:
+    import pyarrow as pa
+
+    from dryas.formats import csv_blocks
+
+    for layout, piece, positions in pieces:
+        try:
+            for table in csv_blocks.parse(layout, piece, dict.fromkeys(positions, pa.float64())):
+                for batch in table.to_batches():
+                    points = table_as_points(batch, range(len(positions)), np.float64)
+                    if not np.isfinite(points).all():
+                        raise pa.ArrowInvalid("a number is not finite")
+                    yield points
+        except pa.ArrowInvalid as error:
+            complain = partial(_first_complaint, layout, positions)
+            raise csv_blocks.locate_fault(layout, complain, error) from None
+
+
+def _first_complaint(layout: Layout, positions: Sequence[int], cells: list[str]) -> str | None:
+    for position in positions:
+        cell = cells[position]
+        if not layout.is_number(cell) or not isfinite(float(cell.replace(",", "."))):
+            return _complaint(layout, position, cell)
+    return None
+
+
+def _complaint(layout: Layout, position: int, cell: str) -> str:
+    column = f"column {layout.names[position]!r}" if layout.has_header else f"column {position + 1}"
+    if cell in NUMBER_NULLS or layout.is_number(cell):
+        return f"{column} is {cell or 'empty'}; fill in a finite number, or remove the row"
+    if _DRESSED_NUMBER.fullmatch(cell):
+        return (
+            f"{cell!r} in {column} is not a plain number; save numbers with one kind of decimal "
+            "mark, and without units or thousands separators, or choose --columns"
+        )
+    return f"{cell[:80]!r} in {column} is not a number; correct it, or choose --columns"
+
+
+_LOADERS = {"npy": _npy_loaders, "parquet": _parquet_loaders, "text": _text_loaders}

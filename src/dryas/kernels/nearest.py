@@ -1,0 +1,260 @@
+"""The nearest center of each point, and the sums that Lloyd's algorithm needs.
+
+A point's label is *defined* by its squared distances in float64, summed in column order; a tie goes
+to the lower center. Nearly every label is *found* more cheaply. Points are turned on their side, a
+tile at a time, so that each SIMD lane holds one, and are scored against four centers at once:
+
+    score = |c|²/2 − x·c        one FMA a coordinate, in the points' own precision
+
+with x and c taken from an origin amid the centers. Where the best score does not beat the second by
+more than rounding could explain, the definition decides. So no label depends on the CPU.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.kernels import simd
+from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.simd import CACHE_LINE, if_less, item, load, load_quad, multiply_add, store
+
+Floats = NDArray[Any]  # float32 or float64
+Doubles = NDArray[np.float64]
+Labels = NDArray[np.int32]
+
+MOST_CENTERS = 1 << 24  # a label is carried in a float32 lane
+_RUN_BYTES = 1 << 15  # of points, which are still in the cache when they are summed
+_LONGEST_TILE = 64
+
+
+class Codebook(NamedTuple):
+    """k centers of d coordinates, laid out for the kernels. D and K are d and k rounded up to 4."""
+
+    origin: Floats  # (D,)
+    weights: Floats  # (K / 4, d + 1, 4): for four centers, |c|²/2 and then each coordinate of −c
+    columns: Doubles  # (d, k): the centers themselves
+
+
+def codebook(centers: Doubles, origin: Floats) -> Codebook:
+    """`origin` (d,) has the points' type. Anywhere is right, and amid the centers is fast."""
+    columns = np.array(centers.T, np.float64, order="C")
+    book = Codebook(*_lay_out(columns, np.array(origin)), columns)
+    for array in book:
+        array.flags.writeable = False  # as some engines deliver them, so one compilation serves
+    return book
+
+
+def cluster_totals(points: Floats, book: Codebook) -> Doubles:
+    """(k, d + 1): for each center, its points' sum from the origin, and then their number."""
+    return _cluster_totals(points, *book)
+
+
+def nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
+    """Each point's label, and its squared distance from that center."""
+    return _nearest(points, *book)
+
+
+@kernel
+def _lay_out(columns: Doubles, origin: Floats) -> tuple[Floats, Floats]:
+    d, k = columns.shape
+    padded = np.zeros(_round_up(d, 4), origin.dtype)
+    weights = np.zeros((_round_up(k, 4) // 4, d + 1, 4), origin.dtype)
+    for center in range(k):
+        square = 0.0
+        for j in range(d):
+            padded[j] = origin[j]
+            offset = columns[j, center] - origin[j]
+            weights[center // 4, j + 1, center % 4] = -offset
+            square += offset * offset
+        weights[center // 4, 0, center % 4] = square / 2
+    for center in range(k, 4 * len(weights)):
+        weights[center // 4, 0, center % 4] = np.inf
+    return padded, weights
+
+
+@kernel
+def _cluster_totals(points: Floats, origin: Floats, weights: Floats, columns: Doubles) -> Doubles:
+    (n, d), k, width = points.shape, columns.shape[1], len(origin)
+    run, tile, scratch = _workspace(points, k)
+    labels = np.empty(run, np.int32)
+    sums, counts = np.zeros(k * width), np.zeros(k, np.int64)
+    for start in range(0, n, run):
+        count = min(run, n - start)
+        rows = _rows_with_room(points, start, count)
+        _label(rows, count, origin, weights, columns, tile, scratch, labels)
+        for i in range(count):
+            counts[np.uint32(item(labels, i))] += 1
+        for j in range(0, width, 4):
+            corner = load_quad(origin, j)
+            for i in range(count):
+                at = item(labels, i) * width + j
+                store(sums, at, load_quad(sums, at) + (load_quad(rows, i * d + j) - corner))
+    totals = np.empty((k, d + 1))
+    for center in range(k):
+        for j in range(d):
+            totals[center, j] = sums[center * width + j]
+        totals[center, d] = counts[center]
+    return totals
+
+
+@kernel
+def _nearest(
+    points: Floats, origin: Floats, weights: Floats, columns: Doubles
+) -> tuple[Labels, Doubles]:
+    (n, d), k = points.shape, columns.shape[1]
+    run, tile, scratch = _workspace(points, k)
+    labels, distances = np.empty(n + _LONGEST_TILE, np.int32), np.empty(n)
+    centers = np.empty((k, d))
+    for center in range(k):
+        for j in range(d):
+            centers[center, j] = columns[j, center]
+    for start in range(0, n, run):
+        count = min(run, n - start)
+        rows = _rows_with_room(points, start, count)
+        _label(rows, count, origin, weights, columns, tile, scratch, labels[start:])
+        for i in range(count):
+            center = item(labels, start + i)
+            distances[start + i] = _squared_distance(rows, i * d, centers, center * d, d)
+    return labels[:n], distances
+
+
+@subroutine
+def _label(
+    rows: Floats,
+    count: int,
+    origin: Floats,
+    weights: Floats,
+    columns: Doubles,
+    tile: Floats,
+    scratch: Doubles,
+    labels: Labels,
+) -> None:
+    d, lanes = len(columns), simd.lanes(rows)
+    # Rounding moves a score by under (d + 4) ε (|x|² + |x − c|²) × 2; see docs/kmeans.md.
+    slack = 4 * (d + 4) * np.finfo(rows.dtype).eps
+    floor = (d + 4) * np.finfo(rows.dtype).tiny
+    line = CACHE_LINE // rows.itemsize
+    lines_per_group = -(-lanes * d // (line * len(weights)))
+    for first in range(0, count, lanes):
+        _transpose(rows, first * d, d, origin, tile)
+        upcoming = (first + 2 * lanes) * d
+        best = second = simd.fill(tile, np.inf)
+        label = square = simd.fill(tile, 0)
+        for group in range(len(weights)):
+            for _ in range(lines_per_group):
+                simd.prefetch(rows, upcoming)
+                upcoming += line
+            at = 4 * group * (d + 1)
+            x = load(tile, 0)
+            score0 = multiply_add(x, item(weights, at + 4), item(weights, at))
+            score1 = multiply_add(x, item(weights, at + 5), item(weights, at + 1))
+            score2 = multiply_add(x, item(weights, at + 6), item(weights, at + 2))
+            score3 = multiply_add(x, item(weights, at + 7), item(weights, at + 3))
+            for j in range(1, d):
+                x, w = load(tile, j * lanes), at + 4 * (j + 1)
+                score0 = multiply_add(x, item(weights, w), score0)
+                score1 = multiply_add(x, item(weights, w + 1), score1)
+                score2 = multiply_add(x, item(weights, w + 2), score2)
+                score3 = multiply_add(x, item(weights, w + 3), score3)
+            best, second, label = _rank(score0, 4 * group, best, second, label)
+            best, second, label = _rank(score1, 4 * group + 1, best, second, label)
+            best, second, label = _rank(score2, 4 * group + 2, best, second, label)
+            best, second, label = _rank(score3, 4 * group + 3, best, second, label)
+        for j in range(d):
+            x = load(tile, j * lanes)
+            square = multiply_add(x, x, square)
+        # |x|² + |x − c|² = 2 (|x|² + score). Going by way of 64 × makes the margin infinite
+        # wherever a score that matters may have overflowed.
+        margin = (square + best) * 64 * (slack / 32) + floor
+        label = if_less(margin, second - best, label, -1)
+        store(labels, first, label)
+        if simd.any_less(label, 0):
+            for i in range(first, min(first + lanes, count)):
+                if labels[i] < 0:
+                    labels[i] = _label_by_definition(rows, i * d, columns, scratch)
+
+
+@subroutine
+def _rank(score: Any, center: int, best: Any, second: Any, label: Any) -> tuple[Any, Any, Any]:
+    return (
+        simd.minimum(score, best),
+        simd.minimum(simd.maximum(score, best), second),
+        if_less(score, best, center, label),
+    )
+
+
+@subroutine
+def _transpose(rows: Floats, start: int, d: int, origin: Floats, tile: Floats) -> None:
+    """tile[j, lane] = rows[lane, j] − origin[j]. Rows past d hold junk, and are never read."""
+    lanes = simd.lanes(rows)
+    for lane in range(0, lanes, simd.block_rows(rows)):
+        for j in range(0, d, 4):
+            a, b, c, e = simd.load_columns(rows, start + lane * d + j, d)
+            store(tile, j * lanes + lane, a - item(origin, j))
+            store(tile, (j + 1) * lanes + lane, b - item(origin, j + 1))
+            store(tile, (j + 2) * lanes + lane, c - item(origin, j + 2))
+            store(tile, (j + 3) * lanes + lane, e - item(origin, j + 3))
+
+
+@subroutine
+def _label_by_definition(rows: Floats, start: int, columns: Doubles, distances: Doubles) -> int:
+    d, k = columns.shape
+    for center in range(k):
+        distances[center] = 0.0
+    for j in range(d):
+        x = np.float64(item(rows, start + j))
+        for center in range(k):  # LLVM runs this with a center in each lane
+            difference = x - columns[j, center]
+            distances[center] += difference * difference
+    label = 0
+    for center in range(k):
+        if distances[center] < distances[label]:
+            label = center
+    return label
+
+
+@subroutine
+def _squared_distance(rows: Floats, start: int, centers: Doubles, at: int, d: int) -> float:
+    total, whole = 0.0, d - d % 4
+    if whole:
+        quad = load_quad(rows, start) - load_quad(centers, at)
+        sums = quad * quad
+        for j in range(4, whole, 4):
+            quad = load_quad(rows, start + j) - load_quad(centers, at + j)
+            sums = sums + quad * quad
+        total = (simd.lane(sums, 0) + simd.lane(sums, 1)) + (
+            simd.lane(sums, 2) + simd.lane(sums, 3)
+        )
+    for j in range(whole, d):
+        difference = item(rows, start + j) - item(centers, at + j)
+        total += difference * difference
+    return total
+
+
+@subroutine
+def _workspace(points: Floats, k: int) -> tuple[int, Floats, Doubles]:
+    """The rows in a run, a tile that starts on a cache line, and room for k distances."""
+    d = points.shape[1]
+    run = _round_up(1 + _RUN_BYTES // (d * points.itemsize), _LONGEST_TILE)
+    spare = np.empty(_round_up(d, 4) * simd.lanes(points) + CACHE_LINE, points.dtype)
+    return run, spare[-np.int64(spare.ctypes.data) % CACHE_LINE // points.itemsize :], np.empty(k)
+
+
+@subroutine
+def _rows_with_room(points: Floats, start: int, count: int) -> Floats:
+    """These rows, with room to read whole tiles and quads: at the array's end, a padded copy."""
+    n, d = points.shape
+    room = _round_up(count, _LONGEST_TILE) + 3
+    if start + room <= n:
+        return points[start:]
+    padded = np.zeros((room, d), points.dtype)
+    for i in range(count):
+        for j in range(d):
+            padded[i, j] = points[start + i, j]
+    return padded
+
+
+@subroutine
+def _round_up(number: int, step: int) -> int:
+    return -(-number // step) * step

@@ -1,0 +1,289 @@
+"""Explicit SIMD for Numba kernels: one source for AVX-512, AVX2 and NEON.
+
+A `Vector` is an LLVM vector value, which LLVM spreads over whatever registers the CPU has. Vectors
+take `+`, `-` and `*`, with one another or with a scalar. Arrays are read by flat position with no
+check of bounds, so a kernel must leave room. These functions exist in compiled code only.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def _registers() -> tuple[int, int]:
+    """The width of a SIMD register in bytes, and their number, on the CPU that Numba targets."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    if "+avx512f" in features:
+        return 64, 32
+    if "+avx" in features:
+        return 32, 16
+    return 16, 32 if binding.get_process_triple().startswith(("aarch64", "arm64")) else 16
+
+
+REGISTER_BYTES, _REGISTER_COUNT = _registers()
+# Four vectors of running sums then fill half of the registers, which hides an FMA's latency.
+VECTOR_BYTES = REGISTER_BYTES * _REGISTER_COUNT // 8
+CACHE_LINE = 64
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _full(dtype: Any) -> Vector:
+    return Vector(dtype, 8 * VECTOR_BYTES // dtype.bitwidth)
+
+
+def _block_rows(dtype: Any) -> int:
+    return max(4, 8 * REGISTER_BYTES // int(dtype.bitwidth))
+
+
+def _instruction(typer: Callable[..., Any]) -> Any:
+    """`typer(_, *argument types)` gives the signature, and a function that emits the code."""
+    return intrinsic(typer)
+
+
+# Building blocks of the generated code.
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    )
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    """A scalar in every lane, or a vector's lanes converted to the wanted type."""
+    target = context.get_value_type(wanted)
+    if not isinstance(given, Vector):
+        scalar = context.cast(builder, value, given, wanted.dtype)
+        first = builder.insert_element(ir.Constant(target, None), scalar, ir.IntType(32)(0))
+        return _shuffle(builder, first, first, [0] * wanted.lanes)
+    if given == wanted:
+        return value
+    if isinstance(wanted.dtype, types.Integer):
+        return builder.fptosi(value, target)
+    return builder.fpext(value, target)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, operands: Any, to: Any) -> Any:
+    """The address of an element. `operands` begin with the array and the position."""
+    array, index = operands[:2]
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), context.get_value_type(to).as_pointer())
+
+
+def _loader(array: Any, stored: Any, result: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        value = builder.load(_pointer(context, builder, array, arguments, stored), align=1)
+        return value if stored == result else _as_vector(context, builder, value, stored, result)
+
+    return result(array, types.intp), emit
+
+
+def _lanewise(operands: tuple[Any, ...], build: Callable[..., Any]) -> Any:
+    """An operation on vectors of one type; scalars among the operands are spread over the lanes."""
+    vector = next(each for each in operands if isinstance(each, Vector))
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, operands, strict=True)
+        return build(builder, *(_as_vector(context, builder, *pair, vector) for pair in pairs))
+
+    return vector(*operands), emit
+
+
+# Memory.
+
+
+@_instruction
+def lanes(_: Any, array: Any) -> Any:
+    """How many of this array's elements make a vector."""
+    count = _full(array.dtype).lanes
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@_instruction
+def item(_: Any, array: Any, index: Any) -> Any:
+    """One element, without Numba's check for a negative index."""
+    return _loader(array, array.dtype, array.dtype)
+
+
+@_instruction
+def load(_: Any, array: Any, index: Any) -> Any:
+    return _loader(array, _full(array.dtype), _full(array.dtype))
+
+
+@_instruction
+def load_quad(_: Any, array: Any, index: Any) -> Any:
+    """Four floats, widened to float64."""
+    return _loader(array, Vector(array.dtype, 4), Vector(types.float64, 4))
+
+
+@_instruction
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write all of a vector's lanes, converted to the array's type."""
+    stored = Vector(array.dtype, vector.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        value = _as_vector(context, builder, arguments[2], vector, stored)
+        builder.store(value, _pointer(context, builder, array, arguments, stored), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, vector), emit
+
+
+@_instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching a cache line. Past the array's end it does no harm."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = _pointer(context, builder, array, arguments, types.uint8)
+        word = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(call, [address, word(0), word(2), word(1)])  # to read, into L2, as data
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
+
+
+@_instruction
+def block_rows(_: Any, array: Any) -> Any:
+    """How many rows `load_columns` reads. It divides `lanes`."""
+    count = _block_rows(array.dtype)
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@_instruction
+def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
+    """Four neighbouring columns of a row-major matrix, `block_rows` long, as four vectors."""
+    rows = _block_rows(array.dtype)
+    result = types.UniTuple(Vector(array.dtype, rows), 4)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        matrix, start, step = arguments
+
+        def quad(row: int) -> Any:
+            position = builder.add(start, builder.mul(step, step.type(row)))
+            where = _pointer(context, builder, array, (matrix, position), Vector(array.dtype, 4))
+            return builder.load(where, align=1)
+
+        def joined(parts: list[Any]) -> Any:
+            if len(parts) == 1:
+                return parts[0]
+            left, right = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+            return _shuffle(builder, left, right, list(range(2 * left.type.count)))
+
+        def mixed(first: Any, second: Any, pattern: tuple[int, ...]) -> Any:
+            """The same pick from each quad: 0 to 3 are lanes of `first`, 4 to 7 of `second`."""
+            picks = [
+                q + pick % 4 + rows * (pick // 4) for q in range(0, rows, 4) for pick in pattern
+            ]
+            return _shuffle(builder, first, second, picks)
+
+        # A 4 × 4 transpose, done side by side in every quad of a register.
+        a, b, c, d = (joined([quad(row) for row in range(i, rows, 4)]) for i in range(4))
+        halves = [(mixed(a, b, p), mixed(c, d, p)) for p in ((0, 4, 1, 5), (2, 6, 3, 7))]
+        columns = [mixed(*half, p) for half in halves for p in ((0, 1, 4, 5), (2, 3, 6, 7))]
+        return context.make_tuple(builder, result, columns)
+
+    return result(array, types.intp, types.intp), emit
+
+
+# Arithmetic.
+
+
+@_instruction
+def fill(_: Any, array: Any, value: Any) -> Any:
+    """A vector of this array's type, with `value` in every lane."""
+    vector = _full(array.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[1], value, vector)
+
+    return vector(array, value), emit
+
+
+@_instruction
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    return vector.dtype(vector, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
+
+
+@_instruction
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c. It is fused where the CPU can, so its last bit may differ between CPUs."""
+
+    def build(builder: Any, *values: Any) -> Any:
+        kind = values[0].type
+        name = f"llvm.fmuladd.v{kind.count}f{32 if kind.element == ir.FloatType() else 64}"
+        signature = ir.FunctionType(kind, [kind] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+    return _lanewise((a, b, c), build)
+
+
+def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@_instruction
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then if a < b else otherwise`, lane by lane."""
+    return _lanewise((a, b, then, otherwise), _choose)
+
+
+@_instruction
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """`b` where either is NaN."""
+    return _lanewise((a, b), lambda builder, x, y: _choose(builder, x, y, x, y))
+
+
+@_instruction
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """`b` where either is NaN."""
+    return _lanewise((a, b), lambda builder, x, y: _choose(builder, y, x, x, y))
+
+
+@_instruction
+def any_less(_: Any, vector: Any, limit: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        limits = _as_vector(context, builder, arguments[1], limit, vector)
+        mask = builder.fcmp_ordered("<", arguments[0], limits)
+        bits = builder.bitcast(mask, ir.IntType(vector.lanes))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(vector, limit), emit
+
+
+def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
+    @_instruction
+    def instruction(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise((a, b), lambda builder, x, y: getattr(builder, opcode)(x, y))
+
+    def for_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
+        if isinstance(a, Vector) or isinstance(b, Vector):
+            return lambda a, b: instruction(a, b)
+        return None
+
+    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_vectors)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

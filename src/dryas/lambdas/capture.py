@@ -1,0 +1,126 @@
+"""Pins a function to the values that its names have now.
+
+Queries run later than they are built. Without this, every lambda made in a loop would see the
+loop variable's last value.
+"""
+
+import dis
+import os
+import random
+import sys
+from contextlib import suppress
+from functools import lru_cache, partial
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
+from typing import Any, TypeVar
+
+from dryas.errors import CaptureError
+
+F = TypeVar("F")
+
+_MODULE_NAMES = ("__builtins__", "__name__", "__package__", "__file__")
+_PLAIN = frozenset({int, float, str, bytes, bool, type(None)})
+_SMALL_CONTAINER = 64  # items; the search for random generators stops at larger ones
+
+
+def capture(function: F) -> F:
+    """A copy of a lambda, a local function or a script's function. Others stay as they are."""
+    if not callable(function):
+        raise TypeError(f"expected a function, but got {function!r}")
+    captured: F = _Snapshot().of(function, "the function")
+    return captured
+
+
+def describe(function: object) -> str:
+    """A short name for messages, such as `<lambda> at job.py:12`."""
+    while isinstance(function, partial):
+        function = function.func
+    if isinstance(function, FunctionType):
+        code = function.__code__
+        return f"{function.__name__} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+    return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+class _Snapshot:
+    """Functions that shared a variable before still share its copy."""
+
+    def __init__(self) -> None:
+        self._copies: dict[int, Any] = {}  # of functions, cells and modules' globals, by identity
+
+    def of(self, value: Any, name: str) -> Any:
+        if type(value) in _PLAIN:
+            return value
+        if isinstance(value, FunctionType):
+            return self._function(value) if _is_users_own(value) else value
+        if type(value) is partial:
+            arguments = [self.of(each, "an argument") for each in value.args]
+            keywords = {key: self.of(each, key) for key, each in value.keywords.items()}
+            return partial(self.of(value.func, name), *arguments, **keywords)
+        _refuse_generators(value, name)
+        return value
+
+    def _function(self, original: FunctionType) -> Any:
+        if id(original) in self._copies:
+            return self._copies[id(original)]
+        code, module = original.__code__, original.__globals__
+        if id(module) not in self._copies:
+            self._copies[id(module)] = {key: module[key] for key in _MODULE_NAMES if key in module}
+        names = self._copies[id(module)]
+        cells = original.__closure__ or ()
+        closure = tuple(self._copies.setdefault(id(cell), CellType()) for cell in cells)
+        copy = self._copies[id(original)] = FunctionType(
+            code, names, original.__name__, None, closure
+        )
+        copy.__qualname__, copy.__module__ = original.__qualname__, original.__module__
+        copy.__dict__.update(original.__dict__)
+
+        for name in _globals_read(code):
+            if name in module and name not in names:
+                names[name] = self.of(module[name], name)
+        for name, cell, new_cell in zip(code.co_freevars, cells, closure, strict=True):
+            with suppress(ValueError):  # the variable has no value yet
+                new_cell.cell_contents = self.of(cell.cell_contents, name)
+        if defaults := original.__defaults__:
+            parameters = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
+            copy.__defaults__ = tuple(map(self.of, defaults, parameters))
+        if keywords := original.__kwdefaults__:
+            copy.__kwdefaults__ = {key: self.of(value, key) for key, value in keywords.items()}
+        return copy
+
+
+def _is_users_own(function: FunctionType) -> bool:
+    """Whether a worker could not simply import it."""
+    return function.__module__ in ("__main__", None) or "<" in function.__qualname__
+
+
+@lru_cache(maxsize=1024)
+def _globals_read(code: CodeType) -> frozenset[str]:
+    names = {
+        instruction.argval
+        for instruction in dis.get_instructions(code)
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    }
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return frozenset(names.union(*map(_globals_read, inner)))
+
+
+def _refuse_generators(value: object, name: str) -> None:
+    suspects: Any = (value,)
+    if isinstance(value, MethodType | BuiltinMethodType):
+        suspects = (value.__self__,)
+    elif isinstance(value, list | tuple | dict) and len(value) <= _SMALL_CONTAINER:
+        suspects = value.values() if isinstance(value, dict) else value
+    if any(map(_is_generator, suspects)):
+        raise CaptureError(
+            f"{name!r} is a random generator, whose copies would repeat the same draws in every "
+            "task; seed one for each record instead, as in "
+            "query.enumerate().map(lambda pair: f(pair[1], default_rng([seed, pair[0]])))"
+        )
+
+
+def _is_generator(value: object) -> bool:
+    if isinstance(value, random.Random):
+        return not isinstance(value, random.SystemRandom)
+    loaded = sys.modules.get("numpy.random")  # if it is not loaded, nothing came from it
+    return loaded is not None and isinstance(
+        value, loaded.Generator | loaded.RandomState | loaded.BitGenerator
+    )

@@ -1,0 +1,1 @@
+"""What runs inside a task: steps over batches of records, and the folds that end them."""

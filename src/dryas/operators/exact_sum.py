@@ -1,0 +1,200 @@
+"""The exact sum of numbers or arrays, rounded once, so that no order or split changes a bit.
+
+Floats are not added as they come. They are kept as *terms*, a short stack of floats with the same
+exact total, and the error-free extraction of Rump, Ogita and Oishi keeps that stack short.
+"""
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Terms: TypeAlias = NDArray[np.float64]  # (terms, *the shape of a record)
+
+_CHUNK = 1 << 15  # elements worked on at a time, which stay in the cache
+_FEWEST_ROWS = 16  # distilling leaves a few terms, so fewer than this gain nothing
+_HUGE = 2.0**960  # from here on, extraction could overflow
+
+
+class ExactSum:
+    """`result` is an int for ints, a float once there is a float, and an array for arrays."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._integer = 0
+        self._real = _Stack()
+        self._imaginary: _Stack | None = None
+        self._inexact = False  # a float has been added
+        self._others: Any = None  # Decimal, Fraction, timedelta: these add by their own rules
+
+    def add_values(self, values: Iterable[Any]) -> None:
+        floats: list[float] = []
+        integer = count = 0
+        for value in values:
+            if isinstance(value, float):
+                floats.append(value)
+                if len(floats) == _CHUNK:
+                    self.add_rows(np.array(floats))
+                    floats.clear()
+            elif isinstance(value, int):
+                integer += value
+                count += 1
+            elif isinstance(value, np.float32 | np.float16):
+                floats.append(float(value))
+            elif isinstance(value, np.integer | np.bool_) and value.dtype.kind != "m":
+                integer += int(value)
+                count += 1
+            elif isinstance(value, np.ndarray | np.generic | complex):
+                self.add_rows(np.asarray(value)[np.newaxis])
+            else:
+                self._add_other(value)
+                count += 1
+        self._integer += integer
+        self.count += count
+        if floats:
+            self.add_rows(np.array(floats))
+
+    def add_rows(self, rows: NDArray[Any]) -> None:
+        """Add each `rows[i]`."""
+        if not len(rows):
+            return
+        self.count += len(rows)
+        if rows.dtype.kind not in "biufc" or np.ma.isMaskedArray(rows):
+            for row in rows:
+                self._add_other(row)
+            return
+        self._inexact |= rows.dtype.kind in "fc"
+        step = max(_FEWEST_ROWS, _CHUNK // max(1, rows[0].size))
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            if chunk.dtype.kind == "c":
+                self._imaginary = self._imaginary or _Stack()
+                self._imaginary.push(chunk.imag)
+            self._real.push(chunk.real)
+
+    def merge(self, other: "ExactSum") -> None:
+        self.count += other.count
+        self._integer += other._integer
+        self._inexact |= other._inexact
+        self._real.merge(other._real)
+        if other._imaginary is not None:
+            self._imaginary = self._imaginary or _Stack()
+            self._imaginary.merge(other._imaginary)
+        if other._others is not None:
+            self._add_other(other._others)
+
+    def compact(self) -> None:
+        """Shrink the state, before it travels."""
+        for stack in filter(None, (self._real, self._imaginary)):
+            stack.distil()
+
+    def result(self) -> Any:
+        total: Any = self._integer
+        if self._inexact:
+            total = self._real.rounded(self._integer)
+            if self._imaginary is not None:
+                total = total.astype(complex)
+                total.imag = self._imaginary.rounded(0)
+        elif self._real.shape is not None:
+            total = self._real.as_integers(self._integer)
+        if isinstance(total, np.ndarray) and total.ndim == 0:
+            total = total.item()
+        if self._others is None:
+            return total
+        return (
+            self._others + total if self._integer or self._real.shape is not None else self._others
+        )
+
+    def _add_other(self, value: Any) -> None:
+        if value is None or isinstance(value, str | bytes | list | tuple | dict | set):
+            raise TypeError(f"sum and mean take numbers or arrays, not {type(value).__name__}")
+        self._others = value if self._others is None else self._others + value
+
+
+class _Stack:
+    """Terms whose exact sum, element by element, is the total so far."""
+
+    def __init__(self) -> None:
+        self.shape: tuple[int, ...] | None = None
+        self._terms: list[Terms] = []
+        self._fresh_rows = 0
+
+    def push(self, rows: NDArray[Any]) -> None:
+        if self.shape not in (None, rows.shape[1:]):
+            raise ValueError(f"cannot add records of shapes {self.shape} and {rows.shape[1:]}")
+        self.shape = rows.shape[1:]
+        if rows.dtype.kind in "iu" and rows.itemsize == 8:  # each half fits a float exactly
+            self._terms.append((rows >> 32) * 2.0**32)
+            rows = rows & 0xFFFFFFFF
+        self._terms.append(rows.astype(np.float64))
+        self._fresh_rows += len(rows)
+        if self._fresh_rows >= max(_FEWEST_ROWS, min(1024, _CHUNK // max(1, rows[0].size))):
+            self.distil()
+
+    def merge(self, other: "_Stack") -> None:
+        for terms in other._terms:
+            self.push(terms)
+
+    def distil(self) -> None:
+        if self._fresh_rows > 2:
+            self._terms = [_distil(np.concatenate(self._terms))]
+            self._fresh_rows = 0
+
+    def rounded(self, integer: int) -> Terms:
+        columns = self._columns()
+        return np.array([_round(column, integer) for column in columns]).reshape(self.shape or ())
+
+    def as_integers(self, integer: int) -> NDArray[Any]:
+        totals = [sum(map(int, column), integer) for column in self._columns()]
+        fits = all(-(2**63) <= total < 2**63 for total in totals)
+        return np.array(totals, np.int64 if fits else object).reshape(self.shape or ())
+
+    def _columns(self) -> list[list[float]]:
+        self.distil()
+        terms = np.concatenate(self._terms)
+        columns: list[list[float]] = terms.reshape(len(terms), terms[0].size).T.tolist()
+        return columns
+
+
+def _distil(terms: Terms) -> Terms:
+    """A few terms with the same exact sums as these many. It overwrites `terms`."""
+    kept = []
+    largest = np.abs(terms).max(axis=0)
+    if not np.all(largest < _HUGE):
+        finite = np.isfinite(terms)
+        with np.errstate(invalid="ignore"):  # inf − inf is NaN, as intended
+            kept.append(np.where(finite, 0, terms).sum(axis=0))
+        terms[~finite] = 0
+        huge = np.abs(terms) >= _HUGE
+        kept.extend(np.where(huge, terms, 0)[huge.reshape(len(terms), -1).any(axis=1)])
+        terms[huge] = 0
+        largest = np.abs(terms).max(axis=0)
+    headroom = (len(terms) + 2).bit_length()
+    while True:
+        # Adding and removing a power of two rounds every term to one grid, on which sums are exact.
+        anchor = np.ldexp(1.0, np.frexp(largest)[1] + headroom)
+        leading = terms + anchor
+        leading -= anchor
+        kept.append(leading.sum(axis=0))
+        terms -= leading
+        largest = np.abs(terms, out=leading).max(axis=0)
+        if not largest.any():
+            return np.array(kept)
+
+
+def _round(terms: list[float], integer: int) -> float:
+    if not integer:
+        try:
+            return math.fsum(terms)
+        except (OverflowError, ValueError):  # on the way to a total that may well be finite
+            pass
+    if special := [term for term in terms if not math.isfinite(term)]:
+        return sum(special)
+    total = sum(map(Fraction, terms), Fraction(integer))
+    try:
+        return float(total)
+    except OverflowError:
+        return math.inf if total > 0 else -math.inf

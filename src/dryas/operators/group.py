@@ -1,0 +1,73 @@
+"""`Group`: the records that share a key."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar, overload
+
+from dryas.errors import TaskError
+from dryas.operators.aggregator import Aggregator
+from dryas.operators.folds import Aggregate, Extreme, Fold, Mean, Reduce, Sum
+
+K = TypeVar("K")
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Group(Generic[K, T]):
+    """A key and its records, in input order. The methods mean what they do on `Query`."""
+
+    __slots__ = ("_records", "key")
+
+    def __init__(self, key: K, records: list[T]) -> None:
+        self.key = key
+        self._records = records
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return f"Group(key={self.key!r}, {len(self)} records)"
+
+    def count(self) -> int:
+        return len(self._records)
+
+    def first(self) -> T:
+        return self._records[0]
+
+    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
+        return self._run(Sum(), f)
+
+    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
+        return self._run(Mean(), f)
+
+    @overload
+    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        return self._run(Extreme("min", key), f)
+
+    @overload
+    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        return self._run(Extreme("max", key), f)
+
+    def reduce(self, f: Callable[[T, T], T]) -> T:
+        result: T = self._run(Reduce(f))
+        return result
+
+    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
+        result: U = self._run(Aggregate(aggregator))
+        return result
+
+    def _run(self, fold: Fold, f: Callable[[T], Any] | None = None) -> Any:
+        values: Iterable[Any] = self._records if f is None else [f(each) for each in self._records]
+        try:
+            return fold.combine(iter([fold.drain(iter([values]))]))
+        except TaskError as failure:  # the caller is the user's code, so open the envelope
+            error = failure.error
+        raise error

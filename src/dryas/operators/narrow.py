@@ -1,0 +1,145 @@
+"""Operators that turn each partition into one partition, and keep its order."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from dryas.errors import TaskError
+from dryas.lambdas.capture import capture, describe
+from dryas.operators.batches import Batch, is_columnar, read_only, records, to_columnar
+from dryas.operators.step import Context, Gil
+
+
+class _RecordStep:
+    """Calls a function on each record, and blames the record if it raises."""
+
+    gil = Gil.HELD
+
+    def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
+        self.function = capture(function)
+        self.label = f"{name}({describe(function)})"
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return [self.each(records(batches))]
+
+    def each(self, values: Iterator[Any]) -> Iterator[Any]:
+        raise NotImplementedError
+
+
+class Map(_RecordStep):
+    def each(self, values: Iterator[Any]) -> Iterator[Any]:
+        function = self.function
+        for record in values:
+            try:
+                yield function(record)
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+
+
+class Filter(_RecordStep):
+    def each(self, values: Iterator[Any]) -> Iterator[Any]:
+        keep = self.function
+        for record in values:
+            try:
+                if keep(record):
+                    yield record
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+
+
+class FlatMap(_RecordStep):
+    def each(self, values: Iterator[Any]) -> Iterator[Any]:
+        function = self.function
+        for record in values:
+            try:
+                yield from function(record)
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+
+
+class _BulkStep:
+    """Calls a function on many records at once, with the side queries as further arguments."""
+
+    def __init__(self, name: str, function: Callable[..., Any], *, releases_gil: bool) -> None:
+        self.function = capture(function)
+        self.label = f"{name}({describe(function)})"
+        self.gil = Gil.RELEASED if releases_gil else Gil.HELD
+
+
+class MapPartitions(_BulkStep):
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return [self._each(records(batches), context)]
+
+    def _each(self, values: Iterator[Any], context: Context) -> Iterator[Any]:
+        try:
+            results = self.function(values, *context.sides)
+            if is_columnar(results):
+                raise TypeError(
+                    "a map_partitions function returned an array, which could mean one record or "
+                    "many; use map_batches for a record a row, or return [array] for one record"
+                )
+            if isinstance(results, str | bytes) or not isinstance(results, Iterable):
+                raise TypeError(
+                    f"a map_partitions function must return records, not {type(results).__name__};"
+                    " return [value] for one record"
+                )
+            yield from results
+        except Exception as error:
+            raise TaskError(error, self.label) from None
+
+
+class MapBatches(_BulkStep):
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        for columnar, run in groupby(batches, is_columnar):
+            # Python records become one batch, so that no border depends on how they came here.
+            for batch in run if columnar else [list(records(run))]:
+                if len(batch):
+                    yield from self._call(batch, context)
+
+    def _call(self, batch: Batch, context: Context) -> list[Batch]:
+        try:
+            batch = to_columnar(batch) if isinstance(batch, list) else batch
+            return _as_batches(self.function(read_only(batch), *context.sides))
+        except Exception as error:
+            raise TaskError(error, self.label) from None
+
+
+def _as_batches(result: Any) -> list[Batch]:
+    if isinstance(result, list) or (is_columnar(result) and getattr(result, "ndim", 1) > 0):
+        return [read_only(result)]
+    arrow = sys.modules.get("pyarrow")
+    if arrow is not None and isinstance(result, arrow.Table | arrow.ChunkedArray):
+        return list(result.to_batches() if isinstance(result, arrow.Table) else result.chunks)
+    kind = "a 0-d array" if isinstance(result, np.ndarray) else type(result).__name__
+    raise TypeError(
+        "a map_batches function must return an array, an Arrow batch or a list of records, "
+        f"not {kind}; return [value] for one record"
+    )
+
+
+class CountRecords:
+    label = "count records"
+    gil = Gil.UNAFFECTED
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return [[count_records(batches)]]
+
+
+class Enumerate:
+    """Its side query holds each partition's `CountRecords`."""
+
+    label = "enumerate"
+    gil = Gil.UNAFFECTED
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        (counts,) = context.sides
+        return [enumerate(records(batches), sum(counts[: context.partition]))]
+
+
+def count_records(batches: Iterable[Batch]) -> int:
+    return sum(
+        sum(1 for _ in batch) if isinstance(batch, Iterator) else len(batch) for batch in batches
+    )

@@ -1,0 +1,42 @@
+"""What all the operators in a stage have in common."""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+from dryas.operators.batches import Batch
+
+
+class Gil(Enum):
+    HELD = "Python code runs for each record"
+    RELEASED = "the user has said that the function releases the GIL"
+    UNAFFECTED = "the work is too light to decide where its stage runs"
+
+
+class Context(NamedTuple):
+    partition: int
+    sides: list[list[Any]]  # the records of each side query
+
+
+class Step(Protocol):
+    """A narrow operator. Steps chain lazily, so records pass through a stage one at a time."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def gil(self) -> Gil: ...
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]: ...
+
+
+class Sink(Protocol):
+    """The end of a stage, which makes one value of a partition."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def calls_users_code(self) -> bool: ...
+
+    def drain(self, batches: Iterator[Batch]) -> Any: ...

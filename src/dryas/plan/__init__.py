@@ -1,0 +1,1 @@
+"""A query as a graph of nodes, and its way from there to jobs and results."""

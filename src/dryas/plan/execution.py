@@ -1,0 +1,99 @@
+"""Runs a plan on a session's engine, and brings failures back as the user's own exceptions."""
+
+import os
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from dryas import errors
+from dryas.errors import TaskError
+from dryas.operators.batches import Block
+from dryas.operators.folds import Fold
+from dryas.operators.sinks import Deliver, Store
+from dryas.operators.step import Sink
+from dryas.plan.caching import LONGEST_HISTORY, cut_history, let_go_of_inputs
+from dryas.plan.lowering import lower
+from dryas.plan.nodes import Cache, Node
+from dryas.plan.pipeline import explained
+from dryas.runtime.events import JobEnded, JobStarted
+from dryas.runtime.job import Handle, Job, Stage
+from dryas.runtime.session import Session
+
+_PACKAGE = os.path.dirname(errors.__file__) + os.sep
+
+
+@dataclass(frozen=True)
+class Executor:
+    session: Session
+
+    def fold(self, node: Node, fold: Fold) -> Any:
+        with OwnErrors(), closing(self._values(node, fold)) as states:
+            return fold.combine(states)
+
+    def blocks(self, node: Node, *, lazy: bool = False) -> Generator[Block, None, None]:
+        """Each partition's records, in order. Read them under `OwnErrors`."""
+        return self._values(node, Store(), lazy=lazy)
+
+    def blocks_on_demand(
+        self, node: Node, limit: int | None = None
+    ) -> Generator[Block, None, None]:
+        """Like `blocks`, for a reader that may stop early: a failure comes when it is reached.
+
+        No partition gives more than `limit` records.
+        """
+        with closing(self._values(node, Deliver(limit), lazy=True)) as values:
+            for block, failure in values:
+                yield block
+                if failure is not None:
+                    raise failure
+
+    def compute(self, node: Node) -> None:
+        """Fill the caches in a plan now."""
+        with OwnErrors():
+            lower(node, Store(), self)
+
+    def find(self, cache: Cache) -> Handle | None:
+        return None if cache.ticket is None else self.session.resident.get(cache.ticket)
+
+    def fill(self, cache: Cache, stage: Stage) -> Handle:
+        job = Job(stage)
+        self._announce(job)
+        try:
+            handle = self.session.resident[cache.ticket] = self.session.engine.keep(job)
+        finally:
+            self.session.emit(JobEnded())
+        let_go_of_inputs(cache)
+        if cache.generation >= LONGEST_HISTORY:
+            cut_history(cache, list(self._values(cache, Store())))
+        return handle
+
+    def _values(self, node: Node, sink: Sink, *, lazy: bool = False) -> Generator[Any, None, None]:
+        job = Job(lower(node, sink, self), lazy)
+        self._announce(job)
+        try:
+            yield from self.session.engine.stream(job)
+        finally:
+            self.session.emit(JobEnded())
+
+    def _announce(self, job: Job) -> None:
+        self.session.emit(JobStarted(sum(stage.partitions for stage in job.stages()), job.lazy))
+
+
+class OwnErrors:
+    """A context that raises a failed task's own exception, without dryas's frames in the task."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+        if not isinstance(failure, TaskError):
+            return
+        error = explained(failure, "while merging partitions").error
+        frames, context = error.__traceback__, error.__context__
+        while frames is not None and frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+            frames = frames.tb_next
+        try:
+            raise error.with_traceback(frames)
+        finally:
+            error.__context__ = context  # not the envelope, which `raise` has just put there

@@ -1,0 +1,41 @@
+"""A plan as text: its stages, what is fused in each, and how they are joined."""
+
+from dataclasses import dataclass, replace
+
+from dryas.operators.sinks import Store
+from dryas.plan.execution import Executor
+from dryas.plan.lowering import lower
+from dryas.plan.nodes import Cache, Node
+from dryas.runtime.job import Handle, Job, Stage
+
+
+@dataclass(frozen=True)
+class _DryRun:
+    """Shows a cache that is not filled yet as the stage that would fill it."""
+
+    executor: Executor
+
+    def find(self, cache: Cache) -> Handle | None:
+        return self.executor.find(cache)
+
+    def fill(self, cache: Cache, stage: Stage) -> Stage:
+        return replace(stage, name=f"{stage.name} → cache")
+
+
+def explain(node: Node, executor: Executor) -> str:
+    stages = Job(lower(node, Store(), _DryRun(executor))).stages()
+    numbers = {stage: number for number, stage in enumerate(stages, 1)}
+    lines = []
+    for stage, number in numbers.items():
+        facts = [
+            f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
+            "releases the GIL" if stage.releases_gil else "Python",
+            *(
+                f"{type(edge).__name__.lower()} from stage {numbers[edge.source]}"
+                for edge in stage.edges
+                if isinstance(edge.source, Stage)
+            ),
+        ]
+        lines.append(f"stage {number}: {', '.join(facts)}")
+        lines.extend(f"  {label}" for label in stage.name.split(" → ") if label != Store.label)
+    return "\n".join(lines)

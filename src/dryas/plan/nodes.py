@@ -1,0 +1,72 @@
+"""The nodes of a plan. Each stands for a collection of records in a known number of partitions."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from dryas.operators.batches import Batch
+from dryas.operators.step import Gil, Sink, Step
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Source:
+    """Partition i is `parts[i]`: a batch, or with `read`, a piece of a file to load in the task."""
+
+    label: str
+    parts: Sequence[Any]
+    read: Callable[[Any], Iterable[Batch]] | None = None
+    gil: Gil = Gil.UNAFFECTED
+
+    @property
+    def partitions(self) -> int:
+        return len(self.parts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transform:
+    parent: Node
+    partitions: int
+    step: Step
+    sides: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shuffle:
+    parent: Node
+    partitions: int
+    split: Sink
+
+
+class Ticket:
+    """Sessions hold a cache's partitions for as long as its ticket lives."""
+
+
+@dataclass(eq=False, repr=False)
+class Cache:
+    """The one node that changes: see `plan.caching`."""
+
+    parent: Node
+    partitions: int
+    ticket: Ticket | None  # None once it is uncached
+    generation: int = 0  # how many caches in a row lie behind it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self.parent, self.partitions, Ticket())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormerInput:
+    """A cache that a later, filled cache was made from. It no longer keeps the data alive."""
+
+    cache: weakref.ref[Cache]
+    parent: Node  # how to compute it again, once the cache has gone
+    partitions: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self.parent, self.partitions, None)
+
+
+Node: TypeAlias = Source | Transform | Shuffle | Cache | FormerInput

@@ -1,0 +1,61 @@
+"""A stage's function: fused steps between an input and a sink."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from dryas.errors import NO_RECORD, DryasError, TaskError
+from dryas.operators.batches import Batch, read_only
+from dryas.operators.sinks import Deliver
+from dryas.operators.step import Context, Sink, Step
+from dryas.runtime.job import Output
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 200
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The first edge brings the partition; each further edge brings one side query."""
+
+    read: Callable[[Any], Iterable[Batch]]  # one value of the first edge, as batches
+    steps: tuple[tuple[Step, int], ...]  # each with its number of side queries
+    sink: Sink
+
+    def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+        tally = [0, 0]
+        try:
+            batches = self._input(inputs[0], tally)
+            edge = 1
+            for step, side_count in self.steps:
+                sides = [side for (side,) in inputs[edge : edge + side_count]]
+                batches = iter(step.apply(batches, Context(partition, sides)))
+                edge += side_count
+            value = self.sink.drain(batches)
+        except TaskError as failure:
+            raise explained(failure, f"partition {partition}") from None
+        except Exception as error:
+            raise explained(TaskError(error, self.sink.label), f"partition {partition}") from None
+        if isinstance(self.sink, Deliver) and value[1] is not None:
+            explained(value[1], f"partition {partition}")
+        return Output(value, *tally)
+
+    def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[Batch]:
+        try:
+            for batch in chain.from_iterable(map(self.read, values)):
+                tally[0] += len(batch)
+                tally[1] += getattr(batch, "nbytes", 0)
+                yield read_only(batch)
+        except Exception as error:
+            raise TaskError(error) from None
+
+
+def explained(failure: TaskError, place: str) -> TaskError:
+    """Note on a failure in the user's function where it happened."""
+    if failure.operator and not isinstance(failure.error, DryasError):
+        record = "" if failure.record is NO_RECORD else f", on record {_short.repr(failure.record)}"
+        failure.error.add_note(f"dryas: in {failure.operator}, {place}{record}")
+    failure.operator, failure.record = "", NO_RECORD
+    return failure

@@ -1,0 +1,90 @@
+"""`iterate`: a loop whose every round costs the same."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from dryas.errors import InputError
+from dryas.lambdas.capture import describe
+from dryas.query.engine import current_session
+from dryas.query.loops import looping
+from dryas.query.query import Query
+from dryas.runtime.events import LoopEnded, LoopStarted, RoundFinished
+
+S = TypeVar("S")
+
+
+@dataclasses.dataclass(frozen=True)
+class Loop(Generic[S]):
+    """How a loop ended. `converged` says that `until` stopped it, and not the round limit."""
+
+    state: S
+    rounds: int
+    converged: bool
+
+
+def iterate(
+    step: Callable[[S], S],
+    initial: S,
+    *,
+    until: Callable[[S, S], bool] | None = None,
+    max_rounds: int | None = None,
+) -> Loop[S]:
+    """Apply `step` to the state until `until(old, new)` holds, or `max_rounds` times.
+
+    Queries built before the loop and used in it are computed once, and stay resident until it ends.
+    Queries in the state are computed each round, and released when they are replaced.
+
+    >>> numbers = dryas.range(1, 4)
+    >>> dryas.iterate(lambda total: total + numbers.sum(), 0, max_rounds=5).state
+    30
+    """
+    if until is None and max_rounds is None:
+        raise InputError(f"iterate({describe(step)}) would never end; give until= or max_rounds=")
+    if max_rounds is not None and max_rounds < 0:
+        raise InputError(f"max_rounds must be 0 or more, not {max_rounds}")
+    emit = current_session().emit
+    state, rounds, converged = _computed(initial), 0, False
+    emit(LoopStarted(max_rounds))
+    try:
+        with looping():
+            while not converged and (max_rounds is None or rounds < max_rounds):
+                new = _computed(step(state))
+                converged = until is not None and bool(until(state, new))
+                state, rounds = new, rounds + 1
+                emit(RoundFinished(rounds))
+    finally:
+        emit(LoopEnded())
+    return Loop(state, rounds, converged)
+
+
+def _computed(state: Any) -> Any:
+    """The state with each query in it cached and filled; the same object if it holds none."""
+    if isinstance(state, Query):
+        return state._computed()
+    if isinstance(state, tuple):
+        changes = _changes(dict(enumerate(state)))
+        items = (changes.get(position, item) for position, item in enumerate(state))
+        return tuple.__new__(type(state), items) if changes else state
+    if isinstance(state, list | dict):
+        changes = _changes(state if isinstance(state, dict) else dict(enumerate(state)))
+        assign: Any = type(state).__setitem__
+    elif dataclasses.is_dataclass(state) and not isinstance(state, type):
+        changes = _changes({f.name: getattr(state, f.name) for f in dataclasses.fields(state)})
+        assign = object.__setattr__  # it may be frozen
+    else:
+        return state
+    result = copy.copy(state) if changes else state
+    for key, value in changes.items():
+        assign(result, key, value)
+    return result
+
+
+def _changes(members: dict[Any, Any]) -> dict[Any, Any]:
+    return {
+        key: computed
+        for key, member in members.items()
+        if not isinstance(member, int | float | str)
+        and (computed := _computed(member)) is not member
+    }

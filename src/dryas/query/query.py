@@ -1,0 +1,251 @@
+"""`Query`: a lazy, partitioned collection."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+
+from dryas.errors import InputError
+from dryas.operators import folds, grouping, narrow
+from dryas.operators.aggregator import Aggregator
+from dryas.operators.batches import records, to_array
+from dryas.operators.group import Group
+from dryas.operators.step import Sink, Step
+from dryas.plan.execution import Executor, OwnErrors
+from dryas.plan.explain import explain
+from dryas.plan.nodes import Cache, Node, Shuffle, Ticket, Transform
+from dryas.query.engine import current_session
+from dryas.query.loops import is_cached, resident_if_static, running_loops
+from dryas.query.splitting import check_partitions, consumers_after
+
+T = TypeVar("T")
+U = TypeVar("U")
+K = TypeVar("K", bound=Hashable)
+
+
+class Query(Generic[T]):
+    """Records in partitions. Nothing runs until a method asks for a result.
+
+    A result is what the same functions give in a plain loop, with the same bits on every engine.
+    Functions must not change their records or anything that they capture.
+
+    >>> dryas.range(10).filter(lambda x: x % 2).map(lambda x: x * x).collect()
+    [1, 9, 25, 49, 81]
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._built_in = running_loops.get()
+
+    # Narrow operators, which keep the order of the records.
+
+    def map(self, f: Callable[[T], U]) -> Query[U]:
+        """`f(record)` for each record."""
+        return self._then(narrow.Map("map", f))
+
+    def filter(self, keep: Callable[[T], object]) -> Query[T]:
+        """The records for which `keep` is true."""
+        return self._then(narrow.Filter("filter", keep))
+
+    def flat_map(self, f: Callable[[T], Iterable[U]]) -> Query[U]:
+        """All the items of `f(record)`, for each record."""
+        return self._then(narrow.FlatMap("flat_map", f))
+
+    def map_partitions(
+        self, f: Callable[..., Iterable[U]], *sides: Query[Any], releases_gil: bool = False
+    ) -> Query[U]:
+        """The items of `f(records, *lists)` for each partition, whose records come as an iterator.
+
+        Each side query arrives whole, as a list. With `releases_gil`, `f` may run on threads.
+        """
+        step = narrow.MapPartitions("map_partitions", f, releases_gil=releases_gil)
+        return self._then(step, *sides)
+
+    def map_batches(
+        self, f: Callable[..., Any], *sides: Query[Any], releases_gil: bool = False
+    ) -> Query[Any]:
+        """Like `map_partitions`, but `f` gets a read-only ndarray or Arrow batch, uncopied.
+
+        It returns an ndarray, an Arrow batch or a list of records. It gets no empty batch.
+
+        >>> dryas.from_numpy([1.0, 4.0]).map_batches(np.sqrt, releases_gil=True).to_numpy()
+        array([1., 2.])
+        """
+        return self._then(narrow.MapBatches("map_batches", f, releases_gil=releases_gil), *sides)
+
+    def enumerate(self) -> Query[tuple[int, T]]:
+        """Each record with its position in the whole query."""
+        return self._then(narrow.Enumerate(), self._then(narrow.CountRecords()))
+
+    # Operators that move records between partitions.
+
+    def group_by(self, key: Callable[[T], K]) -> Query[Group[K, T]]:
+        """A `Group` for each distinct key, in an order that is repeatable but unspecified.
+
+        >>> sorted(dryas.range(5).group_by(lambda x: x % 2).map(lambda g: (g.key, g.sum())))
+        [(0, 6), (1, 4)]
+        """
+        count = consumers_after(self._node.partitions)
+        split = grouping.SplitGroups("group_by", key, count)
+        return self._shuffle(split, count)._then(grouping.MergeGroups())
+
+    def aggregate_by(
+        self, key: Callable[[T], K], aggregator: Aggregator[T, U]
+    ) -> Query[tuple[K, U]]:
+        """(key, result) for each distinct key. Only the aggregator's states move, not records."""
+        count = consumers_after(self._node.partitions)
+        split = grouping.SplitStates("aggregate_by", key, count, _checked(aggregator))
+        return self._shuffle(split, count)._then(grouping.MergeStates(aggregator))
+
+    def hash_partition(self, key: Callable[[T], Hashable], n: int) -> Query[T]:
+        """The records in `n` partitions, those with equal keys together and in input order."""
+        count = check_partitions(n)
+        return self._shuffle(grouping.SplitRecords("hash_partition", key, count), count)
+
+    # Keeping data resident.
+
+    def cache(self) -> Query[T]:
+        """This query, computed once, when it is first needed, and then kept by the engine."""
+        if is_cached(self._node):
+            return self
+        return Query(Cache(self._input(), self._node.partitions, Ticket()))
+
+    def uncache(self) -> None:
+        """Release what `cache` keeps. That also happens when the query is garbage."""
+        if isinstance(self._node, Cache):
+            self._node.ticket = None
+
+    # Methods that run the query.
+
+    def count(self) -> int:
+        """The number of records."""
+        return int(self._fold(folds.Count()))
+
+    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum of numbers, or of arrays element by element, rounded once to float64.
+
+        >>> dryas.from_iterable([1e16, 1.0, -1e16, 1.0]).sum()
+        2.0
+        """
+        return self._fold(folds.Sum(), f)
+
+    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum over the count."""
+        return self._fold(folds.Mean(), f)
+
+    @overload
+    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The least `f(record)`, or the first record with the least `key`. NaN propagates."""
+        return self._fold(folds.Extreme("min", key), f)
+
+    @overload
+    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The greatest `f(record)`, or the first record with the greatest `key`. NaN propagates."""
+        return self._fold(folds.Extreme("max", key), f)
+
+    def reduce(self, f: Callable[[T, T], T]) -> T:
+        """Fold each partition with the associative `f`, and then their results, in order."""
+        result: T = self._fold(folds.Reduce(f))
+        return result
+
+    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
+        """Fold each partition with the aggregator, and merge the states in order."""
+        result: U = self._fold(folds.Aggregate(_checked(aggregator)))
+        return result
+
+    def any(self, test: Callable[[T], object]) -> bool:
+        """Whether a record passes the test. It stops at the first that does."""
+        return bool(self._then(narrow.Filter("any", test)).take(1))
+
+    def all(self, test: Callable[[T], object]) -> bool:
+        """Whether every record passes the test. It stops at the first that does not."""
+        verdicts = self._then(narrow.Map("all", test))
+        return not verdicts._then(narrow.Filter("all", operator.not_)).take(1)
+
+    def first(self) -> T:
+        """The first record; a `ValueError` if there is none."""
+        for record in self.take(1):
+            return record
+        raise ValueError("first of no records")
+
+    def collect(self) -> list[T]:
+        """All the records."""
+        with OwnErrors(), closing(_executor().blocks(self._input())) as blocks:
+            return list(records(chain.from_iterable(blocks)))
+
+    def take(self, n: int) -> list[T]:
+        """The first `n` records. Work and failures beyond them are dropped."""
+        if operator.index(n) < 0:
+            raise InputError(f"take needs a count of 0 or more, not {n}")
+        with OwnErrors(), closing(_executor().blocks_on_demand(self._input(), n)) as blocks:
+            return list(islice(records(chain.from_iterable(blocks)), n))
+
+    def partitions(self) -> Iterator[list[T]]:
+        """Each partition's records in turn."""
+        with OwnErrors(), closing(_executor().blocks(self._input(), lazy=True)) as blocks:
+            for block in blocks:
+                yield list(records(block))
+
+    def __iter__(self) -> Iterator[T]:
+        """Stream the records, with only a few partitions in memory at a time."""
+        with OwnErrors(), closing(_executor().blocks_on_demand(self._input())) as blocks:
+            yield from records(chain.from_iterable(blocks))
+
+    def to_numpy(self) -> Any:
+        """A new array with a row for each record."""
+        with OwnErrors(), closing(_executor().blocks(self._input())) as blocks:
+            arrays = [to_array(batch) for block in blocks for batch in block]
+        return np.concatenate([each for each in arrays if len(each)] or arrays[:1] or [np.empty(0)])
+
+    def explain(self) -> str:
+        """The stages that would run, what is fused in each, and the exchanges between them."""
+        return explain(self._input(), _executor())
+
+    def __repr__(self) -> str:
+        return f"<dryas.Query of {self._node.partitions} partitions>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Query, (self._node,)
+
+    def _input(self) -> Node:
+        return resident_if_static(self._node, self._built_in)
+
+    def _then(self, step: Step, *sides: Query[Any]) -> Query[Any]:
+        for side in sides:
+            if not isinstance(side, Query):
+                raise TypeError(f"a side input must be a Query; let the function capture {side!r}")
+        nodes = tuple(side._input() for side in sides)
+        return Query(Transform(self._input(), self._node.partitions, step, nodes))
+
+    def _shuffle(self, split: Sink, partitions: int) -> Query[Any]:
+        return Query(Shuffle(self._input(), partitions, split))
+
+    def _fold(self, fold: folds.Fold, f: Callable[[T], Any] | None = None) -> Any:
+        values = self if f is None else self._then(narrow.Map(fold.label, f))
+        return _executor().fold(values._input(), fold)
+
+    def _computed(self) -> Query[T]:
+        cached = self.cache()
+        _executor().compute(cached._node)
+        return cached
+
+
+def _executor() -> Executor:
+    return Executor(current_session())
+
+
+def _checked(aggregator: Aggregator[T, U]) -> Aggregator[T, U]:
+    if not isinstance(aggregator, Aggregator):
+        raise TypeError(f"expected dryas.Aggregator(zero, add, merge), but got {aggregator!r}")
+    return aggregator

@@ -1,0 +1,32 @@
+"""How many partitions a source has. That follows from its data alone, never from the workers."""
+
+import operator
+from itertools import pairwise
+
+from dryas.errors import InputError
+
+MOST_PARTITIONS = 65_536
+_FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work
+_MOST_RECORDS = 1 << 20  # in a partition, until the partitions run out
+_MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
+
+
+def check_partitions(partitions: int) -> int:
+    if not 1 <= operator.index(partitions) <= MOST_PARTITIONS:
+        raise InputError(f"partitions must be from 1 to {MOST_PARTITIONS:,}, not {partitions}")
+    return int(partitions)
+
+
+def split_evenly(records: int, partitions: int | None) -> list[slice]:
+    if partitions is None:
+        partitions = max(
+            1, min(records, _FINE_SPLIT), min(records // _MOST_RECORDS, MOST_PARTITIONS)
+        )
+    count = check_partitions(partitions)
+    borders = [records * index // count for index in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(borders)]
+
+
+def consumers_after(producers: int) -> int:
+    """The partitions of a grouping."""
+    return max(min(producers, _MOST_CONSUMERS), producers // 16)

@@ -1,0 +1,1 @@
+"""Shows a run to its user, from the events that it emits."""

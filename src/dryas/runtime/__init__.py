@@ -1,0 +1,1 @@
+"""Jobs, the protocol that engines implement, and the parts that engines share."""

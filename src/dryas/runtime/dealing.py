@@ -1,0 +1,100 @@
+"""Deals a stage's partitions to whichever worker asks next, and returns their values in order."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from dryas.runtime.task import TaskResult
+
+TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance skewed work
+
+
+class Deal:
+    """Partitions go out in ascending order, so the first failure claimed is the first in input."""
+
+    def __init__(self, partitions: int, workers: int, *, lazy: bool) -> None:
+        self.cancelled = False
+        self._partitions = partitions
+        self._workers = workers
+        self._lookahead = 2 * workers if lazy else partitions
+        self._changed = threading.Condition(threading.Lock())
+        self._next = 0
+        self._end = partitions
+        self._claimed = 0
+        self._caller_works = True
+        self._caller_busy = threading.Lock()
+        self._values: dict[int, Any] = {}
+        self._failures: dict[int, BaseException] = {}
+
+    @property
+    def exhausted(self) -> bool:
+        """Nothing is left to hand out, though tasks may still be running."""
+        return self._next >= self._end
+
+    def take(self, longest: int = 1, *, wait: bool = False) -> range:
+        """The next run of partitions: empty at the end, and while too far ahead of the reader."""
+        with self._changed:
+            while wait and self._claimed + self._lookahead <= self._next < self._end:
+                self._changed.wait()
+            fair_share = max(1, (self._end - self._next) // (2 * self._workers))
+            stop = min(
+                self._next + min(longest, fair_share), self._end, self._claimed + self._lookahead
+            )
+            run = range(self._next, stop)
+            self._next += len(run)
+            return run
+
+    def wait_until_exhausted(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self.exhausted, seconds)
+
+    def finish(self, first: int, values: list[Any], failure: BaseException | None = None) -> None:
+        """Record the values from partition `first` on, and the failure of the one after them."""
+        with self._changed:
+            self._values.update(enumerate(values, first))
+            if failure is not None:
+                self._failures[first + len(values)] = failure
+                self._end = 0
+            self._changed.notify_all()
+
+    def results(self, compute: Callable[[range], None]) -> Iterator[Any]:
+        """Yield the values in order. While it waits for one, the caller is a worker too."""
+        for partition in range(self._partitions):
+            with self._caller_busy:
+                while self._caller_works and not self._is_finished(partition):
+                    if not (run := self.take()):
+                        break
+                    compute(run)
+            yield self._claim(partition)
+
+    def relieve_caller(self) -> None:
+        """Give the caller no more tasks, and wait for the one that it has."""
+        self._caller_works = False
+        with self._caller_busy:
+            pass
+
+    def cancel(self) -> None:
+        with self._changed:
+            self.cancelled = True
+            self._end = 0
+            self._changed.notify_all()
+
+    def _is_finished(self, partition: int) -> bool:
+        return partition in self._values or partition in self._failures
+
+    def _claim(self, partition: int) -> Any:
+        with self._changed:
+            while not self._is_finished(partition):
+                self._changed.wait()
+            if partition in self._failures:
+                raise self._failures.pop(partition)
+            self._claimed = partition + 1
+            self._changed.notify_all()
+            return self._values.pop(partition)
+
+
+def next_run_length(last: TaskResult) -> int:
+    """How many partitions a worker should ask for, given how its last task went."""
+    done = len(last.values)
+    seconds = max(last.ended - last.started, 1e-6)
+    return max(1, min(4 * done, int(done * TASK_SECONDS / seconds)))

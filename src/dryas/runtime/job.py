@@ -1,0 +1,116 @@
+"""What an engine runs: stages of pure functions, joined by three kinds of edge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+Part = TypeVar("Part")
+
+
+class Output(NamedTuple):
+    """One partition's value, and how much was read to make it."""
+
+    value: Any
+    records: int
+    nbytes: int
+
+
+# (partition, for each edge the values that it delivers) -> output. It may be called twice.
+StageFunction: TypeAlias = Callable[[int, Sequence[Sequence[Any]]], Output]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    name: str
+    partitions: int
+    function: StageFunction
+    edges: tuple[Edge, ...]
+    releases_gil: bool = False
+    splits: bool = False  # it feeds an exchange: each value is a dict {consumer partition: share}
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Values that start in the driver, one a partition."""
+
+    values: Sequence[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """Partitions that an earlier job left with its engine. They go when this is garbage."""
+
+    parts: Any  # the engine's own references
+
+
+Source: TypeAlias = Stage | Given | Handle
+
+
+@dataclass(frozen=True)
+class Narrow:
+    """Consumer i reads the producer partitions `reads[i]`; by default, partition i."""
+
+    source: Source
+    reads: Sequence[Sequence[int]] | None = None
+
+    def pick(self, parts: Sequence[Part], consumer: int) -> Sequence[Part]:
+        if self.reads is None:
+            return (parts[consumer],)
+        return [parts[producer] for producer in self.reads[consumer]]
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    """Every consumer reads every producer partition."""
+
+    source: Source
+
+    def pick(self, parts: Sequence[Part], consumer: int) -> Sequence[Part]:
+        return parts
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Consumer i reads share i of each producer partition that has one."""
+
+    source: Stage
+
+    def pick(self, parts: Sequence[dict[int, Part]], consumer: int) -> Sequence[Part]:
+        return [shares[consumer] for shares in parts if consumer in shares]
+
+
+Edge: TypeAlias = Narrow | Broadcast | Exchange
+
+
+@dataclass(frozen=True)
+class Job:
+    """A stage whose values are wanted, with all the stages behind it."""
+
+    result: Stage
+    lazy: bool = False  # the reader may stop early or read slowly, so do not run far ahead of it
+
+    def stages(self) -> list[Stage]:
+        """Each stage once, producers before their consumers, the result last."""
+        return in_dependency_order(self.result, _producers)
+
+
+def _producers(stage: Stage) -> list[Stage]:
+    return [edge.source for edge in stage.edges if isinstance(edge.source, Stage)]
+
+
+def in_dependency_order(root: Part, inputs: Callable[[Part], Sequence[Part]]) -> list[Part]:
+    """Sort the graph behind `root`, without recursion: loops build very deep graphs."""
+    order: list[Part] = []
+    seen = {root}
+    path: list[tuple[Part, Iterator[Part]]] = [(root, iter(inputs(root)))]
+    while path:
+        for vertex in path[-1][1]:
+            if vertex not in seen:
+                seen.add(vertex)
+                path.append((vertex, iter(inputs(vertex))))
+                break
+        else:
+            order.append(path.pop()[0])
+    return order

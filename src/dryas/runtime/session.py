@@ -1,0 +1,48 @@
+"""An open engine with the data that it holds, and how an engine is found by its name."""
+
+import inspect
+from collections.abc import Mapping
+from contextvars import ContextVar
+from importlib import import_module
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from dryas.errors import InputError
+from dryas.runtime.engine import Engine, Settings
+from dryas.runtime.job import Handle
+
+# Also entry points, but a search of the installed packages would slow every small program.
+_QUICK_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
+
+
+class Session:
+    def __init__(self, name: str, settings: Settings, options: Mapping[str, Any]) -> None:
+        factory = _find_engine(name)
+        if options:
+            try:
+                inspect.signature(factory).bind(settings, **options)
+            except TypeError as error:
+                raise InputError(f"engine {name!r} {error}; see docs/engines.md") from None
+        self.engine: Engine = factory(settings, **options)
+        self.emit = settings.emit
+        self.resident: WeakKeyDictionary[object, Handle] = WeakKeyDictionary()
+
+    def close(self) -> None:
+        self.resident.clear()
+        self.engine.close()
+
+
+chosen_session: ContextVar[Session | None] = ContextVar("dryas session", default=None)
+
+
+def _find_engine(name: str) -> Any:
+    if name in _QUICK_ENGINES:
+        return getattr(import_module(f"dryas.engines.{name}"), _QUICK_ENGINES[name])
+
+    from importlib.metadata import entry_points
+
+    registered = entry_points(group="dryas.engines")
+    if name not in registered.names:
+        known = ", ".join(sorted(registered.names | _QUICK_ENGINES.keys()))
+        raise InputError(f"there is no engine {name!r}; choose one of {known}")
+    return registered[name].load()

@@ -1,0 +1,161 @@
+"""Pickles functions, records and failures for other processes, and explains what cannot go."""
+
+import io
+import marshal
+import pickle
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType
+from typing import Any
+
+import cloudpickle
+
+from dryas.errors import CaptureError, TaskError
+
+LARGE_BUFFER = 32 * 1024  # bytes; an array from this size on stays outside the pickle, uncopied
+
+_defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+
+
+def pack(value: object) -> list[memoryview]:
+    """Frames for `unpack`: a pickle, then the memory of the large arrays that it refers to."""
+    stream = io.BytesIO()
+    buffers: list[memoryview] = []
+
+    def goes_in_band(buffer: pickle.PickleBuffer) -> bool:
+        memory = buffer.raw()
+        if memory.nbytes >= LARGE_BUFFER:
+            buffers.append(memory)
+        return memory.nbytes < LARGE_BUFFER
+
+    _dump(value, _Pickler(stream, goes_in_band))
+    return [stream.getbuffer(), *buffers]
+
+
+def unpack(frames: Sequence[Any]) -> Any:
+    return pickle.loads(frames[0], buffers=frames[1:])
+
+
+def check_shippable(value: object) -> None:
+    """Raise what `pack` would, looking at only the start of a value that is large."""
+    with suppress(_SeenEnough):
+        _dump(value, _Pickler(_ShortSink(), lambda buffer: False))
+
+
+class _SeenEnough(BaseException):
+    pass
+
+
+class _ShortSink:
+    def write(self, data: bytes) -> None:
+        raise _SeenEnough  # a pickler first writes when it has 64 KB, or has finished
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: Any, goes_in_band: Callable[[pickle.PickleBuffer], bool]) -> None:
+        super().__init__(stream, protocol=5, buffer_callback=goes_in_band)
+        self.functions: list[FunctionType] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType):
+            reduced = super().reducer_override(value)
+            if reduced is not NotImplemented:
+                self.functions.append(value)
+            return reduced
+        if isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks need
+            return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, type):
+            reduced = super().reducer_override(value)
+            if reduced is NotImplemented or len(reduced) < 6:
+                return reduced
+            _defined_here.setdefault(value, True)
+            return (*reduced[:5], partial(_fill_class, reduced[5]))
+        if isinstance(value, TaskError):
+            return _rebuild_failure, _failure_parts(value.error)
+        return NotImplemented
+
+
+def _fill_class(fill: Callable[[type, Any], None], cls: type, state: Any) -> None:
+    """A class that comes home keeps its own methods; cloudpickle would put copies in."""
+    if not _defined_here.setdefault(cls, False):
+        fill(cls, state)
+
+
+def _dump(value: object, pickler: _Pickler) -> None:
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        raise CaptureError(_name_the_culprit(pickler.functions, error)) from None
+
+
+def _name_the_culprit(functions: list[FunctionType], error: Exception) -> str:
+    for function in reversed(functions):
+        for name, value in _captured(function):
+            if not isinstance(value, FunctionType) and not _pickles(value):
+                code = function.__code__
+                return (
+                    f"{function.__name__} at {code.co_filename}:{code.co_firstlineno} captures "
+                    f"the variable {name!r}, a {type(value).__name__}, which cannot be sent to "
+                    f"another process ({error}); create it inside the function"
+                )
+    return f"a value cannot be sent to another process ({error}); use one that can be pickled"
+
+
+def _captured(function: FunctionType) -> Iterator[tuple[str, object]]:
+    code = function.__code__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # an empty cell
+            yield name, cell.cell_contents
+    arguments = reversed(code.co_varnames[: code.co_argcount])
+    yield from zip(arguments, reversed(function.__defaults__ or ()), strict=False)
+    yield from (function.__kwdefaults__ or {}).items()
+    for name in _names_in(code):
+        if name in function.__globals__:
+            yield name, function.__globals__[name]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _pickles(value: object) -> bool:
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
+def _failure_parts(error: BaseException) -> tuple[Any, ...]:
+    """The exception whole if it survives a round trip, and otherwise its type and its words."""
+    from tblib import Traceback, pickling_support
+
+    pickling_support.install(error)
+    try:
+        whole = cloudpickle.dumps(error)
+        pickle.loads(whole)
+    except Exception:
+        whole = None
+    frames = Traceback(error.__traceback__).to_dict() if error.__traceback__ else None
+    return whole, type(error), str(error), getattr(error, "__notes__", []), frames
+
+
+def _rebuild_failure(
+    whole: bytes | None, cls: type[BaseException], message: str, notes: list[str], frames: Any
+) -> TaskError:
+    from tblib import Traceback
+
+    if whole is not None:
+        error = pickle.loads(whole)
+    else:
+        error = cls.__new__(cls)
+        error.args = (message,)
+        error.__traceback__ = Traceback.from_dict(frames).as_traceback() if frames else None
+    if notes:
+        error.__notes__ = notes
+    return TaskError(error)

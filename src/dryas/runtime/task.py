@@ -1,0 +1,63 @@
+"""Runs a task, which is a run of one stage's partitions, the same way on every engine."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from dryas.errors import TaskError
+from dryas.runtime.blas import single_threaded_blas
+from dryas.runtime.events import TaskFinished
+from dryas.runtime.job import StageFunction
+
+
+class _Thread(threading.local):
+    in_task = False
+
+
+_this_thread = _Thread()
+
+
+class TaskResult(NamedTuple):
+    values: list[Any]  # of the leading partitions, up to a failure
+    failure: TaskError | None
+    started: float
+    ended: float
+    records: int
+    nbytes: int
+
+    def event(self, stage: str, worker: str) -> TaskFinished:
+        return TaskFinished(
+            stage, len(self.values), worker, self.started, self.ended, self.records, self.nbytes
+        )
+
+
+def inside_task() -> bool:
+    return _this_thread.in_task
+
+
+def run_task(
+    function: StageFunction,
+    partitions: Iterable[int],
+    inputs: Callable[[int], Sequence[Sequence[Any]]],
+) -> TaskResult:
+    """Compute partitions in order until one fails. Only Ctrl-C is raised."""
+    values, failure, records, nbytes = [], None, 0, 0
+    started = time.time()
+    nested, _this_thread.in_task = _this_thread.in_task, True
+    try:
+        with single_threaded_blas:
+            for partition in partitions:
+                output = function(partition, inputs(partition))
+                values.append(output.value)
+                records += output.records
+                nbytes += output.nbytes
+    except KeyboardInterrupt:
+        raise
+    except TaskError as error:
+        failure = error
+    except BaseException as error:  # sys.exit() in a task must not end its worker
+        failure = TaskError(error)
+    finally:
+        _this_thread.in_task = nested
+    return TaskResult(values, failure, started, time.time(), records, nbytes)
