@@ -21,9 +21,9 @@ check: $(VENV)/.check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-setup: $(VENV)/.check $(VENV)/.bench
+setup: $(VENV)/.check $(VENV)/.bench $(VENV)/core/.installed
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench $(VENV)/core/.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 $(VENV)/.created:
@@ -41,4 +41,10 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/.created
 
 $(VENV)/.check $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test
 	$(INSTALL) --group $*
+	touch $@
+
+# Start-up is measured with the core dependencies alone.
+$(VENV)/core/.installed: pyproject.toml constraints.txt | $(VENV)/.created
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt -e .
 	touch $@

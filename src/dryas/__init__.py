@@ -6,54 +6,23 @@
 """
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING
 
-from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError
-from dryas.operators.aggregator import Aggregator
-from dryas.operators.group import Group
-from dryas.operators.row import Row
-from dryas.query.engine import engine
-from dryas.query.iterate import Loop, iterate
-from dryas.query.query import Query
-from dryas.query.sources import (
-    from_iterable,
-    from_numpy,
-    from_partitions,
-    range,
-    read_csv,
-    read_npy,
-    read_parquet,
-    read_text,
-)
-from dryas.version import __version__
+if TYPE_CHECKING:
+    from dryas import apps as apps
+    from dryas import sklearn as sklearn
+    from dryas.api import *  # noqa: F403
+    from dryas.api import __all__ as __all__
+else:
+    # Nothing loads until it is used, so `dryas --help` and worker processes start at once.
+    def __getattr__(name: str) -> object:
+        if name in ("apps", "sklearn"):
+            return import_module(f"dryas.{name}")
+        api = import_module("dryas.api")
+        globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module 'dryas' has no attribute {name!r}")
+        return globals()[name]
 
-__all__ = [
-    "Aggregator",
-    "CaptureError",
-    "DryasError",
-    "DryasWarning",
-    "EngineError",
-    "Group",
-    "InputError",
-    "Loop",
-    "Query",
-    "Row",
-    "__version__",
-    "engine",
-    "from_iterable",
-    "from_numpy",
-    "from_partitions",
-    "iterate",
-    "range",
-    "read_csv",
-    "read_npy",
-    "read_parquet",
-    "read_text",
-]
-
-
-def __getattr__(name: str) -> ModuleType:
-    """`dryas.apps` and `dryas.sklearn` load when they are first used."""
-    if name in ("apps", "sklearn"):
-        return import_module(f"dryas.{name}")
-    raise AttributeError(f"module 'dryas' has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "apps"]

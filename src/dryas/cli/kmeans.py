@@ -7,6 +7,7 @@ example:
   dryas kmeans points.csv -k 8 -o centers.csv --labels labels.txt --plot clusters.png
 """
 
+import gc
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
@@ -35,8 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
+    gc.disable()  # loading Numba makes many objects and no garbage; this saves a tenth of a second
     from dryas.apps import kmeans
     from dryas.apps.clustering.outputs import print_centers
+
+    gc.freeze()
+    gc.enable()
 
     given = {key: value for key in _KEYWORDS if (value := getattr(arguments, key)) is not None}
     result = kmeans(arguments.points, arguments.k, **given)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import dryas
 from dryas.cli import kmeans, run
+from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -58,7 +59,7 @@ def _say(message: object) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
-    parser.add_argument("--version", action="version", version=f"dryas {dryas.__version__}")
+    parser.add_argument("--version", action="version", version=f"dryas {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module in [("kmeans", kmeans), ("run", run)]:
         description = module.__doc__ or ""

@@ -140,4 +140,4 @@ def _single_spaced(data: bytes) -> bytes:
     text = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
     text = text[:-1][(text[:-1] != ord(" ")) | (text[1:] > ord(" "))]
     text = text[1:][(text[1:] != ord(" ")) | (text[:-1] > ord(" "))]
-    return text.tobytes()
+    return bytes(text)

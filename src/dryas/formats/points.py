@@ -19,6 +19,7 @@ from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_n
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 
 _PIECE_BYTES = 4 << 20
+_COMMENT = "# "  # without the space it may be a label, such as #7
 _DRESSED_NUMBER = re.compile(
     r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
 )
@@ -126,7 +127,7 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
 
         schema = read_schema(path)
         return _Table(path, tuple(schema.names), True, list(map(_parquet_type, schema)))
-    layout, sample = sniff(path, hints)
+    layout, sample = sniff(path, hints._replace(comment=_COMMENT))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows of data; give a file with a point on each line")
     dtypes = [

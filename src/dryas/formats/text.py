@@ -26,11 +26,17 @@ def can_be_cut(encoding: str) -> bool:
     return name in ("utf-8", "utf-8-sig", "ascii") or name.startswith(("iso8859", "cp125"))
 
 
-def read_lines(pieces: list[Piece], encoding: str) -> Iterator[list[str]]:
+class Lines(list[str]):
+    nbytes = 0  # about; as on an array, a task counts it among the bytes that it read
+
+
+def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
     for piece in pieces:
         with open_text(piece, encoding, newline=None) as file:
             while block := file.read(_BLOCK) + file.readline():
-                yield block.removesuffix("\n").split("\n")
+                lines = Lines(block.removesuffix("\n").split("\n"))
+                lines.nbytes = len(block)
+                yield lines
 
 
 @contextmanager

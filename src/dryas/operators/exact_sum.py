@@ -7,6 +7,7 @@ exact total, and the error-free extraction of Rump, Ogita and Oishi keeps that s
 import math
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 Terms: TypeAlias = NDArray[np.float64]  # (terms, *the shape of a record)
 
 _CHUNK = 1 << 15  # elements worked on at a time, which stay in the cache
+_VALUES_AT_A_TIME = 4096  # Python numbers, whose types are then checked in one sweep
 _FEWEST_ROWS = 16  # distilling leaves a few terms, so fewer than this gain nothing
 _HUGE = 2.0**960  # from here on, extraction could overflow
 
@@ -31,38 +33,36 @@ class ExactSum:
         self._others: Any = None  # Decimal, Fraction, timedelta: these add by their own rules
 
     def add_values(self, values: Iterable[Any]) -> None:
-        floats: list[float] = []
-        integer = count = 0
-        for value in values:
-            if isinstance(value, float):
-                floats.append(value)
-                if len(floats) == _CHUNK:
-                    self.add_rows(np.array(floats))
-                    floats.clear()
-            elif isinstance(value, int):
-                integer += value
-                count += 1
-            elif isinstance(value, np.float32 | np.float16):
-                floats.append(float(value))
-            elif isinstance(value, np.integer | np.bool_) and value.dtype.kind != "m":
-                integer += int(value)
-                count += 1
-            elif isinstance(value, np.ndarray | np.generic | complex):
-                self.add_rows(np.asarray(value)[np.newaxis])
-            else:
+        rest = iter(values)
+        for first in rest:
+            if isinstance(first, np.ndarray):  # it may be large, so hold one at a time
+                self.add_rows(first[np.newaxis])
+                continue
+            chunk = [first, *islice(rest, _VALUES_AT_A_TIME)]
+            kinds = dict.fromkeys(map(type, chunk))
+            for kind in kinds:
+                alike = chunk if len(kinds) == 1 else [v for v in chunk if type(v) is kind]
+                self._add_alike(kind, alike)
+
+    def _add_alike(self, kind: type, values: list[Any]) -> None:
+        if issubclass(kind, int):
+            self._integer += sum(values)
+            self.count += len(values)
+        elif issubclass(kind, float | complex | np.generic):
+            self.add_rows(np.array(values))
+        elif issubclass(kind, np.ndarray):
+            self.add_values(values)
+        else:
+            self.count += len(values)
+            for value in values:
                 self._add_other(value)
-                count += 1
-        self._integer += integer
-        self.count += count
-        if floats:
-            self.add_rows(np.array(floats))
 
     def add_rows(self, rows: NDArray[Any]) -> None:
         """Add each `rows[i]`."""
         if not len(rows):
             return
         self.count += len(rows)
-        if rows.dtype.kind not in "biufc" or np.ma.isMaskedArray(rows):
+        if rows.dtype.kind not in "biufc" or rows.real.itemsize > 8 or np.ma.isMaskedArray(rows):
             for row in rows:
                 self._add_other(row)
             return

@@ -5,7 +5,9 @@ Its threads would multiply with dryas's workers, and their number can change a p
 
 import sys
 import threading
-from typing import Any
+from typing import Any, TypeAlias
+
+_Before: TypeAlias = list[tuple[Any, int]]  # libraries, and the threads that they had
 
 # For processes that dryas starts: libraries read these as they load.
 SINGLE_THREADED_ENVIRONMENT = dict.fromkeys(
@@ -22,39 +24,65 @@ SINGLE_THREADED_ENVIRONMENT = dict.fromkeys(
 
 
 class _Limit:
-    """A context that many threads may be in: the first sets the limit and the last lifts it."""
+    """A context that many threads may be in.
+
+    Most libraries have one setting for the process: the first thread in sets it, and the last one
+    out puts it back. MKL and OpenMP builds of OpenBLAS have one for each thread.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
         self._modules_seen = 0
-        self._libraries: list[Any] = []
-        self._before: list[tuple[Any, int]] = []
+        self._for_process: list[Any] = []
+        self._for_thread: list[Any] = []
+        self._holders = 0
+        self._process_before: _Before = []
+        self._threads_before: dict[int, list[_Before]] = {}  # a stack each, since tasks can nest
 
     def __enter__(self) -> None:
         with self._lock:
+            if len(sys.modules) != self._modules_seen:  # the search takes milliseconds
+                self._find_libraries()
             if self._holders == 0:
-                self._before = [(each, each.get_num_threads()) for each in self._loaded()]
-                for library, threads in self._before:
-                    if threads != 1:
-                        library.set_num_threads(1)
+                self._process_before = _limit(self._for_process)
             self._holders += 1
+            self._threads_before.setdefault(threading.get_ident(), []).append(
+                _limit(self._for_thread)
+            )
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
+            _restore(self._threads_before[threading.get_ident()].pop())
             self._holders -= 1
             if self._holders == 0:
-                for library, threads in self._before:
-                    if threads != 1:
-                        library.set_num_threads(threads)
+                _restore(self._process_before)
 
-    def _loaded(self) -> list[Any]:
-        if len(sys.modules) != self._modules_seen:  # the search takes milliseconds
-            from threadpoolctl import ThreadpoolController
+    def _find_libraries(self) -> None:
+        from threadpoolctl import ThreadpoolController
 
-            self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            self._modules_seen = len(sys.modules)
-        return self._libraries
+        self._for_process, self._for_thread = [], []
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+            kind = library.internal_api, getattr(library, "threading_layer", None)
+            per_thread = kind[0] == "mkl" or kind == ("openblas", "openmp")
+            (self._for_thread if per_thread else self._for_process).append(library)
+        self._modules_seen = len(sys.modules)
+
+
+def _limit(libraries: list[Any]) -> _Before:
+    before = [(each, threads) for each in libraries if (threads := each.get_num_threads()) != 1]
+    for library, _ in before:
+        _set_threads(library, 1)
+    return before
+
+
+def _restore(before: _Before) -> None:
+    for library, threads in before:
+        _set_threads(library, threads)
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    # For OpenBLAS, the public method obeys only the first thread that ever called it.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
 
 
 single_threaded_blas = _Limit()

@@ -20,7 +20,7 @@ class TaskFinished(NamedTuple):
     started: float  # seconds since the epoch
     ended: float
     records: int  # read by the task
-    nbytes: int  # of the files, arrays and tables among its input; Python objects count nothing
+    nbytes: int  # of the text, arrays and tables among its input; other objects count nothing
 
 
 class LoopStarted(NamedTuple):

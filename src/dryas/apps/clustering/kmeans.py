@@ -80,7 +80,7 @@ def kmeans(
         check_plot(paths["plot"])
 
     wanted = columns.split(",") if isinstance(columns, str) else columns
-    data = load_points(points, int(k), wanted, Hints(header, comment="#", encoding=encoding))
+    data = load_points(points, int(k), wanted, Hints(header, encoding=encoding))
     if k > data.count:
         raise InputError(
             f"k is {k}, but {describe_source(data.files)} has only {data.count} points; lower k"

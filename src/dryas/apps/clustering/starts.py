@@ -24,7 +24,7 @@ def first_points(points: Points, k: int) -> Doubles:
 
 def given_centers(init: Any, points: Points, k: int, encoding: str) -> Doubles:
     """Centers from an array or a file. Where both have a header, columns are matched by name."""
-    given = load_points(init, 1, None, Hints(comment="#", encoding=encoding))
+    given = load_points(init, 1, None, Hints(encoding=encoding))
     centers: Doubles = given.query.to_numpy().astype(np.float64)
     names, wanted = given.columns.chosen_names, points.columns.chosen_names
     if given.columns.named and points.columns.named and set(wanted) <= set(names):

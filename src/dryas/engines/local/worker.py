@@ -22,17 +22,21 @@ class Surroundings(NamedTuple):
     """What a function may rely on in the driver, which can change after the pool has started."""
 
     import_path: list[str]
+    arguments: list[str]
     folder: str
     environment: dict[str, str]
 
     @staticmethod
     def here() -> "Surroundings":
         return Surroundings(
-            list(sys.path), os.getcwd(), {**os.environ, **SINGLE_THREADED_ENVIRONMENT}
+            list(sys.path),
+            list(sys.argv),
+            os.getcwd(),
+            {**os.environ, **SINGLE_THREADED_ENVIRONMENT},
         )
 
     def adopt(self) -> None:
-        sys.path[:] = self.import_path
+        sys.path[:], sys.argv[:] = self.import_path, self.arguments
         os.chdir(self.folder)
         os.environ.clear()
         os.environ.update(self.environment)

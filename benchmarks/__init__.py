@@ -1,0 +1,1 @@
+"""Benchmarks against peers: `make bench`, or `make bench ONLY=kmeans`."""

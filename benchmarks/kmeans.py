@@ -1,0 +1,77 @@
+"""k-means against scikit-learn, intelex and faiss: the same rounds from the first k points."""
+
+import warnings
+from functools import partial
+
+import faiss
+import numpy as np
+from sklearn.cluster import KMeans
+
+import dryas
+from benchmarks.timing import print_header, print_row, race
+from benchmarks.workloads import ROUNDS, SHAPES, gaussian_points
+
+try:
+    from sklearnex.cluster import KMeans as IntelKMeans
+except ImportError:  # it is built for x86 alone
+    IntelKMeans = None
+
+PEERS = ("scikit-learn", "scikit-learn, Elkan", "intelex", "faiss")
+
+
+def with_dryas(points, k):
+    return dryas.apps.kmeans(points, k, init="first", max_iter=ROUNDS, tol=0).centers
+
+
+def with_estimator(estimator, algorithm, points, k):
+    model = estimator(k, init=points[:k], n_init=1, max_iter=ROUNDS, tol=0, algorithm=algorithm)
+    return model.fit(points).cluster_centers_
+
+
+def with_faiss(points, k):
+    model = faiss.Kmeans(points.shape[1], k, niter=ROUNDS, max_points_per_centroid=len(points))
+    model.train(points, init_centroids=points[:k])
+    return model.centroids
+
+
+def same_inertia(points, ours, theirs):
+    """Peers round their sums, so centers drift apart along flat directions; inertia does not."""
+
+    def inertia(centers):
+        return dryas.apps.kmeans(points, len(centers), init=centers, max_iter=0).inertia
+
+    return np.isclose(inertia(ours), inertia(theirs), rtol=1e-3)
+
+
+def compare(title, points, k, *, exempt=()):
+    contenders = {
+        "dryas": with_dryas,
+        "scikit-learn": partial(with_estimator, KMeans, "lloyd"),
+        "scikit-learn, Elkan": partial(with_estimator, KMeans, "elkan"),
+    }
+    if IntelKMeans is not None:
+        contenders["intelex"] = partial(with_estimator, IntelKMeans, "lloyd")
+    if points.dtype == np.float32:  # faiss has no float64
+        contenders["faiss"] = with_faiss
+    times = race(
+        {name: partial(run, points, k) for name, run in contenders.items()},
+        partial(same_inertia, points),
+        exempt=exempt,
+    )
+    ours = times.pop("dryas")
+    lead = min(times.values()).median / ours.median
+    print_row(title, ours, *(times.get(peer, "-") for peer in PEERS), f"{lead:.1f}×")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print_header("points", "dryas", *PEERS, "lead")
+    for variant, options in [
+        ("", {}),
+        (", separated", {"separation": 10}),
+        (", float64", {"dtype": np.float64}),
+    ]:
+        for name, (n, d, k) in SHAPES.items():
+            # Here clusters fall empty, and faiss refills them its own way. Its time still counts.
+            exempt = ["faiss"] if name + variant == "high, separated" else []
+            compare(name + variant, gaussian_points(n, d, k, **options), k, exempt=exempt)

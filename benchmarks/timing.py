@@ -1,0 +1,49 @@
+"""Times contenders against one another: warm, interleaved, and only once their answers agree."""
+
+import operator
+import statistics
+import time
+from typing import NamedTuple
+
+
+class Timing(NamedTuple):
+    median: float
+    spread: float  # (slowest − fastest) / median
+
+    def __str__(self):
+        value = f"{self.median:.3g} s" if self.median >= 0.1 else f"{1e3 * self.median:.3g} ms"
+        return f"{value} (±{50 * self.spread:.0f}%)"
+
+    def per(self, count):
+        return Timing(self.median / count, self.spread)
+
+
+def summarize(seconds):
+    median = statistics.median(seconds)
+    return Timing(median, (max(seconds) - min(seconds)) / median)
+
+
+def race(contenders, agree=operator.eq, runs=5, rest=0.3, exempt=()):
+    """A `Timing` for each named function. The rest lets the last one's threads stop spinning."""
+    answers = {name: run() for name, run in contenders.items()}
+    (leader, expected), *others = answers.items()
+    for name, answer in others:
+        if name not in exempt and not agree(expected, answer):
+            raise SystemExit(f"{name} and {leader} disagree")
+    seconds = {name: [] for name in contenders}
+    for _ in range(runs):
+        for name, run in contenders.items():
+            time.sleep(rest)
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: summarize(each) for name, each in seconds.items()}
+
+
+def print_header(*titles):
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,44 @@
+"""The public names, which `dryas` itself loads from here when one is first used."""
+
+from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError
+from dryas.operators.aggregator import Aggregator
+from dryas.operators.group import Group
+from dryas.operators.row import Row
+from dryas.query.engine import engine
+from dryas.query.iterate import Loop, iterate
+from dryas.query.query import Query
+from dryas.query.sources import (
+    from_iterable,
+    from_numpy,
+    from_partitions,
+    range,
+    read_csv,
+    read_npy,
+    read_parquet,
+    read_text,
+)
+from dryas.version import __version__
+
+__all__ = [
+    "Aggregator",
+    "CaptureError",
+    "DryasError",
+    "DryasWarning",
+    "EngineError",
+    "Group",
+    "InputError",
+    "Loop",
+    "Query",
+    "Row",
+    "__version__",
+    "engine",
+    "from_iterable",
+    "from_numpy",
+    "from_partitions",
+    "iterate",
+    "range",
+    "read_csv",
+    "read_npy",
+    "read_parquet",
+    "read_text",
+]

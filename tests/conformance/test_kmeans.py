@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+import dryas
+
+
+def bits(result):
+    return result.centers.tobytes(), result.labels.tobytes(), result.inertia, result.rounds
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_kmeans_has_the_same_bits_as_on_serial(dtype):
+    random = np.random.default_rng(3)  # enough points for several partitions and parallel seeding
+    points = random.normal(size=(90_000, 13)) + 3 * random.integers(2, size=(90_000, 13))
+    got = dryas.apps.kmeans(points.astype(dtype), 70, max_iter=5)
+    with dryas.engine("serial"):
+        assert bits(dryas.apps.kmeans(points.astype(dtype), 70, max_iter=5)) == bits(got)
+
+
+def test_kmeans_of_a_file_has_the_same_bits_as_on_serial(data):
+    got = dryas.apps.kmeans(data / "points" / "letterdata.csv", 26, max_iter=10)
+    with dryas.engine("serial"):
+        assert bits(dryas.apps.kmeans(data / "points" / "letterdata.csv", 26, max_iter=10)) == bits(
+            got
+        )

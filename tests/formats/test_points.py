@@ -1,0 +1,122 @@
+"""Point files, read through k-means: with a center for every point, the centers are the points."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dryas
+
+POINTS = [[1.5, -2.0], [30.25, 4.0], [5.0, 600.125], [7.5, 8.0]]
+BARE = "".join(f"{x},{y}\n" for x, y in POINTS)
+NAMED = "x,y\n" + BARE
+
+
+def read(paths, k=4, **options):
+    result = dryas.apps.kmeans(paths, k, init="first", max_iter=0, **options)
+    assert len(result.labels) == k
+    return result
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BARE,
+        NAMED,
+        "0,1\n" + BARE,
+        '"x","y"\n' + BARE.replace(",", ", "),
+        NAMED.replace(",", "\t"),
+        BARE.replace(",", ";").replace(".", ","),
+        NAMED.replace(",", ";").replace(".", ","),
+        BARE.replace(",", "  ").replace(".", ","),
+        "  " + BARE.replace(",", " \t ").replace("\n", " \r\n  "),
+        "# x y\n" + BARE.replace(",", " ") + "# end\n",
+        "Survey of 2024\n" + BARE.replace(",", " "),
+        "\ufeffSurvey,\n\n" + NAMED.replace("\n", "\r\n,\r\n"),
+        NAMED.replace("\n", ",\n"),
+        BARE.replace("600.125", "+6.00125E2"),
+        "name,x,y\n" + "".join(f'"{x}, {y} N",{x},{y}\n' for x, y in POINTS),
+        ",x,y\n" + "".join(f"{i},{x},{y}\n" for i, (x, y) in enumerate(POINTS)),
+        "".join(f"#ff00{i}0,{x},{y}\n" for i, (x, y) in enumerate(POINTS)),
+    ],
+)
+def test_text_as_people_save_it(write, text):
+    assert read(write(text)).centers.tolist() == POINTS
+    assert read(write(gzip.compress(text.encode()), "é p.CSV.GZ")).centers.tolist() == POINTS
+
+
+def test_one_column(write):
+    assert read(write("height\n1\n2.5\n"), 2).centers.tolist() == [[1], [2.5]]
+
+
+def test_many_files_of_different_formats(tmp_path, write):
+    write("x,y\n1.5,-2\n", "a.csv")
+    write("Y\tX\n4\t30.25\n", "b.tsv")
+    np.save(tmp_path / "c.npy", np.float32([POINTS[2]]))
+    pd.DataFrame({"y": [8], "x": [7.5]}, index=["row"]).to_parquet(tmp_path / "d.parquet")
+    assert read(tmp_path).centers.tolist() == POINTS
+
+
+def test_float32_stays_float32(tmp_path):
+    np.save(tmp_path / "p.npy", np.float32(POINTS))
+    frame = pd.DataFrame(np.float32(POINTS), columns=["x", "y"], index=[9, 3, 4, 1])
+    frame.assign(name="n").to_parquet(tmp_path / "p.parquet")
+    for name in "p.npy", "p.parquet":
+        centers = read(tmp_path / name).centers
+        assert (centers.dtype, centers.tolist()) == (np.float32, POINTS)
+
+
+def test_columns_are_chosen_by_name_or_position(write):
+    swapped = [[y, x] for x, y in POINTS]
+    assert read(write(NAMED), columns="Y, x").centers.tolist() == swapped
+    assert read(write(BARE), columns=["2", "1"]).centers.tolist() == swapped
+    with pytest.raises(dryas.InputError, match="no column 'z'; choose from x, y"):
+        read(write(NAMED), columns="z")
+
+
+def test_a_header_of_numbers_can_be_declared(write):
+    assert read(write("2019,2020\n" + BARE), header=True).columns == ("2019", "2020")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0\nNaN\n1\n", "line 2: column 1 is NaN; .*remove the row"),
+        ("nan,1\n" + BARE, "line 1: column 1 is nan"),
+        (NAMED + "\n3,\n", "line 7: column 'y' is empty"),
+        (NAMED + "inf,1\n", "line 6: column 'x' is inf"),
+        (NAMED + "1e999,1\n", "line 6"),
+        (NAMED + "3,abc\n", "line 6: 'abc' in column 'y' is not a number"),
+        (NAMED + NAMED, "line 6: 'x' in column 'x' is not a number"),
+        ("1.5,2.x\n" + BARE, "line 1: '2.x' is not a number.*--header"),
+        (BARE + "1,2,3\n", "line 5: this row has 3 fields"),
+        ("1,2,3\n" + BARE, "line 1: this row has 3 fields"),
+        ("1 2\n3 4 5\n6 7\n8 9\n", "line 2: this row has 3 fields"),
+        ("x\ty\n1,234\t1\n2,500\t2\n", "line 2: '1,234'.*thousands"),
+        ('x,y\n"1,234.5",1\n"2,000.5",2\n', "line 2: '1,234.5'.*thousands"),
+        ("x,y\n5%,1\n7%,2\n", "line 2: '5%'.*units"),
+        ("", "no rows of data"),
+        ("x,y\n", "no rows of data"),
+        ("a,b\nc,d\n", "no column of numbers"),
+    ],
+)
+def test_bad_text_names_the_file_the_line_and_the_remedy(write, text, message):
+    with pytest.raises(dryas.InputError, match=rf"input\.csv.*{message}"):
+        dryas.apps.kmeans(write(text), 1)
+
+
+def test_a_fault_deep_in_a_split_file_has_its_true_line(write):
+    path = write("x,y\n" + "1.000000001,2.000000002\n" * 400_000 + "3,NA\n")
+    with pytest.raises(dryas.InputError, match="line 400002: column 'y' is NA"):
+        dryas.apps.kmeans(path, 1)
+
+
+def test_nan_in_binary_input_names_the_row(tmp_path):
+    values = np.arange(700_000.0)
+    values[600_001] = np.nan
+    np.save(tmp_path / "p.npy", values)
+    pd.DataFrame({"x": values}).to_parquet(tmp_path / "p.parquet", row_group_size=250_000)
+    for source in tmp_path / "p.npy", tmp_path / "p.parquet", values, dryas.from_numpy(values):
+        with pytest.raises(dryas.InputError, match=r"row 600001 \(counting from 0\).*NaN"):
+            dryas.apps.kmeans(source, 2)
