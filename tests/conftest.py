@@ -1,8 +1,13 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-ENGINES = ("serial", "local", "local-isolated", "hostile")
+from tests.programs import BIN, MPIEXEC
+
+ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "mpi")
 
 
 def pytest_addoption(parser):
@@ -11,6 +16,20 @@ def pytest_addoption(parser):
         action="append",
         help=f"an engine for tests/conformance; may be repeated (default: {', '.join(ENGINES)})",
     )
+
+
+def inside_mpiexec():
+    return "PMI_RANK" in os.environ
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """`--engine mpi` runs this same command on rank 0 of three."""
+    if "mpi" in (config.getoption("engine") or ()) and not inside_mpiexec():
+        runner = Path(pytest.__file__).with_name("__main__.py")
+        command = [*MPIEXEC, "-n", "3", BIN / "dryas", "run", "--engine", "mpi", runner]
+        sys.exit(subprocess.call([*command, *config.invocation_params.args]))
+    return (yield)
 
 
 @pytest.fixture(scope="session")

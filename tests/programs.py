@@ -11,6 +11,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
+MPIEXEC = [BIN / "mpiexec", "-hosts", "127.0.0.1", "-launcher", "fork"]
 
 
 def run(*command, cwd=None, **environment):

@@ -12,12 +12,14 @@ SETUPS = {
     "local": ("local", {"workers": 2}),
     "local-isolated": ("local", {"workers": 3, "isolate": True}),
     "ray": ("ray", {"workers": 2}),
+    "mpi": ("mpi", {"workers": 2}),
     "dask": ("dask", {"workers": 2}),
 }
 
 
 def pytest_generate_tests(metafunc):
-    chosen = metafunc.config.getoption("engine") or ENGINES
+    # MPI needs its own launch, which tests/engines/test_mpi.py makes.
+    chosen = metafunc.config.getoption("engine") or [name for name in ENGINES if name != "mpi"]
     metafunc.parametrize("engine", chosen, indirect=True, scope="package")
 
 

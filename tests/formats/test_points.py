@@ -96,6 +96,7 @@ def test_a_header_of_numbers_can_be_declared(write):
         ("x\ty\n1,234\t1\n2,500\t2\n", "line 2: '1,234'.*thousands"),
         ('x,y\n"1,234.5",1\n"2,000.5",2\n', "line 2: '1,234.5'.*thousands"),
         ("x,y\n5%,1\n7%,2\n", "line 2: '5%'.*units"),
+        ("site,x\na,1\nb,2\nTotal,3\n\n", "last line looks like totals"),
         ("", "no rows of data"),
         ("x,y\n", "no rows of data"),
         ("a,b\nc,d\n", "no column of numbers"),

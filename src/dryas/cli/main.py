@@ -22,6 +22,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
+    options = {} if arguments.address is None else {"address": arguments.address}
     show_warning = warnings.showwarning
 
     def show_ours_briefly(message: Any, category: type[Warning], *rest: Any) -> None:
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with (
             warnings.catch_warnings(),
-            dryas.engine(name, workers=arguments.workers, memory=arguments.memory),
+            dryas.engine(name, workers=arguments.workers, memory=arguments.memory, **options),
         ):
             warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
             status: int = arguments.command(arguments)
@@ -74,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
         module.add_arguments(command)
         engine = command.add_argument_group("engine").add_argument
         engine("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
+        engine("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
         engine("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
         engine("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
     return parser

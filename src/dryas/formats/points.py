@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_numeric, sniff
+from dryas.formats.files import is_gzipped, open_bytes
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 
 _PIECE_BYTES = 4 << 20
 _COMMENT = "# "  # without the space it may be a label, such as #7
+_TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(
     r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
 )
@@ -130,11 +132,27 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
     layout, sample = sniff(path, hints._replace(comment=_COMMENT))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows of data; give a file with a point on each line")
+    if wanted is None:
+        _refuse_total_row(layout, sample)
     dtypes = [
         np.float64 if _holds_numbers(layout, sample, position, strict=wanted is None) else None
         for position in range(len(layout.names))
     ]
     return _Table(path, layout.names, layout.has_header, dtypes, layout)
+
+
+def _refuse_total_row(layout: Layout, sample: list[Line]) -> None:
+    """A spreadsheet's last row of totals would be a point far from all the others."""
+    last = ", ".join(sample[-1].cells)
+    if not is_gzipped(layout.path):
+        with open_bytes(layout.path) as file:
+            file.seek(max(0, os.path.getsize(layout.path) - (1 << 16)))
+            last = file.read().decode(layout.encoding, "ignore").rstrip().rpartition("\n")[2]
+    if _TOTAL.match(last) and not _TOTAL.match(sample[0].cells[0] + ","):
+        raise InputError(
+            f"{layout.path}: its last line looks like totals, not a point ({last[:40]!r}); "
+            "remove it, or keep it by choosing --columns"
+        )
 
 
 def _parquet_type(field: Any) -> type | None:

@@ -14,7 +14,7 @@ from dryas.operators.sinks import Deliver, Store
 from dryas.operators.step import Sink
 from dryas.plan.caching import LONGEST_HISTORY, cut_history, let_go_of_inputs
 from dryas.plan.lowering import lower
-from dryas.plan.nodes import Cache, Node
+from dryas.plan.nodes import Cache, Node, Ticket
 from dryas.plan.pipeline import explained
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
@@ -53,19 +53,26 @@ class Executor:
         with OwnErrors():
             lower(node, Store(), self)
 
-    def find(self, cache: Cache) -> Handle | None:
-        return None if cache.ticket is None else self.session.resident.get(cache.ticket)
+    def find(self, ticket: Ticket | None) -> Handle | None:
+        return None if ticket is None else self.session.resident.get(ticket)
 
-    def fill(self, cache: Cache, stage: Stage) -> Handle:
+    def keep(self, ticket: Ticket | None, stage: Stage) -> Handle:
         job = Job(stage)
         self._announce(job)
         try:
-            handle = self.session.resident[cache.ticket] = self.session.engine.keep(job)
+            handle = self.session.resident[ticket] = self.session.engine.keep(job)
         finally:
             self.session.emit(JobEnded())
+        return handle
+
+    def fill(self, cache: Cache, stage: Stage) -> Handle:
+        handle = self.keep(cache.ticket, stage)
         let_go_of_inputs(cache)
         if cache.generation >= LONGEST_HISTORY:
             cut_history(cache, list(self._values(cache, Store())))
+            if self.session.engine.capabilities.survives_worker_loss:
+                # Such an engine keeps a history of its own, which must start from the copy too.
+                return self.keep(cache.ticket, lower(cache.parent, Store(), self))
         return handle
 
     def _values(self, node: Node, sink: Sink, *, lazy: bool = False) -> Generator[Any, None, None]:

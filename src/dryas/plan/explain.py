@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from dryas.operators.sinks import Store
 from dryas.plan.execution import Executor
 from dryas.plan.lowering import lower
-from dryas.plan.nodes import Cache, Node
+from dryas.plan.nodes import Cache, Node, Ticket
 from dryas.runtime.job import Handle, Job, Stage
 
 
@@ -15,11 +15,14 @@ class _DryRun:
 
     executor: Executor
 
-    def find(self, cache: Cache) -> Handle | None:
-        return self.executor.find(cache)
+    def find(self, ticket: Ticket | None) -> Handle | None:
+        return self.executor.find(ticket)
+
+    def keep(self, ticket: Ticket | None, stage: Stage) -> Stage:
+        return replace(stage, name=f"{stage.name} → cache")
 
     def fill(self, cache: Cache, stage: Stage) -> Stage:
-        return replace(stage, name=f"{stage.name} → cache")
+        return self.keep(cache.ticket, stage)
 
 
 def explain(node: Node, executor: Executor) -> str:

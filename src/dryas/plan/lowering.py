@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from dryas.operators.batches import Batch
 from dryas.operators.sinks import Gather, Store
 from dryas.operators.step import Gil, Sink, Step
-from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Transform
+from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Ticket, Transform
 from dryas.plan.pipeline import Pipeline
 from dryas.runtime.job import (
     Broadcast,
@@ -24,7 +24,9 @@ _LONGEST_FUSION = 64  # steps nest as generators, and Python limits their depth
 
 
 class Caches(Protocol):
-    def find(self, cache: Cache) -> Handle | None: ...
+    def find(self, ticket: Ticket | None) -> Handle | None: ...
+
+    def keep(self, ticket: Ticket, stage: Stage) -> Handle | Stage: ...
 
     def fill(self, cache: Cache, stage: Stage) -> Handle | Stage: ...
 
@@ -44,7 +46,7 @@ class _Chain(NamedTuple):
         steps = (*self.steps, (step, len(sides)))
         return _Chain(self.origin, self.partitions, (*self.edges, *sides), self.read, gil, steps)
 
-    def end(self, sink: Sink, *, splits: bool = False) -> Stage:
+    def end(self, sink: Sink, *, splits: int = 0) -> Stage:
         # After a function that releases the GIL, a fold is taken to have few records to see.
         releases_gil = self.gil is Gil.RELEASED or (
             self.gil is Gil.UNAFFECTED and not sink.calls_users_code
@@ -56,9 +58,9 @@ class _Chain(NamedTuple):
     def stored(self) -> "_Chain":
         return _Chain("stored", self.partitions, (Narrow(self.end(Store())),))
 
-    def as_side(self) -> Edge:
+    def gathered(self) -> Stage:
         everything = Narrow(self.end(Store()), reads=[range(self.partitions)])
-        return Broadcast(_Chain("side query", 1, (everything,)).end(Gather()))
+        return _Chain("side query", 1, (everything,)).end(Gather())
 
 
 def lower(root: Node, sink: Sink, caches: Caches) -> Stage:
@@ -93,7 +95,7 @@ def _inputs(node: Node, caches: Caches) -> tuple[Node, ...]:
             return ()
         case Transform():
             return (node.parent, *node.sides)
-        case Cache() if caches.find(node) is not None:
+        case Cache() if caches.find(node.ticket) is not None:
             return ()
         case FormerInput():
             return (node.cache() or node.parent,)
@@ -106,14 +108,23 @@ def _extend(node: Node, inputs: list[_Chain], caches: Caches) -> _Chain:
             edges = (Narrow(Given(node.parts)),)
             return _Chain(node.label, node.partitions, edges, node.read or _alone, node.gil)
         case Transform():
-            return inputs[0].then(node.step, [side.as_side() for side in inputs[1:]])
+            sides = zip(node.sides, inputs[1:], strict=True)
+            return inputs[0].then(node.step, [_side(*side, caches) for side in sides])
         case Shuffle():
-            producer = inputs[0].end(node.split, splits=True)
+            producer = inputs[0].end(node.split, splits=node.partitions)
             return _Chain("exchange", node.partitions, (Exchange(producer),))
         case Cache() if node.ticket is not None:
-            kept = caches.find(node) or caches.fill(node, inputs[0].end(Store()))
+            kept = caches.find(node.ticket) or caches.fill(node, inputs[0].end(Store()))
             return _Chain("cached", node.partitions, (Narrow(kept),))
     return inputs[0]
+
+
+def _side(node: Node, chain: _Chain, caches: Caches) -> Edge:
+    """A cached side query stays whole where it was sent, so a loop sends it once."""
+    if isinstance(node, Cache) and node.ticket is not None:
+        ticket = node.ticket.gathered
+        return Broadcast(caches.find(ticket) or caches.keep(ticket, chain.gathered()))
+    return Broadcast(chain.gathered())
 
 
 def _alone(batch: Batch) -> list[Batch]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from dryas.operators.batches import Batch
@@ -42,6 +43,11 @@ class Shuffle:
 
 class Ticket:
     """Sessions hold a cache's partitions for as long as its ticket lives."""
+
+    @cached_property
+    def gathered(self) -> Ticket:
+        """The ticket of the same records in one list, as a side query."""
+        return Ticket()
 
 
 @dataclass(eq=False, repr=False)

@@ -57,15 +57,23 @@ class Deal:
                 self._end = 0
             self._changed.notify_all()
 
-    def results(self, compute: Callable[[range], None]) -> Iterator[Any]:
+    def results(self, compute: Callable[[range], None], longest: int = 1) -> Iterator[Any]:
         """Yield the values in order. While it waits for one, the caller is a worker too."""
         for partition in range(self._partitions):
             with self._caller_busy:
                 while self._caller_works and not self._is_finished(partition):
-                    if not (run := self.take()):
+                    if not (run := self.take(longest)):
                         break
                     compute(run)
             yield self._claim(partition)
+
+    def assist(self, compute: Callable[[range], None]) -> None:
+        """Work on another thread, as the caller does, until nothing is left."""
+        while run := self.take(wait=True):
+            try:
+                compute(run)
+            except BaseException as error:  # the caller must hear of it, or it would wait for ever
+                self.finish(run.start, [], error)
 
     def relieve_caller(self) -> None:
         """Give the caller no more tasks, and wait for the one that it has."""

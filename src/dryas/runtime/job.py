@@ -28,7 +28,7 @@ class Stage:
     function: StageFunction
     edges: tuple[Edge, ...]
     releases_gil: bool = False
-    splits: bool = False  # it feeds an exchange: each value is a dict {consumer partition: share}
+    splits: int = 0  # the consumers of the exchange that it feeds; a value is {consumer: share}
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,4 +45,10 @@ def _find_engine(name: str) -> Any:
     if name not in registered.names:
         known = ", ".join(sorted(registered.names | _QUICK_ENGINES.keys()))
         raise InputError(f"there is no engine {name!r}; choose one of {known}")
-    return registered[name].load()
+    try:
+        return registered[name].load()
+    except ImportError as error:
+        entry = registered[name]
+        ours = entry.module.startswith("dryas.")
+        remedy = f"install dryas with its [{name}] extra" if ours else f"reinstall {entry.module}"
+        raise InputError(f"engine {name!r} cannot load ({error}); {remedy}") from None

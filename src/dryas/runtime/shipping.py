@@ -38,6 +38,34 @@ def unpack(frames: Sequence[Any]) -> Any:
     return pickle.loads(frames[0], buffers=frames[1:])
 
 
+class Packed:
+    """A packed value that another library can carry without looking inside, or copying arrays."""
+
+    def __init__(self, frames: Sequence[Any]) -> None:
+        self.frames = frames
+
+    @staticmethod
+    def of(value: object) -> "Packed":
+        return Packed(pack(value))
+
+    def open(self, *, writable: bool = False) -> Any:
+        """With `writable`, arrays that arrived in read-only memory are copied out of it."""
+        if writable:
+            arrays = [bytearray(f) if memoryview(f).readonly else f for f in self.frames[1:]]
+            return unpack([self.frames[0], *arrays])
+        return unpack(self.frames)
+
+    def __sizeof__(self) -> int:
+        return sum(memoryview(frame).nbytes for frame in self.frames)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        def carried(frame: Any) -> Any:
+            small = protocol < 5 or memoryview(frame).nbytes < LARGE_BUFFER
+            return bytes(frame) if small else pickle.PickleBuffer(frame)
+
+        return Packed, (tuple(map(carried, self.frames)),)
+
+
 def check_shippable(value: object) -> None:
     """Raise what `pack` would, looking at only the start of a value that is large."""
     with suppress(_SeenEnough):

@@ -13,8 +13,8 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dryas.engines.local.scratch import Scratch, sweep_abandoned
 from dryas.engines.local.slot import Budget, Slot
+from dryas.engines.scratch import Scratch, sweep_abandoned
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
@@ -91,7 +91,7 @@ class LocalEngine:
         try:
             if stage.releases_gil:
                 for _ in range(helpers):
-                    self._crew.start(partial(_help, deal, compute))
+                    self._crew.start(partial(deal.assist, compute))
             elif self.workers > 1 or self._isolate:
                 check_shippable(
                     stage.function
@@ -149,11 +149,3 @@ class LocalEngine:
 
 def _adopt(values: Sequence[Any]) -> list[Any]:
     return [Slot(value) for value in values]
-
-
-def _help(deal: Deal, compute: Any) -> None:
-    while run := deal.take(wait=True):
-        try:
-            compute(run)
-        except BaseException as error:  # the caller must hear of it, or it would wait for ever
-            deal.finish(run.start, [], error)

@@ -80,7 +80,7 @@ class Offload:
         try:
             result = process.run(
                 self._function,
-                stage.splits,
+                bool(stage.splits),
                 inputs,
                 self._reused,
                 self._surroundings,

@@ -17,9 +17,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from dryas.engines.local.parcel import Parcel
-from dryas.engines.local.scratch import Scratch
 from dryas.engines.local.slot import Slot
 from dryas.engines.local.worker import KEY_BYTES, Request, Surroundings
+from dryas.engines.scratch import Scratch
 from dryas.errors import EngineError
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 from dryas.runtime.task import TaskResult

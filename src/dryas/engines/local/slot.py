@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dryas.engines.local.parcel import Parcel, wrap, write
-from dryas.engines.local.scratch import Scratch
+from dryas.engines.scratch import Scratch
 from dryas.runtime.shipping import pack
 
 _ABSENT = object()

@@ -1,0 +1,118 @@
+"""Connects to a Dask cluster, and offers it to the shared walk."""
+
+import operator
+import uuid
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import dask.config
+from distributed import Client, KilledWorker, default_client
+
+from dryas.engines.dask.launcher import local_cluster
+from dryas.engines.joining import check_reachable, warn_of_unused
+from dryas.errors import DryasWarning, EngineError, InputError
+from dryas.runtime import bundles
+from dryas.runtime.cores import allotted_cores
+from dryas.runtime.engine import Settings
+from dryas.runtime.futures import FuturesEngine, Ref
+from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
+
+_CONNECT_SECONDS = 10
+_QUIET_BYTES = 1 << 20  # Dask starts to warn of a large graph at ten times this
+
+
+class DaskEngine(FuturesEngine):
+    """Uses `client`, joins `address`, uses the current client, or starts a cluster here."""
+
+    def __init__(
+        self, settings: Settings, *, address: str | None = None, client: Client | None = None
+    ) -> None:
+        if not isinstance(address, str | None) or (address and client is not None):
+            raise InputError("give either address='HOST:PORT' or client=Client(...)")
+        super().__init__(_Dask(settings, address, client), settings.emit)
+
+
+class _Dask:
+    def __init__(self, settings: Settings, address: str | None, client: Client | None) -> None:
+        if client is None and address is None:
+            with suppress(ValueError):  # there is none
+                client = default_client()
+            address = dask.config.get("scheduler-address", None)
+        with ExitStack() as started:
+            if client is None and address is None:
+                workers = settings.workers or allotted_cores()
+                address = started.enter_context(local_cluster(workers, settings.memory))
+                self._client = started.enter_context(_connect(address))
+            else:
+                warn_of_unused(settings)
+                self._client = client or started.enter_context(_connect(str(address)))
+                self._check_cluster()
+            self._started = started.pop_all()
+
+    def count_workers(self) -> int:
+        return int(sum(self._client.nthreads().values()))
+
+    def put(self, value: object) -> Ref:
+        # As a task, the scheduler can make it again; scattered data is lost with its worker.
+        return self._submit(_unchanged, [value])
+
+    def submit(self, arguments: Sequence[Any], outputs: int) -> Sequence[Ref]:
+        whole = self._submit(bundles.compute, arguments)
+        if outputs == 1:
+            return [whole]
+        items = self._client.map(operator.getitem, [whole] * outputs, range(outputs), pure=False)
+        return list(items)
+
+    def fetch(self, ref: Ref) -> Any:
+        try:
+            return ref.result()
+        except KilledWorker:
+            raise EngineError(
+                "a task kept killing its Dask worker; look for a crash in native code, or a lack "
+                "of memory"
+            ) from None
+        except (CancelledError, OSError, ImportError) as error:
+            raise EngineError(f"Dask gave up on a task: {error}") from None
+
+    def cancel(self, refs: Sequence[Ref]) -> None:
+        for ref in refs:
+            ref.release()
+
+    def close(self) -> None:
+        self._started.close()
+
+    def _submit(self, function: Any, arguments: Sequence[Any]) -> Ref:
+        key = f"dryas-{uuid.uuid4().hex}"
+        if sum(each.__sizeof__() for each in arguments) < _QUIET_BYTES:
+            return self._client.submit(function, *arguments, key=key)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, key=key)
+
+    def _check_cluster(self) -> None:
+        check_versions(
+            "the Dask scheduler", self._client.run_on_scheduler(eval, VERSIONS_EXPRESSION)
+        )
+        workers = self._client.run(eval, VERSIONS_EXPRESSION)
+        for address, versions in workers.items():
+            check_versions(f"the Dask worker at {address}", versions)
+        if not workers:
+            message = "the Dask cluster has no workers yet; queries will wait for one"
+            warnings.warn(message, DryasWarning, stacklevel=2)
+
+
+def _connect(address: str) -> Client:
+    remedy = "start one with `dask scheduler`, or leave the address out"
+    if not address.startswith("inproc:"):
+        check_reachable(address, remedy)
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise EngineError(f"no Dask scheduler is at {address} ({error}); {remedy}") from None
+
+
+def _unchanged(value: object) -> object:
+    return value

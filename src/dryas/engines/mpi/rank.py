@@ -1,0 +1,119 @@
+"""What every rank does, the driver's too: hold partitions, ship them, and compute."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from dryas.engines.mpi.messages import GIVEN, Delivery, Ship, Task
+from dryas.engines.mpi.post import Post
+from dryas.errors import CaptureError, TaskError
+from dryas.runtime.crew import Crew
+from dryas.runtime.dealing import Deal
+from dryas.runtime.job import StageFunction
+from dryas.runtime.shipping import Packed
+from dryas.runtime.task import TaskResult, run_task
+
+
+def home(partition: int, ranks: int) -> int:
+    return partition % ranks
+
+
+class Rank:
+    def __init__(self, number: int, ranks: int, cores: int, post: Post) -> None:
+        self.number, self.ranks, self.cores, self.post = number, ranks, cores, post
+        self.deliveries = 0
+        self._values: dict[int, dict[int, Any]] = {}  # by dataset, then by partition
+        self._unopened: dict[int, list[Packed]] = {}
+        self._opening = threading.Lock()
+        self._crew = Crew()
+
+    def accept(self, delivery: Delivery) -> None:
+        """It is opened inside the task that reads it, where a failure can be reported."""
+        self._unopened.setdefault(delivery.dataset, []).append(delivery.values)
+        self.deliveries += 1
+
+    def forget(self, dataset: int) -> None:
+        self._values.pop(dataset, None)
+        self._unopened.pop(dataset, None)
+
+    def ship(self, order: Ship) -> None:
+        for rank, partitions in order.partitions_for.items():
+            values = {partition: self._values[order.dataset][partition] for partition in partitions}
+            if order.is_exchange:
+                for producer, shares in values.items():
+                    theirs = [consumer for consumer in shares if home(consumer, self.ranks) == rank]
+                    values[producer] = {consumer: shares.pop(consumer) for consumer in theirs}
+            try:
+                packed = Packed.of(values)
+            except CaptureError as error:
+                packed = Packed.of(TaskError(error))
+            self.post.send(rank, Delivery(order.dataset, packed))
+        self.post.flush()
+
+    def compute(
+        self,
+        task: Task,
+        function: StageFunction,
+        given: Callable[[], Sequence[Any]],
+        wanted: Callable[[Sequence[int]], Iterable[int]] = iter,
+    ) -> TaskResult:
+        """`wanted` may cut the partitions short. Values that are kept come back as None."""
+
+        def inputs(partition: int) -> list[Sequence[Any]]:
+            delivered: list[Sequence[Any]] = []
+            for edge, (dataset, reads) in enumerate(task.edges):
+                table = given()[edge] if dataset == GIVEN else self._open(dataset)
+                if reads is None:
+                    producers = (table[producer] for producer in sorted(table))
+                    delivered.append([each[partition] for each in producers if partition in each])
+                else:
+                    delivered.append([table[producer] for producer in reads[partition]])
+            return delivered
+
+        threads = min(task.threads or self.cores, len(task.partitions))
+        if threads > 1:
+            result = self._on_threads(partial(run_task, function, inputs=inputs), task, threads)
+        else:
+            result = run_task(function, wanted(task.partitions), inputs)
+        if task.keep_as is None:
+            return result
+        kept = zip(task.partitions, result.values, strict=False)
+        self._values.setdefault(task.keep_as, {}).update(kept)
+        return result._replace(values=[None] * len(result.values))
+
+    def _on_threads(self, run: Callable[..., TaskResult], task: Task, threads: int) -> TaskResult:
+        deal = Deal(len(task.partitions), threads, lazy=False)
+
+        def compute(positions: range) -> None:
+            deal.finish(positions.start, [run([task.partitions[positions.start]])])
+
+        results = []
+        try:
+            for _ in range(threads - 1):
+                self._crew.start(partial(deal.assist, compute))
+            for result in deal.results(compute):
+                results.append(result)
+                if result.failure is not None:
+                    break
+        finally:
+            deal.cancel()
+        return TaskResult(
+            [value for result in results for value in result.values],
+            results[-1].failure,
+            min(result.started for result in results),
+            max(result.ended for result in results),
+            sum(result.records for result in results),
+            sum(result.nbytes for result in results),
+        )
+
+    def _open(self, dataset: int) -> dict[int, Any]:
+        with self._opening:
+            values = self._values.setdefault(dataset, {})
+            unopened = self._unopened.get(dataset)
+            while unopened:
+                if isinstance(arrived := unopened[-1].open(), TaskError):
+                    raise arrived
+                values.update(arrived)
+                unopened.pop()
+            return values

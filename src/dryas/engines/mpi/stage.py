@@ -1,0 +1,220 @@
+"""Runs one stage on the ranks: where its data lies, or else dealt out on demand."""
+
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any, TypeAlias
+
+from dryas.engines.mpi.messages import GIVEN, Reply, Task
+from dryas.engines.mpi.rank import home
+from dryas.engines.mpi.world import World
+from dryas.errors import TaskError
+from dryas.runtime.dealing import Deal, next_run_length
+from dryas.runtime.engine import Settings
+from dryas.runtime.job import Exchange, Narrow, Stage
+from dryas.runtime.shipping import Packed
+from dryas.runtime.task import TaskResult
+
+_POLL_SECONDS = 0.001
+
+
+class Dataset:
+    """Where a stage's partitions are. The ranks drop them when this is garbage."""
+
+    def __init__(self, world: World, partitions: int) -> None:
+        self.number = next(world.serials)
+        self.owners = [0] * partitions
+        self.copies: set[tuple[int, int]] = set()  # (partition, rank)
+        weakref.finalize(self, world.forget, self.number).atexit = False
+
+
+Parts: TypeAlias = Dataset | Sequence[Any]  # a sequence is the driver's own values
+
+
+class StageRun:
+    """With `into`, the values stay on their ranks as that dataset. Hold the world's lock."""
+
+    def __init__(
+        self,
+        world: World,
+        settings: Settings,
+        stage: Stage,
+        sources: list[Parts],
+        into: Dataset | None,
+    ) -> None:
+        self._world, self._stage, self._sources, self._into = world, stage, sources, into
+        self._emit = settings.emit
+        self._threads = settings.workers if stage.releases_gil else 1
+        self._function = Packed.of(stage.function)
+        self._serial = -1
+        for edge, parts in zip(stage.edges, sources, strict=True):
+            if isinstance(edge, Exchange) and isinstance(parts, Dataset):
+                self._exchange(parts)
+
+    @property
+    def needs_only_the_drivers_values(self) -> bool:
+        return not isinstance(self._sources[0], Dataset)
+
+    def in_place(self, partitions: range) -> Iterator[Any]:
+        """One task for each rank, of the partitions that it holds or is home to."""
+        world, (edge, *_), (parts, *_) = self._world, self._stage.edges, self._sources
+        aligned = isinstance(edge, Narrow) and edge.reads is None
+        shares: dict[int, list[int]] = {}
+        for p in partitions:
+            rank = (
+                parts.owners[p] if aligned and isinstance(parts, Dataset) else home(p, world.size)
+            )
+            shares.setdefault(rank, []).append(p)
+        self._serial = next(world.serials)
+        self._bring_inputs(shares)
+        for rank in shares.keys() - {0}:
+            self._assign(rank, shares[rank])
+        world.own.post.flush()
+
+        values: dict[int, Any] = {}
+        failures: dict[int, BaseException] = {}
+
+        def record(rank: int, result: TaskResult) -> None:
+            self._finished(rank, shares[rank], result)
+            values.update(zip(shares[rank], result.values, strict=False))
+            if result.failure is not None:
+                failures[shares[rank][len(result.values)]] = result.failure
+
+        def listen(*, wait: bool) -> None:
+            if letter := self._reply(wait=wait):
+                record(*letter)
+
+        def still_wanted(partition: int) -> bool:
+            listen(wait=False)
+            return not failures or partition < min(failures)
+
+        if 0 in shares:
+            record(0, self._compute(shares[0], lambda own: takewhile(still_wanted, own)))
+        for partition in partitions:
+            while partition not in values and partition not in failures:
+                listen(wait=True)
+            if partition in failures:
+                raise failures.pop(partition)
+            yield values.pop(partition)
+
+    def on_demand(self, partitions: range) -> Iterator[Any]:
+        """The driver computes too, while a thread of its own keeps the other ranks supplied."""
+        deal = Deal(len(partitions), self._world.size, lazy=False)
+        self._serial = next(self._world.serials)
+        self._bring_inputs(dict.fromkeys(range(min(len(partitions), self._world.size)), partitions))
+
+        def compute(run: range) -> None:
+            own = partitions[run.start : run.stop]
+            result = self._compute(own, iter)
+            self._finished(0, own, result)
+            deal.finish(run.start, result.values, result.failure)
+
+        dealer = threading.Thread(target=self._deal, args=(deal, partitions), daemon=True)
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(min(interval, 2e-4))  # the dealer needs the GIL for a moment only
+        try:
+            dealer.start()
+            yield from deal.results(compute, self._threads or self._world.own.cores)
+        finally:
+            deal.cancel()
+            dealer.join()
+            sys.setswitchinterval(interval)
+
+    def _deal(self, deal: Deal, partitions: range) -> None:
+        fewest = self._threads or self._world.own.cores
+        idle = dict.fromkeys(range(1, min(len(partitions), self._world.size)), fewest)
+        running: dict[int, range] = {}
+        while not deal.cancelled and (running or (idle and not deal.exhausted)):
+            while idle and (run := deal.take(next(reversed(idle.values())))):
+                rank, _ = idle.popitem()
+                try:
+                    self._assign(rank, partitions[run.start : run.stop])
+                    running[rank] = run
+                except Exception as error:
+                    deal.finish(run.start, [], error)
+            if (letter := self._reply(wait=False)) is None:
+                time.sleep(_POLL_SECONDS)
+                continue
+            rank, result = letter
+            run = running.pop(rank)
+            self._finished(rank, partitions[run.start : run.stop], result)
+            deal.finish(run.start, result.values, result.failure)
+            idle[rank] = max(fewest, next_run_length(result))
+
+    def _task(self, partitions: Sequence[int]) -> Task:
+        edges: list[Any] = []
+        for edge, parts in zip(self._stage.edges, self._sources, strict=True):
+            producers = range(len(parts.owners if isinstance(parts, Dataset) else parts))
+            reads = (
+                None
+                if isinstance(edge, Exchange)
+                else {p: edge.pick(producers, p) for p in partitions}
+            )
+            edges.append((parts.number if isinstance(parts, Dataset) else GIVEN, reads))
+        keep_as = None if self._into is None else self._into.number
+        return Task(self._serial, partitions, edges, keep_as, self._threads)
+
+    def _assign(self, rank: int, partitions: Sequence[int]) -> None:
+        task = self._task(partitions)
+        given = [
+            {p: parts[p] for producers in reads.values() for p in producers}
+            if reads and not isinstance(parts, Dataset)
+            else None
+            for parts, (_, reads) in zip(self._sources, task.edges, strict=True)
+        ]
+        self._world.assign(rank, task, self._function, Packed.of(given) if any(given) else None)
+
+    def _compute(self, partitions: Sequence[int], wanted: Any) -> TaskResult:
+        task = self._task(partitions)
+        return self._world.own.compute(task, self._stage.function, lambda: self._sources, wanted)
+
+    def _reply(self, *, wait: bool) -> tuple[int, TaskResult] | None:
+        letter = self._world.reply(wait=wait)
+        if letter is None or letter[1].serial != self._serial:
+            return None
+        return letter[0], _opened(letter[1])
+
+    def _finished(self, rank: int, partitions: Sequence[int], result: TaskResult) -> None:
+        self._emit(result.event(self._stage.name, f"rank {rank}"))
+        if self._into is not None:
+            for partition in partitions:
+                self._into.owners[partition] = rank
+
+    def _exchange(self, producers: Dataset) -> None:
+        held: dict[int, list[int]] = {}
+        for partition, rank in enumerate(producers.owners):
+            held.setdefault(rank, []).append(partition)
+        homes = {home(consumer, self._world.size) for consumer in range(self._stage.partitions)}
+        moves = {rank: dict.fromkeys(homes - {rank}, held[rank]) for rank in held}
+        self._world.move(producers.number, moves, is_exchange=True)
+
+    def _bring_inputs(self, shares: dict[int, Any]) -> None:
+        """Copy to each rank what it will read and does not hold. Copies last, for later rounds."""
+        for edge, parts in zip(self._stage.edges, self._sources, strict=True):
+            if isinstance(edge, Exchange) or not isinstance(parts, Dataset):
+                continue
+            producers = range(len(parts.owners))
+            missing = {
+                (producer, rank)
+                for rank, partitions in shares.items()
+                for partition in partitions
+                for producer in edge.pick(producers, partition)
+                if parts.owners[producer] != rank
+            } - parts.copies
+            moves: dict[int, dict[int, list[int]]] = {}
+            for producer, rank in missing:
+                moves.setdefault(parts.owners[producer], {}).setdefault(rank, []).append(producer)
+            if moves:
+                parts.copies |= missing
+                self._world.move(parts.number, moves, is_exchange=False)
+
+
+def _opened(reply: Reply) -> TaskResult:
+    try:
+        values, failure = reply.outcome.open()
+    except Exception as error:  # of a class that the driver cannot import, say
+        values, failure = [], TaskError(error)
+    return reply.result._replace(values=values, failure=failure)

@@ -1,0 +1,205 @@
+"""Runs jobs on any cluster that offers tasks and references to their results: Ray, or Dask.
+
+A task computes a run of partitions, and leaves their values in the cluster as one bundle. Later
+tasks take those references as arguments. So the cluster places a task near its data, moves data
+from worker to worker, and rebuilds what it loses; the driver sees only small reports.
+"""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any, Protocol, TypeAlias
+
+from dryas.runtime.bundles import Assignment, Bundle, Report
+from dryas.runtime.engine import Capabilities
+from dryas.runtime.events import Listener
+from dryas.runtime.job import Exchange, Handle, Job, Narrow, Stage
+from dryas.runtime.program import Program, current_program
+from dryas.runtime.shipping import Packed
+from dryas.runtime.walk import walk
+
+Ref: TypeAlias = Any
+
+_LARGEST_INLINE = 64 << 10  # bytes; a larger function goes to each worker once, not with each task
+_UNKNOWN_WORKERS = 16  # to plan for, while an elastic cluster has none
+_RECOUNT_SECONDS = 5
+
+
+class Cluster(Protocol):
+    def count_workers(self) -> int: ...
+
+    def put(self, value: object) -> Ref:
+        """Store a value so that it survives the loss of any worker."""
+
+    def submit(self, arguments: Sequence[Any], outputs: int) -> Sequence[Ref]:
+        """Start `bundles.compute(*arguments)`, with a reference to each item of its result."""
+
+    def fetch(self, ref: Ref) -> Any:
+        """Wait for a value. Raises `EngineError` once the cluster has given up on it."""
+
+    def cancel(self, refs: Sequence[Ref]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """A stage's partitions in the cluster: task i computed `runs[i]`, and returned `bundles[i]`.
+
+    That is one bundle, or for an exchange, one for each of `consumer_runs`.
+    """
+
+    runs: list[range]
+    bundles: list[Sequence[Ref]]
+    consumer_runs: list[range]
+
+
+Parts: TypeAlias = _Spread | list[Any]  # a list is the driver's own values
+
+
+class FuturesEngine:
+    capabilities = Capabilities(
+        other_processes=True, keeps_data_resident=True, survives_worker_loss=True
+    )
+
+    def __init__(self, cluster: Cluster, emit: Listener) -> None:
+        self._cluster = cluster
+        self._emit = emit
+        self._program: tuple[Program, Ref] | None = None
+        self.workers = cluster.count_workers()
+        self._counted = time.monotonic()
+
+    def stream(self, job: Job) -> Generator[Any, None, None]:
+        stage, sources = job.result, walk(job, _adopt, self._hold)
+        if job.lazy:
+            runs = _even_runs(stage.partitions, stage.partitions)
+        else:
+            runs = _runs_of_input(stage, sources) or _shrinking_runs(
+                stage.partitions, self._slots()
+            )
+        ahead = 2 * self._slots() if job.lazy else len(runs)
+        for report, _ in self._run(stage, sources, runs, None, ahead):
+            yield from report.values.open(writable=True)
+
+    def keep(self, job: Job) -> Handle:
+        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), tasks_a_worker=1))
+
+    def close(self) -> None:
+        self._program = None
+        self._cluster.close()
+
+    def _hold(self, stage: Stage, sources: list[Parts], tasks_a_worker: int = 4) -> Parts:
+        slots = self._slots()
+        runs = _runs_of_input(stage, sources) or _even_runs(
+            stage.partitions, tasks_a_worker * slots
+        )
+        consumer_runs = _even_runs(stage.splits, 2 * slots)
+        finished = self._run(stage, sources, runs, consumer_runs, len(runs))
+        return _Spread(runs, [bundles for _, bundles in finished], consumer_runs)
+
+    def _run(
+        self,
+        stage: Stage,
+        sources: list[Parts],
+        runs: list[range],
+        consumer_runs: list[range] | None,
+        ahead: int,
+    ) -> Generator[tuple[Report, Sequence[Ref]], None, None]:
+        """Each task's report and bundles, in order; see `Assignment` for `consumer_runs`."""
+        function: Any = Packed.of(stage.function)
+        if function.__sizeof__() > _LARGEST_INLINE:
+            function = self._cluster.put(function)
+        program = self._shared_program()
+        outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
+
+        def submit(run: range) -> Sequence[Ref]:
+            reads, bundles = _wire(stage, sources, run)
+            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs)
+            arguments = [program, function, assignment, *(ref for refs in bundles for ref in refs)]
+            return self._cluster.submit(arguments, outputs)
+
+        waiting = map(submit, runs)
+        running: deque[Sequence[Ref]] = deque()
+        try:
+            running.extend(islice(waiting, ahead))
+            while running:
+                report: Report = self._cluster.fetch(running[0][0])
+                bundles = running.popleft()[1:]
+                self._emit(report.event._replace(stage=stage.name))
+                yield report, bundles
+                if report.failure is not None:
+                    raise report.failure.open()
+                running.extend(islice(waiting, 1))
+        finally:
+            if running:
+                self._cluster.cancel([ref for refs in running for ref in refs])
+
+    def _slots(self) -> int:
+        if not self.workers or time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            self.workers, self._counted = self._cluster.count_workers(), time.monotonic()
+        return self.workers or _UNKNOWN_WORKERS
+
+    def _shared_program(self) -> Any:
+        program = current_program()
+        if not program.modules:
+            return Packed.of(program)
+        if self._program is None or self._program[0] != program:
+            self._program = program, self._cluster.put(Packed.of(program))
+        return self._program[1]
+
+
+def _adopt(values: Sequence[Any]) -> Parts:
+    return list(values)
+
+
+def _wire(stage: Stage, sources: list[Parts], run: range) -> tuple[list[Any], list[list[Ref]]]:
+    """For each edge: the producers that each partition of `run` reads, and their bundles."""
+    reads: list[Any] = []
+    bundles: list[list[Ref]] = []
+    for edge, parts in zip(stage.edges, sources, strict=True):
+        if isinstance(edge, Exchange):
+            assert isinstance(parts, _Spread)
+            positions = _overlapping(parts.consumer_runs, run)
+            reads.append(None)
+            bundles.append([refs[position] for refs in parts.bundles for position in positions])
+            continue
+        count = len(parts) if isinstance(parts, list) else parts.runs[-1].stop
+        reads.append([edge.pick(range(count), partition) for partition in run])
+        needed = set().union(*reads[-1])
+        if isinstance(parts, list):
+            bundles.append([Bundle.of({producer: parts[producer] for producer in needed})])
+        else:
+            bundles.append([parts.bundles[task][0] for task in _overlapping(parts.runs, needed)])
+    return reads, bundles
+
+
+def _overlapping(runs: list[range], partitions: Iterable[int]) -> list[int]:
+    return sorted({bisect_right(runs, each, key=lambda run: run.start) - 1 for each in partitions})
+
+
+def _runs_of_input(stage: Stage, sources: list[Parts]) -> list[range]:
+    """The runs in which the main input already lies, so that no task needs two workers' data."""
+    edge, parts = stage.edges[0], sources[0]
+    if isinstance(parts, _Spread) and isinstance(edge, Exchange):
+        return parts.consumer_runs
+    if isinstance(parts, _Spread) and isinstance(edge, Narrow) and edge.reads is None:
+        return parts.runs
+    return []
+
+
+def _even_runs(partitions: int, most: int) -> list[range]:
+    count = min(partitions, most)
+    borders = [partitions * index // count for index in range(count)]
+    return [range(start, stop) for start, stop in pairwise([*borders, partitions])]
+
+
+def _shrinking_runs(partitions: int, workers: int) -> list[range]:
+    """Long runs first and single partitions last, so that the workers finish together."""
+    runs, start = [], 0
+    while start < partitions:
+        runs.append(range(start, start + max(1, (partitions - start) // (4 * workers))))
+        start = runs[-1].stop
+    return runs
