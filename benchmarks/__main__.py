@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dryas.runtime.cores import allotted_cores
 
-BENCHMARKS = ("kmeans", "rounds", "opaque", "memory", "startup")
+BENCHMARKS = ("kmeans", "rounds", "against_mpi", "opaque", "memory", "startup")
 PACKAGES = "numpy numba scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich"
 
 

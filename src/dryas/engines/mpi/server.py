@@ -1,6 +1,6 @@
 """The life of every rank but the first: obey the driver until its program ends."""
 
-import os
+import ctypes
 import signal
 import sys
 import threading
@@ -30,7 +30,10 @@ def serve(rank: Rank) -> NoReturn:
         MPI.COMM_WORLD.Abort(1)
     sys.stdout.flush()
     MPI.Finalize()
-    os._exit(0)
+    # `sys.exit` would run the user's `finally` blocks here, and `os._exit` would skip MPICH's
+    # farewell to mpiexec, which then kills the driver and loses its exit status.
+    ctypes.CDLL(None).exit(0)
+    raise AssertionError("exit returned")
 
 
 class _Server:

@@ -1,23 +1,22 @@
-"""The `ray` engine: tasks on Ray, with partitions in its object store."""
+"""Connects to Ray, and offers it to the shared walk."""
 
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
-from unittest import mock
 
 import ray
 from ray.exceptions import RayError
 
 from dryas.engines.joining import check_reachable, warn_of_unused
+from dryas.engines.ray.launcher import local_ray
 from dryas.errors import EngineError
 from dryas.runtime import bundles
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
 from dryas.runtime.futures import FuturesEngine, Ref
 from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
-
-_SMALLEST_STORE = 80 << 20  # bytes; Ray accepts no less
 
 
 class RayEngine(FuturesEngine):
@@ -29,20 +28,19 @@ class RayEngine(FuturesEngine):
 
 class _Ray:
     def __init__(self, settings: Settings, address: str | None) -> None:
-        self._connected_here = not ray.is_initialized()
-        if self._connected_here and address in (None, "local"):
-            start_local_ray(settings.workers or allotted_cores(), settings.memory)
-        else:
-            warn_of_unused(settings)
-            if self._connected_here and address is not None:
-                _join(address)
-            try:
+        self._tasks: dict[int, Any] = {}  # by their number of outputs
+        with ExitStack() as started:
+            if not ray.is_initialized() and address in (None, "local"):
+                cores = settings.workers or allotted_cores()
+                started.enter_context(local_ray(cores, settings.memory))
+            else:
+                warn_of_unused(settings)
+                if not ray.is_initialized():
+                    _join(str(address))
+                    started.callback(ray.shutdown)  # which only disconnects
                 probe: Any = ray.remote(num_cpus=0)(lambda expression: eval(expression))
                 check_versions("a Ray worker", self.fetch(probe.remote(VERSIONS_EXPRESSION)))
-            except BaseException:
-                self.close()
-                raise
-        self._tasks: dict[int, Any] = {}
+            self._started = started.pop_all()
 
     def count_workers(self) -> int:
         return int(ray.cluster_resources().get("CPU", 0))
@@ -69,27 +67,7 @@ class _Ray:
                 ray.cancel(ref, recursive=False)
 
     def close(self) -> None:
-        if self._connected_here:
-            ray.shutdown()  # which only disconnects from a cluster that was joined
-
-
-def start_local_ray(cores: int, memory: int | None = None) -> None:
-    """A Ray that listens on loopback alone, and calls nobody."""
-    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with (
-        mock.patch.dict(os.environ, quiet),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with no dashboard and no statistics, this server asks cloud metadata services who
-        # they are. No option turns it off, and tasks do not need it.
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        ray.init(
-            "local",
-            num_cpus=cores,
-            object_store_memory=memory and max(memory, _SMALLEST_STORE),
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-        )
+        self._started.close()
 
 
 def _join(address: str) -> None:
