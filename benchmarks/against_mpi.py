@@ -16,7 +16,7 @@ from benchmarks.timing import print_header, print_row, summarize
 from benchmarks.workloads import ROUNDS, SHAPES, gaussian_points
 from dryas.kernels.nearest import cluster_totals, codebook, nearest
 
-RUNS = 7
+RUNS = 11
 
 
 def by_hand(path, k):
@@ -58,7 +58,7 @@ def on_ranks(path, k):
 
 
 def main():
-    print_header("points", "`mpi` engine", "by hand", "ratio")
+    print_header("points", "`mpi` engine", "by hand", "median ratio")
     for name, (n, d, k) in SHAPES.items():
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
             np.save(file, gaussian_points(n, d, k))
@@ -67,7 +67,9 @@ def main():
         if not all(np.isclose(theirs[0], ours[0], rtol=1e-6) for theirs, ours in runs):
             raise SystemExit("the two disagree")
         theirs, ours = (summarize([run[side][1] for run in runs]) for side in (0, 1))
-        print_row(name, ours, theirs, f"{ours.median / theirs.median:.2f}×")
+        # The two sides of a run are a second apart, so their ratio is spared the machine's drift.
+        ratio = summarize([run[1][1] / run[0][1] for run in runs])
+        print_row(name, ours, theirs, f"{ratio.median:.2f}×")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_n
 from dryas.formats.files import is_gzipped, open_bytes
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
+Partitions: TypeAlias = Callable[[int, int], int]
 
 _PIECE_BYTES = 4 << 20
 _COMMENT = "# "  # without the space it may be a label, such as #7
@@ -56,7 +57,10 @@ class _Table(NamedTuple):
     layout: Layout | None = None
 
 
-def plan(files: Sequence[str], wanted: Sequence[str] | None, hints: Hints) -> PointFiles:
+def plan(
+    files: Sequence[str], wanted: Sequence[str] | None, hints: Hints, partitions: Partitions
+) -> PointFiles:
+    """`partitions(points, dimensions)` splits a .npy file, which can be cut anywhere."""
     tables = [_describe(path, hints, wanted) for path in files]
     first = tables[0]
     numeric = [dtype is not None for dtype in first.dtypes]
@@ -66,7 +70,11 @@ def plan(files: Sequence[str], wanted: Sequence[str] | None, hints: Hints) -> Po
     dtype = np.float32 if single else np.float64
     loaders: list[Loader] = []
     for kind, run in groupby(tables, lambda table: _format_of(table.path)):
-        loaders += _LOADERS[kind](list(run), positions, dtype)
+        if kind == "npy":
+            loaders += _npy_loaders(list(run), positions, dtype, partitions)
+        else:
+            load = _text_loaders if kind == "text" else _parquet_loaders
+            loaders += load(list(run), positions, dtype)
     titles = sum(table.layout.titles for table in tables if table.layout)
     return PointFiles(columns, dtype, loaders, titles)
 
@@ -210,12 +218,14 @@ def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, .
     return positions
 
 
-def _npy_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
+def _npy_loaders(
+    tables: list[_Table], positions: dict[str, Any], dtype: type, partitions: Partitions
+) -> list[Loader]:
     loaders: list[Loader] = []
     for table in tables:
         length = npy.read_header(table.path).shape[0]
-        rows = max(1, _PIECE_BYTES // (len(table.dtypes) * np.dtype(dtype).itemsize))
-        spans = [slice(start, start + rows) for start in range(0, length, rows)]
+        count = partitions(length, len(positions[table.path]))
+        spans = [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
         for slices in npy.split([table.path], [length], spans):
             loaders += (partial(_load_npy, each, positions[each.path], dtype) for each in slices)
     return loaders
@@ -304,6 +314,3 @@ def _complaint(layout: Layout, position: int, cell: str) -> str:
             "mark, and without units or thousands separators, or choose --columns"
         )
     return f"{cell[:80]!r} in {column} is not a number; correct it, or choose --columns"
-
-
-_LOADERS = {"npy": _npy_loaders, "parquet": _parquet_loaders, "text": _text_loaders}

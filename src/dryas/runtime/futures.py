@@ -34,8 +34,11 @@ class Cluster(Protocol):
     def put(self, value: object) -> Ref:
         """Store a value so that it survives the loss of any worker."""
 
-    def submit(self, arguments: Sequence[Any], outputs: int) -> Sequence[Ref]:
-        """Start `bundles.compute(*arguments)`, with a reference to each item of its result."""
+    def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
+        """Start `bundles.compute(*arguments)`, with a reference to each item of its result.
+
+        `anywhere` says that the references among the arguments are what all the stage's tasks read.
+        """
 
     def fetch(self, ref: Ref) -> Any:
         """Wait for a value. Raises `EngineError` once the cluster has given up on it."""
@@ -119,7 +122,7 @@ class FuturesEngine:
             reads, bundles = _wire(stage, sources, run)
             assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs)
             arguments = [program, function, assignment, *(ref for refs in bundles for ref in refs)]
-            return self._cluster.submit(arguments, outputs)
+            return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
 
         waiting = map(submit, runs)
         running: deque[Sequence[Ref]] = deque()

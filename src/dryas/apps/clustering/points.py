@@ -22,7 +22,7 @@ from dryas.kernels.nearest import Floats
 # Up to this size, points are split afresh, so that a result does not depend on their file format.
 _SMALL_BYTES = 32 << 20
 _LARGEST_TO_REGROUP = 2 << 30
-_PARTITION_WORK = 1 << 25  # about half a millisecond of the kernel
+_PARTITION_WORK = 1 << 26  # about a millisecond of the kernel
 _LARGEST_SPREAD = 1e300
 
 
@@ -53,7 +53,9 @@ def load_points(source: Any, k: int, wanted: Sequence[str] | None, hints: Hints)
     title_rows = 0
     if is_paths(source):
         files = find_files(source)
-        columns, dtype, loaders, title_rows = point_files.plan(files, wanted, hints)
+        columns, dtype, loaders, title_rows = point_files.plan(
+            files, wanted, hints, partial(_partitions, k=k)
+        )
         query = dryas.from_iterable(range(len(loaders)), partitions=len(loaders)).map_batches(
             partial(_load, loaders), releases_gil=True
         )

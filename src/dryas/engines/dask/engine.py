@@ -3,13 +3,14 @@
 import operator
 import uuid
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
+from itertools import cycle
 from typing import Any
 
 import dask.config
-from distributed import Client, KilledWorker, default_client
+from distributed import Client, Future, KilledWorker, default_client
 
 from dryas.engines.dask.launcher import local_cluster
 from dryas.engines.joining import check_reachable, warn_of_unused
@@ -37,6 +38,7 @@ class DaskEngine(FuturesEngine):
 
 class _Dask:
     def __init__(self, settings: Settings, address: str | None, client: Client | None) -> None:
+        self._turns: Iterator[str] | None = None  # the workers' addresses, round and round
         if client is None and address is None:
             with suppress(ValueError):  # there is none
                 client = default_client()
@@ -53,14 +55,20 @@ class _Dask:
             self._started = started.pop_all()
 
     def count_workers(self) -> int:
-        return int(sum(self._client.nthreads().values()))
+        threads = [name for name, count in self._client.nthreads().items() for _ in range(count)]
+        self._turns = cycle(threads) if threads else None
+        return len(threads)
 
     def put(self, value: object) -> Ref:
         # As a task, the scheduler can make it again; scattered data is lost with its worker.
         return self._submit(_unchanged, [value])
 
-    def submit(self, arguments: Sequence[Any], outputs: int) -> Sequence[Ref]:
-        whole = self._submit(bundles.compute, arguments)
+    def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
+        placement = {}
+        if anywhere and self._turns and any(isinstance(each, Future) for each in arguments):
+            # Left alone, Dask would queue them all on the one worker that has what they share.
+            placement = {"workers": next(self._turns), "allow_other_workers": True}
+        whole = self._submit(bundles.compute, arguments, **placement)
         if outputs == 1:
             return [whole]
         items = self._client.map(operator.getitem, [whole] * outputs, range(outputs), pure=False)
@@ -84,13 +92,13 @@ class _Dask:
     def close(self) -> None:
         self._started.close()
 
-    def _submit(self, function: Any, arguments: Sequence[Any]) -> Ref:
-        key = f"dryas-{uuid.uuid4().hex}"
+    def _submit(self, function: Any, arguments: Sequence[Any], **options: Any) -> Ref:
+        options["key"] = f"dryas-{uuid.uuid4().hex}"
         if sum(each.__sizeof__() for each in arguments) < _QUIET_BYTES:
-            return self._client.submit(function, *arguments, key=key)
+            return self._client.submit(function, *arguments, **options)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(function, *arguments, key=key)
+            return self._client.submit(function, *arguments, **options)
 
     def _check_cluster(self) -> None:
         check_versions(

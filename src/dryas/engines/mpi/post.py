@@ -26,6 +26,9 @@ class Post:
         self._sending: list[MPI.Request] = []  # each keeps its buffer alive
         self._arrived: deque[tuple[int, Any]] = deque()
         self._status = MPI.Status()
+        # Once glibc has freed a block this large, it reuses the memory of smaller ones. Otherwise
+        # each round's messages would be paged in afresh. See M_MMAP_THRESHOLD in mallopt(3).
+        np.empty(30 << 20, np.uint8)
 
     def send(self, rank: int, message: object) -> None:
         """Start sending. Values in the message must be `Packed`, so that it always unpickles."""

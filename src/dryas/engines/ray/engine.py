@@ -48,7 +48,7 @@ class _Ray:
     def put(self, value: object) -> Ref:
         return ray.put(value)
 
-    def submit(self, arguments: Sequence[Any], outputs: int) -> Sequence[Ref]:
+    def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
         if outputs not in self._tasks:
             self._tasks[outputs] = ray.remote(num_returns=outputs)(bundles.compute)
         refs = self._tasks[outputs].remote(*arguments)
