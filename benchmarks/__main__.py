@@ -8,8 +8,11 @@ from pathlib import Path
 
 from dryas.runtime.cores import allotted_cores
 
-BENCHMARKS = ("kmeans", "rounds", "against_mpi", "opaque", "memory", "startup")
-PACKAGES = "numpy numba scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich"
+BENCHMARKS = ("kmeans", "rounds", "against_mpi", "align", "balance", "opaque", "memory", "startup")
+PACKAGES = """
+    numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich
+    parasail pyopal stringzillas-cpus
+"""
 
 
 def cpu_name():

@@ -2,10 +2,12 @@
 
 from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError
 from dryas.operators.aggregator import Aggregator
+from dryas.operators.attempts import Failure
 from dryas.operators.group import Group
 from dryas.operators.row import Row
 from dryas.query.engine import engine
 from dryas.query.iterate import Loop, iterate
+from dryas.query.per_worker import per_worker
 from dryas.query.query import Query
 from dryas.query.sources import (
     from_iterable,
@@ -13,6 +15,7 @@ from dryas.query.sources import (
     from_partitions,
     range,
     read_csv,
+    read_fasta,
     read_npy,
     read_parquet,
     read_text,
@@ -25,6 +28,7 @@ __all__ = [
     "DryasError",
     "DryasWarning",
     "EngineError",
+    "Failure",
     "Group",
     "InputError",
     "Loop",
@@ -36,8 +40,10 @@ __all__ = [
     "from_numpy",
     "from_partitions",
     "iterate",
+    "per_worker",
     "range",
     "read_csv",
+    "read_fasta",
     "read_npy",
     "read_parquet",
     "read_text",

@@ -8,25 +8,33 @@ from pathlib import Path
 from dryas.errors import InputError
 
 
-def check_writable(path: Path) -> None:
-    """Refuse an output path now, rather than after the work is done."""
-    folder = path.resolve().parent
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give the output a file name")
-    if not folder.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it first")
-    if not os.access(folder, os.W_OK):
-        raise InputError(f"cannot write {path}: its folder is read-only; choose another")
+def check_writable(paths: Sequence[Path], inputs: Sequence[str] = ()) -> None:
+    """Refuse output paths now, rather than after the work is done."""
+    taken = {Path(each).resolve(): "an input" for each in inputs}
+    for path in paths:
+        folder = path.resolve().parent
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; give the output a file name")
+        if not folder.is_dir():
+            raise InputError(
+                f"cannot write {path}: there is no folder {path.parent}; create it first"
+            )
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {path}: its folder is read-only; choose another")
+        if path.resolve() in taken:
+            raise InputError(f"{path} is also {taken[path.resolve()]}; choose another name")
+        taken[path.resolve()] = "another output"
 
 
 @contextmanager
-def replacing(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """Yield a draft path for each of `paths`; all take their places once the block succeeds."""
+def replacing(paths: Sequence[Path], tag: str = "") -> Iterator[list[Path]]:
+    """Yield a draft path for each of `paths`; all take their places once the block succeeds.
+
+    A writer that holds a lock may give a `tag`, so that its drafts replace those of a killed run.
+    """
     targets = [path.resolve() for path in paths]  # write through a link, not over it
-    drafts = [
-        target.with_name(f".{os.urandom(6).hex()}{path.suffix}")
-        for path, target in zip(paths, targets, strict=True)
-    ]
+    tag = tag or os.urandom(6).hex()
+    drafts = [target.with_name(f".{tag}.{i}{paths[i].suffix}") for i, target in enumerate(targets)]
     try:
         yield drafts
         for draft in drafts:

@@ -40,3 +40,6 @@ class TaskError(BaseException):
         self.error = error
         self.operator = operator
         self.record = record
+
+    def __reduce__(self) -> tuple[type, tuple[BaseException]]:
+        return TaskError, (self.error,)

@@ -94,3 +94,27 @@ def test_the_examples_run(tmp_path, write):
     assert "converged" in dryas_command("kmeans", tmp_path / "points.csv", "-k", 8).stderr
     counted = dryas_command("run", ROOT / "examples" / "word_count.py", write("b a\nB\n"))
     assert counted.stdout == "2 b\n1 a\n"
+
+
+def test_the_sweep_gives_the_same_numbers_on_any_workers():
+    one, three = (
+        dryas_command("run", "--workers", n, ROOT / "examples" / "sweep.py") for n in "13"
+    )
+    assert one.stdout == three.stdout
+    assert (one.stdout.count("infected"), one.stdout.count("failed with ValueError")) == (5, 1)
+
+
+def test_align_prints_its_matrix_and_says_what_it_chose(write):
+    done = dryas_command("align", write(">a\nAAAA\n>b\nCCCC\n", "in.fa"), "--measure", "kimura")
+    assert (done.returncode, done.stdout) == (0, "\ta\tb\na\t0\tnan\nb\tnan\t0\n")
+    assert done.stderr.splitlines()[-3:] == [
+        "2 nucleotide sequences",
+        "kimura, by EDNAFULL with gaps 14/4",
+        "the distance is undefined (NaN) for 1 pair",
+    ]
+
+
+def test_align_names_a_bad_letters_record_and_line(write):
+    done = dryas_command("align", write(">a\nACGTACGTACGT\n>b\nACGT\nACET\n", "in.fa"))
+    assert done.returncode == 2
+    assert "in.fa, line 5, record 2 (b): 'E' is not a base" in done.stderr

@@ -1,5 +1,29 @@
 """Applications, written on the public query API. Each is also a command of the same name."""
 
-from dryas.apps.clustering.kmeans import KMeansResult, kmeans
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["KMeansResult", "kmeans"]
+__all__ = ["AlignResult", "EachResult", "KMeansResult", "ProgramFailure", "align", "each", "kmeans"]
+
+if TYPE_CHECKING:
+    from dryas.apps.alignment.align import AlignResult, align
+    from dryas.apps.clustering.kmeans import KMeansResult, kmeans
+    from dryas.apps.programs.each import EachResult, each
+    from dryas.apps.programs.job import ProgramFailure
+else:
+    _HOMES = {
+        "alignment.align": ("AlignResult", "align"),
+        "clustering.kmeans": ("KMeansResult", "kmeans"),
+        "programs.each": ("EachResult", "each"),
+        "programs.job": ("ProgramFailure",),
+    }
+
+    # One application does not wait for the others' libraries to load.
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"dryas.apps.{home}"), name)
+        raise AttributeError(f"module 'dryas.apps' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -10,7 +10,8 @@ example:
 import gc
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
+
+from dryas.cli.phrases import counted, listed
 
 _KEYWORDS = (
     *("init", "seed", "restarts", "max_iter", "tol"),
@@ -49,30 +50,21 @@ def main(arguments: Namespace) -> int:
         print_centers(sys.stdout, result.centers, result.columns)
 
     k, dimensions = result.centers.shape
-    lines = [f"{_counted(len(result.labels), 'point')} in {_counted(dimensions, 'dimension')}"]
+    lines = [f"{counted(len(result.labels), 'point')} in {counted(dimensions, 'dimension')}"]
     if result.columns:
-        lines[0] += f" ({_listed(result.columns)})"
+        lines[0] += f" ({listed(result.columns)})"
     if result.left_out:
-        lines.append(f"left out as text or row labels: {_listed(result.left_out)}")
+        lines.append(f"left out as text or row labels: {listed(result.left_out)}")
     if result.title_rows:
-        lines.append(f"skipped {_counted(result.title_rows, 'row')} of text above the table")
-    rounds = _counted(result.rounds, "round")
+        lines.append(f"skipped {counted(result.title_rows, 'row')} of text above the table")
+    rounds = counted(result.rounds, "round")
     ending = (
         f"converged after {rounds}"
         if result.converged
         else f"stopped at the limit of {rounds}, before converging"
     )
-    lines.append(f"{_counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
+    lines.append(f"{counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
     if written := [given[key] for key in ("output", "labels", "plot") if key in given]:
         lines.append(f"wrote {', '.join(written)}")
     print(*lines, sep="\n", file=sys.stderr)
     return 0
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(name or "(unnamed)" for name in names[:8])
-    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"

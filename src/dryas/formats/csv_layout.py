@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from dryas.errors import InputError
 from dryas.formats.files import Piece
+from dryas.formats.names import each_once
 from dryas.formats.text import can_be_cut, open_text
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
@@ -234,16 +235,7 @@ def mostly_numeric(cells: Iterable[str]) -> bool:
 
 
 def _header_names(cells: list[str]) -> list[str]:
-    """Each name once: a repeat gets a number, and an empty one stays empty only the first time."""
-    names: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for cell in [cells[0].removeprefix("# "), *cells[1:]]:  # as numpy.savetxt writes a header
-        name = cell
-        while name in names:
-            repeats[cell] += 1
-            name = f"{cell}_{repeats[cell] + 1}"
-        names[name] = None
-    return list(names)
+    return each_once([cells[0].removeprefix("# "), *cells[1:]])  # as numpy.savetxt writes a header
 
 
 def _decimal_mark(delimiter: str, data: list[Line]) -> str:

@@ -28,6 +28,12 @@ class Piece(NamedTuple):
     stop: int | None = None
 
 
+def is_paths(source: object) -> bool:
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(each, str | os.PathLike) for each in source)
+    return isinstance(source, str | os.PathLike)
+
+
 def find_files(paths: Paths) -> list[str]:
     """Absolute paths, in the order given; the files of a folder or a glob come sorted by name."""
     found: list[str] = []

@@ -27,9 +27,9 @@ def _registers() -> tuple[int, int]:
     return 16, 32 if binding.get_process_triple().startswith(("aarch64", "arm64")) else 16
 
 
-REGISTER_BYTES, _REGISTER_COUNT = _registers()
+REGISTER_BYTES, REGISTER_COUNT = _registers()
 # Four vectors of running sums then fill half of the registers, which hides an FMA's latency.
-VECTOR_BYTES = REGISTER_BYTES * _REGISTER_COUNT // 8
+VECTOR_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8
 CACHE_LINE = 64
 
 
@@ -54,7 +54,7 @@ def _block_rows(dtype: Any) -> int:
     return max(4, 8 * REGISTER_BYTES // int(dtype.bitwidth))
 
 
-def _instruction(typer: Callable[..., Any]) -> Any:
+def instruction(typer: Callable[..., Any]) -> Any:
     """`typer(_, *argument types)` gives the signature, and a function that emits the code."""
     return intrinsic(typer)
 
@@ -62,7 +62,7 @@ def _instruction(typer: Callable[..., Any]) -> Any:
 # Building blocks of the generated code.
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(
         first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
     )
@@ -74,7 +74,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     if not isinstance(given, Vector):
         scalar = context.cast(builder, value, given, wanted.dtype)
         first = builder.insert_element(ir.Constant(target, None), scalar, ir.IntType(32)(0))
-        return _shuffle(builder, first, first, [0] * wanted.lanes)
+        return shuffle(builder, first, first, [0] * wanted.lanes)
     if given == wanted:
         return value
     if isinstance(wanted.dtype, types.Integer):
@@ -111,31 +111,31 @@ def _lanewise(operands: tuple[Any, ...], build: Callable[..., Any]) -> Any:
 # Memory.
 
 
-@_instruction
+@instruction
 def lanes(_: Any, array: Any) -> Any:
     """How many of this array's elements make a vector."""
     count = _full(array.dtype).lanes
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
-@_instruction
+@instruction
 def item(_: Any, array: Any, index: Any) -> Any:
     """One element, without Numba's check for a negative index."""
     return _loader(array, array.dtype, array.dtype)
 
 
-@_instruction
+@instruction
 def load(_: Any, array: Any, index: Any) -> Any:
     return _loader(array, _full(array.dtype), _full(array.dtype))
 
 
-@_instruction
+@instruction
 def load_quad(_: Any, array: Any, index: Any) -> Any:
     """Four floats, widened to float64."""
     return _loader(array, Vector(array.dtype, 4), Vector(types.float64, 4))
 
 
-@_instruction
+@instruction
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write all of a vector's lanes, converted to the array's type."""
     stored = Vector(array.dtype, vector.lanes)
@@ -148,7 +148,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, types.intp, vector), emit
 
 
-@_instruction
+@instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching a cache line. Past the array's end it does no harm."""
 
@@ -163,14 +163,14 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), emit
 
 
-@_instruction
+@instruction
 def block_rows(_: Any, array: Any) -> Any:
     """How many rows `load_columns` reads. It divides `lanes`."""
     count = _block_rows(array.dtype)
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
-@_instruction
+@instruction
 def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
     """Four neighbouring columns of a row-major matrix, `block_rows` long, as four vectors."""
     rows = _block_rows(array.dtype)
@@ -188,14 +188,14 @@ def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
             if len(parts) == 1:
                 return parts[0]
             left, right = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
-            return _shuffle(builder, left, right, list(range(2 * left.type.count)))
+            return shuffle(builder, left, right, list(range(2 * left.type.count)))
 
         def mixed(first: Any, second: Any, pattern: tuple[int, ...]) -> Any:
             """The same pick from each quad: 0 to 3 are lanes of `first`, 4 to 7 of `second`."""
             picks = [
                 q + pick % 4 + rows * (pick // 4) for q in range(0, rows, 4) for pick in pattern
             ]
-            return _shuffle(builder, first, second, picks)
+            return shuffle(builder, first, second, picks)
 
         # A 4 × 4 transpose, done side by side in every quad of a register.
         a, b, c, d = (joined([quad(row) for row in range(i, rows, 4)]) for i in range(4))
@@ -209,7 +209,7 @@ def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
 # Arithmetic.
 
 
-@_instruction
+@instruction
 def fill(_: Any, array: Any, value: Any) -> Any:
     """A vector of this array's type, with `value` in every lane."""
     vector = _full(array.dtype)
@@ -220,12 +220,12 @@ def fill(_: Any, array: Any, value: Any) -> Any:
     return vector(array, value), emit
 
 
-@_instruction
+@instruction
 def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
 
 
-@_instruction
+@instruction
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c. It is fused where the CPU can, so its last bit may differ between CPUs."""
 
@@ -242,25 +242,25 @@ def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-@_instruction
+@instruction
 def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a < b else otherwise`, lane by lane."""
     return _lanewise((a, b, then, otherwise), _choose)
 
 
-@_instruction
+@instruction
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """`b` where either is NaN."""
     return _lanewise((a, b), lambda builder, x, y: _choose(builder, x, y, x, y))
 
 
-@_instruction
+@instruction
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """`b` where either is NaN."""
     return _lanewise((a, b), lambda builder, x, y: _choose(builder, y, x, x, y))
 
 
-@_instruction
+@instruction
 def any_less(_: Any, vector: Any, limit: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         limits = _as_vector(context, builder, arguments[1], limit, vector)
@@ -272,13 +272,13 @@ def any_less(_: Any, vector: Any, limit: Any) -> Any:
 
 
 def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
-    @_instruction
-    def instruction(_: Any, a: Any, b: Any) -> Any:
+    @instruction
+    def operation(_: Any, a: Any, b: Any) -> Any:
         return _lanewise((a, b), lambda builder, x, y: getattr(builder, opcode)(x, y))
 
     def for_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
         if isinstance(a, Vector) or isinstance(b, Vector):
-            return lambda a, b: instruction(a, b)
+            return lambda a, b: operation(a, b)
         return None
 
     overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_vectors)

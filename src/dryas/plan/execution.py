@@ -31,9 +31,11 @@ class Executor:
         with OwnErrors(), closing(self._values(node, fold)) as states:
             return fold.combine(states)
 
-    def blocks(self, node: Node, *, lazy: bool = False) -> Generator[Block, None, None]:
+    def blocks(
+        self, node: Node, *, lazy: bool = False, quiet: bool = False
+    ) -> Generator[Block, None, None]:
         """Each partition's records, in order. Read them under `OwnErrors`."""
-        return self._values(node, Store(), lazy=lazy)
+        return self._values(node, Store(), lazy=lazy, quiet=quiet)
 
     def blocks_on_demand(
         self, node: Node, limit: int | None = None
@@ -42,7 +44,7 @@ class Executor:
 
         No partition gives more than `limit` records.
         """
-        with closing(self._values(node, Deliver(limit), lazy=True)) as values:
+        with closing(self._values(node, Deliver(limit), lazy=True, quiet=True)) as values:
             for block, failure in values:
                 yield block
                 if failure is not None:
@@ -75,16 +77,18 @@ class Executor:
                 return self.keep(cache.ticket, lower(cache.parent, Store(), self))
         return handle
 
-    def _values(self, node: Node, sink: Sink, *, lazy: bool = False) -> Generator[Any, None, None]:
+    def _values(
+        self, node: Node, sink: Sink, *, lazy: bool = False, quiet: bool = False
+    ) -> Generator[Any, None, None]:
         job = Job(lower(node, sink, self), lazy)
-        self._announce(job)
+        self._announce(job, quiet=quiet)
         try:
             yield from self.session.engine.stream(job)
         finally:
             self.session.emit(JobEnded())
 
-    def _announce(self, job: Job) -> None:
-        self.session.emit(JobStarted(sum(stage.partitions for stage in job.stages()), job.lazy))
+    def _announce(self, job: Job, *, quiet: bool = False) -> None:
+        self.session.emit(JobStarted(sum(stage.partitions for stage in job.stages()), quiet))
 
 
 class OwnErrors:

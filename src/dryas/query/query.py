@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar, overload
@@ -11,8 +11,10 @@ from typing import Any, Generic, TypeVar, overload
 import numpy as np
 
 from dryas.errors import InputError
+from dryas.lambdas.capture import capture, describe
 from dryas.operators import folds, grouping, narrow
 from dryas.operators.aggregator import Aggregator
+from dryas.operators.attempts import Failure, TryMap
 from dryas.operators.batches import records, to_array
 from dryas.operators.group import Group
 from dryas.operators.step import Sink, Step
@@ -56,6 +58,24 @@ class Query(Generic[T]):
         """All the items of `f(record)`, for each record."""
         return self._then(narrow.FlatMap("flat_map", f))
 
+    def try_map(
+        self, f: Callable[[T], U], *, retries: int = 0, timeout: float | None = None
+    ) -> Query[U | Failure[T]]:
+        """Like `map`, but a record that raises, crashes or outlasts `timeout` gives a `Failure`.
+
+        `f` runs in a process of its own, and gets `retries` more attempts at such a record.
+
+        >>> dryas.from_iterable([2, 0]).try_map(lambda x: 1 / x).collect()
+        [0.5, Failure(record=0, error=ZeroDivisionError('division by zero'))]
+        """
+        from dryas.runtime.sandbox import Sandboxed
+
+        if operator.index(retries) < 0 or not (timeout is None or timeout > 0):
+            raise InputError(f"try_map needs retries ≥ 0 and timeout > 0, not {retries}, {timeout}")
+        return self._then(
+            TryMap(f"try_map({describe(f)})", Sandboxed(capture(f), timeout), retries)
+        )
+
     def map_partitions(
         self, f: Callable[..., Iterable[U]], *sides: Query[Any], releases_gil: bool = False
     ) -> Query[U]:
@@ -77,6 +97,18 @@ class Query(Generic[T]):
         array([1., 2.])
         """
         return self._then(narrow.MapBatches("map_batches", f, releases_gil=releases_gil), *sides)
+
+    def pipe(self, argv: Sequence[str], *, exit_codes: Collection[int] | None = None) -> Query[str]:
+        """The lines that a program prints, given each partition's records as lines. No shell runs.
+
+        An exit status outside `exit_codes` is an error. That is 0, and for grep also 1.
+
+        >>> dryas.from_iterable(["ab", "cd"]).pipe(["tr", "a-z", "A-Z"]).collect()
+        ['AB', 'CD']
+        """
+        from dryas.operators.pipe import Pipe
+
+        return self._then(Pipe(argv, exit_codes))
 
     def enumerate(self) -> Query[tuple[int, T]]:
         """Each record with its position in the whole query."""
@@ -191,9 +223,10 @@ class Query(Generic[T]):
         with OwnErrors(), closing(_executor().blocks_on_demand(self._input(), n)) as blocks:
             return list(islice(records(chain.from_iterable(blocks)), n))
 
-    def partitions(self) -> Iterator[list[T]]:
-        """Each partition's records in turn."""
-        with OwnErrors(), closing(_executor().blocks(self._input(), lazy=True)) as blocks:
+    def partitions(self, *, progress: bool = False) -> Iterator[list[T]]:
+        """Each partition's records in turn. A reader that prints nothing may ask for `progress`."""
+        stream = _executor().blocks(self._input(), lazy=True, quiet=not progress)
+        with OwnErrors(), closing(stream) as blocks:
             for block in blocks:
                 yield list(records(block))
 

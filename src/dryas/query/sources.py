@@ -108,5 +108,16 @@ def read_parquet(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
     return Query(Source("read_parquet", parts, read))
 
 
+def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
+    """The records of FASTA or FASTQ files, as rows of `id`, `description` and `sequence`.
+
+    A sequence is in upper case, without gaps, stops or spaces.
+    """
+    from dryas.formats import fasta
+
+    parts = fasta.split(find_files(paths), _checked(partitions))
+    return Query(Source("read_fasta", parts, fasta.read_batches, Gil.HELD))
+
+
 def _checked(partitions: int | None) -> int | None:
     return None if partitions is None else check_partitions(partitions)

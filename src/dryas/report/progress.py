@@ -49,8 +49,7 @@ class ProgressBar:
                     self._done = event.rounds
 
     def _begin(self, subject: JobStarted | LoopStarted) -> None:
-        streamed = isinstance(subject, JobStarted) and subject.lazy  # its reader may be printing
-        self._subject = None if streamed else subject
+        self._subject = None if isinstance(subject, JobStarted) and subject.quiet else subject
         self._done = self._records = 0
         self._next_draw = time.monotonic() + _QUIET_SECONDS
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 class JobStarted(NamedTuple):
     partitions: int  # of all its stages together
-    lazy: bool
+    quiet: bool  # its reader may be printing
 
 
 class JobEnded(NamedTuple):

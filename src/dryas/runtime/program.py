@@ -59,6 +59,11 @@ def current_program() -> Program:
     return _describe(len(sys.modules), tuple(sys.argv), tuple(sys.path))
 
 
+def running_program() -> Program:
+    """The driver's, in a worker that serves one."""
+    return _importer.program or current_program()
+
+
 @lru_cache(maxsize=1)
 def _describe(_: int, arguments: tuple[str, ...], path: tuple[str, ...]) -> Program:
     installed = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
@@ -84,12 +89,12 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._program: Program | None = None
+        self.program: Program | None = None
         self._modules: dict[str, Source] = {}
 
     def serve(self, program: Program) -> None:
         with self._lock:
-            if program == self._program:
+            if program == self.program:
                 return
             check_versions(f"a worker on {os.uname().nodename}", VERSIONS, program.versions)
             if any(self._modules.get(name, new) != new for name, new in program.modules.items()):
@@ -101,7 +106,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             sys.path += [folder for folder in program.import_path if folder not in sys.path]
             if self not in sys.meta_path:
                 sys.meta_path.insert(0, self)
-            self._program = program
+            self.program = program
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
         if source := self._modules.get(name):

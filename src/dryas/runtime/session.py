@@ -1,6 +1,7 @@
 """An open engine with the data that it holds, and how an engine is found by its name."""
 
 import inspect
+import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from importlib import import_module
@@ -30,6 +31,8 @@ class Session:
     def close(self) -> None:
         self.resident.clear()
         self.engine.close()
+        if sandboxes := sys.modules.get("dryas.runtime.sandbox"):  # or else there are none
+            sandboxes.dismiss_all()
 
 
 chosen_session: ContextVar[Session | None] = ContextVar("dryas session", default=None)

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
 from dryas.apps.clustering.plot import check_plot, save_plot
-from dryas.apps.clustering.points import Points, describe_source, is_paths, load_points
+from dryas.apps.clustering.points import Points, describe_source, load_points
 from dryas.atomic import replacing
 from dryas.errors import DryasWarning, InputError
 from dryas.formats.csv_layout import Hints
-from dryas.formats.files import find_files
+from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS, Doubles
 
 Output: TypeAlias = str | os.PathLike[str] | None

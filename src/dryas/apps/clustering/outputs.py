@@ -1,7 +1,6 @@
 """Writes centers and labels, and refuses beforehand what could not be written."""
 
 import csv
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
@@ -10,6 +9,7 @@ import numpy as np
 
 from dryas.atomic import check_writable
 from dryas.errors import InputError
+from dryas.formats.names import as_plain_text
 from dryas.kernels.nearest import Floats, Labels
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": " "}
@@ -19,14 +19,10 @@ _LABELS_AT_A_TIME = 1 << 16
 def check_outputs(centers: Path | None, paths: Sequence[Path], inputs: Sequence[str]) -> None:
     if centers is not None and centers.suffix.lower() not in (*_DELIMITERS, ".npy"):
         raise InputError(f"cannot write centers to {centers}; end its name in .csv, .tsv or .npy")
-    taken = {Path(each).resolve(): "an input" for each in inputs}
+    check_writable(paths, inputs)
     for path in paths:
-        check_writable(path)
-        if path.resolve() in taken:
-            raise InputError(f"{path} is also {taken[path.resolve()]}; choose another name")
         if path.suffix.lower() in (".gz", ".parquet", ".xlsx"):
             raise InputError(f"cannot write {path}; end its name in .txt, .csv or .npy")
-        taken[path.resolve()] = "another output"
 
 
 def save_centers(path: Path, centers: Floats, names: Sequence[str] | None) -> None:
@@ -43,7 +39,7 @@ def print_centers(
     """The shortest digits that read back as the same numbers."""
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     if names:
-        writer.writerow(map(_as_plain_text, names))
+        writer.writerow(map(as_plain_text, names))
     writer.writerows(map(str, center) for center in centers)
 
 
@@ -61,8 +57,3 @@ def save_labels(path: Path, labels: Labels) -> None:
 def _save_array(path: Path, array: Floats) -> None:
     with path.open("wb") as file:  # given a name, NumPy might add to it
         np.save(file, array)
-
-
-def _as_plain_text(name: str) -> str:
-    """An apostrophe stops a spreadsheet from taking it for a formula. -5 and @name are safe."""
-    return f"'{name}" if re.match(r"=|[-+@](?![\w.]*$)", name) else name

@@ -1,6 +1,5 @@
 """Makes files, an array or a query into checked, resident points."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,7 +13,7 @@ import dryas
 from dryas.errors import InputError
 from dryas.formats import points as point_files
 from dryas.formats.csv_layout import Hints
-from dryas.formats.files import find_files
+from dryas.formats.files import find_files, is_paths
 from dryas.formats.points import Columns, as_points, choose_columns, coordinate_type
 from dryas.kernels.moments import moments
 from dryas.kernels.nearest import Floats
@@ -39,12 +38,6 @@ class Points:
     @property
     def dimensions(self) -> int:
         return len(self.columns.chosen)
-
-
-def is_paths(source: object) -> bool:
-    if isinstance(source, list | tuple):
-        return bool(source) and all(isinstance(each, str | os.PathLike) for each in source)
-    return isinstance(source, str | os.PathLike)
 
 
 def load_points(source: Any, k: int, wanted: Sequence[str] | None, hints: Hints) -> Points:

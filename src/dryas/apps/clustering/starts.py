@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from dryas.apps.clustering.lloyd import amid, highest
-from dryas.apps.clustering.points import Points, describe_source, is_paths, load_points
+from dryas.apps.clustering.points import Points, describe_source, load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
+from dryas.formats.files import is_paths
 from dryas.kernels.nearest import Codebook, Doubles, Floats, cluster_totals, codebook, nearest
 from dryas.kernels.seeding import greedy_centers
 

@@ -12,9 +12,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dryas.engines.scratch import Scratch, sweep_abandoned
 from dryas.errors import EngineError
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.scratch import Scratch, sweep_abandoned
 
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[5:]; from dryas.engines.dask.launcher import serve; "

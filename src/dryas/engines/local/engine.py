@@ -14,7 +14,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.slot import Budget, Slot
-from dryas.engines.scratch import Scratch, sweep_abandoned
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
@@ -23,6 +22,7 @@ from dryas.runtime.job import Broadcast, Handle, Job, Stage
 from dryas.runtime.shipping import check_shippable
 from dryas.runtime.task import run_task
 from dryas.runtime.walk import inputs_of, walk
+from dryas.scratch import Scratch, sweep_abandoned
 
 if TYPE_CHECKING:
     from dryas.engines.local.pool import Pool

@@ -4,11 +4,11 @@ from functools import cached_property
 
 from dryas.engines.local.pool import Pool, WorkerLostError
 from dryas.engines.local.slot import Slot
-from dryas.engines.local.worker import Surroundings
 from dryas.errors import EngineError
 from dryas.runtime.dealing import Deal, next_run_length
 from dryas.runtime.events import Listener
 from dryas.runtime.job import Stage
+from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
 from dryas.runtime.walk import inputs_of
 

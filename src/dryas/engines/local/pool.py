@@ -6,7 +6,6 @@ Each has its own connection and process group: one can die, or be killed, withou
 
 import itertools
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -16,17 +15,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from dryas.children import Child
 from dryas.engines.local.parcel import Parcel
 from dryas.engines.local.slot import Slot
-from dryas.engines.local.worker import KEY_BYTES, Request, Surroundings
-from dryas.engines.scratch import Scratch
+from dryas.engines.local.worker import KEY_BYTES, Request
 from dryas.errors import EngineError
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
+from dryas.scratch import Scratch
 
 _BOOT = (
-    "import sys; sys.path[:] = sys.argv[5:]; from dryas.engines.local.worker import serve; "
-    "serve(*map(int, sys.argv[1:4]), sys.argv[4])"
+    "import sys; sys.path[:] = sys.argv[4:]; from dryas.engines.local.worker import serve; "
+    "serve(*map(int, sys.argv[1:3]), sys.argv[3])"
 )
 _POLL_SECONDS = 0.05  # an abandoned task gets this long to finish before its process is killed
 
@@ -41,28 +42,25 @@ class Process:
         self._surroundings: Surroundings | None = None
         self._keys = itertools.count(1)
         self._remembered: weakref.WeakKeyDictionary[Slot, int] = weakref.WeakKeyDictionary()
-        self._killing = threading.Lock()
         self._ready = False
-        ours, theirs = zip(*(socket.socketpair() for _ in range(3)), strict=True)
+        ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
         descriptors = [end.fileno() for end in theirs]
-        self._process = subprocess.Popen(
+        self._child = Child(
             [sys.executable, "-c", _BOOT, *map(str, descriptors), scratch.path, *sys.path],
             stdin=subprocess.DEVNULL,
             pass_fds=descriptors,
-            start_new_session=True,  # Ctrl-C reaches the driver alone, which decides
             env={**os.environ, **SINGLE_THREADED_ENVIRONMENT},
         )
         for end in theirs:
             end.close()
         self._tasks = Connection(ours[0].detach())
         self._notices: socket.socket = ours[1]
-        self._lifeline: socket.socket = ours[2]
         self._notices.setblocking(False)
-        self.name = f"process {self._process.pid}"
+        self.name = f"process {self._child.process.pid}"
 
     @property
     def alive(self) -> bool:
-        return self._lifeline.fileno() >= 0
+        return not self._child.ended
 
     def wait_until_ready(self) -> None:
         if not self._ready:
@@ -116,17 +114,9 @@ class Process:
 
     def kill(self) -> str:
         """End the process and its children, and say how it ended."""
-        with self._killing:
-            if self.alive:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-                self._process.wait()
-                self._notices.close()
-                self._lifeline.close()
-        status = self._process.returncode
-        if status < 0:
-            return f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        return f"exited with status {status}"
+        ending = self._child.end()
+        self._notices.close()
+        return ending
 
     def _call(
         self, request: Request, abandoned: Callable[[], bool]
@@ -134,7 +124,7 @@ class Process:
         with suppress(EOFError, OSError):
             self._tasks.send(request)
             while not self._tasks.poll(_POLL_SECONDS):
-                if abandoned() or self._process.poll() is not None:
+                if abandoned() or self._child.process.poll() is not None:
                     raise EOFError
             reply: tuple[TaskResult, Parcel | None] = self._tasks.recv()
             return reply

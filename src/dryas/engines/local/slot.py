@@ -1,15 +1,15 @@
 """Where the driver holds one value: live, wrapped for the workers, or both."""
 
 import os
-import sys
 import threading
 import weakref
 from contextlib import suppress
 from typing import Any
 
 from dryas.engines.local.parcel import Parcel, wrap, write
-from dryas.engines.scratch import Scratch
 from dryas.runtime.shipping import pack
+from dryas.runtime.weighing import weigh
+from dryas.scratch import Scratch
 
 _ABSENT = object()
 
@@ -40,7 +40,7 @@ class Slot:
 
     def weight(self) -> int:
         """Roughly the bytes that this takes in the driver."""
-        return _weigh(self._value) if self._parcel is None else sum(map(len, self._parcel.frames))
+        return weigh(self._value) if self._parcel is None else sum(map(len, self._parcel.frames))
 
     def spill(self, scratch: Scratch) -> None:
         if self._parcel is None or not self._parcel.path:
@@ -78,13 +78,3 @@ class Budget:
 def _remove(path: str) -> None:
     with suppress(FileNotFoundError):  # the whole folder may have gone first
         os.unlink(path)
-
-
-def _weigh(value: Any, depth: int = 4) -> int:
-    if isinstance(nbytes := getattr(value, "nbytes", None), int):
-        return nbytes
-    size = sys.getsizeof(value)
-    if depth and isinstance(value, list | tuple) and value:
-        sample = value[:: len(value) // 8 + 1]
-        size += len(value) * sum(_weigh(item, depth - 1) for item in sample) // len(sample)
-    return size

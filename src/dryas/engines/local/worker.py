@@ -1,6 +1,5 @@
 """The program of a pool process: it runs the tasks that its driver sends, and dies with it."""
 
-import fcntl
 import os
 import signal
 import socket
@@ -11,35 +10,11 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from dryas.engines.local.parcel import Parcel, wrap
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 from dryas.runtime.job import Output
+from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult, run_task
 
 KEY_BYTES = 8
-
-
-class Surroundings(NamedTuple):
-    """What a function may rely on in the driver, which can change after the pool has started."""
-
-    import_path: list[str]
-    arguments: list[str]
-    folder: str
-    environment: dict[str, str]
-
-    @staticmethod
-    def here() -> "Surroundings":
-        return Surroundings(
-            list(sys.path),
-            list(sys.argv),
-            os.getcwd(),
-            {**os.environ, **SINGLE_THREADED_ENVIRONMENT},
-        )
-
-    def adopt(self) -> None:
-        sys.path[:], sys.argv[:] = self.import_path, self.arguments
-        os.chdir(self.folder)
-        os.environ.clear()
-        os.environ.update(self.environment)
 
 
 class Request(NamedTuple):
@@ -93,12 +68,9 @@ class Worker:
         return self._opened[value]
 
 
-def serve(tasks: int, notices: int, lifeline: int, scratch: str) -> None:
-    for descriptor in (tasks, notices, lifeline):
+def serve(tasks: int, notices: int, scratch: str) -> None:
+    for descriptor in (tasks, notices):
         os.set_inheritable(descriptor, False)
-    # When the lifeline closes, Linux ends this process group even if a task is hogging the GIL.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     worker = Worker(scratch)
     listen = worker.forget_until_orphaned
     threading.Thread(target=listen, args=(socket.socket(fileno=notices),), daemon=True).start()

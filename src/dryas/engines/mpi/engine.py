@@ -1,5 +1,6 @@
 """Runs a job's stages on the ranks, one after another."""
 
+import time
 import warnings
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -10,6 +11,10 @@ from dryas.errors import DryasWarning, TaskError
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.walk import walk
+from dryas.runtime.weighing import weigh
+
+_WAVE_SECONDS = 5
+_WAVE_BYTES = 64 << 20
 
 
 class MpiEngine:
@@ -35,8 +40,14 @@ class MpiEngine:
         start, length = 0, 1 if job.lazy else count
         while start < count:
             wave = range(start, min(start + length, count))
-            yield from self._wave(run, wave, on_demand=run.needs_only_the_drivers_values)
-            start, length = wave.stop, min(4 * length, 4 * self.workers)
+            started, heaviest = time.monotonic(), 0
+            for value in self._wave(run, wave, on_demand=run.needs_only_the_drivers_values):
+                heaviest = max(heaviest, weigh(value)) if job.lazy else 0
+                yield value
+            # Ranks idle as a wave ends, so waves grow for as long as they are quick and light.
+            room = _WAVE_SECONDS / max(time.monotonic() - started, 1e-6)
+            roomy = min(int(length * room), _WAVE_BYTES // max(heaviest, 1))
+            start, length = wave.stop, min(4 * length, max(4 * self.workers, roomy))
 
     def keep(self, job: Job) -> Handle:
         # Later rounds follow this placement, so it is even, and owes nothing to timing.

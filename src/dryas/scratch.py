@@ -1,4 +1,4 @@
-"""A private folder for one engine's files, which never outlasts its owner for long."""
+"""A private folder for files in the making, which never outlasts its owner for long."""
 
 import fcntl
 import os
@@ -14,7 +14,8 @@ _PREFIX = "dryas-scratch-"
 class Scratch:
     """Made on first use. Its owner holds a lock on it, which the kernel drops if the owner dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: Path | None = None) -> None:
+        self._parent = parent
         self._creating = threading.Lock()
         self._path: str | None = None
         self._lock = -1
@@ -24,9 +25,10 @@ class Scratch:
         with self._creating:
             if self._path is None:
                 # It takes the name that a sweep looks for only once it is locked.
-                draft = Path(tempfile.mkdtemp(prefix="dryas-"))
+                draft = Path(tempfile.mkdtemp(prefix="dryas-", dir=self._parent))
                 self._lock = os.open(draft, os.O_RDONLY)
-                fcntl.flock(self._lock, fcntl.LOCK_EX)
+                with suppress(OSError):  # where there are no locks, nothing is swept either
+                    fcntl.flock(self._lock, fcntl.LOCK_EX)
                 name = draft.name.replace("dryas-", f"{_PREFIX}{os.uname().nodename}-", 1)
                 self._path = str(draft.rename(draft.with_name(name)))
             return self._path
@@ -39,9 +41,9 @@ class Scratch:
                 self._path = None
 
 
-def sweep_abandoned() -> None:
+def sweep_abandoned(parent: Path | None = None) -> None:
     """Remove what killed runs left. Only this host's: locks may not reach across a network."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}{os.uname().nodename}-*"):
+    for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}{os.uname().nodename}-*"):
         with suppress(OSError):  # in use, another user's, or just removed
             lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
             try:

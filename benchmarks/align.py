@@ -1,0 +1,123 @@
+"""All-pairs alignment on one core, against parasail, pyopal and StringZilla.
+
+Everyone is credited with the same cells: each pair of distinct sequences, once.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+import parasail
+import pyopal
+import stringzilla
+import stringzillas
+from scoring_matrices import ScoringMatrix
+
+import dryas
+from benchmarks.timing import print_header, print_row, race
+from benchmarks.workloads import cells_of, real_sequences, related_sequences
+
+DNA, PROTEIN = ("EDNAFULL", 14, 4), ("BLOSUM62", 11, 1)
+PARASAIL_TABLES = {DNA: parasail.nuc44, PROTEIN: parasail.blosum62}
+
+
+def with_dryas(sequences, measure):
+    with dryas.engine("local", workers=1):
+        return dryas.apps.align(sequences, measure=measure).values[
+            np.triu_indices(len(sequences), 1)
+        ]
+
+
+def with_parasail(sequences, scoring, kind, method):
+    """A profile of each sequence, against those after it."""
+    make_profile = (
+        parasail.profile_create_stats_16 if kind == "stats_" else parasail.profile_create_16
+    )
+    align, read = getattr(parasail, f"sw_{kind}{method}_profile_16"), PARASAIL_READERS[kind]
+    values = []
+    for i, query in enumerate(sequences):
+        profile = make_profile(query, PARASAIL_TABLES[scoring])
+        values += [read(align(profile, other, *scoring[1:])) for other in sequences[i + 1 :]]
+    return np.array(values)
+
+
+def identity_from_trace(result):
+    marks = result.traceback.comp
+    return 1 - marks.count("|") / len(marks)
+
+
+PARASAIL_READERS = {
+    "": lambda result: result.score,
+    "stats_": lambda result: 1 - result.matches / result.length,
+    "trace_": identity_from_trace,
+}
+
+
+def with_pyopal(sequences, scoring, mode):
+    aligner = pyopal.Aligner(ScoringMatrix.from_name(scoring[0]), *scoring[1:])
+    database = pyopal.Database(sequences, aligner.alphabet)
+    results = [
+        result
+        for i, query in enumerate(sequences[:-1])
+        for result in aligner.align(
+            query, database, mode=mode, algorithm="sw", overflow="simple", start=i + 1
+        )
+    ]
+    if mode == "score":
+        return np.array([each.score for each in results])
+    return np.array([1 - each.alignment.count("M") / len(each.alignment) for each in results])
+
+
+def with_stringzilla(sequences):
+    classes = np.zeros(256, np.uint8)
+    classes[list(b"ACGT")] = range(4)
+    scores = np.where(np.eye(32), 5, -4).astype(np.int8)
+    core = stringzillas.DeviceScope(cpu_cores=1)
+    engine = stringzillas.SmithWatermanScores(classes, scores, open=-14, extend=-4)
+    return engine(stringzilla.Strs(sequences), device=core)[np.triu_indices(len(sequences), 1)]
+
+
+def alike(ours, theirs):
+    """Scores are equal. Peers break ties their own way, which moves an identity a little."""
+    if ours.dtype.kind == "i":
+        return np.array_equal(ours, theirs)
+    return np.abs(ours - theirs).mean() < 0.005
+
+
+def compare(title, sequences, scoring, measure):
+    kinds = [""] if measure == "score" else ["trace_", "stats_"]
+    contenders = {"dryas": partial(with_dryas, sequences, measure)}
+    for kind in kinds:
+        for method in "striped", "scan":
+            run = partial(with_parasail, sequences, scoring, kind, method)
+            contenders[f"parasail {kind}{method}"] = run
+    mode = "score" if measure == "score" else "full"
+    contenders["pyopal"] = partial(with_pyopal, sequences, scoring, mode)
+    if measure == "score":
+        contenders["StringZilla"] = partial(with_stringzilla, sequences)
+    times = race(contenders, alike, rest=0)
+
+    def speed(prefix):
+        best = min((each for name, each in times.items() if name.startswith(prefix)), default=None)
+        return (
+            f"{cells_of(sequences) / best.median / 1e9:.3g} (±{50 * best.spread:.0f}%)"
+            if best
+            else "-"
+        )
+
+    ours, fastest_peer = times["dryas"], min(list(times.values())[1:])
+    speeds = map(speed, ["dryas", "parasail", "pyopal", "StringZilla"])
+    print_row(f"{title}, {measure}", *speeds, f"{fastest_peer.median / ours.median:.1f}×")
+
+
+WORK = {
+    "alu": lambda: ("256 Alu", real_sequences("Alu*.fa", 256), DNA, "identity"),
+    "score": lambda: ("512 × 288 bases", related_sequences([288] * 512), DNA, "score"),
+    "16s": lambda: ("48 16S", real_sequences("ten_16s.100.fa.gz", 48), DNA, "identity"),
+    "globins": lambda: ("400 globins", real_sequences("globins630.fa", 400), PROTEIN, "identity"),
+}
+
+if __name__ == "__main__":
+    print_header("GCUPS on one core", "dryas", "parasail", "pyopal", "StringZilla", "lead")
+    for name in sys.argv[1:] or WORK:
+        compare(*WORK[name]())

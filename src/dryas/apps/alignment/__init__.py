@@ -1,0 +1,1 @@
+"""All-pairs Smith-Waterman-Gotoh, as a query over the blocks of the matrix."""

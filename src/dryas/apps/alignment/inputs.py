@@ -1,0 +1,93 @@
+"""Makes files, a query, a mapping or a list into named sequences."""
+
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dryas
+from dryas.errors import DryasWarning, InputError
+from dryas.formats import fasta
+from dryas.formats.files import Piece, find_files, is_paths
+from dryas.kernels.alignment import LONGEST_SEQUENCE
+
+
+@dataclass(frozen=True)
+class Named:
+    ids: list[str]
+    sequences: list[str]  # upper case
+    files: Sequence[str]
+
+    def require(self, letters: fasta.Letters) -> None:
+        """Refuse any other letter, with its record, and its line if it is in a file."""
+        find_stranger = re.compile(f"[^{letters.allowed}]").search
+        for name, sequence in zip(self.ids, self.sequences, strict=True):
+            if stranger := find_stranger(sequence):
+                for path in self.files:
+                    for _ in fasta.read_records(Piece(path), letters):
+                        pass
+                raise InputError(f"sequence {name}: {stranger[0]!r} {letters.complaint}")
+
+
+def load(source: Any) -> Named:
+    if is_paths(source) and not _are_letters(source):
+        files = find_files(source)
+        named = _named(dryas.read_fasta(files).collect(), files)
+    elif isinstance(source, Iterable):
+        named = _named(source.items() if isinstance(source, Mapping) else source, [])
+        named.require(fasta.Letters())
+    else:
+        raise InputError(f"expected FASTA files, a query or a list of sequences, not {source!r}")
+    where = named.files[0] if len(named.files) == 1 else "the input"
+    if not named.ids:
+        raise InputError(f"{where} has no sequences; give FASTA or FASTQ with at least one record")
+    empty = []
+    for name, sequence in zip(named.ids, named.sequences, strict=True):
+        if len(sequence) > LONGEST_SEQUENCE:
+            raise InputError(
+                f"{where}: {name} has {len(sequence):,} letters, and the limit is "
+                f"{LONGEST_SEQUENCE:,}; split it, or use a genome aligner"
+            )
+        if not sequence:
+            empty.append(name)
+    _warn_of(empty, "these records are empty, and align with nothing")
+    repeats = [name for name, count in Counter(named.ids).items() if count > 1]
+    _warn_of(repeats, "these ids repeat, and each record is kept")
+    return named
+
+
+def _are_letters(source: Any) -> bool:
+    """Whether a list of text holds sequences, and not the names of files."""
+    return isinstance(source, list | tuple) and all(
+        isinstance(each, str) and re.fullmatch(r"[-A-Za-z]*\*?", each) and not os.path.exists(each)
+        for each in source
+    )
+
+
+def _named(records: Iterable[Any], files: Sequence[str]) -> Named:
+    ids, sequences = [], []
+    for number, record in enumerate(records, 1):
+        match record:
+            case str(sequence):
+                name = ""
+            case object(id=name, sequence=sequence) | (name, sequence):
+                pass
+            case _:
+                raise InputError(
+                    f"record {number} is a {type(record).__name__}; give text, (id, sequence) "
+                    "pairs, or rows with an id and a sequence"
+                )
+        if sequence is None or isinstance(sequence, bytes | float):
+            raise InputError(f"record {number} has {sequence!r:.40} for its sequence; give text")
+        ids.append(" ".join(str(name).split()) or f"sequence{number}")
+        sequences.append(sequence if files else fasta.cleaned(str(sequence)))
+    return Named(ids, sequences, files)
+
+
+def _warn_of(names: list[str], problem: str) -> None:
+    if names:
+        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+        warnings.warn(f"{problem}: {', '.join(names[:5])}{more}", DryasWarning, stacklevel=4)

@@ -1,0 +1,67 @@
+"""The measures, each made from the counts of the best alignment."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table: TypeAlias = NDArray[Any]
+
+
+class Measure(NamedTuple):
+    counts: int  # how many of the kernel's COUNTS it needs
+    formula: Callable[..., Table]  # of the shorter sequence's length, and then those counts
+    dtype: type = np.float32
+    nucleotide_only: bool = False
+
+    @property
+    def is_distance(self) -> bool:
+        return self.dtype is np.float32
+
+
+def _score(shorter: Table, score: Table) -> Table:
+    return score
+
+
+def _identity(shorter: Table, score: Table, columns: Table, matches: Table) -> Table:
+    return 1 - matches / np.maximum(columns, 1)
+
+
+def _coverage_identity(shorter: Table, score: Table, columns: Table, matches: Table) -> Table:
+    return 1 - matches / np.maximum(shorter, 1)
+
+
+def _jukes_cantor(
+    shorter: Table, score: Table, columns: Table, matches: Table, mismatches: Table
+) -> Table:
+    sites = matches + mismatches
+    return 3 / 4 * _log_of_ratio(3 * sites, 3 * sites - 4 * mismatches)
+
+
+def _kimura(
+    shorter: Table,
+    score: Table,
+    columns: Table,
+    matches: Table,
+    mismatches: Table,
+    transitions: Table,
+) -> Table:
+    sites, transversions = matches + mismatches, mismatches - transitions
+    first = _log_of_ratio(sites, sites - 2 * transitions - transversions)
+    return first / 2 + _log_of_ratio(sites, sites - 2 * transversions) / 4
+
+
+def _log_of_ratio(above: Table, below: Table) -> Table:
+    """Whole numbers decide where it is undefined, so rounding cannot."""
+    logarithm: Table = np.log(above / np.where(below > 0, below, np.nan))
+    return logarithm
+
+
+MEASURES = {
+    "identity": Measure(3, _identity),
+    "coverage-identity": Measure(3, _coverage_identity),
+    "score": Measure(1, _score, np.int32),
+    "jukes-cantor": Measure(4, _jukes_cantor, nucleotide_only=True),
+    "kimura": Measure(5, _kimura, nucleotide_only=True),
+}

@@ -1,0 +1,146 @@
+"""Puts the matrix, or its close pairs, in a mapped file, and writes that as text."""
+
+import csv
+import io
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.errors import InputError
+from dryas.formats.names import as_plain_text, each_once
+
+Rows: TypeAlias = Iterable[tuple[int, NDArray[Any]]]  # with their positions, in any order
+
+FORMATS = {".npy": "npy", ".tsv": "tsv", ".csv": "csv", ".phy": "phylip", ".phylip": "phylip"}
+PAIR = np.dtype([("a", "<i4"), ("b", "<i4"), ("distance", "<f4")])
+TEXT_BYTES = 11  # of a value, about
+
+_VALUES_AT_A_TIME = 1 << 18
+
+
+def id_files(output: Path, *, against: bool) -> list[Path]:
+    """What goes beside a .npy file."""
+    names = [".ids.txt", ".against.ids.txt"] if against else [".ids.txt"]
+    return [output.with_suffix(name) for name in names]
+
+
+def check_space(folder: Path | None, nbytes: int) -> None:
+    place = folder or tempfile.gettempdir()
+    if nbytes > (free := shutil.disk_usage(place).free):
+        raise InputError(
+            f"this needs {nbytes / 1e9:,.3g} GB of disk in {place}, which has {free / 1e9:,.3g} GB "
+            "free; write to a larger disk, or keep only the close pairs with --max-distance"
+        )
+
+
+def store_matrix(file: IO[bytes], rows: Rows, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
+    """Written with plain calls, so that a full disk is an error and not a crash."""
+    start = _write_header(file, np.dtype(dtype), shape)
+    for position, values in rows:
+        file.seek(start + position * values.nbytes)
+        file.write(values.astype(dtype, copy=False).data)
+    return _mapped(file, start, np.dtype(dtype), shape)
+
+
+def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool) -> NDArray[Any]:
+    """The finite values in row order; with `upper`, only those right of the diagonal."""
+    spans = {}
+    with tempfile.TemporaryFile(dir=folder) as unordered:
+        for position, values in rows:
+            first = position + 1 if upper else 0
+            close = first + np.flatnonzero(np.isfinite(values[first:]))
+            pairs = np.empty(len(close), PAIR)
+            pairs["a"], pairs["b"], pairs["distance"] = position, close, values[close]
+            spans[position] = unordered.tell(), unordered.write(pairs.tobytes())
+        shape = (unordered.tell() // PAIR.itemsize,)
+        start = _write_header(file, PAIR, shape)
+        for _, (offset, size) in sorted(spans.items()):
+            unordered.seek(offset)
+            file.write(unordered.read(size))
+    return _mapped(file, start, PAIR, shape)
+
+
+def print_matrix(
+    file: IO[bytes], values: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
+) -> None:
+    if (
+        kind == "phylip"
+    ):  # strict readers take ten characters for the name, and others up to a space
+        labels = [name.ljust(10) for name in each_once([name.replace(" ", "_") for name in ids])]
+        separator, header = " ", str(len(ids))
+    else:
+        separator, labels = _separator(kind), _cells(ids, kind)
+        header = separator.join(["", *_cells(column_ids, kind)])
+    file.write(f"{header}\n".encode())
+    height = max(1, _VALUES_AT_A_TIME // values.shape[1])
+    for start in range(0, len(values), height):
+        lines = _joined_rows(values[start : start + height], separator)
+        _print_columns(file, [labels[start : start + height], lines], separator)
+
+
+def print_pairs(
+    file: IO[bytes], pairs: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
+) -> None:
+    import pyarrow as pa
+
+    separator = _separator(kind)
+    firsts, seconds = (pa.array(_cells(each, kind)) for each in (ids, column_ids))
+    file.write(f"{separator.join(PAIR.names or ())}\n".encode())
+    for start in range(0, len(pairs), _VALUES_AT_A_TIME):
+        some = pairs[start : start + _VALUES_AT_A_TIME]
+        distances = pa.array(some["distance"]).cast(pa.string())
+        _print_columns(
+            file, [firsts.take(some["a"]), seconds.take(some["b"]), distances], separator
+        )
+
+
+def _write_header(file: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> int:
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    return file.tell()
+
+
+def _mapped(
+    file: IO[bytes], start: int, dtype: np.dtype[Any], shape: tuple[int, ...]
+) -> NDArray[Any]:
+    file.flush()
+    if not all(shape):
+        return np.empty(shape, dtype)
+    # A private mapping can be written to, but the kernel may refuse one larger than memory.
+    small = dtype.itemsize * np.prod(shape, dtype=np.int64) < 1 << 30
+    return np.asarray(np.memmap(file, dtype, "c" if small else "r", start, shape))
+
+
+def _separator(kind: str) -> str:
+    return "," if kind == "csv" else "\t"
+
+
+def _cells(ids: list[str], kind: str) -> list[str]:
+    names = each_once([as_plain_text(name) for name in ids])
+    if kind != "csv":
+        return names
+    text = io.StringIO()
+    csv.writer(text).writerows([name] for name in names)
+    return text.getvalue().splitlines()
+
+
+def _joined_rows(rows: NDArray[Any], separator: str) -> Any:
+    """Arrow writes the shortest digits that read back as the same float32."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    texts = pa.array(rows.reshape(-1)).cast(pa.string())
+    offsets = pa.array(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1])
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
+
+
+def _print_columns(file: IO[bytes], columns: list[Any], separator: str) -> None:
+    import pyarrow.compute as pc
+
+    lines = pc.binary_join_element_wise(*columns, separator).to_pylist()
+    file.write(("\n".join(lines) + "\n").encode())

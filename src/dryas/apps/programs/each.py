@@ -1,0 +1,119 @@
+"""`each`: checks the request, and runs its jobs as the partitions of a query."""
+
+import os
+import time
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from numbers import Integral
+from pathlib import Path
+
+import dryas
+from dryas.apps.programs.command import parse
+from dryas.apps.programs.job import SCRATCH, STAMP, Job, ProgramFailure, Runner
+from dryas.errors import InputError
+from dryas.formats.files import Paths, find_files
+from dryas.scratch import sweep_abandoned
+
+_MOST_PARTITIONS = 65_536
+_STOP_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class EachResult:
+    """Names are those of the folders in the output, in input order."""
+
+    done: list[str]
+    skipped: list[str]  # an earlier run had done them, with this command and this content
+    failures: list[ProgramFailure]
+
+
+def each(
+    command: str | Sequence[str | os.PathLike[str]],
+    files: Paths,
+    *,
+    output: str | os.PathLike[str],
+    retries: int = 0,
+    timeout: float | None = None,
+) -> EachResult:
+    """Run a program on each file, and keep what it prints and writes in `output/<file's name>/`.
+
+    `{}` in the command stands for the file. A run that exits with another status than 0, or lasts
+    over `timeout` seconds, is tried `retries` more times; then it is listed in the result.
+    """
+    if not isinstance(retries, Integral) or retries < 0:
+        raise InputError(f"retries must be a whole number, 0 or more, not {retries!r}")
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
+    folder = Path(output).expanduser().absolute()
+    runner = Runner(parse(command), folder, retries, timeout)
+    jobs = _plan(find_files(files), folder)
+    for job in jobs:
+        runner.command.check_name(os.path.basename(job.path))
+        if os.path.lexists(place := folder / job.name) and not (place / STAMP).exists():
+            raise InputError(
+                f"{place} is in the way of that input's results; choose another folder"
+            )
+    try:
+        (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {folder}: {error.strerror}; choose another folder"
+        ) from None
+
+    sweep_abandoned(folder / SCRATCH)
+    query = dryas.from_iterable(jobs, partitions=min(len(jobs), _MOST_PARTITIONS))
+    try:
+        outcomes = query.map_partitions(partial(_run, runner), releases_gil=True).collect()
+    except BaseException:
+        runner.stopped = True
+        _wait_until_empty(folder / SCRATCH)
+        raise
+    finally:
+        with suppress(OSError):  # another run is using it
+            (folder / SCRATCH).rmdir()
+    return EachResult(
+        [job.name for job, outcome in zip(jobs, outcomes, strict=True) if outcome is True],
+        [job.name for job, outcome in zip(jobs, outcomes, strict=True) if outcome is False],
+        [outcome for outcome in outcomes if isinstance(outcome, ProgramFailure)],
+    )
+
+
+def _run(runner: Runner, jobs: Iterator[Job]) -> list[ProgramFailure | bool]:
+    return [runner.run(job) for job in jobs]
+
+
+def _plan(files: list[str], output: Path) -> list[Job]:
+    @cache
+    def holds_results(folder: Path) -> bool:
+        return output in folder.parents and (
+            (folder / STAMP).exists() or holds_results(folder.parent)
+        )
+
+    @cache
+    def listing(folder: str) -> list[str]:
+        return sorted(os.listdir(folder))
+
+    def companions(path: str) -> tuple[str, ...]:
+        folder, name = os.path.split(path)
+        first, last = (bisect_left(listing(folder), name + mark) for mark in "./")
+        found = (os.path.join(folder, each) for each in listing(folder)[first:last])
+        return tuple(filter(os.path.isfile, found))
+
+    paths = [path for path in dict.fromkeys(files) if not holds_results(Path(path).parent)]
+    if not paths:
+        raise InputError(f"every input is an earlier result in {output}; choose another folder")
+    names = [os.path.basename(path) for path in paths]
+    if len(set(names)) < len(names):  # as in samples/*/reads.fa
+        common = os.path.commonpath(paths)
+        names = [os.path.relpath(path, common) for path in paths]
+    return [Job(name, path, companions(path)) for name, path in zip(names, paths, strict=True)]
+
+
+def _wait_until_empty(scratch: Path) -> None:
+    """The other threads need a moment to end their programs and clear up."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    while any(scratch.glob("*")) and time.monotonic() < deadline:
+        time.sleep(0.02)

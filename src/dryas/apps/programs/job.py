@@ -1,0 +1,135 @@
+"""One input's run: in a scratch folder, which becomes its output folder only on exit status 0."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from dryas.apps.programs.command import Command
+from dryas.children import Child, last_words
+from dryas.scratch import Scratch
+
+STAMP = ".dryas-each.json"  # in a finished folder: what it was made from
+SCRATCH = ".dryas-scratch"  # in the output folder, so that a rename can commit
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class ProgramFailure:
+    name: str
+    reason: str
+    stderr: str  # the end of it
+
+
+class Job(NamedTuple):
+    name: str  # of the output folder
+    path: str
+    companions: tuple[str, ...]  # files named after the input, such as its .qual
+
+
+@dataclass
+class Runner:
+    command: Command
+    output: Path
+    retries: int
+    timeout: float | None
+    stopped: bool = field(default=False, init=False)  # only threads of the driver see it change
+
+    def run(self, job: Job) -> ProgramFailure | bool:
+        """Whether it had to run, or how its last attempt failed."""
+        try:
+            stamp = {"version": 1, "command": list(self.command.typed), "input": _digest(job.path)}
+            with suppress(OSError, ValueError):
+                if json.loads((self.output / job.name / STAMP).read_bytes()) == stamp:
+                    return False
+            for _ in range(self.retries + 1):
+                failure = self._attempt(job, json.dumps(stamp))
+                if failure is None or self.stopped:
+                    break
+        except OSError as error:
+            return ProgramFailure(job.name, f"could not be run ({error})", "")
+        return failure or True
+
+    def _attempt(self, job: Job, stamp: str) -> ProgramFailure | None:
+        scratch = Scratch(self.output / SCRATCH)
+        try:
+            logs = Path(scratch.path)
+            work = logs / "work"
+            copies = self._copy_inputs(job, work)
+            if (reason := self._execute(os.path.basename(job.path), work, logs)) is not None:
+                with (logs / "stderr").open("rb") as log:
+                    return ProgramFailure(job.name, reason, last_words(log))
+            _remove_unchanged(copies, work)
+            for name in ("stdout", "stderr"):
+                taken = (work / name).exists()
+                (logs / name).rename(work / (f"{name}.printed" if taken else name))
+            (work / STAMP).write_text(stamp, encoding="utf-8")
+            _commit(work, self.output / job.name, logs / "outdated")
+            return None
+        finally:
+            scratch.remove()
+
+    def _copy_inputs(self, job: Job, work: Path) -> dict[Path, tuple[int, int] | None]:
+        """Copies and not links, so that no program can change the originals."""
+        beside = {os.path.basename(path): path for path in (*job.companions, job.path)}
+        copies = {}
+        for name, source in (self.command.named_files | beside).items():
+            copy = work / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, copy)
+            copy.chmod(copy.stat().st_mode | 0o200)
+            copies[copy] = _version(copy)
+        return copies
+
+    def _execute(self, name: str, work: Path, logs: Path) -> str | None:
+        deadline = time.monotonic() + (self.timeout or float("inf"))
+        with (
+            (logs / "stdout").open("wb") as stdout,
+            (logs / "stderr").open("wb") as stderr,
+            Child(
+                self.command.arguments(name),
+                cwd=work,
+                env={**os.environ, "PWD": str(work)},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            ) as child,
+        ):
+            while not self.stopped and (left := deadline - time.monotonic()) > 0:
+                with suppress(subprocess.TimeoutExpired):
+                    return child.end() if child.process.wait(min(left, _POLL_SECONDS)) else None
+        return "was stopped" if self.stopped else f"timed out after {self.timeout:g} s"
+
+
+def _digest(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return path.stat().st_size, path.stat().st_mtime_ns
+    return None
+
+
+def _remove_unchanged(copies: dict[Path, tuple[int, int] | None], work: Path) -> None:
+    for copy, version in copies.items():
+        if _version(copy) == version:
+            copy.unlink()
+            with suppress(OSError):  # a folder that holds something else
+                for folder in copy.relative_to(work).parents[:-1]:
+                    (work / folder).rmdir()
+
+
+def _commit(work: Path, destination: Path, outdated: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        destination.rename(outdated)
+    work.rename(destination)

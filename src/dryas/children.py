@@ -1,0 +1,60 @@
+"""Child processes that never outlive their owner, nor leave children of their own behind."""
+
+import fcntl
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+_TAIL_BYTES = 2000
+
+
+class Child:
+    """A process in a group of its own. Ctrl-C reaches the owner alone, which decides."""
+
+    def __init__(self, argv: Sequence[str], pass_fds: Sequence[int] = (), **options: Any) -> None:
+        theirs, ours = os.pipe()
+        self._lifeline = os.fdopen(ours, "wb")
+        self._ending = threading.Lock()
+        with os.fdopen(theirs, "rb"):
+            self.process = subprocess.Popen(
+                argv, pass_fds=[*pass_fds, theirs], start_new_session=True, **options
+            )
+            # When our end closes, even by SIGKILL, the kernel signals the whole group.
+            with suppress(ProcessLookupError):
+                fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.process.pid)
+            if hasattr(fcntl, "F_SETSIG"):
+                fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    @property
+    def ended(self) -> bool:
+        return self._lifeline.closed
+
+    def end(self) -> str:
+        """End the process and its children, and say how it ended."""
+        with self._ending:
+            if not self.ended:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
+                self.process.wait()
+                self._lifeline.close()
+        status = self.process.returncode
+        if status < 0:
+            return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+
+
+def last_words(log: IO[bytes]) -> str:
+    """The end of what a child wrote to a file."""
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
+    return log.read().decode(errors="replace").strip()

@@ -1,0 +1,180 @@
+"""FASTA and FASTQ: named sequences. The first record says which of the two a file is."""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+from dryas.errors import InputError
+from dryas.formats.files import Piece, split_bytes
+from dryas.formats.text import line_start, open_text
+
+Lines: TypeAlias = Iterator[tuple[int, str]]  # numbered and stripped
+
+_COMMENTS = (";", "#", "!")
+_IGNORED = str.maketrans("", "", "*-.~ \t\xa0")  # stops, an alignment's gaps, and spacing
+_LOOKS_LIKE_A_SEQUENCE = re.compile(r"[ACGTUN]{4,}|[A-Z]{30,}", re.IGNORECASE)
+_SMALLEST_PIECE = 64 << 10  # bytes
+_BATCH_LETTERS = 4 << 20
+
+
+class Record(NamedTuple):
+    id: str
+    description: str
+    sequence: str
+
+
+class Letters(NamedTuple):
+    """What a sequence may hold, and what to say of anything else."""
+
+    allowed: str = string.ascii_uppercase
+    complaint: str = "is not a letter of a sequence; correct it, or remove the record"
+
+
+def split(files: Sequence[str], partitions: int | None) -> list[list[Piece]]:
+    return split_bytes(files, partitions, _SMALLEST_PIECE, _cuts_between_records)
+
+
+def read_batches(pieces: list[Piece]) -> Iterator[Any]:
+    pending: list[Record] = []
+    letters = 0
+    for record in chain.from_iterable(map(_read_piece, pieces)):
+        pending.append(record)
+        if (letters := letters + len(record.sequence) + 64) >= _BATCH_LETTERS:
+            yield _as_batch(pending)
+            pending, letters = [], 0
+    if pending:
+        yield _as_batch(pending)
+
+
+def read_records(piece: Piece, letters: Letters) -> Iterator[Record]:
+    with open_text(piece, "utf-8", newline=None) as file:
+        lines = ((number, line.strip()) for number, line in enumerate(file, 1))
+        if first := _first_header(piece.path, lines):
+            parse = _fasta if first[1].startswith(">") else _fastq
+            yield from parse(_Reader(piece.path, letters), chain([first], lines))
+
+
+def cleaned(sequence: str) -> str:
+    return "".join(sequence.split()).translate(_IGNORED).upper()
+
+
+def _read_piece(piece: Piece) -> Iterator[Record]:
+    try:
+        yield from read_records(piece, Letters())
+    except InputError:
+        if piece.start:  # only the whole file knows the number of the line
+            for _ in read_records(Piece(piece.path), Letters()):
+                pass
+        raise
+
+
+def _as_batch(records: list[Record]) -> Any:
+    import pyarrow as pa
+
+    columns = [pa.array(column, pa.large_string()) for column in zip(*records, strict=True)]
+    return pa.record_batch(columns, names=Record._fields)
+
+
+def _cuts_between_records(path: str, cuts: list[int]) -> list[int] | None:
+    """FASTQ stays whole: a line of qualities can look like the start of a record."""
+    with open_text(Piece(path), "utf-8", newline=None) as text:
+        first = _first_header(path, enumerate(map(str.strip, text), 1))
+    if first is None or first[1].startswith("@"):
+        return None
+    placed = [0]
+    with open(path, "rb") as file:
+        for _ in range(first[0]):
+            placed[0] += len(file.readline())
+        for cut in cuts:
+            position = line_start(file, max(cut, placed[-1]))
+            while (line := file.readline()) and not line.startswith(b">"):
+                position += len(line)
+            placed.append(position)
+    return placed[1:]
+
+
+def _first_header(path: str, lines: Lines) -> tuple[int, str] | None:
+    """Skips a title and comments. None if there is nothing else."""
+    title = 0
+    for number, line in lines:
+        if line.startswith((">", "@")):
+            return number, line
+        if _LOOKS_LIKE_A_SEQUENCE.fullmatch(line):
+            raise InputError(
+                f"{path}, line {number}: in FASTA this sequence would have a line such as >name "
+                "above it; add one, or convert the file"
+            )
+        title = title or (number if line and not line.startswith(_COMMENTS) else 0)
+    if title:
+        raise InputError(
+            f"{path}, line {title}: this is not FASTA or FASTQ, whose records start with > or @; "
+            "convert it to one of those"
+        )
+    return None
+
+
+class _Reader:
+    """Builds one record at a time, and knows where a fault in it lies."""
+
+    def __init__(self, path: str, letters: Letters) -> None:
+        self._path, self._letters = path, letters
+        self._find_stranger = re.compile(f"[^{letters.allowed}{letters.allowed.lower()}]").search
+        self._count = 0
+        self._names = ["", ""]
+        self._parts: list[str] = []
+
+    def begin(self, header: str) -> None:
+        self._count += 1
+        self._names, self._parts = [*header[1:].split(maxsplit=1), "", ""], []
+
+    def add(self, number: int, line: str) -> None:
+        if self._find_stranger(line):
+            line = line.translate(_IGNORED)
+            if stranger := self._find_stranger(line):
+                raise self.fault(number, f"{stranger[0]!r} {self._letters.complaint}")
+        self._parts.append(line)
+
+    def record(self) -> Record:
+        return Record(self._names[0], self._names[1], "".join(self._parts).upper())
+
+    def fault(self, number: int, problem: str) -> InputError:
+        name = f"record {self._count} ({self._names[0][:80]})"
+        return InputError(f"{self._path}, line {number}, {name}: {problem}")
+
+
+def _fasta(reader: _Reader, lines: Lines) -> Iterator[Record]:
+    reader.begin(next(lines)[1])
+    for number, line in lines:
+        if line.startswith((">", "\ufeff>")):  # `cat` leaves each file's BOM in place
+            yield reader.record()
+            reader.begin(line.removeprefix("\ufeff"))
+        elif not line.startswith(_COMMENTS):
+            reader.add(number, line)
+    yield reader.record()
+
+
+def _fastq(reader: _Reader, lines: Lines) -> Iterator[Record]:
+    """Lines may be wrapped, so only their count says where the qualities end."""
+    for number, header in lines:
+        if not header:
+            continue
+        if not header.startswith("@"):
+            raise reader.fault(number, "a new record should start here, with @; correct the file")
+        reader.begin(header)
+        letters = qualities = 0
+        while (row := next(lines, None)) and not row[1].startswith("+"):
+            number, letters = row[0], letters + len(row[1])
+            reader.add(*row)
+        first_quality = row[0] + 1 if row else number
+        while row and qualities < letters and (row := next(lines, None)):
+            number, qualities = row[0], qualities + len(row[1])
+        if row is None:
+            raise reader.fault(number, "the file ends inside this record; copy it again")
+        if qualities != letters:
+            problem = (
+                f"the qualities do not match its {letters} letters in number; correct the file"
+            )
+            raise reader.fault(first_quality, problem)
+        yield reader.record()

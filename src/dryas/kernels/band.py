@@ -1,0 +1,188 @@
+"""`Band`: a few SIMD registers side by side, for recurrences that sweep a table's antidiagonals.
+
+Lanes hold independent problems, and a band's registers hold neighbouring columns of each. No cell
+of an antidiagonal waits for another, so the CPU works on all the registers at once. `+`, `-` and
+`maximum` act on every register; a band one register deep stands for all of them.
+
+Elements are integers, float64, or complex128. The last is a pair of whole numbers below 2⁵³,
+ordered by the real part first. As in `simd`, nothing checks bounds, and only kernels call these.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import models, overload, register_model
+
+from dryas.kernels.simd import REGISTER_BYTES, REGISTER_COUNT, instruction, shuffle
+
+DEPTH = REGISTER_COUNT // 5  # four bands and a few constants then fill the registers
+
+
+class Band(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, depth: int) -> None:
+        self.dtype, self.depth = dtype, depth
+        super().__init__(f"Band({dtype} x {depth})")
+
+
+@register_model(Band)
+class _BandModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, band: Band) -> None:
+        super().__init__(manager, band, ir.ArrayType(_vector(band.dtype), band.depth))
+
+
+def _vector(dtype: Any, nbytes: int = REGISTER_BYTES) -> Any:
+    if isinstance(dtype, types.Integer):
+        return ir.VectorType(ir.IntType(dtype.bitwidth), 8 * nbytes // dtype.bitwidth)
+    return ir.VectorType(ir.DoubleType(), nbytes // 8)
+
+
+def _split(builder: Any, band: Any) -> list[Any]:
+    return [builder.extract_value(band, position) for position in range(band.type.count)]
+
+
+def _joined(builder: Any, registers: list[Any]) -> Any:
+    band = ir.Constant(ir.ArrayType(registers[0].type, len(registers)), None)
+    for position, register in enumerate(registers):
+        band = builder.insert_value(band, register, position)
+    return band
+
+
+def _address(context: Any, builder: Any, kind: Any, operands: Any, unit: Any) -> Any:
+    """`operands` begin with an array, taken to hold items of the type `unit`, and an index."""
+    array, index = operands[:2]
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, unit.as_pointer()), [index])
+
+
+def _greater(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
+    if isinstance(dtype, types.Integer):
+        return builder.select(builder.icmp_signed(">", a, b), a, b)
+    if isinstance(dtype, types.Float):
+        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    lead, lanes = builder.fsub(a, b), range(a.type.count)
+    real, imaginary = (
+        shuffle(builder, lead, lead, [i // 2 * 2 + k for i in lanes]) for k in (0, 1)
+    )
+    weighed = builder.fadd(builder.fmul(real, a.type([2.0**60] * len(lanes))), imaginary)
+    return builder.select(builder.fcmp_ordered(">", weighed, a.type(None)), a, b)
+
+
+def _registerwise(a: Band, b: Band, build: Callable[..., Any]) -> Any:
+    depth = max(a.depth, b.depth)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        left, right = (_split(builder, each) * (depth // each.type.count) for each in arguments)
+        return _joined(builder, [build(builder, *pair) for pair in zip(left, right, strict=True)])
+
+    return Band(a.dtype, depth)(a, b), emit
+
+
+@instruction
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Register `index` of an array of registers."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        where = _address(context, builder, array, arguments, _vector(array.dtype))
+        return _joined(builder, [builder.load(where, align=1)])
+
+    return Band(array.dtype, 1)(array, types.intp), emit
+
+
+@instruction
+def store_last(_: Any, array: Any, index: Any, band: Any) -> Any:
+    """Write the band's last register as register `index` of an array."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        where = _address(context, builder, array, arguments, _vector(array.dtype))
+        builder.store(_split(builder, arguments[2])[-1], where, align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, band), emit
+
+
+@instruction
+def fill(_: Any, array: Any, index: Any) -> Any:
+    """One register, with an element of the array in every lane."""
+    element = _vector(array.dtype, array.dtype.bitwidth // 8)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        value = builder.load(_address(context, builder, array, arguments, element), align=1)
+        picks = [lane % element.count for lane in range(_vector(array.dtype).count)]
+        return _joined(builder, [shuffle(builder, value, value, picks)])
+
+    return Band(array.dtype, 1)(array, types.intp), emit
+
+
+@instruction
+def look_up(_: Any, table: Any, codes: Any, position: Any) -> Any:
+    """Register d is `table[codes[position − d], d]`, in a table of (codes, DEPTH) registers."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        word, code_type = arguments[2].type, ir.IntType(codes.dtype.bitwidth)
+        registers = []
+        for d in range(DEPTH):
+            index = builder.sub(arguments[2], word(d))
+            code = builder.load(_address(context, builder, codes, (arguments[1], index), code_type))
+            row = builder.add(builder.mul(builder.zext(code, word), word(DEPTH)), word(d))
+            where = _address(context, builder, table, (arguments[0], row), _vector(table.dtype))
+            registers.append(builder.load(where, align=1))
+        return _joined(builder, registers)
+
+    return Band(table.dtype, DEPTH)(table, codes, types.intp), emit
+
+
+@instruction
+def spread(_: Any, register: Any) -> Any:
+    """A full band of copies of one register."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _joined(builder, _split(builder, arguments[0]) * DEPTH)
+
+    return Band(register.dtype, DEPTH)(register), emit
+
+
+@instruction
+def shift_in(_: Any, register: Any, band: Any) -> Any:
+    """The band with a new first register, and without its last. It only renames registers."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _joined(builder, _split(builder, arguments[0]) + _split(builder, arguments[1])[:-1])
+
+    return band(register, band), emit
+
+
+@instruction
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _registerwise(a, b, lambda builder, x, y: _greater(builder, a.dtype, x, y))
+
+
+@instruction
+def highest(_: Any, band: Any) -> Any:
+    """One register with each lane's greatest value in the band."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        registers = _split(builder, arguments[0])
+        top = reduce(lambda a, b: _greater(builder, band.dtype, a, b), registers)
+        return _joined(builder, [top])
+
+    return Band(band.dtype, 1)(band), emit
+
+
+def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
+    @instruction
+    def operation(_: Any, a: Any, b: Any) -> Any:
+        name = opcode if isinstance(a.dtype, types.Integer) else f"f{opcode}"
+        return _registerwise(a, b, lambda builder, x, y: getattr(builder, name)(x, y))
+
+    def for_bands(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
+        return (lambda a, b: operation(a, b)) if isinstance(a, Band) else None
+
+    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_bands)
+
+
+_define_operator(operator.add, "add")
+_define_operator(operator.sub, "sub")

@@ -1,0 +1,56 @@
+"""`try_map`: a record that raises, crashes or hangs becomes a `Failure`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from dryas.errors import TaskError
+from dryas.operators.batches import Batch, records
+from dryas.operators.step import Context, Gil
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Failure(Generic[T]):
+    """`error` is what the function raised, a `TimeoutError`, or a crash's `ChildProcessError`."""
+
+    record: T
+    error: BaseException
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.record, TaskError(self.error))  # in which any exception can travel
+
+
+class Isolated(Protocol):
+    """A function whose calls run where they cannot harm the task."""
+
+    def open(self) -> AbstractContextManager[Callable[[Any], Any]]:
+        """The calls return a `TaskError` for what went wrong, and never raise it."""
+
+
+@dataclass(frozen=True)
+class TryMap:
+    label: str
+    function: Isolated
+    retries: int
+    gil = Gil.RELEASED  # the task only waits
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return [self._each(records(batches))]
+
+    def _each(self, values: Iterator[Any]) -> Iterator[Any]:
+        with self.function.open() as call:
+            for record in values:
+                try:
+                    for _ in range(self.retries + 1):
+                        if not isinstance(outcome := call(record), TaskError):
+                            break
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
+                yield Failure(record, outcome.error) if isinstance(outcome, TaskError) else outcome
+
+
+def _rebuild(record: Any, envelope: TaskError) -> Failure[Any]:
+    return Failure(record, envelope.error)

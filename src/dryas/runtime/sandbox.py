@@ -1,0 +1,165 @@
+"""Calls a function in a child process, so that a crash or a hang costs only that call.
+
+Children are kept between tasks, with what they have imported and loaded, until a session ends.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from dryas.children import Child
+from dryas.errors import CaptureError, EngineError, TaskError
+from dryas.runtime.job import Output
+from dryas.runtime.per_worker import while_making
+from dryas.runtime.program import running_program
+from dryas.runtime.shipping import Packed
+from dryas.runtime.surroundings import Surroundings
+from dryas.runtime.task import run_task
+
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[2:]; from dryas.runtime.sandbox import serve; "
+    "serve(int(sys.argv[1]))"
+)
+_POLL_SECONDS = 0.1
+
+_everyone: "set[_Sandbox]" = set()
+_idle: "list[_Sandbox]" = []
+
+
+class Sandboxed:
+    def __init__(self, function: Callable[[Any], Any], timeout: float | None) -> None:
+        self._function, self._timeout = function, timeout
+        self._token = os.urandom(16)
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[Any], Any]]:
+        held: list[_Sandbox] = []
+
+        def call(record: Any) -> Any:
+            if not held or held[0].child.ended:
+                held[:] = [_borrow()]
+                held[0].load(self._token, self._function)
+            return held[0].call(record, self._timeout)
+
+        try:
+            yield call
+        finally:
+            _idle.extend(sandbox for sandbox in held if not sandbox.child.ended)
+
+
+def dismiss_all() -> None:
+    for sandbox in list(_everyone):
+        sandbox.dismissed = True
+        sandbox.end()
+
+
+def _borrow() -> "_Sandbox":
+    with suppress(IndexError):
+        while (sandbox := _idle.pop()).child.process.poll() is not None:
+            sandbox.end()
+        return sandbox
+    return _Sandbox()
+
+
+class _Sandbox:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self.child = Child(
+                [sys.executable, "-c", _BOOT, str(theirs.fileno()), *sys.path],
+                [theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env=Surroundings.here().environment,
+            )
+        self._connection = Connection(ours.detach())
+        self._loaded = b""
+        self.dismissed = False
+        _everyone.add(self)
+
+    def load(self, token: bytes, function: Callable[[Any], Any]) -> None:
+        if token != self._loaded:
+            self._loaded = b""
+            request = Surroundings.here(), running_program(), Packed.of(function)
+            if isinstance(outcome := self._ask("load", request, None), TaskError):
+                raise outcome.error
+            self._loaded = token
+
+    def call(self, record: Any, timeout: float | None) -> Any:
+        return self._ask("call", Packed.of(record), timeout)
+
+    def end(self) -> str:
+        _everyone.discard(self)
+        return self.child.end()
+
+    def _ask(self, verb: str, subject: Any, timeout: float | None) -> Any:
+        try:
+            self._connection.send((verb, subject))
+            kind, content = self._reply(timeout)
+        except TimeoutError:
+            self.end()
+            return TaskError(TimeoutError(f"the function did not return within {timeout:g} s"))
+        except (EOFError, OSError):
+            if self.dismissed:
+                raise EngineError("the engine was closed while a query was running") from None
+            return TaskError(ChildProcessError(f"the function's process {self.end()}"))
+        except BaseException:
+            self.end()
+            raise
+        if kind == "refused":
+            raise CaptureError(content)
+        return content.open(writable=True)
+
+    def _reply(self, timeout: float | None) -> tuple[str, Any]:
+        deadline = time.monotonic() + (timeout or float("inf"))
+        while True:
+            if self._connection.poll(min(_POLL_SECONDS, max(0, deadline - time.monotonic()))):
+                paused = time.monotonic()
+                if (reply := self._connection.recv())[0] != "pause":
+                    return reply  # type: ignore[no-any-return]
+                self._reply(None)
+                deadline += time.monotonic() - paused
+            elif self.child.process.poll() is not None:  # its own children may hold the socket open
+                raise EOFError
+            elif time.monotonic() >= deadline:
+                raise TimeoutError
+
+
+def serve(descriptor: int) -> None:
+    """The child's program."""
+    os.set_inheritable(descriptor, False)
+    parent = Connection(descriptor)
+    loaded: list[Callable[[Any], Any]] = []
+
+    @contextmanager
+    def clock_stopped() -> Iterator[None]:
+        parent.send(("pause", None))
+        try:
+            yield
+        finally:
+            parent.send(("resume", None))
+
+    def obey(_: int, request: Sequence[Any]) -> Output:
+        verb, subject = request
+        if verb == "call":
+            return Output(loaded[0](subject.open()), 1, 0)
+        surroundings, program, function = subject
+        program.adopt()
+        surroundings.adopt()
+        loaded[:] = [function.open()]
+        return Output(None, 0, 0)
+
+    while_making.set(clock_stopped)
+    with suppress(EOFError, ConnectionError):
+        while parent.poll(None):
+            result = run_task(obey, [0], lambda _: parent.recv())
+            sys.stdout.flush()
+            try:
+                parent.send(("done", Packed.of(result.failure or result.values[0])))
+            except CaptureError as error:
+                parent.send(("refused", str(error)))

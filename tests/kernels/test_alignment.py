@@ -1,0 +1,72 @@
+import platform
+import random
+
+import numpy as np
+import pytest
+
+from dryas.kernels import alignment
+from dryas.kernels.alignment import Scheme, best_counts, key_bytes
+from dryas.kernels.gotoh import Sequences
+from tests.alignments import best_alignment, relatives
+from tests.programs import BIN, ROOT, output_of
+
+LETTERS = "ACGT"
+LANES = [np.int16, np.int32, np.float64, np.int64, np.complex128]
+
+
+def packed(sequences):
+    codes = [LETTERS.index(letter) + 1 for letter in "".join(sequences)]
+    return Sequences(np.array(codes, np.uint8), np.cumsum([0, *map(len, sequences)]))
+
+
+def scheme_of(match, mismatch, gap_open, gap_extend, counts=5):
+    same = np.eye(4, dtype=np.int64)
+    tables = [np.where(same, match, mismatch), 1 + 0 * same, same, 1 - same, np.roll(same, 2, 0)]
+    return Scheme(np.pad(tables[:counts], [(0, 0), (1, 0), (1, 0)]), gap_open, gap_extend)
+
+
+@pytest.mark.parametrize("narrowest", LANES)
+@pytest.mark.parametrize("seed", range(10))
+def test_every_lane_width_finds_the_definitions_alignment(seed, narrowest, monkeypatch):
+    allowed = LANES[LANES.index(narrowest) : -1]
+    monkeypatch.setattr(alignment, "_RANGES", {t: alignment._RANGES[t] for t in allowed})
+    choose = random.Random(seed)
+    match, mismatch, gap_open = choose.choice([(5, -4, 14), (1, -1, 1), (2, 0, 0), (900, -7, 999)])
+    gap_extend = choose.randint(0, gap_open)
+    letters = choose.choice(["AG", LETTERS])  # two letters make many ties
+    rows, columns = (
+        sorted(relatives(choose, count, choose.choice([5, 28]), letters), key=len)
+        for count in (4, 35)
+    )
+
+    def score(x, y):
+        return match if x == y else mismatch
+
+    expected = [[best_alignment(a, b, score, gap_open, gap_extend) for b in columns] for a in rows]
+    for counts in (1, 3, 4, 5):
+        scheme = scheme_of(match, mismatch, gap_open, gap_extend, counts)
+        if counts == 1 and not allowed:
+            continue  # within the limits, a score alone never needs a pair of floats
+        got = np.stack(best_counts(packed(rows), packed(columns), scheme), axis=-1)
+        np.testing.assert_array_equal(got, np.array(expected)[..., :counts])
+        square = best_counts(packed(columns), packed(columns), scheme)
+        np.testing.assert_array_equal(best_counts(packed(columns), None, scheme), square)
+
+
+@pytest.mark.parametrize("counts", [1, 3, 4, 5])
+@pytest.mark.parametrize("costs", [(5, -4, 14, 4), (1, -1, 0, 0), (1000, -1000, 1000, 1000)])
+def test_lanes_hold_the_longest_match_that_they_are_given(costs, counts):
+    scheme = scheme_of(*costs, counts)
+    widths = [key_bytes(scheme, length) for length in range(1, 7001)]
+    for length in [*(1 + np.flatnonzero(np.diff(widths))), 7000]:
+        both = packed(["A" * length, "C" * length])
+        got = np.stack(best_counts(both, both, scheme), axis=-1).tolist()
+        assert got[0] == [[costs[0] * length, length, length, 0, 0][:counts], [0] * counts]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it narrows an x86 CPU")
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx,+avx2,+fma")])
+def test_narrower_registers_pass_too(cpu, features):
+    command = [BIN / "pytest", "-q", __file__, "-k", "definitions and 1-"]
+    printed = output_of(*command, cwd=ROOT, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features)
+    assert f"{len(LANES)} passed" in printed
