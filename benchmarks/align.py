@@ -19,6 +19,9 @@ from benchmarks.workloads import cells_of, real_sequences, related_sequences
 
 DNA, PROTEIN = ("EDNAFULL", 14, 4), ("BLOSUM62", 11, 1)
 PARASAIL_TABLES = {DNA: parasail.nuc44, PROTEIN: parasail.blosum62}
+PARASAIL_SCORES = [("", "striped"), ("", "scan")]
+# The fourth, "stats_scan", crashes parasail 1.3.4.
+PARASAIL_IDENTITIES = [("trace_", "striped"), ("trace_", "scan"), ("stats_", "striped")]
 
 
 def with_dryas(sequences, measure):
@@ -85,12 +88,10 @@ def alike(ours, theirs):
 
 
 def compare(title, sequences, scoring, measure):
-    kinds = [""] if measure == "score" else ["trace_", "stats_"]
     contenders = {"dryas": partial(with_dryas, sequences, measure)}
-    for kind in kinds:
-        for method in "striped", "scan":
-            run = partial(with_parasail, sequences, scoring, kind, method)
-            contenders[f"parasail {kind}{method}"] = run
+    for kind, method in PARASAIL_SCORES if measure == "score" else PARASAIL_IDENTITIES:
+        run = partial(with_parasail, sequences, scoring, kind, method)
+        contenders[f"parasail {kind}{method}"] = run
     mode = "score" if measure == "score" else "full"
     contenders["pyopal"] = partial(with_pyopal, sequences, scoring, mode)
     if measure == "score":
