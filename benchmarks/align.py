@@ -89,11 +89,14 @@ def alike(ours, theirs):
 
 def compare(title, sequences, scoring, measure):
     contenders = {"dryas": partial(with_dryas, sequences, measure)}
-    for kind, method in PARASAIL_SCORES if measure == "score" else PARASAIL_IDENTITIES:
+    is_long = len(sequences[0]) > 1000  # there the last two contenders take minutes
+    identities = PARASAIL_IDENTITIES[:2] if is_long else PARASAIL_IDENTITIES
+    for kind, method in PARASAIL_SCORES if measure == "score" else identities:
         run = partial(with_parasail, sequences, scoring, kind, method)
         contenders[f"parasail {kind}{method}"] = run
     mode = "score" if measure == "score" else "full"
-    contenders["pyopal"] = partial(with_pyopal, sequences, scoring, mode)
+    if not is_long:
+        contenders["pyopal"] = partial(with_pyopal, sequences, scoring, mode)
     if measure == "score":
         contenders["StringZilla"] = partial(with_stringzilla, sequences)
     times = race(contenders, alike, rest=0)
