@@ -89,7 +89,7 @@ def alike(ours, theirs):
 
 def compare(title, sequences, scoring, measure):
     contenders = {"dryas": partial(with_dryas, sequences, measure)}
-    is_long = len(sequences[0]) > 1000  # there the last two contenders take minutes
+    is_long = len(sequences[0]) > 1000  # there the slower contenders take minutes
     identities = PARASAIL_IDENTITIES[:2] if is_long else PARASAIL_IDENTITIES
     for kind, method in PARASAIL_SCORES if measure == "score" else identities:
         run = partial(with_parasail, sequences, scoring, kind, method)
@@ -115,9 +115,9 @@ def compare(title, sequences, scoring, measure):
 
 
 WORK = {
-    "alu": lambda: ("256 Alu", real_sequences("Alu*.fa", 256), DNA, "identity"),
+    "alu": lambda: ("384 Alu", real_sequences("Alu*.fa", 384), DNA, "identity"),
     "score": lambda: ("512 × 288 bases", related_sequences([288] * 512), DNA, "score"),
-    "16s": lambda: ("48 16S", real_sequences("ten_16s.100.fa.gz", 48), DNA, "identity"),
+    "16s": lambda: ("96 16S", real_sequences("ten_16s.100.fa.gz", 96), DNA, "identity"),
     "globins": lambda: ("400 globins", real_sequences("globins630.fa", 400), PROTEIN, "identity"),
 }
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -51,3 +52,8 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,7 +6,7 @@ import pytest
 
 from dryas.kernels import alignment
 from dryas.kernels.alignment import Scheme, best_counts, key_bytes
-from dryas.kernels.gotoh import Sequences
+from dryas.kernels.gotoh import Sequences, best_values
 from tests.alignments import best_alignment, relatives
 from tests.programs import BIN, ROOT, output_of
 
@@ -51,6 +51,40 @@ def test_every_lane_width_finds_the_definitions_alignment(seed, narrowest, monke
         np.testing.assert_array_equal(got, np.array(expected)[..., :counts])
         square = best_counts(packed(columns), packed(columns), scheme)
         np.testing.assert_array_equal(best_counts(packed(columns), None, scheme), square)
+
+
+def shifted_and_repeated(choose, length):
+    """Near copies. Some align best far from the main diagonal, or tie with such a place."""
+    half = "".join(choose.choices(LETTERS, k=length // 2))
+    ancestor = half + choose.choice([half, "".join(choose.choices(LETTERS, k=length // 2))])
+    for _ in range(20):
+        turn = choose.choice([0, 0, length // 2, choose.randrange(length // 6)])
+        letters = list(ancestor[turn:] + ancestor[:turn])
+        start, size = choose.randrange(length), choose.choice([0, length // 2, length // 9])
+        letters[start : start + size] = choose.choices(
+            LETTERS, k=len(letters[start : start + size])
+        )
+        del letters[(place := choose.randrange(length)) : place + choose.randrange(4)]
+        yield "".join(letters)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_corridor_changes_no_count(seed, monkeypatch):
+    choose = random.Random(seed)
+    scheme = scheme_of(*choose.choice([(5, -4, 14, 4), (5, -4, 3, 0), (3, -1, 2, 2)]))
+    sequences = packed(sorted(shifted_and_repeated(choose, 600), key=len))
+    searches = []
+
+    def search(*arguments):
+        searches.append(arguments[3].sum())
+        return best_values(*arguments)
+
+    monkeypatch.setattr(alignment, "best_values", search)
+    got = best_counts(sequences, sequences, scheme)
+    confined, _, unsettled = searches
+    assert 0 < unsettled < confined
+    monkeypatch.setattr(alignment, "_WORTHWHILE", 0)
+    np.testing.assert_array_equal(got, best_counts(sequences, sequences, scheme))
 
 
 @pytest.mark.parametrize("counts", [1, 3, 4, 5])

@@ -48,20 +48,45 @@ class Costs(NamedTuple):
     steps: NDArray[Any]  # extend, open − extend, and the value that stands for zero at first
 
 
+class Corridor(NamedTuple):
+    """The cells with `low` ≤ j − i ≤ `high`.
+
+    When `confined`, only they and a few beside them are computed. Otherwise every cell is, and an
+    alignment gains 1 at each H that it has outside.
+    """
+
+    low: int
+    high: int
+    confined: bool
+
+
+EVERYWHERE = Corridor(-(2**40), 2**40, confined=True)
+
+
 def best_values(
-    queries: Sequences, targets: Sequences, costs: Costs, *, triangle: bool = False
+    queries: Sequences,
+    targets: Sequences,
+    costs: Costs,
+    wanted: NDArray[np.bool_],
+    corridor: Corridor = EVERYWHERE,
 ) -> NDArray[Any]:
-    """(queries, targets). With `triangle` the two are one set, and only j ≤ i is filled in."""
+    """(queries, targets), as is `wanted`. Values that are not wanted mean nothing."""
     dtype = costs.gains.dtype
     lanes = REGISTER_BYTES // dtype.itemsize
     longest, widest = (int(np.diff(each.starts).max()) for each in (queries, targets))
-    groups = -(-(len(targets.starts) - 1) // lanes)
-    best = np.zeros((len(queries.starts) - 1, groups * lanes), dtype)
+    firsts = np.arange(0, wanted.shape[1], lanes)
+    widths = np.maximum.reduceat(wanted * np.diff(targets.starts), firsts, axis=1)
+    best = np.zeros((len(wanted), len(firsts) * lanes), dtype)
     profile = _aligned((widest // DEPTH + 1, len(costs.gains), DEPTH, lanes), dtype)
     border = _aligned((longest + 2 * DEPTH, 2, lanes), dtype)
     padded = np.empty(longest + 2 * DEPTH, np.uint8)
-    _all_pairs(*queries, *targets, *costs, triangle, profile, border, padded, best)
-    return best[:, : len(targets.starts) - 1]
+    steps = np.append(costs.steps, costs.steps[1:2] - 1)
+    margin = 3 * DEPTH if corridor.confined else 0  # a step of a band spans 2 × DEPTH diagonals
+    limits = corridor.low - margin, corridor.high + margin, int(corridor.confined)
+    _all_pairs(
+        *queries, *targets, costs.gains, steps, widths, limits, profile, border, padded, best
+    )
+    return best[:, : wanted.shape[1]]
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -79,25 +104,30 @@ def _all_pairs(
     target_starts: Any,
     gains: Any,
     steps: Any,
-    triangle: bool,
+    widths: Any,
+    limits: Any,
     profile: Any,
     border: Any,
     padded: Any,
     best: Any,
 ) -> None:
-    lanes, targets = profile.shape[3], len(target_starts) - 1
-    for first in range(0, targets, lanes):
-        starts = target_starts[first : first + lanes + 1]
-        width = starts[-1] - starts[-2]
-        _fill_profile(profile, gains, target_codes, starts, width)
-        for query in range(first if triangle else 0, len(best)):
+    """widths[query, group] is how many columns that query needs of a register of targets."""
+    lanes = profile.shape[3]
+    for group in range(widths.shape[1]):
+        starts = target_starts[group * lanes : (group + 1) * lanes + 1]
+        filled = False
+        for query in range(len(best)):
+            if not widths[query, group]:
+                continue
+            if not filled:
+                _fill_profile(profile, gains, target_codes, starts, starts[-1] - starts[-2])
+                filled = True
             length = query_starts[query + 1] - query_starts[query]
             for i in range(length + 2 * DEPTH):
                 inside = DEPTH <= i < DEPTH + length
                 padded[i] = query_codes[query_starts[query] + i - DEPTH] if inside else PADDING
-            columns = min(width, length) if triangle else width
-            value = _sweep(padded, length, profile, columns, steps, border)
-            store_last(best[query], first // lanes, value)
+            value = _sweep(padded, length, profile, widths[query, group], steps, limits, border)
+            store_last(best[query], group, value)
 
 
 @subroutine
@@ -114,31 +144,40 @@ def _fill_profile(profile: Any, gains: Any, codes: Any, starts: Any, width: int)
 
 
 @subroutine
-def _sweep(query: Any, length: int, profile: Any, columns: int, steps: Any, border: Any) -> Any:
+def _sweep(
+    query: Any, length: int, profile: Any, columns: int, steps: Any, limits: Any, border: Any
+) -> Any:
     """One query against a register of targets. border[DEPTH − 1 + i] is row i's `opened` and E."""
-    extend, opening, corner = fill(steps, 0), fill(steps, 1), fill(steps, 2)
+    extend, corner = fill(steps, 0), fill(steps, 2)
     best = corner - corner
-    edge = corner - opening
+    edge = corner - fill(steps, 1)
     for row in range(DEPTH - 1, length + 2 * DEPTH):
         store_last(border, 2 * row, edge)
         store_last(border, 2 * row + 1, edge)
         edge = edge + extend
 
+    low, high, confined = limits
+    end, corner_antidiagonal = length + DEPTH - 1, 0
     for band in range((columns + DEPTH - 1) // DEPTH):
+        enter = min(max((band + 2) * DEPTH - high, 0), end)
+        leave = min(max(band * DEPTH - low, enter), end)
+        zones = (enter, enter, leave, leave) if confined else (0, enter, leave, end)
+        while corner_antidiagonal < band * DEPTH + zones[0]:
+            corner, corner_antidiagonal = corner + extend, corner_antidiagonal + 1
         gains, floor = profile[band], corner
-        opened = spread(floor - opening)  # H, less what a gap from there would cost
+        opened = spread(floor - fill(steps, 1))  # H, less what a gap from there would cost
         diagonal = opened - extend
         E = F = opened
-        for step in range(length + DEPTH - 1):
-            floor = floor + extend
-            left = shift_in(load(border, 2 * (step + DEPTH - 1)), opened)
-            E = maximum(shift_in(load(border, 2 * (step + DEPTH - 1) + 1), E), left)
-            F = maximum(F, opened)
-            paired = maximum(diagonal + look_up(gains, query, step + DEPTH), floor)
-            best = maximum(best, highest(paired) - floor)  # the best never ends in a gap
-            opened, diagonal = maximum(maximum(paired, F), E) - opening, left
-            store_last(border, 2 * step, opened)
-            store_last(border, 2 * step + 1, E)
-        for _ in range(DEPTH):
-            corner = corner + extend
+        for zone in range(3):  # above the corridor, in it, and below it
+            opening = fill(steps, 1 if zone == 1 else 3)
+            for step in range(zones[zone], zones[zone + 1]):
+                floor = floor + extend
+                left = shift_in(load(border, 2 * (step + DEPTH - 1)), opened)
+                E = maximum(shift_in(load(border, 2 * (step + DEPTH - 1) + 1), E), left)
+                F = maximum(F, opened)
+                paired = maximum(diagonal + look_up(gains, query, step + DEPTH), floor)
+                best = maximum(best, highest(paired) - floor)  # the best never ends in a gap
+                opened, diagonal = maximum(maximum(paired, F), E) - opening, left
+                store_last(border, 2 * step, opened)
+                store_last(border, 2 * step + 1, E)
     return best

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.alignment.measures import Measure
-from dryas.kernels.alignment import Scheme, best_counts, key_bytes
+from dryas.kernels.alignment import Scheme, best_counts, key_bytes, score_only
 from dryas.kernels.gotoh import Sequences
 
 _STRIPS = 64  # to a side, which makes some two thousand blocks to balance
@@ -43,7 +43,7 @@ class Side:
         borders = [0]
         while (start := borders[-1]) < len(ends):
             shortest = int(self.lengths[start])
-            lanes = _WIDEST_REGISTER // key_bytes(scheme, shortest)
+            lanes = _WIDEST_REGISTER // key_bytes(score_only(scheme), shortest)
             count = int(np.searchsorted(ends, ends[start] - shortest + letters)) + 1 - start
             jump = int(np.searchsorted(self.lengths, 2 * shortest + 64))
             borders.append(min(start + min(count + -count % lanes, _MOST_SEQUENCES), jump))
