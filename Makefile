@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask]"
 
-.PHONY: run test check setup bench
+.PHONY: run test test-bytecode check setup bench
 
 run: $(VENV)/.run
 	mkdir -p out
@@ -14,6 +14,11 @@ run: $(VENV)/.run
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest $(ARGS)
+
+# Each Python has its own bytecode: make test-bytecode PYTHON=python3.13 VENV=.venv/3.13
+test-bytecode: $(VENV)/.created
+	$(INSTALL) -e . pytest pytest-timeout
+	$(BIN)/python -m pytest tests/lambdas tests/plan $(ARGS)
 
 check: $(VENV)/.check
 	$(BIN)/ruff check .

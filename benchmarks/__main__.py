@@ -8,10 +8,10 @@ from pathlib import Path
 
 from dryas.runtime.cores import allotted_cores
 
-BENCHMARKS = ("kmeans", "rounds", "against_mpi", "align", "balance", "opaque", "memory", "startup")
+BENCHMARKS = "kmeans tables rounds against_mpi align balance opaque memory startup".split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich
-    parasail pyopal stringzillas-cpus
+    parasail pyopal stringzillas-cpus polars duckdb
 """
 
 

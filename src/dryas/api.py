@@ -1,21 +1,23 @@
 """The public names, which `dryas` itself loads from here when one is first used."""
 
+from dryas.columns.row import Row
 from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.attempts import Failure
 from dryas.operators.group import Group
-from dryas.operators.row import Row
 from dryas.query.engine import engine
 from dryas.query.iterate import Loop, iterate
 from dryas.query.per_worker import per_worker
 from dryas.query.query import Query
 from dryas.query.sources import (
+    from_arrow,
     from_iterable,
     from_numpy,
     from_partitions,
     range,
     read_csv,
     read_fasta,
+    read_jsonl,
     read_npy,
     read_parquet,
     read_text,
@@ -36,6 +38,7 @@ __all__ = [
     "Row",
     "__version__",
     "engine",
+    "from_arrow",
     "from_iterable",
     "from_numpy",
     "from_partitions",
@@ -44,6 +47,7 @@ __all__ = [
     "range",
     "read_csv",
     "read_fasta",
+    "read_jsonl",
     "read_npy",
     "read_parquet",
     "read_text",

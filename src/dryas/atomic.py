@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,11 +38,34 @@ def replacing(paths: Sequence[Path], tag: str = "") -> Iterator[list[Path]]:
     drafts = [target.with_name(f".{tag}.{i}{paths[i].suffix}") for i, target in enumerate(targets)]
     try:
         yield drafts
-        for draft in drafts:
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
+        _sync(drafts)
         for draft, target in zip(drafts, targets, strict=True):
             draft.replace(target)
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `path` once the block succeeds."""
+    target, tag = path.resolve(), os.urandom(6).hex()
+    draft, former = target.with_name(f".{tag}.new"), target.with_name(f".{tag}.old")
+    try:
+        draft.mkdir()
+        yield draft
+        _sync(list(draft.iterdir()))
+        if target.exists():
+            target.rename(former)
+        draft.rename(target)
+    finally:
+        if former.exists() and not target.exists():
+            former.rename(target)
+        for leftover in (draft, former):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _sync(files: Sequence[Path]) -> None:
+    for file in files:
+        with file.open("rb") as written:
+            os.fsync(written.fileno())

@@ -118,3 +118,11 @@ def test_align_names_a_bad_letters_record_and_line(write):
     done = dryas_command("align", write(">a\nACGTACGTACGT\n>b\nACGT\nACET\n", "in.fa"))
     assert done.returncode == 2
     assert "in.fa, line 5, record 2 (b): 'E' is not a base" in done.stderr
+
+
+def test_the_dimuon_example_finds_the_z_boson(data, tmp_path):
+    events, picture = data / "tables" / "cms" / "Zmumu_Run2011A.csv.gz", tmp_path / "z.png"
+    printed = output_of(BIN / "python", ROOT / "examples" / "dimuon.py", events, picture)
+    assert ": compiled" in printed
+    assert "90 to 91 GeV, with 1420 pairs" in printed
+    assert picture.read_bytes().startswith(b"\x89PNG")

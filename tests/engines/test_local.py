@@ -11,6 +11,11 @@ import psutil
 import pytest
 
 import dryas
+from dryas.operators.folds import Sum
+from dryas.plan.execution import Executor
+from dryas.runtime.engine import Settings
+from dryas.runtime.events import TaskFinished
+from dryas.runtime.session import Session
 from tests.programs import BIN, eventually, is_running, output_of, python
 
 
@@ -245,3 +250,19 @@ def test_blas_gets_its_threads_back_whichever_thread_finishes_last():
         print(set(dryas.range(2).map_batches(work, releases_gil=True)), threads())
     """
     assert python(source, DRYAS_WORKERS="2") == "{1} {2}\n"
+
+
+def test_a_compiled_stage_moves_to_processes_once_most_batches_trip():
+    def workers_for(factor):
+        events = []
+        session = Session("local", Settings(workers=2, emit=events.append), {})
+        query = dryas.range(1 << 24, partitions=256).map(lambda x: x * factor % 7)
+        try:
+            total = Executor(session).fold(query._node, Sum())
+        finally:
+            session.close()
+        assert total == sum(x * factor % 7 * len(range(x, 1 << 24, 7)) for x in range(7))
+        return {event.worker.split()[0] for event in events if isinstance(event, TaskFinished)}
+
+    assert workers_for(3) == {"thread"}
+    assert workers_for(2**62) == {"thread", "process"}

@@ -4,17 +4,25 @@ import dryas
 
 
 def outline(query):
-    return re.sub(r"\(.*\)", "", query.explain()).splitlines()
+    return re.sub(r"\(.*", "", query.explain()).splitlines()
 
 
 def test_narrow_operators_fuse_and_an_exchange_ends_a_stage():
     words = dryas.range(9, partitions=3).map(str).filter(bool).flat_map(list)
-    assert outline(words.group_by(len).map(len)) == [
-        "stage 1: 3 partitions, Python",
+    assert outline(words.group_by(len).map(list)) == [
+        "stage 1: 3 partitions, holds the GIL",
         *("  range", "  map", "  filter", "  flat_map", "  group_by"),
-        "stage 2: 3 partitions, Python, exchange from stage 1",
+        "stage 2: 3 partitions, holds the GIL, exchange from stage 1",
         *("  exchange", "  merge groups", "  map"),
     ]
+
+
+def test_a_compiled_stage_takes_fewer_partitions_only_where_no_one_can_tell():
+    doubled = dryas.range(1000).map(lambda x: 2 * x)
+    assert outline(doubled)[0] == "stage 1: 1 partition, releases the GIL"
+    assert len(list(doubled.partitions())) == len(list(doubled.cache().partitions())) == 256
+    assert doubled.map_partitions(lambda part: [0]).count() == 256
+    assert outline(dryas.range(1000, partitions=5).map(abs))[0].startswith("stage 1: 5 partitions")
 
 
 def test_one_python_operator_keeps_a_stage_off_the_threads():

@@ -1,1 +1,1 @@
-"""Readers, one file a format. Each splits its input in the driver and loads it in tasks."""
+"""Readers and writers. A reader splits its input in the driver and loads it in tasks."""

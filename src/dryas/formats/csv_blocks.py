@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from dryas.errors import InputError
 from dryas.formats.csv_layout import WHITESPACE, Layout, split_rows
-from dryas.formats.files import Piece, split_bytes
+from dryas.formats.files import Piece, open_bytes, split_bytes
 from dryas.formats.text import can_be_cut, line_start, open_text
 
 Part: TypeAlias = list[tuple[Layout, Piece]]
@@ -78,7 +78,7 @@ def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
     if not can_be_cut(layout.encoding):
         return None
     placed = []
-    with open(layout.path, "rb") as file:
+    with open_bytes(layout.path) as file:
         for _ in range(layout.skip):
             file.readline()
         position = file.tell()

@@ -1,12 +1,12 @@
 """Delimited text as Arrow batches, with one type for the whole of each column."""
 
-import os
+import datetime as dt
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 from dryas.errors import InputError
 from dryas.formats import csv_blocks
 from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, sniff
-from dryas.formats.files import Piece
+from dryas.formats.dates import DAY_OR_MONTH_FIRST, parse_dates
+from dryas.formats.files import Piece, size_of
+from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
 
-_TYPES = (int, float, bool, str)  # in the order that they are tried
+_INFERRED = (int, float, bool)  # in the order that they are tried
 _DIGITS = re.compile(r"^([+-]?)[1-9]\d{0,17}(?!\d)|(?<=[.,])\d+", re.ASCII)
 _CODE = {int: r"^[+-]?0.", float: r"^[+-]?(0\d|\d{19,}$)"}
 
@@ -38,6 +40,8 @@ class _Column:
             cells = pc.if_else(missing, None, cells)
         if self.type is str:
             return cells
+        if issubclass(self.type, dt.date):
+            return parse_dates(cells.combine_chunks(), self.type)
         if self.type is bool:
             if not self.declared:
                 _refuse(pc.invert(pc.match_substring_regex(cells, "(?i)^(true|false)$")))
@@ -52,17 +56,37 @@ class _Column:
         return cells.cast(pa.float64())
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reader(TableReader):
+    converters: dict[str, _Column]
+
+    def only(self, names: Sequence[str]) -> Self:
+        return super().only(names) if names else self
+
+    def batches(self, part: csv_blocks.Part) -> Iterator[Any]:
+        for layout, piece in part:
+            columns = [(self.converters[n], layout.names.index(n)) for n in self.schema.names]
+            as_text = {position: pa.string() for _, position in columns}
+            try:
+                for table in csv_blocks.parse(layout, piece, as_text):
+                    converted = [c.convert(table.column(str(at)), layout) for c, at in columns]
+                    yield from pa.table(converted, schema=self.schema).to_batches()
+            except pa.ArrowInvalid as error:
+                complain = partial(_complain, layout, columns, set())
+                raise csv_blocks.locate_fault(layout, complain, error) from None
+
+
 def plan(
     files: Sequence[str],
     hints: Hints,
     types: Mapping[str, type],
     nulls: Sequence[str] | None,
-    partitions: int | None,
-) -> tuple[list[csv_blocks.Part], Callable[[csv_blocks.Part], Iterator[Any]]]:
-    """Each partition's pieces, and the function that reads them."""
+    record: type | None,
+) -> tuple[list[Layout], Reader]:
+    """The layouts of the files that are not empty, and the reader of their pieces."""
     layouts = [layout for path in files if (layout := sniff(path, hints)[0]) is not None]
     if not layouts:
-        return [[] for _ in range(partitions or 1)], partial(_read, columns=[])
+        return [], Reader(schema=pa.schema([]), converters={})
     first = layouts[0]
     for layout in layouts:
         if sorted(layout.names) != sorted(first.names):
@@ -70,17 +94,25 @@ def plan(
                 f"{layout.path} has the columns {list(layout.names)}, but {first.path} has "
                 f"{list(first.names)}; read them separately"
             )
+    if record is not None:
+        types = {**RecordClass.matching(record, first.names, first.path).types, **types}
     for name, declared in types.items():
         if name not in first.names:
             raise InputError(f"types= names {name!r}, but {first.path} has {list(first.names)}")
-        if declared not in _TYPES:
-            raise InputError(f"the type of {name!r} must be int, float, bool or str: {declared!r}")
+        if declared not in SCALAR_TYPES:
+            raise InputError(
+                f"the type of {name!r} must be int, float, bool, str, date or datetime, "
+                f"not {declared!r}"
+            )
     samples = _first_blocks(layouts)
-    columns = [
-        _Column(name, types[name], nulls, True) if name in types else _infer(name, nulls, samples)
+    columns = {
+        name: _Column(name, types[name], nulls, True)
+        if name in types
+        else _infer(name, nulls, samples)
         for name in first.names
-    ]
-    return csv_blocks.split(layouts, partitions), partial(_read, columns=columns)
+    }
+    schema = pa.schema((name, arrow_type(column.type)) for name, column in columns.items())
+    return layouts, Reader(schema=schema, converters=columns).typed(record, first.path)
 
 
 def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
@@ -90,13 +122,13 @@ def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
         blocks = csv_blocks.parse(layout, Piece(layout.path), _all_text(layout))
         with closing(blocks), suppress(pa.ArrowInvalid, StopIteration):
             samples.append((layout, next(blocks)))
-        if (budget := budget - os.path.getsize(layout.path)) <= 0:
+        if (budget := budget - size_of(layout.path)) <= 0:
             break
     return samples
 
 
 def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Column:
-    for candidate in _TYPES[:-1]:
+    for candidate in _INFERRED:
         column = _Column(name, candidate, nulls)
         with suppress(pa.ArrowInvalid):
             converted = [
@@ -108,34 +140,23 @@ def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, A
     return _Column(name, str, nulls)
 
 
-def _read(part: csv_blocks.Part, columns: list[_Column]) -> Iterator[Any]:
-    for layout, piece in part:
-        positions = [layout.names.index(column.name) for column in columns]
-        try:
-            for table in csv_blocks.parse(layout, piece, _all_text(layout)):
-                converted = {
-                    column.name: column.convert(table.column(position), layout)
-                    for column, position in zip(columns, positions, strict=True)
-                }
-                yield from pa.table(converted).to_batches()
-        except pa.ArrowInvalid as error:
-            complain = partial(_complain, layout, list(zip(columns, positions, strict=True)), set())
-            raise csv_blocks.locate_fault(layout, complain, error) from None
-
-
 def _complain(
     layout: Layout, columns: list[tuple[_Column, int]], good: set[Any], cells: list[str]
 ) -> str | None:
     for column, position in columns:
         cell = cells[position]
-        shape = (
-            position,
-            _DIGITS.sub(r"\g<1>1", cell),
-        )  # asking Arrow is slow; like cells fare alike
+        is_date = issubclass(column.type, dt.date)
+        # Asking Arrow is slow, and like numbers fare alike.
+        shape = position, cell if is_date else _DIGITS.sub(r"\g<1>1", cell)
         if column.type is not str and shape not in good:
             try:
-                column.convert(pa.array([cell]), layout)
+                column.convert(pa.chunked_array([[cell]]), layout)
             except pa.ArrowInvalid:
+                if is_date and DAY_OR_MONTH_FIRST.match(cell):
+                    return (
+                        f"{cell[:80]!r} in {column.name!r} is spelt with the day first in some "
+                        "countries and the month first in others; save dates as 2024-12-31"
+                    )
                 wider = (
                     "float"
                     if column.type is int and not cell.isdigit() and layout.is_number(cell)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from dryas.errors import InputError
-from dryas.formats.files import Piece, split_bytes
+from dryas.formats.files import Piece, open_bytes, split_bytes
 from dryas.formats.text import line_start, open_text
 
 Lines: TypeAlias = Iterator[tuple[int, str]]  # numbered and stripped
@@ -84,7 +84,7 @@ def _cuts_between_records(path: str, cuts: list[int]) -> list[int] | None:
     if first is None or first[1].startswith("@"):
         return None
     placed = [0]
-    with open(path, "rb") as file:
+    with open_bytes(path) as file:
         for _ in range(first[0]):
             placed[0] += len(file.readline())
         for cut in cuts:

@@ -3,10 +3,11 @@
 import glob
 import gzip
 import os
+import re
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -35,10 +36,12 @@ def is_paths(source: object) -> bool:
 
 
 def find_files(paths: Paths) -> list[str]:
-    """Absolute paths, in the order given; the files of a folder or a glob come sorted by name."""
+    """Absolute paths or URLs, in the order given; those of a folder or a glob sorted by name."""
     found: list[str] = []
     for each in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        name = os.path.expanduser(each)
+        if is_url(name := local_name(each)):
+            found += _remote_files(name)
+            continue
         matches = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
         nested = "**" in name and matches != [name]  # its matches hold the folders' files already
         files = [
@@ -56,6 +59,62 @@ def find_files(paths: Paths) -> list[str]:
     return found
 
 
+def is_url(path: str) -> bool:
+    return re.match(r"([a-zA-Z][\w+.-]*::)*[a-zA-Z][\w+.-]*://", path) is not None
+
+
+def local_name(path: Path) -> str:
+    """With `~` and `file://` resolved."""
+    return os.path.expanduser(os.fspath(path).removeprefix("file://"))
+
+
+@contextmanager
+def remote(url: str) -> Iterator[tuple[Any, str]]:
+    """The fsspec file system of a URL, and the path in it."""
+    from fsspec.core import url_to_fs
+
+    try:
+        system, path = url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{url} cannot be opened: {error}") from None
+    try:
+        yield system, path
+    except OSError as error:
+        raise InputError(f"{url} cannot be reached: {error}") from None
+
+
+def _remote_files(url: str) -> list[str]:
+    with remote(url) as (system, path):
+        if "*" not in path and system.isfile(path) and not path.endswith("/"):
+            return [url]
+        matches = sorted(system.glob(path)) if glob.has_magic(path) else [path]
+        files = [
+            file
+            for match in matches
+            for file in sorted(system.find(match))
+            if not re.search(r"/[._]", file.removeprefix(match.rstrip("/")))
+        ]
+    if not files:
+        raise MissingFileError(f"{url} does not exist, or holds no files; check the path")
+    # The URL also holds what reaches the system, such as a host or an outer archive.
+    first, chained, rest = url.partition("::")
+    prefix = first[: first.rindex(stem)] if (stem := path.strip("/")) else first
+    return [f"{prefix}{file.lstrip('/')}{chained}{rest}" for file in dict.fromkeys(files)]
+
+
+def size_of(path: str) -> int:
+    if not is_url(path):
+        return os.path.getsize(path)
+    with remote(path) as (system, name):
+        return int(system.size(name) or 0)
+
+
+@contextmanager
+def _open_remote(url: str) -> Iterator[Any]:
+    with remote(url) as (system, path), system.open(path, "rb") as file:
+        yield file
+
+
 def _files_under(path: str) -> Iterator[str]:
     if os.path.isdir(path):
         for name in sorted(os.listdir(path)):
@@ -71,7 +130,10 @@ def _files_under(path: str) -> Iterator[str]:
 def open_bytes(path: str) -> Iterator[Any]:
     """The file's content, unzipped. A fault in reading it becomes an `InputError`."""
     try:
-        with gzip.open(path) if is_gzipped(path) else open(path, "rb") as file:
+        with (
+            _open_remote(path) if is_url(path) else open(path, "rb") as raw,
+            gzip.open(raw) if is_gzipped(path) else nullcontext(raw) as file,
+        ):
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}); copy it again") from None
@@ -94,7 +156,7 @@ def split_bytes(
     `place_cuts(path, offsets)` moves each cut forward to where the file may be cut, or returns
     None if the file must be read whole.
     """
-    sizes = [os.path.getsize(path) for path in files]
+    sizes = list(map(size_of, files))
     total = sum(sizes)
     fine = max(total // smallest, len(files))
     count = partitions or max(min(fine, _FINE_SPLIT), min(total // _LARGEST_PIECE, _MOST_PIECES))

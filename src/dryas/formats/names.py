@@ -21,4 +21,4 @@ def each_once(names: Sequence[str]) -> list[str]:
 
 def as_plain_text(name: str) -> str:
     """An apostrophe stops a spreadsheet from taking it for a formula. -5 and @name are safe."""
-    return f"'{name}" if re.match(r'"?(=|[-+@](?![\w.]*$))', name) else name
+    return f"'{name}" if re.match(r'"?\s*(=|[-+@](?![\w.]*$))', name) else name

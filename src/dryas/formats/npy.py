@@ -1,6 +1,5 @@
 """NumPy's `.npy` files, read a slice of rows at a time."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError
-from dryas.formats.files import is_gzipped, open_bytes
+from dryas.formats.files import is_gzipped, is_url, open_bytes, size_of
 
 
 class Header(NamedTuple):
@@ -40,7 +39,7 @@ def read_header(path: str) -> Header:
     if header.dtype.hasobject or not header.shape:
         raise InputError(f"{path} holds no rows of plain values; save a numeric array")
     size = header.offset + prod(header.shape) * header.dtype.itemsize
-    if not is_gzipped(path) and os.path.getsize(path) < size:
+    if not is_gzipped(path) and size_of(path) < size:
         raise InputError(f"{path} is cut short: it should have {size:,} bytes; write it again")
     return header
 
@@ -72,5 +71,18 @@ def read_slices(slices: list[Slice]) -> Iterator[NDArray[Any]]:
         if is_gzipped(path):
             with open_bytes(path) as file:
                 yield np.lib.format.read_array(file)
+        elif is_url(path):
+            yield _read_remote(path, start, stop)
         elif start < stop:  # copied, because every mapping would hold a file open
             yield np.array(np.load(path, mmap_mode="r")[start:stop], order="C")
+
+
+def _read_remote(url: str, start: int, stop: int) -> NDArray[Any]:
+    shape, fortran_order, dtype, offset = read_header(url)
+    with open_bytes(url) as file:
+        if fortran_order:  # a row is spread over the whole file
+            return np.array(np.lib.format.read_array(file)[start:stop], order="C")
+        row_bytes = prod(shape[1:]) * dtype.itemsize
+        file.seek(offset + start * row_bytes)
+        data = file.read((stop - start) * row_bytes)
+    return np.frombuffer(data, dtype).reshape(stop - start, *shape[1:])

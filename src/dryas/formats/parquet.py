@@ -1,18 +1,23 @@
 """Parquet files, split by row group."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dryas.errors import InputError
-from dryas.formats.files import is_gzipped, open_bytes
+from dryas.formats.files import is_gzipped, is_url, open_bytes
+from dryas.formats.table import RowGroupReader, without_views
 
 _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 17
+_SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
+_ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
 
 class RowGroup(NamedTuple):
@@ -21,19 +26,88 @@ class RowGroup(NamedTuple):
     first_row: int
 
 
-def plan(
-    files: Sequence[str], partitions: int | None
-) -> tuple[list[list[RowGroup]], Callable[[list[RowGroup]], Iterator[Any]]]:
-    """Each partition's row groups, and the function that reads them."""
+class Bounds(NamedTuple):
+    least: Any
+    greatest: Any
+    has_nulls: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader(RowGroupReader):
+    keeps_dictionaries: bool = False  # which only a function of whole batches could notice
+
+    def only(self, names: Sequence[str]) -> Self:
+        return replace(super().only(names), keeps_dictionaries=True)
+
+    def batches(self, part: list[RowGroup]) -> Iterator[Any]:
+        for path, groups in groupby(part, lambda group: group.path):
+            numbers = [group.number for group in groups]
+            with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
+                for number in numbers:
+                    batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
+                    yield from map(self._conformed, batches)
+
+    def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
+        @lru_cache(maxsize=1)
+        def describe(path: str) -> tuple[Any, dict[str, int]]:
+            with _open(path) as file:
+                stored, leaves = file.schema_arrow, _leaves(file)
+                ordered = {
+                    name: leaves[column]
+                    for name, column in self.columns.items()
+                    if (kind := stored.field(column).type) == self.schema.field(column).type
+                    and (str(kind).startswith(_ORDERED_AS_IN_PYTHON) or kind == "timestamp[us]")
+                }
+                return file.metadata, ordered
+
+        def bounds(group: RowGroup) -> Mapping[str, Bounds]:
+            metadata, ordered = describe(group.path)
+            return _Statistics(metadata.row_group(group.number), ordered)
+
+        return [[group for group in part if not is_useless(bounds(group))] for part in parts]
+
+    def _conformed(self, batch: Any) -> Any:
+        if batch.schema == self.schema:
+            return batch
+        columns = [
+            column
+            if column.type in (field.type, pa.dictionary(pa.int32(), pa.string()))
+            and (self.keeps_dictionaries or column.type == field.type)
+            else column.cast(field.type, safe=False)
+            for field, column in zip(
+                self.schema, batch.select(self.schema.names).columns, strict=True
+            )
+        ]
+        return pa.RecordBatch.from_arrays(columns, self.schema.names)
+
+
+class _Statistics(Mapping[str, Bounds]):
+    """Of one row group, read on demand, since a table may be wide."""
+
+    def __init__(self, group: Any, leaves: dict[str, int]) -> None:
+        self._group, self._leaves = group, leaves
+
+    def __getitem__(self, name: str) -> Bounds:
+        found = self._group.column(self._leaves[name]).statistics
+        if found is None or not found.has_min_max or not found.min <= found.max:
+            raise KeyError(name)
+        return Bounds(found.min, found.max, not found.has_null_count or found.null_count > 0)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._leaves if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGroup]], Reader]:
+    """Each partition's row groups, and their reader."""
     groups: list[RowGroup] = []
-    names = read_schema(files[0]).names
+    schema = None
     for path in files:
         with _open(path) as file:
-            if sorted(file.schema_arrow.names) != sorted(names):
-                raise InputError(
-                    f"{path} has the columns {file.schema_arrow.names}, but {files[0]} has "
-                    f"{names}; read them separately"
-                )
+            own = without_views(file.schema_arrow)
+            schema = own if schema is None else _widened(schema, own, path, files[0])
             first_row = 0
             for number in range(file.num_row_groups):
                 groups.append(RowGroup(path, number, first_row))
@@ -42,7 +116,7 @@ def plan(
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
     ]
-    return parts, partial(_read, names=names)
+    return parts, Reader(schema=schema)
 
 
 def read_schema(path: str) -> Any:
@@ -50,22 +124,52 @@ def read_schema(path: str) -> Any:
         return file.schema_arrow
 
 
-def _read(groups: list[RowGroup], names: list[str]) -> Iterator[Any]:
-    for path, number, _ in groups:
-        with _open(path) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, row_groups=[number], use_threads=False):
-                yield batch if batch.schema.names == names else batch.select(names)
+def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
+    if sorted(own.names) != sorted(schema.names):
+        raise InputError(
+            f"{path} has the columns {own.names}, but {first_path} has {schema.names}; "
+            "read them separately"
+        )
+    try:
+        return pa.unify_schemas([schema, own], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{path} differs from {first_path} ({error}); read them separately"
+        ) from None
+
+
+def _leaves(file: Any) -> dict[str, int]:
+    return {file.schema.column(index).path: index for index in range(len(file.schema))}
+
+
+def _with_small_dictionaries(file: Any, names: Sequence[str], groups: Sequence[int]) -> list[str]:
+    def is_small(chunk: Any) -> bool:
+        start = chunk.dictionary_page_offset if chunk.has_dictionary_page else None
+        return start is not None and chunk.data_page_offset - start < _SMALL_DICTIONARY
+
+    stored = file.schema_arrow
+    texts = [name for name in names if stored.field(name).type in ("string", "large_string")]
+    leaves = _leaves(file) if texts else {}
+    chunks = [file.metadata.row_group(number) for number in groups]
+    return [name for name in texts if all(is_small(each.column(leaves[name])) for each in chunks)]
 
 
 @contextmanager
-def _open(path: str) -> Iterator[Any]:
-    source: Any = path
-    if is_gzipped(path):
-        with open_bytes(path) as zipped:
-            source = pa.BufferReader(zipped.read())
-    try:
-        with pq.ParquetFile(source) as file:
+def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> Iterator[Any]:
+    """The `coded` columns come as dictionaries, if that is how these row groups store them."""
+    with ExitStack() as stack:
+        source: Any = path
+        if is_gzipped(path) or is_url(path):
+            source = stack.enter_context(open_bytes(path))
+            source = pa.BufferReader(source.read()) if is_gzipped(path) else source
+        try:
+            file = stack.enter_context(pq.ParquetFile(source))
+            if names := _with_small_dictionaries(file, coded, groups):
+                file = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=names)
+                stack.enter_context(file)
             yield file
-    except (pa.ArrowException, OSError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path} cannot be read as Parquet ({reason}); write it again") from None
+        except (pa.ArrowException, OSError) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(
+                f"{path} cannot be read as Parquet ({reason}); write it again"
+            ) from None

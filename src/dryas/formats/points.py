@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_numeric, sniff
-from dryas.formats.files import is_gzipped, open_bytes
+from dryas.formats.files import is_gzipped, open_bytes, size_of
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
@@ -154,7 +154,7 @@ def _refuse_total_row(layout: Layout, sample: list[Line]) -> None:
     last = ", ".join(sample[-1].cells)
     if not is_gzipped(layout.path):
         with open_bytes(layout.path) as file:
-            file.seek(max(0, os.path.getsize(layout.path) - (1 << 16)))
+            file.seek(max(0, size_of(layout.path) - (1 << 16)))
             last = file.read().decode(layout.encoding, "ignore").rstrip().rpartition("\n")[2]
     if _TOTAL.match(last) and not _TOTAL.match(sample[0].cells[0] + ","):
         raise InputError(

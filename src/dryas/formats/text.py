@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from dryas.columns.lifting import Lines
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
 
-_BLOCK = 1 << 20  # characters
+_BLOCK = 4 << 20  # characters
 
 
-def split(files: Sequence[str], encoding: str, partitions: int | None) -> list[list[Piece]]:
+def split(
+    files: Sequence[str], encoding: str, partitions: int | None, smallest: int = 64
+) -> list[list[Piece]]:
     cuttable = can_be_cut(encoding)
-    return split_bytes(files, partitions, 64, lambda path, cuts: cuts if cuttable else None)
+    return split_bytes(files, partitions, smallest, lambda path, cuts: cuts if cuttable else None)
 
 
 def can_be_cut(encoding: str) -> bool:
@@ -26,17 +29,11 @@ def can_be_cut(encoding: str) -> bool:
     return name in ("utf-8", "utf-8-sig", "ascii") or name.startswith(("iso8859", "cp125"))
 
 
-class Lines(list[str]):
-    nbytes = 0  # about; as on an array, a task counts it among the bytes that it read
-
-
 def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
     for piece in pieces:
         with open_text(piece, encoding, newline=None) as file:
             while block := file.read(_BLOCK) + file.readline():
-                lines = Lines(block.removesuffix("\n").split("\n"))
-                lines.nbytes = len(block)
-                yield lines
+                yield Lines(block)
 
 
 @contextmanager

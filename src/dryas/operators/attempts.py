@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from dryas.columns.batches import Batch, records
 from dryas.errors import TaskError
-from dryas.operators.batches import Batch, records
 from dryas.operators.step import Context, Gil
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ Terms: TypeAlias = NDArray[np.float64]  # (terms, *the shape of a record)
 _CHUNK = 1 << 15  # elements worked on at a time, which stay in the cache
 _VALUES_AT_A_TIME = 4096  # Python numbers, whose types are then checked in one sweep
 _FEWEST_ROWS = 16  # distilling leaves a few terms, so fewer than this gain nothing
-_HUGE = 2.0**960  # from here on, extraction could overflow
+HUGE = 2.0**960  # from here on, extraction could overflow
 
 
 class ExactSum:
@@ -56,6 +56,15 @@ class ExactSum:
             self.count += len(values)
             for value in values:
                 self._add_other(value)
+
+    def add_python_numbers(self, values: NDArray[Any]) -> None:
+        """An array that stands for Python's own bools, ints or floats."""
+        if values.dtype.kind == "f":
+            self.add_rows(values)
+            return
+        self.count += len(values)
+        wide = values.astype(np.int64, copy=False)
+        self._integer += (int((wide >> 32).sum()) << 32) + int((wide & 0xFFFFFFFF).sum())
 
     def add_rows(self, rows: NDArray[Any]) -> None:
         """Add each `rows[i]`."""
@@ -163,12 +172,12 @@ def _distil(terms: Terms) -> Terms:
     """A few terms with the same exact sums as these many. It overwrites `terms`."""
     kept = []
     largest = np.abs(terms).max(axis=0)
-    if not np.all(largest < _HUGE):
+    if not np.all(largest < HUGE):
         finite = np.isfinite(terms)
         with np.errstate(invalid="ignore"):  # inf − inf is NaN, as intended
             kept.append(np.where(finite, 0, terms).sum(axis=0))
         terms[~finite] = 0
-        huge = np.abs(terms) >= _HUGE
+        huge = np.abs(terms) >= HUGE
         kept.extend(np.where(huge, terms, 0)[huge.reshape(len(terms), -1).any(axis=1)])
         terms[huge] = 0
         largest = np.abs(terms).max(axis=0)

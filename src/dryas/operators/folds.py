@@ -1,18 +1,21 @@
 """The scalar operators. Each drains a partition into a state, and combines the states in order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, Protocol
 
 import numpy as np
 
+from dryas.columns.batches import Batch, as_columns, is_columnar, records, records_in, to_array
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
+from dryas.columns.mixing import spread
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregator import Aggregator
-from dryas.operators.batches import Batch, records, records_in
 from dryas.operators.exact_sum import ExactSum
+from dryas.operators.function import CallsFunctions, RecordFunction
 from dryas.operators.narrow import count_records
-from dryas.operators.step import Sink
+from dryas.operators.step import Gil, Sink
 
 
 class Fold(Sink, Protocol):
@@ -21,7 +24,8 @@ class Fold(Sink, Protocol):
 
 class Count:
     label = "count"
-    calls_users_code = False
+    gil = Gil.UNAFFECTED
+    any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> int:
         return count_records(batches)
@@ -32,13 +36,16 @@ class Count:
 
 class Sum:
     label = "sum"
-    calls_users_code = False
+    gil = Gil.UNAFFECTED
+    any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> ExactSum:
         total = ExactSum()
-        for batch in batches:
-            if isinstance(batch, np.ndarray) and batch.dtype != object:
-                total.add_rows(batch)
+        for batch in chain.from_iterable(map(_in_parts, batches)):
+            if isinstance(batch, Numbers):
+                total.add_python_numbers(batch.array)
+            elif isinstance(batch, np.ndarray | NumPyRows) and to_array(batch).dtype != object:
+                total.add_rows(batch.array if isinstance(batch, NumPyRows) else batch)
             else:
                 total.add_values(records_in(batch))
         total.compact()
@@ -54,6 +61,14 @@ class Sum:
         return total.result()
 
 
+def _in_parts(batch: Batch) -> Iterable[Batch]:
+    """Order does not matter to an exact sum, so each type may go by itself."""
+    if isinstance(batch, Iterator | list | np.ndarray):
+        return [batch]
+    columns = (spread(each) if isinstance(each, Column) else each for each in as_columns([batch]))
+    return (part for c in columns for part in (c.parts if isinstance(c, Mixed) else [c]))
+
+
 class Mean(Sum):
     label = "mean"
 
@@ -63,51 +78,67 @@ class Mean(Sum):
         return total.result() / total.count
 
 
-class Extreme:
+class Extreme(CallsFunctions):
     """The first least or greatest record; but a NaN, once met, is the answer."""
+
+    any_split = True
 
     def __init__(self, name: str, key: Callable[[Any], Any] | None) -> None:
         self._greatest = name == "max"
-        self._key = None if key is None else capture(key)
         self.label = name if key is None else f"{name}(key={describe(key)})"
-        self.calls_users_code = key is not None
+        if key is not None:
+            self.functions = (RecordFunction(name, key),)
+            self.functions[0].label = self.label
 
     def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:
-        return self._best(self._ranked(chain.from_iterable(map(self._contenders, batches))))
+        if self.functions:
+            ranked = self.functions[0].over(batches)
+        else:
+            pieces = (as_columns([each]) if _is_bulky(each) else [each] for each in batches)
+            ranked = ((each, each) for each in map(records_in, chain.from_iterable(pieces)))
+        return self._best(chain.from_iterable(starmap(self._contenders, ranked)))
 
     def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> Any:
         for _, record in self._best(chain.from_iterable(states)):
             return record
         raise ValueError(f"{self.label} of no records")
 
-    def _contenders(self, batch: Batch) -> Iterable[Any]:
-        numbers = isinstance(batch, np.ndarray) and batch.ndim == 1 and batch.dtype.kind in "biuf"
-        if numbers and len(batch) and self._key is None:
-            return [batch[batch.argmax() if self._greatest else batch.argmin()]]
-        return records_in(batch)
-
-    def _ranked(self, values: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
-        key = self._key
-        for record in values:
-            try:
-                yield (record if key is None else key(record)), record
-            except Exception as error:
-                raise TaskError(error, self.label, record) from None
+    def _contenders(self, values: Any, ranks: Any) -> Iterable[tuple[Any, Any]]:
+        """(rank, record) for each record that might be the best."""
+        if ranks is None:
+            return self.functions[0].interpreted(values)
+        array = ranks.array if isinstance(ranks, Numbers | NumPyRows) else np.empty(0)
+        if array.size and array.ndim == 1 and array.dtype.kind in "biuf":
+            row = np.array([array.argmax() if self._greatest else array.argmin()])
+            return zip(ranks.take(row), values.take(row), strict=True)
+        return (
+            ((each, each) for each in values)
+            if ranks is values
+            else zip(ranks, values, strict=True)
+        )
 
     def _best(self, ranked: Iterator[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         best = next(ranked, None)
         if best is None:
             return []
-        greatest = self._greatest
         for pair in ranked:
-            rank, top = pair[0], best[0]
-            if (rank > top if greatest else rank < top) or (rank != rank and top == top):
+            if beats(self._greatest, best[0], pair[0]):
                 best = pair
         return [best]
 
 
+def _is_bulky(batch: Batch) -> bool:
+    return isinstance(batch, range) or is_columnar(batch)
+
+
+def beats(greatest: bool, top: Any, rank: Any) -> bool:
+    """Whether a later rank takes the place of the best so far."""
+    return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
+
+
 class Reduce:
-    calls_users_code = True
+    gil = Gil.HELD
+    any_split = False
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self._function = capture(function)
@@ -126,7 +157,8 @@ class Reduce:
 
 
 class Aggregate:
-    calls_users_code = True
+    gil = Gil.HELD
+    any_split = False
 
     def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
         self._aggregator = aggregator

@@ -1,9 +1,8 @@
-"""Keys: a hash that every process agrees on, and one stand-in for all the NaNs."""
+"""A hash of keys that every process agrees on."""
 
 import dataclasses
 import datetime as dt
-import math
-from collections.abc import Hashable
+import sys
 from enum import Enum
 from numbers import Number
 from pathlib import PurePath
@@ -12,29 +11,60 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.arrow import Arrow, pa
+from dryas.columns.kinds import Coded, Column, Numbers, Rows
+from dryas.columns.records import Records
 
 _MASK = 2**64 - 1
 _EPOCH = dt.datetime(1970, 1, 1)
-_NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
 
 
 def stable_hash(key: Any) -> int:
     """64 well-mixed bits, equal for equal keys, and the same under any `PYTHONHASHSEED`."""
-    bits = _fingerprint(key) & _MASK
+    return _mixed(_fingerprint(key) & _MASK)  # type: ignore[no-any-return]
+
+
+def stable_hashes(keys: Column) -> NDArray[np.uint64]:
+    """`stable_hash` of each key."""
+    return _mixed(_fingerprints(keys))  # type: ignore[no-any-return]
+
+
+def consumer_of(hashed: Any, consumers: int) -> Any:
+    """Each consumer has one range of hashes, so their order is the same for any number of them."""
+    return (hashed >> 32) * consumers >> 32
+
+
+def rows_by_consumer(hashes: NDArray[np.uint64], consumers: int) -> dict[int, Rows]:
+    targets = consumer_of(hashes, consumers).astype(np.uint16)  # which NumPy sorts by radix
+    order, counts = np.argsort(targets, kind="stable"), np.bincount(targets)
+    ends = np.cumsum(counts)
+    return {int(to): order[ends[to] - counts[to] : ends[to]] for to in np.flatnonzero(counts)}
+
+
+def _mixed(bits: Any) -> Any:
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK  # SplitMix64's finalizer
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
     return bits ^ bits >> 31
 
 
-def canonical(key: Any) -> Hashable:
-    """The key with each NaN replaced by one object, which a dict then finds by identity."""
-    if type(key) in _NEVER_NAN:
-        return key  # type: ignore[no-any-return]
-    if isinstance(key, tuple):
-        items = tuple(map(canonical, key))
-        unchanged = all(new is old for new, old in zip(items, key, strict=True))
-        return key if unchanged else tuple.__new__(type(key), items)
-    return math.nan if isinstance(key, Number | np.generic) and key != key else key
+def _fingerprints(keys: Column) -> NDArray[np.uint64]:
+    if isinstance(keys, Numbers) and keys.kind is not float:
+        values = keys.array.astype(np.int64, copy=False)
+        if -sys.hash_info.modulus < values.min() and values.max() < sys.hash_info.modulus:
+            return np.where(values == -1, -2, values).view(np.uint64)  # as Python's hash has it
+    if isinstance(keys, Arrow) and keys.kind is str:
+        encoded = keys.array.view(pa.large_binary()).to_pylist()
+        return np.fromiter(map(crc32, encoded), np.uint64, len(keys))
+    if isinstance(keys, Coded) and len(keys.values) < len(keys):
+        return _fingerprints(keys.values).take(keys.codes)
+    if isinstance(keys, Records) and issubclass(keys.shape.cls, tuple):
+        combined = np.full(len(keys), len(keys.stored), np.uint64)
+        for field in keys.fields:
+            combined = combined * 1_000_003 + stable_hashes(field)
+        return combined
+    return np.array([_fingerprint(key) & _MASK for key in keys], np.uint64)
 
 
 def _fingerprint(key: Any) -> int:

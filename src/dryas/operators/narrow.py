@@ -7,31 +7,43 @@ from typing import Any
 
 import numpy as np
 
+from dryas.columns.batches import Batch, is_columnar, read_only, records, to_columnar
+from dryas.columns.kinds import Column, Numbers
+from dryas.columns.mixing import concatenate
 from dryas.errors import TaskError
+from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
-from dryas.operators.batches import Batch, is_columnar, read_only, records, to_columnar
+from dryas.lambdas.evaluate import flatten
+from dryas.operators.function import CallsFunctions, RecordFunction
 from dryas.operators.step import Context, Gil
 
 
-class _RecordStep:
+class RecordStep(CallsFunctions):
     """Calls a function on each record, and blames the record if it raises."""
 
-    gil = Gil.HELD
+    finish: Any = None
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
-        self.function = capture(function)
-        self.label = f"{name}({describe(function)})"
+        self.functions = (RecordFunction(name, function, type(self).finish),)
+        self.label = self.functions[0].label
+
+    def example_after(self, example: Column) -> Column:
+        return self.functions[0].example
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        return [self.each(records(batches))]
+        for values, results in self.functions[0].over(batches):
+            yield self.each(values) if results is None else self.whole(values, results)
 
-    def each(self, values: Iterator[Any]) -> Iterator[Any]:
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
         raise NotImplementedError
 
+    def whole(self, values: Column, results: Any) -> Column:
+        return results  # type: ignore[no-any-return]
 
-class Map(_RecordStep):
-    def each(self, values: Iterator[Any]) -> Iterator[Any]:
-        function = self.function
+
+class Map(RecordStep):
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+        function = self.functions[0].call
         for record in values:
             try:
                 yield function(record)
@@ -39,9 +51,14 @@ class Map(_RecordStep):
                 raise TaskError(error, self.label, record) from None
 
 
-class Filter(_RecordStep):
-    def each(self, values: Iterator[Any]) -> Iterator[Any]:
-        keep = self.function
+class Filter(RecordStep):
+    finish = staticmethod(truth)
+
+    def example_after(self, example: Column) -> Column:
+        return example
+
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+        keep = self.functions[0].call
         for record in values:
             try:
                 if keep(record):
@@ -49,10 +66,15 @@ class Filter(_RecordStep):
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
 
+    def whole(self, values: Column, results: Any) -> Column:
+        return values if results.all() else values.take(np.flatnonzero(results))
 
-class FlatMap(_RecordStep):
-    def each(self, values: Iterator[Any]) -> Iterator[Any]:
-        function = self.function
+
+class FlatMap(RecordStep):
+    finish = staticmethod(flatten)
+
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+        function = self.functions[0].call
         for record in values:
             try:
                 yield from function(record)
@@ -95,7 +117,7 @@ class MapBatches(_BulkStep):
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         for columnar, run in groupby(batches, is_columnar):
             # Python records become one batch, so that no border depends on how they came here.
-            for batch in run if columnar else [list(records(run))]:
+            for batch in run if columnar else [_together(run)]:
                 if len(batch):
                     yield from self._call(batch, context)
 
@@ -105,6 +127,15 @@ class MapBatches(_BulkStep):
             return _as_batches(self.function(read_only(batch), *context.sides))
         except Exception as error:
             raise TaskError(error, self.label) from None
+
+
+def _together(batches: Iterator[Batch]) -> Batch:
+    stored: list[Any] = [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
+    if all(isinstance(batch, Numbers) for batch in stored if len(batch)):
+        numbers = concatenate([batch for batch in stored if len(batch)])
+        if isinstance(numbers, Numbers):
+            return numbers.array
+    return list(records(stored))
 
 
 def _as_batches(result: Any) -> list[Batch]:

@@ -15,8 +15,8 @@ from itertools import chain
 from typing import Any
 
 from dryas.children import Child, last_words
+from dryas.columns.batches import Batch, records
 from dryas.errors import InputError, TaskError
-from dryas.operators.batches import Batch, records
 from dryas.operators.step import Context, Gil
 
 _CHUNK = 1 << 16  # bytes

@@ -1,27 +1,41 @@
 """Ends of a stage that keep its records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from dryas.columns.batches import Batch, Block, records
 from dryas.errors import TaskError
-from dryas.operators.batches import Batch, Block, records
+from dryas.operators.step import Gil
 
 
+@dataclass(frozen=True)
 class Store:
+    any_split: bool = False  # the reader runs the partitions together
     label = "store"
-    calls_users_code = False
+    gil = Gil.UNAFFECTED
 
     def drain(self, batches: Iterator[Batch]) -> Block:
         return [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
+
+
+@dataclass(frozen=True)
+class Encode:
+    """Makes a partition into a piece of an output."""
+
+    label: str
+    drain: Callable[[Iterator[Batch]], Any]
+    gil: Gil
+    any_split: bool
 
 
 class Gather:
     """One list of all the records: a side query as its reader gets it."""
 
     label = "gather"
-    calls_users_code = False
+    gil = Gil.UNAFFECTED
+    any_split = False
 
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
         return list(records(batches))
@@ -33,7 +47,8 @@ class Deliver:
 
     limit: int | None = None
     label = "deliver"
-    calls_users_code = False
+    gil = Gil.UNAFFECTED
+    any_split = False
 
     def drain(self, batches: Iterator[Batch]) -> tuple[Block, TaskError | None]:
         block: Block = []

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
-from dryas.operators.batches import Batch
+from dryas.columns.batches import Batch
 
 
 class Gil(Enum):
     HELD = "Python code runs for each record"
+    COMPILED = "array operations run in the function's place, unless a batch trips"
     RELEASED = "the user has said that the function releases the GIL"
     UNAFFECTED = "the work is too light to decide where its stage runs"
 
@@ -37,6 +38,10 @@ class Sink(Protocol):
     def label(self) -> str: ...
 
     @property
-    def calls_users_code(self) -> bool: ...
+    def gil(self) -> Gil: ...
+
+    @property
+    def any_split(self) -> bool:
+        """Whether the query's result is the same however the input is split into partitions."""
 
     def drain(self, batches: Iterator[Batch]) -> Any: ...

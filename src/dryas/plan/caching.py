@@ -7,7 +7,7 @@ data alive, and its history would grow without end.
 import weakref
 from dataclasses import replace
 
-from dryas.operators.batches import Block
+from dryas.columns.batches import Block
 from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Transform
 from dryas.runtime.job import in_dependency_order
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from dryas import errors
+from dryas.columns.batches import Batch, Block
 from dryas.errors import TaskError
-from dryas.operators.batches import Block
 from dryas.operators.folds import Fold
 from dryas.operators.sinks import Deliver, Store
 from dryas.operators.step import Sink
@@ -28,14 +29,19 @@ class Executor:
     session: Session
 
     def fold(self, node: Node, fold: Fold) -> Any:
-        with OwnErrors(), closing(self._values(node, fold)) as states:
+        with OwnErrors(), closing(self.values(node, fold)) as states:
             return fold.combine(states)
 
     def blocks(
         self, node: Node, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Block, None, None]:
         """Each partition's records, in order. Read them under `OwnErrors`."""
-        return self._values(node, Store(), lazy=lazy, quiet=quiet)
+        return self.values(node, Store(), lazy=lazy, quiet=quiet)
+
+    def batches(self, node: Node) -> Generator[Batch, None, None]:
+        """All the records, for a reader to whom the partitions do not matter."""
+        with closing(self.values(node, Store(any_split=True))) as blocks:
+            yield from chain.from_iterable(blocks)
 
     def blocks_on_demand(
         self, node: Node, limit: int | None = None
@@ -44,7 +50,7 @@ class Executor:
 
         No partition gives more than `limit` records.
         """
-        with closing(self._values(node, Deliver(limit), lazy=True, quiet=True)) as values:
+        with closing(self.values(node, Deliver(limit), lazy=True, quiet=True)) as values:
             for block, failure in values:
                 yield block
                 if failure is not None:
@@ -71,13 +77,13 @@ class Executor:
         handle = self.keep(cache.ticket, stage)
         let_go_of_inputs(cache)
         if cache.generation >= LONGEST_HISTORY:
-            cut_history(cache, list(self._values(cache, Store())))
+            cut_history(cache, list(self.values(cache, Store())))
             if self.session.engine.capabilities.survives_worker_loss:
                 # Such an engine keeps a history of its own, which must start from the copy too.
                 return self.keep(cache.ticket, lower(cache.parent, Store(), self))
         return handle
 
-    def _values(
+    def values(
         self, node: Node, sink: Sink, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
         job = Job(lower(node, sink, self), lazy)

@@ -1,11 +1,14 @@
 """A plan as text: its stages, what is fused in each, and how they are joined."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from dryas.operators.function import CallsFunctions
 from dryas.operators.sinks import Store
 from dryas.plan.execution import Executor
 from dryas.plan.lowering import lower
 from dryas.plan.nodes import Cache, Node, Ticket
+from dryas.plan.pipeline import Pipeline
 from dryas.runtime.job import Handle, Job, Stage
 
 
@@ -26,13 +29,13 @@ class _DryRun:
 
 
 def explain(node: Node, executor: Executor) -> str:
-    stages = Job(lower(node, Store(), _DryRun(executor))).stages()
+    stages = Job(lower(node, Store(any_split=True), _DryRun(executor))).stages()
     numbers = {stage: number for number, stage in enumerate(stages, 1)}
     lines = []
     for stage, number in numbers.items():
         facts = [
             f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
-            "releases the GIL" if stage.releases_gil else "Python",
+            "releases the GIL" if stage.releases_gil else "holds the GIL",
             *(
                 f"{type(edge).__name__.lower()} from stage {numbers[edge.source]}"
                 for edge in stage.edges
@@ -40,5 +43,18 @@ def explain(node: Node, executor: Executor) -> str:
             ),
         ]
         lines.append(f"stage {number}: {', '.join(facts)}")
-        lines.extend(f"  {label}" for label in stage.name.split(" → ") if label != Store.label)
+        lines.extend(f"  {line}" for line in _operators(stage))
     return "\n".join(lines)
+
+
+def _operators(stage: Stage) -> Iterator[str]:
+    pipeline = stage.function
+    assert isinstance(pipeline, Pipeline)
+    yield stage.name.partition(" → ")[0]
+    for operator in pipeline.operators:
+        if isinstance(operator, CallsFunctions) and operator.functions:
+            yield from (function.verdict for function in operator.functions)
+        elif not isinstance(operator, Store):
+            yield operator.label
+    if stage.name.endswith(" → cache"):
+        yield "cache"

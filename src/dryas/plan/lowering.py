@@ -1,19 +1,16 @@
 """Turns a plan into stages. Narrow operators fuse; an exchange, a cache or a fork ends a stage."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
-from dryas.operators.batches import Batch
-from dryas.operators.sinks import Gather, Store
-from dryas.operators.step import Gil, Sink, Step
+from dryas.operators.sinks import Store
+from dryas.operators.step import Sink
+from dryas.plan.chain import Chain
 from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Ticket, Transform
-from dryas.plan.pipeline import Pipeline
 from dryas.runtime.job import (
     Broadcast,
     Edge,
     Exchange,
-    Given,
     Handle,
     Narrow,
     Stage,
@@ -31,38 +28,6 @@ class Caches(Protocol):
     def fill(self, cache: Cache, stage: Stage) -> Handle | Stage: ...
 
 
-class _Chain(NamedTuple):
-    """A stage that is still open at its end."""
-
-    origin: str
-    partitions: int
-    edges: tuple[Edge, ...]
-    read: Callable[[Any], Iterable[Batch]] = iter  # a block is a list of batches already
-    gil: Gil = Gil.UNAFFECTED
-    steps: tuple[tuple[Step, int], ...] = ()
-
-    def then(self, step: Step, sides: list[Edge]) -> "_Chain":
-        gil = self.gil if self.gil is Gil.HELD or step.gil is Gil.UNAFFECTED else step.gil
-        steps = (*self.steps, (step, len(sides)))
-        return _Chain(self.origin, self.partitions, (*self.edges, *sides), self.read, gil, steps)
-
-    def end(self, sink: Sink, *, splits: int = 0) -> Stage:
-        # After a function that releases the GIL, a fold is taken to have few records to see.
-        releases_gil = self.gil is Gil.RELEASED or (
-            self.gil is Gil.UNAFFECTED and not sink.calls_users_code
-        )
-        name = " → ".join([self.origin, *(step.label for step, _ in self.steps), sink.label])
-        function = Pipeline(self.read, self.steps, sink)
-        return Stage(name, self.partitions, function, self.edges, releases_gil, splits)
-
-    def stored(self) -> "_Chain":
-        return _Chain("stored", self.partitions, (Narrow(self.end(Store())),))
-
-    def gathered(self) -> Stage:
-        everything = Narrow(self.end(Store()), reads=[range(self.partitions)])
-        return _Chain("side query", 1, (everything,)).end(Gather())
-
-
 def lower(root: Node, sink: Sink, caches: Caches) -> Stage:
     """The stage that drains `root` into `sink`. Caches on the way are filled, oldest first."""
     inputs: dict[Node, tuple[Node, ...]] = {}
@@ -72,9 +37,9 @@ def lower(root: Node, sink: Sink, caches: Caches) -> Stage:
 
     pending = deque(in_dependency_order(root, note_inputs))
     readers = Counter(each for nodes in inputs.values() for each in nodes)
-    chains: dict[Node, _Chain] = {}
+    chains: dict[Node, Chain] = {}
 
-    def read(node: Node) -> _Chain:
+    def read(node: Node) -> Chain:
         readers[node] -= 1
         if readers[node]:
             return chains[node]
@@ -102,30 +67,27 @@ def _inputs(node: Node, caches: Caches) -> tuple[Node, ...]:
     return (node.parent,)
 
 
-def _extend(node: Node, inputs: list[_Chain], caches: Caches) -> _Chain:
+def _extend(node: Node, inputs: list[Chain], caches: Caches) -> Chain:
     match node:
         case Source():
-            edges = (Narrow(Given(node.parts)),)
-            return _Chain(node.label, node.partitions, edges, node.read or _alone, node.gil)
+            return Chain.of(node)
         case Transform():
             sides = zip(node.sides, inputs[1:], strict=True)
             return inputs[0].then(node.step, [_side(*side, caches) for side in sides])
         case Shuffle():
             producer = inputs[0].end(node.split, splits=node.partitions)
-            return _Chain("exchange", node.partitions, (Exchange(producer),))
+            return Chain("exchange", node.partitions, (Exchange(producer),), inputs[0].example)
         case Cache() if node.ticket is not None:
+            if inputs:
+                node.example = inputs[0].example
             kept = caches.find(node.ticket) or caches.fill(node, inputs[0].end(Store()))
-            return _Chain("cached", node.partitions, (Narrow(kept),))
+            return Chain("cached", node.partitions, (Narrow(kept),), node.example)
     return inputs[0]
 
 
-def _side(node: Node, chain: _Chain, caches: Caches) -> Edge:
+def _side(node: Node, chain: Chain, caches: Caches) -> Edge:
     """A cached side query stays whole where it was sent, so a loop sends it once."""
     if isinstance(node, Cache) and node.ticket is not None:
         ticket = node.ticket.gathered
         return Broadcast(caches.find(ticket) or caches.keep(ticket, chain.gathered()))
     return Broadcast(chain.gathered())
-
-
-def _alone(batch: Batch) -> list[Batch]:
-    return [batch]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from dryas.operators.batches import Batch
+from dryas.columns.batches import Batch
+from dryas.columns.kinds import Column, Objects
 from dryas.operators.step import Gil, Sink, Step
 
 
@@ -20,10 +21,17 @@ class Source:
     parts: Sequence[Any]
     read: Callable[[Any], Iterable[Batch]] | None = None
     gil: Gil = Gil.UNAFFECTED
+    example: Column = field(default_factory=lambda: Objects([]))  # no rows, but the records' types
+    # Fewer parts with the same records, for compiled work that any split would do for.
+    coarse: Callable[[], Sequence[Any]] | None = None
 
     @property
     def partitions(self) -> int:
         return len(self.parts)
+
+    def coarsened(self) -> Source:
+        parts = self.coarse() if self.coarse and len(self.parts) > 1 else self.parts
+        return replace(self, parts=parts) if len(parts) < len(self.parts) else self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +66,7 @@ class Cache:
     partitions: int
     ticket: Ticket | None  # None once it is uncached
     generation: int = 0  # how many caches in a row lie behind it
+    example: Column = field(default_factory=lambda: Objects([]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.parent, self.partitions, Ticket())

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from dryas.columns.batches import Batch, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
-from dryas.operators.batches import Batch, read_only
+from dryas.operators.function import CallsFunctions
 from dryas.operators.sinks import Deliver
 from dryas.operators.step import Context, Sink, Step
 from dryas.runtime.job import Output
@@ -23,6 +24,10 @@ class Pipeline:
     read: Callable[[Any], Iterable[Batch]]  # one value of the first edge, as batches
     steps: tuple[tuple[Step, int], ...]  # each with its number of side queries
     sink: Sink
+
+    @property
+    def operators(self) -> list[Step | Sink]:
+        return [*(step for step, _ in self.steps), self.sink]
 
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
         tally = [0, 0]
@@ -41,6 +46,12 @@ class Pipeline:
         if isinstance(self.sink, Deliver) and value[1] is not None:
             explained(value[1], f"partition {partition}")
         return Output(value, *tally)
+
+    def mostly_trips(self) -> bool:
+        """Whether, so far, a compiled function has left most of its batches to Python."""
+        callers = (each for each in self.operators if isinstance(each, CallsFunctions))
+        functions = (function for each in callers for function in each.functions)
+        return any(each.batches_tripped > each.batches_compiled for each in functions)
 
     def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[Batch]:
         try:

@@ -10,17 +10,24 @@ from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
+from dryas.columns.batches import records, to_array
 from dryas.errors import InputError
+from dryas.formats import writers
+from dryas.formats.files import Path
 from dryas.lambdas.capture import capture, describe
 from dryas.operators import folds, grouping, narrow
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.attempts import Failure, TryMap
-from dryas.operators.batches import records, to_array
+from dryas.operators.function import RecordFunction
 from dryas.operators.group import Group
+from dryas.operators.histogram import Extent, Histogram
 from dryas.operators.step import Sink, Step
+from dryas.plan.decomposing import decomposed
 from dryas.plan.execution import Executor, OwnErrors
 from dryas.plan.explain import explain
 from dryas.plan.nodes import Cache, Node, Shuffle, Ticket, Transform
+from dryas.plan.scanning import schema_of
+from dryas.query import writing
 from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops
 from dryas.query.splitting import check_partitions, consumers_after
@@ -123,7 +130,7 @@ class Query(Generic[T]):
         [(0, 6), (1, 4)]
         """
         count = consumers_after(self._node.partitions)
-        split = grouping.SplitGroups("group_by", key, count)
+        split = grouping.SplitGroups(RecordFunction("group_by", key), count)
         return self._shuffle(split, count)._then(grouping.MergeGroups())
 
     def aggregate_by(
@@ -131,13 +138,16 @@ class Query(Generic[T]):
     ) -> Query[tuple[K, U]]:
         """(key, result) for each distinct key. Only the aggregator's states move, not records."""
         count = consumers_after(self._node.partitions)
-        split = grouping.SplitStates("aggregate_by", key, count, _checked(aggregator))
+        split = grouping.SplitStates(
+            RecordFunction("aggregate_by", key), count, _checked(aggregator)
+        )
         return self._shuffle(split, count)._then(grouping.MergeStates(aggregator))
 
     def hash_partition(self, key: Callable[[T], Hashable], n: int) -> Query[T]:
         """The records in `n` partitions, those with equal keys together and in input order."""
         count = check_partitions(n)
-        return self._shuffle(grouping.SplitRecords("hash_partition", key, count), count)
+        split = grouping.SplitRecords(RecordFunction("hash_partition", key), count)
+        return self._shuffle(split, count)
 
     # Keeping data resident.
 
@@ -156,7 +166,7 @@ class Query(Generic[T]):
 
     def count(self) -> int:
         """The number of records."""
-        return int(self._fold(folds.Count()))
+        return int(_executor().fold(decomposed(self._input()), folds.Count()))
 
     def sum(self, f: Callable[[T], Any] | None = None) -> Any:
         """The exact sum of numbers, or of arrays element by element, rounded once to float64.
@@ -211,10 +221,26 @@ class Query(Generic[T]):
             return record
         raise ValueError("first of no records")
 
+    def histogram(self, bins: Any = 10, *, range: Any = None) -> tuple[Any, Any]:
+        """The counts and the edges of `numpy.histogram`. Without a range, the query runs twice.
+
+        >>> dryas.range(10).histogram(2, range=(0, 8))
+        (array([4, 5]), array([0., 4., 8.]))
+        """
+        if isinstance(bins, str):  # NumPy's estimators need all the values at once
+            return np.histogram(self.to_numpy(), bins, range)
+        np.histogram_bin_edges([], bins, range)  # refuses bad arguments before any work
+        if range is None and np.ndim(bins) == 0:
+            ends = self._fold(Extent())
+            np.histogram_bin_edges(ends, bins)  # refuses NaN
+            range = (ends.min(), ends.max()) if len(ends) else None
+        counts, edges = self._fold(Histogram(bins, range))
+        return counts, edges
+
     def collect(self) -> list[T]:
         """All the records."""
-        with OwnErrors(), closing(_executor().blocks(self._input())) as blocks:
-            return list(records(chain.from_iterable(blocks)))
+        with OwnErrors(), closing(_executor().batches(self._input())) as batches:
+            return list(records(batches))
 
     def take(self, n: int) -> list[T]:
         """The first `n` records. Work and failures beyond them are dropped."""
@@ -237,12 +263,53 @@ class Query(Generic[T]):
 
     def to_numpy(self) -> Any:
         """A new array with a row for each record."""
-        with OwnErrors(), closing(_executor().blocks(self._input())) as blocks:
-            arrays = [to_array(batch) for block in blocks for batch in block]
+        with OwnErrors(), closing(_executor().batches(self._input())) as batches:
+            arrays = list(map(to_array, batches))
         return np.concatenate([each for each in arrays if len(each)] or arrays[:1] or [np.empty(0)])
 
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Table`. Rows, dicts, dataclasses and named tuples name its columns.
+
+        >>> dryas.range(2).map(lambda x: {"x": x, "half": x / 2}).to_arrow().to_pydict()
+        {'x': [0, 1], 'half': [0.0, 0.5]}
+        """
+        return writing.to_arrow(_executor(), self._input())
+
+    def to_pandas(self) -> Any:
+        """The same table as a `pandas.DataFrame`."""
+        return self.to_arrow().to_pandas()
+
+    # Writers. A path with a suffix is one file; one without is a folder with a file a partition.
+
+    def write_text(self, path: Path) -> None:
+        """`str(record)` on each line. A name that ends in `.gz` is gzipped, as for CSV and JSON."""
+        writing.write(_executor(), self._input(), path, writers.Writer())
+
+    def write_csv(self, path: Path, *, escape_formulas: bool = True) -> None:
+        """A header and a row for each record; with tabs, if the name ends in `.tsv`.
+
+        Text that a spreadsheet would run as a formula gets an apostrophe before it.
+        """
+        schema = schema_of(self._input())
+        delimiter = "\t" if str(path).lower().removesuffix(".gz").endswith(".tsv") else ","
+        writer = writers.CsvWriter(schema.names if schema else (), delimiter, escape_formulas)
+        writing.write(_executor(), self._input(), path, writer)
+
+    def write_jsonl(self, path: Path) -> None:
+        """Each record as JSON, on a line of its own."""
+        writing.write(_executor(), self._input(), path, writers.JsonLinesWriter())
+
+    def write_parquet(self, path: Path) -> None:
+        """The table of `to_arrow`."""
+        writer = writers.ParquetWriter(schema_of(self._input()))
+        writing.write(_executor(), self._input(), path, writer)
+
+    def write_npy(self, path: Path) -> None:
+        """The array of `to_numpy`."""
+        writing.write(_executor(), self._input(), path, writers.NpyWriter())
+
     def explain(self) -> str:
-        """The stages that would run, what is fused in each, and the exchanges between them."""
+        """The stages that would run, their exchanges, and which functions are compiled."""
         return explain(self._input(), _executor())
 
     def __repr__(self) -> str:
@@ -259,7 +326,10 @@ class Query(Generic[T]):
             if not isinstance(side, Query):
                 raise TypeError(f"a side input must be a Query; let the function capture {side!r}")
         nodes = tuple(side._input() for side in sides)
-        return Query(Transform(self._input(), self._node.partitions, step, nodes))
+        parent = self._input()
+        if isinstance(step, narrow.Map | narrow.FlatMap):
+            parent = decomposed(parent, *step.functions)
+        return Query(Transform(parent, parent.partitions, step, nodes))
 
     def _shuffle(self, split: Sink, partitions: int) -> Query[Any]:
         return Query(Shuffle(self._input(), partitions, split))

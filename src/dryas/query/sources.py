@@ -1,23 +1,34 @@
 """Where queries start. A file's content is loaded inside the tasks, not here."""
 
 import builtins
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from dryas.columns.batches import read_only
+from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
+from dryas.columns.lifting import lift
+from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats import npy, text
-from dryas.formats.files import Paths, find_files
-from dryas.operators.batches import read_only
-from dryas.operators.row import Row
+from dryas.formats.files import Paths, find_files, size_of
+from dryas.formats.table import TableReader
 from dryas.operators.step import Gil
 from dryas.plan.nodes import Source
 from dryas.query.query import Query
-from dryas.query.splitting import check_partitions, split_evenly
+from dryas.query.splitting import (
+    COARSE_BYTES,
+    COARSE_ROWS,
+    check_partitions,
+    split_coarsely,
+    split_evenly,
+)
 
 T = TypeVar("T")
+
+_SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 
 
 def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query[T]:
@@ -26,9 +37,11 @@ def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query
     >>> dryas.from_iterable("abc").map(str.upper).collect()
     ['A', 'B', 'C']
     """
-    values = items if isinstance(items, builtins.range | list | tuple) else list(items)
+    if isinstance(items, builtins.range):
+        return _sliced("from_iterable", items, partitions, lift(items[:0]))
+    values = items if isinstance(items, list | tuple) else list(items)
     parts = [values[span] for span in split_evenly(len(values), partitions)]
-    return Query(Source("from_iterable", parts))
+    return Query(Source("from_iterable", parts, example=_like(values)))
 
 
 def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = None) -> Query[T]:
@@ -37,7 +50,7 @@ def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = No
     if partitions is not None and partitions != len(lists):
         return from_iterable((item for part in lists for item in part), partitions=partitions)
     check_partitions(len(lists))
-    return Query(Source("from_partitions", lists))
+    return Query(Source("from_partitions", lists, example=_like(lists[0])))
 
 
 def range(
@@ -46,8 +59,7 @@ def range(
     """The integers of Python's `range`, made inside the tasks."""
     start, stop = (0, start_or_stop) if stop is None else (start_or_stop, stop)
     numbers = builtins.range(start, stop, step)
-    parts = [numbers[span] for span in split_evenly(len(numbers), partitions)]
-    return Query(Source("range", parts))
+    return _sliced("range", numbers, partitions, Numbers(np.arange(0)))
 
 
 def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
@@ -55,26 +67,77 @@ def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
     rows = read_only(np.asanyarray(array) if np.ma.isMaskedArray(array) else np.asarray(array))
     if rows.ndim == 0:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
-    return Query(Source("from_numpy", [rows[span] for span in split_evenly(len(rows), partitions)]))
+    is_plain = type(rows) is np.ndarray and rows.dtype != object
+    example = NumPyRows(rows[:0].copy()) if is_plain else _like(rows)
+    return _sliced("from_numpy", rows, partitions, example, max(1, rows[:1].size))
+
+
+def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
+    """The rows of a table of Arrow, pandas or Polars, or of anything that gives an Arrow stream.
+
+    >>> import pyarrow
+    >>> dryas.from_arrow(pyarrow.table({"x": [1, None]})).collect()
+    [Row(x=1), Row(x=None)]
+    """
+    from dryas.formats import arrow_memory
+
+    rows = arrow_memory.as_table(table)
+    reader = arrow_memory.Reader(schema=rows.schema)
+
+    def parts(spans: list[slice]) -> list[Any]:
+        return [rows[span].to_batches() for span in spans]
+
+    fine = parts(split_evenly(len(rows), partitions))
+    coarse = _unless(partitions, lambda: parts(split_coarsely(len(rows))))
+    return _table("from_arrow", fine, reader, coarse)
 
 
 def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
     """The rows of `.npy` files. One file splits as `from_numpy` would split its array."""
     files = find_files(paths)
-    lengths = [npy.read_header(path).shape[0] for path in files]
-    spans = split_evenly(sum(lengths), partitions)
-    return Query(Source("read_npy", npy.split(files, lengths, spans), npy.read_slices))
+    headers = list(map(npy.read_header, files))
+    lengths = [header.shape[0] for header in headers]
+    example = np.empty((0, *headers[0].shape[1:]), headers[0].dtype)
+    most = max(1, COARSE_ROWS // max(1, int(np.prod(example.shape[1:]))))
+    parts = npy.split(files, lengths, split_evenly(sum(lengths), partitions))
+    coarse = _unless(
+        partitions, lambda: npy.split(files, lengths, split_coarsely(sum(lengths), most))
+    )
+    return Query(
+        Source("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
+    )
 
 
 def read_text(
     paths: Paths, *, encoding: str = "utf-8", partitions: int | None = None
 ) -> Query[str]:
     """The lines of files, folders or globs, gzipped or not, without line ends or a BOM."""
-    parts = text.split(find_files(paths), encoding, _checked(partitions))
-    return Query(Source("read_text", parts, partial(text.read_lines, encoding=encoding), Gil.HELD))
+    files = find_files(paths)
+    parts = text.split(files, encoding, _checked(partitions))
+    read = partial(text.read_lines, encoding=encoding)
+    if sum(map(size_of, files)) < _SHORT_TEXT:
+        return Query(Source("read_text", parts, read, example=_like([""])))
+    coarse = _unless(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
+    return Query(Source("read_text", parts, read, example=lift([""])[:0], coarse=coarse))
 
 
+@overload
+def read_csv(paths: Paths, *, schema: type[T], **options: Any) -> Query[T]: ...
+@overload
 def read_csv(
+    paths: Paths,
+    *,
+    header: bool = ...,
+    names: Sequence[str] | None = ...,
+    delimiter: str | None = ...,
+    comment: str | None = ...,
+    types: Mapping[str, type] | None = ...,
+    nulls: Sequence[str] | None = ...,
+    schema: None = ...,
+    encoding: str = ...,
+    partitions: int | None = ...,
+) -> Query[Row]: ...
+def read_csv(  # type: ignore[misc]
     paths: Paths,
     *,
     header: bool = True,
@@ -83,29 +146,67 @@ def read_csv(
     comment: str | None = None,
     types: Mapping[str, type] | None = None,
     nulls: Sequence[str] | None = None,
+    schema: type | None = None,
     encoding: str = "utf-8",
     partitions: int | None = None,
-) -> Query[Row]:
+) -> Query[Any]:
     """The rows of delimited text. The delimiter, the decimal mark and any title are found.
 
     A column is `int`, `float`, `bool` or `str`, judged from the start of the data unless `types`
-    says. An empty cell is null, and so are NA, N/A, null and \\N among numbers; `nulls` replaces
-    that list. Lines that start with `comment` are skipped.
+    says, which also takes `date` and `datetime`. An empty cell is null, and so are NA, N/A, null
+    and \\N among numbers; `nulls` replaces that list. Lines that start with `comment` are skipped.
+    `schema` is a dataclass or a NamedTuple, whose instances the records then are.
     """
-    from dryas.formats import csv_table
+    from dryas.formats import csv_blocks, csv_table
     from dryas.formats.csv_layout import Hints
 
     hints = Hints(header, names, delimiter, comment, encoding)
-    parts, read = csv_table.plan(find_files(paths), hints, types or {}, nulls, _checked(partitions))
-    return Query(Source("read_csv", parts, read))
+    layouts, reader = csv_table.plan(find_files(paths), hints, types or {}, nulls, schema)
+    if not layouts:
+        return _table("read_csv", [[]] * (_checked(partitions) or 1), reader)
+    coarse = _unless(partitions, partial(csv_blocks.split, layouts, None, COARSE_BYTES))
+    return _table("read_csv", csv_blocks.split(layouts, _checked(partitions)), reader, coarse)
 
 
-def read_parquet(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
+@overload
+def read_jsonl(
+    paths: Paths, *, schema: type[T], encoding: str = ..., partitions: int | None = ...
+) -> Query[T]: ...
+@overload
+def read_jsonl(
+    paths: Paths, *, schema: None = ..., encoding: str = ..., partitions: int | None = ...
+) -> Query[Row]: ...
+def read_jsonl(
+    paths: Paths,
+    *,
+    schema: type | None = None,
+    encoding: str = "utf-8",
+    partitions: int | None = None,
+) -> Query[Any]:
+    """A row for the JSON object on each line. A key that an object lacks is null."""
+    from dryas.formats import jsonl
+
+    files = find_files(paths)
+    parts = text.split(files, encoding, _checked(partitions), 16 << 10)
+    coarse = _unless(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
+    return _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
+
+
+@overload
+def read_parquet(paths: Paths, *, schema: type[T], partitions: int | None = ...) -> Query[T]: ...
+@overload
+def read_parquet(
+    paths: Paths, *, schema: None = ..., partitions: int | None = ...
+) -> Query[Row]: ...
+def read_parquet(
+    paths: Paths, *, schema: type | None = None, partitions: int | None = None
+) -> Query[Any]:
     """The rows of Parquet files, which must have the same columns."""
     from dryas.formats import parquet
 
-    parts, read = parquet.plan(find_files(paths), _checked(partitions))
-    return Query(Source("read_parquet", parts, read))
+    files = find_files(paths)
+    parts, reader = parquet.plan(files, _checked(partitions))
+    return _table("read_parquet", parts, reader.typed(schema, files[0]))
 
 
 def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
@@ -116,8 +217,32 @@ def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
     from dryas.formats import fasta
 
     parts = fasta.split(find_files(paths), _checked(partitions))
-    return Query(Source("read_fasta", parts, fasta.read_batches, Gil.HELD))
+    return Query(Source("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row})))
 
 
 def _checked(partitions: int | None) -> int | None:
     return None if partitions is None else check_partitions(partitions)
+
+
+def _unless(partitions: int | None, split: Callable[[], Any]) -> Callable[[], Any] | None:
+    """A split that the user chose is kept."""
+    return split if partitions is None else None
+
+
+def _like(values: Any) -> Column:
+    return Objects([], set(map(type, values[:1])))
+
+
+def _sliced(
+    label: str, rows: Any, partitions: int | None, example: Column, width: int = 1
+) -> Query[Any]:
+    def coarse() -> list[Any]:
+        return [rows[span] for span in split_coarsely(len(rows), max(1, COARSE_ROWS // width))]
+
+    parts = [rows[span] for span in split_evenly(len(rows), partitions)]
+    return Query(Source(label, parts, example=example, coarse=_unless(partitions, coarse)))
+
+
+def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Query[Any]:
+    gil = Gil.UNAFFECTED if reader.record is None or reader.record.is_plain else Gil.HELD
+    return Query(Source(label, parts, reader, gil, reader.example, coarse))

@@ -6,6 +6,8 @@ from itertools import pairwise
 from dryas.errors import InputError
 
 MOST_PARTITIONS = 65_536
+COARSE_ROWS = 1 << 18
+COARSE_BYTES = 4 << 20
 _FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work
 _MOST_RECORDS = 1 << 20  # in a partition, until the partitions run out
 _MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
@@ -30,3 +32,8 @@ def split_evenly(records: int, partitions: int | None) -> list[slice]:
 def consumers_after(producers: int) -> int:
     """The partitions of a grouping."""
     return max(min(producers, _MOST_CONSUMERS), producers // 16)
+
+
+def split_coarsely(records: int, most: int = COARSE_ROWS) -> list[slice]:
+    """For compiled work, where a record costs nanoseconds and a partition does not."""
+    return split_evenly(records, max(1, min(-(-records // most), MOST_PARTITIONS)))

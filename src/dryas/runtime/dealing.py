@@ -67,9 +67,9 @@ class Deal:
                     compute(run)
             yield self._claim(partition)
 
-    def assist(self, compute: Callable[[range], None]) -> None:
+    def assist(self, compute: Callable[[range], None], until: Callable[[], bool] = bool) -> None:
         """Work on another thread, as the caller does, until nothing is left."""
-        while run := self.take(wait=True):
+        while not until() and (run := self.take(wait=True)):
             try:
                 compute(run)
             except BaseException as error:  # the caller must hear of it, or it would wait for ever

@@ -29,6 +29,8 @@ class Stage:
     edges: tuple[Edge, ...]
     releases_gil: bool = False
     splits: int = 0  # the consumers of the exchange that it feeds; a value is {consumer: share}
+    # If it only expects to release the GIL: whether its tasks in this process have held it instead.
+    holds_gil_after_all: Callable[[], bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import io
 import marshal
 import pickle
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -102,7 +103,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return (*reduced[:5], partial(_fill_class, reduced[5]))
         if isinstance(value, TaskError):
             return _rebuild_failure, _failure_parts(value.error)
+        if _is_arrow_slice(value):  # Arrow would pickle all that it is a slice of
+            import pyarrow as pa
+
+            whole = pa.concat_batches if isinstance(value, pa.RecordBatch) else pa.concat_arrays
+            return whole([value]).__reduce_ex__(5)
         return NotImplemented
+
+
+def _is_arrow_slice(value: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")  # if it is not loaded, nothing came from it
+    is_arrow = arrow is not None and isinstance(value, arrow.RecordBatch | arrow.Array)
+    return is_arrow and 2 * value.nbytes + 1024 < value.get_total_buffer_size()
 
 
 def _fill_class(fill: Callable[[type, Any], None], cls: type, state: Any) -> None:

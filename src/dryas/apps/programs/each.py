@@ -14,7 +14,7 @@ import dryas
 from dryas.apps.programs.command import parse
 from dryas.apps.programs.job import SCRATCH, STAMP, Job, ProgramFailure, Runner
 from dryas.errors import InputError
-from dryas.formats.files import Paths, find_files
+from dryas.formats.files import Paths, find_files, is_url
 from dryas.scratch import sweep_abandoned
 
 _MOST_PARTITIONS = 65_536
@@ -49,7 +49,9 @@ def each(
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
     folder = Path(output).expanduser().absolute()
     runner = Runner(parse(command), folder, retries, timeout)
-    jobs = _plan(find_files(files), folder)
+    if url := next(filter(is_url, paths := find_files(files)), None):
+        raise InputError(f"{url} is a URL, but a program needs a file; download it first")
+    jobs = _plan(paths, folder)
     for job in jobs:
         runner.command.check_name(os.path.basename(job.path))
         if os.path.lexists(place := folder / job.name) and not (place / STAMP).exists():

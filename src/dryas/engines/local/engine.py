@@ -1,14 +1,15 @@
 """Runs a job's stages one after another, each on all the workers.
 
 The calling thread starts on every stage at once, so short work pays for no hand-over. A stage that
-releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts.
+releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts, as
+does a compiled stage once most of its batches have run as Python.
 """
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -87,26 +88,24 @@ class LocalEngine:
         reused = [isinstance(e, Broadcast) or isinstance(e.source, Handle) for e in stage.edges]
         compute = partial(self._compute, stage, sources, reused, deal)
         helpers = min(self.workers, stage.partitions) - 1
+        offload = partial(self._offload, stage, sources, reused, deal)
+        holds_gil = stage.holds_gil_after_all or (lambda: not stage.releases_gil)
+        may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
         started = time.perf_counter()
         try:
-            if stage.releases_gil:
-                for _ in range(helpers):
-                    self._crew.start(partial(deal.assist, compute))
-            elif self.workers > 1 or self._isolate:
-                check_shippable(
-                    stage.function
-                )  # however short the stage, so timing decides nothing
-                if self._isolate:
-                    deal.relieve_caller()
-                if helpers or self._isolate:
-                    self._crew.start(partial(self._offload, stage, sources, reused, deal))
+            if may_hold_gil and (self.workers > 1 or self._isolate):
+                check_shippable(stage.function)  # however short it is, so timing decides nothing
+            if may_hold_gil and self._isolate:
+                deal.relieve_caller()
+                self._crew.start(offload)
+            else:
+                for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
+                    then = None if helper else offload
+                    self._crew.start(partial(_assist, deal, compute, holds_gil, then))
             yield from deal.results(compute)
         finally:
             deal.cancel()
-            if (
-                not stage.releases_gil
-                and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS
-            ):
+            if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
                 self._patience -= spent
 
     def _compute(
@@ -145,6 +144,18 @@ class LocalEngine:
         for _ in range(min(self.workers, stage.partitions) - 1):
             self._crew.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)
+
+
+def _assist(
+    deal: Deal,
+    compute: Callable[[range], None],
+    holds_gil: Callable[[], bool],
+    then: Callable[[], None] | None,
+) -> None:
+    """A helper's thread is of use only while the stage releases the GIL."""
+    deal.assist(compute, until=holds_gil)
+    if then is not None and not deal.exhausted:
+        then()
 
 
 def _adopt(values: Sequence[Any]) -> list[Any]:

@@ -8,8 +8,8 @@ from typing import Any
 
 from dryas.engines.local.parcel import Parcel, wrap, write
 from dryas.runtime.shipping import pack
-from dryas.runtime.weighing import weigh
 from dryas.scratch import Scratch
+from dryas.weighing import weigh
 
 _ABSENT = object()
 

@@ -11,7 +11,7 @@ from dryas.errors import DryasWarning, TaskError
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.walk import walk
-from dryas.runtime.weighing import weigh
+from dryas.weighing import weigh
 
 _WAVE_SECONDS = 5
 _WAVE_BYTES = 64 << 20

@@ -1,0 +1,1 @@
+"""Python values in bulk: many records in a few arrays, with every value and type kept exactly."""

@@ -1,0 +1,135 @@
+"""Columns in Arrow's memory, and the uncopied ways between that and NumPy's.
+
+Arrow's own converters import pandas, which takes longer than most queries do.
+"""
+
+import datetime as dt
+from collections.abc import Iterator
+from importlib import import_module
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.kinds import (
+    ROWS_AT_A_TIME,
+    Coded,
+    Column,
+    Lists,
+    Mixed,
+    Numbers,
+    Objects,
+    Repeated,
+    Rows,
+    offsets_of,
+)
+
+
+class _OnFirstUse:
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self._module), name)
+
+
+pa, pc = _OnFirstUse("pyarrow"), _OnFirstUse("pyarrow.compute")
+
+_SCALARS = {"large_string": str, "date32[day]": dt.date, "timestamp[us]": dt.datetime}
+
+
+class Arrow(Column):
+    """Any Arrow array. Once `opened`, it has no nulls, and is not one of numbers or lists."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    @property
+    def kind(self) -> Any:
+        return _SCALARS.get(str(self.array.type), self.array.type)
+
+    def take(self, rows: Rows) -> Column:
+        return Arrow(pc.take(self.array, to_arrow(rows), boundscheck=False))
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[Any]:
+        starts = range(0, len(self), ROWS_AT_A_TIME)
+        return chain.from_iterable(self.array.slice(i, ROWS_AT_A_TIME).to_pylist() for i in starts)
+
+
+def opened(array: Any) -> Column:
+    """The array's values, in the kind of column that operations expect for their Python type."""
+    kind, types = array.type, pa.types
+    if types.is_null(kind):
+        return Repeated(None, len(array))
+    if array.null_count:
+        parts = [opened(array.drop_null()), Repeated(None, array.null_count)]
+        return Mixed(to_numpy(array.is_null()).view(np.int8), parts)
+    if types.is_boolean(kind):
+        return Numbers(to_numpy(array))
+    if types.is_floating(kind):
+        return Numbers(to_numpy(array).astype(np.float64, copy=False))
+    if types.is_integer(kind):
+        values = to_numpy(array)
+        if values.dtype == np.uint64 and values.max(initial=0) >= 2**63:
+            return Objects(values.tolist())
+        return Numbers(values.astype(np.int64, copy=False))
+    if types.is_dictionary(kind):
+        return Coded(to_numpy(array.indices), opened(array.dictionary))
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return Lists(offsets_of(to_numpy(pc.list_value_length(array))), opened(array.flatten()))
+    if types.is_string(kind) or types.is_string_view(kind):
+        return Arrow(array.cast(pa.large_string()))
+    if types.is_timestamp(kind) and kind.unit in ("s", "ms"):
+        return Arrow(array.cast(pa.timestamp("us", kind.tz)))
+    return Arrow(array)
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """An array without nulls; dates and times as their counts of ticks."""
+    if pa.types.is_boolean(array.type):
+        bits = np.frombuffer(array.buffers()[1] or b"", np.uint8)
+        flags = np.unpackbits(bits, count=array.offset + len(array), bitorder="little")
+        return flags[array.offset :].view(bool)
+    is_float, is_unsigned = pa.types.is_floating, pa.types.is_unsigned_integer
+    letter = "f" if is_float(array.type) else "u" if is_unsigned(array.type) else "i"
+    return _buffer(array, 1, f"{letter}{array.type.byte_width}", len(array))
+
+
+def to_arrow(values: NDArray[Any], arrow_type: Any = None) -> Any:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(
+        arrow_type or pa.from_numpy_dtype(values.dtype), len(values), buffers
+    )
+
+
+def text_buffers(text: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Of a `large_string` array: string i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`."""
+    if not len(text):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    offsets = _buffer(text, 1, "i8", len(text) + 1)
+    data = np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return (offsets - offsets[0] if offsets[0] else offsets), data
+
+
+def text_of(offsets: NDArray[np.int64], data: Any) -> Any:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def encoded(strings: Any) -> Any:
+    """Python's strings as an array. A lone surrogate raises `UnicodeEncodeError`."""
+    whole = "".join(strings)
+    lengths = map(len, strings if whole.isascii() else map(str.encode, strings))
+    return text_of(offsets_of(np.fromiter(lengths, np.int64, len(strings))), whole.encode())
+
+
+def _buffer(array: Any, index: int, dtype: str, count: int) -> NDArray[Any]:
+    if not count:
+        return np.zeros(0, dtype)
+    start = array.offset * np.dtype(dtype).itemsize
+    return np.frombuffer(array.buffers()[index], dtype, count, start)

@@ -1,0 +1,146 @@
+"""The forms that records take inside a task.
+
+A batch is an ndarray (a record is a row), an Arrow batch or array, or any other iterable of Python
+objects, such as a `Column`.
+
+An iterator can be read only once, so what leaves a stage is a block: a list of the others.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dryas.columns.arrow import opened
+from dryas.columns.distinct import has_nan
+from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
+from dryas.columns.lifting import FEWEST_ROWS, Lines, lift
+from dryas.columns.records import Records
+from dryas.columns.row import Row, row_type
+from dryas.errors import TaskError
+from dryas.weighing import weigh
+
+Batch: TypeAlias = Any
+Block: TypeAlias = list[Batch]
+
+_MOST_ROWS = 1 << 17  # in a column, so that a function's intermediate values stay in the cache
+_CHUNK_RECORDS = 1 << 14
+_CHUNK_BYTES = 8 << 20
+_SCALARS = {bool, int, float, str}
+
+
+def is_arrow(batch: Batch) -> bool:
+    arrow = sys.modules.get("pyarrow")  # if it is not loaded, nothing came from it
+    return arrow is not None and isinstance(batch, arrow.RecordBatch | arrow.Array)
+
+
+def is_columnar(batch: Batch) -> bool:
+    return isinstance(batch, np.ndarray) or is_arrow(batch)
+
+
+def records_in(batch: Batch) -> Iterable[Any]:
+    return chain.from_iterable(_from_arrow(batch)) if is_arrow(batch) else batch
+
+
+def records(batches: Iterable[Batch]) -> Iterator[Any]:
+    return chain.from_iterable(map(records_in, batches))
+
+
+def as_columns(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The records in columns, wherever there are enough of them; the others as they came."""
+    for batch in batches:
+        if isinstance(batch, Iterator):
+            yield from _read_ahead(batch)
+        elif len(batch) < FEWEST_ROWS:
+            yield iter(batch) if isinstance(batch, Column) else batch
+        elif isinstance(batch, Column | Lines):
+            yield batch.lifted() if isinstance(batch, Lines) else batch
+        else:
+            pieces = -(-len(batch) // _MOST_ROWS)
+            size = -(-len(batch) // pieces)
+            yield from (_as_column(batch[at : at + size]) for at in range(0, len(batch), size))
+
+
+def chunks_of(values: Iterator[Any], size: int = _CHUNK_RECORDS) -> Iterator[list[Any]]:
+    """Lists that grow from `size`. A failure upstream comes after the records before it."""
+    for first in values:
+        chunk = [first]
+        try:
+            chunk.extend(islice(values, min(size - 1, _CHUNK_BYTES // max(1, weigh(first, 2)))))
+        except TaskError:
+            yield chunk
+            raise
+        yield chunk
+        size = min(2 * size, _CHUNK_RECORDS)
+
+
+def _read_ahead(values: Iterator[Any]) -> Iterator[Batch]:
+    """Never further than has been used, and only scalars: an object might yet be changed."""
+    yield islice(values, FEWEST_ROWS)
+    for first in values:
+        if type(first) not in _SCALARS:
+            yield chain([first], values)
+            return
+        for chunk in chunks_of(chain([first], values), FEWEST_ROWS):
+            yield _as_column(chunk) if len(chunk) >= FEWEST_ROWS else chunk
+
+
+def _as_column(batch: Batch) -> Batch:
+    if is_arrow(batch):
+        return Records.of_table(batch) if hasattr(batch, "columns") else opened(batch)
+    if isinstance(batch, np.ndarray):
+        return NumPyRows(batch) if type(batch) is np.ndarray and batch.dtype != object else batch
+    column = lift(batch)
+    return Objects(batch) if has_nan(column) else column  # a container knows a NaN by its identity
+
+
+def read_only(batch: Batch) -> Batch:
+    """Arrays are shared between tasks, so no function may write to one."""
+    if isinstance(batch, np.ndarray) and batch.flags.writeable:
+        batch = batch.view()
+        batch.flags.writeable = False
+    return batch
+
+
+def to_columnar(values: list[Any]) -> Batch:
+    """Rows and dicts as an Arrow batch, text as an Arrow array, and numbers as an ndarray."""
+    first = values[0]
+    if isinstance(first, Row | dict | str | bytes):
+        import pyarrow as pa
+
+        if isinstance(first, Row):
+            return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+        array = pa.array(values)
+        return pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
+    array = np.array(values)
+    if array.dtype.kind in "OUS":  # NumPy would turn (1, "a") into two strings
+        raise TypeError(
+            f"records such as {first!r} fit neither an array nor a table; use map_partitions"
+        )
+    return array
+
+
+def to_array(batch: Batch) -> np.ndarray[Any, Any]:
+    """A batch as an ndarray with a row for each record."""
+    if isinstance(batch, Numbers | NumPyRows):
+        return batch.array
+    fields = batch.fields if isinstance(batch, Records) and batch.shape.is_sequence else []
+    if fields and all(isinstance(field, Numbers) for field in fields):
+        return np.column_stack(list(map(to_array, fields)))
+    if not is_arrow(batch):
+        return np.asarray(list(batch) if isinstance(batch, Column | Lines) else batch)
+    if hasattr(batch, "columns"):
+        return np.column_stack([to_array(column) for column in batch.columns])
+    return np.asarray(batch.to_numpy(zero_copy_only=False))
+
+
+def _from_arrow(batch: Batch) -> Iterator[Iterable[Any]]:
+    for start in range(0, len(batch), ROWS_AT_A_TIME):
+        part = batch.slice(start, ROWS_AT_A_TIME)
+        if hasattr(part, "columns"):
+            columns = [column.to_pylist() for column in part.columns]
+            yield map(row_type(tuple(part.schema.names)), zip(*columns, strict=True))
+        else:
+            yield part.to_pylist()

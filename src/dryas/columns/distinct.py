@@ -1,0 +1,150 @@
+"""Finds which rows of a column are equal, as a dict would, but with all NaNs equal too."""
+
+import datetime as dt
+import math
+from collections.abc import Hashable
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.arrow import Arrow, to_arrow, to_numpy
+from dryas.columns.kinds import (
+    Coded,
+    Column,
+    Lists,
+    Mixed,
+    Numbers,
+    NumPyRows,
+    Objects,
+    Repeated,
+    Rows,
+)
+from dryas.columns.lifting import FEWEST_ROWS
+from dryas.columns.records import Records
+
+_NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
+
+
+class Distinct(NamedTuple):
+    """Values are numbered in the order of their first appearance."""
+
+    codes: Rows  # the number of each row's value
+    firsts: Rows  # the row in which each value first appears
+
+    def members(self) -> list[Rows]:
+        """The rows of each value."""
+        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.firsts)))
+        return np.split(np.argsort(self.codes, kind="stable"), ends)[:-1]
+
+
+def distinct(column: Column) -> Distinct:
+    """Raises Python's `TypeError` for values that cannot be hashed."""
+    if len(column) < FEWEST_ROWS:
+        return _by_dict(column)
+    return _renumbered(_labels(column))
+
+
+def canonical(key: Any) -> Hashable:
+    """The key with each NaN replaced by one object, which a dict then finds by identity."""
+    if type(key) in _NEVER_NAN:
+        return key  # type: ignore[no-any-return]
+    if isinstance(key, tuple):
+        items = tuple(map(canonical, key))
+        unchanged = all(new is old for new, old in zip(items, key, strict=True))
+        return key if unchanged else tuple.__new__(type(key), items)
+    return math.nan if isinstance(key, Number | np.generic) and key != key else key
+
+
+def has_nan(column: Column) -> bool:
+    match column:
+        case Numbers() | NumPyRows():
+            return column.array.dtype.kind == "f" and bool(np.isnan(column.array).any())
+        case Records():
+            return any(map(has_nan, column.fields))
+        case Mixed():
+            return any(map(has_nan, column.parts))
+        case Lists() | Coded():
+            return has_nan(column.items if isinstance(column, Lists) else column.values)
+    return False
+
+
+def _labels(column: Column) -> NDArray[np.int64]:
+    """An integer for each row, equal for equal values."""
+    match column:
+        case Repeated():
+            hash(column.value)
+            return np.zeros(len(column), np.int64)
+        case Numbers() | NumPyRows() if column.array.ndim == 1 and column.array.dtype.kind in "biu":
+            return column.array.astype(np.int64, copy=False)
+        case Numbers():  # adding 0 turns −0 into 0
+            return np.where(np.isnan(column.array), np.nan, column.array + 0.0).view(np.int64)
+        case Arrow() if column.kind is str:
+            return to_numpy(column.array.dictionary_encode().indices).astype(np.int64)
+        case Arrow() if column.kind in (dt.date, dt.datetime):
+            return to_numpy(column.array).astype(np.int64, copy=False)
+        case Coded() if len(column.values) <= len(column):
+            return distinct(column.values).codes.take(column.codes)
+        case Coded():
+            return _labels(column.decoded())
+        case Records() if issubclass(column.shape.cls, tuple):
+            return _labels_of_tuples(column)
+        case Mixed():
+            return _labels_of_parts(column)
+    return _by_dict(column).codes
+
+
+def _labels_of_tuples(column: Records) -> NDArray[np.int64]:
+    combined, span = np.zeros(len(column), np.int64), 1
+    for labels in map(_labels, column.fields):
+        least = int(labels.min())
+        if (width := int(labels.max()) - least + 1) * span >= 2**62:
+            combined, labels = _renumbered(combined).codes, _renumbered(labels).codes
+            least, span, width = 0, len(column), len(column)
+        combined, span = combined * width + (labels - least), span * width
+    return combined
+
+
+def _labels_of_parts(column: Mixed) -> NDArray[np.int64]:
+    """Values of different kinds can be equal, as 1 and 1.0 are."""
+    labels = np.full(len(column), -1)  # for None
+    parts = {index: part for index, part in enumerate(column.parts) if part.kind is not type(None)}
+    numbers: dict[Any, int] = {None: -1}
+    for index, part in parts.items():
+        codes, firsts = distinct(part)
+        if len(parts) > 1 or isinstance(part, Objects):
+            shared = [numbers.setdefault(canonical(key), len(numbers)) for key in part.take(firsts)]
+            codes = np.array(shared, np.intp)[codes]
+        labels[column.rows_of(index)] = codes
+    return labels
+
+
+def _renumbered(labels: NDArray[np.int64]) -> Distinct:
+    count, least = len(labels), int(labels.min())
+    if (span := int(labels.max()) - least + 1) > 4 * count:
+        codes = to_numpy(to_arrow(labels).dictionary_encode().indices).astype(np.intp)
+        return Distinct(codes, first_rows(codes, int(codes.max()) + 1))
+    slots = labels - least if least else labels
+    firsts = np.sort(first_rows(slots, span))
+    firsts = firsts[: np.searchsorted(firsts, count)]
+    numbers = np.empty(span, np.intp)
+    numbers[slots[firsts]] = np.arange(len(firsts))
+    return Distinct(numbers.take(slots), firsts)
+
+
+def first_rows(slots: NDArray[Any], span: int) -> Rows:
+    firsts = np.full(span, len(slots))
+    np.minimum.at(firsts, slots, np.arange(len(slots)))
+    return firsts
+
+
+def _by_dict(column: Column) -> Distinct:
+    numbers: dict[Any, int] = {}
+    codes = []
+    for key in column:
+        if (code := numbers.get(key)) is None:
+            code = numbers.setdefault(canonical(key), len(numbers))
+        codes.append(code)
+    array = np.array(codes, np.intp)
+    return Distinct(array, first_rows(array, len(numbers)))

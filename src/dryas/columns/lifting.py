@@ -1,0 +1,80 @@
+"""From Python's lists to columns."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.arrow import Arrow, encoded, pa, pc, to_arrow
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Repeated
+
+FEWEST_ROWS = 200  # Python is quicker with fewer, and need not load Arrow
+
+_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+class Lines:
+    """A block of text as a batch of its lines, which only an interpreted function has to make."""
+
+    def __init__(self, block: str) -> None:
+        self._block = block.removesuffix("\n")
+        self._length = self._block.count("\n") + 1
+        self.nbytes = len(block)  # about
+
+    def lifted(self) -> Column:
+        return Arrow(pc.split_pattern(encoded([self._block]), "\n").flatten())
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._block.split("\n"))
+
+    def __getitem__(self, span: slice) -> list[str]:
+        return list(self)[span]
+
+
+def lift(values: Sequence[Any]) -> Column:
+    """Scalars of one type, or of one type and None, go into arrays. Others stay as they are."""
+    if (
+        isinstance(values, range)
+        and max(map(abs, (values.start, values.stop, values.step))) < 2**62
+    ):
+        return Numbers(np.arange(len(values)) * values.step + values.start)
+    objects = Objects(values)
+    if objects.types == {type(None)}:
+        return Repeated(None, len(values))
+    if len(objects.types) == 2 and type(None) in objects.types:
+        present = lift([value for value in values if value is not None])
+        if not isinstance(present, Objects):
+            choices = np.array([value is None for value in values]).view(np.int8)
+            return Mixed(choices, [present, Repeated(None, len(values) - len(present))])
+    if len(objects.types) == 1:
+        with suppress(OverflowError, UnicodeEncodeError):
+            return _in_an_array(values, type(values[0])) or objects
+    return objects
+
+
+def lift_if_many(values: Sequence[Any]) -> Column:
+    """Or if they start with a number, which needs no Arrow."""
+    is_worthwhile = len(values) >= FEWEST_ROWS or (values and type(values[0]) in _DTYPES)
+    return lift(values) if is_worthwhile else Objects(values)
+
+
+def _in_an_array(values: Sequence[Any], cls: type) -> Column | None:
+    if cls in _DTYPES:
+        return Numbers(np.fromiter(values, _DTYPES[cls], len(values)))
+    if cls is str:
+        return Arrow(encoded(values))
+    if cls is dt.date:
+        days = np.fromiter(map(dt.date.toordinal, values), np.int32) - _EPOCH.toordinal()
+        return Arrow(to_arrow(days, pa.date32()))
+    if cls is dt.datetime and not any(value.tzinfo or value.fold for value in values):
+        ticks = [(value - _EPOCH) // dt.timedelta(microseconds=1) for value in values]
+        return Arrow(to_arrow(np.array(ticks), pa.timestamp("us")))
+    if issubclass(cls, np.generic) and np.dtype(cls).kind in "biuf":
+        return NumPyRows(np.array(values))
+    return None

@@ -1,0 +1,180 @@
+"""What the readers of tables share: their columns, and the class of their records."""
+
+import datetime as dt
+import inspect
+import re
+import types
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from dryas.columns.arrow import Arrow, pa
+from dryas.columns.kinds import Column, Objects, Repeated
+from dryas.columns.records import Records, field_names, shape_of
+from dryas.errors import InputError
+
+SCALAR_TYPES = (int, float, bool, str, dt.date, dt.datetime)
+
+
+def arrow_type(scalar: type) -> Any:
+    names = ("int64", "double", "bool", "string", "date32", "timestamp[us]")
+    return pa.type_for_alias(names[SCALAR_TYPES.index(scalar)])
+
+
+@dataclass(frozen=True)
+class RecordClass:
+    """The user's `schema=`, matched to a table."""
+
+    cls: type
+    columns: dict[str, str]  # by field; a field with a default may have none
+    types: dict[str, type]  # by column, where the field's annotation is a scalar type
+
+    @staticmethod
+    def matching(cls: type, names: Sequence[str], where: str) -> "RecordClass":
+        columns = {}
+        for field, parameter in fields_of(cls).items():
+            alike = [name for name in names if _spelling(name) == _spelling(field)]
+            if field in names or len(alike) == 1:
+                columns[field] = field if field in names else alike[0]
+            elif alike or parameter.default is parameter.empty:
+                raise InputError(
+                    f"{where} has no column {field!r}, which {cls.__name__} needs; name the field "
+                    f"after one of {list(names)}"
+                )
+        scalars = scalar_types(cls)
+        return RecordClass(
+            cls, columns, {c: scalars[f] for f, c in columns.items() if f in scalars}
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        shape = shape_of(self.cls)
+        return shape is not None and len(shape.names) == len(self.columns)
+
+    def records(self, batch: Any) -> Any:
+        names = batch.schema.names
+        fields = [
+            Arrow(batch.column(name)) if name in names else Repeated(None, len(batch))
+            for name in self.columns.values()
+        ]
+        if self.is_plain and (shape := shape_of(self.cls)):
+            return Records(shape, fields, len(batch))
+        rows = zip(*fields, strict=True)
+        return [self.cls(**dict(zip(self.columns, row, strict=True))) for row in rows]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableReader:
+    """Called with one partition's part, it yields that partition's batches."""
+
+    schema: Any  # Arrow's, of the columns that are read
+    record: RecordClass | None = None
+
+    def batches(self, part: Any) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def __call__(self, part: Any) -> Iterator[Any]:
+        return map(self.record.records, self.batches(part)) if self.record else self.batches(part)
+
+    @property
+    def columns(self) -> Mapping[str, str]:
+        """The column behind each name that a function may read, with no other code in between."""
+        if self.record is None:
+            return {name: name for name in self.schema.names}
+        return self.record.columns if self.record.is_plain else {}
+
+    @property
+    def example(self) -> Column:
+        empty = pa.RecordBatch.from_arrays(
+            [pa.nulls(0, f.type) for f in self.schema], schema=self.schema
+        )
+        if self.record is None:
+            return Records.of_table(empty)
+        return (
+            self.record.records(empty) if self.record.is_plain else Objects([], {self.record.cls})
+        )
+
+    def only(self, names: Sequence[str]) -> Self:
+        """For rows that only functions of these columns will see."""
+        return replace(
+            self, schema=pa.schema(map(self.schema.field, names or self.schema.names[:1]))
+        )
+
+    def typed(self, cls: type | None, where: str) -> Self:
+        if cls is None or not self.schema.names:
+            return self
+        record = RecordClass.matching(cls, self.schema.names, where)
+        fields = [self.schema.field(name) for name in dict.fromkeys(record.columns.values())]
+        schema = pa.schema(
+            _as_declared(each, record.types.get(each.name), where) for each in fields
+        )
+        return replace(self, schema=schema, record=record)
+
+
+class RowGroupReader(TableReader):
+    def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
+        """The parts, less the row groups whose `Bounds` by name are useless."""
+        raise NotImplementedError
+
+
+def fields_of(cls: Any) -> dict[str, inspect.Parameter]:
+    if not isinstance(cls, type) or not (names := field_names(cls)):
+        raise InputError(f"schema= takes a dataclass or a NamedTuple with fields, not {cls!r}")
+    parameters = inspect.signature(cls).parameters
+    return {name: parameters[name] for name in names}
+
+
+def scalar_types(cls: type) -> dict[str, type]:
+    """Of the fields that are annotated with one, or with one or None."""
+    try:
+        hints = typing.get_type_hints(cls)
+    except NameError as error:
+        raise InputError(f"{cls.__name__} has an annotation with an unknown {error}") from None
+    found = {}
+    for name, hint in hints.items():
+        is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+        options = set(typing.get_args(hint)) - {type(None)} if is_union else {hint}
+        if len(options) == 1 and (only := options.pop()) in SCALAR_TYPES:
+            found[name] = only
+    return found
+
+
+def without_views(schema: Any) -> Any:
+    """Arrow's kernels do not take the string views that Polars makes."""
+
+    def plain(kind: Any) -> Any:
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(kind.index_type, plain(kind.value_type), kind.ordered)
+        if pa.types.is_large_list(kind):
+            return pa.large_list(kind.value_field.with_type(plain(kind.value_type)))
+        if pa.types.is_struct(kind):
+            return pa.struct([each.with_type(plain(each.type)) for each in kind])
+        views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        return kind if isinstance(kind, pa.BaseExtensionType) else views.get(kind, kind)
+
+    return pa.schema(each.with_type(plain(each.type)) for each in schema)
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _as_declared(field: Any, declared: type | None, where: str) -> Any:
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    words = {
+        int: ("int", "uint"),
+        float: ("halffloat", "float", "double"),
+        bool: ("bool",),
+        str: ("string", "large_string"),
+        dt.date: ("date",),
+        dt.datetime: ("timestamp",),
+    }
+    if declared is None or str(kind).startswith(("null", *words[declared])):
+        return field
+    if declared is float and str(kind).startswith(("decimal", *words[int])):
+        return field.with_type(pa.float64())
+    raise InputError(
+        f"{where}: the column {field.name!r} holds {kind}, but its field is a {declared.__name__}; "
+        "change the field's type"
+    )

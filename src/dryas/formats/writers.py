@@ -1,0 +1,178 @@
+"""The formats that a query can write. Tasks encode their partitions, and the driver joins them."""
+
+import csv
+import datetime as dt
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from types import SimpleNamespace
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from dryas.columns.arrow import pa
+from dryas.columns.batches import Batch, records, to_array
+from dryas.columns.kinds import Numbers, NumPyRows
+from dryas.errors import InputError
+from dryas.formats.names import as_plain_text
+from dryas.formats.tabulating import Spool, arrow_table, columns_of, common_schema, conformed, plain
+
+_ROW_GROUP = 1 << 17  # rows, at the least
+
+
+class Writer:
+    suffix = ".txt"  # of the files in a folder
+    encodes_in_python = True
+
+    def encode(self, batches: Iterator[Batch]) -> Any:
+        """One partition's piece of the output."""
+        return "".join([f"{record}\n" for record in records(batches)]).encode()
+
+    def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        """The same pieces, with the same columns and types."""
+        return pieces
+
+    def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
+        file.writelines(pieces)
+
+
+class JsonLinesWriter(Writer):
+    suffix = ".jsonl"
+
+    def encode(self, batches: Iterator[Batch]) -> bytes:
+        dump = json.JSONEncoder(ensure_ascii=False, default=_for_json).encode
+        return "".join([f"{dump(plain(record))}\n" for record in records(batches)]).encode()
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dt.date | dt.time | Decimal):
+        return str(value) if isinstance(value, Decimal) else value.isoformat()
+    raise InputError(f"JSON cannot hold a {type(value).__name__}; convert it with map first")
+
+
+@dataclass(frozen=True)
+class CsvWriter(Writer):
+    """A piece is the names of its columns, and its rows."""
+
+    names: Sequence[str]  # where they are known beforehand
+    delimiter: str
+    escape_formulas: bool
+    suffix = ".csv"
+
+    def encode(self, batches: Iterator[Batch]) -> list[tuple[list[str], bytes]]:
+        piece = []
+        for columns in filter(None, map(columns_of, batches)):
+            cells = [c if isinstance(c, Numbers) else self._escaped(c) for c in columns.values()]
+            if text := self._lines(zip(*cells, strict=True)):
+                piece.append((list(columns), text))
+        return piece
+
+    def agreed(self, pieces: Iterator[Any]) -> Iterator[tuple[list[str], list[bytes]]]:
+        names, spool = dict.fromkeys(self.names), Spool()
+        for piece in pieces:
+            names |= dict.fromkeys(name for own, _ in piece for name in own)
+            spool.add(piece)
+        header = list(names)
+        return (
+            (header, [self._aligned(own, text, header) for own, text in piece]) for piece in spool
+        )
+
+    def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
+        for index, (header, texts) in enumerate(pieces):
+            if header and not index:
+                file.write(self._lines([self._escaped(header)]))
+            file.writelines(texts)
+
+    def _escaped(self, cells: Iterable[Any]) -> Iterable[Any]:
+        if not self.escape_formulas or (
+            isinstance(cells, NumPyRows) and cells.array.dtype.kind != "U"
+        ):
+            return cells
+        return [as_plain_text(cell) if isinstance(cell, str) else cell for cell in cells]
+
+    def _aligned(self, names: list[str], text: bytes, header: list[str]) -> bytes:
+        if names == header:
+            return text
+        rows = csv.DictReader(
+            io.StringIO(text.decode(), newline=""), names, delimiter=self.delimiter
+        )
+        return self._lines(map(row.get, header) for row in rows)
+
+    def _lines(self, rows: Iterable[Iterable[Any]]) -> bytes:
+        lines: list[str] = []
+        # It quotes only the line breaks that are in its own terminator, so that has both.
+        csv.writer(SimpleNamespace(write=lines.append), delimiter=self.delimiter).writerows(rows)
+        # Readers skip a row of bare delimiters.
+        kept = (
+            line[:-2] if line.strip(f"{self.delimiter}\r\n") else f'""{line[:-2]}' for line in lines
+        )
+        return "".join([f"{line}\n" for line in kept]).encode()
+
+
+@dataclass(frozen=True)
+class ParquetWriter(Writer):
+    schema: Any  # where it is known beforehand
+    suffix = ".parquet"
+    encodes_in_python = False
+
+    def encode(self, batches: Iterator[Batch]) -> Any:
+        return arrow_table(batches, self.schema)
+
+    def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        if self.schema is not None:
+            return pieces
+        schemas, spool = [], Spool()
+        for table in pieces:
+            schemas.append(table.schema)
+            spool.add(table)
+        schema = common_schema(schemas)
+        return (conformed(table, schema) if len(table) else schema.empty_table() for table in spool)
+
+    def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
+        import pyarrow.parquet as pq
+
+        tables = iter(pieces)
+        pending = [next(tables)]
+        with pq.ParquetWriter(file, pending[0].schema) as writer:
+            for table in tables:
+                if sum(map(len, pending)) >= _ROW_GROUP:
+                    writer.write_table(pa.concat_tables(pending))
+                    pending = []
+                pending.append(table)
+            writer.write_table(pa.concat_tables(pending))
+
+
+class NpyWriter(Writer):
+    suffix = ".npy"
+    encodes_in_python = False
+
+    def encode(self, batches: Iterator[Batch]) -> list[Any]:
+        arrays = (to_array(list(b) if isinstance(b, Iterator) else b) for b in batches)
+        return [array for array in arrays if len(array)]
+
+    def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        dtypes, shapes, spool = set(), set(), Spool()
+        for arrays in pieces:
+            dtypes |= {array.dtype for array in arrays}
+            shapes |= {array.shape[1:] for array in arrays}
+            spool.add(arrays)
+        if len(shapes) > 1 or any(dtype.hasobject or dtype.kind in "US" for dtype in dtypes):
+            raise InputError("write_npy needs numbers, or arrays of one shape; try write_parquet")
+        empty = np.empty((0, *(shapes.pop() if shapes else ())), np.result_type(*dtypes or [float]))
+        return (np.concatenate([empty, *arrays]) for arrays in spool)
+
+    def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
+        """NumPy pads a header so that it keeps its size as the number of rows grows."""
+        rows = 0
+        for array in pieces:
+            header = np.lib.format.header_data_from_array_1_0(array := np.ascontiguousarray(array))
+            if not file.tell():
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(array.tobytes())
+            rows += len(array)
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, {**header, "shape": (rows, *array.shape[1:])})

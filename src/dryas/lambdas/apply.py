@@ -1,0 +1,163 @@
+"""Applies one of Python's pure functions to columns, whatever their kinds."""
+
+import operator
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.arrow import Arrow, pa
+from dryas.columns.distinct import has_nan
+from dryas.columns.kinds import (
+    Coded,
+    Column,
+    Lists,
+    Mixed,
+    Numbers,
+    NumPyRows,
+    Objects,
+    Repeated,
+    is_unknown,
+)
+from dryas.columns.mixing import interleave, spread
+from dryas.columns.records import Records, Shape, shape_of
+from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
+from dryas.lambdas.operations.by_row import Operation, by_row, require
+from dryas.lambdas.purity import is_plain, may_be_shared
+from dryas.lambdas.translate import name_of
+from dryas.lambdas.tree import Method, NotCompiledError
+
+_FAMILIES: list[dict[Any, Operation]] = [
+    each.OPERATIONS for each in (arithmetic, text, dates, containers, numpy_scalars)
+]
+_COMPARE_ITEMS: set[Any] = {*arithmetic.COMPARISONS, operator.contains, min, max, sorted}
+_COMPARE_ITEMS |= {Method("count"), Method("index")}
+_SINGLETONS = (None, True, False)
+
+
+def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] = ()) -> Column:
+    """`function(*row)` for each row. Raises `NotCompiledError` unless that is sure."""
+    if any(map(is_unknown, arguments)):
+        return Objects([])
+    require(arguments, f"it calls {name_of(function)}")
+    varying = [each for each in arguments if not isinstance(each, Repeated)]
+    if not varying:
+        return _once(function, arguments, keywords)
+    if mixed := [each for each in varying if isinstance(each, Mixed)]:
+        return _part_by_part(function, arguments, keywords, mixed[0])
+    if any(isinstance(each, Coded) for each in varying):
+        return _value_by_value(function, arguments, keywords, varying)
+    if not keywords and (result := _in_arrays(function, arguments)) is not None:
+        return result
+    _require_plain(function, arguments)
+    if function in _COMPARE_ITEMS and any(isinstance(each, Records | Lists) for each in arguments):
+        require(not any(map(has_nan, arguments)), "a container knows a NaN by its identity")
+    return by_row(function, arguments, keywords)
+
+
+def truth(column: Column) -> NDArray[np.bool_]:
+    if not len(column):
+        return np.zeros(0, bool)
+    verdicts: Any = spread(apply(bool, [column]))
+    return verdicts.array  # type: ignore[no-any-return]
+
+
+def _in_arrays(function: Any, arguments: Sequence[Column]) -> Column | None:
+    match function, arguments:
+        case operator.not_, [column]:
+            return Numbers(~truth(column))
+        case operator.is_ | operator.is_not, [a, b]:
+            return _identity(function, a, b)
+        case _, [Records() as items] if function in (min, max) and items.shape.is_sequence:
+            return apply(function, items.fields) if len(items.stored) > 1 else None
+        case _, [_, _, _, *_] if function in (min, max):
+            return apply(function, [apply(function, arguments[:-1]), arguments[-1]])
+    for operations in _FAMILIES:
+        try:
+            if function in operations and (result := operations[function](*arguments)) is not None:
+                return result
+        except TypeError:  # the wrong number of arguments, of which Python has more to say
+            return None
+    return None
+
+
+def _identity(function: Any, a: Column, b: Column) -> Column:
+    """Columns keep values and not identities, except of these few."""
+    constant, column = (a, b) if isinstance(a, Repeated) else (b, a)
+    known = isinstance(constant, Repeated) and any(constant.value is s for s in _SINGLETONS)
+    require(known or isinstance(column, Objects), "it uses `is` on other than None, True or False")
+    if isinstance(column, Objects):
+        require(isinstance(constant, Repeated), "it uses `is` on two values of the record")
+        return by_row(function, [a, b])
+    if column.kind is bool and constant.kind is bool:
+        return apply(operator.eq if function is operator.is_ else operator.ne, [a, b])
+    return Repeated(function is operator.is_not, len(column))
+
+
+def _once(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...]) -> Column:
+    if function not in (operator.is_, operator.is_not):
+        _require_plain(function, arguments)
+    (result,) = by_row(function, [each.take(np.zeros(1, np.intp)) for each in arguments], keywords)
+    if may_be_shared(function, result):
+        return Repeated(result, len(arguments[0]))
+    return by_row(function, arguments, keywords)
+
+
+def _part_by_part(
+    function: Any, arguments: Sequence[Column], keywords: tuple[str, ...], mixed: Mixed
+) -> Column:
+    pieces = []
+    for index, part in enumerate(mixed.parts):
+        if len(rows := mixed.rows_of(index)) or (index == 0 and not len(mixed)):
+            own = [part if each is mixed else each.take(rows) for each in arguments]
+            pieces.append((rows, apply(function, own, keywords)))
+    return interleave(pieces)
+
+
+def _value_by_value(
+    function: Any, arguments: Sequence[Column], keywords: tuple[str, ...], varying: list[Any]
+) -> Column:
+    coded = varying[0]
+    if len(varying) > 1 or 2 * len(coded.values) >= len(coded):
+        decoded = [each.decoded() if isinstance(each, Coded) else each for each in arguments]
+        return apply(function, decoded, keywords)
+    used = np.bincount(coded.codes, minlength=len(coded.values)) > 0  # an unused one may raise
+    rows = np.flatnonzero(used)
+    own = [(each if isinstance(each, Repeated) else coded.values).take(rows) for each in arguments]
+    codes = coded.codes if used.all() else (np.cumsum(used) - 1)[coded.codes]
+    result = apply(function, own, keywords)
+    if isinstance(result, Objects) and function not in (operator.getitem, Method("get")):
+        return apply(function, [spread(e) if e is coded else e for e in arguments], keywords)
+    return Coded(codes, result) if result.kind is str else result.take(codes)
+
+
+def _require_plain(function: Any, arguments: Sequence[Column]) -> None:
+    """Other classes may do anything in an operator, so only a plain loop may call them."""
+    for position, column in enumerate(arguments):
+        for cls in _classes_of(column):
+            reads_a_field = (
+                position == 0
+                and function in (getattr, operator.getitem)
+                and isinstance(key := arguments[-1], Repeated)
+                and (shape_of(cls) or Shape(dict)).position(function, [key.value], ()) is not None
+            )
+            is_a_class = cls is type and function is isinstance
+            if not (is_plain(cls) or reads_a_field or is_a_class):
+                raise NotCompiledError(f"it applies {name_of(function)} to a {cls.__name__}")
+
+
+def _classes_of(column: Column) -> set[type]:
+    match column:
+        case Objects():
+            return column.types
+        case Repeated() | Numbers() | Lists():
+            return {column.kind}
+        case NumPyRows():
+            return {column.array.dtype.type if column.array.ndim == 1 else np.ndarray}
+        case Records():
+            return {column.shape.cls}
+        case Arrow() if pa.types.is_decimal(column.array.type):
+            return {Decimal}  # whose arithmetic depends on the thread's context
+    return set()  # Arrow's other values are of plain types

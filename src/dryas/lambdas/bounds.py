@@ -1,0 +1,112 @@
+"""Proves from its columns' least and greatest values that a filter keeps no row of a table."""
+
+import datetime as dt
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree
+
+_MIRRORED = {
+    operator.lt: operator.gt,
+    operator.le: operator.ge,
+    operator.gt: operator.lt,
+    operator.ge: operator.le,
+    operator.eq: operator.eq,
+    operator.ne: operator.ne,
+}
+_EITHER = frozenset({True, False})
+
+
+class Bounds(Protocol):
+    """Of one column. NaN lies outside them."""
+
+    @property
+    def least(self) -> Any: ...
+    @property
+    def greatest(self) -> Any: ...
+    @property
+    def has_nulls(self) -> bool: ...
+
+
+class _Field(NamedTuple):
+    name: str
+
+
+class _UnknownError(Exception):
+    """The filter does something else, which could raise."""
+
+
+def rule_out(filters: Sequence[Tree], bounds: Mapping[str, Bounds]) -> bool:
+    """Whether every row fails one of the filters, and none makes a filter raise before that."""
+    try:
+        return any(True not in _Prover(tree, bounds).run(tree.body, {}, set()) for tree in filters)
+    except _UnknownError:
+        return False
+
+
+class _Prover:
+    """A node's value is a column's name, or the set of truth values that it may have."""
+
+    def __init__(self, tree: Tree, bounds: Mapping[str, Bounds]) -> None:
+        self._record, self._bounds = tree.argument, bounds
+
+    def run(self, block: Block, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
+        for step in block.steps:
+            find = self._branch if isinstance(step, If) else self._call
+            known[step] = find(step, known, present)  # type: ignore[arg-type]
+        return _truths(block.result, known)
+
+    def _branch(self, branch: If, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
+        outcomes: set[bool] = set()
+        for verdict in _truths(test := branch.test, known):
+            sure = set(present)
+            if isinstance(test, Call) and test.function is (operator.is_, operator.is_not)[verdict]:
+                sure.add(known[test.arguments[0]].name)
+            block = branch.then if verdict else branch.otherwise
+            outcomes |= self.run(block, {**known, test: frozenset({verdict})}, sure)
+        return frozenset(outcomes)
+
+    def _call(self, call: Call, known: dict[Node, Any], present: set[str]) -> Any:
+        function = call.function
+        match [known.get(each, each) for each in call.arguments]:
+            case [record, Constant(str() as name)] if record is self._record:
+                if function in (getattr, operator.getitem) and name in self._bounds:
+                    return _Field(name)
+            case [frozenset() as truths] if function in (bool, operator.not_):
+                return frozenset(map(function, truths))
+            case [_Field(), Constant(None)] if function in (operator.is_, operator.is_not):
+                return _EITHER
+            case [_Field(name), Constant(value)] if function in _MIRRORED:
+                return self._compare(function, name, value, present)
+            case [Constant(value), _Field(name)] if function in _MIRRORED:
+                return self._compare(_MIRRORED[function], name, value, present)
+            case [Constant(tuple() | frozenset() as values), _Field(name)]:
+                if function is operator.contains:
+                    each = (self._compare(operator.eq, name, value, present) for value in values)
+                    return frozenset({False}).union(*each)
+        raise _UnknownError
+
+    def _compare(self, function: Any, name: str, value: Any, present: set[str]) -> frozenset[bool]:
+        bounds = self._bounds[name]
+        least, greatest = bounds.least, bounds.greatest
+        types = {type(least), type(value)}
+        comparable = types <= {int, float} or types in ({str}, {dt.date}, {dt.datetime})
+        nulls_raise = function not in (operator.eq, operator.ne) and name not in present
+        if not comparable or getattr(value, "tzinfo", None) or (bounds.has_nulls and nulls_raise):
+            raise _UnknownError
+        if function is operator.eq:
+            possible = least <= value <= greatest
+        else:
+            possible = (
+                function is operator.ne or function(least, value) or function(greatest, value)
+            )
+        return _EITHER if possible else frozenset({False})
+
+
+def _truths(node: Node | None, known: dict[Node, Any]) -> frozenset[bool]:
+    if isinstance(node, Constant) and type(node.value) is bool:
+        return frozenset({node.value})
+    if node is None or not isinstance(truths := known.get(node), frozenset):
+        raise _UnknownError
+    return truths

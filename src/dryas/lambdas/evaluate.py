@@ -1,0 +1,120 @@
+"""Evaluates a tree over a column of records. Each arm of a branch sees only its own rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, Rows
+from dryas.columns.mixing import interleave
+from dryas.columns.records import Records, Shape
+from dryas.lambdas.apply import apply, truth
+from dryas.lambdas.operations.by_row import require
+from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree, constants
+
+
+def evaluate(tree: Tree, records: Column) -> Column:
+    """The function's value for each record. Raises `NotCompiledError` unless all are sure.
+
+    On no records it runs every branch, and so checks the types and finds the kind of the result.
+    """
+    scope = _Scope(len(records))
+    scope.values[tree.argument] = records
+    with np.errstate(all="ignore"):
+        return scope.run(tree.body)
+
+
+def flatten(column: Column) -> Column:
+    """The items of each value, end to end."""
+    return _lengths_and_items(column)[1]
+
+
+def _lengths_and_items(column: Column) -> tuple[Any, Column]:
+    count = len(column)
+    if isinstance(column, Lists):
+        return column.lengths, column.items
+    if isinstance(column, Records) and column.shape.is_sequence:
+        width = len(fields := column.fields)
+        pieces = [(np.arange(count) * width + i, field) for i, field in enumerate(fields)]
+        return width, interleave(pieces)
+    if isinstance(column, Mixed):
+        lengths, items = np.zeros(count, np.intp), []
+        for index, part in enumerate(column.parts):
+            lengths[column.rows_of(index)], own = (
+                _lengths_and_items(part) if len(part) else (0, part)
+            )
+            items.append(own)
+        choices = column.choices.repeat(lengths)
+        return lengths, interleave([(np.flatnonzero(choices == i), e) for i, e in enumerate(items)])
+    lists = list(apply(list, [column]))
+    return list(map(len, lists)), Objects([item for each in lists for item in each])
+
+
+class _Scope:
+    """Some of its parent's rows, and the values known for them."""
+
+    def __init__(self, length: int, parent: _Scope | None = None, rows: Any = None) -> None:
+        self.values: dict[Any, Column] = {}  # by node, or by (node, field)
+        self._length, self._parent = length, parent
+        self._rows: Rows = rows
+
+    def run(self, block: Block) -> Column:
+        if block.result is None:
+            require(not self._length, "it raises")
+            return Objects([])
+        for step in block.steps:
+            self.values[step] = self._branch(step) if isinstance(step, If) else self._call(step)
+        return self._value(block.result)
+
+    def _value(self, node: Node) -> Column:
+        if isinstance(node, Constant):
+            return Repeated(node.value, self._length)
+        if node not in self.values:
+            assert self._parent is not None
+            self.values[node] = self._parent._value(node).take(self._rows)
+        return self.values[node]
+
+    def _field(self, node: Node, position: int) -> Column:
+        """Takes the rows of one field, and not of the whole record."""
+        if (node, position) not in self.values:
+            if isinstance(records := self.values.get(node), Records):
+                field = records.field(position)
+            else:
+                assert self._parent is not None
+                field = self._parent._field(node, position).take(self._rows)
+            self.values[node, position] = field
+        return self.values[node, position]
+
+    def _nearest(self, node: Node) -> Column | None:
+        if node in self.values or self._parent is None:
+            return self.values.get(node)
+        return self._parent._nearest(node)
+
+    def _call(self, call: Call) -> Column:
+        function, arguments = call.function, call.arguments
+        if isinstance(function, Shape):
+            return Records(function, list(map(self._value, arguments)), self._length)
+        records = self._nearest(arguments[0]) if arguments else None
+        if isinstance(records, Records) and (rest := constants(call)) is not None:
+            position = records.shape.position(function, rest, call.keywords)
+            if position is not None and -len(records.stored) <= position < len(records.stored):
+                return self._field(arguments[0], position)
+        return apply(function, list(map(self._value, arguments)), call.keywords)
+
+    def _branch(self, branch: If) -> Column:
+        test = self._value(branch.test)
+        if isinstance(test, Repeated) and isinstance(branch.test, Constant):
+            return self.run(branch.then if truth(Repeated(test.value, 1))[0] else branch.otherwise)
+        holds = truth(test)
+        if self._length and (count := np.count_nonzero(holds)) in (0, self._length):
+            return self.run(branch.then if count else branch.otherwise)
+        pieces = []
+        for verdict, block in (True, branch.then), (False, branch.otherwise):
+            rows = np.flatnonzero(holds if verdict else ~holds)
+            arm = _Scope(len(rows), self, rows)
+            if isinstance(test, Numbers) and test.kind is bool:
+                arm.values[branch.test] = Repeated(verdict, len(rows))
+            if block.result is not None or len(rows):
+                pieces.append((rows, arm.run(block)))
+        return interleave(pieces)

@@ -1,0 +1,5 @@
+"""Python's operations on whole columns.
+
+An operation returns None for types that it does not know, and raises `NotCompiledError` for values
+on which it could differ from Python.
+"""

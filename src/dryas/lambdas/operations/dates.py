@@ -1,0 +1,58 @@
+"""Dates, and times without a zone, which Arrow holds as counts of days and of microseconds."""
+
+import datetime as dt
+from functools import partial
+from typing import Any
+
+from dryas.columns.arrow import Arrow, opened, pa, pc, to_numpy
+from dryas.columns.kinds import Column, Numbers, Repeated
+from dryas.columns.lifting import lift
+from dryas.lambdas.operations.arithmetic import COMPARISONS
+from dryas.lambdas.operations.by_row import Operation
+from dryas.lambdas.tree import Method
+
+_FIELDS = {dt.date: ("year", "month", "day")}
+_FIELDS[dt.datetime] = (*_FIELDS[dt.date], "hour", "minute", "second")  # type: ignore[assignment]
+
+
+def _class_of(column: Column) -> Any:
+    """With pandas installed, nanoseconds become its subclass of `datetime`."""
+    if not isinstance(column, Arrow):
+        return None
+    return dt.datetime if column.array.type == "timestamp[ns]" else column.kind
+
+
+def _field(dates: Any, *names: Any) -> Column | None:
+    match names:
+        case [Repeated(value=name)] if name in _FIELDS.get(_class_of(dates), ()):
+            return opened(pc.call_function(name, [dates.array]))
+    return None
+
+
+def _weekday(monday: int, dates: Any, *rest: Column) -> Column | None:
+    if rest or _class_of(dates) not in _FIELDS:
+        return None
+    return Numbers(to_numpy(pc.day_of_week(dates.array)) + monday)
+
+
+def _date(times: Any, *rest: Column) -> Column | None:
+    if rest or _class_of(times) is not dt.datetime:
+        return None
+    return Arrow(times.array.cast(pa.date32()))
+
+
+def _compare(function: Any, a: Column, b: Column) -> Column | None:
+    if a.kind not in _FIELDS or a.kind != b.kind:
+        return None
+    sides = [lift([each.value]) if isinstance(each, Repeated) else each for each in (a, b)]
+    ticks = [to_numpy(side.array) for side in sides if isinstance(side, Arrow)]
+    return Numbers(function(*ticks)) if len(ticks) == 2 else None
+
+
+OPERATIONS: dict[Any, Operation] = {
+    getattr: _field,
+    Method("weekday"): partial(_weekday, 0),
+    Method("isoweekday"): partial(_weekday, 1),
+    Method("date"): _date,
+    **{each: partial(_compare, each) for each in COMPARISONS},
+}

@@ -1,0 +1,60 @@
+"""Which calls depend on their arguments alone, and so may be made in any order, or only once."""
+
+import datetime as dt
+import math
+import operator
+from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.records import Shape
+from dryas.columns.row import Row
+from dryas.lambdas.tree import Method, unpack
+
+IMMUTABLE = frozenset(
+    {type(None), bool, int, float, complex, str, bytes, range, slice, tuple, frozenset}
+    | {dt.date, dt.datetime, dt.time, dt.timedelta}
+    | {np.dtype(code).type for code in "?bhilqBHILQefd"}
+)
+CONTAINERS = frozenset({list, dict, set})
+
+_OPERATORS = """
+    add sub mul truediv floordiv mod pow neg pos abs invert and_ or_ xor lshift rshift not_ truth
+    lt le eq ne gt ge is_ is_not contains getitem itemgetter attrgetter
+"""
+_FUNCTIONS = frozenset(
+    [getattr(operator, name) for name in _OPERATORS.split()]
+    + [each for name, each in vars(math).items() if callable(each) and name[0] != "_"]
+    + [abs, all, any, ascii, bool, chr, divmod, float, format, getattr, int, isinstance, len]
+    + [list, max, min, ord, pow, repr, round, slice, sorted, str, str.__str__, sum, tuple, unpack]
+    + [dt.date, dt.datetime, dt.timedelta, dt.date.fromisoformat, dt.datetime.fromisoformat]
+)
+_METHODS = frozenset(name for name in dir(str) if name[0] != "_") | {
+    *("get", "is_integer", "bit_length", "bit_count", "decode"),
+    *("date", "isoformat", "isoweekday", "strftime", "toordinal", "total_seconds", "weekday"),
+    *("count", "sum", "mean", "min", "max", "first"),  # of a group
+}
+
+
+def is_pure(function: Any) -> bool:
+    """That is, on values of plain types."""
+    if isinstance(function, Method):
+        return function.name in _METHODS
+    return isinstance(function, Shape) or (
+        isinstance(function, BuiltinFunctionType | FunctionType | WrapperDescriptorType | type)
+        and function in _FUNCTIONS
+    )
+
+
+def is_plain(cls: type) -> bool:
+    return cls in IMMUTABLE or cls in CONTAINERS or issubclass(cls, Row)
+
+
+def may_be_shared(function: Any, result: Any) -> bool:
+    """Whether one result can stand for those of many calls. A new list for each record cannot."""
+    if function in (operator.getitem, operator.itemgetter, operator.attrgetter, Method("get")):
+        return True
+    if type(result) is tuple:
+        return all(type(item) not in CONTAINERS for item in result) or isinstance(function, Shape)
+    return type(result) in IMMUTABLE

@@ -1,0 +1,225 @@
+"""From a callable to its tree. Calls to small functions are inlined, and constants are folded.
+
+A call that cannot be seen into stays in the tree, so that the planner still learns which columns
+the function reads. `obstacle` then says why it cannot be compiled.
+"""
+
+import dataclasses
+import inspect
+import operator
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any
+
+from dryas.columns.records import Shape, shape_of
+from dryas.lambdas.bytecode import execute
+from dryas.lambdas.purity import is_plain, is_pure, may_be_shared
+from dryas.lambdas.tree import (
+    Argument,
+    Block,
+    Call,
+    Constant,
+    If,
+    Method,
+    Node,
+    NotCompiledError,
+    Tree,
+    invoke,
+)
+
+_MOST_STEPS = 1000
+_DEEPEST_CALL = 8
+_SEE_THE_FRAME = (locals, vars, eval, exec, breakpoint)
+_ABSENT = object()
+
+
+def compiler_is_on() -> bool:
+    return os.environ.get("DRYAS_COMPILE", "").strip().lower() not in ("0", "false", "no", "off")
+
+
+def translate(function: Callable[[Any], Any]) -> Tree:
+    """Raises `NotCompiledError` if the function's own code cannot be read."""
+    builder, argument = _Builder(), Argument()
+    try:
+        if isinstance(function, FunctionType):
+            result = builder.inline(function, [argument], ())
+        else:
+            result = builder.call(Constant(function), [argument], ())
+    except RecursionError:
+        raise NotCompiledError("it is too deeply nested") from None
+    return Tree(argument, Block(builder.steps, result))
+
+
+def obstacle(tree: Tree) -> str | None:
+    for block in tree.blocks():
+        for step in block.steps if block.result is not None else ():
+            if isinstance(step, Call) and not is_pure(step.function):
+                return f"it calls {name_of(step.function)}"
+    return None
+
+
+def name_of(function: Any) -> str:
+    if isinstance(function, Method):
+        return f".{function.name}()"
+    if function is operator.call:
+        return "a function that depends on the record"
+    return f"{getattr(function, '__name__', type(function).__name__)}()"
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.steps: list[Call | If] = []
+        self._budget = _MOST_STEPS
+        self._inlining: list[FunctionType] = []
+
+    def emit(self, function: Any, *arguments: Node, keywords: tuple[str, ...] = ()) -> Node:
+        self._budget -= 1
+        if self._budget < 0:
+            raise NotCompiledError("it is too long")
+        values = [each.value for each in arguments if isinstance(each, Constant)]
+        if len(values) == len(arguments) and _can_fold(function, values):
+            with suppress(Exception):  # it raises again, if a record comes this way
+                if may_be_shared(function, result := invoke(function, values, keywords)):
+                    return Constant(result)
+        self.steps.append(call := Call(function, arguments, keywords))
+        return call
+
+    def attribute(self, owner: Node, name: str) -> Node:
+        if isinstance(owner, Constant) and (value := _stored(owner.value, name)) is not _ABSENT:
+            return Constant(value)
+        return self.emit(getattr, owner, Constant(name))
+
+    def method(self, owner: Node, name: str) -> list[Node]:
+        if isinstance(owner, Constant) and (value := _stored(owner.value, name)) is not _ABSENT:
+            return [Constant(value)]
+        return [Constant(Method(name)), owner]
+
+    def call(self, callee: Node, arguments: Sequence[Node], keywords: tuple[str, ...]) -> Node:
+        if not isinstance(callee, Constant):
+            return self.emit(operator.call, callee, *arguments, keywords=keywords)
+        function = callee.value
+        if any(function is each for each in _SEE_THE_FRAME):
+            raise NotCompiledError(f"it calls {name_of(function)}")
+        outer, self.steps = self.steps, []
+        try:
+            result = self._look_into(function, arguments, keywords)
+        except NotCompiledError:
+            result = None
+        self.steps = outer + self.steps if result is not None else outer
+        return result or self.emit(function, *arguments, keywords=keywords)
+
+    def inline(
+        self, function: FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
+    ) -> Node | None:
+        if function in self._inlining or len(self._inlining) == _DEEPEST_CALL:
+            raise NotCompiledError("it is recursive")
+        self._inlining.append(function)
+        try:
+            return execute(function, _bind(function, arguments, keywords), self)
+        finally:
+            self._inlining.pop()
+
+    def _look_into(
+        self, function: Any, arguments: Sequence[Node], keywords: tuple[str, ...]
+    ) -> Node | None:
+        cls = type(function)
+        if cls is FunctionType:
+            return self.inline(function, arguments, keywords)
+        if cls is MethodType:
+            receiver = Constant(function.__self__)
+            return self.call(Constant(function.__func__), [receiver, *arguments], keywords)
+        if cls is partial and not set(keywords) & set(function.keywords):
+            given = [*map(Constant, function.args), *arguments]
+            given += map(Constant, function.keywords.values())
+            return self.call(Constant(function.func), given, (*keywords, *function.keywords))
+        if cls is BuiltinMethodType and is_plain(type(function.__self__)):  # table.get
+            receiver = Constant(function.__self__)
+            if function.__name__ in ("__contains__", "__getitem__"):
+                return self.emit(getattr(operator, function.__name__), receiver, *arguments)
+            return self.emit(Method(function.__name__), receiver, *arguments, keywords=keywords)
+        if cls is MethodDescriptorType and function.__objclass__ is str and arguments:
+            text = self.emit(str.__str__, arguments[0])  # str.count must still refuse a list
+            return self.emit(Method(function.__name__), text, *arguments[1:], keywords=keywords)
+        if cls in (operator.itemgetter, operator.attrgetter) and len(arguments) == 1:
+            keys = function.__reduce__()[1]
+            items = [self._got(cls, arguments[0], key) for key in keys]
+            return items[0] if len(items) == 1 else self.emit(Shape(tuple), *items)
+        if function is dict and len(keywords) == len(arguments):
+            return self.emit(Shape(dict, keywords), *arguments)
+        if cls is type and (shape := shape_of(function)):
+            return self.emit(shape, *_fields(function, arguments, keywords))
+        return None
+
+    def _got(self, getter: type, record: Node, key: Any) -> Node:
+        if getter is operator.itemgetter:
+            return self.emit(operator.getitem, record, Constant(key))
+        for name in key.split("."):
+            record = self.attribute(record, name)
+        return record
+
+
+def _can_fold(function: Any, values: Sequence[Any]) -> bool:
+    if function == Shape(tuple):
+        return True
+    return is_pure(function) and all(is_plain(type(value)) for value in values)
+
+
+def _stored(owner: Any, name: str) -> Any:
+    """An attribute that is only looked up, and not computed afresh at each reading."""
+    cls: Any = type(owner)
+    if isinstance(owner, ModuleType):
+        return getattr(owner, name, _ABSENT)
+    found = inspect.getattr_static(owner, name, _ABSENT)
+    if found is _ABSENT or isinstance(cls.__getattribute__, FunctionType):
+        return _ABSENT
+    is_computed = isinstance(found, property) or (
+        hasattr(found, "__get__")
+        and not callable(found)
+        and not isinstance(found, classmethod | MemberDescriptorType)
+        and not isinstance(owner, tuple)
+    )
+    return _ABSENT if is_computed else getattr(owner, name, _ABSENT)
+
+
+def _bind(
+    function: FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
+) -> dict[str, Node]:
+    code = function.__code__
+    if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise NotCompiledError("it takes *args or **kwargs")
+    if not keywords and not code.co_kwonlyargcount and len(arguments) == code.co_argcount:
+        return dict(zip(code.co_varnames, arguments, strict=False))
+    return _bound(inspect.signature(function, follow_wrapped=False), arguments, keywords)
+
+
+def _fields(cls: type, arguments: Sequence[Node], keywords: tuple[str, ...]) -> list[Node]:
+    bound = _bound(inspect.signature(cls), arguments, keywords)
+    if not dataclasses.is_dataclass(cls):
+        return list(bound.values())
+    for each in dataclasses.fields(cls):
+        if each.default_factory is not dataclasses.MISSING and isinstance(
+            bound[each.name], Constant
+        ):
+            raise NotCompiledError("a field has a default factory")
+    return [bound[each.name] for each in dataclasses.fields(cls)]
+
+
+def _bound(
+    signature: inspect.Signature, arguments: Sequence[Node], keywords: tuple[str, ...]
+) -> dict[str, Node]:
+    try:
+        given = invoke(signature.bind, arguments, keywords).arguments
+    except TypeError as error:
+        raise NotCompiledError(f"its arguments do not fit: {error}") from None
+    parameters = signature.parameters
+    return {name: given.get(name) or Constant(each.default) for name, each in parameters.items()}

@@ -1,0 +1,105 @@
+"""The expression tree of a function of one record.
+
+A node is its own identity: where Python computes a value once and uses it twice, so does the tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+
+class NotCompiledError(Exception):
+    """A function, or one batch of its records, must run as Python. The message says why."""
+
+
+@dataclass(eq=False)
+class Argument:
+    """The record."""
+
+
+@dataclass(eq=False)
+class Constant:
+    value: Any
+
+
+@dataclass(eq=False)
+class Call:
+    """Any operation: `a + b` calls `operator.add`, and `r.x` calls `getattr`."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Node, ...]
+    keywords: tuple[str, ...] = ()  # the names of the last arguments
+
+
+@dataclass(eq=False)
+class If:
+    test: Node
+    then: Block
+    otherwise: Block
+
+
+@dataclass(eq=False)
+class Block:
+    """Every step runs, in order, since one whose value is never used may still raise."""
+
+    steps: list[Call | If]
+    result: Node | None  # None if the block ends in `raise`
+
+
+Node: TypeAlias = Argument | Constant | Call | If
+
+
+@dataclass(eq=False)
+class Tree:
+    argument: Argument
+    body: Block
+
+    def calls(self) -> Iterator[Call]:
+        return (step for block in self.blocks() for step in block.steps if isinstance(step, Call))
+
+    def blocks(self) -> Iterator[Block]:
+        pending = [self.body]
+        while pending:
+            yield (block := pending.pop())
+            for step in reversed(block.steps):
+                if isinstance(step, If):
+                    pending += step.otherwise, step.then
+
+    def uses(self) -> list[Call] | None:
+        """The calls on the record with constants alone; None if it is used in any other way."""
+        for block in self.blocks():
+            tests = (step.test for step in block.steps if isinstance(step, If))
+            if self.argument in (block.result, *tests):
+                return None
+        uses = [call for call in self.calls() if self.argument in call.arguments]
+        return uses if all(constants(call) is not None for call in uses) else None
+
+
+@dataclass(frozen=True)
+class Method:
+    """Calls the method of this name on its first argument."""
+
+    name: str
+
+    def __call__(self, receiver: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return getattr(receiver, self.name)(*arguments, **keywords)
+
+
+def constants(call: Call) -> list[Any] | None:
+    """The values of the arguments after the first, if all are constant."""
+    values = [each.value for each in call.arguments[1:] if isinstance(each, Constant)]
+    return values if len(values) == len(call.arguments) - 1 else None
+
+
+def invoke(function: Callable[..., Any], values: Any, keywords: tuple[str, ...]) -> Any:
+    positional = len(values) - len(keywords)
+    return function(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
+
+
+def unpack(value: Any, count: int) -> tuple[Any, ...]:
+    """The right side of `a, b = value`."""
+    if len(value) != count:
+        raise ValueError
+    return tuple(value)

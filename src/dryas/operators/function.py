@@ -1,0 +1,121 @@
+"""A user's function of one record: compiled on the batches that allow it, and else called."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+from dryas.columns.batches import Batch, as_columns, records, records_in
+from dryas.columns.kinds import Column, Objects, is_unknown
+from dryas.errors import TaskError
+from dryas.lambdas.capture import capture, describe
+from dryas.lambdas.evaluate import evaluate
+from dryas.lambdas.translate import compiler_is_on, obstacle, translate
+from dryas.lambdas.tree import NotCompiledError, Tree
+from dryas.operators.step import Gil
+
+
+class RecordFunction:
+    """It is only called until `planned` has made a compiled copy, for one run of one stage."""
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[Any], Any],
+        finish: Callable[[Column], Any] | None = None,
+    ) -> None:
+        self.call = capture(function)
+        self.label = f"{name}({describe(function)})"
+        self.obstacle: str | None = "DRYAS_COMPILE=0"
+        self.gil = Gil.HELD
+        self.example: Column = Objects([])  # of its results
+        self.batches_compiled = self.batches_tripped = 0
+        self._finish = finish  # what its operator does with a column of results
+
+    def planned(self, example: Column) -> RecordFunction:
+        """`example` has no rows, and the types of the records as far as they are known."""
+        if not compiler_is_on():
+            return self
+        planned = copy.copy(self)
+        try:
+            planned.obstacle = obstacle(planned.tree)
+            if planned.obstacle is None:
+                results = evaluate(planned.tree, example)
+                finished = results if is_unknown(results) else planned._finished(results)
+                planned.example = finished if isinstance(finished, Column) else results
+        except NotCompiledError as error:
+            planned.obstacle = str(error)
+        if not (isinstance(example, Objects) or is_unknown(planned.example)):
+            planned.gil = Gil.COMPILED
+        return planned
+
+    @cached_property
+    def tree(self) -> Tree:
+        return translate(self.call)
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.label}: {f'python ({self.obstacle})' if self.obstacle else 'compiled'}"
+
+    def on(self, batch: Batch) -> Any:
+        """The column of results; or None, if this batch must run as Python."""
+        if self.obstacle is not None:
+            return None
+        try:
+            if isinstance(batch, Column) and len(batch):
+                results = self._finished(evaluate(self.tree, batch))
+                self.batches_compiled += 1
+                return results
+        except NotCompiledError:
+            pass
+        self.batches_tripped += 1
+        return None
+
+    def over(self, batches: Iterator[Batch]) -> Iterator[tuple[Any, Any]]:
+        """(records, their results), or (records, None) for those that must run as Python."""
+        if self.obstacle is not None:
+            yield records(batches), None
+            return
+        for batch in as_columns(batches):
+            yield records_in(batch), self.on(batch)
+
+    def pairs(self, batches: Iterator[Batch]) -> Iterator[tuple[Any, Any]]:
+        """(result, record) for each record."""
+        return chain.from_iterable(
+            self.interpreted(values) if results is None else zip(results, values, strict=True)
+            for values, results in self.over(batches)
+        )
+
+    def interpreted(self, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        call = self.call
+        for record in values:
+            try:
+                yield call(record), record
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+
+    def _finished(self, results: Column) -> Any:
+        return results if self._finish is None else self._finish(results)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker reads the function again, since its modules may hold other values."""
+        return {**{k: v for k, v in vars(self).items() if k != "tree"}, "example": Objects([])}
+
+
+class CallsFunctions:
+    """A step or a sink whose functions each take its input records."""
+
+    functions: tuple[RecordFunction, ...] = ()
+
+    @property
+    def gil(self) -> Gil:
+        gils = {function.gil for function in self.functions}
+        return Gil.HELD if Gil.HELD in gils else Gil.COMPILED if gils else Gil.UNAFFECTED
+
+    def planned(self, example: Column) -> Self:
+        planned = copy.copy(self)
+        planned.functions = tuple(function.planned(example) for function in self.functions)
+        return planned

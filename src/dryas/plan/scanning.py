@@ -1,0 +1,99 @@
+"""Reads less of a table: the columns that are used, of the row groups that a filter may keep."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from typing import Any, TypeGuard
+
+from dryas.columns.arrow import pa
+from dryas.formats.table import RowGroupReader, TableReader
+from dryas.lambdas.bounds import rule_out
+from dryas.lambdas.tree import NotCompiledError, Tree, constants
+from dryas.operators.folds import Count
+from dryas.operators.function import RecordFunction
+from dryas.operators.narrow import Filter, RecordStep
+from dryas.operators.step import Sink, Step
+from dryas.operators.summarising import SplitSummaries
+from dryas.plan.nodes import Node, Shuffle, Source, Transform
+
+
+def narrowed(source: Source, steps: Sequence[Step], sink: Sink) -> Source:
+    if not isinstance(reader := source.read, TableReader):
+        return source
+    filters = [step.functions[0] for step in takewhile(_is_filter, steps) if _is_filter(step)]
+    consumer = [*steps, sink][len(filters)]
+    if isinstance(reader, RowGroupReader) and (trees := _trees(filters)):
+        parts = reader.without(source.parts, partial(rule_out, trees))
+        kept, total = sum(map(len, parts)), sum(map(len, source.parts))
+        if kept < total:
+            label = f"{source.label}, {kept} of {total} row groups"
+            source = replace(source, parts=parts, label=label)
+    last = _last_readers(consumer)
+    if last is None or len(trees := _trees([*filters, *last])) < len(filters) + len(last):
+        return source
+    columns = reader.columns
+    if not columns or (used := _names_used(trees, list(columns))) is None:
+        return source
+    reader = reader.only(list(dict.fromkeys(columns[name] for name in used)))
+    return replace(source, read=reader, label=f"{source.label}, columns {reader.schema.names}")
+
+
+def _is_filter(step: object) -> TypeGuard[Filter]:
+    return isinstance(step, Filter)
+
+
+def _last_readers(consumer: object) -> Sequence[RecordFunction] | None:
+    """The functions in which the rows end; None if the rows themselves go on."""
+    match consumer:
+        case RecordStep():
+            return consumer.functions
+        case SplitSummaries():
+            return consumer.readers
+    return () if isinstance(consumer, Count) else None
+
+
+def _trees(functions: Sequence[RecordFunction]) -> list[Tree]:
+    """Up to the first function that cannot be read."""
+    trees = []
+    try:
+        for function in functions:
+            trees.append(function.tree)
+    except NotCompiledError:
+        pass
+    return trees
+
+
+def _names_used(trees: Sequence[Tree], names: Sequence[str]) -> list[str] | None:
+    used = set()
+    for tree in trees:
+        if (uses := tree.uses()) is None:
+            return None
+        for call in uses:
+            match constants(call):
+                case [str() as name] if name in names and call.function in (
+                    getattr,
+                    operator.getitem,
+                ):
+                    used.add(name)
+                    if call.function is getattr and name.startswith("_"):
+                        return None
+                case _:
+                    return None
+    return [name for name in names if name in used]
+
+
+def schema_of(node: Node) -> Any:
+    """Arrow's schema, if the records are rows of a table that only filters have touched."""
+    while not isinstance(node, Source):
+        if isinstance(node, Shuffle) or (isinstance(node, Transform) and not _is_filter(node.step)):
+            return None
+        node = node.parent
+    reader = node.read
+    if not isinstance(reader, TableReader) or not reader.columns:
+        return None
+    fields = (
+        reader.schema.field(column).with_name(name) for name, column in reader.columns.items()
+    )
+    return pa.schema(fields)

@@ -1,0 +1,148 @@
+import csv
+import datetime as dt
+import gzip
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import dryas
+
+WRITERS = ["text", "csv", "jsonl", "parquet", "npy"]
+
+
+@dataclass
+class Point:
+    x: int
+    label: str
+
+
+def csv_cells(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
+def test_csv_comes_back_as_it_went(tmp_path):
+    rows = [(1, 1.0, 'a,"b"\r\nc', True), (None, None, None, None), (-5, 1e-320, "é\rx", False)]
+    dryas.from_iterable(rows).write_csv(tmp_path / "a.csv")
+    back = dryas.read_csv(tmp_path / "a.csv").collect()
+    assert repr(list(map(tuple, back))) == repr(rows)
+    assert list(back[0]._asdict()) == ["column1", "column2", "column3", "column4"]
+
+
+def test_formulas_are_written_as_text(tmp_path):
+    cells = ["=1+1", "+cmd|x", "\t=1", "@SUM(A1)", "@name", "-5", -5]
+    query = dryas.from_iterable(cells).map(lambda cell: {"=name": cell})
+    query.write_csv(tmp_path / "a.csv")
+    escaped = ["'=name", "'=1+1", "'+cmd|x", "'\t=1", "'@SUM(A1)", "@name", "-5", "-5"]
+    assert csv_cells(tmp_path / "a.csv") == [[cell] for cell in escaped]
+    query.write_csv(tmp_path / "a.csv", escape_formulas=False)
+    assert csv_cells(tmp_path / "a.csv") == [[str(cell)] for cell in ["=name", *cells]]
+
+
+def test_dicts_with_other_keys_lose_nothing(tmp_path):
+    query = dryas.from_iterable([{"a": 1}, {"b": "x", "a": 2.5}, {"b": None}])
+    query.write_csv(tmp_path / "a.csv")
+    query.write_parquet(tmp_path / "a.parquet")
+    assert csv_cells(tmp_path / "a.csv") == [["a", "b"], ["1", ""], ["2.5", "x"], ["", ""]]
+    expected = pa.table({"a": [1.0, 2.5, None], "b": [None, "x", None]})
+    assert pq.read_table(tmp_path / "a.parquet") == query.to_arrow() == expected
+
+
+def test_the_suffix_chooses_tabs_and_gzip(tmp_path):
+    dryas.range(2).map(lambda x: Point(x, "a,b")).write_csv(tmp_path / "a.tsv.gz")
+    assert gzip.decompress((tmp_path / "a.tsv.gz").read_bytes()) == b"x\tlabel\n0\ta,b\n1\ta,b\n"
+
+
+def test_json_lines_hold_nested_records(tmp_path):
+    record = {
+        "p": [Point(1, "é")],
+        "day": dt.date(2024, 1, 2),
+        "v": np.arange(2),
+        "d": Decimal("1.5"),
+    }
+    dryas.from_iterable([record]).write_jsonl(tmp_path / "a.jsonl")
+    written = json.loads((tmp_path / "a.jsonl").read_bytes())
+    assert written == {"p": [{"x": 1, "label": "é"}], "day": "2024-01-02", "v": [0, 1], "d": "1.5"}
+
+
+def test_npy_holds_what_numpy_would_make_of_the_records(tmp_path):
+    rows = [(i, i if i < 900 else i / 2) for i in range(1000)]
+    dryas.from_iterable(rows).write_npy(tmp_path / "a.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), np.array(rows), strict=True)
+    with pytest.raises(dryas.InputError, match="needs numbers"):
+        dryas.from_iterable([1, None]).write_npy(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("compile_setting", "01")
+def test_a_filtered_table_keeps_its_types_even_when_empty(tmp_path, monkeypatch, compile_setting):
+    monkeypatch.setenv("DRYAS_COMPILE", compile_setting)
+    table = pa.table(
+        {"x": pa.array(range(500), pa.int16()), "y": pa.array([0.5] * 500, pa.float32())}
+    )
+    for least in (100, 500):
+        query = dryas.from_arrow(table).filter(lambda r: r.x >= least)  # noqa: B023
+        query.write_parquet(tmp_path / "a.parquet")
+        assert pq.read_table(tmp_path / "a.parquet") == query.to_arrow() == table[least:]
+    query.write_csv(tmp_path / "a.csv")
+    assert csv_cells(tmp_path / "a.csv") == [["x", "y"]]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_outputs_have_the_same_bytes_compiled_or_not(tmp_path, monkeypatch, writer):
+    def function(x):
+        return (x, x / 3) if writer == "npy" else {"x": x or None, "s": str(x), "b": x > 5}
+
+    for setting in "01":
+        monkeypatch.setenv("DRYAS_COMPILE", setting)
+        getattr(dryas.range(2000).map(function), f"write_{writer}")(tmp_path / f"{setting}.out")
+    if writer == "parquet":
+        assert pq.read_table(tmp_path / "0.out") == pq.read_table(tmp_path / "1.out")
+    else:
+        assert (tmp_path / "0.out").read_bytes() == (tmp_path / "1.out").read_bytes()
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_folder_gets_a_file_for_each_partition(tmp_path, writer):
+    for parts in ([[1], [2], [3], [4]], [[], [5, 6], [7]]):  # the second replaces the first
+        query = dryas.from_partitions(parts)
+        query = query if writer in ("text", "npy") else query.map(lambda x: {"x": x})
+        getattr(query, f"write_{writer}")(tmp_path / "out")
+    assert len(list((tmp_path / "out").iterdir())) == 3
+    back = getattr(dryas, f"read_{writer}")(tmp_path / "out")
+    assert [int(each[0] if isinstance(each, tuple) else each) for each in back] == [5, 6, 7]
+
+
+@pytest.mark.parametrize("name", ["out.data", "out"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_failed_run_leaves_the_earlier_output(tmp_path, writer, name):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    getattr(dryas.range(3), f"write_{writer}")(tmp_path / name)
+    before = contents()
+    with pytest.raises(ZeroDivisionError):
+        getattr(dryas.range(9).map(lambda x: 1 / (8 - x)), f"write_{writer}")(tmp_path / name)
+    assert contents() == before
+
+
+def test_a_folder_of_other_files_is_not_replaced(tmp_path):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    with pytest.raises(dryas.InputError, match=r"thesis\.tex would be lost"):
+        dryas.range(3).write_text(tmp_path)
+    with pytest.raises(dryas.InputError, match="there is no folder"):
+        dryas.range(3).write_text(tmp_path / "absent" / "a.txt")
+
+
+@pytest.mark.parametrize("name", ["a.txt", "parts"])
+def test_writers_take_urls(tmp_path, name):
+    url = f"memory://{tmp_path.name}/{name}"
+    for count in (5, 3):
+        dryas.range(count).write_text(url)
+    with pytest.raises(ZeroDivisionError):
+        dryas.range(3).map(lambda x: 1 / x).write_text(url)
+    assert dryas.read_text(url).collect() == ["0", "1", "2"]
