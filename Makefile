@@ -17,7 +17,7 @@ test: $(VENV)/.test
 
 # Each Python has its own bytecode: make test-bytecode PYTHON=python3.13 VENV=.venv/3.13
 test-bytecode: $(VENV)/.created
-	$(INSTALL) -e . pytest pytest-timeout
+	$(INSTALL) -e . psutil pytest pytest-timeout
 	$(BIN)/python -m pytest tests/lambdas tests/plan $(ARGS)
 
 check: $(VENV)/.check

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from dryas.columns.large import kernels
 from tests.programs import BIN, MPIEXEC
 
 ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "mpi")
@@ -52,6 +53,12 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture(params=["numpy", "numba"])
+def either_loops(request, monkeypatch):
+    """Runs a test on the loops of small jobs, and again on those of large ones."""
+    monkeypatch.setattr(kernels, "patience", -1 if request.param == "numba" else 2**62)
 
 
 def pytest_configure():

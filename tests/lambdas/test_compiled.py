@@ -149,6 +149,7 @@ def test_callables_without_bytecode_compile(function):
     check_map(function, query)
 
 
+@pytest.mark.usefixtures("either_loops")
 def test_every_character_splits_and_strips_as_in_python():
     characters = [chr(c) for c in range(sys.maxunicode + 1) if not 0xD800 <= c < 0xE000]
     text = dryas.from_partitions([[f"{c}a{c}b{c}" for c in characters[: 1 << 16]]])

@@ -154,6 +154,7 @@ def test_filter_equals_the_plain_loop(kind):
     assert share > 0.8
 
 
+@pytest.mark.usefixtures("either_loops")
 def test_flat_map_equals_the_plain_loop():
     share = share_compiled(
         functions(11, "A", 200),
@@ -164,6 +165,7 @@ def test_flat_map_equals_the_plain_loop():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("either_loops")
 def test_grouped_folds_equal_those_of_whole_groups(seed, monkeypatch):
     """Only an error's type is compared: which two values meet first depends on the split."""
     rng, decomposed = random.Random(seed), 0

@@ -49,6 +49,7 @@ def test_an_error_counts_only_in_a_group_that_asks():
     assert "on record Group(key=0, 500 records)" in caught.value.__notes__[0]
 
 
+@pytest.mark.usefixtures("either_loops")
 def test_groups_come_in_one_order_at_any_split():
     words = [f"w{i % 700}" for i in range(5000)]
     orders = [
@@ -67,6 +68,7 @@ def exact(values):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.usefixtures("either_loops")
 def test_grouped_sums_are_exact(seed):
     rng = random.Random(seed)
     makers = [

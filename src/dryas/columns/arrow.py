@@ -31,7 +31,8 @@ class _OnFirstUse:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self._module), name)
+        setattr(self, name, value := getattr(import_module(self._module), name))
+        return value
 
 
 pa, pc = _OnFirstUse("pyarrow"), _OnFirstUse("pyarrow.compute")

@@ -25,7 +25,7 @@ from dryas.weighing import weigh
 Batch: TypeAlias = Any
 Block: TypeAlias = list[Batch]
 
-_MOST_ROWS = 1 << 17  # in a column, so that a function's intermediate values stay in the cache
+_MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
 _CHUNK_RECORDS = 1 << 14
 _CHUNK_BYTES = 8 << 20
 _SCALARS = {bool, int, float, str}

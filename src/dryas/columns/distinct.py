@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, to_arrow, to_numpy
+from dryas.columns.arrow import Arrow, text_buffers, to_arrow, to_numpy
 from dryas.columns.kinds import (
     Coded,
     Column,
@@ -21,9 +21,11 @@ from dryas.columns.kinds import (
     Repeated,
     Rows,
 )
+from dryas.columns.large import frozen, kernels
 from dryas.columns.lifting import FEWEST_ROWS
 from dryas.columns.records import Records
 
+_CACHED_BITS = 18  # a hash table of this many slots stays in the cache
 _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
 
 
@@ -43,6 +45,8 @@ def distinct(column: Column) -> Distinct:
     """Raises Python's `TypeError` for values that cannot be hashed."""
     if len(column) < FEWEST_ROWS:
         return _by_dict(column)
+    if isinstance(column, Arrow) and column.kind is str:
+        return _of_text(column.array)
     return _renumbered(_labels(column))
 
 
@@ -81,7 +85,7 @@ def _labels(column: Column) -> NDArray[np.int64]:
         case Numbers():  # adding 0 turns −0 into 0
             return np.where(np.isnan(column.array), np.nan, column.array + 0.0).view(np.int64)
         case Arrow() if column.kind is str:
-            return to_numpy(column.array.dictionary_encode().indices).astype(np.int64)
+            return _of_text(column.array).codes
         case Arrow() if column.kind in (dt.date, dt.datetime):
             return to_numpy(column.array).astype(np.int64, copy=False)
         case Coded() if len(column.values) <= len(column):
@@ -123,14 +127,34 @@ def _labels_of_parts(column: Mixed) -> NDArray[np.int64]:
 def _renumbered(labels: NDArray[np.int64]) -> Distinct:
     count, least = len(labels), int(labels.min())
     if (span := int(labels.max()) - least + 1) > 4 * count:
-        codes = to_numpy(to_arrow(labels).dictionary_encode().indices).astype(np.intp)
-        return Distinct(codes, first_rows(codes, int(codes.max()) + 1))
+        return _by_arrow(to_arrow(labels))
+    if compiled := kernels.for_values(count):
+        return Distinct(*compiled.number_integers(frozen(labels), least, span))
     slots = labels - least if least else labels
     firsts = np.sort(first_rows(slots, span))
     firsts = firsts[: np.searchsorted(firsts, count)]
     numbers = np.empty(span, np.intp)
     numbers[slots[firsts]] = np.arange(len(firsts))
     return Distinct(numbers.take(slots), firsts)
+
+
+def _of_text(text: Any) -> Distinct:
+    if not (compiled := kernels.for_values(len(text))):
+        return _by_arrow(text)
+    offsets, data = text_buffers(text)
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
+    words = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
+    roomy = (2 * len(text)).bit_length()
+    codes, firsts = compiled.number_strings(frozen(offsets), words, min(roomy, _CACHED_BITS))
+    if not len(firsts):
+        codes, firsts = compiled.number_strings(frozen(offsets), words, roomy)
+    return Distinct(codes, firsts)
+
+
+def _by_arrow(array: Any) -> Distinct:
+    coded = array.dictionary_encode()
+    codes = to_numpy(coded.indices).astype(np.intp)
+    return Distinct(codes, first_rows(codes, len(coded.dictionary)))
 
 
 def first_rows(slots: NDArray[Any], span: int) -> Rows:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.arrow import Arrow, encoded, pa, pc, to_arrow
+from dryas.columns.arrow import Arrow, encoded, pa, text_of, to_arrow
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Repeated
 
 FEWEST_ROWS = 200  # Python is quicker with fewer, and need not load Arrow
@@ -20,18 +20,20 @@ class Lines:
     """A block of text as a batch of its lines, which only an interpreted function has to make."""
 
     def __init__(self, block: str) -> None:
-        self._block = block.removesuffix("\n")
-        self._length = self._block.count("\n") + 1
-        self.nbytes = len(block)  # about
+        self._data = (block if block.endswith("\n") else block + "\n").encode()
+        self._breaks = np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n"))
+        self.nbytes = len(self._data)
 
     def lifted(self) -> Column:
-        return Arrow(pc.split_pattern(encoded([self._block]), "\n").flatten())
+        borders = np.zeros(2 * len(self) + 1, np.int64)  # of lines and line breaks, by turns
+        borders[1::2], borders[2::2] = self._breaks, self._breaks + 1
+        return Arrow(text_of(borders, self._data)).take(np.arange(0, 2 * len(self), 2))
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._breaks)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._block.split("\n"))
+        return iter(self._data[:-1].decode().split("\n"))
 
     def __getitem__(self, span: slice) -> list[str]:
         return list(self)[span]

@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import repeat, starmap
 from types import MemberDescriptorType
 from typing import Any
@@ -59,6 +60,8 @@ class Records(Column):
 
     def __init__(self, shape: Shape, stored: Sequence[Column], length: int) -> None:
         self.shape, self.stored, self.length = shape, stored, length
+        self.width = len(stored)
+        self._read: dict[int, Column] = {}
 
     @staticmethod
     def of_table(batch: Any, cls: type = Row) -> Records:
@@ -71,7 +74,7 @@ class Records(Column):
 
     @property
     def kind(self) -> Any:
-        return self.shape, len(self.stored)
+        return self.shape, self.width
 
     @property
     def nbytes(self) -> int:
@@ -79,13 +82,21 @@ class Records(Column):
 
     @property
     def fields(self) -> list[Column]:
-        return list(map(self.field, range(len(self.stored))))
+        return list(map(self.field, range(self.width)))
 
     def field(self, position: int) -> Column:
+        if position not in self._read:
+            self._read[position] = self._open(position)
+        return self._read[position]
+
+    def _open(self, position: int) -> Column:
         column = self.stored[position]
         return opened(column.array) if isinstance(column, Arrow) else column
 
-    def take(self, rows: Rows) -> Column:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Records, (self.shape, self.stored, self.length)
+
+    def take(self, rows: Rows) -> Records:
         return Records(self.shape, [each.take(rows) for each in self.stored], len(rows))
 
     def __len__(self) -> int:
@@ -94,6 +105,35 @@ class Records(Column):
     def __iter__(self) -> Iterator[Any]:
         rows = zip(*self.stored, strict=True) if self.stored else repeat((), self.length)
         return self.shape.build(rows)
+
+
+class Subset(Records):
+    """Some rows of other records. Only the fields that are read get copied."""
+
+    def __init__(self, whole: Records, rows: Rows) -> None:
+        self.shape, self.width, self.length = whole.shape, whole.width, len(rows)
+        self._whole, self._rows, self._read = whole, rows, {}
+
+    @cached_property
+    def stored(self) -> Sequence[Column]:  # type: ignore[override]
+        return self.copied().stored
+
+    def copied(self) -> Records:
+        return self._whole.take(self._rows)
+
+    def take(self, rows: Rows) -> Records:
+        return self._whole.take(self._rows.take(rows))
+
+    def _open(self, position: int) -> Column:
+        whole, rows = self._whole, self._rows
+        while isinstance(whole, Subset) and position not in whole._read:
+            rows, whole = whole._rows.take(rows), whole._whole
+        return whole.field(position).take(rows)
+
+
+def subset(column: Column, rows: Rows) -> Column:
+    """`column.take(rows)`, for a result that is soon done with."""
+    return Subset(column, rows) if isinstance(column, Records) else column.take(rows)
 
 
 def field_names(cls: type) -> tuple[str, ...] | None:

@@ -15,7 +15,7 @@ from dryas.formats.files import is_gzipped, is_url, open_bytes
 from dryas.formats.table import RowGroupReader, without_views
 
 _MOST_PARTITIONS = 1024  # unless more are asked for
-_BATCH_ROWS = 1 << 17
+_BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
@@ -162,10 +162,13 @@ def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> I
         if is_gzipped(path) or is_url(path):
             source = stack.enter_context(open_bytes(path))
             source = pa.BufferReader(source.read()) if is_gzipped(path) else source
+        options = {"pre_buffer": is_url(path)}  # it saves round trips, and costs a copy
         try:
-            file = stack.enter_context(pq.ParquetFile(source))
+            file = stack.enter_context(pq.ParquetFile(source, **options))
             if names := _with_small_dictionaries(file, coded, groups):
-                file = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=names)
+                file = pq.ParquetFile(
+                    source, metadata=file.metadata, read_dictionary=names, **options
+                )
                 stack.enter_context(file)
             yield file
         except (pa.ArrowException, OSError) as error:

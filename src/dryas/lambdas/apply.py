@@ -71,7 +71,7 @@ def _in_arrays(function: Any, arguments: Sequence[Column]) -> Column | None:
         case operator.is_ | operator.is_not, [a, b]:
             return _identity(function, a, b)
         case _, [Records() as items] if function in (min, max) and items.shape.is_sequence:
-            return apply(function, items.fields) if len(items.stored) > 1 else None
+            return apply(function, items.fields) if items.width > 1 else None
         case _, [_, _, _, *_] if function in (min, max):
             return apply(function, [apply(function, arguments[:-1]), arguments[-1]])
     for operations in _FAMILIES:

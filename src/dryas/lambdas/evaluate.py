@@ -8,7 +8,7 @@ import numpy as np
 
 from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, Rows
 from dryas.columns.mixing import interleave
-from dryas.columns.records import Records, Shape
+from dryas.columns.records import Records, Shape, subset
 from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require
 from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree, constants
@@ -55,7 +55,7 @@ class _Scope:
     """Some of its parent's rows, and the values known for them."""
 
     def __init__(self, length: int, parent: _Scope | None = None, rows: Any = None) -> None:
-        self.values: dict[Any, Column] = {}  # by node, or by (node, field)
+        self.values: dict[Node, Column] = {}
         self._length, self._parent = length, parent
         self._rows: Rows = rows
 
@@ -72,35 +72,19 @@ class _Scope:
             return Repeated(node.value, self._length)
         if node not in self.values:
             assert self._parent is not None
-            self.values[node] = self._parent._value(node).take(self._rows)
+            self.values[node] = subset(self._parent._value(node), self._rows)
         return self.values[node]
 
-    def _field(self, node: Node, position: int) -> Column:
-        """Takes the rows of one field, and not of the whole record."""
-        if (node, position) not in self.values:
-            if isinstance(records := self.values.get(node), Records):
-                field = records.field(position)
-            else:
-                assert self._parent is not None
-                field = self._parent._field(node, position).take(self._rows)
-            self.values[node, position] = field
-        return self.values[node, position]
-
-    def _nearest(self, node: Node) -> Column | None:
-        if node in self.values or self._parent is None:
-            return self.values.get(node)
-        return self._parent._nearest(node)
-
     def _call(self, call: Call) -> Column:
-        function, arguments = call.function, call.arguments
+        function, arguments = call.function, list(map(self._value, call.arguments))
         if isinstance(function, Shape):
-            return Records(function, list(map(self._value, arguments)), self._length)
-        records = self._nearest(arguments[0]) if arguments else None
+            return Records(function, arguments, self._length)
+        records = arguments[0] if arguments else None
         if isinstance(records, Records) and (rest := constants(call)) is not None:
             position = records.shape.position(function, rest, call.keywords)
-            if position is not None and -len(records.stored) <= position < len(records.stored):
-                return self._field(arguments[0], position)
-        return apply(function, list(map(self._value, arguments)), call.keywords)
+            if position is not None and -records.width <= position < records.width:
+                return records.field(position)
+        return apply(function, arguments, call.keywords)
 
     def _branch(self, branch: If) -> Column:
         test = self._value(branch.test)
@@ -109,12 +93,21 @@ class _Scope:
         holds = truth(test)
         if self._length and (count := np.count_nonzero(holds)) in (0, self._length):
             return self.run(branch.then if count else branch.otherwise)
-        pieces = []
-        for verdict, block in (True, branch.then), (False, branch.otherwise):
-            rows = np.flatnonzero(holds if verdict else ~holds)
-            arm = _Scope(len(rows), self, rows)
-            if isinstance(test, Numbers) and test.kind is bool:
-                arm.values[branch.test] = Repeated(verdict, len(rows))
-            if block.result is not None or len(rows):
-                pieces.append((rows, arm.run(block)))
-        return interleave(pieces)
+        if isinstance(test, Numbers) and test.kind is bool and _is_conjunction(branch):
+            rows, rest = self._arm(branch.then, holds)
+            if isinstance(rest, Numbers) and rest.kind is bool:
+                both = np.zeros(self._length, bool)
+                both[rows] = rest.array
+                return Numbers(both)
+            return interleave([(rows, rest), self._arm(branch.otherwise, ~holds)])
+        arms = [(branch.then, holds), (branch.otherwise, ~holds)]
+        return interleave([self._arm(*arm) for arm in arms if arm[0].result or arm[1].any()])
+
+    def _arm(self, block: Block, taken: Any) -> tuple[Rows, Column]:
+        rows = np.flatnonzero(taken)
+        return rows, _Scope(len(rows), self, rows).run(block)
+
+
+def _is_conjunction(branch: If) -> bool:
+    """`a and b`, which most filters are, needs no work in the rows where `a` is false."""
+    return branch.otherwise.result is branch.test and not branch.otherwise.steps

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from dryas.columns.batches import Batch, as_columns, records, records_in
 from dryas.columns.kinds import Column, Objects, is_unknown
+from dryas.columns.large import keep_freed_memory
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import evaluate
@@ -66,6 +67,7 @@ class RecordFunction:
             return None
         try:
             if isinstance(batch, Column) and len(batch):
+                keep_freed_memory()
                 results = self._finished(evaluate(self.tree, batch))
                 self.batches_compiled += 1
                 return results

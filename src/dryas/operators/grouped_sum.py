@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.distinct import Distinct
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
+from dryas.columns.large import frozen, kernels
 from dryas.columns.lifting import lift
 from dryas.columns.mixing import select, spread
 from dryas.operators.exact_sum import HUGE, ExactSum
@@ -98,8 +99,14 @@ def _distilled(pieces: Sequence[tuple[Any, Rows]], count: int) -> NDArray[np.flo
     if largest >= HUGE:
         return None
     headroom = (len(rest) + 2).bit_length()
+    compiled = kernels.for_values(len(rest))
     while largest or not terms:
         anchor = math.ldexp(1.0, math.frexp(largest)[1] + headroom)
+        if compiled:
+            step = math.ldexp(1.0, headroom - 52)  # what is left is within a unit of the last grid
+            found = compiled.three_term_sums(frozen(rest), frozen(codes), count, anchor, step)
+            if len(found):
+                return np.array([*terms, *(term for term in found.T if term.any())] or found.T[:1])
         leading = rest + anchor
         leading -= anchor
         terms.append(np.bincount(codes, leading, count))

@@ -13,8 +13,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, pa
+from dryas.columns.arrow import Arrow, pa, text_buffers
 from dryas.columns.kinds import Coded, Column, Numbers, Rows
+from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 
 _MASK = 2**64 - 1
@@ -55,12 +56,15 @@ def _fingerprints(keys: Column) -> NDArray[np.uint64]:
         if -sys.hash_info.modulus < values.min() and values.max() < sys.hash_info.modulus:
             return np.where(values == -1, -2, values).view(np.uint64)  # as Python's hash has it
     if isinstance(keys, Arrow) and keys.kind is str:
+        if compiled := kernels.for_values(4 * len(keys)):
+            offsets, data = text_buffers(keys.array)
+            return np.asarray(compiled.crc32_of_strings(frozen(offsets), frozen(data)))
         encoded = keys.array.view(pa.large_binary()).to_pylist()
         return np.fromiter(map(crc32, encoded), np.uint64, len(keys))
     if isinstance(keys, Coded) and len(keys.values) < len(keys):
         return _fingerprints(keys.values).take(keys.codes)
     if isinstance(keys, Records) and issubclass(keys.shape.cls, tuple):
-        combined = np.full(len(keys), len(keys.stored), np.uint64)
+        combined = np.full(len(keys), keys.width, np.uint64)
         for field in keys.fields:
             combined = combined * 1_000_003 + stable_hashes(field)
         return combined

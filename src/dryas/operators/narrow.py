@@ -10,6 +10,7 @@ import numpy as np
 from dryas.columns.batches import Batch, is_columnar, read_only, records, to_columnar
 from dryas.columns.kinds import Column, Numbers
 from dryas.columns.mixing import concatenate
+from dryas.columns.records import subset
 from dryas.errors import TaskError
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
@@ -67,7 +68,7 @@ class Filter(RecordStep):
                 raise TaskError(error, self.label, record) from None
 
     def whole(self, values: Column, results: Any) -> Column:
-        return values if results.all() else values.take(np.flatnonzero(results))
+        return values if results.all() else subset(values, np.flatnonzero(results))
 
 
 class FlatMap(RecordStep):

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from dryas.columns.batches import Batch, Block, records
+from dryas.columns.records import Subset
 from dryas.errors import TaskError
 from dryas.operators.step import Gil
 
@@ -17,7 +18,13 @@ class Store:
     gil = Gil.UNAFFECTED
 
     def drain(self, batches: Iterator[Batch]) -> Block:
-        return [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
+        return list(map(_kept, batches))
+
+
+def _kept(batch: Batch) -> Batch:
+    if isinstance(batch, Subset):
+        return batch.copied()
+    return list(batch) if isinstance(batch, Iterator) else batch
 
 
 @dataclass(frozen=True)

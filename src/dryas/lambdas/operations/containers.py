@@ -18,7 +18,7 @@ _TABLES = (dict, list, tuple, set, frozenset, range, str)
 
 def _length(column: Column) -> Column | None:
     if isinstance(column, Records) and (column.shape.is_sequence or column.shape.cls is dict):
-        return Repeated(len(column.stored), len(column))
+        return Repeated(column.width, len(column))
     return Numbers(column.lengths) if isinstance(column, Lists) else None
 
 
@@ -53,7 +53,7 @@ def _item(container: Column, key: Column) -> Column | None:
 def _contains(container: Column, key: Column) -> Column | None:
     if isinstance(container, Records) and container.shape.is_sequence:  # x in [1, 2]
         items = [each.value for each in container.stored if isinstance(each, Repeated)]
-        if len(items) == len(container.stored):
+        if len(items) == container.width:
             container = Repeated(items, len(key))
     found = _look_up(operator.contains, container, key)
     if found is not None and not len(found):

@@ -7,8 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, encoded, opened, pa, pc, text_buffers, to_arrow, to_numpy
+from dryas.columns.arrow import (
+    Arrow,
+    encoded,
+    opened,
+    pa,
+    pc,
+    text_buffers,
+    text_of,
+    to_arrow,
+    to_numpy,
+)
 from dryas.columns.kinds import Column, Lists, Numbers, Repeated
+from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 from dryas.lambdas.operations.arithmetic import COMPARISONS, values_of
 from dryas.lambdas.operations.by_row import Operation, patched, require
@@ -104,7 +115,10 @@ def _split(text: Any, *arguments: Any) -> Any:
 
 
 def _words(text: Any) -> Column:
-    data = text_buffers(text)[1]
+    offsets, data = text_buffers(text)
+    if compiled := kernels.for_values(len(data) // 4):
+        starts, *words = compiled.split_words(frozen(offsets), frozen(data))
+        return Lists(starts, Arrow(text_of(*words)))
     # Bytes 28 to 31 are spaces to Python, but not to the quicker kernel.
     is_simple = data.max(initial=0) < 128 and not (data - 28 < 4).any()
     pieces: Any = opened(

@@ -1,0 +1,162 @@
+"""The inner loops of grouping: numbering keys, splitting and hashing text, and exact sums.
+
+Text is Arrow's: string i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.kernels.jit import kernel, subroutine
+
+Integers: TypeAlias = NDArray[np.int64]
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_LEADING_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_LETTER, _SPACE, _MAYBE_SPACE = 0, 1, 2
+_CLASSES = np.zeros(256, np.uint8)
+_CLASSES[[*range(9, 14), *range(28, 33)]] = _SPACE
+_CLASSES[[0xC2, 0xE1, 0xE2, 0xE3]] = _MAYBE_SPACE  # these begin all the other spaces
+
+
+@kernel
+def number_integers(labels: Integers, least: int, span: int) -> tuple[Integers, Integers]:
+    """Each row's number, and each number's first row. Labels lie in [least, least + span)."""
+    numbers = np.full(span, -1, np.int32)
+    codes, firsts = np.empty(len(labels), np.int64), np.empty(min(span, len(labels)), np.int64)
+    count = 0
+    for row in range(len(labels)):
+        slot = np.uint64(labels[row] - least)
+        if numbers[slot] < 0:
+            numbers[slot], firsts[count] = count, row
+            count += 1
+        codes[row] = numbers[slot]
+    return codes, firsts[:count]
+
+
+@kernel
+def number_strings(offsets: Integers, words: Any, bits: int) -> tuple[Integers, Integers]:
+    """The same for strings, in a table of 2**bits slots; no firsts if that gets half full.
+
+    `words[i]` is the eight bytes from byte i on, so that most strings compare as one integer.
+    """
+    slots = np.full(1 << bits, -1, np.int32)
+    codes, firsts = np.empty(len(offsets) - 1, np.int64), np.empty(len(slots) // 2, np.int64)
+    known = np.empty((len(firsts), 2), np.uint64)  # by number: the first eight bytes, the length
+    count = 0
+    for row in range(len(codes)):
+        start, length = offsets[row], offsets[row + 1] - offsets[row]
+        hashed = head = _word(words, start, length)
+        for at in range(8, length, 8):
+            hashed = (hashed ^ hashed >> np.uint64(29)) * _GOLDEN + _word(
+                words, start + at, length - at
+            )
+        slot = (hashed ^ hashed >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - bits)
+        while True:
+            code = slots[slot]
+            if code < 0:
+                break
+            is_alike = (known[code, 0] == head) & (known[code, 1] == np.uint64(length))
+            if is_alike and (
+                length <= 8 or _same_tails(words, start, offsets[firsts[code]], length)
+            ):
+                break
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+        if code < 0:
+            if count == len(firsts):
+                return codes, firsts[:0]
+            slots[slot], firsts[count] = count, row
+            known[count, 0], known[count, 1] = head, np.uint64(length)
+            count += 1
+        codes[row] = slots[slot]
+    return codes, firsts[:count]
+
+
+@subroutine
+def _word(words: Any, start: int, length: int) -> Any:
+    return words[np.uint64(start)] & _LEADING_BYTES[np.uint64(min(length, 8))]
+
+
+@subroutine
+def _same_tails(words: Any, a: int, b: int, length: int) -> bool:
+    at = 8
+    while at < length and _word(words, a + at, length - at) == _word(words, b + at, length - at):
+        at += 8
+    return at >= length
+
+
+@kernel
+def split_words(offsets: Integers, data: Bytes) -> tuple[Integers, Integers, Bytes]:
+    """`str.split()`: where each string's words start among all the words, and those as text."""
+    starts = np.zeros(len(offsets), np.int64)
+    ends, letters = np.empty(len(data) // 2 + len(offsets) + 1, np.int64), np.empty_like(data)
+    ends[0] = 0
+    one = np.uint64(1)
+    count, size = one, np.uint64(0)
+    for row in range(len(offsets) - 1):
+        at, stop, in_word = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), False
+        while at < stop:
+            byte = data[at]
+            kind = _CLASSES[byte]
+            if kind == _MAYBE_SPACE:
+                rest = _rest_of_space(data, at)
+                at += np.uint64(rest)
+                kind = np.uint8(_SPACE if rest else _LETTER)
+            is_letter = kind != _SPACE
+            # Every byte is stored, and only the counts depend on it: word ends defeat prediction.
+            letters[size], ends[count] = byte, size
+            size += np.uint64(is_letter)
+            count += np.uint64(in_word > is_letter)
+            at, in_word = at + one, is_letter
+        ends[count] = size
+        count += np.uint64(in_word)
+        starts[row + 1] = count - one
+    return starts, ends[:count], letters[:size]
+
+
+@subroutine
+def _rest_of_space(data: Bytes, at: Any) -> int:
+    """The bytes that follow this one in its character, if that is a space; and otherwise 0."""
+    first, second = np.int64(data[at]), np.int64(data[np.int64(at) + 1])
+    if first == 0xC2:
+        return 1 if second in (0x85, 0xA0) else 0
+    point = (first & 15) << 12 | (second & 63) << 6 | np.int64(data[np.int64(at) + 2]) & 63
+    others = (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+    return 2 if 0x2000 <= point <= 0x200A or point in others else 0
+
+
+@kernel
+def crc32_of_strings(offsets: Integers, data: Bytes) -> NDArray[np.uint64]:
+    table = np.arange(256).astype(np.uint32)
+    for entry in range(256):
+        for _ in range(8):
+            table[entry] = table[entry] >> 1 ^ (table[entry] & 1) * 0xEDB88320
+    checksums = np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(checksums)):
+        state = 0xFFFFFFFF
+        for byte in data[offsets[row] : offsets[row + 1]]:
+            state = state >> 8 ^ table[(state ^ byte) & 255]
+        checksums[row] = state ^ 0xFFFFFFFF
+    return checksums
+
+
+@kernel
+def three_term_sums(values: Any, codes: Integers, groups: int, anchor: float, step: float) -> Any:
+    """(groups, 3): each sum on three ever finer grids; no rows if a value needs a fourth."""
+    terms = np.zeros((groups, 3))
+    second, third = anchor * step, anchor * step * step
+    is_exact = True
+    for row in range(len(values)):
+        group, rest = np.uint64(codes[row]), values[row]
+        high = (rest + anchor) - anchor
+        rest -= high
+        middle = (rest + second) - second
+        rest -= middle
+        low = (rest + third) - third
+        terms[group, 0] += high
+        terms[group, 1] += middle
+        terms[group, 2] += low
+        is_exact &= rest == low
+    return terms if is_exact else terms[:0]

@@ -1,0 +1,48 @@
+import datetime as dt
+import math
+import random
+
+import numpy as np
+import pytest
+
+from dryas.columns.distinct import distinct
+from dryas.columns.lifting import lift
+from dryas.columns.mixing import concatenate
+from dryas.columns.records import Records
+from dryas.operators.keys import stable_hash, stable_hashes
+
+MAKERS = {
+    "dense": lambda rng: rng.randint(-50, 50),
+    "sparse": lambda rng: rng.choice([-(2**63), 2**63 - 1, 2**61 - 1, 0, rng.getrandbits(40)]),
+    "floats": lambda rng: rng.choice([0.0, -0.0, 1.0, math.nan, math.inf, rng.random()]),
+    "words": lambda rng: "".join(rng.choices("a\0é", k=rng.randint(0, 4))),
+    "long words": lambda rng: "x" * rng.randint(6, 18) + rng.choice("ab") + "y" * rng.randint(0, 9),
+    "dates": lambda rng: dt.date(2000, 1, rng.randint(1, 9)),
+    "nullable": lambda rng: rng.choice([None, True, False]),
+}
+
+pytestmark = pytest.mark.usefixtures("either_loops")
+
+
+def check(column, values):
+    numbers = {}
+    expected = [numbers.setdefault(value, len(numbers)) for value in values]
+    codes, firsts = distinct(column)
+    assert repr(list(column)) == repr(values)
+    assert codes.tolist() == expected
+    assert firsts.tolist() == np.unique(expected, return_index=True)[1].tolist()
+    assert stable_hashes(column).tolist() == list(map(stable_hash, values))
+
+
+@pytest.mark.parametrize("second", MAKERS)
+@pytest.mark.parametrize("first", MAKERS)
+def test_columns_are_numbered_and_hashed_as_their_values_are(first, second):
+    rng = random.Random(0)
+    a, b = ([MAKERS[name](rng) for _ in range(500)] for name in (first, second))
+    check(concatenate([lift(a), lift(b)]), a + b)
+    check(Records.of_tuples(lift(a), lift(b)), list(zip(a, b, strict=True)))
+
+
+def test_more_strings_than_the_first_table_holds():
+    values = [str(i % 150_000) for i in range(200_000)]
+    check(lift(values), values)
