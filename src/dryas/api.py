@@ -8,7 +8,7 @@ from dryas.operators.group import Group
 from dryas.query.engine import engine
 from dryas.query.iterate import Loop, iterate
 from dryas.query.per_worker import per_worker
-from dryas.query.query import Query
+from dryas.query.query import Query, collect
 from dryas.query.sources import (
     from_arrow,
     from_iterable,
@@ -37,6 +37,7 @@ __all__ = [
     "Query",
     "Row",
     "__version__",
+    "collect",
     "engine",
     "from_arrow",
     "from_iterable",

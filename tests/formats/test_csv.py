@@ -123,3 +123,30 @@ def test_openflights_codes_stay_text(data):
     airports = dryas.read_csv(data / "tables" / "openflights" / "airports.dat.gz", header=False)
     assert airports.count() == 7698
     assert airports.any(lambda airport: airport[4] == "NAN")
+
+
+@pytest.mark.parametrize(
+    "text", ["name,city\nAnn,Rome,\nBob,Oslo,\n", "name,\nx,y\nu,v\n", "a,b,c\nx,y\nz,w\nq,r\n"]
+)
+def test_a_header_that_does_not_fit_is_not_taken_for_a_title(write, text):
+    with pytest.raises(dryas.InputError, match="line 1: this row could be a title, or a header"):
+        dryas.read_csv(write(text))
+
+
+def test_one_column_may_have_commas_or_spaces_in_its_values(write):
+    assert dryas.read_csv(write("price\n1,5\n3,25\n")).collect() == [(1.5,), (3.25,)]
+    assert dryas.read_csv(write("street\n12 Main\n14 High\n")).first().street == "12 Main"
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 5])
+def test_inches_do_not_upset_the_quoted_values_after_them(write, monkeypatch, partitions):
+    monkeypatch.setattr("dryas.formats.csv_blocks._BLOCK", 1000)
+    text = 'id,size,note\n0,5",x\n' + "".join(f'{i},a,"l1\n\n,\nl2"\n' for i in range(1, 900))
+    rows = dryas.read_csv(write(text), partitions=partitions).collect()
+    assert rows == [(0, '5"', "x"), *((i, "a", "l1\n\n,\nl2") for i in range(1, 900))]
+
+
+@pytest.mark.parametrize("cell", ['"1,234.5"', "−3", "about 7"])
+def test_numbers_that_stay_text_get_a_warning(write, cell):
+    with pytest.warns(dryas.DryasWarning, match="'x' is read as text, since"):
+        dryas.read_csv(write("n,x\n" + "1,2.5\n" * 20 + f"2,{cell}\n"))

@@ -158,3 +158,16 @@ def test_readers_take_urls(tmp_path):
 def test_a_bad_url_is_refused(url, complaint):
     with pytest.raises(dryas.InputError, match=complaint):
         dryas.read_csv(url)
+
+
+def test_json_lines_hold_what_python_writes(write):
+    objects = [{"x": float("nan"), "l": [None, None]}, {"x": float("-inf"), "l": [None, 1]}]
+    rows = dryas.read_jsonl(write("\n".join(map(json.dumps, objects)), "a.jsonl"))
+    assert repr([row._asdict() for row in rows]) == repr(objects)
+
+
+def test_parquet_files_are_not_widened_into_other_values(tmp_path):
+    for name, column in ("a", pa.array([-1])), ("b", pa.array([2**63 + 1], pa.uint64())):
+        pq.write_table(pa.table({"x": column}), tmp_path / f"{name}.parquet")
+    with pytest.raises(dryas.InputError, match=r"b\.parquet has a value"):
+        dryas.read_parquet(tmp_path).collect()

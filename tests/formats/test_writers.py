@@ -146,3 +146,16 @@ def test_writers_take_urls(tmp_path, name):
     with pytest.raises(ZeroDivisionError):
         dryas.range(3).map(lambda x: 1 / x).write_text(url)
     assert dryas.read_text(url).collect() == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("cells", [["12 Main", "14 High"], ["a;b", "c;d"], [" ", "x"]])
+def test_one_column_of_text_comes_back(tmp_path, cells):
+    dryas.from_iterable(cells).write_csv(tmp_path / "a.csv")
+    assert [row.value for row in dryas.read_csv(tmp_path / "a.csv")] == cells
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_dates_and_times_in_one_column_are_refused(partitions):
+    mixed = [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)]
+    with pytest.raises(dryas.InputError, match="give it one"):
+        dryas.from_iterable(mixed, partitions=partitions).to_arrow()

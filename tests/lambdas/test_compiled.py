@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import dryas
@@ -68,6 +69,18 @@ def unused_division(x):
     return y if x else 0
 
 
+def aliased(x):
+    a = b = [x]
+    a += [1]
+    return b
+
+
+def accumulated(x):
+    x += 1
+    x *= 0.5
+    return x
+
+
 def verdict(query):
     return query.explain().splitlines()[-1].partition(": ")[2]
 
@@ -99,6 +112,8 @@ def verdict(query):
         (lambda x: grade(x), [95, 80, 10]),
         (lambda x: grade(top=x, score=3), [0, 10, 50]),
         (checked_root, [0, 4]),
+        (accumulated, [1]),
+        (lambda x: (x in range(5), hex(x)), [1, 7]),
         (lambda d: (d.year, d.weekday(), d < dt.date(2020, 1, 1)), [dt.date(2019, 5, 4)]),
         (lambda x: (lambda y, z=2: y * z)(x), [3]),
         (lambda x: tuple([x or 0, x or 1, x or 2, x or 3, x or 4, x or 5, x or 6]), [0, 9]),  # noqa: C409
@@ -126,6 +141,7 @@ def test_compiles_to_cpythons_answer(function, values):
         (lambda s: str.count(s, 1), [[1]]),
         (lambda p: p.z, [Point(1.0)]),
         (unused_division, [1, 0]),
+        (aliased, [1]),
         (checked_root, [1, -1]),
         (lambda x: (x * 2.0,) == (x * 2.0,) or (y := x + 0.0, 1) == (y, 1), [NAN]),
     ],
@@ -266,3 +282,8 @@ def test_the_first_error_in_input_order_wins_across_operators():
     with pytest.raises(ValueError, match="math domain error") as caught:
         query.collect()
     assert "on record 501" in caught.value.__notes__[0]
+
+
+def test_run_end_encoded_columns_are_ordinary_ones():
+    table = pa.table({"x": pc.run_end_encode(pa.array([1, None] * 200))})
+    assert check_map(lambda r: r.x is None or r.x + 1, dryas.from_arrow(table, partitions=1))

@@ -103,10 +103,10 @@ def awkward_table(rng):
     """From a few of each pool's values, so that not every table has every trap."""
     columns = {}
     for name, pool in POOLS.items():
-        values = rng.choices(rng.sample(pool, rng.randint(1, len(pool))), k=ROWS)
+        values = rng.choices(rng.sample(pool, rng.randint(1, len(pool))), k=ROWS + 11)
         columns[name] = pa.array(values, pa.array(pool).type)
     columns["c"] = columns["c"].dictionary_encode()
-    return pa.table(columns)
+    return pa.table(columns)[rng.choice([0, 11]) :]  # a slice has offsets to get wrong
 
 
 def functions(seed, kind, count):

@@ -104,3 +104,12 @@ def test_an_unhashable_key_names_its_record():
     with pytest.raises(TypeError, match="unhashable") as caught:
         dryas.range(1000).group_by(lambda x: [x]).map(len).collect()
     assert "on record 0" in caught.value.__notes__[0]
+
+
+def test_two_closures_of_one_function_are_two_folds():
+    def times(factor):
+        return lambda x, *, by=factor: x * by
+
+    double, triple = times(2), times(3)
+    sums = dryas.range(300).group_by(lambda x: 0).map(lambda g: (g.sum(double), g.sum(triple)))
+    assert sums.collect() == [(89700, 134550)]

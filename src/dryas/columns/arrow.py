@@ -82,8 +82,9 @@ def opened(array: Any) -> Column:
         return Coded(to_numpy(array.indices), opened(array.dictionary))
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         return Lists(offsets_of(to_numpy(pc.list_value_length(array))), opened(array.flatten()))
-    if types.is_string(kind) or types.is_string_view(kind):
-        return Arrow(array.cast(pa.large_string()))
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        # Arrow's case mappings misread an array whose first string does not start its buffer.
+        return Arrow(text_of(*text_buffers(array.cast(pa.large_string()))))
     if types.is_timestamp(kind) and kind.unit in ("s", "ms"):
         return Arrow(array.cast(pa.timestamp("us", kind.tz)))
     return Arrow(array)

@@ -8,6 +8,7 @@ An iterator can be read only once, so what leaves a stage is a block: a list of 
 
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
@@ -29,6 +30,23 @@ _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer conte
 _CHUNK_RECORDS = 1 << 14
 _CHUNK_BYTES = 8 << 20
 _SCALARS = {bool, int, float, str}
+
+
+@dataclass(frozen=True)
+class Zipped:
+    """Pairs of the records of two batches of one length."""
+
+    left: Batch
+    right: Batch
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return zip(records_in(self.left), records_in(self.right), strict=True)
+
+    def __getitem__(self, span: slice) -> "Zipped":
+        return Zipped(self.left[span], self.right[span])
 
 
 def is_arrow(batch: Batch) -> bool:
@@ -56,11 +74,11 @@ def as_columns(batches: Iterable[Batch]) -> Iterator[Batch]:
         elif len(batch) < FEWEST_ROWS:
             yield iter(batch) if isinstance(batch, Column) else batch
         elif isinstance(batch, Column | Lines):
-            yield batch.lifted() if isinstance(batch, Lines) else batch
+            yield column_of(batch)
         else:
             pieces = -(-len(batch) // _MOST_ROWS)
             size = -(-len(batch) // pieces)
-            yield from (_as_column(batch[at : at + size]) for at in range(0, len(batch), size))
+            yield from (column_of(batch[at : at + size]) for at in range(0, len(batch), size))
 
 
 def chunks_of(values: Iterator[Any], size: int = _CHUNK_RECORDS) -> Iterator[list[Any]]:
@@ -84,16 +102,29 @@ def _read_ahead(values: Iterator[Any]) -> Iterator[Batch]:
             yield chain([first], values)
             return
         for chunk in chunks_of(chain([first], values), FEWEST_ROWS):
-            yield _as_column(chunk) if len(chunk) >= FEWEST_ROWS else chunk
+            yield column_of(chunk) if len(chunk) >= FEWEST_ROWS else chunk
 
 
-def _as_column(batch: Batch) -> Batch:
+def column_of(batch: Batch) -> Column:
+    """Of any batch but an iterator, however short."""
+    if isinstance(batch, Column):
+        return batch
+    if isinstance(batch, Zipped):
+        return Records.of_tuples(column_of(batch.left), column_of(batch.right))
     if is_arrow(batch):
         return Records.of_table(batch) if hasattr(batch, "columns") else opened(batch)
-    if isinstance(batch, np.ndarray):
-        return NumPyRows(batch) if type(batch) is np.ndarray and batch.dtype != object else batch
-    column = lift(batch)
+    if type(batch) is np.ndarray and batch.dtype != object:
+        return NumPyRows(batch)
+    if len(batch) < FEWEST_ROWS or isinstance(batch, np.ndarray):
+        return Objects(list(batch))
+    column = batch.lifted() if isinstance(batch, Lines) else lift(batch)
     return Objects(batch) if has_nan(column) else column  # a container knows a NaN by its identity
+
+
+def sized(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same records, in batches that have a length, and are not empty."""
+    for batch in batches:
+        yield from chunks_of(batch, 1) if isinstance(batch, Iterator) else filter(len, [batch])
 
 
 def read_only(batch: Batch) -> Batch:
@@ -130,7 +161,7 @@ def to_array(batch: Batch) -> np.ndarray[Any, Any]:
     if fields and all(isinstance(field, Numbers) for field in fields):
         return np.column_stack(list(map(to_array, fields)))
     if not is_arrow(batch):
-        return np.asarray(list(batch) if isinstance(batch, Column | Lines) else batch)
+        return np.asarray(list(batch) if isinstance(batch, Column | Lines | Zipped) else batch)
     if hasattr(batch, "columns"):
         return np.column_stack([to_array(column) for column in batch.columns])
     return np.asarray(batch.to_numpy(zero_copy_only=False))

@@ -23,6 +23,7 @@ from dryas.columns.kinds import (
 )
 from dryas.columns.large import frozen, kernels
 from dryas.columns.lifting import FEWEST_ROWS
+from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records
 
 _CACHED_BITS = 18  # a hash table of this many slots stays in the cache
@@ -38,7 +39,7 @@ class Distinct(NamedTuple):
     def members(self) -> list[Rows]:
         """The rows of each value."""
         ends = np.cumsum(np.bincount(self.codes, minlength=len(self.firsts)))
-        return np.split(np.argsort(self.codes, kind="stable"), ends)[:-1]
+        return np.split(stable_argsort(self.codes.view(np.uint64)), ends)[:-1]
 
 
 def distinct(column: Column) -> Distinct:

@@ -23,6 +23,8 @@ from dryas.columns.kinds import (
 from dryas.columns.lifting import lift
 from dryas.columns.records import Records
 
+_LONG_TEXT = 256  # characters; a longer constant is shared, not copied into each row
+
 
 def concatenate(columns: Sequence[Column]) -> Column:
     filled = [column for column in columns if len(column)]
@@ -80,6 +82,8 @@ def spread(column: Column) -> Column:
     """The column with a value in memory for each row; but None needs none."""
     if isinstance(column, Coded):
         return column.decoded()
+    if isinstance(column, Repeated) and column.kind is str and len(column.value) > _LONG_TEXT:
+        return Objects([column.value] * len(column))
     if isinstance(column, Repeated) and column.value is not None:
         return lift([column.value]).take(np.zeros(len(column), np.intp))
     return column

@@ -150,7 +150,7 @@ def shape_of(cls: type) -> Shape | None:
     if issubclass(cls, tuple):
         members = (set(vars(base)) for base in cls.__mro__[:-2] if "_fields" not in vars(base))
         overridden = any(each - {"__module__", "__doc__", "__slots__"} for each in members)
-        special = {"__getitem__", "__eq__", "__hash__", "__iter__", "__len__", "__bool__"}
+        special = {f"__{name}__" for name in "getitem iter contains len bool eq hash lt".split()}
         return None if overridden or special & set(vars(cls)) else Shape(cls, names)
     own: Any = cls
     defaults = (inspect.getattr_static(cls, name, None) for name in names)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dryas.errors import InputError
 from dryas.formats.names import each_once
@@ -32,5 +33,8 @@ def as_table(source: Any) -> Any:
     # pandas' row labels count as a column only if they have a name.
     kept = [i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
     table = table.select(kept)
-    table = table.rename_columns(each_once(table.column_names))
+    columns = [
+        pc.run_end_decode(c) if pa.types.is_run_end_encoded(c.type) else c for c in table.columns
+    ]
+    table = pa.table(columns, names=each_once(table.column_names))
     return table.cast(without_views(table.schema))

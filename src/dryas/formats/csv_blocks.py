@@ -5,8 +5,8 @@ again to find it.
 """
 
 import csv
-import io
 import re
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from itertools import dropwhile
@@ -34,7 +34,7 @@ def split(
     parts = split_bytes(
         [layout.path for layout in layouts],
         partitions,
-        smallest,
+        max(smallest, 1024 * len(layouts[0].names)),  # each piece pays for every column
         lambda path, cuts: _cuts_between_rows(by_path[path], cuts),
     )
     return [[(by_path[piece.path], piece) for piece in part] for part in parts]
@@ -74,7 +74,10 @@ def locate_fault(
 
 
 def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
-    """A line that begins after an odd number of quotes is the rest of a quoted value."""
+    """A line that begins after an odd number of quotes is the rest of a quoted value.
+
+    Where a stray quote spoils that rule, the file stays whole.
+    """
     if not can_be_cut(layout.encoding):
         return None
     placed = []
@@ -86,10 +89,13 @@ def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
             target = max(position, line_start(file, cut))
             file.seek(position)
             quotes = 0
-            while chunk := file.read(min(_BLOCK, target - file.tell())):
+            while chunk := file.read(min(_BLOCK, max(0, target - file.tell()))) or (
+                file.readline() if quotes % 2 else b""
+            ):
+                chunk += b"" if chunk.endswith(b"\n") else file.readline()
+                if _has_stray_quote(chunk, layout, quotes):
+                    return None
                 quotes += chunk.count(b'"') if b'"' in chunk else 0
-            while quotes % 2 and (line := file.readline()):
-                quotes += line.count(b'"')
             position = file.tell()
             placed.append(position)
     return placed
@@ -99,29 +105,43 @@ def _blocks(layout: Layout, piece: Piece) -> Iterator[str]:
     with open_text(piece, layout.encoding, newline="") as file:
         for _ in range(0 if piece.start else layout.skip):
             file.readline()
-        while (lines := [file.read(_BLOCK) + file.readline()])[0]:
-            quotes = lines[0].count('"') if '"' in lines[0] else 0
-            while quotes % 2 and (line := file.readline()):
-                lines.append(line)
-                quotes += line.count('"')
-            block = "".join(lines)
-            if quotes % 2:
-                _refuse_open_quote(block, layout)
+        while block := file.read(_BLOCK) + file.readline():
+            while _ends_inside_quotes(block, layout):
+                if not (more := file.read(len(block) // 4) + file.readline()):
+                    raise _open_quote(layout)
+                block += more
             yield block
 
 
-def _refuse_open_quote(block: str, layout: Layout) -> None:
-    """An odd quote may be inches in a bare cell; but Arrow lets an open one swallow the rest."""
-    lines = io.StringIO(_without_blank_rows(block, layout), newline="")
-    try:
-        for _ in csv.reader(lines, delimiter=layout.delimiter, strict=True):
-            pass
-    except csv.Error:
-        with open_text(Piece(layout.path), layout.encoding, newline="") as file:
-            odd = [number for number, line in enumerate(file, 1) if line.count('"') % 2]
-        raise InputError(
-            f"{layout.path}, line {odd[-1]}: a quote is never closed; close it, or remove it"
-        ) from None
+def _has_stray_quote(data: bytes, layout: Layout, quotes_before: int = 0) -> bool:
+    """One that opens no value, such as the inches in 5", and so spoils a count of the others."""
+    if b'"' not in data:
+        return False
+    text = np.frombuffer(b"\n" + data, np.uint8)
+    before_openings = text[np.flatnonzero(text == ord('"'))[quotes_before % 2 :: 2] - 1]
+    is_stray = ~np.isin(before_openings, list(f'"\r\n{layout.delimiter}'.encode()))
+    return bool(is_stray.any())
+
+
+def _quoted_values(layout: Layout) -> str:
+    """A pattern, which also matches one that the text ends in."""
+    return rf"""(?<![^\r\n{re.escape(layout.delimiter)}])"[^"]*+(?:""[^"]*+)*+(?P<closed>")?"""
+
+
+def _ends_inside_quotes(block: str, layout: Layout) -> bool:
+    if '"' not in block or not _has_stray_quote(block.encode(), layout):
+        return block.count('"') % 2 == 1
+    comments = rf"(?<![^\r\n]){re.escape(layout.comment)}[^\r\n]*|" if layout.comment else ""
+    last = deque(re.finditer(comments + _quoted_values(layout), block), 1)
+    return any(match[0].startswith('"') and not match["closed"] for match in last)
+
+
+def _open_quote(layout: Layout) -> InputError:
+    """Arrow would let it swallow the rest of the file."""
+    with open_text(Piece(layout.path), layout.encoding, newline="") as file:
+        odd = [number for number, line in enumerate(file, 1) if line.count('"') % 2]
+    line = f", line {odd[-1]}" if odd else ""
+    return InputError(f"{layout.path}{line}: a quote is never closed; close it, or remove it")
 
 
 def _without_blank_rows(block: str, layout: Layout) -> str:
@@ -132,7 +152,7 @@ def _without_blank_rows(block: str, layout: Layout) -> str:
     line_break = "\n" if "\n" in block else "\r"
     if not re.match(unwanted, block) and not re.search(f"{line_break}(?:{unwanted})", block):
         return block
-    return re.sub(rf'(?<![^\r\n])(?:{unwanted})|("[^"]*")', r"\1", block)
+    return re.sub(rf"(?<![^\r\n])(?:{unwanted})|({_quoted_values(layout)})", r"\1", block)
 
 
 def _single_spaced(data: bytes) -> bytes:

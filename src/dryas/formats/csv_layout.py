@@ -15,7 +15,10 @@ from dryas.formats.names import each_once
 from dryas.formats.text import can_be_cut, open_text
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
-NUMBER_NULLS = ("", "NA", "N/A", "null", "NULL", "\\N")
+NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
+DRESSED_NUMBER = re.compile(
+    r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
+)
 LONGEST_LINE = 64 << 20  # characters
 
 _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)  # of two that fit equally, the rarer in text wins
@@ -92,6 +95,20 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
     width = len(hints.names) if hints.names else _usual_width(rows)
     titles = _count_titles(rows, width, hints.header)
     first, *rest = rows[titles:]
+    if hints.header and titles and rows[titles - 1].number == first.number - 1:
+        above = rows[titles - 1]
+        if len(above.cells) == 1 and looks_numeric(first.cells[0]) and hints.delimiter is None:
+            # One column under its name, whose values have a decimal comma or a space in them.
+            return sniff(path, hints._replace(delimiter="|" if delimiter == ";" else ";"))
+        if (
+            len(above.cells) > 1
+            and not above.cells[0].startswith("#")
+            and not _stands_out(first, rest)
+        ):
+            raise InputError(
+                f"{path}, line {above.number}: this row could be a title, or a header that does "
+                f"not fit the {width} fields below it; remove the title, or name every column"
+            )
     if len(first.cells) != width:
         raise InputError(
             f"{path}, line {first.number}: this row has {len(first.cells)} fields, but the table "
@@ -99,14 +116,22 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
         )
     has_header = _is_header(path, first, rest) if hints.header is None else hints.header
     data = rest if has_header else [first, *rest]
-    above = titles + has_header
-    skip = rows[above - 1].number if above else int(lines[0] == "\n")
+    skipped = titles + has_header
+    skip = rows[skipped - 1].number if skipped else int(lines[0] == "\n")
     names = hints.names or (
         _header_names(first.cells) if has_header else [f"column{i + 1}" for i in range(width)]
     )
     decimal = _decimal_mark(delimiter, data)
     layout = Layout(
-        path, hints.encoding, delimiter, hints.comment, decimal, (*names,), has_header, titles, skip
+        path,
+        hints.encoding,
+        delimiter,
+        hints.comment,
+        decimal,
+        (*each_once(names),),
+        has_header,
+        titles,
+        skip,
     )
     return layout, data
 
@@ -204,6 +229,13 @@ def _count_titles(rows: list[Line], width: int, header: bool | None) -> int:
         if not is_title:
             return count
     return top
+
+
+def _stands_out(header: Line, rest: list[Line]) -> bool:
+    """Whether it has a word above numbers, as no row of data would."""
+    columns = zip(*(cells for _, cells in rest if len(cells) == len(header.cells)), strict=True)
+    pairs = zip(header.cells, columns, strict=False)
+    return any(not looks_numeric(name) and mostly_numeric(column) for name, column in pairs)
 
 
 def _is_header(path: str, first: Line, rest: list[Line]) -> bool:

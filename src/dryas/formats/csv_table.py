@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dryas.errors import InputError
+from dryas.errors import DryasWarning, InputError
 from dryas.formats import csv_blocks
-from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, sniff
+from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff
 from dryas.formats.dates import DAY_OR_MONTH_FIRST, parse_dates
 from dryas.formats.files import Piece, size_of
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
@@ -137,7 +138,23 @@ def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, A
             ]
             if any(values.null_count < len(values) for values in converted):
                 return column
+    for layout, table in samples[:1]:
+        _warn_if_nearly_numbers(name, table.column(layout.names.index(name)), layout)
     return _Column(name, str, nulls)
+
+
+def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
+    start = [cell.strip() for cell in cells[:100].to_pylist() if cell.strip() not in NUMBER_NULLS]
+    if not start or 10 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 8 * len(start):
+        return
+    rest = (cell.strip() for cell in cells.to_pylist())
+    if odd := next((c for c in rest if c not in NUMBER_NULLS and not layout.is_number(c)), None):
+        warnings.warn(
+            f"{layout.path}: the column {name!r} is read as text, since {odd[:40]!r} is not a "
+            f"plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}",
+            DryasWarning,
+            stacklevel=6,
+        )
 
 
 def _complain(

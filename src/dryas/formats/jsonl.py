@@ -18,6 +18,7 @@ from dryas.formats.table import RecordClass, TableReader, arrow_type
 
 _BLOCK = 4 << 20  # characters
 _SAMPLE = 16 << 20
+_BEYOND_ARROW = (b"NaN", b"Infinity", b"[null")  # it refuses the first two, and garbles the third
 _NOT_AN_OBJECT = re.compile(rb"\n[ \t]*[^{\s]")
 
 
@@ -116,9 +117,25 @@ def _parse(block: str, schema: Any = None, other_keys: str = "infer") -> Any:
     data = block.encode() + b"\n"
     if _NOT_AN_OBJECT.search(b"\n" + data):  # on a line of `null`, Arrow can crash
         raise pa.ArrowInvalid("a line is not an object")
+    if any(word in data for word in _BEYOND_ARROW):
+        return _parse_in_python(block, schema, other_keys)
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     syntax = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=other_keys)
     return pyarrow.json.read_json(pa.BufferReader(data), read, syntax)
+
+
+def _parse_in_python(block: str, schema: Any, other_keys: str) -> Any:
+    try:
+        objects = [json.loads(line) for line in block.split("\n") if line.strip()]
+        if other_keys != "ignore":
+            found = pa.schema(pa.infer_type(objects))
+            wider = pa.unify_schemas([schema or found, found], promote_options="permissive")
+            if schema is not None and wider != schema:
+                raise ValueError("a key is new, or has a new type")
+            schema = wider
+        return pa.Table.from_pylist(objects, schema)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise pa.ArrowInvalid(str(error)) from None
 
 
 def _fault(path: str, blocks: Iterator[str], parse: Callable[[str], Any], cause: Any) -> InputError:

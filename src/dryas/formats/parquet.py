@@ -45,7 +45,7 @@ class Reader(RowGroupReader):
             with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
                 for number in numbers:
                     batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
-                    yield from map(self._conformed, batches)
+                    yield from (self._conformed(batch, path) for batch in batches)
 
     def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
         @lru_cache(maxsize=1)
@@ -66,14 +66,23 @@ class Reader(RowGroupReader):
 
         return [[group for group in part if not is_useless(bounds(group))] for part in parts]
 
-    def _conformed(self, batch: Any) -> Any:
+    def _conformed(self, batch: Any, path: str) -> Any:
+        try:
+            return self._widened(batch)
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{path} has a value that the other files' types cannot hold ({error}); "
+                "read them separately"
+            ) from None
+
+    def _widened(self, batch: Any) -> Any:
         if batch.schema == self.schema:
             return batch
         columns = [
             column
             if column.type in (field.type, pa.dictionary(pa.int32(), pa.string()))
             and (self.keeps_dictionaries or column.type == field.type)
-            else column.cast(field.type, safe=False)
+            else column.cast(field.type, safe=not pa.types.is_floating(field.type))
             for field, column in zip(
                 self.schema, batch.select(self.schema.names).columns, strict=True
             )

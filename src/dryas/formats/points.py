@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 
 from dryas.errors import InputError
 from dryas.formats import npy
-from dryas.formats.csv_layout import NUMBER_NULLS, Hints, Layout, Line, mostly_numeric, sniff
+from dryas.formats.csv_layout import (
+    DRESSED_NUMBER,
+    NUMBER_NULLS,
+    Hints,
+    Layout,
+    Line,
+    mostly_numeric,
+    sniff,
+)
 from dryas.formats.files import is_gzipped, open_bytes, size_of
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
@@ -23,9 +31,6 @@ Partitions: TypeAlias = Callable[[int, int], int]
 _PIECE_BYTES = 4 << 20
 _COMMENT = "# "  # without the space it may be a label, such as #7
 _TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(
-    r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
-)
 
 
 @dataclass(frozen=True)
@@ -181,7 +186,7 @@ def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict:
     if mostly_numeric(cells.values()):
         return True
     present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
-    if strict and present and all(map(_DRESSED_NUMBER.fullmatch, present.values())):
+    if strict and present and all(map(DRESSED_NUMBER.fullmatch, present.values())):
         number, cell = next(item for item in present.items() if not layout.is_number(item[1]))
         raise InputError(f"{layout.path}, line {number}: {_complaint(layout, position, cell)}")
     return False
@@ -308,7 +313,7 @@ def _complaint(layout: Layout, position: int, cell: str) -> str:
     column = f"column {layout.names[position]!r}" if layout.has_header else f"column {position + 1}"
     if cell in NUMBER_NULLS or layout.is_number(cell):
         return f"{column} is {cell or 'empty'}; fill in a finite number, or remove the row"
-    if _DRESSED_NUMBER.fullmatch(cell):
+    if DRESSED_NUMBER.fullmatch(cell):
         return (
             f"{cell!r} in {column} is not a plain number; save numbers with one kind of decimal "
             "mark, and without units or thousands separators, or choose --columns"

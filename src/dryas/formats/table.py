@@ -42,6 +42,8 @@ class RecordClass:
                     f"{where} has no column {field!r}, which {cls.__name__} needs; name the field "
                     f"after one of {list(names)}"
                 )
+        if not columns:
+            raise InputError(f"no field of {cls.__name__} is a column of {where}: {list(names)}")
         scalars = scalar_types(cls)
         return RecordClass(
             cls, columns, {c: scalars[f] for f, c in columns.items() if f in scalars}

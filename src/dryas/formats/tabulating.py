@@ -2,9 +2,7 @@
 
 import dataclasses
 import datetime as dt
-import pickle
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,24 +85,6 @@ def conformed(table: Any, schema: Any) -> Any:
         raise InputError(f"a column has values of two types ({error}); give it one") from None
 
 
-class Spool:
-    """Holds the pieces of an output on disk, since its header depends on them all."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._count = 0
-
-    def add(self, piece: Any) -> None:
-        pickle.dump(piece, self._file, protocol=5)
-        self._count += 1
-
-    def __iter__(self) -> Iterator[Any]:
-        with self._file:
-            self._file.seek(0)
-            for _ in range(self._count):
-                yield pickle.load(self._file)
-
-
 def _numbered(items: Any) -> list[str]:
     return [f"column{position}" for position in range(1, len(items) + 1)]
 
@@ -143,8 +123,12 @@ def _array(name: str, column: Column, kind: Any) -> Any:
     )
     if isinstance(column, Objects | Mixed | Records) and kind is None:
         types = set(map(type, values))
-        if bool in types and types & {int, float}:
-            raise InputError(f"the column {name!r} has both bools and numbers; give it one type")
+        zones = {v.tzinfo is None for v in values if isinstance(v, dt.datetime)}
+        if (bool in types and types & {int, float}) or len(zones) + (dt.date in types) > 1:
+            raise InputError(  # Arrow would quietly make them alike
+                f"the column {name!r} mixes bools with numbers, dates with times, or times with "
+                "and without a zone; give it one type"
+            )
         if any(
             issubclass(each, tuple | list | dict) or dataclasses.is_dataclass(each)
             for each in types

@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,7 +18,8 @@ from dryas.columns.batches import Batch, records, to_array
 from dryas.columns.kinds import Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.names import as_plain_text
-from dryas.formats.tabulating import Spool, arrow_table, columns_of, common_schema, conformed, plain
+from dryas.formats.tabulating import arrow_table, columns_of, common_schema, conformed, plain
+from dryas.spool import Spool
 
 _ROW_GROUP = 1 << 17  # rows, at the least
 
@@ -106,11 +108,14 @@ class CsvWriter(Writer):
         lines: list[str] = []
         # It quotes only the line breaks that are in its own terminator, so that has both.
         csv.writer(SimpleNamespace(write=lines.append), delimiter=self.delimiter).writerows(rows)
-        # Readers skip a row of bare delimiters.
-        kept = (
-            line[:-2] if line.strip(f"{self.delimiter}\r\n") else f'""{line[:-2]}' for line in lines
-        )
-        return "".join([f"{line}\n" for line in kept]).encode()
+        return "".join([f"{self._unmistakable(line[:-2])}\n" for line in lines]).encode()
+
+    def _unmistakable(self, line: str) -> str:
+        """Readers skip a blank row, and look for another delimiter in a lone column."""
+        first, delimiter, rest = line.partition(self.delimiter)
+        is_blank = not line.strip(f"{self.delimiter} \t")
+        is_alone = not delimiter and '"' not in line and re.search(r"[;|,\s]", line)
+        return f'"{first}"{delimiter}{rest}' if is_blank or is_alone else line
 
 
 @dataclass(frozen=True)

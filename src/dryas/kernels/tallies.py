@@ -1,4 +1,4 @@
-"""The inner loops of grouping: numbering keys, splitting and hashing text, and exact sums.
+"""The inner loops of groupings and joins: numbering and finding keys, text, and exact sums.
 
 Text is Arrow's: string i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`.
 """
@@ -160,3 +160,48 @@ def three_term_sums(values: Any, codes: Integers, groups: int, anchor: float, st
         terms[group, 2] += low
         is_exact &= rest == low
     return terms if is_exact else terms[:0]
+
+
+@kernel
+def hash_table(keys: Integers) -> Integers:
+    """(slots, 2): a key and its position, for `look_up`. The keys are distinct."""
+    bits = 4
+    while 1 << bits < 3 * len(keys) // 2:
+        bits += 1
+    table = np.full((1 << bits, 2), -1, np.int64)
+    for position in range(len(keys)):
+        slot = _slot_of(table, keys[position])
+        table[slot, 0], table[slot, 1] = keys[position], position
+    return table
+
+
+@kernel
+def look_up(table: Integers, wanted: Integers) -> Integers:
+    """Each key's position, or −1."""
+    positions = np.empty(len(wanted), np.int64)
+    mask = np.uint64(len(table) - 1)
+    # Without a branch between them, many of these loads wait for memory at once.
+    for row in range(len(wanted)):
+        slot = _home(wanted[row]) & mask
+        positions[row] = table[slot, 1] | -2 * np.int64(table[slot, 0] != wanted[row])
+        if row & 255 == 255 or row == len(wanted) - 1:
+            for earlier in range(row & ~255, row + 1):
+                if positions[earlier] < 0:
+                    positions[earlier] = table[_slot_of(table, wanted[earlier]), 1]
+    return positions
+
+
+@subroutine
+def _home(key: int) -> Any:
+    bits = np.uint64(key) * _GOLDEN
+    return (bits ^ bits >> np.uint64(32)) * _GOLDEN >> np.uint64(24)
+
+
+@subroutine
+def _slot_of(table: Integers, key: int) -> Any:
+    """The key's own, or else the free one where it would go."""
+    mask = np.uint64(len(table) - 1)
+    slot = _home(key) & mask
+    while table[slot, 1] >= 0 and table[slot, 0] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot

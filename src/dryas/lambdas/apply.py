@@ -39,6 +39,8 @@ _SINGLETONS = (None, True, False)
 
 def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] = ()) -> Column:
     """`function(*row)` for each row. Raises `NotCompiledError` unless that is sure."""
+    if (field := _field(function, arguments, keywords)) is not None:
+        return field
     if any(map(is_unknown, arguments)):
         return Objects([])
     require(arguments, f"it calls {name_of(function)}")
@@ -62,6 +64,15 @@ def truth(column: Column) -> NDArray[np.bool_]:
         return np.zeros(0, bool)
     verdicts: Any = spread(apply(bool, [column]))
     return verdicts.array  # type: ignore[no-any-return]
+
+
+def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Column | None:
+    match arguments:
+        case [Records() as records, *rest] if all(isinstance(each, Repeated) for each in rest):
+            position = records.shape.position(function, [each.value for each in rest], keywords)
+            if position is not None and -records.width <= position < records.width:
+                return records.field(position)
+    return None
 
 
 def _in_arrays(function: Any, arguments: Sequence[Column]) -> Column | None:

@@ -15,7 +15,17 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple, Protocol
 
 from dryas.columns.records import Shape
-from dryas.lambdas.tree import Block, Call, Constant, If, Method, Node, NotCompiledError, unpack
+from dryas.lambdas.tree import (
+    Block,
+    Call,
+    Constant,
+    If,
+    Method,
+    Node,
+    NotCompiledError,
+    immutable,
+    unpack,
+)
 
 _END = sys.maxsize  # the offset that every return jumps to
 _IGNORED = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "MAKE_CELL"}
@@ -223,7 +233,9 @@ class _Machine:
                 callee, *arguments = (node for node in pop(arg + 2) if node is not None)
                 push(self._builder.call(callee, arguments, keywords))
             case "BINARY_OP":
-                push(emit(_BINARY[text.removesuffix("=")], *pop(2)))
+                left, right = pop(2)
+                left = emit(immutable, left) if text.endswith("=") else left
+                push(emit(_BINARY[text.removesuffix("=")], left, right))
             case "COMPARE_OP":
                 result = emit(getattr(operator, _COMPARISONS[value]), *pop(2))
                 push(emit(bool, result) if text.startswith("bool") else result)
@@ -287,7 +299,7 @@ class _Machine:
                 raise NotCompiledError(f"the variable {name!r} may have no value")
 
     def _global(self, name: str) -> Node:
-        for names in (self._function.__globals__, self._function.__builtins__):  # type: ignore[attr-defined]
+        for names in (self._function.__globals__, self._function.__builtins__):
             if name in names:
                 return Constant(names[name])
         raise NotCompiledError(f"the name {name!r} has no value")

@@ -11,7 +11,7 @@ from dryas.columns.mixing import interleave
 from dryas.columns.records import Records, Shape, subset
 from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require
-from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree, constants
+from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree
 
 
 def evaluate(tree: Tree, records: Column) -> Column:
@@ -79,11 +79,6 @@ class _Scope:
         function, arguments = call.function, list(map(self._value, call.arguments))
         if isinstance(function, Shape):
             return Records(function, arguments, self._length)
-        records = arguments[0] if arguments else None
-        if isinstance(records, Records) and (rest := constants(call)) is not None:
-            position = records.shape.position(function, rest, call.keywords)
-            if position is not None and -records.width <= position < records.width:
-                return records.field(position)
         return apply(function, arguments, call.keywords)
 
     def _branch(self, branch: If) -> Column:

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import operator
+from collections import Counter
 from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
 from typing import Any
 
@@ -10,14 +11,14 @@ import numpy as np
 
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
-from dryas.lambdas.tree import Method, unpack
+from dryas.lambdas.tree import Method, immutable, unpack
 
 IMMUTABLE = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, slice, tuple, frozenset}
     | {dt.date, dt.datetime, dt.time, dt.timedelta}
     | {np.dtype(code).type for code in "?bhilqBHILQefd"}
 )
-CONTAINERS = frozenset({list, dict, set})
+CONTAINERS = frozenset({list, dict, set, Counter})
 
 _OPERATORS = """
     add sub mul truediv floordiv mod pow neg pos abs invert and_ or_ xor lshift rshift not_ truth
@@ -27,12 +28,14 @@ _FUNCTIONS = frozenset(
     [getattr(operator, name) for name in _OPERATORS.split()]
     + [each for name, each in vars(math).items() if callable(each) and name[0] != "_"]
     + [abs, all, any, ascii, bool, chr, divmod, float, format, getattr, int, isinstance, len]
-    + [list, max, min, ord, pow, repr, round, slice, sorted, str, str.__str__, sum, tuple, unpack]
+    + [list, max, min, ord, pow, repr, round, slice, sorted, str, str.__str__, sum, tuple]
+    + [bin, hex, oct, range, immutable, unpack]
     + [dt.date, dt.datetime, dt.timedelta, dt.date.fromisoformat, dt.datetime.fromisoformat]
 )
 _METHODS = frozenset(name for name in dir(str) if name[0] != "_") | {
     *("get", "is_integer", "bit_length", "bit_count", "decode"),
     *("date", "isoformat", "isoweekday", "strftime", "toordinal", "total_seconds", "weekday"),
+    *("isocalendar", "time", "timestamp"),
     *("count", "sum", "mean", "min", "max", "first"),  # of a group
 }
 

@@ -103,3 +103,10 @@ def unpack(value: Any, count: int) -> tuple[Any, ...]:
     if len(value) != count:
         raise ValueError
     return tuple(value)
+
+
+def immutable(value: Any) -> Any:
+    """The left side of `+=`, which is only then the same as `+`."""
+    if isinstance(value, list | dict | set):
+        raise TypeError
+    return value

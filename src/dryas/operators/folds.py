@@ -14,7 +14,7 @@ from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.exact_sum import ExactSum
 from dryas.operators.function import CallsFunctions, RecordFunction
-from dryas.operators.narrow import count_records
+from dryas.operators.positional import count_records
 from dryas.operators.step import Gil, Sink
 
 

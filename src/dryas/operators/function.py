@@ -8,15 +8,17 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
-from dryas.columns.batches import Batch, as_columns, records, records_in
+from dryas.columns.batches import Batch, as_columns, chunks_of, records, records_in
 from dryas.columns.kinds import Column, Objects, is_unknown
 from dryas.columns.large import keep_freed_memory
+from dryas.columns.lifting import lift_if_many
+from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import evaluate
 from dryas.lambdas.translate import compiler_is_on, obstacle, translate
 from dryas.lambdas.tree import NotCompiledError, Tree
-from dryas.operators.step import Gil
+from dryas.operators.step import Context, Gil
 
 
 class RecordFunction:
@@ -91,6 +93,23 @@ class RecordFunction:
             for values, results in self.over(batches)
         )
 
+    def columns(self, batches: Iterator[Batch]) -> Iterator[tuple[Column, Column]]:
+        """(records, their results), both as columns, however the results were found."""
+        for values, results in self.over(batches):
+            if results is not None:
+                yield values, results
+                continue
+            for chunk in chunks_of(iter(values)):
+                found: list[Any] = []
+                try:
+                    found.extend(result for result, _ in self.interpreted(chunk))
+                except TaskError:
+                    if found:  # their reader may fail on one of these, which comes first
+                        yield Objects(chunk[: len(found)]), lift_if_many(found)
+                    raise
+                is_whole = isinstance(values, Column) and len(chunk) == len(values)
+                yield (values if is_whole else Objects(chunk)), lift_if_many(found)
+
     def interpreted(self, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         call = self.call
         for record in values:
@@ -121,3 +140,19 @@ class CallsFunctions:
         planned = copy.copy(self)
         planned.functions = tuple(function.planned(example) for function in self.functions)
         return planned
+
+
+class WithKeys(CallsFunctions):
+    """A step that gives (key, record), always in columns, for joins and sorts to work on."""
+
+    any_split = True
+
+    def __init__(self, key: RecordFunction) -> None:
+        self.functions, self.label = (key,), key.label
+
+    def example_after(self, example: Column) -> Column:
+        return Records.of_tuples(self.functions[0].example, example)
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        for values, keys in self.functions[0].columns(batches):
+            yield Records.of_tuples(keys, values)

@@ -1,6 +1,6 @@
 """`Group`: the records that share a key."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Generic, TypeVar, overload
 
 from dryas.errors import TaskError
@@ -17,7 +17,7 @@ class Group(Generic[K, T]):
 
     __slots__ = ("_records", "key")
 
-    def __init__(self, key: K, records: list[T]) -> None:
+    def __init__(self, key: K, records: Collection[T]) -> None:
         self.key = key
         self._records = records
 
@@ -34,7 +34,7 @@ class Group(Generic[K, T]):
         return len(self._records)
 
     def first(self) -> T:
-        return self._records[0]
+        return next(iter(self._records))
 
     def sum(self, f: Callable[[T], Any] | None = None) -> Any:
         return self._run(Sum(), f)
@@ -65,7 +65,11 @@ class Group(Generic[K, T]):
         return result
 
     def _run(self, fold: Fold, f: Callable[[T], Any] | None = None) -> Any:
-        values: Iterable[Any] = self._records if f is None else [f(each) for each in self._records]
+        values: Iterable[Any] = self._records
+        if not isinstance(values, list):  # they are on disk
+            values = iter(values) if f is None else map(f, values)
+        elif f is not None:
+            values = [f(each) for each in values]
         try:
             return fold.combine(iter([fold.drain(iter([values]))]))
         except TaskError as failure:  # the caller is the user's code, so open the envelope

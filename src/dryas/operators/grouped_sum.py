@@ -19,6 +19,10 @@ class Sums(NamedTuple):
     terms: NDArray[np.float64]  # (terms, groups): a group's exact sum is that of its column
     inexact: NDArray[np.bool_]  # by group: a float has been added, so the sum is one
 
+    @property
+    def nbytes(self) -> int:
+        return self.terms.nbytes + self.inexact.nbytes
+
     def take(self, rows: Rows) -> "Sums":
         return Sums(self.terms.take(rows, axis=1), self.inexact[rows])
 

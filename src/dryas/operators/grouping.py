@@ -1,84 +1,89 @@
-"""The two halves of an exchange: sinks that split a partition by key, and steps that merge."""
+"""Grouping of Python's objects: whole groups, and an `Aggregator`'s states.
 
-from collections import defaultdict
+A sink splits each partition into `Share`s, and a step merges those of one consumer.
+"""
+
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from operator import itemgetter
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
-from dryas.columns.batches import Batch, Block, records
+import numpy as np
+
+from dryas.columns.batches import Batch, Block
 from dryas.columns.distinct import canonical
-from dryas.columns.kinds import Column, Objects
+from dryas.columns.kinds import Column, Objects, Rows
+from dryas.columns.lifting import lift_if_many
 from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.function import CallsFunctions, RecordFunction
 from dryas.operators.group import Group
-from dryas.operators.keys import consumer_of, rows_by_consumer, stable_hash, stable_hashes
+from dryas.operators.keys import stable_hashes
+from dryas.operators.shares import Share, by_hash_range, shared_out
 from dryas.operators.step import Context, Gil
+from dryas.spool import Spool
+from dryas.weighing import weigh
+
+_RECORDS_A_SHARE = 1 << 16
 
 
-class _Split(CallsFunctions):
+class _Members(Objects):
+    """(key, some of its records)."""
+
+    @property
+    def nbytes(self) -> int:
+        count = sum(len(members) for _, members in self.values)
+        return count * weigh(self.values[0][1][0], 2) + 150 * len(self.values)
+
+    def take(self, rows: Rows) -> Column:
+        return _Members([self.values[row] for row in rows.tolist()])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Members, (self.values,)
+
+
+def _share(table: dict[Any, Any], kind: type[Objects]) -> Share:
+    return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
+
+
+def _by_hash(table: dict[Any, Any], hashes: list[int]) -> list[tuple[Any, Any]]:
+    """The order of groups, which no split changes. The hashes are in the table's order."""
+    items = list(table.items())
+    return [items[row] for row in sorted(range(len(items)), key=hashes.__getitem__)]
+
+
+class SplitGroups(CallsFunctions):
+    """Sends each key with its records."""
+
+    gil = Gil.HELD
+    any_split = True
+
     def __init__(self, key: RecordFunction, consumers: int) -> None:
-        self.functions = (key,)
-        self.label = key.label
+        self.functions, self.label = (key,), key.label
         self._consumers = consumers
 
-    def _share_out(self, table: dict[Any, Any]) -> dict[int, Block]:
-        """Sends (hash, key, value). Each key is hashed once, however many records it has."""
-        shares = defaultdict(list)
-        for key, value in table.items():
-            hashed = stable_hash(key)
-            shares[consumer_of(hashed, self._consumers)].append((hashed, key, value))
-        return {consumer: [entries] for consumer, entries in shares.items()}
-
-
-class SplitRecords(_Split):
-    any_split = True
-
     def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
-        shares: defaultdict[int, Block] = defaultdict(list)
-        for values, keys in self.functions[0].over(batches):
-            for consumer, share in self._split(values, keys).items():
-                shares[consumer].append(share)
-        return dict(shares)
+        return shared_out(self.shares(self.functions[0].pairs(batches)), self._consumers)
 
-    def _split(self, values: Any, keys: Column | None) -> dict[int, Any]:
-        if keys is not None:
-            with suppress(TypeError):  # the loop below finds the record to blame
-                by_consumer = rows_by_consumer(stable_hashes(keys), self._consumers)
-                return {consumer: values.take(rows) for consumer, rows in by_consumer.items()}
-        shares = defaultdict(list)
-        for key, record in self.functions[0].interpreted(values):
-            try:
-                shares[consumer_of(stable_hash(key), self._consumers)].append(record)
-            except Exception as error:
-                raise TaskError(error, self.label, record) from None
-        return shares
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
+        while True:
+            groups: dict[Any, list[Any]] = {}
+            for key, record in islice(pairs, _RECORDS_A_SHARE):
+                try:
+                    if (group := groups.get(key)) is None:
+                        group = groups.setdefault(canonical(key), [])
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
+                group.append(record)
+            if not groups:
+                return
+            yield _share(groups, _Members)
 
 
-class SplitGroups(_Split):
-    """Sends each key with its records in this partition."""
-
-    gil = Gil.HELD
-    any_split = True
-
-    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
-        groups: dict[Any, list[Any]] = {}
-        for key, record in self.functions[0].pairs(batches):
-            try:
-                if (group := groups.get(key)) is None:
-                    group = groups.setdefault(canonical(key), [])
-            except Exception as error:
-                raise TaskError(error, self.label, record) from None
-            group.append(record)
-        return self._share_out(groups)
-
-
-class SplitStates(_Split):
+class SplitStates(SplitGroups):
     """Sends each key with the aggregator's state for its records in this partition."""
 
-    gil = Gil.HELD
     any_split = False
 
     def __init__(
@@ -87,17 +92,37 @@ class SplitStates(_Split):
         super().__init__(key, consumers)
         self._aggregator = aggregator
 
-    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
         zero, add = self._aggregator.zero, self._aggregator.add
         states: dict[Any, Any] = {}
-        for key, record in self.functions[0].pairs(batches):
+        for key, record in pairs:
             try:
                 if key not in states and (key := canonical(key)) not in states:
                     states[key] = zero()
                 states[key] = add(states[key], record)
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
-        return self._share_out(states)
+        if states:
+            yield _share(states, Objects)
+
+
+@dataclass
+class _Spilled:
+    """The records of a group that is too large for memory."""
+
+    spool: Spool
+    key: Any
+    count: int = 0
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Any]:
+        entries = (entry for share in self.spool for entry in share.rows)
+        return chain.from_iterable(own for key, own in entries if canonical(key) in {self.key})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
 
 
 class MergeGroups:
@@ -105,35 +130,101 @@ class MergeGroups:
     gil = Gil.HELD
     example = Objects([], {Group})
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        groups: defaultdict[Any, list[Any]] = defaultdict(list)
-        for _, key, members in _by_hash(batches):
-            groups[key if key in groups else canonical(key)].extend(members)
-        return [[Group(key, members) for key, members in groups.items()]]
+    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            groups: dict[Any, Any] = {}
+            hashes = []
+            for hashed, (key, members) in _rows(shares):
+                if key not in groups and (key := canonical(key)) not in groups:
+                    groups[key] = _Spilled(shares, key) if isinstance(shares, Spool) else []
+                    hashes.append(hashed)
+                if isinstance(shares, Spool):
+                    groups[key].count += len(members)
+                else:
+                    groups[key].extend(members)
+            yield [Group(key, members) for key, members in _by_hash(groups, hashes)]
 
 
 class MergeStates:
+    """It takes states, or under the strategy "hash", records."""
+
     gil = Gil.HELD
 
     def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
         self._aggregator = aggregator
         self.label = f"merge states({describe(aggregator.merge)})"
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        merge, finish = self._aggregator.merge, self._aggregator.finish
+    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            merged = self.combined(shares)
+            results = _by_hash(dict(merged.rows), merged.hashes.tolist())
+            for position, (key, state) in enumerate(results):
+                try:
+                    results[position] = key, self._aggregator.finish(state)
+                except Exception as error:
+                    raise TaskError(error, self.label, key) from None
+            yield results
+
+    def combined(self, shares: Iterable[Share]) -> Share:
+        aggregator = self._aggregator
         states: dict[Any, Any] = {}
-        key = None
+        hashes = []
+        for share in shares:
+            for hashed, (key, sent) in _rows([share]):
+                culprit = key
+                try:
+                    if is_new := key not in states and (key := canonical(key)) not in states:
+                        hashes.append(hashed)
+                    if isinstance(share.rows, _Members):
+                        state = aggregator.zero() if is_new else states[key]
+                        for culprit in sent:
+                            state = aggregator.add(state, culprit)
+                        states[key] = state
+                    else:
+                        states[key] = sent if is_new else aggregator.merge(states[key], sent)
+                except Exception as error:
+                    raise TaskError(error, self.label, culprit) from None
+        return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
+
+
+def _rows(shares: Iterable[Share]) -> Iterator[tuple[int, Any]]:
+    return chain.from_iterable(zip(s.hashes.tolist(), s.rows, strict=True) for s in shares)
+
+
+class Unmoved(CallsFunctions):
+    """Makes a step of a grouping's sink, where its shares stay in their partition."""
+
+    def __init__(self, split: Any) -> None:
+        self._split = split
+        self.label, self.functions = split.label, split.functions
+
+    @property
+    def gil(self) -> Gil:
+        return self._split.gil  # type: ignore[no-any-return]
+
+    def planned(self, example: Column) -> "Unmoved":
+        return Unmoved(self._split.planned(example))
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         try:
-            for _, key, state in _by_hash(batches):
-                known = key in states or (key := canonical(key)) in states
-                states[key] = merge(states[key], state) if known else state
-            for key, state in states.items():
-                states[key] = finish(state)
+            return list(chain.from_iterable(self._split.drain(batches).values()))
         except Exception as error:
-            raise TaskError(error, self.label, key) from None
-        return [list(states.items())]
+            raise TaskError(error, self.label) from None
 
 
-def _by_hash(batches: Iterator[Batch]) -> list[tuple[int, Any, Any]]:
-    """The order of groups, which no split changes. Each key's entries stay in input order."""
-    return sorted(records(batches), key=itemgetter(0))
+@dataclass(frozen=True)
+class Combine:
+    """Merges the shares of several partitions, and splits them again."""
+
+    merge: Any
+    consumers: int
+    label = "combine"
+    any_split = False
+
+    @property
+    def gil(self) -> Gil:
+        return self.merge.gil  # type: ignore[no-any-return]
+
+    def drain(self, batches: Iterator[Share]) -> dict[int, Block]:
+        shares = list(batches)
+        return shared_out([self.merge.combined(shares)] if shares else [], self.consumers)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from dryas.columns.arrow import Arrow, pa, text_buffers
 from dryas.columns.kinds import Coded, Column, Numbers, Rows
 from dryas.columns.large import frozen, kernels
+from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records
 
 _MASK = 2**64 - 1
@@ -38,8 +39,11 @@ def consumer_of(hashed: Any, consumers: int) -> Any:
 
 
 def rows_by_consumer(hashes: NDArray[np.uint64], consumers: int) -> dict[int, Rows]:
-    targets = consumer_of(hashes, consumers).astype(np.uint16)  # which NumPy sorts by radix
-    order, counts = np.argsort(targets, kind="stable"), np.bincount(targets)
+    return rows_by_index(consumer_of(hashes, consumers))
+
+
+def rows_by_index(indices: NDArray[Any]) -> dict[int, Rows]:
+    order, counts = stable_argsort(indices.view(np.uint64)), np.bincount(indices.view(np.int64))
     ends = np.cumsum(counts)
     return {int(to): order[ends[to] - counts[to] : ends[to]] for to in np.flatnonzero(counts)}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch, is_columnar, read_only, records, to_columnar
+from dryas.columns.batches import Batch, Zipped, is_columnar, read_only, records, to_columnar
 from dryas.columns.kinds import Column, Numbers
 from dryas.columns.mixing import concatenate
 from dryas.columns.records import subset
@@ -22,6 +22,7 @@ from dryas.operators.step import Context, Gil
 class RecordStep(CallsFunctions):
     """Calls a function on each record, and blames the record if it raises."""
 
+    any_split = True
     finish: Any = None
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
@@ -98,7 +99,7 @@ class MapPartitions(_BulkStep):
 
     def _each(self, values: Iterator[Any], context: Context) -> Iterator[Any]:
         try:
-            results = self.function(values, *context.sides)
+            results = self.function(values, *context.whole_sides)
             if is_columnar(results):
                 raise TypeError(
                     "a map_partitions function returned an array, which could mean one record or "
@@ -116,7 +117,7 @@ class MapPartitions(_BulkStep):
 
 class MapBatches(_BulkStep):
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        for columnar, run in groupby(batches, is_columnar):
+        for columnar, run in groupby(batches, _has_borders):
             # Python records become one batch, so that no border depends on how they came here.
             for batch in run if columnar else [_together(run)]:
                 if len(batch):
@@ -124,14 +125,28 @@ class MapBatches(_BulkStep):
 
     def _call(self, batch: Batch, context: Context) -> list[Batch]:
         try:
-            batch = to_columnar(batch) if isinstance(batch, list) else batch
-            return _as_batches(self.function(read_only(batch), *context.sides))
+            return _as_batches(self.function(_as_argument(batch), *context.whole_sides))
         except Exception as error:
             raise TaskError(error, self.label) from None
 
 
+def _has_borders(batch: Batch) -> bool:
+    if isinstance(batch, Zipped):
+        return _has_borders(batch.left) and _has_borders(batch.right)
+    return is_columnar(batch)
+
+
+def _as_argument(batch: Batch) -> Any:
+    if isinstance(batch, Zipped):
+        return _as_argument(batch.left), _as_argument(batch.right)
+    return read_only(batch if is_columnar(batch) else to_columnar(list(batch)))
+
+
 def _together(batches: Iterator[Batch]) -> Batch:
     stored: list[Any] = [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
+    if stored and all(isinstance(batch, Zipped) for batch in stored):
+        lefts, rights = [each.left for each in stored], [each.right for each in stored]
+        return Zipped(_together(iter(lefts)), _together(iter(rights)))
     if all(isinstance(batch, Numbers) for batch in stored if len(batch)):
         numbers = concatenate([batch for batch in stored if len(batch)])
         if isinstance(numbers, Numbers):
@@ -149,29 +164,4 @@ def _as_batches(result: Any) -> list[Batch]:
     raise TypeError(
         "a map_batches function must return an array, an Arrow batch or a list of records, "
         f"not {kind}; return [value] for one record"
-    )
-
-
-class CountRecords:
-    label = "count records"
-    gil = Gil.UNAFFECTED
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        return [[count_records(batches)]]
-
-
-class Enumerate:
-    """Its side query holds each partition's `CountRecords`."""
-
-    label = "enumerate"
-    gil = Gil.UNAFFECTED
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        (counts,) = context.sides
-        return [enumerate(records(batches), sum(counts[: context.partition]))]
-
-
-def count_records(batches: Iterable[Batch]) -> int:
-    return sum(
-        sum(1 for _ in batch) if isinstance(batch, Iterator) else len(batch) for batch in batches
     )

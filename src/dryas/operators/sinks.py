@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from dryas.columns.batches import Batch, Block, records
-from dryas.columns.records import Subset
+from dryas.columns.batches import Batch, Block, column_of, records, sized
+from dryas.columns.kinds import Column
+from dryas.columns.mixing import concatenate
+from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
 from dryas.operators.step import Gil
 
@@ -24,6 +26,8 @@ class Store:
 def _kept(batch: Batch) -> Batch:
     if isinstance(batch, Subset):
         return batch.copied()
+    if isinstance(batch, Records):
+        return Records(batch.shape, list(map(_kept, batch.stored)), len(batch))
     return list(batch) if isinstance(batch, Iterator) else batch
 
 
@@ -46,6 +50,15 @@ class Gather:
 
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
         return list(records(batches))
+
+
+class GatherColumn:
+    label = "gather"
+    gil = Gil.UNAFFECTED
+    any_split = False
+
+    def drain(self, batches: Iterator[Batch]) -> Column:
+        return concatenate(list(map(column_of, sized(batches))))
 
 
 @dataclass(frozen=True)

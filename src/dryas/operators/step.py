@@ -1,6 +1,6 @@
 """What all the operators in a stage have in common."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +16,17 @@ class Gil(Enum):
 
 class Context(NamedTuple):
     partition: int
-    sides: list[list[Any]]  # the records of each side query
+    sides: Sequence[Sequence[Any]]  # the values that each further edge of the step brings
+    memory: int  # bytes that the step may hold, beyond which it spills
+
+    @property
+    def whole_sides(self) -> list[Any]:
+        """Where each edge brings one value, such as the list of a side query's records."""
+        return [side for (side,) in self.sides]
+
+    def other_batches(self) -> Iterator[Batch]:
+        """Where the edges bring blocks."""
+        return (batch for side in self.sides for block in side for batch in block)
 
 
 class Step(Protocol):

@@ -3,25 +3,33 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch, Block, chunks_of
-from dryas.columns.distinct import Distinct, distinct
+from dryas.columns.batches import Batch, Block
+from dryas.columns.distinct import distinct
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.lifting import lift_if_many
 from dryas.columns.mixing import concatenate
+from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records
-from dryas.errors import TaskError
 from dryas.operators.function import CallsFunctions, RecordFunction
-from dryas.operators.keys import rows_by_consumer, stable_hashes
+from dryas.operators.keys import stable_hashes
 from dryas.operators.partial_folds import PARTIAL_FOLDS, attempt, holds_failure
+from dryas.operators.routing import blame
+from dryas.operators.shares import Share, by_hash_range, shared_out
 from dryas.operators.step import Context, Gil
 from dryas.operators.summary import Request, Summary, SummaryShape
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
+_MOST_RECORDS = 1 << 21  # that are folded at once
+_SAMPLE = 2048
+WORTHWHILE_DRP = (
+    0.5  # measured: with more keys for each record, folding early costs more than it saves
+)
 
 
 class _Fold(NamedTuple):
@@ -31,35 +39,31 @@ class _Fold(NamedTuple):
 
 
 class _Partials(NamedTuple):
-    """A row for each key, in the order of their first appearance."""
+    """A row for each key, in order of first appearance; or with no counts, for each record."""
 
     keys: Column
-    counts: NDArray[np.int64]
-    states: list[Any]  # by fold
+    counts: NDArray[np.int64] | None
+    states: list[Any]  # by fold; for records, columns of (value, rank), or of (value,)
 
-    def take(self, rows: Rows) -> "_Partials":
-        return _Partials(
-            self.keys.take(rows), self.counts[rows], [s.take(rows) for s in self.states]
+    @property
+    def nbytes(self) -> int:
+        return int(
+            sum(each.nbytes for each in (self.keys, self.counts, *self.states) if each is not None)
         )
 
-
-class Share:
-    """The partial results for one consumer, as a batch."""
-
-    def __init__(self, partials: _Partials, hashes: NDArray[np.uint64]) -> None:
-        self.partials, self.hashes = partials, hashes
-        self.nbytes = partials.keys.nbytes + hashes.nbytes * (2 + 3 * len(partials.states))
-
-    def __len__(self) -> int:
-        return len(self.hashes)
+    def take(self, rows: Rows) -> "_Partials":
+        counts = None if self.counts is None else self.counts.take(rows)
+        return _Partials(self.keys.take(rows), counts, [state.take(rows) for state in self.states])
 
 
 class SplitSummaries(CallsFunctions):
     any_split = True
 
-    def __init__(self, key: RecordFunction, requests: Sequence[Request], consumers: int) -> None:
+    def __init__(
+        self, key: RecordFunction, requests: Sequence[Request], consumers: int, strategy: str
+    ) -> None:
         self.label = key.label
-        self._key, self._consumers = key, consumers
+        self._key, self._consumers, self._strategy = key, consumers, strategy
         self._folds = [
             _Fold(
                 name,
@@ -89,42 +93,43 @@ class SplitSummaries(CallsFunctions):
         return planned
 
     def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
-        names = [fold.name for fold in self._folds]
-        pending: list[_Partials] = []
-        rows = 0
-        for records, keys, groups in self._grouped(batches):
-            counts = np.bincount(groups.codes, minlength=len(groups.firsts))
-            states = [self._start(fold, records, groups) for fold in self._folds]
-            pending.append(_Partials(keys.take(groups.firsts), counts, states))
-            rows += max(len(counts), 1024)
-            if rows > _FEWEST_TO_MERGE + 2 * len(pending[0].counts):
-                pending, rows = [_merged(pending, names)[0]], 0
-        if not pending:
-            return {}
-        partials = _merged(pending, names)[0]
-        hashes = stable_hashes(partials.keys)
-        shares = rows_by_consumer(hashes, self._consumers)
-        return {to: [Share(partials.take(rows), hashes[rows])] for to, rows in shares.items()}
+        merger = _Merger([fold.name for fold in self._folds])
+        sent: list[Share] = []
+        for records, keys in self._key.columns(batches):
+            rows = _Partials(keys, None, [self._inputs(fold, records) for fold in self._folds])
+            try:
+                if self._strategy == "hash" or (
+                    self._strategy == "auto" and _mostly_distinct(keys)
+                ):
+                    sent += map(_hashed, [*merger.flushed(), rows])
+                else:
+                    merger.add(rows)
+            except TypeError:
+                blame(hash, self.label, keys, records)
+                raise
+        return shared_out([*sent, *map(_hashed, merger.flushed())], self._consumers)
 
-    def _grouped(self, batches: Iterator[Batch]) -> Iterator[tuple[Column, Column, Distinct]]:
-        for records, keys in self._key.over(batches):
-            if keys is not None and isinstance(groups := attempt(distinct, keys), Distinct):
-                yield records, keys, groups
-                continue
-            for chunk in chunks_of(iter(records)):
-                keys = lift_if_many(list(map(self._hashable_key, chunk)))
-                yield Objects(chunk), keys, distinct(keys)
-
-    def _hashable_key(self, record: Any) -> Any:
-        try:
-            hash(key := self._key.call(record))
-        except Exception as error:
-            raise TaskError(error, self.label, record) from None
-        return key
-
-    def _start(self, fold: _Fold, records: Column, groups: Distinct) -> Any:
+    def _inputs(self, fold: _Fold, records: Column) -> Column:
         values = _results(fold.value, records)
-        return PARTIAL_FOLDS[fold.name].start(values, _results(fold.rank, values), groups)
+        return Records.of_tuples(values, *([_results(fold.rank, values)] if fold.rank else []))
+
+
+def _hashed(partials: _Partials) -> Share:
+    return Share(stable_hashes(partials.keys), partials)
+
+
+def _mostly_distinct(keys: Column) -> bool:
+    """Estimates the DRP, distinct keys over records, from the repeats in a sample of them.
+
+    Among n keys drawn evenly from d, about n² / 2d pairs are equal.
+    """
+    if len(keys) < 4 * _SAMPLE:
+        return False
+    sample = keys.take(np.arange(_SAMPLE) * len(keys) // _SAMPLE)
+    # Neighbours too, since sorted keys repeat only there.
+    neighbours = keys[len(keys) // 2 : len(keys) // 2 + _SAMPLE // 4]
+    repeats, near = (len(each) - len(distinct(each).firsts) for each in (sample, neighbours))
+    return near < len(neighbours) / 2 and 2 * repeats * WORTHWHILE_DRP * len(keys) < _SAMPLE**2
 
 
 def _results(function: RecordFunction | None, records: Column) -> Column:
@@ -152,27 +157,72 @@ class MergeSummaries:
         return Records(self._shape, [Objects([])] * (2 + len(self._names)), 0)
 
     def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
-        if not (shares := list(batches)):
-            return
-        partials, firsts = _merged([share.partials for share in shares], self._names)
-        hashes = np.concatenate([share.hashes for share in shares])[firsts]
-        keys, counts, states = partials.take(np.argsort(hashes, kind="stable"))
-        pairs = zip(self._names, states, strict=True)
-        values = [PARTIAL_FOLDS[name].finish(state, Numbers(counts)) for name, state in pairs]
-        summaries = Records(self._shape, [keys, Numbers(counts), *values], len(keys))
-        yield list(summaries) if any(map(holds_failure, values)) else summaries
+        for shares in by_hash_range(batches, context.memory):
+            merged = self.combined(shares)
+            keys, counts, states = merged.rows.take(stable_argsort(merged.hashes))
+            pairs = zip(self._names, states, strict=True)
+            values = [PARTIAL_FOLDS[name].finish(state, Numbers(counts)) for name, state in pairs]
+            summaries = Records(self._shape, [keys, Numbers(counts), *values], len(keys))
+            yield list(summaries) if any(map(holds_failure, values)) else summaries
+
+    def combined(self, shares: Iterable[Share]) -> Share:
+        merger = _Merger(self._names)
+        for are_records, run in groupby(shares, lambda share: share.rows.counts is None):
+            for some in _in_runs(run) if are_records else ([share] for share in run):
+                merger.add(_end_to_end([share.rows for share in some]))
+        return _hashed(*merger.flushed())
 
 
-def _merged(tables: Sequence[_Partials], names: Sequence[str]) -> tuple[_Partials, Rows]:
-    """One table, and the row of the given ones in which each of its keys first appears."""
+def _in_runs(shares: Iterator[Share]) -> Iterator[list[Share]]:
+    run, rows = [], 0
+    for share in shares:
+        run.append(share)
+        if (rows := rows + len(share)) > _MOST_RECORDS:
+            yield run
+            run, rows = [], 0
+    yield from filter(None, [run])
+
+
+def _end_to_end(tables: Sequence[_Partials]) -> _Partials:
     if len(tables) == 1:
-        return tables[0], np.arange(len(tables[0].counts))
-    keys = concatenate([table.keys for table in tables])
-    groups = distinct(keys)
-    counts = np.zeros(len(groups.firsts), np.int64)
-    np.add.at(counts, groups.codes, np.concatenate([table.counts for table in tables]))
-    states = [
-        PARTIAL_FOLDS[name].merge([table.states[index] for table in tables], groups)
-        for index, name in enumerate(names)
-    ]
-    return _Partials(keys.take(groups.firsts), counts, states), groups.firsts
+        return tables[0]
+    states = map(concatenate, zip(*(table.states for table in tables), strict=True))
+    return _Partials(concatenate([table.keys for table in tables]), None, list(states))
+
+
+class _Merger:
+    """Merges up a tree as the tables come, and so holds little more than their distinct keys."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._folds = [PARTIAL_FOLDS[name] for name in names]
+        self._pending: list[_Partials] = []
+        self._rows = 0
+
+    def add(self, table: _Partials) -> None:
+        self._pending.append(self._started(table) if table.counts is None else table)
+        self._rows += max(len(self._pending[-1].keys), 1024)
+        if self._rows > _FEWEST_TO_MERGE + 3 * len(self._pending[0].keys):
+            self._pending = self.flushed()
+
+    def flushed(self) -> list[_Partials]:
+        """All that has been added, as one table or none."""
+        tables, self._pending, self._rows = self._pending, [], 0
+        if len(tables) <= 1:
+            return tables
+        keys = concatenate([table.keys for table in tables])
+        groups = distinct(keys)
+        counts = np.zeros(len(groups.firsts), np.int64)
+        np.add.at(counts, groups.codes, np.concatenate([table.counts for table in tables]))
+        states = [
+            fold.merge([table.states[index] for table in tables], groups)
+            for index, fold in enumerate(self._folds)
+        ]
+        return [_Partials(keys.take(groups.firsts), counts, states)]
+
+    def _started(self, table: _Partials) -> _Partials:
+        groups = distinct(table.keys)
+        states = [
+            fold.start(inputs.field(0), inputs.field(-1), groups)
+            for fold, inputs in zip(self._folds, table.states, strict=True)
+        ]
+        return _Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)

@@ -112,7 +112,9 @@ def _request(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...])
 def _same_captures(a: Any, b: Any) -> bool:
     if a is b or not isinstance(a, FunctionType):
         return True
-    held = [
-        [*(c.cell_contents for c in f.__closure__ or ()), *(f.__defaults__ or ())] for f in (a, b)
-    ]
-    return a.__globals__ is b.__globals__ and all(map(operator.is_, *held))
+    return a.__globals__ is b.__globals__ and all(map(operator.is_, _captures(a), _captures(b)))
+
+
+def _captures(function: Any) -> list[Any]:
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    return [*cells, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]

@@ -8,7 +8,7 @@ import weakref
 from dataclasses import replace
 
 from dryas.columns.batches import Block
-from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Transform
+from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
 from dryas.runtime.job import in_dependency_order
 
 # After this many caches in a row, a copy of the data in the driver replaces the history.
@@ -26,8 +26,10 @@ def let_go_of_inputs(cache: Cache) -> None:
             case Transform():
                 sides = tuple(rewritten[side] for side in node.sides)
                 rewritten[node] = replace(node, parent=rewritten[node.parent], sides=sides)
-            case Shuffle():
-                rewritten[node] = replace(node, parent=rewritten[node.parent])
+            case Compound():
+                rewritten[node] = replace(
+                    node, parents=tuple(map(rewritten.__getitem__, node.parents))
+                )
             case _:
                 rewritten[node] = node
     cache.parent = rewritten[cache.parent]
@@ -42,6 +44,6 @@ def _inputs_up_to_caches(node: Node) -> tuple[Node, ...]:
     match node:
         case Transform():
             return (node.parent, *node.sides)
-        case Shuffle():
-            return (node.parent,)
+        case Compound():
+            return node.parents
     return ()

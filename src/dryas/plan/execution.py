@@ -27,6 +27,11 @@ _PACKAGE = os.path.dirname(errors.__file__) + os.sep
 @dataclass(frozen=True)
 class Executor:
     session: Session
+    explains = False
+
+    @property
+    def task_memory(self) -> int:
+        return self.session.task_memory
 
     def fold(self, node: Node, fold: Fold) -> Any:
         with OwnErrors(), closing(self.values(node, fold)) as states:
@@ -86,7 +91,12 @@ class Executor:
     def values(
         self, node: Node, sink: Sink, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
-        job = Job(lower(node, sink, self), lazy)
+        yield from self.run(lower(node, sink, self), lazy=lazy, quiet=quiet)
+
+    def run(
+        self, stage: Stage, *, lazy: bool = False, quiet: bool = False
+    ) -> Generator[Any, None, None]:
+        job = Job(stage, lazy)
         self._announce(job, quiet=quiet)
         try:
             yield from self.session.engine.stream(job)

@@ -1,7 +1,8 @@
 """A plan as text: its stages, what is fused in each, and how they are joined."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from dryas.operators.function import CallsFunctions
 from dryas.operators.sinks import Store
@@ -17,6 +18,11 @@ class _DryRun:
     """Shows a cache that is not filled yet as the stage that would fill it."""
 
     executor: Executor
+    explains = True
+    task_memory = 0
+
+    def run(self, stage: Stage, *, lazy: bool = False) -> Generator[Any, None, None]:
+        yield from ()
 
     def find(self, ticket: Ticket | None) -> Handle | None:
         return self.executor.find(ticket)

@@ -1,41 +1,26 @@
 """Turns a plan into stages. Narrow operators fuse; an exchange, a cache or a fork ends a stage."""
 
 from collections import Counter, deque
-from typing import Protocol
 
-from dryas.operators.sinks import Store
+from dryas.operators.sinks import Gather, Store
 from dryas.operators.step import Sink
 from dryas.plan.chain import Chain
-from dryas.plan.nodes import Cache, FormerInput, Node, Shuffle, Source, Ticket, Transform
-from dryas.runtime.job import (
-    Broadcast,
-    Edge,
-    Exchange,
-    Handle,
-    Narrow,
-    Stage,
-    in_dependency_order,
-)
+from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
+from dryas.plan.planner import Planner, held
+from dryas.runtime.job import Broadcast, Edge, Narrow, Stage, in_dependency_order
 
 _LONGEST_FUSION = 64  # steps nest as generators, and Python limits their depth
 
 
-class Caches(Protocol):
-    def find(self, ticket: Ticket | None) -> Handle | None: ...
-
-    def keep(self, ticket: Ticket, stage: Stage) -> Handle | Stage: ...
-
-    def fill(self, cache: Cache, stage: Stage) -> Handle | Stage: ...
-
-
-def lower(root: Node, sink: Sink, caches: Caches) -> Stage:
+def lower(root: Node, sink: Sink, planner: Planner) -> Stage:
     """The stage that drains `root` into `sink`. Caches on the way are filled, oldest first."""
     inputs: dict[Node, tuple[Node, ...]] = {}
 
     def note_inputs(node: Node) -> tuple[Node, ...]:
-        return inputs.setdefault(node, _inputs(node, caches))
+        return inputs.setdefault(node, _inputs(node, planner))
 
     pending = deque(in_dependency_order(root, note_inputs))
+    takes_several_jobs = any(isinstance(n, Compound) and n.looks_at_data for n in pending)
     readers = Counter(each for nodes in inputs.values() for each in nodes)
     chains: dict[Node, Chain] = {}
 
@@ -48,46 +33,59 @@ def lower(root: Node, sink: Sink, caches: Caches) -> Stage:
 
     while pending:
         node = pending.popleft()
-        chain = _extend(node, [read(each) for each in inputs.pop(node)], caches)
-        shared = readers[node] > 1 and bool(chain.steps)
-        chains[node] = chain.stored() if shared or len(chain.steps) >= _LONGEST_FUSION else chain
+        chain = _extend(node, [read(each) for each in inputs.pop(node)], planner)
+        if readers[node] > 1 and (chain.steps or isinstance(node, Compound)):
+            chain = held(planner, chain) if takes_several_jobs else chain.stored()
+        chains[node] = chain.stored() if len(chain.steps) >= _LONGEST_FUSION else chain
     return chains[root].end(sink)
 
 
-def _inputs(node: Node, caches: Caches) -> tuple[Node, ...]:
+def _inputs(node: Node, planner: Planner) -> tuple[Node, ...]:
     match node:
         case Source():
             return ()
         case Transform():
             return (node.parent, *node.sides)
-        case Cache() if caches.find(node.ticket) is not None:
+        case Compound():
+            return node.parents
+        case Cache() if planner.find(node.ticket) is not None:
             return ()
         case FormerInput():
             return (node.cache() or node.parent,)
     return (node.parent,)
 
 
-def _extend(node: Node, inputs: list[Chain], caches: Caches) -> Chain:
+def _extend(node: Node, inputs: list[Chain], planner: Planner) -> Chain:
     match node:
         case Source():
-            return Chain.of(node)
+            return Chain.of(node, planner.task_memory)
         case Transform():
             sides = zip(node.sides, inputs[1:], strict=True)
-            return inputs[0].then(node.step, [_side(*side, caches) for side in sides])
-        case Shuffle():
-            producer = inputs[0].end(node.split, splits=node.partitions)
-            return Chain("exchange", node.partitions, (Exchange(producer),), inputs[0].example)
+            return inputs[0].then(node.step, *(_side(*side, planner) for side in sides))
+        case Compound():
+            chain: Chain = node.build(planner, *inputs)
+            return chain
         case Cache() if node.ticket is not None:
-            if inputs:
-                node.example = inputs[0].example
-            kept = caches.find(node.ticket) or caches.fill(node, inputs[0].end(Store()))
-            return Chain("cached", node.partitions, (Narrow(kept),), node.example)
+            return _cached(node, inputs, planner)
     return inputs[0]
 
 
-def _side(node: Node, chain: Chain, caches: Caches) -> Edge:
+def _cached(cache: Cache, inputs: list[Chain], planner: Planner) -> Chain:
+    assert cache.ticket is not None
+    if inputs and not planner.explains:
+        cache.example, cache.placement = inputs[0].example, inputs[0].placement
+        cache.partitions, cache.ticket.counts = inputs[0].partitions, None
+    like = inputs[0] if inputs else cache
+    edge = Narrow(planner.find(cache.ticket) or planner.fill(cache, inputs[0].end(Store())))
+    memory = planner.task_memory
+    return Chain(
+        "cached", like.partitions, (edge,), like.example, memory, like.placement, None, cache.ticket
+    )
+
+
+def _side(node: Node, chain: Chain, planner: Planner) -> Edge:
     """A cached side query stays whole where it was sent, so a loop sends it once."""
     if isinstance(node, Cache) and node.ticket is not None:
         ticket = node.ticket.gathered
-        return Broadcast(caches.find(ticket) or caches.keep(ticket, chain.gathered()))
-    return Broadcast(chain.gathered())
+        return Broadcast(planner.find(ticket) or planner.keep(ticket, chain.gathered(Gather())))
+    return Broadcast(chain.gathered(Gather()))

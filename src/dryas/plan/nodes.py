@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from dryas.columns.batches import Batch
 from dryas.columns.kinds import Column, Objects
-from dryas.operators.step import Gil, Sink, Step
+from dryas.operators.step import Gil, Step
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +24,7 @@ class Source:
     example: Column = field(default_factory=lambda: Objects([]))  # no rows, but the records' types
     # Fewer parts with the same records, for compiled work that any split would do for.
     coarse: Callable[[], Sequence[Any]] | None = None
+    counts: Callable[[Any], int] | None = None  # of a part's records, if they are in memory
 
     @property
     def partitions(self) -> int:
@@ -43,14 +44,32 @@ class Transform:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shuffle:
-    parent: Node
+class Compound:
+    """An operator that takes more than a step. `build(planner, *chains)` lays out its stages.
+
+    It may first run jobs to look at the data, so `partitions` is only what to expect.
+    """
+
+    parents: tuple[Node, ...]
     partitions: int
-    split: Sink
+    build: Callable[..., Any]
+    looks_at_data: bool = True
+
+
+class Placement(NamedTuple):
+    """Records that agree on one of these keys are in one partition."""
+
+    keys: frozenset[Hashable] = frozenset()  # as `lambdas.expressions`
+    scheme: str = ""  # HASH, or else one that is not known
+
+
+HASH = "hash, version 1"
 
 
 class Ticket:
     """Sessions hold a cache's partitions for as long as its ticket lives."""
+
+    counts: list[int] | None = None  # of each partition's records, once someone has needed them
 
     @cached_property
     def gathered(self) -> Ticket:
@@ -67,6 +86,7 @@ class Cache:
     ticket: Ticket | None  # None once it is uncached
     generation: int = 0  # how many caches in a row lie behind it
     example: Column = field(default_factory=lambda: Objects([]))
+    placement: Placement = field(default_factory=Placement)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.parent, self.partitions, Ticket())
@@ -84,4 +104,4 @@ class FormerInput:
         return Cache, (self.parent, self.partitions, None)
 
 
-Node: TypeAlias = Source | Transform | Shuffle | Cache | FormerInput
+Node: TypeAlias = Source | Transform | Compound | Cache | FormerInput

@@ -9,6 +9,7 @@ from typing import Any
 from dryas.columns.batches import Batch, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.function import CallsFunctions
+from dryas.operators.positional import Prefix
 from dryas.operators.sinks import Deliver
 from dryas.operators.step import Context, Sink, Step
 from dryas.runtime.job import Output
@@ -19,11 +20,12 @@ _short.maxstring = _short.maxother = 200
 
 @dataclass(frozen=True)
 class Pipeline:
-    """The first edge brings the partition; each further edge brings one side query."""
+    """The first edge brings the partition; each further edge serves one of the steps."""
 
     read: Callable[[Any], Iterable[Batch]]  # one value of the first edge, as batches
-    steps: tuple[tuple[Step, int], ...]  # each with its number of side queries
+    steps: tuple[tuple[Step, int], ...]  # each with its number of further edges
     sink: Sink
+    memory: int
 
     @property
     def operators(self) -> list[Step | Sink]:
@@ -35,16 +37,16 @@ class Pipeline:
             batches = self._input(inputs[0], tally)
             edge = 1
             for step, side_count in self.steps:
-                sides = [side for (side,) in inputs[edge : edge + side_count]]
-                batches = iter(step.apply(batches, Context(partition, sides)))
+                context = Context(partition, inputs[edge : edge + side_count], self.memory)
+                batches = iter(step.apply(batches, context))
                 edge += side_count
             value = self.sink.drain(batches)
         except TaskError as failure:
             raise explained(failure, f"partition {partition}") from None
         except Exception as error:
             raise explained(TaskError(error, self.sink.label), f"partition {partition}") from None
-        if isinstance(self.sink, Deliver) and value[1] is not None:
-            explained(value[1], f"partition {partition}")
+        if isinstance(self.sink, Deliver | Prefix) and value[-1] is not None:
+            explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
 
     def mostly_trips(self) -> bool:

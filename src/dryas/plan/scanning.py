@@ -16,7 +16,7 @@ from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
 from dryas.operators.step import Sink, Step
 from dryas.operators.summarising import SplitSummaries
-from dryas.plan.nodes import Node, Shuffle, Source, Transform
+from dryas.plan.nodes import Compound, Node, Source, Transform
 
 
 def narrowed(source: Source, steps: Sequence[Step], sink: Sink) -> Source:
@@ -85,11 +85,13 @@ def _names_used(trees: Sequence[Tree], names: Sequence[str]) -> list[str] | None
 
 
 def schema_of(node: Node) -> Any:
-    """Arrow's schema, if the records are rows of a table that only filters have touched."""
+    """Arrow's schema, if the records are rows of a table that were at most filtered or moved."""
     while not isinstance(node, Source):
-        if isinstance(node, Shuffle) or (isinstance(node, Transform) and not _is_filter(node.step)):
+        if isinstance(node, Transform) and not _is_filter(node.step):
             return None
-        node = node.parent
+        if isinstance(node, Compound) and not getattr(node.build, "keeps_records", False):
+            return None
+        node = node.parents[0] if isinstance(node, Compound) else node.parent
     reader = node.read
     if not isinstance(reader, TableReader) or not reader.columns:
         return None

@@ -5,8 +5,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
@@ -14,27 +16,39 @@ from dryas.columns.batches import records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.files import Path
+from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
-from dryas.operators import folds, grouping, narrow
+from dryas.operators import folds, narrow
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.attempts import Failure, TryMap
 from dryas.operators.function import RecordFunction
 from dryas.operators.group import Group
 from dryas.operators.histogram import Extent, Histogram
-from dryas.operators.step import Sink, Step
-from dryas.plan.decomposing import decomposed
+from dryas.operators.step import Step
+from dryas.plan import sequences
 from dryas.plan.execution import Executor, OwnErrors
 from dryas.plan.explain import explain
-from dryas.plan.nodes import Cache, Node, Shuffle, Ticket, Transform
+from dryas.plan.groupings import AggregateBy, GroupBy, Strategy, decomposed
+from dryas.plan.joins import How, Join
+from dryas.plan.nodes import Cache, Compound, Node, Ticket, Transform
+from dryas.plan.partitionings import (
+    AssumePartitioned,
+    HashPartition,
+    PartitionBy,
+    RangePartition,
+    SortBy,
+)
 from dryas.plan.scanning import schema_of
-from dryas.query import writing
+from dryas.query import set_operators, writing
 from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops
-from dryas.query.splitting import check_partitions, consumers_after
+from dryas.query.splitting import check_partitions
 
 T = TypeVar("T")
 U = TypeVar("U")
 K = TypeVar("K", bound=Hashable)
+
+_LARGEST_TOP = 1 << 18  # records; for more, a full sort is quicker
 
 
 class Query(Generic[T]):
@@ -117,37 +131,152 @@ class Query(Generic[T]):
 
         return self._then(Pipe(argv, exit_codes))
 
+    def map_whole(self, f: Callable[[Iterable[T]], Iterable[U]]) -> Query[U]:
+        """The items of `f(records)`, for an iterator over all the records, in one task."""
+        whole = self._compound(sequences.in_one_partition, partitions=1, looks_at_data=False)
+        return whole._then(narrow.MapPartitions("map_whole", f, releases_gil=False))
+
+    # Operators on the query as one sequence.
+
     def enumerate(self) -> Query[tuple[int, T]]:
         """Each record with its position in the whole query."""
-        return self._then(narrow.Enumerate(), self._then(narrow.CountRecords()))
+        return self._compound(sequences.enumerated)
 
-    # Operators that move records between partitions.
+    def zip(self, other: Query[U]) -> Query[tuple[T, U]]:
+        """Pairs by position, until the shorter query ends. `map_batches` then gets two batches."""
+        return self._compound(sequences.zipped, other)
 
-    def group_by(self, key: Callable[[T], K]) -> Query[Group[K, T]]:
-        """A `Group` for each distinct key, in an order that is repeatable but unspecified.
+    def concat(self, *others: Query[T]) -> Query[T]:
+        """These records, and then those of each other query."""
+        count = sum(each._node.partitions for each in _queries(self, *others))
+        return self._compound(
+            sequences.concatenated, *others, partitions=count, looks_at_data=False
+        )
+
+    def cross(self, other: Query[U]) -> Query[tuple[T, U]]:
+        """Every pair, in the order of `itertools.product`. Each worker gets all of `other`."""
+        return self._compound(sequences.crossed, other, looks_at_data=False)
+
+    def limit(self, n: int) -> Query[T]:
+        """The first `n` records. Work and failures beyond them are dropped."""
+        node, count = self._input(), _count("limit", n)
+        if isinstance(node, Compound) and isinstance(sort := node.build, SortBy):
+            count = count if sort.limit is None else min(count, sort.limit)
+            if count <= _LARGEST_TOP:
+                return Query(replace(node, partitions=1, build=replace(sort, limit=count)))
+        return self._compound(sequences.Limit(count))
+
+    def skip(self, n: int) -> Query[T]:
+        """All but the first `n` records."""
+        return self._compound(sequences.Skip(_count("skip", n)))
+
+    def take_while(self, keep: Callable[[T], object]) -> Query[T]:
+        """The records before the first that fails the test. Work beyond it is dropped."""
+        return self._compound(sequences.Limit(test=RecordFunction("take_while", keep, truth)))
+
+    def skip_while(self, drop: Callable[[T], object]) -> Query[T]:
+        """The records from the first that fails the test."""
+        return self._compound(sequences.Skip(test=RecordFunction("skip_while", drop, truth)))
+
+    def sliding_window(self, size: int) -> Query[tuple[T, ...]]:
+        """Each run of `size` neighbours, across the partitions' borders too.
+
+        >>> dryas.range(4).sliding_window(3).collect()
+        [(0, 1, 2), (1, 2, 3)]
+        """
+        return self._compound(partial(sequences.windows, _count("sliding_window", size, least=1)))
+
+    def sample(self, fraction: float, *, seed: int = 0) -> Query[T]:
+        """Each record with this chance, in order. The seed and its position decide."""
+        if not 0 <= fraction <= 1:
+            raise InputError(f"sample needs a fraction from 0 to 1, not {fraction}")
+        return self._compound(sequences.Sample(fraction, operator.index(seed)))
+
+    def sort_by(self, key: Callable[[T], Any], *, reverse: bool = False) -> Query[T]:
+        """The order of Python's stable `sorted`, with NaN greatest. `take` after it is a top-k."""
+        return self._compound(SortBy(RecordFunction("sort_by", key), bool(reverse)))
+
+    # Operators that bring equal keys together. Their order is repeatable, but unspecified.
+
+    def group_by(self, key: Callable[[T], K], *, strategy: Strategy = "auto") -> Query[Group[K, T]]:
+        """A `Group` for each distinct key.
 
         >>> sorted(dryas.range(5).group_by(lambda x: x % 2).map(lambda g: (g.key, g.sum())))
         [(0, 6), (1, 4)]
         """
-        count = consumers_after(self._node.partitions)
-        split = grouping.SplitGroups(RecordFunction("group_by", key), count)
-        return self._shuffle(split, count)._then(grouping.MergeGroups())
+        build = GroupBy(RecordFunction("group_by", key), _one_of("strategy", strategy, Strategy))
+        return self._compound(build, looks_at_data=False)
 
     def aggregate_by(
-        self, key: Callable[[T], K], aggregator: Aggregator[T, U]
+        self, key: Callable[[T], K], aggregator: Aggregator[T, U], *, strategy: Strategy = "auto"
     ) -> Query[tuple[K, U]]:
-        """(key, result) for each distinct key. Only the aggregator's states move, not records."""
-        count = consumers_after(self._node.partitions)
-        split = grouping.SplitStates(
-            RecordFunction("aggregate_by", key), count, _checked(aggregator)
-        )
-        return self._shuffle(split, count)._then(grouping.MergeStates(aggregator))
+        """(key, result) for each distinct key."""
+        strategy = _one_of("strategy", strategy, Strategy)
+        build = AggregateBy(RecordFunction("aggregate_by", key), strategy, _checked(aggregator))
+        return self._compound(build, looks_at_data=False)
+
+    def join(
+        self,
+        other: Query[U],
+        key: Callable[[T], K],
+        other_key: Callable[[U], K] | None = None,
+        *,
+        how: How = "inner",
+    ) -> Query[tuple[T, U]]:
+        """A pair for each two records with equal keys. A key of None matches nothing.
+
+        "left", "right" and "outer" also keep records without a match, beside None.
+
+        >>> names = dryas.from_iterable([(1, "one")])
+        >>> dryas.range(2).join(names, lambda n: n, lambda pair: pair[0], how="left").collect()
+        [(0, None), (1, (1, 'one'))]
+        """
+        keys = (RecordFunction("join", each) for each in (key, other_key or key))
+        return self._compound(Join(next(keys), next(keys), _one_of("how", how, How)), other)
+
+    def group_join(
+        self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
+    ) -> Query[tuple[T, list[U]]]:
+        """Each record, with a list of those of `other` that have its key, in their order."""
+        keys = (RecordFunction("group_join", each) for each in (key, other_key or key))
+        return self._compound(Join(next(keys), next(keys), "left", as_lists=True), other)
+
+    def distinct(self, key: Callable[[T], Hashable] | None = None) -> Query[T]:
+        """The first record for each distinct key; by default, each distinct record."""
+        return set_operators.distinct(self, key)
+
+    def intersect(self, other: Query[T]) -> Query[T]:
+        """The distinct records that `other` has too."""
+        return set_operators.intersect(*_queries(self, other))
+
+    def difference(self, other: Query[T]) -> Query[T]:
+        """The distinct records that `other` lacks."""
+        return set_operators.difference(*_queries(self, other))
+
+    # Partitioning. Later operators on the same key then move nothing.
 
     def hash_partition(self, key: Callable[[T], Hashable], n: int) -> Query[T]:
         """The records in `n` partitions, those with equal keys together and in input order."""
-        count = check_partitions(n)
-        split = grouping.SplitRecords(RecordFunction("hash_partition", key), count)
-        return self._shuffle(split, count)
+        build = HashPartition(RecordFunction("hash_partition", key), check_partitions(n))
+        return self._compound(build, partitions=n, looks_at_data=False)
+
+    def range_partition(self, key: Callable[[T], Any], n: int) -> Query[T]:
+        """The records in `n` partitions of about equal size, with ascending ranges of keys."""
+        build = RangePartition(RecordFunction("range_partition", key), check_partitions(n))
+        return self._compound(build, partitions=n)
+
+    def partition_by(self, index: Callable[[T], int], n: int) -> Query[T]:
+        """Each record in partition `index(record)` of `n`, in input order."""
+        build = PartitionBy(RecordFunction("partition_by", index), check_partitions(n))
+        return self._compound(build, partitions=n, looks_at_data=False)
+
+    def assume_partitioned(self, key: Callable[[T], Hashable]) -> Query[T]:
+        """Your word, which is not checked, that records with equal keys are in one partition.
+
+        In a join, the other query's records must be in the partition of the same number.
+        """
+        build = AssumePartitioned(RecordFunction("assume_partitioned", key))
+        return self._compound(build, looks_at_data=False)
 
     # Keeping data resident.
 
@@ -244,9 +373,10 @@ class Query(Generic[T]):
 
     def take(self, n: int) -> list[T]:
         """The first `n` records. Work and failures beyond them are dropped."""
-        if operator.index(n) < 0:
-            raise InputError(f"take needs a count of 0 or more, not {n}")
-        with OwnErrors(), closing(_executor().blocks_on_demand(self._input(), n)) as blocks:
+        node, n = self._input(), _count("take", n)
+        if isinstance(node, Compound) and isinstance(node.build, SortBy) and n <= _LARGEST_TOP:
+            return self.limit(n).collect()
+        with OwnErrors(), closing(_executor().blocks_on_demand(node, n)) as blocks:
             return list(islice(records(chain.from_iterable(blocks)), n))
 
     def partitions(self, *, progress: bool = False) -> Iterator[list[T]]:
@@ -331,8 +461,11 @@ class Query(Generic[T]):
             parent = decomposed(parent, *step.functions)
         return Query(Transform(parent, parent.partitions, step, nodes))
 
-    def _shuffle(self, split: Sink, partitions: int) -> Query[Any]:
-        return Query(Shuffle(self._input(), partitions, split))
+    def _compound(
+        self, build: Any, *others: Query[Any], partitions: int = 0, looks_at_data: bool = True
+    ) -> Query[Any]:
+        nodes = tuple(each._input() for each in _queries(self, *others))
+        return Query(Compound(nodes, partitions or self._node.partitions, build, looks_at_data))
 
     def _fold(self, fold: folds.Fold, f: Callable[[T], Any] | None = None) -> Any:
         values = self if f is None else self._then(narrow.Map(fold.label, f))
@@ -342,6 +475,46 @@ class Query(Generic[T]):
         cached = self.cache()
         _executor().compute(cached._node)
         return cached
+
+
+def collect(*queries: Query[Any]) -> tuple[list[Any], ...]:
+    """The records of each query, from one job, in which work that they share runs once.
+
+    >>> squares = dryas.range(4).map(lambda x: x * x)
+    >>> dryas.collect(squares.filter(lambda x: x < 2), squares.map(str))
+    ([0, 1], ['0', '1', '4', '9'])
+    """
+    counts: list[int] = []
+
+    def build(planner: Any, *chains: Any) -> Any:
+        counts.extend(each.partitions for each in chains)
+        return sequences.concatenated(planner, *chains)
+
+    if not queries:
+        return ()
+    together = _queries(*queries)[0]._compound(build, *queries[1:], looks_at_data=False)
+    with OwnErrors():
+        blocks = iter(list(_executor().blocks(together._node)))
+    return tuple(list(records(chain.from_iterable(islice(blocks, count)))) for count in counts)
+
+
+def _queries(*queries: Query[Any]) -> tuple[Query[Any], ...]:
+    for each in queries:
+        if not isinstance(each, Query):
+            raise TypeError(f"expected a Query, not a {type(each).__name__}; use from_iterable")
+    return queries
+
+
+def _count(name: str, n: int, least: int = 0) -> int:
+    if operator.index(n) < least:
+        raise InputError(f"{name} needs a count of {least} or more, not {n}")
+    return int(n)
+
+
+def _one_of(name: str, value: T, choices: Any) -> T:
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
+    return value
 
 
 def _executor() -> Executor:

@@ -15,6 +15,7 @@ from dryas.errors import InputError
 from dryas.formats import npy, text
 from dryas.formats.files import Paths, find_files, size_of
 from dryas.formats.table import TableReader
+from dryas.operators.positional import count_records
 from dryas.operators.step import Gil
 from dryas.plan.nodes import Source
 from dryas.query.query import Query
@@ -28,6 +29,7 @@ from dryas.query.splitting import (
 
 T = TypeVar("T")
 
+_MOST_SLICES = 1 << 13  # of columns, in all of a wide table's partitions
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 
 
@@ -41,7 +43,7 @@ def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query
         return _sliced("from_iterable", items, partitions, lift(items[:0]))
     values = items if isinstance(items, list | tuple) else list(items)
     parts = [values[span] for span in split_evenly(len(values), partitions)]
-    return Query(Source("from_iterable", parts, example=_like(values)))
+    return Query(Source("from_iterable", parts, example=_like(values), counts=len))
 
 
 def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = None) -> Query[T]:
@@ -50,7 +52,7 @@ def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = No
     if partitions is not None and partitions != len(lists):
         return from_iterable((item for part in lists for item in part), partitions=partitions)
     check_partitions(len(lists))
-    return Query(Source("from_partitions", lists, example=_like(lists[0])))
+    return Query(Source("from_partitions", lists, example=_like(lists[0]), counts=len))
 
 
 def range(
@@ -87,9 +89,14 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
     def parts(spans: list[slice]) -> list[Any]:
         return [rows[span].to_batches() for span in spans]
 
-    fine = parts(split_evenly(len(rows), partitions))
+    spans = split_evenly(len(rows), partitions)
+    if partitions is None and len(spans) * rows.num_columns > _MOST_SLICES:
+        spans = split_evenly(len(rows), max(len(rows) >> 20, _MOST_SLICES // rows.num_columns, 1))
+    fine = parts(spans)
     coarse = _unless(partitions, lambda: parts(split_coarsely(len(rows))))
-    return _table("from_arrow", fine, reader, coarse)
+    return Query(
+        Source("from_arrow", fine, reader, Gil.UNAFFECTED, reader.example, coarse, count_records)
+    )
 
 
 def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
@@ -160,6 +167,7 @@ def read_csv(  # type: ignore[misc]
     from dryas.formats import csv_blocks, csv_table
     from dryas.formats.csv_layout import Hints
 
+    nulls = [nulls] if isinstance(nulls, str) else nulls
     hints = Hints(header, names, delimiter, comment, encoding)
     layouts, reader = csv_table.plan(find_files(paths), hints, types or {}, nulls, schema)
     if not layouts:
@@ -240,7 +248,9 @@ def _sliced(
         return [rows[span] for span in split_coarsely(len(rows), max(1, COARSE_ROWS // width))]
 
     parts = [rows[span] for span in split_evenly(len(rows), partitions)]
-    return Query(Source(label, parts, example=example, coarse=_unless(partitions, coarse)))
+    return Query(
+        Source(label, parts, example=example, coarse=_unless(partitions, coarse), counts=len)
+    )
 
 
 def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Query[Any]:

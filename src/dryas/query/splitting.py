@@ -10,7 +10,6 @@ COARSE_ROWS = 1 << 18
 COARSE_BYTES = 4 << 20
 _FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work
 _MOST_RECORDS = 1 << 20  # in a partition, until the partitions run out
-_MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
 
 
 def check_partitions(partitions: int) -> int:
@@ -27,11 +26,6 @@ def split_evenly(records: int, partitions: int | None) -> list[slice]:
     count = check_partitions(partitions)
     borders = [records * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(borders)]
-
-
-def consumers_after(producers: int) -> int:
-    """The partitions of a grouping."""
-    return max(min(producers, _MOST_CONSUMERS), producers // 16)
 
 
 def split_coarsely(records: int, most: int = COARSE_ROWS) -> list[slice]:

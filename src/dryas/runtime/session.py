@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from dryas.errors import InputError
 from dryas.runtime.engine import Engine, Settings
 from dryas.runtime.job import Handle
+from dryas.runtime.memory import for_each_task
 
 # Also entry points, but a search of the installed packages would slow every small program.
 _QUICK_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
@@ -26,6 +27,7 @@ class Session:
                 raise InputError(f"engine {name!r} {error}; see docs/engines.md") from None
         self.engine: Engine = factory(settings, **options)
         self.emit = settings.emit
+        self.task_memory = for_each_task(settings.memory, self.engine.workers)
         self.resident: WeakKeyDictionary[object, Handle] = WeakKeyDictionary()
 
     def close(self) -> None:

@@ -14,12 +14,14 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from dryas.engines.local.parcel import Opened
 from dryas.engines.local.slot import Budget, Slot
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Broadcast, Handle, Job, Stage
+from dryas.runtime.memory import for_held_data
 from dryas.runtime.shipping import check_shippable
 from dryas.runtime.task import run_task
 from dryas.runtime.walk import inputs_of, walk
@@ -46,7 +48,7 @@ class LocalEngine:
         self._isolate = isolate
         self._crew = Crew()
         self._scratch = Scratch()
-        self._budget = Budget(settings.memory, self._scratch) if settings.memory else None
+        self._budget = Budget(for_held_data(settings.memory), self._scratch)
         self._pool: Pool | None = None
         self._pool_lock = threading.Lock()
         self._closed = False
@@ -74,9 +76,7 @@ class LocalEngine:
         parts = []
         with closing(self._run(stage, sources, lazy=False)) as results:
             for part in results:
-                if self._budget is not None:
-                    for slot in part.values() if stage.splits else [part]:
-                        self._budget.admit(slot)
+                self._budget.admit(list(part.values()) if stage.splits else [part])
                 parts.append(part)
         return parts
 
@@ -111,9 +111,9 @@ class LocalEngine:
     def _compute(
         self, stage: Stage, sources: list[list[Any]], reused: list[bool], deal: Deal, run: range
     ) -> None:
-        def inputs(partition: int) -> list[list[Any]]:
+        def inputs(partition: int) -> list[Sequence[Any]]:
             edges = zip(inputs_of(stage, sources, partition), reused, strict=True)
-            return [[slot.value(reused=again) for slot in slots] for slots, again in edges]
+            return [Opened(slots, partial(Slot.value, reused=again)) for slots, again in edges]
 
         result = run_task(stage.function, run, inputs)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))

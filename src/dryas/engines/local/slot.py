@@ -15,11 +15,12 @@ _ABSENT = object()
 
 
 class Slot:
-    __slots__ = ("__weakref__", "_parcel", "_value", "_wrapping", "spilled")
+    __slots__ = ("__weakref__", "_file", "_parcel", "_value", "_wrapping", "spilled")
 
     def __init__(self, value: Any = _ABSENT, parcel: Parcel | None = None) -> None:
         self._value = value
         self._parcel: Parcel | None = None
+        self._file: _File | None = None
         self._wrapping = threading.Lock()
         self.spilled = False
         if parcel is not None:
@@ -39,20 +40,35 @@ class Slot:
             return self._parcel or self._own(wrap(self._value, scratch.path))
 
     def weight(self) -> int:
-        """Roughly the bytes that this takes in the driver."""
-        return weigh(self._value) if self._parcel is None else sum(map(len, self._parcel.frames))
+        """Roughly the bytes that this takes, here or in the workers that keep it."""
+        if self._parcel is None:
+            return weigh(self._value)
+        return sum(map(len, self._parcel.frames)) + sum(b - a for a, b in self._parcel.spans)
 
-    def spill(self, scratch: Scratch) -> None:
-        if self._parcel is None or not self._parcel.path:
-            frames = pack(self._value) if self._parcel is None else self._parcel.frames
-            self._own(write(frames, scratch.path))
-        self._value, self.spilled = _ABSENT, True
+    @staticmethod
+    def spill(slots: list["Slot"], scratch: Scratch) -> None:
+        """Into one file, since an exchange has a great many slots."""
+        if unwritten := [slot for slot in slots if slot._parcel is None or not slot._parcel.path]:
+            frames = (
+                slot._parcel.frames if slot._parcel else pack(slot._value) for slot in unwritten
+            )
+            parcels = write(frames, scratch.path)
+            file = _File(parcels[0].path)
+            for slot, parcel in zip(unwritten, parcels, strict=True):
+                slot._parcel, slot._file = parcel, file
+        for slot in slots:
+            slot._value, slot.spilled = _ABSENT, True
 
     def _own(self, parcel: Parcel) -> Parcel:
-        self._parcel = parcel
-        if parcel.path:
-            weakref.finalize(self, _remove, parcel.path)
+        self._parcel, self._file = parcel, _File(parcel.path) if parcel.path else None
         return parcel
+
+
+class _File:
+    """It is removed with the last slot that it serves."""
+
+    def __init__(self, path: str) -> None:
+        weakref.finalize(self, _remove, path)
 
 
 class Budget:
@@ -64,15 +80,16 @@ class Budget:
         self._held = 0
         self._freed: list[int] = []  # a finalizer may run anywhere, so it only appends
 
-    def admit(self, slot: Slot) -> None:
+    def admit(self, slots: list[Slot]) -> None:
+        """The output of one partition, which stays or goes as a whole."""
         while self._freed:
             self._held -= self._freed.pop()
-        weight = slot.weight()
-        if weight == 0 or self._held + weight > self._limit:  # 0: it is in a file already
-            slot.spill(self._scratch)
-        else:
+        weight = sum(slot.weight() for slot in slots)
+        if self._held + weight > self._limit:
+            Slot.spill(slots, self._scratch)
+        elif slots:
             self._held += weight
-            weakref.finalize(slot, self._freed.append, weight)
+            weakref.finalize(slots[0], self._freed.append, weight).atexit = False
 
 
 def _remove(path: str) -> None:

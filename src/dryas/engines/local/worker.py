@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from dryas.engines.local.parcel import Parcel, wrap
+from dryas.engines.local.parcel import Opened, Parcel, wrap
 from dryas.runtime.job import Output
 from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult, run_task
@@ -39,8 +39,8 @@ class Worker:
             request.surroundings.adopt()
         self._parcels.update(request.remember)
 
-        def inputs(partition: int) -> list[list[Any]]:
-            return [[self._open(value) for value in edge] for edge in request.inputs[partition]]
+        def inputs(partition: int) -> list[Sequence[Any]]:
+            return [Opened(edge, self._open) for edge in request.inputs[partition]]
 
         def compute_and_wrap(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
             value, records, nbytes = self._open(request.function)(partition, inputs)

@@ -63,7 +63,11 @@ class _Ray:
 
     def cancel(self, refs: Sequence[Ref]) -> None:
         if ray.is_initialized():
-            for ref in refs:
+            # Ray can abort the driver if a task is cancelled just as it is being sent out.
+            _, unfinished = ray.wait(
+                list(refs), num_returns=len(refs), timeout=0.25, fetch_local=False
+            )
+            for ref in unfinished:
                 ray.cancel(ref, recursive=False)
 
     def close(self) -> None:

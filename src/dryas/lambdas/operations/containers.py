@@ -1,6 +1,7 @@
 """Lists and records among the values, and lookups in the containers that a function captures."""
 
 import operator
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,9 @@ from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Object
 from dryas.columns.lifting import lift
 from dryas.columns.records import Records
 from dryas.lambdas.operations.by_row import Operation, by_row, require
-from dryas.lambdas.tree import Method, unpack
+from dryas.lambdas.tree import Method, immutable, unpack
 
-_TABLES = (dict, list, tuple, set, frozenset, range, str)
+_TABLES = (dict, Counter, list, tuple, set, frozenset, range, str)
 
 
 def _length(column: Column) -> Column | None:
@@ -22,8 +23,10 @@ def _length(column: Column) -> Column | None:
     return Numbers(column.lengths) if isinstance(column, Lists) else None
 
 
-def _truth(*columns: Column) -> Column | None:
-    return Numbers(columns[0].lengths > 0) if isinstance(columns[0], Lists) else None
+def _truth(column: Column) -> Column | None:
+    if isinstance(column, Records) and column.shape.is_sequence:
+        return Repeated(column.width > 0, len(column))
+    return Numbers(column.lengths > 0) if isinstance(column, Lists) else None
 
 
 def _unpack(column: Column, count: Any) -> Column | None:
@@ -84,6 +87,7 @@ OPERATIONS: dict[Any, Operation] = {
     len: _length,
     bool: _truth,
     unpack: _unpack,
+    immutable: lambda column: column if column.kind in (bool, int, float, str) else None,
     operator.getitem: _item,
     operator.contains: _contains,
     Method("get"): partial(_look_up, Method("get")),

@@ -1,0 +1,82 @@
+"""A function as a value that can be compared, to tell that two functions compute the same key."""
+
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
+
+from dryas.columns.records import Shape
+from dryas.lambdas.purity import IMMUTABLE, is_pure
+from dryas.lambdas.translate import translate
+from dryas.lambdas.tree import Argument, Call, Constant, Node, NotCompiledError
+
+RECORD = "the record"
+_LARGEST = 200  # calls
+
+
+class Applied(NamedTuple):
+    function: Any
+    arguments: tuple[Hashable, ...]
+    keywords: tuple[str, ...] = ()
+
+
+def constant(value: Any) -> Hashable:
+    return type(value).__name__, repr(value)  # 1, 1.0 and True are equal, and yet not the same
+
+
+def item(expression: Hashable, key: Any) -> Hashable:
+    return Applied(operator.getitem, (expression, constant(key)))
+
+
+def attribute(expression: Hashable, name: str) -> Hashable:
+    return Applied(getattr, (expression, constant(name)))
+
+
+def expression_of(function: Callable[[Any], Any]) -> Hashable:
+    """Any part that is not plain, or that branches, equals only itself."""
+    budget = iter(range(_LARGEST))
+
+    def convert(node: Node | None) -> Hashable:
+        if isinstance(node, Argument):
+            return RECORD
+        if isinstance(node, Constant) and type(node.value) in IMMUTABLE:
+            return constant(node.value)
+        if isinstance(node, Call) and is_pure(node.function) and next(budget, None) is not None:
+            return Applied(node.function, tuple(map(convert, node.arguments)), node.keywords)
+        return object()
+
+    try:
+        return convert(translate(function).body.result)
+    except NotCompiledError:
+        return object()
+
+
+def substituted(expression: Hashable, record: Hashable) -> Hashable:
+    """The expression, of `record` in place of the record."""
+    if isinstance(expression, Applied):
+        arguments = tuple(substituted(each, record) for each in expression.arguments)
+        return expression._replace(arguments=arguments)
+    return record if expression == RECORD else expression
+
+
+def after(expression: Hashable, result: Hashable) -> Iterator[Hashable]:
+    """Expressions of a function's result that equal this expression of its argument."""
+    for path, part in _parts(RECORD, result):
+        if part == expression:
+            yield path
+    if isinstance(expression, Applied):
+        arguments = [next(after(each, result), None) for each in expression.arguments]
+        if None not in arguments:
+            yield expression._replace(arguments=tuple(arguments))
+    elif isinstance(expression, tuple):
+        yield expression
+
+
+def _parts(path: Hashable, value: Hashable) -> Iterator[tuple[Hashable, Hashable]]:
+    yield path, value
+    if isinstance(value, Applied) and isinstance(shape := value.function, Shape):
+        for position, part in enumerate(value.arguments):
+            if shape.is_sequence:
+                yield from _parts(item(path, position), part)
+            if shape.names:
+                read = item if shape.cls is dict else attribute
+                yield from _parts(read(path, shape.names[position]), part)

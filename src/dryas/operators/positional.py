@@ -1,0 +1,254 @@
+"""Steps that go by a record's position. `starts` has that of each partition's first record."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.batches import Batch, Zipped, column_of, records, sized
+from dryas.columns.kinds import Column, Numbers, Objects
+from dryas.columns.lifting import FEWEST_ROWS
+from dryas.columns.mixing import concatenate
+from dryas.columns.records import Records
+from dryas.errors import TaskError
+from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.keys import stable_hash, stable_hashes
+from dryas.operators.step import Context, Gil
+
+_MOST_PAIRS = 1 << 18  # in a batch
+
+
+def count_records(batches: Iterable[Batch]) -> int:
+    return sum(
+        sum(1 for _ in batch) if isinstance(batch, Iterator) else len(batch) for batch in batches
+    )
+
+
+def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, Batch]]:
+    """Each batch, with the position of its first record."""
+    for batch in sized(batches):
+        yield start, batch
+        start += len(batch)
+
+
+class Light:
+    """A step that calls none of the user's code, and passes on records of the type that it gets."""
+
+    gil = Gil.UNAFFECTED
+
+    def example_after(self, example: Column) -> Column:
+        return example
+
+
+@dataclass(frozen=True)
+class Note(Light):
+    """Tells `explain` of what the driver does here, or decides."""
+
+    label: str
+    any_split = True
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return batches
+
+
+@dataclass(frozen=True)
+class Enumerate(Light):
+    starts: Sequence[int]
+    label = "enumerate"
+
+    def example_after(self, example: Column) -> Column:
+        return Records.of_tuples(Numbers(np.arange(0)), example)
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        for start, batch in placed(batches, self.starts[context.partition]):
+            yield Records.of_tuples(Numbers(np.arange(start, start + len(batch))), column_of(batch))
+
+
+@dataclass(frozen=True)
+class Between(Light):
+    label: str
+    starts: Sequence[int]
+    first: int
+    stop: int
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return _between(batches, self.starts[context.partition], self.first, self.stop)
+
+
+def _between(batches: Iterable[Batch], start: int, first: int, stop: int) -> Iterator[Batch]:
+    for position, batch in placed(batches, start):
+        if position >= stop:
+            return
+        if first <= position and position + len(batch) <= stop:
+            yield batch
+        elif first < position + len(batch):
+            yield batch[max(0, first - position) : stop - position]
+
+
+@dataclass(frozen=True)
+class Chosen(Light):
+    """The records at some positions."""
+
+    label: str
+    starts: Sequence[int]
+    choose: Callable[[int, int], Any]  # (first position, count) → rows
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        for start, batch in placed(batches, self.starts[context.partition]):
+            rows = self.choose(start, len(batch))
+            if isinstance(batch, list | tuple | range):
+                yield [batch[row] for row in rows.tolist()]
+            elif len(rows):
+                yield column_of(batch).take(rows)
+
+
+def at_random(fraction: float, seed: int, start: int, count: int) -> Any:
+    """Each position has a draw of its own, so no split changes the sample."""
+    draws = stable_hashes(Numbers(np.arange(start, start + count) ^ stable_hash(seed) >> 4))
+    return np.flatnonzero(draws >> 11 < fraction * 2**53)
+
+
+def among(positions: Any, start: int, count: int) -> Any:
+    return positions[slice(*np.searchsorted(positions, [start, start + count]))] - start
+
+
+@dataclass(frozen=True)
+class Zip(Light):
+    """Its further edge brings the other query's partitions that overlap this one."""
+
+    starts: Sequence[int]
+    other_starts: Sequence[int]  # by partition of this query: where what it is brought starts
+    other_example: Column
+    label = "zip"
+
+    def example_after(self, example: Column) -> Column:
+        return Records.of_tuples(example, self.other_example)
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        first, stop = self.starts[context.partition : context.partition + 2]
+        others = _between(
+            context.other_batches(), self.other_starts[context.partition], first, stop
+        )
+        right: Batch = ()
+        for left in sized(batches):
+            while len(left):
+                if not len(right) and (right := next(others, None)) is None:
+                    return
+                count = min(len(left), len(right))
+                yield Zipped(
+                    *(each if len(each) == count else each[:count] for each in (left, right))
+                )
+                left, right = left[count:], right[count:]
+
+
+@dataclass(frozen=True)
+class Windows(Light):
+    """Its further edge brings the `Heads` of the partitions that its last windows reach into."""
+
+    size: int
+    label = "sliding_window"
+
+    def example_after(self, example: Column) -> Column:
+        return Records.of_tuples(*[example] * self.size) if self.size <= 64 else Objects([])
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        following = _between(context.other_batches(), 0, 0, self.size - 1)
+        rest: Column = Objects([])
+        for batch in chain(sized(batches), following):
+            rest = concatenate([rest, column_of(batch)])
+            if (count := len(rest) - self.size + 1) > 0:
+                yield self._windows(rest, count)
+                rest = rest[count:]
+
+    def _windows(self, values: Column, count: int) -> Batch:
+        if count < FEWEST_ROWS or self.size > 64 or isinstance(values, Objects):
+            return self._one_by_one(iter(values))
+        return Records.of_tuples(*(values[i : i + count] for i in range(self.size)))
+
+    def _one_by_one(self, values: Iterator[Any]) -> Iterator[tuple[Any, ...]]:
+        window = deque(islice(values, self.size - 1), self.size)
+        for value in values:
+            window.append(value)
+            yield tuple(window)
+
+
+@dataclass(frozen=True)
+class Heads(Light):
+    count: int
+    label = "first records"
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return _between(batches, 0, 0, self.count)
+
+
+@dataclass(frozen=True)
+class Appended:
+    """The batches of its further edges follow its own."""
+
+    label: str
+    gil = Gil.UNAFFECTED
+    example: Column
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return chain(batches, context.other_batches())
+
+
+@dataclass(frozen=True)
+class Cross(Light):
+    """Its further edge brings the whole of the other query, as one column."""
+
+    other_example: Column
+    label = "cross"
+    any_split = True
+
+    def example_after(self, example: Column) -> Column:
+        return Records.of_tuples(example, self.other_example)
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        (others,) = context.whole_sides
+        for own in map(column_of, sized(batches)):
+            for start in range(0, total := len(own) * len(others), _MOST_PAIRS):
+                pairs = np.arange(start, min(start + _MOST_PAIRS, total))
+                rows, other_rows = np.divmod(pairs, len(others))
+                yield Records.of_tuples(own.take(rows), others.take(other_rows))
+
+
+class Prefix(CallsFunctions):
+    """A sink: the records before one fails a test, or their count; and whether one did."""
+
+    any_split = False
+
+    def __init__(self, test: RecordFunction, *, keeps_records: bool) -> None:
+        self.functions, self.label = (test,), test.label
+        self._keeps_records = keeps_records
+
+    def drain(self, batches: Iterator[Batch]) -> tuple[Any, bool, TaskError | None]:
+        """A failure is returned, since the reader may stop before it."""
+        block: list[Batch] = []
+        has_stopped, failure = False, None
+        try:
+            has_stopped = self._fill(block, batches)
+        except TaskError as error:
+            failure = error
+        return block if self._keeps_records else count_records(block), has_stopped, failure
+
+    def _fill(self, block: list[Batch], batches: Iterator[Batch]) -> bool:
+        (test,) = self.functions
+        for values, verdicts in test.over(batches):
+            if verdicts is not None:
+                block.append(values if verdicts.all() else values[: verdicts.argmin()])
+                if not verdicts.all():
+                    return True
+                continue
+            block.append([])
+            for record in records([values]):
+                try:
+                    if not test.call(record):
+                        return True
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
+                block[-1].append(record)
+        return False

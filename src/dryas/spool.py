@@ -1,0 +1,48 @@
+"""Values put aside on disk, in a file with no name, so that not even a crash leaves it behind."""
+
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import cloudpickle
+
+from dryas.errors import EngineError
+
+
+class Spool:
+    """It can be read any number of times."""
+
+    def __init__(self, values: Iterable[Any] = ()) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._borders = [0]
+        weakref.finalize(self, self._file.close)
+        for value in values:
+            self.add(value)
+
+    def add(self, value: Any) -> None:
+        rest = memoryview(cloudpickle.dumps(value, protocol=5))
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            raise no_room(tempfile.gettempdir(), error) from None
+        self._borders.append(self._file.tell())
+
+    def __iter__(self) -> Iterator[Any]:
+        for start, stop in pairwise(self._borders):
+            pieces = (
+                os.pread(self._file.fileno(), min(stop - at, 1 << 30), at)  # a read's limit is 2 GB
+                for at in range(start, stop, 1 << 30)
+            )
+            yield pickle.loads(b"".join(pieces))
+
+
+def no_room(folder: str, error: OSError) -> EngineError:
+    return EngineError(
+        f"cannot write to the scratch folder {folder} ({error.strerror}); "
+        "free some space, or point TMPDIR at a larger disk"
+    )
