@@ -8,10 +8,13 @@ from pathlib import Path
 
 from dryas.runtime.cores import allotted_cores
 
-BENCHMARKS = "kmeans tables rounds against_mpi align balance opaque memory startup".split()
+BENCHMARKS = """
+    kmeans tables relational strategies pagerank rounds against_mpi align balance opaque memory
+    startup
+""".split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich
-    parasail pyopal stringzillas-cpus polars duckdb
+    parasail pyopal stringzillas-cpus polars duckdb scipy python-graphblas networkit igraph
 """
 
 

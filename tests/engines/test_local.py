@@ -165,7 +165,7 @@ def test_held_data_past_the_memory_limit_goes_to_scratch(tmp_path):
             ones = dryas.range(10).map_batches(lambda _: np.ones(10**6), releases_gil=True).cache()
             print(ones.sum(), len(glob.glob(tempfile.gettempdir() + "/*/*")))
     """
-    assert python(source, TMPDIR=str(tmp_path)) == "10000000.0 8\n"
+    assert python(source, TMPDIR=str(tmp_path)) == "10000000.0 9\n"  # half the limit holds one
 
 
 def test_a_result_past_two_gigabytes_arrives(pool):

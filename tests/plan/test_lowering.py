@@ -13,7 +13,7 @@ def test_narrow_operators_fuse_and_an_exchange_ends_a_stage():
         "stage 1: 3 partitions, holds the GIL",
         *("  range", "  map", "  filter", "  flat_map", "  group_by"),
         "stage 2: 3 partitions, holds the GIL, exchange from stage 1",
-        *("  exchange", "  merge groups", "  map"),
+        *("  exchange", "  strategy hash", "  merge groups", "  map"),
     ]
 
 

@@ -3,19 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["AlignResult", "EachResult", "KMeansResult", "ProgramFailure", "align", "each", "kmeans"]
+__all__ = [
+    "AlignResult",
+    "EachResult",
+    "KMeansResult",
+    "PageRankResult",
+    "ProgramFailure",
+    "align",
+    "each",
+    "kmeans",
+    "pagerank",
+]
 
 if TYPE_CHECKING:
     from dryas.apps.alignment.align import AlignResult, align
     from dryas.apps.clustering.kmeans import KMeansResult, kmeans
     from dryas.apps.programs.each import EachResult, each
     from dryas.apps.programs.job import ProgramFailure
+    from dryas.apps.ranking.pagerank import PageRankResult, pagerank
 else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
         "clustering.kmeans": ("KMeansResult", "kmeans"),
         "programs.each": ("EachResult", "each"),
         "programs.job": ("ProgramFailure",),
+        "ranking.pagerank": ("PageRankResult", "pagerank"),
     }
 
     # One application does not wait for the others' libraries to load.

@@ -299,7 +299,8 @@ class _Machine:
                 raise NotCompiledError(f"the variable {name!r} may have no value")
 
     def _global(self, name: str) -> Node:
-        for names in (self._function.__globals__, self._function.__builtins__):
+        function: Any = self._function
+        for names in (function.__globals__, function.__builtins__):
             if name in names:
                 return Constant(names[name])
         raise NotCompiledError(f"the name {name!r} has no value")

@@ -1,0 +1,97 @@
+"""Joins and sorts of tables in memory, against Polars and DuckDB; their growth and their memory."""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import dryas
+from benchmarks.memory import ALLOWANCE, peak_bytes
+from benchmarks.timing import print_header, print_row, race
+
+ROWS, RUNS, LIMIT = 10_000_000, 9, 200_000_000
+
+
+def tables(rows):
+    """Facts, and a tenth as many dimensions. Keys are 62 random bits, so nothing is dense."""
+    rng = np.random.default_rng(0)
+    keys = np.unique(rng.integers(2**62, size=rows // 10))
+    facts = pa.table({"key": rng.choice(keys, rows), "x": rng.random(rows)})
+    return facts, pa.table({"key": rng.permutation(keys), "y": rng.random(len(keys))})
+
+
+def join(facts, dimensions):
+    def with_dryas():
+        pairs = dryas.from_arrow(facts).join(dryas.from_arrow(dimensions), lambda r: r.key)
+        return pairs.map(lambda p: {"key": p[0].key, "x": p[0].x, "y": p[1].y}).to_arrow()
+
+    database = duckdb.connect()
+    database.from_arrow(facts).create("facts")
+    database.from_arrow(dimensions).create("dimensions")
+    left, right = pl.from_arrow(facts), pl.from_arrow(dimensions)
+    return {
+        "dryas": with_dryas,
+        "Polars": lambda: left.join(right, on="key"),
+        "DuckDB": lambda: database.sql("from facts join dimensions using (key)").to_arrow_table(),
+    }
+
+
+def sort(facts, _):
+    database, frame = duckdb.connect(), pl.from_arrow(facts)
+    database.from_arrow(facts).create("facts")
+    return {
+        "dryas": lambda: dryas.from_arrow(facts).sort_by(lambda r: r.x).to_arrow(),
+        "Polars": lambda: frame.sort("x"),
+        "DuckDB": lambda: database.sql("from facts order by x").to_arrow_table(),
+    }
+
+
+def same_table(ours, theirs, *, is_ordered):
+    frames = [pl.DataFrame(each) for each in (ours, theirs)]
+    return pl.DataFrame.equals(*(frame if is_ordered else frame.sort("x") for frame in frames))
+
+
+def speed():
+    print_header("job", "dryas", "Polars", "DuckDB", "÷ the faster", "a tenth", "growth")
+    for job in join, sort:
+        contenders = job(*tables(ROWS)) | {"tenth": job(*tables(ROWS // 10))["dryas"]}
+        times = race(
+            contenders, partial(same_table, is_ordered=job is sort), RUNS, exempt=["tenth"]
+        )
+        tenth, (ours, *peers) = times.pop("tenth"), (each.median for each in times.values())
+        ratios = f"{ours / min(peers):.2f}", tenth, f"{ours / tenth.median:.1f}×"
+        print_row(job.__name__, *times.values(), *ratios)
+
+
+BOUNDED = {
+    "sort": "rows.sort_by(lambda r: r.x).map(lambda r: r.x).sum()",
+    "join": "rows.join(rows, lambda r: r.x).sum(lambda p: p[0].x * p[1].x)",
+    "group": "rows.group_by(lambda r: r.x).map(lambda g: g.max(lambda r: r.key)).max()",
+    "hot key": "rows.group_by(lambda r: r.x < 2).map(lambda g: sum(r.x for r in g)).first()",
+    "cache": "rows = rows.cache(); rows.count(); rows.sum(lambda r: r.x)",
+}
+
+
+def memory():
+    """Of the driver, whose threads do the work; or with one worker, for Python's."""
+    print_header("job", "peak", "÷ the limit")
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(tables(5 * LIMIT // 16)[0], path := Path(folder, "rows"), 1 << 18)
+        for name, query in BOUNDED.items():
+            engine = f"dryas.engine(memory={LIMIT}, workers={1 if name == 'hot key' else None})"
+            peak = peak_bytes(
+                f"import dryas\nwith {engine}: rows = dryas.read_parquet({str(path)!r}); {query}"
+            )
+            print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["speed", "memory"]:
+        {"speed": speed, "memory": memory}[part]()
+        print()

@@ -1,0 +1,1 @@
+"""PageRank: reading a graph, laying it out in blocks, and the rounds over it."""

@@ -1,0 +1,136 @@
+"""`pagerank`: checks the request, builds the graph, runs the rounds and writes the ranks."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+import dryas
+from dryas.apps.ranking.graph import Graph, build_graph
+from dryas.apps.ranking.inputs import Input, Reading, read_graph
+from dryas.apps.ranking.numbering import measure, number_nodes
+from dryas.apps.ranking.rounds import power_method
+from dryas.atomic import check_writable
+from dryas.columns.arrow import pa
+from dryas.columns.ordering import stable_argsort
+from dryas.errors import DryasWarning, InputError
+from dryas.formats.files import find_files, is_paths
+from dryas.formats.graphs.edges import Edges
+from dryas.formats.graphs.layout import Format
+
+MOST_ROUNDS = 2000  # unless `iterations` asks for more
+_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet")
+
+
+@dataclass(frozen=True, eq=False)
+class PageRankResult:
+    nodes: NDArray[Any]  # their ids, by falling rank and then by id; int64, or else objects
+    ranks: NDArray[np.float64]  # of each of those
+    rounds: int
+    converged: bool
+    node_count: int  # in the whole graph
+    edge_count: int  # each direction apart, and repeats only if weighted
+    read_as: str  # such as "adjacency lists"
+
+
+def pagerank(
+    graph: Any,
+    *,
+    format: Format | None = None,
+    undirected: bool = False,
+    weighted: bool = False,
+    damping: float = 0.85,
+    tol: float = 1e-6,
+    iterations: int | None = None,
+    top: int | None = None,
+    columns: Sequence[str] | str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    output: str | os.PathLike[str] | None = None,
+) -> PageRankResult:
+    """Rank the nodes of a graph: paths, a SciPy matrix, a table, or a query or list of pairs.
+
+    Ranks sum to 1, and a sink spreads its rank evenly. A repeated edge counts once, unless
+    `weighted`. Rounds stop when a step is shorter than `tol` times the length of the ranks, or
+    after exactly `iterations`. `top` shortens the result; the file `output` has every node.
+
+    >>> result = dryas.apps.pagerank([("a", "b")])
+    >>> result.nodes, result.ranks.round(4)
+    (array(['b', 'a'], dtype=object), array([0.6491, 0.3509]))
+    """
+    _check_options(format, damping, tol, iterations, top)
+    if output is not None:
+        output = Path(output).expanduser()
+        check_writable([output], find_files(graph) if is_paths(graph) else [])
+        if not output.name.lower().endswith(_SUFFIXES):
+            raise InputError(f"cannot write {output}; end its name in .csv, .tsv or .parquet")
+
+    wanted = columns.split(",") if isinstance(columns, str) else columns
+    source = read_graph(graph, Reading(bool(weighted), format, wanted, header, encoding))
+    built = _build(source, undirected=undirected, weighted=bool(weighted))
+    if iterations is None:
+        loop = power_method(built, float(damping), tol, MOST_ROUNDS)
+    else:
+        loop = power_method(built, float(damping), 0, iterations)
+    built.blocks.uncache()
+    if not (converged := loop.state.change < tol):
+        warnings.warn(
+            f"the ranks have not converged after {loop.rounds:,} rounds: the last step was "
+            f"{loop.state.change:.2g} of their length; raise iterations or tol",
+            DryasWarning,
+            stacklevel=2,
+        )
+
+    ranks = loop.state.ranks.take(built.numbers)
+    order = stable_argsort(~ranks.view(np.uint64))  # positive floats sort as their bits do
+    nodes, ranks = built.ids.take(order), ranks.take(order)
+    if output is not None:
+        _write(output, nodes, ranks)
+    counts = len(nodes), built.edges
+    return PageRankResult(
+        nodes[:top], ranks[:top], loop.rounds, converged, *counts, source.description
+    )
+
+
+def _check_options(format: Any, damping: float, tol: float, iterations: Any, top: Any) -> None:
+    if format not in (None, *get_args(Format)):
+        raise InputError(f"format must be edges, adjacency or mtx, not {format!r}")
+    if not 0 <= damping <= 1:
+        raise InputError(f"damping must be from 0 to 1, not {damping!r}")
+    if not 0 <= tol < np.inf:
+        raise InputError(f"tol must be a finite number, 0 or more, not {tol!r}")
+    for name, value in ("iterations", iterations), ("top", top):
+        if value is not None and not (isinstance(value, Integral) and int(value) >= 0):
+            raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
+
+
+def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
+    edges, matrix = source.edges.cache(), source.matrix
+    extent = measure(edges)
+    if matrix is not None and extent.edges != matrix.entries:
+        raise InputError(
+            f"{matrix.path}, line {matrix.skip}: this promises {matrix.entries:,} entries, but "
+            f"{extent.edges:,} follow; copy the file again, or correct the line"
+        )
+    if not extent.edges and extent.greatest < 0 and extent.least == 0:
+        raise InputError("the graph has no nodes; give it at least one edge")
+    numbered = number_nodes(edges, extent, from_text=source.description != "pairs")
+    del edges
+    if undirected or (matrix is not None and matrix.is_symmetric):
+        both = numbered.edges.map_partitions(
+            lambda runs: map(Edges.both_ways, runs), releases_gil=True
+        )
+        numbered = numbered._replace(edges=both.cache())
+    return build_graph(numbered, weighted=weighted)
+
+
+def _write(path: Path, nodes: NDArray[Any], ranks: NDArray[np.float64]) -> None:
+    ids = pa.array(list(map(str, nodes)) if nodes.dtype == object else nodes)
+    rows = dryas.from_arrow(pa.table({"node": ids, "rank": ranks}))
+    (rows.write_parquet if path.suffix.lower() == ".parquet" else rows.write_csv)(path)

@@ -1,0 +1,52 @@
+"""The power method as a loop over one query, in which each block pulls its nodes' inflow."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+import dryas
+from dryas.apps.ranking.graph import Block, Graph
+from dryas.columns.large import frozen
+from dryas.errors import InputError
+from dryas.kernels.graphs import Doubles, pull, settle
+
+
+class State(NamedTuple):
+    ranks: Doubles  # which each round overwrites
+    shares: Doubles  # what a node passes along an edge of weight 1
+    stranded: float  # the rank of the sinks
+    change: float  # the length of the last step, over that of the ranks
+
+
+def power_method(graph: Graph, damping: float, tol: float, max_rounds: int) -> dryas.Loop[State]:
+    """It stops early once the change is below `tol`."""
+    count, is_sink = len(graph.outflow), graph.outflow == 0
+    with np.errstate(over="ignore"):
+        portions = np.divide(1, graph.outflow, out=np.zeros(count), where=~is_sink)
+    if np.isinf(portions).any() or np.isinf(graph.outflow).any():
+        raise InputError("some weights are too near 0 or infinity to add up; rescale them")
+
+    def one_round(state: State) -> State:
+        inflows = graph.blocks.map_partitions(partial(_pull, state.shares), releases_gil=True)
+        base = (1 - damping + damping * state.stranded) / count
+        shares, totals = np.empty(count), np.zeros(3)
+        for first, inflow in inflows.collect():
+            own = slice(first, first + len(inflow))
+            totals += settle(
+                frozen(inflow), damping, base, portions[own], state.ranks[own], shares[own]
+            )
+        stranded, step, norm = totals.tolist()
+        return State(state.ranks, shares, stranded, math.sqrt(step / norm))
+
+    start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
+    return dryas.iterate(one_round, start, until=lambda _, s: s.change < tol, max_rounds=max_rounds)
+
+
+def _pull(shares: Doubles, blocks: Iterable[Block]) -> list[tuple[int, Doubles]]:
+    return [
+        (first, pull(frozen(degrees), frozen(sources), frozen(weights), frozen(shares)))
+        for first, degrees, sources, weights in blocks
+    ]

@@ -1,0 +1,98 @@
+"""Takes edges from two columns of a table, and weights from a third."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import dryas
+from dryas.errors import InputError
+from dryas.formats.csv_layout import Hints, Layout, sniff, split_rows
+from dryas.formats.files import Piece
+from dryas.formats.graphs.edges import BadEdgeError, Edges, from_columns
+from dryas.formats.graphs.layout import SOURCE_NAMES, TARGET_NAMES, GraphFile, plain_name
+from dryas.formats.text import open_text
+
+
+def read_table(
+    file: GraphFile, wanted: Sequence[str] | None, *, weighted: bool
+) -> tuple[dryas.Query[Edges], str]:
+    comment = "#" if file.has_comments else None
+    hints = Hints(file.has_header, None, file.delimiter, comment, file.encoding)
+    layout, _ = sniff(file.path, hints)
+    assert layout is not None
+    chosen = _choose(layout.names, wanted, file.path, weighted=weighted)
+    types = {name: float if name in chosen[2:] else str for name in layout.names}
+    rows = dryas.read_csv(file.path, types=types, nulls=["", "\\N"], **hints._asdict())
+    return _edges(rows, chosen, file.path, layout)
+
+
+def table_edges(
+    rows: dryas.Query[Any], where: str, wanted: Sequence[str] | None, *, weighted: bool
+) -> tuple[dryas.Query[Edges], str]:
+    if not (head := rows.take(1)):
+        raise InputError(f"{where} holds no edges")
+    names = list(head[0] if isinstance(head[0], dict) else head[0]._asdict())
+    return _edges(rows, _choose(names, wanted, where, weighted=weighted), where, None)
+
+
+def _edges(
+    rows: dryas.Query[Any], chosen: list[str], where: str, layout: Layout | None
+) -> tuple[dryas.Query[Edges], str]:
+    edges = rows.map_batches(partial(_from_batch, chosen, where, layout), releases_gil=True)
+    weights = "".join(f", weighted by {name}" for name in chosen[2:])
+    return edges, f"edges from {chosen[0]} to {chosen[1]}{weights}"
+
+
+def _choose(
+    names: Sequence[str], wanted: Sequence[str] | None, where: str, *, weighted: bool
+) -> list[str]:
+    """Source, target and any weight: as asked, or by their names, or else in their order."""
+    if wanted is not None:
+        if len(wanted) not in (2, 2 + weighted):
+            raise InputError("columns names a source and a target, and with weighted a weight")
+        return [_find(names, each, where) for each in wanted]
+    rest = [name for name in names if plain_name(name) not in ("", "unnamed0")]  # pandas' index
+    if len(rest) < 2:
+        raise InputError(f"{where} has one column, but an edge needs a source and a target")
+    known = [
+        next((name for name in rest if plain_name(name) in usual), None)
+        for usual in (SOURCE_NAMES, TARGET_NAMES, ["weight", "weights"])
+    ]
+    others = (name for name in rest if name not in known)
+    chosen = [name or next(others, None) for name in known[: 2 + weighted]]
+    if None in chosen[:2]:
+        raise InputError(f"{where} has the columns {', '.join(names)}; name two with --columns")
+    return [name for name in chosen if name is not None]
+
+
+def _find(names: Sequence[str], wanted: str, where: str) -> str:
+    wanted = str(wanted).strip()
+    if matches := [name for name in names if name == wanted] or [
+        name for name in names if name.lower() == wanted.lower()
+    ]:
+        return matches[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"{where} has no column {wanted!r}; it has {', '.join(names)}")
+
+
+def _from_batch(chosen: list[str], where: str, layout: Layout | None, batch: Any) -> list[Edges]:
+    try:
+        return [from_columns(*map(batch.column, chosen))]
+    except BadEdgeError as error:
+        row = {name: batch.column(name)[error.row].as_py() for name in chosen}
+        line = layout and _first_bad_line(layout, chosen)
+        place = f"line {line}" if line else f"in the row {row}"
+        raise InputError(f"{where}, {place}: {error}; correct the row, or remove it") from None
+
+
+def _first_bad_line(layout: Layout, chosen: list[str]) -> int | None:
+    positions = list(map(layout.names.index, chosen))
+    with open_text(Piece(layout.path), layout.encoding, newline="") as text:
+        for number, cells in split_rows(text, layout.delimiter, layout.comment):
+            if number > layout.skip:
+                own = [cells[position] for position in positions]
+                weights = (float(each.replace(",", ".")) for each in own[2:])
+                if "" in own or "\\N" in own or not all(0 <= w < float("inf") for w in weights):
+                    return number
+    return None

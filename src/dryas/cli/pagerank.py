@@ -1,0 +1,58 @@
+"""Rank the nodes of a graph.
+
+GRAPH is edge lists (text, CSV or Parquet), adjacency lists, or a Matrix Market file, gzipped or
+not. The ranks go to standard output as node,rank, highest first, unless -o names a file.
+
+example: dryas pagerank links.txt.gz -o ranks.csv --top 10
+"""
+
+import csv
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+from dryas.cli.phrases import counted
+
+_KEYWORDS = "format undirected weighted damping tol iterations top columns header encoding output"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("graph", nargs="+", metavar="GRAPH", help="files, folders or globs")
+    add("-o", "--output", metavar="FILE", help="write every node's rank: .csv, .tsv or .parquet")
+    add("--top", type=int, metavar="N", help="print the N highest")
+    add(
+        "--format", type=str.lower, metavar="NAME", help="edges, adjacency or mtx (default: detect)"
+    )
+    add("--undirected", action="store_true", help="each edge goes both ways")
+    add("--weighted", action="store_true", help="a third column has weights, and repeats add up")
+    add("--damping", type=float, metavar="X", help="the chance of following a link (default: 0.85)")
+    add("--tol", type=float, metavar="X", help="the relative step that ends it (default: 1e-6)")
+    add("--iterations", type=int, metavar="N", help="run exactly N rounds")
+    add("--columns", metavar="FROM,TO[,WEIGHT]", help="names, or positions from 1")
+    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
+    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+
+
+def main(arguments: Namespace) -> int:
+    from dryas.apps import pagerank
+    from dryas.formats.names import as_plain_text
+
+    options = {key: getattr(arguments, key) for key in _KEYWORDS.split()}
+    result = pagerank(arguments.graph, **{k: v for k, v in options.items() if v is not None})
+    if arguments.output is None or arguments.top is not None:
+        nodes = result.nodes.tolist()
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(["node", "rank"])
+        names = map(as_plain_text, nodes) if result.nodes.dtype == object else nodes
+        writer.writerows(zip(names, result.ranks.tolist(), strict=True))
+
+    sizes = f"{counted(result.node_count, 'node')} and {counted(result.edge_count, 'edge')}"
+    ending = "converged" if result.converged else "stopped"
+    lines = [
+        f"{sizes}, read as {result.read_as}",
+        f"{ending} after {counted(result.rounds, 'round')}",
+    ]
+    if arguments.output is not None:
+        lines.append(f"wrote {arguments.output}")
+    print(*lines, sep="\n", file=sys.stderr)
+    return 0

@@ -1,0 +1,1 @@
+"""Readers of graphs: edge lists, adjacency lists and Matrix Market files."""

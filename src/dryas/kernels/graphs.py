@@ -1,0 +1,136 @@
+"""The inner loops of PageRank: reading ids, sorting edges into blocks, and a round's sums.
+
+A packed edge is `target << 32 | source`, so that sorting gathers each node's incoming edges.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.kernels.jit import kernel
+
+Doubles: TypeAlias = NDArray[np.float64]
+Packed: TypeAlias = NDArray[np.uint64]
+
+_LF, _CR, _TAB, _SPACE, _HASH, _PERCENT, _ZERO = b"\n\r\t #%0"
+_MOST_DIGITS = 18
+
+
+@kernel
+def scan_integers(text: NDArray[np.uint8], wanted: int) -> tuple[Any, Any, bool]:
+    """The first `wanted` fields of each line; each line's count of fields; and whether it worked.
+
+    It gives up at a wanted field that is not a plain number. The text ends with a line end.
+    """
+    values, widths = np.empty(len(text) // 2, np.int64), np.empty(len(text) // 2, np.int32)
+    one = np.uint64(1)
+    at = count = lines = np.uint64(0)
+    width = 0
+    while at < len(text):
+        start, byte = at, text[at]
+        if byte <= _SPACE:
+            at += one
+        elif width == 0 and byte in (_HASH, _PERCENT):
+            while text[at] != _LF and text[at] != _CR:
+                at += one
+        elif width < wanted:
+            value = np.int64(0)
+            while np.uint8(text[at] - _ZERO) < 10:
+                value = 10 * value + (np.int64(text[at]) - _ZERO)
+                at += one
+            digits = np.int64(at - start)
+            if (text[at] > _SPACE) | (digits > _MOST_DIGITS) | ((byte == _ZERO) & (digits > 1)):
+                return values, widths, False
+            values[count] = value
+            count, width, byte = count + one, width + 1, text[at]
+            at += one
+        else:
+            while text[at] > _SPACE:
+                at += one
+            width += 1
+        if (byte == _LF) | (byte == _CR):
+            widths[lines] = width
+            lines, width = lines + np.uint64(width > 0), 0
+        elif byte < _SPACE and byte != _TAB:
+            return values, widths, False
+    return values[:count], widths[:lines], True
+
+
+@kernel
+def pack_by_block(
+    ends: NDArray[np.int32], weights: Doubles, places: Packed, blocks: int
+) -> tuple[Packed, Doubles, NDArray[np.int64]]:
+    """Packed edges and any weights, block by block, and where each block's begin.
+
+    `places[id]` is `block << 32 | number`.
+    """
+    half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
+    unsorted, homes = np.empty(len(ends), np.uint64), np.empty(len(ends), np.uint16)
+    for edge in range(len(ends)):
+        source, target = places[np.uint32(ends[edge, 0])], places[np.uint32(ends[edge, 1])]
+        unsorted[edge], homes[edge] = target << half | source & low, target >> half
+    starts = np.zeros(blocks + 1, np.int64)
+    for home in homes:
+        starts[home + 1] += 1
+    starts = np.cumsum(starts)
+    free, packed, moved = starts.astype(np.uint64), np.empty_like(unsorted), np.empty(len(weights))
+    for edge in range(len(ends)):
+        place = free[homes[edge]]
+        packed[place], free[homes[edge]] = unsorted[edge], place + np.uint64(1)
+        if len(weights):
+            moved[place] = weights[edge]
+    return packed, moved, starts
+
+
+@kernel
+def unpack(packed: Packed, first: int, nodes: int, keep_repeats: bool) -> tuple[Any, Any]:
+    """Of sorted edges into `nodes` nodes from `first` on: each node's count, and the sources."""
+    degrees, sources = np.zeros(nodes, np.uint32), np.empty(len(packed), np.uint32)
+    count = 0
+    for edge in range(len(packed)):
+        if keep_repeats or edge == 0 or packed[edge] != packed[edge - 1]:
+            degrees[np.int64(packed[edge] >> np.uint64(32)) - first] += 1
+            sources[count] = np.uint32(packed[edge])
+            count += 1
+    return degrees, sources[:count]
+
+
+@kernel
+def pull(degrees: Any, sources: Any, weights: Doubles, shares: Doubles) -> Doubles:
+    """What flows into each node: the sum of its sources' shares, each by its edge's weight."""
+    inflow = np.empty(len(degrees))
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    at = np.uint64(0)
+    for node in range(len(degrees)):
+        stop = at + degrees[node]
+        a = b = c = d = 0.0  # four sums, so that no addition waits for the one before it
+        while len(weights) and at < stop:
+            a += shares[sources[at]] * weights[at]
+            at += one
+        while at + four <= stop:
+            a += shares[sources[at]]
+            b += shares[sources[at + one]]
+            c += shares[sources[at + two]]
+            d += shares[sources[at + three]]
+            at += four
+        while at < stop:
+            a += shares[sources[at]]
+            at += one
+        inflow[node] = (a + b) + (c + d)
+    return inflow
+
+
+@kernel
+def settle(
+    inflow: Doubles, damping: float, base: float, portions: Doubles, ranks: Doubles, shares: Doubles
+) -> tuple[float, float, float]:
+    """Updates `ranks` and fills `shares`. Gives the sinks' rank, and the squared step and norm."""
+    stranded = step = norm = 0.0
+    for node in range(len(inflow)):
+        rank = base + damping * inflow[node]
+        stranded += rank * (portions[node] == 0)
+        step += (rank - ranks[node]) * (rank - ranks[node])
+        norm += rank * rank
+        ranks[node], shares[node] = rank, rank * portions[node]
+    return stranded, step, norm
