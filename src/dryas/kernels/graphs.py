@@ -1,6 +1,6 @@
 """The inner loops of PageRank: reading ids, sorting edges into blocks, and a round's sums.
 
-A packed edge is `target << 32 | source`, so that sorting gathers each node's incoming edges.
+A packed edge is `source << 16 | target`, where the target is a position in its block of nodes.
 """
 
 from typing import Any, TypeAlias
@@ -63,13 +63,13 @@ def pack_by_block(
 ) -> tuple[Packed, Doubles, NDArray[np.int64]]:
     """Packed edges and any weights, block by block, and where each block's begin.
 
-    `places[id]` is `block << 32 | number`.
+    `places[id]` is `block << 48 | number << 16 | position in the block`.
     """
-    half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
+    number, position = np.uint64(0xFFFFFFFF0000), np.uint64(0xFFFF)
     unsorted, homes = np.empty(len(ends), np.uint64), np.empty(len(ends), np.uint16)
     for edge in range(len(ends)):
         source, target = places[np.uint32(ends[edge, 0])], places[np.uint32(ends[edge, 1])]
-        unsorted[edge], homes[edge] = target << half | source & low, target >> half
+        unsorted[edge], homes[edge] = source & number | target & position, target >> np.uint64(48)
     starts = np.zeros(blocks + 1, np.int64)
     for home in homes:
         starts[home + 1] += 1
@@ -84,40 +84,47 @@ def pack_by_block(
 
 
 @kernel
-def unpack(packed: Packed, first: int, nodes: int, keep_repeats: bool) -> tuple[Any, Any]:
-    """Of sorted edges into `nodes` nodes from `first` on: each node's count, and the sources."""
-    degrees, sources = np.zeros(nodes, np.uint32), np.empty(len(packed), np.uint32)
+def unpack(packed: Packed, keep_repeats: bool) -> tuple[Any, Any]:
+    """The sources and the targets of sorted edges."""
+    sources, targets = np.empty(len(packed), np.uint32), np.empty(len(packed), np.uint16)
     count = 0
     for edge in range(len(packed)):
         if keep_repeats or edge == 0 or packed[edge] != packed[edge - 1]:
-            degrees[np.int64(packed[edge] >> np.uint64(32)) - first] += 1
-            sources[count] = np.uint32(packed[edge])
+            sources[count], targets[count] = packed[edge] >> np.uint64(16), packed[edge]
             count += 1
-    return degrees, sources[:count]
+    return sources[:count], targets[:count]
 
 
 @kernel
-def pull(degrees: Any, sources: Any, weights: Doubles, shares: Doubles) -> Doubles:
-    """What flows into each node: the sum of its sources' shares, each by its edge's weight."""
-    inflow = np.empty(len(degrees))
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    at = np.uint64(0)
-    for node in range(len(degrees)):
-        stop = at + degrees[node]
-        a = b = c = d = 0.0  # four sums, so that no addition waits for the one before it
-        while len(weights) and at < stop:
-            a += shares[sources[at]] * weights[at]
-            at += one
-        while at + four <= stop:
-            a += shares[sources[at]]
-            b += shares[sources[at + one]]
-            c += shares[sources[at + two]]
-            d += shares[sources[at + three]]
-            at += four
-        while at < stop:
-            a += shares[sources[at]]
-            at += one
-        inflow[node] = (a + b) + (c + d)
+def runs(nodes: NDArray[np.uint32]) -> tuple[Any, Any]:
+    """The distinct values of a sorted array, and how often each occurs."""
+    count = min(len(nodes), 1)
+    for at in range(1, len(nodes)):
+        count += nodes[at] != nodes[at - 1]
+    distinct, ends = np.empty(count, np.uint32), np.zeros(count + 1, np.uint32)
+    run = np.uint64(0)
+    for at in range(len(nodes)):  # every value is stored, since a run's end defeats prediction
+        run += np.uint64(nodes[at] != nodes[max(at - 1, 0)])
+        distinct[run], ends[run + np.uint64(1)] = nodes[at], at + 1
+    return distinct, ends[1:] - ends[:-1]
+
+
+@kernel
+def add_at(totals: Doubles, nodes: NDArray[np.uint32], amounts: Any) -> None:
+    for at in range(len(nodes)):
+        totals[nodes[at]] += amounts[at]
+
+
+@kernel
+def pull(nodes: int, sources: Any, targets: Any, weights: Doubles, shares: Doubles) -> Doubles:
+    """What flows into each node of a block: its sources' shares, each by its edge's weight."""
+    inflow = np.zeros(nodes)
+    if len(weights):
+        for edge in range(len(sources)):
+            inflow[targets[edge]] += shares[sources[edge]] * weights[edge]
+    else:
+        for edge in range(len(sources)):
+            inflow[targets[edge]] += shares[sources[edge]]
     return inflow
 
 

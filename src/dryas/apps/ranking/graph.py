@@ -1,10 +1,13 @@
 """Lays a graph out for PageRank: resident blocks of nodes, each with the edges that point into it.
 
-Nodes are numbered by falling out-degree. The few ranks that most edges read then share the cache.
+A block's edges are sorted by source. A round therefore reads the ranks from front to back, and
+adds into sums that stay in the cache, without a branch. Nodes are numbered by falling out-degree,
+so the few ranks that most edges read lie side by side.
 """
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -16,17 +19,19 @@ from dryas.apps.ranking.numbering import Numbered
 from dryas.columns.large import frozen
 from dryas.columns.ordering import stable_argsort
 from dryas.formats.graphs.edges import NO_WEIGHTS, Edges
-from dryas.kernels.graphs import Doubles, Packed, pack_by_block, unpack
+from dryas.kernels.graphs import Doubles, Packed, add_at, pack_by_block, runs, unpack
 
-_BLOCK_WORK = 1 << 19  # edges: about a millisecond of a round
-_NODE_WORK = 4  # a node costs as much as this many edges
-_MOST_BLOCKS = 4096
+_BLOCK_WORK = 1 << 20  # edges: a few milliseconds of a round
+_BLOCK_NODES = 1 << 15  # whose sums fit in a core's own cache
+_MOST_CUTS = 4096
+_NO_EDGES = np.empty(0, np.uint64)
 
 
 class Block(NamedTuple):
     first: int  # of its nodes
-    degrees: NDArray[np.uint32]  # each node's count of incoming edges
-    sources: NDArray[np.uint32]  # of those edges, node by node
+    nodes: int
+    sources: NDArray[np.uint32]  # of the edges into them
+    targets: NDArray[np.uint16]  # counted from `first`
     weights: Doubles  # empty where all are 1
 
 
@@ -42,87 +47,83 @@ def build_graph(numbered: Numbered, *, weighted: bool) -> Graph:
     present, numbers, borders = _arrange(numbered)
     count = len(borders) - 1
     places = np.zeros(numbered.span, np.uint64)
-    homes = np.repeat(np.arange(count), np.diff(borders))
-    places[present] = homes.take(numbers) << 32 | numbers
+    homes = np.repeat(np.arange(count), np.diff(borders)).take(numbers)
+    places[present] = homes << 48 | numbers << 16 | numbers - borders.take(homes)
 
     shares = numbered.edges.map_partitions(
         partial(_split, places, count), releases_gil=True
     ).cache()
     shares.count()  # so that the edges as they were read can go before the blocks come
     numbered.edges.uncache()
-    gathered = shares.partition_by(itemgetter(0), count)
+    # No block may be missing, even if no edge points into it.
+    nothing = dryas.from_partitions([[(block, _NO_EDGES, NO_WEIGHTS) for block in range(count)]])
+    gathered = shares.concat(nothing).partition_by(itemgetter(0), count)
     blocks = gathered.map_partitions(partial(_block, borders, weighted), releases_gil=True).cache()
     edges = sum(blocks.map_partitions(_count_edges, releases_gil=True).collect())
     shares.uncache()
 
     outflow = np.zeros(len(present))
     for sources, totals in blocks.map_partitions(partial(map, _outflow), releases_gil=True):
-        np.add.at(outflow, sources, totals)
+        add_at(outflow, frozen(sources), frozen(totals))
     return Graph(blocks, present if numbered.ids is None else numbered.ids, numbers, outflow, edges)
 
 
-def _arrange(numbered: Numbered) -> tuple[Any, Any, list[int]]:
+def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
     """The nodes that occur; the new number of each; and borders between blocks of equal work."""
-    degrees, is_present = np.zeros((2, numbered.span), np.int64), np.zeros(numbered.span, bool)
+    degrees, is_present = np.zeros((2, numbered.span)), np.zeros(numbered.span, bool)
     for *tallies, lone in numbered.edges.map_partitions(partial(map, _degrees), releases_gil=True):
         is_present[lone] = True
         for total, (nodes, counts) in zip(degrees, tallies, strict=True):
-            np.add.at(total, nodes, counts)
+            add_at(total, frozen(nodes), frozen(counts))
     present = np.flatnonzero(is_present | degrees.any(axis=0))
     outgoing, incoming = degrees.take(present, axis=1)
-    # With like in-degrees side by side, the processor foresees where each node's loop ends.
-    rank = (outgoing.max() - outgoing) << 8 | np.minimum(incoming, 255)
-    order = stable_argsort(rank.view(np.uint64))
+    order = stable_argsort((outgoing.max() - outgoing).astype(np.uint64))
     numbers = np.empty_like(order)
     numbers[order] = np.arange(len(order))
-    work = np.cumsum(incoming.take(order) + _NODE_WORK)
-    count = min(max(work[-1] // _BLOCK_WORK, min(work[-1] >> 16, 8), 1), _MOST_BLOCKS)
-    cuts = work.searchsorted(np.arange(1, count) * work[-1] // count)
-    return present, numbers, sorted({0, *cuts.tolist(), len(order)})
+    work = np.cumsum(incoming.take(order))
+    count = min(max(work[-1] // _BLOCK_WORK, min(work[-1] // (1 << 16), 8), 1), _MOST_CUTS)
+    cuts = np.unique([0, *work.searchsorted(np.arange(1, count) * work[-1] / count), len(order)])
+    starts = [np.arange(start, stop, _BLOCK_NODES) for start, stop in pairwise(cuts)]
+    return present, numbers, np.concatenate([*starts, cuts[-1:]])
 
 
 def _degrees(edges: Edges) -> tuple[Any, Any, Any]:
-    return _tally(edges.ends[:, 0]), _tally(edges.ends[:, 1]), edges.lone
+    sources, targets = (runs(frozen(np.sort(nodes.view(np.uint32)))) for nodes in edges.ends.T)
+    return sources, targets, edges.lone
 
 
-def _tally(nodes: NDArray[Any]) -> tuple[Any, Any]:
-    return np.unique(nodes, return_counts=True)
-
-
-def _split(places: Packed, count: int, runs: Iterable[Edges]) -> Iterator[tuple[int, Any, Any]]:
-    """(block, packed edges, weights). Each block gets at least an empty share."""
-    for edges in runs:
+def _split(places: Packed, count: int, parts: Iterable[Edges]) -> Iterator[tuple[int, Any, Any]]:
+    """(block, packed edges, weights)."""
+    for edges in parts:
         packed, weights, starts = pack_by_block(
             frozen(edges.ends), frozen(edges.weights), frozen(places), count
         )
-        for block in range(count):
+        for block in np.flatnonzero(np.diff(starts)).tolist():
             span = slice(starts[block], starts[block + 1])
             yield block, packed[span], weights[span]
 
 
-def _block(
-    borders: list[int], weighted: bool, shares: Iterable[tuple[int, Any, Any]]
-) -> list[Block]:
-    (block, *_), runs, weights_of_runs = zip(*shares, strict=True)
-    packed, weights = np.concatenate(runs), NO_WEIGHTS
-    if any(map(len, weights_of_runs)):
-        pairs = zip(runs, weights_of_runs, strict=True)
+def _block(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]]) -> list[Block]:
+    (block, *_), parts, weights_of_parts = zip(*shares, strict=True)
+    packed, weights = np.concatenate(parts), NO_WEIGHTS
+    if any(map(len, weights_of_parts)):
+        pairs = zip(parts, weights_of_parts, strict=True)
         order = stable_argsort(packed)
-        weights = np.concatenate([own if len(own) else np.ones(len(run)) for run, own in pairs])
+        weights = np.concatenate([own if len(own) else np.ones(len(part)) for part, own in pairs])
         packed, weights = packed.take(order), weights.take(order)
     else:
         packed.sort()
-    first, stop = borders[block : block + 2]
-    return [Block(first, *unpack(packed, first, stop - first, weighted), weights)]
+    first, stop = borders[block : block + 2].tolist()
+    return [Block(first, stop - first, *unpack(packed, weighted), weights)]
 
 
 def _count_edges(blocks: Iterable[Block]) -> list[int]:
     return [len(block.sources) for block in blocks]
 
 
-def _outflow(block: Block) -> tuple[Any, Doubles]:
+def _outflow(block: Block) -> tuple[Any, Any]:
+    sources, counts = runs(frozen(block.sources))
     if not len(block.weights):
-        sources, counts = _tally(block.sources)
-        return sources, counts.astype(np.float64)
-    sources, positions = np.unique(block.sources, return_inverse=True)
-    return sources, np.bincount(positions, block.weights)  # type: ignore[return-value]
+        return sources, counts
+    with np.errstate(over="ignore"):
+        return sources, np.add.reduceat(block.weights, np.cumsum(counts, dtype=np.intp) - counts)

@@ -20,7 +20,7 @@ from dryas.formats.graphs.layout import Format, GraphFile, sniff_graph
 from dryas.formats.graphs.lines import BLOCK_BYTES, read_edges
 from dryas.formats.text import can_be_cut
 
-MOST_NODES = 2**31 - 1
+MOST_NODES = 2**30
 _EDGES_AT_A_TIME = 1 << 20
 
 

@@ -47,6 +47,6 @@ def power_method(graph: Graph, damping: float, tol: float, max_rounds: int) -> d
 
 def _pull(shares: Doubles, blocks: Iterable[Block]) -> list[tuple[int, Doubles]]:
     return [
-        (first, pull(frozen(degrees), frozen(sources), frozen(weights), frozen(shares)))
-        for first, degrees, sources, weights in blocks
+        (first, pull(nodes, frozen(sources), frozen(targets), frozen(weights), frozen(shares)))
+        for first, nodes, sources, targets, weights in blocks
     ]
