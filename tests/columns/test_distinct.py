@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from dryas.columns.distinct import distinct
+from dryas.columns.distinct import canonical, distinct
+from dryas.columns.finding import Finder
 from dryas.columns.lifting import lift
 from dryas.columns.mixing import concatenate
 from dryas.columns.records import Records
@@ -15,6 +16,8 @@ MAKERS = {
     "dense": lambda rng: rng.randint(-50, 50),
     "sparse": lambda rng: rng.choice([-(2**63), 2**63 - 1, 2**61 - 1, 0, rng.getrandbits(40)]),
     "floats": lambda rng: rng.choice([0.0, -0.0, 1.0, math.nan, math.inf, rng.random()]),
+    "wide floats": lambda rng: rng.choice([-1.0, -math.inf, 5e-324, -rng.random() * 1e30, 2.0**61]),
+    "times": lambda rng: dt.datetime(1960, 1, rng.randint(1, 9), 0, 0, 0, rng.randrange(3)),
     "words": lambda rng: "".join(rng.choices("a\0é", k=rng.randint(0, 4))),
     "long words": lambda rng: "x" * rng.randint(6, 18) + rng.choice("ab") + "y" * rng.randint(0, 9),
     "dates": lambda rng: dt.date(2000, 1, rng.randint(1, 9)),
@@ -41,6 +44,26 @@ def test_columns_are_numbered_and_hashed_as_their_values_are(first, second):
     a, b = ([MAKERS[name](rng) for _ in range(500)] for name in (first, second))
     check(concatenate([lift(a), lift(b)]), a + b)
     check(Records.of_tuples(lift(a), lift(b)), list(zip(a, b, strict=True)))
+
+
+@pytest.mark.parametrize("second", MAKERS)
+@pytest.mark.parametrize("first", MAKERS)
+def test_keys_are_found_as_in_a_dict(first, second):
+    rng = random.Random(0)
+    a, b, c, d = ([MAKERS[name](rng) for _ in range(300)] for name in (first, second) * 2)
+    pairs = Records.of_tuples(lift(a), lift(b)), Records.of_tuples(lift(c), lift(d))
+    for known, wanted in (lift(a), lift(c + a[:9])), (lift(a), lift(b)), pairs:
+        known = known.take(distinct(known).firsts[::2])
+        places = {canonical(key): place for place, key in enumerate(known) if key is not None}
+        expected = [places.get(canonical(key), -1) for key in wanted]
+        assert Finder(known).positions_of(wanted).tolist() == expected
+
+
+def test_keys_with_equal_digests_stay_apart(monkeypatch):
+    monkeypatch.setattr("dryas.columns.finding._ODD", 0)  # so only the last field counts
+    keys = Records.of_tuples(lift([1, 2, 3]), lift([7, 7, 8]))
+    assert Finder(keys).positions_of(keys).tolist() == [0, 1, 2]
+    assert Finder(keys[1:]).positions_of(keys).tolist() == [-1, 0, 1]
 
 
 def test_more_strings_than_the_first_table_holds():

@@ -83,8 +83,8 @@ def _labels(column: Column) -> NDArray[np.int64]:
             return np.zeros(len(column), np.int64)
         case Numbers() | NumPyRows() if column.array.ndim == 1 and column.array.dtype.kind in "biu":
             return column.array.astype(np.int64, copy=False)
-        case Numbers():  # adding 0 turns −0 into 0
-            return np.where(np.isnan(column.array), np.nan, column.array + 0.0).view(np.int64)
+        case Numbers():
+            return float_labels(column.array)
         case Arrow() if column.kind is str:
             return _of_text(column.array).codes
         case Arrow() if column.kind in (dt.date, dt.datetime):
@@ -98,6 +98,16 @@ def _labels(column: Column) -> NDArray[np.int64]:
         case Mixed():
             return _labels_of_parts(column)
     return _by_dict(column).codes
+
+
+def float_labels(values: NDArray[Any]) -> NDArray[np.int64]:
+    return np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64)  # −0 + 0 is 0
+
+
+def as_words(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    """Element i is the eight bytes from byte i on."""
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
+    return np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
 
 
 def _labels_of_tuples(column: Records) -> NDArray[np.int64]:
@@ -143,8 +153,7 @@ def _of_text(text: Any) -> Distinct:
     if not (compiled := kernels.for_values(len(text))):
         return _by_arrow(text)
     offsets, data = text_buffers(text)
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    words = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
+    words = as_words(data)
     roomy = (2 * len(text)).bit_length()
     codes, firsts = compiled.number_strings(frozen(offsets), words, min(roomy, _CACHED_BITS))
     if not len(firsts):

@@ -74,6 +74,19 @@ def number_strings(offsets: Integers, words: Any, bits: int) -> tuple[Integers, 
     return codes, firsts[:count]
 
 
+@kernel
+def digest_strings(offsets: Integers, words: Any) -> Integers:
+    digests = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(digests)):
+        start, length = offsets[row], offsets[row + 1] - offsets[row]
+        digest = np.uint64(length)
+        for at in range(0, length, 8):
+            digest = (digest ^ digest >> np.uint64(29)) * _GOLDEN
+            digest += _word(words, start + at, length - at)
+        digests[row] = digest
+    return digests
+
+
 @subroutine
 def _word(words: Any, start: int, length: int) -> Any:
     return words[np.uint64(start)] & _LEADING_BYTES[np.uint64(min(length, 8))]

@@ -1,19 +1,16 @@
 """Hash joins of (key, record) columns. One side is indexed, and the other streams past it."""
 
-import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dryas.columns.arrow import Arrow, to_numpy
 from dryas.columns.batches import Batch
-from dryas.columns.distinct import canonical, distinct
-from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, Rows, offsets_of
-from dryas.columns.large import frozen, kernels
-from dryas.columns.mixing import concatenate, interleave, spread
+from dryas.columns.distinct import distinct
+from dryas.columns.finding import Finder
+from dryas.columns.kinds import Column, Lists, Objects, Repeated, Rows, offsets_of
+from dryas.columns.mixing import concatenate, interleave
 from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records, subset
 from dryas.operators.step import Context, Gil
@@ -29,69 +26,13 @@ class Index:
         self.records: Column
         keys, self.records = keyed.fields if len(keyed) else (Objects([]), Objects([]))
         codes, firsts = distinct(keys)
-        self._keys = spread(keys if len(firsts) == len(keys) else keys.take(firsts))
-        self._integers = _integers(self._keys)
         self.is_unique = len(firsts) == len(keys)
+        self.numbers_of = Finder(keys if self.is_unique else keys.take(firsts)).positions_of
         # A key's rows are rows[offsets[number]:offsets[number + 1]]. Number −1 has none.
         self.rows = firsts if self.is_unique else stable_argsort(codes.view(np.uint64))
         self.counts = np.bincount(codes, minlength=len(firsts) + 1)
         self.offsets = offsets_of(self.counts)[:-1]
         self.nbytes = keyed.nbytes + 3 * self.rows.nbytes
-
-    def numbers_of(self, keys: Column) -> Rows:
-        """−1 for a key that is None, or that no record has."""
-        if isinstance(keys := spread(keys), Mixed):
-            numbers = np.empty(len(keys), np.intp)
-            for index, part in enumerate(keys.parts):
-                numbers[keys.rows_of(index)] = self.numbers_of(part) if len(part) else -1
-            return numbers
-        if self._integers is not None and keys.kind is self._keys.kind:
-            return self._numbers_of_integers(_integers(keys))
-        codes, firsts = distinct(keys)
-        find = self._by_key.get
-        return np.array([find(canonical(key), -1) for key in keys.take(firsts)], np.intp)[codes]
-
-    @cached_property
-    def _by_key(self) -> dict[Any, int]:
-        numbered = enumerate(map(canonical, self._keys))
-        return {key: number for number, key in numbered if key is not None}
-
-    def _numbers_of_integers(self, wanted: Any) -> Rows:
-        if self._dense is not None:
-            least, table = self._dense
-            slots = np.minimum((wanted - least).view(np.uint64), len(table) - 1)
-            return table.take(slots.view(np.intp)).astype(np.intp)  # type: ignore[no-any-return]
-        if compiled := kernels.for_values(8 * len(wanted)):
-            return compiled.look_up(self._hashed, frozen(wanted))  # type: ignore[no-any-return]
-        ordered, numbers = self._ordered
-        places = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
-        return np.where(ordered[places] == wanted, numbers[places], -1)
-
-    @cached_property
-    def _dense(self) -> tuple[int, Any] | None:
-        least = int(self._integers.min())
-        if (span := int(self._integers.max()) - least + 1) > 8 * len(self._integers):
-            return None
-        table = np.full(span + 1, -1, np.int32)  # the last is for all keys out of range
-        table[self._integers - least] = np.arange(len(self._integers))
-        return least, table
-
-    @cached_property
-    def _hashed(self) -> Any:
-        from dryas.kernels.tallies import hash_table
-
-        return frozen(hash_table(frozen(self._integers)))
-
-    @cached_property
-    def _ordered(self) -> tuple[Any, Rows]:
-        numbers = np.argsort(self._integers)
-        return self._integers[numbers], numbers
-
-
-def _integers(keys: Column) -> Any:
-    if isinstance(keys, Arrow) and keys.kind in (dt.date, dt.datetime):
-        return to_numpy(keys.array).astype(np.int64, copy=False)
-    return keys.array if isinstance(keys, Numbers) and keys.kind is int else None
 
 
 class BuildIndex:

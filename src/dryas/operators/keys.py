@@ -13,13 +13,14 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, pa, text_buffers
-from dryas.columns.kinds import Coded, Column, Numbers, Rows
+from dryas.columns.arrow import Arrow, pa, text_buffers, to_numpy
+from dryas.columns.kinds import Coded, Column, Mixed, Numbers, NumPyRows, Repeated, Rows
 from dryas.columns.large import frozen, kernels
 from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records
 
 _MASK = 2**64 - 1
+_MODULUS = sys.hash_info.modulus
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -55,10 +56,21 @@ def _mixed(bits: Any) -> Any:
 
 
 def _fingerprints(keys: Column) -> NDArray[np.uint64]:
-    if isinstance(keys, Numbers) and keys.kind is not float:
-        values = keys.array.astype(np.int64, copy=False)
-        if -sys.hash_info.modulus < values.min() and values.max() < sys.hash_info.modulus:
-            return np.where(values == -1, -2, values).view(np.uint64)  # as Python's hash has it
+    if isinstance(keys, Numbers | NumPyRows) and keys.array.ndim == 1:
+        if np.can_cast(keys.array.dtype, np.int64):
+            return _hashes_of_integers(keys.array.astype(np.int64, copy=False))
+        if keys.array.dtype.kind == "f" and keys.array.itemsize <= 8:
+            return _hashes_of_floats(keys.array.astype(np.float64, copy=False))
+    if isinstance(keys, Arrow) and keys.kind in (dt.date, dt.datetime):
+        tick = 86_400 * 10**6 if keys.kind is dt.date else 1
+        return (to_numpy(keys.array).astype(np.int64) * tick).view(np.uint64)
+    if isinstance(keys, Mixed):
+        fingerprints = np.empty(len(keys), np.uint64)
+        for index, part in enumerate(keys.parts):
+            fingerprints[keys.rows_of(index)] = _fingerprints(part)
+        return fingerprints
+    if isinstance(keys, Repeated):
+        return np.full(len(keys), _fingerprint(keys.value) & _MASK, np.uint64)
     if isinstance(keys, Arrow) and keys.kind is str:
         if compiled := kernels.for_values(4 * len(keys)):
             offsets, data = text_buffers(keys.array)
@@ -73,6 +85,27 @@ def _fingerprints(keys: Column) -> NDArray[np.uint64]:
             combined = combined * 1_000_003 + stable_hashes(field)
         return combined
     return np.array([_fingerprint(key) & _MASK for key in keys], np.uint64)
+
+
+def _hashes_of_integers(values: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """Python's `hash`: the remainder modulo 2**61 − 1, with the number's sign, but never −1."""
+    least = values.min(initial=0)
+    if least <= -_MODULUS or values.max(initial=0) >= _MODULUS:
+        values = np.fmod(values, _MODULUS)
+    return (np.where(values == -1, -2, values) if least < 0 else values).view(np.uint64)
+
+
+def _hashes_of_floats(values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """Modulo 2**61 − 1, to multiply by a power of two is to rotate 61 bits."""
+    is_finite = np.isfinite(values)
+    fractions, exponents = np.frexp(np.where(is_finite, np.abs(values), 0))
+    digits, turn = (
+        (fractions * 2.0**53).astype(np.uint64),
+        ((exponents - 53) % 61).astype(np.uint64),
+    )
+    hashes = (digits << turn & _MODULUS | digits >> 61 - turn).view(np.int64)
+    hashes[np.isinf(values)] = sys.hash_info.inf
+    return _hashes_of_integers(np.where(values < 0, -hashes, hashes))
 
 
 def _fingerprint(key: Any) -> int:
