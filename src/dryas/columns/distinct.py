@@ -2,7 +2,8 @@
 
 import datetime as dt
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -138,6 +139,8 @@ def _labels_of_parts(column: Mixed) -> NDArray[np.int64]:
 def _renumbered(labels: NDArray[np.int64]) -> Distinct:
     count, least = len(labels), int(labels.min())
     if (span := int(labels.max()) - least + 1) > 4 * count:
+        if compiled := kernels.for_values(4 * count):
+            return _in_a_table(partial(compiled.number_sparse_integers, frozen(labels)), count)
         return _by_arrow(to_arrow(labels))
     if compiled := kernels.for_values(count):
         return Distinct(*compiled.number_integers(frozen(labels), least, span))
@@ -153,12 +156,14 @@ def _of_text(text: Any) -> Distinct:
     if not (compiled := kernels.for_values(len(text))):
         return _by_arrow(text)
     offsets, data = text_buffers(text)
-    words = as_words(data)
-    roomy = (2 * len(text)).bit_length()
-    codes, firsts = compiled.number_strings(frozen(offsets), words, min(roomy, _CACHED_BITS))
-    if not len(firsts):
-        codes, firsts = compiled.number_strings(frozen(offsets), words, roomy)
-    return Distinct(codes, firsts)
+    return _in_a_table(partial(compiled.number_strings, frozen(offsets), as_words(data)), len(text))
+
+
+def _in_a_table(number: Callable[[int], Any], count: int) -> Distinct:
+    """It tries a table that stays in the cache, and then one with room for all."""
+    roomy = (2 * count).bit_length()
+    codes, firsts = number(min(roomy, _CACHED_BITS))
+    return Distinct(codes, firsts) if len(firsts) else Distinct(*number(roomy))
 
 
 def _by_arrow(array: Any) -> Distinct:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
 
 Integers: TypeAlias = NDArray[np.int64]
@@ -37,8 +38,29 @@ def number_integers(labels: Integers, least: int, span: int) -> tuple[Integers, 
 
 
 @kernel
+def number_sparse_integers(labels: Integers, bits: int) -> tuple[Integers, Integers]:
+    """The same for any labels, in a table of 2**bits slots; no firsts if that gets half full."""
+    slots, mask = np.full(1 << bits, -1, np.int32), np.uint64((1 << bits) - 1)
+    codes, firsts = np.empty(len(labels), np.int64), np.empty(len(slots) // 2, np.int64)
+    known = np.empty(len(firsts), np.int64)
+    count = 0
+    for row in range(len(labels)):
+        simd.prefetch(slots, np.int64(_home(labels[min(row + 16, len(labels) - 1)]) & mask))
+        slot = _home(labels[row]) & mask
+        while slots[slot] >= 0 and known[slots[slot]] != labels[row]:
+            slot = (slot + np.uint64(1)) & mask
+        if slots[slot] < 0:
+            if count == len(firsts):
+                return codes, firsts[:0]
+            slots[slot], firsts[count], known[count] = count, row, labels[row]
+            count += 1
+        codes[row] = slots[slot]
+    return codes, firsts[:count]
+
+
+@kernel
 def number_strings(offsets: Integers, words: Any, bits: int) -> tuple[Integers, Integers]:
-    """The same for strings, in a table of 2**bits slots; no firsts if that gets half full.
+    """The same for strings.
 
     `words[i]` is the eight bytes from byte i on, so that most strings compare as one integer.
     """
@@ -182,7 +204,9 @@ def hash_table(keys: Integers) -> Integers:
     while 1 << bits < 3 * len(keys) // 2:
         bits += 1
     table = np.full((1 << bits, 2), -1, np.int64)
+    cells, mask = table.reshape(-1), np.uint64(len(table) - 1)
     for position in range(len(keys)):
+        simd.prefetch(cells, 2 * np.int64(_home(keys[min(position + 16, len(keys) - 1)]) & mask))
         slot = _slot_of(table, keys[position])
         table[slot, 0], table[slot, 1] = keys[position], position
     return table

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,11 @@ class Index:
         # A key's rows are rows[offsets[number]:offsets[number + 1]]. Number −1 has none.
         self.rows = firsts if self.is_unique else stable_argsort(codes.view(np.uint64))
         self.counts = np.bincount(codes, minlength=len(firsts) + 1)
-        self.offsets = offsets_of(self.counts)[:-1]
         self.nbytes = keyed.nbytes + 3 * self.rows.nbytes
+
+    @cached_property
+    def offsets(self) -> Rows:
+        return offsets_of(self.counts)[:-1]
 
 
 class BuildIndex:
@@ -171,4 +175,10 @@ def _indexed_blocks(batches: Iterator[Any], most: int) -> Iterator[tuple[Index, 
             keyed, pending, room = keyed[room:], [], most
         pending.append(keyed)
         room -= len(keyed)
-    yield Index(pending), True
+    yield Index(_emptying(pending)), True
+
+
+def _emptying(pending: list[Column]) -> Iterator[Column]:
+    """So that the pieces are freed once they have been joined."""
+    yield from pending
+    pending.clear()
