@@ -6,5 +6,5 @@ import dryas
 
 words = dryas.read_text(sys.argv[1:]).flat_map(lambda line: line.lower().split())
 counts = words.group_by(lambda word: word).map(lambda group: (group.key, group.count()))
-for word, count in sorted(counts, key=lambda pair: (-pair[1], pair[0]))[:10]:
+for word, count in counts.sort_by(lambda pair: (-pair[1], pair[0])).take(10):
     print(count, word)

@@ -1,5 +1,11 @@
 """The exceptions and the warning that dryas raises."""
 
+import os
+import sys
+import warnings
+
+PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
 
 class DryasError(Exception):
     """The base of dryas's own errors. A failure in your function keeps its own type."""
@@ -23,6 +29,14 @@ class EngineError(DryasError, RuntimeError):
 
 class DryasWarning(UserWarning):
     """The result is valid, but probably not what you were after."""
+
+
+def warn(message: str) -> None:
+    """At the user's line, however deep in dryas the cause was found."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DryasWarning, stacklevel=level)
 
 
 NO_RECORD = object()

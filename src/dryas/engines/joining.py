@@ -1,10 +1,9 @@
 """Checks on a cluster that someone else started."""
 
 import socket
-import warnings
 from urllib.parse import urlsplit
 
-from dryas.errors import DryasWarning, EngineError, InputError
+from dryas.errors import EngineError, InputError, warn
 from dryas.runtime.engine import Settings
 
 _CONNECT_SECONDS = 5
@@ -28,4 +27,4 @@ def check_reachable(address: str, remedy: str) -> None:
 def warn_of_unused(settings: Settings) -> None:
     if settings.workers or settings.memory:
         message = "a running cluster sets its own workers and memory, so dryas's are not used"
-        warnings.warn(message, DryasWarning, stacklevel=2)
+        warn(message)

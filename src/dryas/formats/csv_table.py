@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
 from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff
 from dryas.formats.dates import DAY_OR_MONTH_FIRST, parse_dates
@@ -149,11 +148,9 @@ def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
         return
     rest = (cell.strip() for cell in cells.to_pylist())
     if odd := next((c for c in rest if c not in NUMBER_NULLS and not layout.is_number(c)), None):
-        warnings.warn(
+        warn(
             f"{layout.path}: the column {name!r} is read as text, since {odd[:40]!r} is not a "
-            f"plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}",
-            DryasWarning,
-            stacklevel=6,
+            f"plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}"
         )
 
 

@@ -27,9 +27,9 @@ from dryas.operators.summary import Request, Summary, SummaryShape
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
 _SAMPLE = 2048
-WORTHWHILE_DRP = (
-    0.5  # measured: with more keys for each record, folding early costs more than it saves
-)
+# Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
+# `strategies`.
+WORTHWHILE_DRP = 0.5
 
 
 class _Fold(NamedTuple):

@@ -1,15 +1,13 @@
 """Runs a plan on a session's engine, and brings failures back as the user's own exceptions."""
 
-import os
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from dryas import errors
 from dryas.columns.batches import Batch, Block
-from dryas.errors import TaskError
+from dryas.errors import PACKAGE_FOLDER, TaskError
 from dryas.operators.folds import Fold
 from dryas.operators.sinks import Deliver, Store
 from dryas.operators.step import Sink
@@ -20,8 +18,6 @@ from dryas.plan.pipeline import explained
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.session import Session
-
-_PACKAGE = os.path.dirname(errors.__file__) + os.sep
 
 
 @dataclass(frozen=True)
@@ -118,7 +114,7 @@ class OwnErrors:
             return
         error = explained(failure, "while merging partitions").error
         frames, context = error.__traceback__, error.__context__
-        while frames is not None and frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+        while frames is not None and frames.tb_frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
             frames = frames.tb_next
         try:
             raise error.with_traceback(frames)

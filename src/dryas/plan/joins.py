@@ -1,7 +1,6 @@
 """Chooses how to join: where both sides lie, by broadcasting a small one, or by an exchange."""
 
 import datetime as dt
-import warnings
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,7 +11,7 @@ import numpy as np
 
 from dryas.columns.batches import records
 from dryas.columns.kinds import Column, Lists
-from dryas.errors import DryasWarning
+from dryas.errors import warn
 from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.joining import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
@@ -155,11 +154,9 @@ def _keys(side: _Side, sample: list[Any]) -> list[Any]:
 
 def _warn_if_hopeless(keys: list[Any], other_keys: list[Any]) -> None:
     if keys and other_keys and not any(_may_match(a, b) for a in keys for b in other_keys):
-        warnings.warn(
+        warn(
             f"join keys such as {keys[0]!r} can never equal keys such as {other_keys[0]!r}; "
-            "convert one side's key to the other's type",
-            DryasWarning,
-            stacklevel=1,
+            "convert one side's key to the other's type"
         )
 
 

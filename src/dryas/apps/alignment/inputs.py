@@ -2,14 +2,13 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dryas
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
 from dryas.kernels.alignment import LONGEST_SEQUENCE
@@ -90,4 +89,4 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> Named:
 def _warn_of(names: list[str], problem: str) -> None:
     if names:
         more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        warnings.warn(f"{problem}: {', '.join(names[:5])}{more}", DryasWarning, stacklevel=4)
+        warn(f"{problem}: {', '.join(names[:5])}{more}")

@@ -2,7 +2,6 @@
 
 import os
 import string
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from scoring_matrices import ScoringMatrix
 
 from dryas.apps.alignment.inputs import Named
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats.fasta import Letters
 from dryas.formats.files import Piece
 from dryas.formats.text import open_text
@@ -115,7 +114,7 @@ def _warn_of_nucleotides(sets: Sequence[Named]) -> None:
         for name, sequence in zip(each.ids, each.sequences, strict=True):
             if len(sequence) >= 50 and not sequence.strip(_COMMON_BASES):
                 message = f"{name} looks like DNA or RNA, but is aligned as protein, like the rest"
-                warnings.warn(message, DryasWarning, stacklevel=4)
+                warn(message)
                 return
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -18,7 +17,7 @@ from dryas.apps.clustering.lloyd import label, lloyd
 from dryas.apps.clustering.plot import check_plot, save_plot
 from dryas.apps.clustering.points import Points, describe_source, load_points
 from dryas.atomic import replacing
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS, Doubles
@@ -96,7 +95,7 @@ def kmeans(
 
     if (distinct := starts.few_distinct_points(data, k)) is not None:
         message = f"there are only {len(distinct)} distinct points, so {k} centers include repeats"
-        warnings.warn(message, DryasWarning, stacklevel=2)
+        warn(message)
         best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True)
     else:
         best = min(map(run, range(restarts)), key=lambda result: result.inertia)

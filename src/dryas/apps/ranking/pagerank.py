@@ -1,7 +1,6 @@
 """`pagerank`: checks the request, builds the graph, runs the rounds and writes the ranks."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -19,7 +18,7 @@ from dryas.apps.ranking.rounds import power_method
 from dryas.atomic import check_writable
 from dryas.columns.arrow import pa
 from dryas.columns.ordering import stable_argsort
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats.files import find_files, is_paths
 from dryas.formats.graphs.edges import Edges
 from dryas.formats.graphs.layout import Format
@@ -80,11 +79,9 @@ def pagerank(
         loop = power_method(built, float(damping), 0, iterations)
     built.blocks.uncache()
     if not (converged := loop.state.change < tol):
-        warnings.warn(
+        warn(
             f"the ranks have not converged after {loop.rounds:,} rounds: the last step was "
-            f"{loop.state.change:.2g} of their length; raise iterations or tol",
-            DryasWarning,
-            stacklevel=2,
+            f"{loop.state.change:.2g} of their length; raise iterations or tol"
         )
 
     ranks = loop.state.ranks.take(built.numbers)

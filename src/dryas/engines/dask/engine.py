@@ -14,7 +14,7 @@ from distributed import Client, Future, KilledWorker, default_client
 
 from dryas.engines.dask.launcher import local_cluster
 from dryas.engines.joining import check_reachable, warn_of_unused
-from dryas.errors import DryasWarning, EngineError, InputError
+from dryas.errors import EngineError, InputError, warn
 from dryas.runtime import bundles
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
@@ -109,7 +109,7 @@ class _Dask:
             check_versions(f"the Dask worker at {address}", versions)
         if not workers:
             message = "the Dask cluster has no workers yet; queries will wait for one"
-            warnings.warn(message, DryasWarning, stacklevel=2)
+            warn(message)
 
 
 def _connect(address: str) -> Client:

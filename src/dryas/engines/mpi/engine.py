@@ -1,13 +1,12 @@
 """Runs a job's stages on the ranks, one after another."""
 
 import time
-import warnings
 from collections.abc import Generator, Sequence
 from typing import Any
 
 from dryas.engines.mpi.stage import Dataset, Parts, StageRun
 from dryas.engines.mpi.world import join
-from dryas.errors import DryasWarning, TaskError
+from dryas.errors import TaskError, warn
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.walk import walk
@@ -31,7 +30,7 @@ class MpiEngine:
             settings.workers * self._world.size if settings.workers else self._world.cores
         )
         if settings.memory:
-            warnings.warn("the mpi engine has no memory limit", DryasWarning, stacklevel=2)
+            warn("on the mpi engine, memory bounds groups but not caches or exchanges")
 
     def stream(self, job: Job) -> Generator[Any, None, None]:
         run = self._prepare(job.result, walk(job, _adopt, self._hold), None)

@@ -1,13 +1,12 @@
 """Works out from its first lines how a graph's file is laid out, or says why that is unclear."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from dryas.errors import DryasWarning, InputError
+from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import WHITESPACE, Line, looks_numeric, split_rows
 from dryas.formats.files import Piece
 from dryas.formats.text import can_be_cut, open_text
@@ -159,12 +158,10 @@ def _is_header(path: str, rows: list[Line], is_table: bool) -> bool:
     if any(all(map(looks_numeric, column)) for column in columns):
         return True
     if is_table or len(rest) > 3:
-        warnings.warn(
+        warn(
             f"{path}, line {first.number}: {first.cells[0]!r} and {first.cells[1]!r} could be "
             f"nodes or the columns' names, and are read as {'names' if is_table else 'nodes'}; "
-            "settle it with --header or --no-header",
-            DryasWarning,
-            stacklevel=7,
+            "settle it with --header or --no-header"
         )
     return is_table
 
