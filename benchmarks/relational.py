@@ -3,7 +3,6 @@
 import sys
 import tempfile
 from functools import partial
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -70,23 +69,25 @@ def speed():
 
 
 BOUNDED = {
-    "sort": "rows.sort_by(lambda r: r.x).map(lambda r: r.x).sum()",
-    "join": "rows.join(rows, lambda r: r.x).sum(lambda p: p[0].x * p[1].x)",
+    "sort": "rows.sort_by(lambda r: r.x).sum(lambda r: r.x)",
+    "join": "rows.join(others, lambda r: r.key).sum(lambda p: p[0].x * p[1].y)",
+    "join to itself": "rows.join(rows, lambda r: r.x).sum(lambda p: p[0].x * p[1].x)",
     "group": "rows.group_by(lambda r: r.x).map(lambda g: g.max(lambda r: r.key)).max()",
-    "hot key": "rows.group_by(lambda r: r.x < 2).map(lambda g: sum(r.x for r in g)).first()",
     "cache": "rows = rows.cache(); rows.count(); rows.sum(lambda r: r.x)",
 }
 
 
 def memory():
-    """Of the driver, whose threads do the work; or with one worker, for Python's."""
+    """All the work is on the driver's threads."""
     print_header("job", "peak", "÷ the limit")
     with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(tables(5 * LIMIT // 16)[0], path := Path(folder, "rows"), 1 << 18)
+        paths = [f"{folder}/{name}" for name in ("rows", "others")]
+        for table, path in zip(tables(5 * LIMIT // 16), paths, strict=True):
+            pq.write_table(table, path, 1 << 18)
         for name, query in BOUNDED.items():
-            engine = f"dryas.engine(memory={LIMIT}, workers={1 if name == 'hot key' else None})"
             peak = peak_bytes(
-                f"import dryas\nwith {engine}: rows = dryas.read_parquet({str(path)!r}); {query}"
+                f"import dryas; rows, others = map(dryas.read_parquet, {paths})\n"
+                f"with dryas.engine(memory={LIMIT}): {query}"
             )
             print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")
 

@@ -1,6 +1,7 @@
 """Parses the command line, runs a command on the chosen engine, and sets the exit status."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -21,6 +22,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
     options = {} if arguments.address is None else {"address": arguments.address}
     show_warning = warnings.showwarning
