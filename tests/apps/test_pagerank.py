@@ -190,6 +190,7 @@ MATRIX = "%%MatrixMarket matrix coordinate pattern general\n"
         ("from,to,w\n1,2,1\n2,1,nan\n", {"weighted": True}, "line 3: the weight is nan"),
         ("from,to\n1,2\n2,3\n3,4,5\n", {}, "line 4"),
         (b"1 2\n" * 30_000 + b"\xe9 1\n", {}, "line 30001: this is not utf-8"),
+        ("Pair,Of\nfrom,to\n1,2\n", {}, "line 2: remove the row above"),
         ("# nothing\n", {}, "holds no edges"),
         ("1\n2\n", {}, "line 1: this line has 1 field"),
         (MATRIX + "2 2 2\n1 2\n", {}, "line 2: this promises 2 entries, but 1 follow"),

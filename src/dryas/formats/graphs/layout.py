@@ -144,14 +144,20 @@ def _are_words(row: Line, rest: list[Line]) -> bool:
     return not any(map(looks_numeric, row.cells[:2])) and numbered >= max(1, len(rest) - 1)
 
 
+def _names_both_ends(row: Line) -> bool:
+    names = set(map(plain_name, row.cells))
+    return not (names.isdisjoint(SOURCE_NAMES) or names.isdisjoint(TARGET_NAMES))
+
+
 def _is_header(path: str, rows: list[Line], is_table: bool) -> bool:
     first, *rest = rows
-    names = set(map(plain_name, first.cells))
     recurs = not set(first.cells[:2]).isdisjoint(cell for row in rest for cell in row.cells)
     if len(first.cells) < 2 or recurs or any(map(looks_numeric, first.cells)):
         return False
-    if not (names.isdisjoint(SOURCE_NAMES) or names.isdisjoint(TARGET_NAMES)):
+    if _names_both_ends(first):
         return True
+    if rest and _names_both_ends(rest[0]):
+        raise InputError(f"{path}, line {rest[0].number}: remove the row above these names")
     if not rest:
         return False
     columns = zip(*(row.cells for row in rest), strict=False)
