@@ -9,8 +9,8 @@ from pathlib import Path
 from dryas.runtime.cores import allotted_cores
 
 BENCHMARKS = """
-    kmeans tables relational strategies pagerank rounds against_mpi align balance opaque memory
-    startup
+    kmeans tables relational strategies pagerank rounds against_mpi align balance fox embed
+    opaque memory startup
 """.split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich

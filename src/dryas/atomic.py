@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,16 @@ def check_writable(paths: Sequence[Path], inputs: Sequence[str] = ()) -> None:
         if path.resolve() in taken:
             raise InputError(f"{path} is also {taken[path.resolve()]}; choose another name")
         taken[path.resolve()] = "another output"
+
+
+def check_space(folder: Path | None, nbytes: int, remedy: str) -> None:
+    """Of the scratch folder, if none is given."""
+    place = folder or tempfile.gettempdir()
+    if nbytes > (free := shutil.disk_usage(place).free):
+        raise InputError(
+            f"this needs {nbytes / 1e9:,.3g} GB of disk in {place}, which has {free / 1e9:,.3g} GB "
+            f"free; {remedy}"
+        )
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dryas.apps.clustering.kmeans import kmeans
 from dryas.apps.clustering.lloyd import label
-from dryas.apps.clustering.points import load_points
+from dryas.apps.points import load_points
 from dryas.formats.csv_layout import Hints
 
 __all__ = ["KMeans"]

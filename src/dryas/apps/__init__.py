@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING
 __all__ = [
     "AlignResult",
     "EachResult",
+    "EmbedResult",
     "KMeansResult",
     "PageRankResult",
     "ProgramFailure",
     "align",
     "each",
+    "embed",
     "kmeans",
+    "matmul",
     "pagerank",
 ]
 
 if TYPE_CHECKING:
     from dryas.apps.alignment.align import AlignResult, align
     from dryas.apps.clustering.kmeans import KMeansResult, kmeans
+    from dryas.apps.mapping.embed import EmbedResult, embed
+    from dryas.apps.multiplying.matmul import matmul
     from dryas.apps.programs.each import EachResult, each
     from dryas.apps.programs.job import ProgramFailure
     from dryas.apps.ranking.pagerank import PageRankResult, pagerank
@@ -25,6 +30,8 @@ else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
         "clustering.kmeans": ("KMeansResult", "kmeans"),
+        "mapping.embed": ("EmbedResult", "embed"),
+        "multiplying.matmul": ("matmul",),
         "programs.each": ("EachResult", "each"),
         "programs.job": ("ProgramFailure",),
         "ranking.pagerank": ("PageRankResult", "pagerank"),

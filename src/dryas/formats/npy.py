@@ -1,16 +1,19 @@
-"""NumPy's `.npy` files, read a slice of rows at a time."""
+"""NumPy's `.npy` files, read and written a part at a time."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from math import prod
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError
 from dryas.formats.files import is_gzipped, is_url, open_bytes, size_of
+
+WIDE_ROW = 8 << 10  # bytes; from here on, a call for each row of a block costs little
+_BAND_BYTES = 4 << 20
 
 
 class Header(NamedTuple):
@@ -86,3 +89,41 @@ def _read_remote(url: str, start: int, stop: int) -> NDArray[Any]:
         file.seek(offset + start * row_bytes)
         data = file.read((stop - start) * row_bytes)
     return np.frombuffer(data, dtype).reshape(stop - start, *shape[1:])
+
+
+def read_block(path: str, header: Header, rows: range, columns: range) -> NDArray[Any]:
+    """Of a matrix. A mapping would bring in the pages around the block too."""
+    if header.fortran_order:
+        flipped = header._replace(shape=header.shape[::-1], fortran_order=False)
+        return read_block(path, flipped, columns, rows).T
+    block, size = np.empty((len(rows), len(columns)), header.dtype), header.dtype.itemsize
+    width = header.shape[1]
+    height = 1 if width * size >= WIDE_ROW else _BAND_BYTES // max(1, width * size)
+    with open_bytes(path) as file:
+        for top in range(0, len(rows) if len(columns) else 0, height):
+            band = block[top : top + height]
+            file.seek(header.offset + (rows[top] * width + columns.start) * size)
+            wanted = ((len(band) - 1) * width + len(columns)) * size
+            if len(data := file.read(wanted)) < wanted:
+                raise InputError(f"{path} is cut short; write it again")
+            band[:] = np.ndarray(band.shape, header.dtype, data, strides=(width * size, size))
+    return block
+
+
+def write_header(file: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> int:
+    """Returns where the values start."""
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    return file.tell()
+
+
+def mapped(
+    file: IO[bytes], start: int, dtype: np.dtype[Any], shape: tuple[int, ...]
+) -> NDArray[Any]:
+    file.flush()
+    if not shape or not all(shape):
+        file.seek(start)
+        return np.frombuffer(file.read(), dtype).reshape(shape)
+    # A private mapping can be written to, but the kernel may refuse one larger than memory.
+    small = dtype.itemsize * prod(shape) < 1 << 30
+    return np.asarray(np.memmap(file, dtype, "c" if small else "r", start, shape))

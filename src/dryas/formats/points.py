@@ -23,7 +23,7 @@ from dryas.formats.csv_layout import (
     mostly_numeric,
     sniff,
 )
-from dryas.formats.files import is_gzipped, open_bytes, size_of
+from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
@@ -82,6 +82,25 @@ def plan(
             loaders += load(list(run), positions, dtype)
     titles = sum(table.layout.titles for table in tables if table.layout)
     return PointFiles(columns, dtype, loaders, titles)
+
+
+def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[str | None]:
+    """One for each point: the text in the file's first column, if that is not a coordinate."""
+    table = _describe(path, hints, wanted)
+    if not table.names:
+        return [None] * npy.read_header(path).shape[0]
+    import pyarrow as pa
+
+    from dryas.formats import csv_blocks, parquet
+
+    if table.layout is None:
+        parts, read = parquet.plan([path], None)
+        batches = (batch for part in parts for batch in read.only(table.names[:1])(part))
+    else:
+        batches = csv_blocks.parse(table.layout, Piece(path), {0: pa.string()})
+    if table.dtypes[0] is not None:
+        return [None] * sum(map(len, batches))
+    return [str(label).strip() for batch in batches for label in batch.column(0).to_pylist()]
 
 
 def choose_columns(
@@ -179,9 +198,13 @@ def _parquet_type(field: Any) -> type | None:
     return np.float64 if any(test(field.type) for test in tests) else None
 
 
+def _names_the_rows(first_column: str) -> bool:
+    return first_column.lower() in ("", "id")  # pandas and R leave it unnamed
+
+
 def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict: bool) -> bool:
     cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
-    if position == 0 and not layout.names[0]:  # row labels, as pandas and R write them
+    if position == 0 and _names_the_rows(layout.names[0]):
         return False
     if mostly_numeric(cells.values()):
         return True

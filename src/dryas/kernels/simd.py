@@ -1,12 +1,13 @@
 """Explicit SIMD for Numba kernels: one source for AVX-512, AVX2 and NEON.
 
 A `Vector` is an LLVM vector value, which LLVM spreads over whatever registers the CPU has. Vectors
-take `+`, `-` and `*`, with one another or with a scalar. Arrays are read by flat position with no
-check of bounds, so a kernel must leave room. These functions exist in compiled code only.
+take `+`, `-`, `*` and `/`, with one another or with a scalar. Arrays are read by flat position
+with no check of bounds, so a kernel must leave room. These functions exist in compiled code only.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import binding, ir
@@ -228,14 +229,19 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 @instruction
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c. It is fused where the CPU can, so its last bit may differ between CPUs."""
+    return _lanewise((a, b, c), partial(_intrinsic, "fmuladd"))
 
-    def build(builder: Any, *values: Any) -> Any:
-        kind = values[0].type
-        name = f"llvm.fmuladd.v{kind.count}f{32 if kind.element == ir.FloatType() else 64}"
-        signature = ir.FunctionType(kind, [kind] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
-    return _lanewise((a, b, c), build)
+@instruction
+def sqrt(_: Any, a: Any) -> Any:
+    return _lanewise((a,), partial(_intrinsic, "sqrt"))
+
+
+def _intrinsic(name: str, builder: Any, *values: Any) -> Any:
+    kind = values[0].type
+    name = f"llvm.{name}.v{kind.count}f{32 if kind.element == ir.FloatType() else 64}"
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -287,3 +293,4 @@ def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

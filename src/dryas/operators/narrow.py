@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Zipped, is_columnar, read_only, records, to_columnar
+from dryas.columns.batches import (
+    Batch,
+    Zipped,
+    chunks_of,
+    is_columnar,
+    read_only,
+    records,
+    to_columnar,
+)
 from dryas.columns.kinds import Column, Numbers
 from dryas.columns.mixing import concatenate
 from dryas.columns.records import subset
@@ -51,6 +59,25 @@ class Map(RecordStep):
                 yield function(record)
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
+
+
+class ThreadedMap(Map):
+    """`spread(function, chunks)` gives the results for all the chunks' records, in order."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], spread: Callable[..., Iterator[Any]]
+    ) -> None:
+        super().__init__("map", function)
+        self._spread = spread
+
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+        return self._spread(self._call, chunks_of(iter(values), 256))
+
+    def _call(self, record: Any) -> Any:
+        try:
+            return self.functions[0].call(record)
+        except Exception as error:
+            raise TaskError(error, self.label, record) from None
 
 
 class Filter(RecordStep):

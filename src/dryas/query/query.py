@@ -43,6 +43,7 @@ from dryas.query import set_operators, writing
 from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops
 from dryas.query.splitting import check_partitions
+from dryas.runtime.threads import map_on_threads
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -67,9 +68,14 @@ class Query(Generic[T]):
 
     # Narrow operators, which keep the order of the records.
 
-    def map(self, f: Callable[[T], U]) -> Query[U]:
-        """`f(record)` for each record."""
-        return self._then(narrow.Map("map", f))
+    def map(self, f: Callable[[T], U], *, threads: int = 1) -> Query[U]:
+        """`f(record)` for each record.
+
+        For an `f` that releases the GIL, a task may use up to `threads` of its worker's cores.
+        """
+        if _count("threads", threads, least=1) == 1:
+            return self._then(narrow.Map("map", f))
+        return self._then(narrow.ThreadedMap(f, partial(map_on_threads, threads)))
 
     def filter(self, keep: Callable[[T], object]) -> Query[T]:
         """The records for which `keep` is true."""

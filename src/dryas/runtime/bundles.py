@@ -3,11 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 from dryas.errors import CaptureError, TaskError
+from dryas.runtime.cores import share_of_cores
 from dryas.runtime.events import TaskFinished
 from dryas.runtime.job import Output
 from dryas.runtime.shipping import Packed
@@ -37,8 +38,9 @@ class Assignment:
         reads: list[list[Sequence[int]] | None],  # by edge, then by partition; None: an exchange
         bundle_counts: list[int],  # by edge
         consumer_runs: list[range] | None,  # None: report the values; empty: keep them unsplit
+        sharers: int,  # the most tasks that may run on one machine at once
     ) -> None:
-        self.partitions, self.reads = partitions, reads
+        self.partitions, self.reads, self.sharers = partitions, reads, sharers
         self.bundle_counts, self.consumer_runs = bundle_counts, consumer_runs
 
 
@@ -78,7 +80,7 @@ def compute(program: Packed, function: Packed, task: Assignment, *bundles: Bundl
         output: Output = call(partition, [delivered(e, partition) for e in range(len(by_edge))])
         return output
 
-    result = run_task(run, task.partitions, lambda _: ())
+    result = run_task(run, task.partitions, lambda _: (), partial(share_of_cores, task.sharers))
     failure = result.failure
     try:
         reported, kept = _pack_values(task, result.values)

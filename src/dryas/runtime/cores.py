@@ -10,3 +10,8 @@ def allotted_cores() -> int:
     cores: int = cpu_count()
     slurm = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return max(1, min(cores, int(slurm))) if slurm.isdigit() else cores
+
+
+def share_of_cores(tasks: int) -> int:
+    """For each of so many tasks that run on this machine at once."""
+    return max(1, allotted_cores() // tasks)

@@ -116,11 +116,12 @@ class FuturesEngine:
         if function.__sizeof__() > _LARGEST_INLINE:
             function = self._cluster.put(function)
         program = self._shared_program()
+        sharers = min(len(runs), self.workers or _UNKNOWN_WORKERS)
         outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
 
         def submit(run: range) -> Sequence[Ref]:
             reads, bundles = _wire(stage, sources, run)
-            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs)
+            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
             arguments = [program, function, assignment, *(ref for refs in bundles for ref in refs)]
             return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
 

@@ -13,6 +13,7 @@ from dryas.runtime.job import StageFunction
 
 class _Thread(threading.local):
     in_task = False
+    cores: Callable[[], int]
 
 
 _this_thread = _Thread()
@@ -36,15 +37,26 @@ def inside_task() -> bool:
     return _this_thread.in_task
 
 
+def task_cores() -> int:
+    """How many threads the running task may keep busy."""
+    return _this_thread.cores()
+
+
+def one_core() -> int:
+    return 1
+
+
 def run_task(
     function: StageFunction,
     partitions: Iterable[int],
     inputs: Callable[[int], Sequence[Sequence[Any]]],
+    cores: Callable[[], int] = one_core,
 ) -> TaskResult:
     """Compute partitions in order until one fails. Only Ctrl-C is raised."""
     values, failure, records, nbytes = [], None, 0, 0
     started = time.time()
-    nested, _this_thread.in_task = _this_thread.in_task, True
+    outer = vars(_this_thread).copy()
+    _this_thread.in_task, _this_thread.cores = True, cores
     try:
         with single_threaded_blas:
             for partition in partitions:
@@ -59,5 +71,6 @@ def run_task(
     except BaseException as error:  # sys.exit() in a task must not end its worker
         failure = TaskError(error)
     finally:
-        _this_thread.in_task = nested
+        _this_thread.in_task = False
+        vars(_this_thread).update(outer)
     return TaskResult(values, failure, started, time.time(), records, nbytes)

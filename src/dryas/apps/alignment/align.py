@@ -15,7 +15,7 @@ from dryas.apps.alignment import inputs, outputs, scoring
 from dryas.apps.alignment.blocks import Grid, Side
 from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journal
 from dryas.apps.alignment.measures import MEASURES
-from dryas.atomic import check_writable, replacing
+from dryas.atomic import check_space, check_writable, replacing
 from dryas.errors import InputError
 from dryas.kernels.alignment import Scheme
 
@@ -86,7 +86,8 @@ def align(
         grid = Grid(
             sides[0], sides[-1], borders[0], borders[-1], scheme, MEASURES[measure], max_distance
         )
-        outputs.check_space(folder, _disk_needed(grid, kind) - journal.nbytes)
+        remedy = "write to a larger disk, or keep only the close pairs with --max-distance"
+        check_space(folder, _disk_needed(grid, kind) - journal.nbytes, remedy)
         for place, data in grid.compute(done=journal):
             journal.add(place, data)
         with replacing(paths, tag=fingerprint) as drafts:

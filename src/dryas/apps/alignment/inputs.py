@@ -32,7 +32,9 @@ class Named:
 
 
 def load(source: Any) -> Named:
-    if is_paths(source) and not _are_letters(source):
+    if isinstance(source, Named):
+        return source
+    if is_paths(source) and not are_letters(source):
         files = find_files(source)
         named = _named(dryas.read_fasta(files).collect(), files)
     elif isinstance(source, Iterable):
@@ -58,7 +60,7 @@ def load(source: Any) -> Named:
     return named
 
 
-def _are_letters(source: Any) -> bool:
+def are_letters(source: Any) -> bool:
     """Whether a list of text holds sequences, and not the names of files."""
     return isinstance(source, list | tuple) and all(
         isinstance(each, str) and re.fullmatch(r"[-A-Za-z]*\*?", each) and not os.path.exists(each)

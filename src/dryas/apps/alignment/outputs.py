@@ -2,7 +2,6 @@
 
 import csv
 import io
-import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.errors import InputError
+from dryas.formats import npy
 from dryas.formats.names import as_plain_text, each_once
 
 Rows: TypeAlias = Iterable[tuple[int, NDArray[Any]]]  # with their positions, in any order
@@ -29,22 +28,13 @@ def id_files(output: Path, *, against: bool) -> list[Path]:
     return [output.with_suffix(name) for name in names]
 
 
-def check_space(folder: Path | None, nbytes: int) -> None:
-    place = folder or tempfile.gettempdir()
-    if nbytes > (free := shutil.disk_usage(place).free):
-        raise InputError(
-            f"this needs {nbytes / 1e9:,.3g} GB of disk in {place}, which has {free / 1e9:,.3g} GB "
-            "free; write to a larger disk, or keep only the close pairs with --max-distance"
-        )
-
-
 def store_matrix(file: IO[bytes], rows: Rows, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
     """Written with plain calls, so that a full disk is an error and not a crash."""
-    start = _write_header(file, np.dtype(dtype), shape)
+    start = npy.write_header(file, np.dtype(dtype), shape)
     for position, values in rows:
         file.seek(start + position * values.nbytes)
         file.write(values.astype(dtype, copy=False).data)
-    return _mapped(file, start, np.dtype(dtype), shape)
+    return npy.mapped(file, start, np.dtype(dtype), shape)
 
 
 def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool) -> NDArray[Any]:
@@ -58,11 +48,11 @@ def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool
             pairs["a"], pairs["b"], pairs["distance"] = position, close, values[close]
             spans[position] = unordered.tell(), unordered.write(pairs.tobytes())
         shape = (unordered.tell() // PAIR.itemsize,)
-        start = _write_header(file, PAIR, shape)
+        start = npy.write_header(file, PAIR, shape)
         for _, (offset, size) in sorted(spans.items()):
             unordered.seek(offset)
             file.write(unordered.read(size))
-    return _mapped(file, start, PAIR, shape)
+    return npy.mapped(file, start, PAIR, shape)
 
 
 def print_matrix(
@@ -97,23 +87,6 @@ def print_pairs(
         _print_columns(
             file, [firsts.take(some["a"]), seconds.take(some["b"]), distances], separator
         )
-
-
-def _write_header(file: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> int:
-    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(file, header)
-    return file.tell()
-
-
-def _mapped(
-    file: IO[bytes], start: int, dtype: np.dtype[Any], shape: tuple[int, ...]
-) -> NDArray[Any]:
-    file.flush()
-    if not all(shape):
-        return np.empty(shape, dtype)
-    # A private mapping can be written to, but the kernel may refuse one larger than memory.
-    small = dtype.itemsize * np.prod(shape, dtype=np.int64) < 1 << 30
-    return np.asarray(np.memmap(file, dtype, "c" if small else "r", start, shape))
 
 
 def _separator(kind: str) -> str:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
-from dryas.apps.clustering.plot import check_plot, save_plot
-from dryas.apps.clustering.points import Points, describe_source, load_points
+from dryas.apps.clustering.plot import save_plot
+from dryas.apps.plots import check_plot
+from dryas.apps.points import Points, describe_source, load_points
 from dryas.atomic import replacing
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dryas
-from dryas.apps.clustering.points import Points
+from dryas.apps.points import Points
 from dryas.kernels.nearest import (
     Codebook,
     Doubles,

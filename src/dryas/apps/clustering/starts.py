@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dryas.apps.clustering.lloyd import amid, highest
-from dryas.apps.clustering.points import Points, describe_source, load_points
+from dryas.apps.points import Points, describe_source, load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import is_paths

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.parcel import Opened
 from dryas.engines.local.slot import Budget, Slot
-from dryas.runtime.cores import allotted_cores
+from dryas.runtime.cores import allotted_cores, share_of_cores
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
 from dryas.runtime.engine import Capabilities, Settings
@@ -115,7 +115,8 @@ class LocalEngine:
             edges = zip(inputs_of(stage, sources, partition), reused, strict=True)
             return [Opened(slots, partial(Slot.value, reused=again)) for slots, again in edges]
 
-        result = run_task(stage.function, run, inputs)
+        cores = partial(share_of_cores, min(self.workers, stage.partitions))
+        result = run_task(stage.function, run, inputs, cores)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
         if stage.splits:
             slots: list[Any] = [
@@ -140,8 +141,9 @@ class LocalEngine:
             self._pool = self._pool or Pool(self.workers, self._scratch)
             if self._closed:
                 self._pool.close()
-        offload = Offload(stage, sources, reused, deal, self._pool, self._emit)
-        for _ in range(min(self.workers, stage.partitions) - 1):
+        processes = min(self.workers, stage.partitions)
+        offload = Offload(stage, sources, reused, deal, self._pool, self._emit, processes)
+        for _ in range(processes - 1):
             self._crew.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)
 

@@ -26,10 +26,11 @@ class Offload:
         deal: Deal,
         pool: Pool,
         emit: Listener,
+        sharers: int,
     ) -> None:
         self._stage, self._sources, self._reused = stage, sources, reused
         self._deal, self._pool, self._emit = deal, pool, emit
-        self._function = Slot(stage.function)
+        self._function, self._sharers = Slot(stage.function), sharers
 
     def feed(self, *, replaces_caller: bool) -> None:
         """Keep one process busy. One process takes the caller's place, once that is free."""
@@ -81,6 +82,7 @@ class Offload:
             result = process.run(
                 self._function,
                 bool(stage.splits),
+                self._sharers,
                 inputs,
                 self._reused,
                 self._surroundings,

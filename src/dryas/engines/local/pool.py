@@ -73,6 +73,7 @@ class Process:
         self,
         function: Slot,
         splits: bool,
+        sharers: int,
         inputs: dict[int, list[Sequence[Slot]]],
         reused: Sequence[bool],
         surroundings: Surroundings,
@@ -97,6 +98,7 @@ class Process:
                 remember,
                 refer(function, True),
                 splits,
+                sharers,
                 {
                     partition: [
                         [refer(slot, keep) for slot in edge]

@@ -6,10 +6,12 @@ import socket
 import sys
 import threading
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from dryas.engines.local.parcel import Opened, Parcel, wrap
+from dryas.runtime.cores import share_of_cores
 from dryas.runtime.job import Output
 from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult, run_task
@@ -24,6 +26,7 @@ class Request(NamedTuple):
     remember: dict[int, Parcel]
     function: Parcel | int
     splits: bool
+    sharers: int  # tasks that run at once
     inputs: dict[int, list[list[Parcel | int]]]  # by partition, then by edge
 
 
@@ -49,7 +52,9 @@ class Worker:
                 return Output(shares, records, nbytes)
             return Output(wrap(value, self._scratch), records, nbytes)
 
-        result = run_task(compute_and_wrap, request.inputs, inputs)
+        result = run_task(
+            compute_and_wrap, request.inputs, inputs, partial(share_of_cores, request.sharers)
+        )
         failure = None if result.failure is None else wrap(result.failure, self._scratch)
         return result._replace(failure=None), failure
 

@@ -72,10 +72,12 @@ class Rank:
             return delivered
 
         threads = min(task.threads or self.cores, len(task.partitions))
-        if threads > 1:
-            result = self._on_threads(partial(run_task, function, inputs=inputs), task, threads)
-        else:
-            result = run_task(function, wanted(task.partitions), inputs)
+        run = partial(
+            run_task, function, inputs=inputs, cores=lambda: max(1, self.cores // threads)
+        )
+        result = (
+            self._on_threads(run, task, threads) if threads > 1 else run(wanted(task.partitions))
+        )
         if task.keep_as is None:
             return result
         kept = zip(task.partitions, result.values, strict=False)

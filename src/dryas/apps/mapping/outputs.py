@@ -1,0 +1,60 @@
+"""Writes a map as a table, and draws it."""
+
+import csv
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.apps.plots import MOST_DOTS, colours, draw_dots
+from dryas.formats.names import as_plain_text
+
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_AXES = "xyz"
+_MOST_NAMED_FILES = 20
+
+
+def save_table(path: Path, ids: Sequence[str], coordinates: NDArray[Any]) -> None:
+    if path.suffix.lower() == ".npy":
+        with path.open("wb") as binary:
+            np.save(binary, coordinates)
+        return
+    with path.open("w", encoding="utf-8", newline="") as file:
+        print_table(file, ids, coordinates, DELIMITERS[path.suffix.lower()])
+
+
+def print_table(
+    file: TextIO, ids: Sequence[str], coordinates: NDArray[Any], delimiter: str = ","
+) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(["id", *_AXES[: coordinates.shape[1]]])
+    columns = (map("{:.7g}".format, column.tolist()) for column in coordinates.T)
+    writer.writerows(zip(map(as_plain_text, ids), *columns, strict=True))
+
+
+def save_plot(
+    path: Path, coordinates: NDArray[Any], sources: NDArray[Any], files: Sequence[str], title: str
+) -> None:
+    """A map in three dimensions is shown from two sides."""
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    # In random order, so that no file hides the ones before it.
+    shown = np.random.default_rng(0).permutation(len(coordinates))[:MOST_DOTS]
+    views = coordinates.shape[1] - 1
+    figure = Figure(figsize=(2.5 + 5.5 * views, 6.5), dpi=120, layout="constrained")
+    for axis in range(1, views + 1):
+        axes = figure.add_subplot(1, views, axis, xlabel="x", ylabel=_AXES[axis])
+        axes.set_aspect("equal", adjustable="datalim")
+        draw_dots(axes, coordinates[shown, 0], coordinates[shown, axis], sources[shown])
+    figure.suptitle(title + f" ({len(shown):,} shown)" * (len(shown) < len(coordinates)))
+    if 1 < len(files) <= _MOST_NAMED_FILES:
+        names = [os.path.basename(file) for file in files]
+        names = names if len(set(names)) == len(names) else list(files)
+        dots = [Line2D([], [], color=c, marker="o", ls="") for c in colours(np.arange(len(files)))]
+        plain = [name.replace("$", r"\$") for name in names]
+        figure.legend(dots, plain, loc="outside right center", frameon=False)
+    figure.savefig(path)

@@ -1,0 +1,60 @@
+"""Map points, distances or sequences to 2 or 3 dimensions.
+
+A sample is fitted, and all other items are placed among it. Sequences are aligned against the
+sample only. Without -o, the coordinates go to standard output.
+
+examples:
+  dryas embed families/*.fa -o map.csv --plot map.png
+  dryas embed points.csv --method gtm -o map.csv
+"""
+
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+from dryas.cli.phrases import counted, listed
+
+_KEYWORDS = "method sample dims seed kind measure columns header encoding output plot"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("items", nargs="+", metavar="INPUT", help="points, a matrix from dryas align, or FASTA")
+    add("-o", "--output", metavar="FILE", help="write the coordinates: .csv, .tsv or .npy")
+    add("--plot", metavar="FILE", help="draw the map, a colour a file: .png, .svg or .pdf")
+    add("--method", metavar="NAME", help="mds (default) or gtm")
+    add("--sample", type=int, metavar="N", help="items to fit (default: 1000, or for gtm 5000)")
+    add("--dims", type=int, metavar="N", help="2 (default) or 3")
+    add("--seed", type=int, metavar="N", help="of the sample (default: 0)")
+    add("--kind", type=str.lower, help="points, distances or sequences (default: detect)")
+    add("--measure", metavar="NAME", help="of sequences, as for dryas align (default: identity)")
+    add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
+    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
+    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+
+
+def main(arguments: Namespace) -> int:
+    from dryas.apps import embed
+    from dryas.apps.mapping.outputs import print_table
+    from dryas.formats.files import find_files
+
+    given = {
+        key: value for key in _KEYWORDS.split() if (value := getattr(arguments, key)) is not None
+    }
+    result = embed(find_files(arguments.items), **given)
+    if arguments.output is None:
+        print_table(sys.stdout, result.ids, result.coordinates)
+
+    items = counted(len(result.ids), "item")
+    lines = [f"{items}, read as {result.kind}; a sample of {len(result.sample):,}"]
+    if result.left_out:
+        lines.append(f"left out as text or row labels: {listed(result.left_out)}")
+    if result.stress is None:
+        score = f"log-likelihood {result.likelihood:.6g} an item"
+    else:
+        score = f"stress {result.stress:.4g}"
+    ending = "converged after" if result.converged else "stopped at the limit of"
+    lines.append(f"{score}, {ending} {counted(result.rounds, 'round')}")
+    if written := [given[key] for key in ("output", "plot") if key in given]:
+        lines.append(f"wrote {', '.join(written)}")
+    print(*lines, sep="\n", file=sys.stderr)
+    return 0

@@ -1,0 +1,38 @@
+"""Spreads the records of one task over the cores that the task may use."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from dryas.runtime.crew import Crew
+from dryas.runtime.dealing import Deal
+from dryas.runtime.job import Output
+from dryas.runtime.task import run_task, task_cores
+
+
+def map_on_threads(
+    most: int, function: Callable[[Any], Any], chunks: Iterable[Sequence[Any]]
+) -> Iterator[Any]:
+    """The results in order, up to the first failure."""
+    threads, crew = min(most, task_cores()), Crew()
+    try:
+        for chunk in chunks:
+            if threads == 1:
+                yield from map(function, chunk)
+                continue
+            deal = Deal(len(chunk), threads, lazy=False)
+            compute = partial(_compute, function, chunk, deal)
+            try:
+                for _ in range(min(threads, len(chunk)) - 1):
+                    crew.start(partial(deal.assist, compute))
+                yield from deal.results(compute)
+            finally:
+                deal.cancel()
+    finally:
+        crew.dismiss()
+
+
+def _compute(function: Callable[[Any], Any], chunk: Sequence[Any], deal: Deal, run: range) -> None:
+    """As a task of its own, in which BLAS has one thread and a query runs serially."""
+    result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
+    deal.finish(run.start, result.values, result.failure)
