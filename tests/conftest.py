@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from dryas.columns.large import kernels
+from tests.azurite import azurite
 from tests.programs import BIN, MPIEXEC
 
 ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "mpi")
@@ -40,6 +41,13 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def azure_account():
+    with azurite() as connection, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
+        yield connection
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The public names, which `dryas` itself loads from here when one is first used."""
 
 from dryas.columns.row import Row
-from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError
+from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError, StoreError
 from dryas.operators.aggregator import Aggregator
 from dryas.operators.attempts import Failure
 from dryas.operators.group import Group
@@ -16,12 +16,14 @@ from dryas.query.sources import (
     from_partitions,
     range,
     read_csv,
+    read_dataset,
     read_fasta,
     read_jsonl,
     read_npy,
     read_parquet,
     read_text,
 )
+from dryas.store.store import Store
 from dryas.version import __version__
 
 __all__ = [
@@ -36,6 +38,8 @@ __all__ = [
     "Loop",
     "Query",
     "Row",
+    "Store",
+    "StoreError",
     "__version__",
     "collect",
     "engine",
@@ -47,6 +51,7 @@ __all__ = [
     "per_worker",
     "range",
     "read_csv",
+    "read_dataset",
     "read_fasta",
     "read_jsonl",
     "read_npy",

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from contextvars import ContextVar
 
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -27,12 +28,23 @@ class EngineError(DryasError, RuntimeError):
     """An engine could not start, or lost a task for good."""
 
 
+class StoreError(DryasError, RuntimeError):
+    """Stored data is lost, a root or a checkpoint cannot be written, or another writer won."""
+
+
 class DryasWarning(UserWarning):
     """The result is valid, but probably not what you were after."""
 
 
+# Inside a task, warnings are collected for the driver to give.
+task_warnings: ContextVar[list[str] | None] = ContextVar("dryas warnings", default=None)
+
+
 def warn(message: str) -> None:
     """At the user's line, however deep in dryas the cause was found."""
+    if (collected := task_warnings.get()) is not None:
+        collected.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1

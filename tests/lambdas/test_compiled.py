@@ -287,3 +287,7 @@ def test_the_first_error_in_input_order_wins_across_operators():
 def test_run_end_encoded_columns_are_ordinary_ones():
     table = pa.table({"x": pc.run_end_encode(pa.array([1, None] * 200))})
     assert check_map(lambda r: r.x is None or r.x + 1, dryas.from_arrow(table, partitions=1))
+
+
+def test_planning_does_no_long_work_for_a_branch_that_no_record_takes():
+    assert dryas.range(300).map(lambda x: x if x >= 0 else sum(range(10**15))).max() == 299

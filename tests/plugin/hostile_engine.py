@@ -23,6 +23,7 @@ class HostileEngine:
 
     def __init__(self, settings):
         self.workers = 1
+        self._emit = settings.emit
         self._random = random.Random(0)
 
     def stream(self, job):
@@ -42,6 +43,7 @@ class HostileEngine:
             inputs = copied([list(each) for each in inputs_of(stage, sources, partition)])
             result = run_task(copied(stage.function), [partition], lambda _, got=inputs: got)
             results[partition] = copied(result)
+            self._emit(result.event(stage.name, "hostile"))
         for _, result in sorted(results.items()):
             if result.failure is not None:
                 raise result.failure

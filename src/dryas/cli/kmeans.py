@@ -15,7 +15,7 @@ from dryas.cli.phrases import counted, listed
 
 _KEYWORDS = (
     *("init", "seed", "restarts", "max_iter", "tol"),
-    *("columns", "header", "encoding", "output", "labels", "plot"),
+    *("columns", "header", "encoding", "output", "labels", "plot", "checkpoint"),
 )
 
 
@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="write the centers: .csv, .tsv or .npy")
     add("--labels", metavar="FILE", help="write each point's cluster, from 0: text or .npy")
     add("--plot", metavar="FILE", help="draw the clusters: .png, .svg or .pdf")
+    add("--checkpoint", metavar="DIR", help="save the rounds here, and continue from there")
 
 
 def main(arguments: Namespace) -> int:
@@ -57,6 +58,8 @@ def main(arguments: Namespace) -> int:
         lines.append(f"left out as text or row labels: {listed(result.left_out)}")
     if result.title_rows:
         lines.append(f"skipped {counted(result.title_rows, 'row')} of text above the table")
+    if result.resumed_at:
+        lines.append(f"continued from round {result.resumed_at:,}")
     rounds = counted(result.rounds, "round")
     ending = (
         f"converged after {rounds}"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import dryas
-from dryas.cli import align, each, embed, kmeans, matmul, pagerank, run
+from dryas.cli import align, each, embed, kmeans, matmul, pagerank, run, store
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
     parser.add_argument("--version", action="version", version=f"dryas {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in kmeans, align, pagerank, matmul, embed, each, run:
+    for module in kmeans, align, pagerank, matmul, embed, each, run, store:
         description = module.__doc__ or ""
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
@@ -75,10 +75,18 @@ def _parser() -> argparse.ArgumentParser:
             allow_abbrev=False,  # a later flag must not break an abbreviation
         )
         command.set_defaults(command=module.main)
-        module.add_arguments(command)
-        engine = command.add_argument_group("engine").add_argument
-        engine("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
-        engine("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
-        engine("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
-        engine("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
+        if module is store:
+            for action in store.add_actions(command):
+                _add_engine_flags(action)
+        else:
+            module.add_arguments(command)
+            _add_engine_flags(command)
     return parser
+
+
+def _add_engine_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("engine").add_argument
+    add("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
+    add("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
+    add("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
+    add("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")

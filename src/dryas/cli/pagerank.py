@@ -12,7 +12,9 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from dryas.cli.phrases import counted
 
-_KEYWORDS = "format undirected weighted damping tol iterations top columns header encoding output"
+_KEYWORDS = """
+    format undirected weighted damping tol iterations top columns header encoding output checkpoint
+"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--columns", metavar="FROM,TO[,WEIGHT]", help="names, or positions from 1")
     add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
     add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    add("--checkpoint", metavar="DIR", help="save the rounds here, and continue from there")
 
 
 def main(arguments: Namespace) -> int:
@@ -52,6 +55,8 @@ def main(arguments: Namespace) -> int:
         f"{sizes}, read as {result.read_as}",
         f"{ending} after {counted(result.rounds, 'round')}",
     ]
+    if result.resumed_at:
+        lines.insert(1, f"continued from round {result.resumed_at:,}")
     if arguments.output is not None:
         lines.append(f"wrote {arguments.output}")
     print(*lines, sep="\n", file=sys.stderr)

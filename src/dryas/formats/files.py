@@ -19,6 +19,7 @@ Paths: TypeAlias = Path | Sequence[Path]
 _FINE_SPLIT = 64  # partitions of a small input
 _LARGEST_PIECE = 16 << 20  # bytes
 _MOST_PIECES = 65_536
+_MOST_TO_CHECKSUM = 1 << 30  # bytes
 
 
 class Piece(NamedTuple):
@@ -107,6 +108,24 @@ def size_of(path: str) -> int:
         return os.path.getsize(path)
     with remote(path) as (system, name):
         return int(system.size(name) or 0)
+
+
+def identify(files: Sequence[str], *options: Any) -> list[Any]:
+    """Checksums of the files, or if they are large their sizes and times; and how they are read."""
+    from hashlib import file_digest
+
+    sizes = list(map(size_of, files))
+    marks = []
+    for path in files:
+        if sum(sizes) <= _MOST_TO_CHECKSUM:
+            with _open_remote(path) if is_url(path) else open(path, "rb") as file:
+                marks.append(file_digest(file, "sha256").hexdigest())
+        elif is_url(path):
+            with remote(path) as (system, name):
+                marks.append(system.ukey(name))
+        else:
+            marks.append(str(int(os.path.getmtime(path))))
+    return [sizes, marks, *options]
 
 
 @contextmanager

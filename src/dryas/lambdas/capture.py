@@ -8,6 +8,7 @@ import dis
 import os
 import random
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
@@ -38,6 +39,19 @@ def describe(function: object) -> str:
         code = function.__code__
         return f"{function.__name__} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
     return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+def captured_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Of its closure, its defaults, and the globals that it reads."""
+    code = function.__code__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the variable has no value yet
+            yield name, cell.cell_contents
+    parameters = code.co_varnames[: code.co_argcount]
+    yield from zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False)
+    yield from (function.__kwdefaults__ or {}).items()
+    for name in _globals_read(code) & function.__globals__.keys():
+        yield name, function.__globals__[name]
 
 
 class _Snapshot:
@@ -109,7 +123,7 @@ def _refuse_generators(value: object, name: str) -> None:
         suspects = (value.__self__,)
     elif isinstance(value, list | tuple | dict) and len(value) <= _SMALL_CONTAINER:
         suspects = value.values() if isinstance(value, dict) else value
-    if any(map(_is_generator, suspects)):
+    if any(map(is_generator, suspects)):
         raise CaptureError(
             f"{name!r} is a random generator, whose copies would repeat the same draws in every "
             "task; seed one for each record instead, as in "
@@ -117,7 +131,7 @@ def _refuse_generators(value: object, name: str) -> None:
         )
 
 
-def _is_generator(value: object) -> bool:
+def is_generator(value: object) -> bool:
     if isinstance(value, random.Random):
         return not isinstance(value, random.SystemRandom)
     loaded = sys.modules.get("numpy.random")  # if it is not loaded, nothing came from it

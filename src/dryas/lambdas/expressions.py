@@ -1,16 +1,18 @@
 """A function as a value that can be compared, to tell that two functions compute the same key."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from dryas.columns.records import Shape
-from dryas.lambdas.purity import IMMUTABLE, is_pure
+from dryas.columns.row import Row
+from dryas.lambdas.purity import IMMUTABLE, function_named, is_pure, name_of
 from dryas.lambdas.translate import translate
-from dryas.lambdas.tree import Argument, Call, Constant, Node, NotCompiledError
+from dryas.lambdas.tree import Argument, Call, Constant, Method, Node, NotCompiledError
 
 RECORD = "the record"
 _LARGEST = 200  # calls
+_SHAPES: dict[str, type] = {"tuple": tuple, "list": list, "dict": dict, "Row": Row}
 
 
 class Applied(NamedTuple):
@@ -69,6 +71,40 @@ def after(expression: Hashable, result: Hashable) -> Iterator[Hashable]:
             yield expression._replace(arguments=tuple(arguments))
     elif isinstance(expression, tuple):
         yield expression
+
+
+def as_json(expression: Hashable) -> Any:
+    """None, if it has a part that equals only itself."""
+    if not isinstance(expression, Applied):
+        if isinstance(expression, tuple):
+            return list(expression)
+        return RECORD if expression == RECORD else None
+    function, arguments = expression.function, list(map(as_json, expression.arguments))
+    call: Any
+    if isinstance(function, Shape):
+        if not all(isinstance(name, str) for name in function.names):
+            return None
+        cls = function.cls
+        name = cls.__name__ if cls in _SHAPES.values() else f"{cls.__module__}.{cls.__qualname__}"
+        call = {"record": name, "names": list(function.names)}
+    else:
+        call = {"method": function.name} if isinstance(function, Method) else name_of(function)
+    described = {"call": call, "arguments": arguments, "keywords": list(expression.keywords)}
+    return None if None in arguments else described
+
+
+def of_json(described: Any, classes: Mapping[str, type]) -> Hashable:
+    """It is only ever compared, and never run."""
+    if not isinstance(described, dict):
+        return tuple(described) if isinstance(described, list) else RECORD
+    if isinstance(call := described["call"], str):
+        function = function_named(call)
+    elif "method" in call:
+        function = Method(call["method"])
+    else:
+        function = Shape({**classes, **_SHAPES}.get(call["record"], object), tuple(call["names"]))
+    arguments = tuple(of_json(each, classes) for each in described["arguments"])
+    return Applied(function, arguments, tuple(described["keywords"]))
 
 
 def _parts(path: Hashable, value: Hashable) -> Iterator[tuple[Hashable, Hashable]]:

@@ -40,6 +40,16 @@ _METHODS = frozenset(name for name in dir(str) if name[0] != "_") | {
 }
 
 
+def name_of(function: Any) -> str:
+    """Stored partitionings use these names."""
+    module = getattr(function, "__module__", None) or ""
+    return f"{'' if module.startswith('dryas') else module.lstrip('_')}.{function.__qualname__}"
+
+
+def function_named(name: str) -> Any:
+    return next((each for each in _FUNCTIONS if name_of(each) == name), None)
+
+
 def is_pure(function: Any) -> bool:
     """That is, on values of plain types."""
     if isinstance(function, Method):

@@ -37,6 +37,8 @@ from dryas.lambdas.tree import (
     invoke,
 )
 
+_LONGEST_RANGE = 100_000
+_LOOK_UP = (operator.contains, operator.getitem, len)
 _MOST_STEPS = 1000
 _DEEPEST_CALL = 8
 _SEE_THE_FRAME = (locals, vars, eval, exec, breakpoint)
@@ -87,6 +89,10 @@ class _Builder:
         if self._budget < 0:
             raise NotCompiledError("it is too long")
         values = [each.value for each in arguments if isinstance(each, Constant)]
+        if function not in _LOOK_UP and any(
+            type(v) is range and v[_LONGEST_RANGE:] for v in values
+        ):
+            raise NotCompiledError("it goes through a long range")  # which no record may need
         if len(values) == len(arguments) and _can_fold(function, values):
             with suppress(Exception):  # it raises again, if a record comes this way
                 if may_be_shared(function, result := invoke(function, values, keywords)):

@@ -121,6 +121,8 @@ class _BulkStep:
 
 
 class MapPartitions(_BulkStep):
+    has_effects = False
+
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches), context)]
 

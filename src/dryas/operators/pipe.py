@@ -25,6 +25,7 @@ _GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg")  # status 1 only says that no
 
 class Pipe:
     gil = Gil.HELD
+    has_effects = True
 
     def __init__(self, argv: Sequence[str], exit_codes: Collection[int] | None) -> None:
         if isinstance(argv, str) or not argv:

@@ -78,6 +78,15 @@ class Between(Light):
         return _between(batches, self.starts[context.partition], self.first, self.stop)
 
 
+@dataclass(frozen=True)
+class Spans(Light):
+    label: str
+    spans: Sequence[tuple[int, int]]  # to keep of each partition
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return _between(batches, 0, *self.spans[context.partition])
+
+
 def _between(batches: Iterable[Batch], start: int, first: int, stop: int) -> Iterator[Batch]:
     for position, batch in placed(batches, start):
         if position >= stop:

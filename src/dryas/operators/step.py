@@ -1,6 +1,7 @@
 """What all the operators in a stage have in common."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
@@ -55,3 +56,15 @@ class Sink(Protocol):
         """Whether the query's result is the same however the input is split into partitions."""
 
     def drain(self, batches: Iterator[Batch]) -> Any: ...
+
+
+@dataclass(frozen=True)
+class PerPartition:
+    """Calls dryas's own `function(partition, batches)`. Batches left unread are not computed."""
+
+    label: str
+    function: Callable[[int, Iterator[Batch]], Iterable[Batch]]
+    gil: Gil
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        yield from self.function(context.partition, batches)

@@ -106,7 +106,8 @@ class Chain(NamedTuple):
         pipeline = Pipeline(read, self.steps, sink, self.memory)
         name = " → ".join([origin, *(step.label for step in steps), sink.label])
         trips = pipeline.mostly_trips if gil is Gil.COMPILED else None
-        return Stage(name, partitions, pipeline, edges, gil is not Gil.HELD, splits, trips)
+        effects = any(getattr(step, "has_effects", False) for step in steps)
+        return Stage(name, partitions, pipeline, edges, gil is not Gil.HELD, splits, trips, effects)
 
     def stored(self) -> "Chain":
         chain = self.restarted("stored", self.partitions, Narrow(self.end(Store())))

@@ -25,6 +25,8 @@ class Source:
     # Fewer parts with the same records, for compiled work that any split would do for.
     coarse: Callable[[], Sequence[Any]] | None = None
     counts: Callable[[Any], int] | None = None  # of a part's records, if they are in memory
+    # If the parts only point to the data: what identifies that, for a checkpoint.
+    origin: Callable[[], Any] | None = None
 
     @property
     def partitions(self) -> int:

@@ -1,6 +1,5 @@
 """Lays out the operators that move records to a chosen partition, and the sort."""
 
-import os
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -64,15 +63,16 @@ class RangePartition:
     keeps_records = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
+        from dryas.plan.identity import digest_of
+
         chain = held(planner, chain, any_split=True)
         starts, borders, positions = _borders(planner, chain, self.key, self.count, reverse=False)
         # Every border stands before all the records, so that equal keys stay together.
         cut = CutUnsorted("cut at sampled keys", starts, borders, np.zeros_like(positions), False)
         moved = chain.then(WithKeys(self.key)).then(cut).exchanged(Route(), self.count)
         key = expression_of(self.key.call)
-        return moved._replace(example=chain.example).placed(
-            key, scheme=f"ranges {os.urandom(8).hex()}"
-        )
+        scheme = f"ranges {digest_of(list(borders))[:32]}"
+        return moved._replace(example=chain.example).placed(key, scheme=scheme)
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,18 @@ def windows(size: int, planner: Planner, chain: Chain) -> Chain:
     return chain.then(positional.Windows(size), chain.then(positional.Heads(size - 1)).edge(reads))
 
 
+def resplit(count: int, planner: Planner, chain: Chain) -> Chain:
+    """The same records in the same order, in `count` even partitions."""
+    chain = held(planner, chain)
+    starts = starts_of(planner, chain)
+    spans = list(pairwise(starts[-1] * index // count for index in range(count + 1)))
+    reads = [_overlapping(starts, *span) for span in spans]
+    cuts = [
+        (a - starts[r.start], b - starts[r.start]) for (a, b), r in zip(spans, reads, strict=True)
+    ]
+    return chain.regrouped(reads).then(positional.Spans("split evenly", cuts))
+
+
 def _overlapping(starts: Sequence[int], first: int, stop: int) -> range:
     """The partitions that hold some of these positions."""
     last = min(bisect_left(starts, stop), len(starts) - 1)

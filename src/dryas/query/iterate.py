@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from dryas.errors import InputError
+from dryas.formats.files import Path
 from dryas.lambdas.capture import describe
 from dryas.query.engine import current_session
 from dryas.query.loops import looping
@@ -22,6 +23,7 @@ class Loop(Generic[S]):
     state: S
     rounds: int
     converged: bool
+    resumed_at: int = dataclasses.field(default=0, compare=False)  # rounds that a checkpoint had
 
 
 def iterate(
@@ -30,11 +32,17 @@ def iterate(
     *,
     until: Callable[[S, S], bool] | None = None,
     max_rounds: int | None = None,
+    checkpoint: Path | None = None,
+    checkpoint_key: Any = None,
 ) -> Loop[S]:
     """Apply `step` to the state until `until(old, new)` holds, or `max_rounds` times.
 
     Queries built before the loop and used in it are computed once, and stay resident until it ends.
     Queries in the state are computed each round, and released when they are replaced.
+
+    With a `checkpoint` folder the state is saved now and then, and the same call continues from
+    there. It is refused if the functions, what they capture, the input or `initial` have changed;
+    or, if you give a `checkpoint_key` to stand for all those, if that has.
 
     >>> numbers = dryas.range(1, 4)
     >>> dryas.iterate(lambda total: total + numbers.sum(), 0, max_rounds=5).state
@@ -45,7 +53,16 @@ def iterate(
     if max_rounds is not None and max_rounds < 0:
         raise InputError(f"max_rounds must be 0 or more, not {max_rounds}")
     emit = current_session().emit
-    state, rounds, converged = _computed(initial), 0, False
+    saves = latest = None
+    if checkpoint is not None:
+        from dryas.plan.identity import checkpoint_of
+        from dryas.query.resuming import Saves
+
+        parts = {"the initial state": initial, "the step": step, "until": until}
+        saves = Saves(checkpoint_of(checkpoint, "loop", parts, checkpoint_key))
+        latest = saves.latest(max_rounds)
+    state, rounds, converged = latest or (initial, 0, False)
+    state, resumed_at = _computed(state), rounds
     emit(LoopStarted(max_rounds))
     try:
         with looping():
@@ -54,9 +71,11 @@ def iterate(
                 converged = until is not None and bool(until(state, new))
                 state, rounds = new, rounds + 1
                 emit(RoundFinished(rounds))
+                if saves is not None:
+                    saves.offer(state, rounds, converged, is_last=converged or rounds == max_rounds)
     finally:
         emit(LoopEnded())
-    return Loop(state, rounds, converged)
+    return Loop(state, rounds, converged, resumed_at)
 
 
 def _computed(state: Any) -> Any:

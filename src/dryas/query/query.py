@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any, Generic, TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
@@ -44,6 +44,9 @@ from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops
 from dryas.query.splitting import check_partitions
 from dryas.runtime.threads import map_on_threads
+
+if TYPE_CHECKING:
+    from dryas.store.store import Duration, Store
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -104,13 +107,19 @@ class Query(Generic[T]):
         )
 
     def map_partitions(
-        self, f: Callable[..., Iterable[U]], *sides: Query[Any], releases_gil: bool = False
+        self,
+        f: Callable[..., Iterable[U]],
+        *sides: Query[Any],
+        releases_gil: bool = False,
+        has_effects: bool = False,
     ) -> Query[U]:
         """The items of `f(records, *lists)` for each partition, whose records come as an iterator.
 
         Each side query arrives whole, as a list. With `releases_gil`, `f` may run on threads.
+        With `has_effects`, a slow task is never given a duplicate.
         """
         step = narrow.MapPartitions("map_partitions", f, releases_gil=releases_gil)
+        step.has_effects = has_effects
         return self._then(step, *sides)
 
     def map_batches(
@@ -286,8 +295,19 @@ class Query(Generic[T]):
 
     # Keeping data resident.
 
-    def cache(self) -> Query[T]:
-        """This query, computed once, when it is first needed, and then kept by the engine."""
+    def cache(self, *, checkpoint: Path | None = None, checkpoint_key: Any = None) -> Query[T]:
+        """This query, computed once, when it is first needed, and then kept by the engine.
+
+        With a `checkpoint` folder each finished partition is saved, and a later run of the same
+        query computes only the others. `checkpoint_key` is as for `iterate`.
+        """
+        if checkpoint is not None:
+            from dryas.plan import identity, keeping
+
+            saved = identity.checkpoint_of(
+                checkpoint, "cache", {"query": self._node}, checkpoint_key
+            )
+            return Query(keeping.checkpointed(self._input(), saved)).cache()
         if is_cached(self._node):
             return self
         return Query(Cache(self._input(), self._node.partitions, Ticket()))
@@ -443,6 +463,25 @@ class Query(Generic[T]):
     def write_npy(self, path: Path) -> None:
         """The array of `to_numpy`."""
         writing.write(_executor(), self._input(), path, writers.NpyWriter())
+
+    def write_dataset(
+        self,
+        store: Store,
+        name: str,
+        *,
+        replace: bool = False,
+        lease: Duration | None = None,
+        allow_pickle: bool = False,
+    ) -> None:
+        """The partitions as Parquet in a `Store`, where they appear together once all are there.
+
+        With a `lease`, in seconds or as a timedelta, the dataset expires. `allow_pickle` lets in
+        records that Arrow cannot hold.
+        """
+        from dryas.query import datasets
+
+        options: Any = {"replace": replace, "lease": lease, "allow_pickle": allow_pickle}
+        datasets.write(_executor(), self._input(), store, name, **options)
 
     def explain(self) -> str:
         """The stages that would run, their exchanges, and which functions are compiled."""

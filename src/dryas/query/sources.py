@@ -2,8 +2,9 @@
 
 import builtins
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from dryas.columns.lifting import lift
 from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats import npy, text
-from dryas.formats.files import Paths, find_files, size_of
+from dryas.formats.files import Paths, find_files, identify, size_of
 from dryas.formats.table import TableReader
 from dryas.operators.positional import count_records
 from dryas.operators.step import Gil
 from dryas.plan.nodes import Source
+from dryas.plan.sequences import resplit
 from dryas.query.query import Query
 from dryas.query.splitting import (
     COARSE_BYTES,
@@ -26,6 +28,9 @@ from dryas.query.splitting import (
     split_coarsely,
     split_evenly,
 )
+
+if TYPE_CHECKING:
+    from dryas.store.store import Store
 
 T = TypeVar("T")
 
@@ -110,9 +115,8 @@ def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
     coarse = _unless(
         partitions, lambda: npy.split(files, lengths, split_coarsely(sum(lengths), most))
     )
-    return Query(
-        Source("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
-    )
+    source = Source("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
+    return _of_files(source, files)
 
 
 def read_text(
@@ -123,9 +127,10 @@ def read_text(
     parts = text.split(files, encoding, _checked(partitions))
     read = partial(text.read_lines, encoding=encoding)
     if sum(map(size_of, files)) < _SHORT_TEXT:
-        return Query(Source("read_text", parts, read, example=_like([""])))
+        return _of_files(Source("read_text", parts, read, example=_like([""])), files, encoding)
     coarse = _unless(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
-    return Query(Source("read_text", parts, read, example=lift([""])[:0], coarse=coarse))
+    source = Source("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
+    return _of_files(source, files, encoding)
 
 
 @overload
@@ -169,11 +174,13 @@ def read_csv(  # type: ignore[misc]
 
     nulls = [nulls] if isinstance(nulls, str) else nulls
     hints = Hints(header, names, delimiter, comment, encoding)
-    layouts, reader = csv_table.plan(find_files(paths), hints, types or {}, nulls, schema)
+    files, options = find_files(paths), [header, names, delimiter, comment, types, nulls, encoding]
+    layouts, reader = csv_table.plan(files, hints, types or {}, nulls, schema)
     if not layouts:
-        return _table("read_csv", [[]] * (_checked(partitions) or 1), reader)
+        return _of_files(_table("read_csv", [[]] * (_checked(partitions) or 1), reader), files)
     coarse = _unless(partitions, partial(csv_blocks.split, layouts, None, COARSE_BYTES))
-    return _table("read_csv", csv_blocks.split(layouts, _checked(partitions)), reader, coarse)
+    source = _table("read_csv", csv_blocks.split(layouts, _checked(partitions)), reader, coarse)
+    return _of_files(source, files, schema, *options)
 
 
 @overload
@@ -197,7 +204,8 @@ def read_jsonl(
     files = find_files(paths)
     parts = text.split(files, encoding, _checked(partitions), 16 << 10)
     coarse = _unless(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
-    return _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
+    source = _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
+    return _of_files(source, files, schema, encoding)
 
 
 @overload
@@ -214,7 +222,7 @@ def read_parquet(
 
     files = find_files(paths)
     parts, reader = parquet.plan(files, _checked(partitions))
-    return _table("read_parquet", parts, reader.typed(schema, files[0]))
+    return _of_files(_table("read_parquet", parts, reader.typed(schema, files[0])), files, schema)
 
 
 def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
@@ -224,8 +232,37 @@ def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
     """
     from dryas.formats import fasta
 
-    parts = fasta.split(find_files(paths), _checked(partitions))
-    return Query(Source("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row})))
+    parts = fasta.split(files := find_files(paths), _checked(partitions))
+    source = Source("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row}))
+    return _of_files(source, files)
+
+
+@overload
+def read_dataset(
+    store: "Store", name: str, *, schema: type[T], partitions: int | None = ...
+) -> Query[T]: ...
+@overload
+def read_dataset(
+    store: "Store", name: str, *, allow_pickle: bool = ..., partitions: int | None = ...
+) -> Query[Any]: ...
+def read_dataset(
+    store: "Store",
+    name: str,
+    *,
+    schema: type | None = None,
+    allow_pickle: bool = False,
+    partitions: int | None = None,
+) -> Query[Any]:
+    """The records that `write_dataset` stored, partitioned as they were unless `partitions` says.
+
+    A dataclass or a named tuple comes back as a `Row`, unless it is the `schema`.
+    """
+    from dryas.query import datasets
+
+    query: Query[Any] = Query(datasets.source(store, name, schema, allow_pickle))
+    if partitions is None or check_partitions(partitions) == query._node.partitions:
+        return query
+    return query._compound(partial(resplit, partitions), partitions=partitions)
 
 
 def _checked(partitions: int | None) -> int | None:
@@ -253,6 +290,10 @@ def _sliced(
     )
 
 
-def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Query[Any]:
+def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Source:
     gil = Gil.UNAFFECTED if reader.record is None or reader.record.is_plain else Gil.HELD
-    return Query(Source(label, parts, reader, gil, reader.example, coarse))
+    return Source(label, parts, reader, gil, reader.example, coarse)
+
+
+def _of_files(source: Source, files: Sequence[str], *options: Any) -> Query[Any]:
+    return Query(replace(source, origin=partial(identify, files, source.label, *options)))

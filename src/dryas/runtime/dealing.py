@@ -44,6 +44,21 @@ class Deal:
             self._next += len(run)
             return run
 
+    def wait_for_work(self, seconds: float) -> bool:
+        """Whether the stage is still running."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: (
+                    self.cancelled or self._next < min(self._end, self._claimed + self._lookahead)
+                ),
+                seconds,
+            )
+            return not self.cancelled
+
+    def is_mostly_done(self) -> bool:
+        """Whether half of the partitions that were handed out are finished."""
+        return 2 * (self._claimed + len(self._values)) >= self._next
+
     def wait_until_exhausted(self, seconds: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: self.exhausted, seconds)

@@ -13,6 +13,7 @@ class Capabilities:
     other_processes: bool  # tasks may leave the driver, so functions and records must pickle
     keeps_data_resident: bool  # a handle's partitions are read again without being recomputed
     survives_worker_loss: bool
+    duplicates_stragglers: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a run tells its listeners. Events may come from any thread."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 
 class JobStarted(NamedTuple):
@@ -21,6 +21,13 @@ class TaskFinished(NamedTuple):
     ended: float
     records: int  # read by the task
     nbytes: int  # of the text, arrays and tables among its input; other objects count nothing
+    warnings: Sequence[str] = ()
+
+
+class TaskRepeated(NamedTuple):
+    stage: str
+    partitions: range
+    cause: Literal["lost", "slow"]
 
 
 class LoopStarted(NamedTuple):
@@ -35,7 +42,9 @@ class LoopEnded(NamedTuple):
     """The loop finished or failed."""
 
 
-Event: TypeAlias = JobStarted | JobEnded | TaskFinished | LoopStarted | RoundFinished | LoopEnded
+Event: TypeAlias = (
+    JobStarted | JobEnded | TaskFinished | TaskRepeated | LoopStarted | RoundFinished | LoopEnded
+)
 Listener: TypeAlias = Callable[[Event], None]
 
 

@@ -15,10 +15,11 @@ from typing import Any, Protocol, TypeAlias
 
 from dryas.runtime.bundles import Assignment, Bundle, Report
 from dryas.runtime.engine import Capabilities
-from dryas.runtime.events import Listener
+from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Exchange, Handle, Job, Narrow, Stage
 from dryas.runtime.program import Program, current_program
 from dryas.runtime.shipping import Packed
+from dryas.runtime.stragglers import WATCH_SECONDS, Pace
 from dryas.runtime.walk import walk
 
 Ref: TypeAlias = Any
@@ -43,6 +44,9 @@ class Cluster(Protocol):
     def fetch(self, ref: Ref) -> Any:
         """Wait for a value. Raises `EngineError` once the cluster has given up on it."""
 
+    def wait(self, refs: Sequence[Ref], seconds: float) -> list[bool]:
+        """Which of them are done, once any is or the time is up."""
+
     def cancel(self, refs: Sequence[Ref]) -> None: ...
 
     def close(self) -> None: ...
@@ -65,7 +69,10 @@ Parts: TypeAlias = _Spread | list[Any]  # a list is the driver's own values
 
 class FuturesEngine:
     capabilities = Capabilities(
-        other_processes=True, keeps_data_resident=True, survives_worker_loss=True
+        other_processes=True,
+        keeps_data_resident=True,
+        survives_worker_loss=True,
+        duplicates_stragglers=True,
     )
 
     def __init__(self, cluster: Cluster, emit: Listener) -> None:
@@ -127,11 +134,16 @@ class FuturesEngine:
 
         waiting = map(submit, runs)
         running: deque[Sequence[Ref]] = deque()
+        watch = _Watch(self._cluster, sharers)
         try:
             running.extend(islice(waiting, ahead))
-            while running:
+            for finished, run in enumerate(runs):
+                if not stage.has_effects and watch.finds_first_slow(running, run, finished):
+                    self._emit(TaskRepeated(stage.name, run, "slow"))
+                    running[0] = self._first_of(running[0], submit(run))
                 report: Report = self._cluster.fetch(running[0][0])
                 bundles = running.popleft()[1:]
+                watch.pace.add(len(run), report.event.ended - report.event.started)
                 self._emit(report.event._replace(stage=stage.name))
                 yield report, bundles
                 if report.failure is not None:
@@ -140,6 +152,17 @@ class FuturesEngine:
         finally:
             if running:
                 self._cluster.cancel([ref for refs in running for ref in refs])
+
+    def _first_of(self, original: Sequence[Ref], duplicate: Sequence[Ref]) -> Sequence[Ref]:
+        winner, loser = original, duplicate
+        try:
+            while not any(done := self._cluster.wait([original[0], duplicate[0]], WATCH_SECONDS)):
+                pass
+            if not done[0]:
+                winner, loser = duplicate, original
+        finally:
+            self._cluster.cancel(loser)
+        return winner
 
     def _slots(self) -> int:
         if not self.workers or time.monotonic() > self._counted + _RECOUNT_SECONDS:
@@ -153,6 +176,30 @@ class FuturesEngine:
         if self._program is None or self._program[0] != program:
             self._program = program, self._cluster.put(Packed.of(program))
         return self._program[1]
+
+
+class _Watch:
+    """A cluster does not say when a task starts, so the clock runs from when none can be queued."""
+
+    def __init__(self, cluster: Cluster, slots: int) -> None:
+        self._cluster, self._slots = cluster, slots
+        self._all_started: dict[Ref, float] = {}
+        self.pace = Pace()
+
+    def finds_first_slow(self, running: Sequence[Sequence[Ref]], run: range, finished: int) -> bool:
+        """Wait until the first task is done, or deserves a duplicate."""
+        first = running[0][0]
+        while self._slots > 1 and not self._cluster.wait([first], WATCH_SECONDS)[0]:
+            reports = [refs[0] for refs in running]
+            done = self._cluster.wait(reports, 0)
+            unfinished = [ref for ref, is_done in zip(reports, done, strict=True) if not is_done]
+            now = time.monotonic()
+            if len(unfinished) <= self._slots:
+                self._all_started = {ref: self._all_started.get(ref, now) for ref in unfinished}
+            is_late = len(unfinished) < self._slots and len(unfinished) <= finished + sum(done)
+            if is_late and self.pace.is_slow(len(run), now - self._all_started.get(first, now)):
+                return True
+        return False
 
 
 def _adopt(values: Sequence[Any]) -> Parts:

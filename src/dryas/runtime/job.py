@@ -31,6 +31,7 @@ class Stage:
     splits: int = 0  # the consumers of the exchange that it feeds; a value is {consumer: share}
     # If it only expects to release the GIL: whether its tasks in this process have held it instead.
     holds_gil_after_all: Callable[[], bool] | None = None
+    has_effects: bool = False  # outside dryas, so no two attempts at a task may run at once
 
 
 @dataclass(frozen=True, eq=False)

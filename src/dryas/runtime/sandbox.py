@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from dryas.children import Child
-from dryas.errors import CaptureError, EngineError, TaskError
+from dryas.errors import CaptureError, EngineError, TaskError, warn
 from dryas.runtime.job import Output
 from dryas.runtime.per_worker import while_making
 from dryas.runtime.program import running_program
@@ -158,6 +158,8 @@ def serve(descriptor: int) -> None:
     with suppress(EOFError, ConnectionError):
         while parent.poll(None):
             result = run_task(obey, [0], lambda _: parent.recv())
+            for message in result.warnings:
+                warn(message)
             sys.stdout.flush()
             try:
                 parent.send(("done", Packed.of(result.failure or result.values[0])))

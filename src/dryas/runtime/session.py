@@ -4,12 +4,14 @@ import inspect
 import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.runtime.engine import Engine, Settings
+from dryas.runtime.events import Event, JobEnded, TaskFinished
 from dryas.runtime.job import Handle
 from dryas.runtime.memory import for_each_task
 
@@ -20,15 +22,25 @@ _QUICK_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
 class Session:
     def __init__(self, name: str, settings: Settings, options: Mapping[str, Any]) -> None:
         factory = _find_engine(name)
+        self._warnings: list[str] = []  # from tasks, on any thread
+        self._listener, settings = settings.emit, replace(settings, emit=self.emit)
         if options:
             try:
                 inspect.signature(factory).bind(settings, **options)
             except TypeError as error:
                 raise InputError(f"engine {name!r} {error}; see docs/engines.md") from None
         self.engine: Engine = factory(settings, **options)
-        self.emit = settings.emit
         self.task_memory = for_each_task(settings.memory, self.engine.workers)
         self.resident: WeakKeyDictionary[object, Handle] = WeakKeyDictionary()
+
+    def emit(self, event: Event) -> None:
+        if type(event) is TaskFinished:
+            self._warnings += event.warnings
+        self._listener(event)
+        if type(event) is JobEnded and self._warnings:
+            messages, self._warnings = self._warnings, []
+            for message in dict.fromkeys(messages):
+                warn(message)
 
     def close(self) -> None:
         self.resident.clear()

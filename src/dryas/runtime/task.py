@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from dryas.errors import TaskError
+from dryas.errors import TaskError, task_warnings
 from dryas.runtime.blas import single_threaded_blas
 from dryas.runtime.events import TaskFinished
 from dryas.runtime.job import StageFunction
@@ -26,11 +26,10 @@ class TaskResult(NamedTuple):
     ended: float
     records: int
     nbytes: int
+    warnings: Sequence[str] = ()
 
     def event(self, stage: str, worker: str) -> TaskFinished:
-        return TaskFinished(
-            stage, len(self.values), worker, self.started, self.ended, self.records, self.nbytes
-        )
+        return TaskFinished(stage, len(self.values), worker, *self[2:])
 
 
 def inside_task() -> bool:
@@ -57,6 +56,8 @@ def run_task(
     started = time.time()
     outer = vars(_this_thread).copy()
     _this_thread.in_task, _this_thread.cores = True, cores
+    warnings: list[str] = []
+    token = task_warnings.set(warnings)
     try:
         with single_threaded_blas:
             for partition in partitions:
@@ -71,6 +72,7 @@ def run_task(
     except BaseException as error:  # sys.exit() in a task must not end its worker
         failure = TaskError(error)
     finally:
+        task_warnings.reset(token)
         _this_thread.in_task = False
         vars(_this_thread).update(outer)
-    return TaskResult(values, failure, started, time.time(), records, nbytes)
+    return TaskResult(values, failure, started, time.time(), records, nbytes, warnings)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from dryas.errors import task_warnings
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
 from dryas.runtime.job import Output
@@ -15,13 +16,14 @@ def map_on_threads(
 ) -> Iterator[Any]:
     """The results in order, up to the first failure."""
     threads, crew = min(most, task_cores()), Crew()
+    collected: Any = task_warnings.get()
     try:
         for chunk in chunks:
             if threads == 1:
                 yield from map(function, chunk)
                 continue
             deal = Deal(len(chunk), threads, lazy=False)
-            compute = partial(_compute, function, chunk, deal)
+            compute = partial(_compute, function, chunk, deal, collected)
             try:
                 for _ in range(min(threads, len(chunk)) - 1):
                     crew.start(partial(deal.assist, compute))
@@ -32,7 +34,14 @@ def map_on_threads(
         crew.dismiss()
 
 
-def _compute(function: Callable[[Any], Any], chunk: Sequence[Any], deal: Deal, run: range) -> None:
+def _compute(
+    function: Callable[[Any], Any],
+    chunk: Sequence[Any],
+    deal: Deal,
+    collected: list[str],
+    run: range,
+) -> None:
     """As a task of its own, in which BLAS has one thread and a query runs serially."""
     result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
+    collected += result.warnings
     deal.finish(run.start, result.values, result.failure)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.apps.checkpoints import checksum
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
 from dryas.apps.clustering.plot import save_plot
@@ -36,6 +37,7 @@ class KMeansResult:
     columns: tuple[str, ...] | None  # the coordinates' names, if the input has any
     left_out: tuple[str, ...]  # columns that hold no coordinates
     title_rows: int  # rows of text above the table, which were skipped
+    resumed_at: int  # the rounds that came from a checkpoint
 
 
 def kmeans(
@@ -53,13 +55,15 @@ def kmeans(
     output: Output = None,
     labels: Output = None,
     plot: Output = None,
+    checkpoint: Output = None,
 ) -> KMeansResult:
     """Cluster points, from paths, an array or a query, by exact Lloyd rounds.
 
     `init` is "kmeans++", "first", or the centers as an array or a file. Of `restarts` seeded
     starts, the least inertia wins. Rounds stop at `max_iter`, or when the centers' squared steps
     add up to at most `tol` times the mean variance of the coordinates. `output`, `labels` and
-    `plot` name files to write; they appear together or not at all.
+    `plot` name files to write; they appear together or not at all. With a `checkpoint` folder, the
+    same call continues where a stopped one was.
 
     >>> dryas.apps.kmeans([0.0, 1.0, 10.0, 11.0], 2, init="first").centers
     array([[ 0.5],
@@ -87,17 +91,26 @@ def kmeans(
         )
     given = starts.given_centers(init, data, k, encoding) if method == "given" else None
 
+    if checkpoint is not None:
+        checksums = data.query.map_batches(checksum, releases_gil=True).collect()
+        key = "kmeans", checksums, int(k), float(tol), method, int(seed), given
+
     def run(restart: int) -> KMeansResult:
         if method == "kmeans++":
             start = starts.kmeans_plus_plus(data, k, np.random.default_rng([seed, restart]))
         else:
             start = starts.first_points(data, k) if given is None else given
-        return _result(data, *lloyd(data, start, max_iter, tol))
+        saving: dict[str, Any] = {}
+        if checkpoint is not None:
+            folder = os.path.join(checkpoint, f"start-{restart}") if restart else checkpoint
+            saving = {"checkpoint": folder, "checkpoint_key": key}
+        loop = lloyd(data, start, max_iter, tol, **saving)
+        return _result(data, loop.state[0], loop.rounds, loop.converged, loop.resumed_at)
 
     if (distinct := starts.few_distinct_points(data, k)) is not None:
         message = f"there are only {len(distinct)} distinct points, so {k} centers include repeats"
         warn(message)
-        best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True)
+        best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True, 0)
     else:
         best = min(map(run, range(restarts)), key=lambda result: result.inertia)
     _write(best, data, paths)
@@ -126,7 +139,9 @@ def _start_method(init: Any) -> str:
     return "given"
 
 
-def _result(points: Points, centers: Doubles, rounds: int, converged: bool) -> KMeansResult:
+def _result(
+    points: Points, centers: Doubles, rounds: int, converged: bool, resumed_at: int
+) -> KMeansResult:
     rounded: NDArray[Any] = centers.astype(points.dtype)
     names = points.columns.chosen_names if points.columns.named else None
     return KMeansResult(
@@ -137,6 +152,7 @@ def _result(points: Points, centers: Doubles, rounds: int, converged: bool) -> K
         names,
         points.columns.left_out,
         points.title_rows,
+        resumed_at,
     )
 
 

@@ -1,7 +1,7 @@
 """Lloyd's algorithm as a loop over one query: label every point, then move each center."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,32 +17,29 @@ from dryas.kernels.nearest import (
     nearest,
 )
 
-
-class _State(NamedTuple):
-    centers: Doubles
-    movement: float  # the sum of the centers' squared steps
+_State: TypeAlias = tuple[Doubles, float]  # the centers, and the sum of their squared last steps
 
 
-def lloyd(points: Points, start: Doubles, max_iter: int, tol: float) -> tuple[Doubles, int, bool]:
-    """The centers, the rounds that they took, and whether they came to rest."""
+def lloyd(
+    points: Points, start: Doubles, max_iter: int, tol: float, **checkpoint: Any
+) -> dryas.Loop[_State]:
     origin = amid(start, points.dtype)
 
     def one_round(state: _State) -> _State:
-        book = codebook(state.centers, origin)
+        old, _ = state
+        book = codebook(old, origin)
         totals = points.query.map_batches(partial(_totals, book), releases_gil=True).reduce(np.add)
         if not totals[:, -1].all():
             totals = _reseeded(points, book, origin, totals)
         sums, counts = totals[:, :-1], totals[:, -1:]
-        centers = np.where(counts > 0, origin + sums / np.maximum(counts, 1), state.centers)
-        return _State(centers, float(np.square(centers - state.centers).sum()))
+        centers = np.where(counts > 0, origin + sums / np.maximum(counts, 1), old)
+        return centers, float(np.square(centers - old).sum())
 
-    loop = dryas.iterate(
-        one_round,
-        _State(start, np.inf),
-        until=lambda _, new: new.movement <= tol * points.variance,
-        max_rounds=max_iter,
-    )
-    return loop.state.centers, loop.rounds, loop.converged
+    def is_at_rest(_: _State, new: _State) -> bool:
+        return new[1] <= tol * points.variance
+
+    first: _State = start, np.inf
+    return dryas.iterate(one_round, first, until=is_at_rest, max_rounds=max_iter, **checkpoint)
 
 
 def label(points: Points, centers: Floats) -> tuple[Labels, float]:

@@ -68,7 +68,8 @@ def each(
     sweep_abandoned(folder / SCRATCH)
     query = dryas.from_iterable(jobs, partitions=min(len(jobs), _MOST_PARTITIONS))
     try:
-        outcomes = query.map_partitions(partial(_run, runner), releases_gil=True).collect()
+        run = partial(_run, runner)
+        outcomes = query.map_partitions(run, releases_gil=True, has_effects=True).collect()
     except BaseException:
         runner.stopped = True
         _wait_until_empty(folder / SCRATCH)

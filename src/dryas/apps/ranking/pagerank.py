@@ -36,6 +36,7 @@ class PageRankResult:
     node_count: int  # in the whole graph
     edge_count: int  # each direction apart, and repeats only if weighted
     read_as: str  # such as "adjacency lists"
+    resumed_at: int  # the rounds that came from a checkpoint
 
 
 def pagerank(
@@ -52,12 +53,14 @@ def pagerank(
     header: bool | None = None,
     encoding: str = "utf-8",
     output: str | os.PathLike[str] | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> PageRankResult:
     """Rank the nodes of a graph: paths, a SciPy matrix, a table, or a query or list of pairs.
 
     Ranks sum to 1, and a sink spreads its rank evenly. A repeated edge counts once, unless
     `weighted`. Rounds stop when a step is shorter than `tol` times the length of the ranks, or
     after exactly `iterations`. `top` shortens the result; the file `output` has every node.
+    With a `checkpoint` folder, the same call continues where a stopped one was.
 
     >>> result = dryas.apps.pagerank([("a", "b")])
     >>> result.nodes, result.ranks.round(4)
@@ -74,9 +77,9 @@ def pagerank(
     source = read_graph(graph, Reading(bool(weighted), format, wanted, header, encoding))
     built = _build(source, undirected=undirected, weighted=bool(weighted))
     if iterations is None:
-        loop = power_method(built, float(damping), tol, MOST_ROUNDS)
+        loop = power_method(built, float(damping), tol, MOST_ROUNDS, checkpoint)
     else:
-        loop = power_method(built, float(damping), 0, iterations)
+        loop = power_method(built, float(damping), 0, iterations, checkpoint)
     built.blocks.uncache()
     if not (converged := loop.state.change < tol):
         warn(
@@ -91,7 +94,13 @@ def pagerank(
         _write(output, nodes, ranks)
     counts = len(nodes), built.edges
     return PageRankResult(
-        nodes[:top], ranks[:top], loop.rounds, converged, *counts, source.description
+        nodes[:top],
+        ranks[:top],
+        loop.rounds,
+        converged,
+        *counts,
+        source.description,
+        loop.resumed_at,
     )
 
 

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import dryas
+from dryas.apps.checkpoints import checksum
 from dryas.apps.ranking.graph import Block, Graph
 from dryas.columns.large import frozen
 from dryas.errors import InputError
@@ -15,13 +16,17 @@ from dryas.kernels.graphs import Doubles, pull, settle
 
 
 class State(NamedTuple):
+    """A checkpoint holds it under this name."""
+
     ranks: Doubles  # which each round overwrites
     shares: Doubles  # what a node passes along an edge of weight 1
     stranded: float  # the rank of the sinks
     change: float  # the length of the last step, over that of the ranks
 
 
-def power_method(graph: Graph, damping: float, tol: float, max_rounds: int) -> dryas.Loop[State]:
+def power_method(
+    graph: Graph, damping: float, tol: float, max_rounds: int, checkpoint: Any
+) -> dryas.Loop[State]:
     """It stops early once the change is below `tol`."""
     count, is_sink = len(graph.outflow), graph.outflow == 0
     with np.errstate(over="ignore"):
@@ -42,7 +47,22 @@ def power_method(graph: Graph, damping: float, tol: float, max_rounds: int) -> d
         return State(state.ranks, shares, stranded, math.sqrt(step / norm))
 
     start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
-    return dryas.iterate(one_round, start, until=lambda _, s: s.change < tol, max_rounds=max_rounds)
+    key = None
+    if checkpoint is not None:
+        checksums = graph.blocks.map_partitions(_checksums, releases_gil=True).collect()
+        key = "pagerank", checksums, checksum(graph.numbers), damping, float(tol)
+    return dryas.iterate(
+        one_round,
+        start,
+        until=lambda _, new: new.change < tol,
+        max_rounds=max_rounds,
+        checkpoint=checkpoint,
+        checkpoint_key=key,
+    )
+
+
+def _checksums(blocks: Iterable[Block]) -> list[Any]:
+    return [checksum(block.sources, block.targets, block.weights) for block in blocks]
 
 
 def _pull(shares: Doubles, blocks: Iterable[Block]) -> list[tuple[int, Doubles]]:

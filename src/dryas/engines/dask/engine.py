@@ -10,7 +10,7 @@ from itertools import cycle
 from typing import Any
 
 import dask.config
-from distributed import Client, Future, KilledWorker, default_client
+from distributed import Client, Future, KilledWorker, default_client, wait
 
 from dryas.engines.dask.launcher import local_cluster
 from dryas.engines.joining import check_reachable, warn_of_unused
@@ -84,6 +84,12 @@ class _Dask:
             ) from None
         except (CancelledError, OSError, ImportError) as error:
             raise EngineError(f"Dask gave up on a task: {error}") from None
+
+    def wait(self, refs: Sequence[Ref], seconds: float) -> list[bool]:
+        if seconds and not any(ref.done() for ref in refs):
+            with suppress(TimeoutError, CancelledError), self._client.as_current():
+                wait(list(refs), seconds, "FIRST_COMPLETED")
+        return [ref.done() for ref in refs]
 
     def cancel(self, refs: Sequence[Ref]) -> None:
         for ref in refs:

@@ -39,7 +39,10 @@ class LocalEngine:
     """With `isolate`, Python stages never run in the driver, so none can crash it."""
 
     capabilities = Capabilities(
-        other_processes=True, keeps_data_resident=True, survives_worker_loss=True
+        other_processes=True,
+        keeps_data_resident=True,
+        survives_worker_loss=True,
+        duplicates_stragglers=True,
     )
 
     def __init__(self, settings: Settings, *, isolate: bool = False) -> None:

@@ -1,18 +1,33 @@
 """Moves a stage of Python from the calling thread to the pool, once that will pay."""
 
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from dryas.engines.local.pool import Pool, WorkerLostError
 from dryas.engines.local.slot import Slot
 from dryas.errors import EngineError
 from dryas.runtime.dealing import Deal, next_run_length
-from dryas.runtime.events import Listener
+from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
+from dryas.runtime.stragglers import WATCH_SECONDS, Pace
 from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
 from dryas.runtime.walk import inputs_of
 
 ATTEMPTS = 3  # of a partition whose process dies
+
+
+@dataclass(eq=False)
+class _Task:
+    """A run of partitions, which a duplicate may be computing too."""
+
+    run: range
+    started: float = field(default_factory=time.monotonic)
+    has_duplicate: bool = False
+    decided: threading.Lock = field(default_factory=threading.Lock)  # the first result takes it
 
 
 class Offload:
@@ -31,52 +46,78 @@ class Offload:
         self._stage, self._sources, self._reused = stage, sources, reused
         self._deal, self._pool, self._emit = deal, pool, emit
         self._function, self._sharers = Slot(stage.function), sharers
+        self._running: list[_Task] = []
+        self._pace, self._choosing = Pace(), threading.Lock()
 
     def feed(self, *, replaces_caller: bool) -> None:
         """Keep one process busy. One process takes the caller's place, once that is free."""
-        try:
+        with suppress(WorkerLostError, EngineError, OSError):  # its first task will meet that again
             self._pool.give_back(self._pool.borrow())
-        except (EngineError, OSError) as error:
-            if run := self._deal.take(wait=True):
-                self._deal.finish(run.start, [], error)
-            return
         if replaces_caller:
             self._deal.relieve_caller()
         length = 1
-        while run := self._deal.take(length, wait=True):
-            try:
-                length = next_run_length(self._run(run))
-            except WorkerLostError:
-                self._retry(run)
-            except Exception as error:
-                self._deal.finish(run.start, [], error)
-
-    def _retry(self, run: range) -> None:
-        """Partition by partition, so that only the one that kills its process takes the blame."""
-        for partition in run:
-            try:
-                if self._run_despite_deaths(partition).failure is not None:
-                    return
-            except Exception as error:
-                self._deal.finish(partition, [], error)
+        while True:
+            if run := self._deal.take(length):
+                length = self._see_through(run)
+            elif not self._deal.wait_for_work(WATCH_SECONDS):
                 return
+            elif task := self._straggler():
+                self._emit(TaskRepeated(self._stage.name, task.run, "slow"))
+                with suppress(Exception):  # the first attempt still answers for it
+                    self._attempt(task)
 
-    def _run_despite_deaths(self, partition: int) -> TaskResult:
-        for _ in range(ATTEMPTS - 1):
-            if self._deal.cancelled:
-                raise EngineError("the job was cancelled")
-            try:
-                return self._run(range(partition, partition + 1))
-            except WorkerLostError as error:
-                cause = str(error)
-        raise EngineError(
-            f"partition {partition} of {self._stage.name} lost its worker process {ATTEMPTS} "
-            f"times; the last one {cause}. Look for a crash in native code, or a lack of memory"
-        )
+    def _see_through(self, run: range) -> int:
+        """Returns how many partitions to take next."""
+        if isinstance(outcome := self._run(run), TaskResult):
+            return next_run_length(outcome)
+        # Partition by partition, so that only the one that kills its process takes the blame.
+        for partition in run if isinstance(outcome, WorkerLostError) else ():
+            for _ in range(ATTEMPTS - 1):
+                self._emit(TaskRepeated(self._stage.name, range(partition, partition + 1), "lost"))
+                outcome = self._run(range(partition, partition + 1))
+                if not isinstance(outcome, WorkerLostError):
+                    break
+            else:
+                message = (
+                    f"partition {partition} of {self._stage.name} lost its worker process "
+                    f"{ATTEMPTS} times; the last one {outcome}. Look for a crash in native code, "
+                    "or a lack of memory"
+                )
+                self._deal.finish(partition, [], EngineError(message))
+                break
+            if self._deal.cancelled or getattr(outcome, "failure", None):
+                break
+        return 1
 
-    def _run(self, run: range) -> TaskResult:
+    def _run(self, run: range) -> TaskResult | WorkerLostError | None:
+        """None if the run needs no more work, though this attempt gave no result."""
+        self._running.append(task := _Task(run))
+        try:
+            return self._attempt(task)
+        except Exception as error:
+            if self._deal.cancelled or not task.decided.acquire(blocking=False):
+                return None
+            if isinstance(error, WorkerLostError):
+                return error
+            self._deal.finish(run.start, [], error)
+            return None
+        finally:
+            self._running.remove(task)
+
+    def _straggler(self) -> _Task | None:
+        if self._stage.has_effects or not self._deal.is_mostly_done():
+            return None
+        with self._choosing:
+            for task in list(self._running):
+                age = time.monotonic() - task.started
+                if not task.has_duplicate and self._pace.is_slow(len(task.run), age):
+                    task.has_duplicate = True
+                    return task
+        return None
+
+    def _attempt(self, task: _Task) -> TaskResult:
         stage, deal = self._stage, self._deal
-        inputs = {partition: inputs_of(stage, self._sources, partition) for partition in run}
+        inputs = {partition: inputs_of(stage, self._sources, partition) for partition in task.run}
         process = self._pool.borrow()
         try:
             result = process.run(
@@ -86,18 +127,20 @@ class Offload:
                 inputs,
                 self._reused,
                 self._surroundings,
-                lambda: deal.cancelled,
+                lambda: deal.cancelled or task.decided.locked(),
             )
         finally:
             self._pool.give_back(process)
-        self._emit(result.event(stage.name, process.name))
         slots = [
             {consumer: Slot(parcel=share) for consumer, share in value.items()}
             if stage.splits
             else Slot(parcel=value)
             for value in result.values
         ]
-        deal.finish(run.start, slots, result.failure)
+        self._emit(result.event(stage.name, process.name))
+        if task.decided.acquire(blocking=False):
+            self._pace.add(len(slots), result.ended - result.started)
+            deal.finish(task.run.start, slots, result.failure)
         return result
 
     @cached_property

@@ -62,12 +62,16 @@ class Process:
     def alive(self) -> bool:
         return not self._child.ended
 
+    @property
+    def has_died(self) -> bool:
+        return self._child.process.poll() is not None
+
     def wait_until_ready(self) -> None:
         if not self._ready:
             try:
                 self._ready = bool(self._tasks.recv())
             except (EOFError, OSError):
-                raise EngineError(f"a worker process {self.kill()} as it started") from None
+                raise WorkerLostError(f"{self.kill()} as it started") from None
 
     def run(
         self,
@@ -126,7 +130,7 @@ class Process:
         with suppress(EOFError, OSError):
             self._tasks.send(request)
             while not self._tasks.poll(_POLL_SECONDS):
-                if abandoned() or self._child.process.poll() is not None:
+                if abandoned() or self.has_died:
                     raise EOFError
             reply: tuple[TaskResult, Parcel | None] = self._tasks.recv()
             return reply
@@ -152,6 +156,10 @@ class Pool:
     def borrow(self) -> Process:
         """A process that is ready for a task; starting one takes a moment."""
         with self._changed:
+            for dead in [each for each in self._idle if each.has_died]:
+                dead.kill()
+                self._idle.remove(dead)
+                self._all.remove(dead)
             self._changed.wait_for(lambda: self._idle or len(self._all) < self._size)
             if self._closed:
                 raise EngineError("the engine was closed while a query was still being read")
@@ -162,7 +170,7 @@ class Pool:
                 self._all.append(process)
         try:
             process.wait_until_ready()
-        except EngineError:
+        except WorkerLostError:
             self.give_back(process)
             raise
         return process

@@ -107,6 +107,7 @@ class Rank:
             max(result.ended for result in results),
             sum(result.records for result in results),
             sum(result.nbytes for result in results),
+            [message for result in results for message in result.warnings],
         )
 
     def _open(self, dataset: int) -> dict[int, Any]:

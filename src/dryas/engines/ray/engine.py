@@ -61,6 +61,11 @@ class _Ray:
             reason = str(error).strip().splitlines()[-1]
             raise EngineError(f"Ray gave up on a task ({type(error).__name__}): {reason}") from None
 
+    def wait(self, refs: Sequence[Ref], seconds: float) -> list[bool]:
+        wanted = 1 if seconds else len(refs)
+        done = set(ray.wait(list(refs), num_returns=wanted, timeout=seconds, fetch_local=False)[0])
+        return [ref in done for ref in refs]
+
     def cancel(self, refs: Sequence[Ref]) -> None:
         if ray.is_initialized():
             # Ray can abort the driver if a task is cancelled just as it is being sent out.

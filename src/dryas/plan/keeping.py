@@ -1,0 +1,138 @@
+"""Lays out the saving of a query's partitions, and their return with the same partitioning."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from dryas.columns.batches import Batch
+from dryas.errors import InputError, StoreError, warn
+from dryas.lambdas import expressions
+from dryas.operators.sinks import Store
+from dryas.operators.step import Gil, PerPartition
+from dryas.plan.chain import Chain
+from dryas.plan.nodes import Compound, Node, Placement, Source
+from dryas.plan.planner import Planner
+from dryas.store import documents
+from dryas.store.blocks import portable, restored
+from dryas.store.checkpoint import Checkpoint
+from dryas.store.folders import reason
+
+_LAYOUT = "layout.json"
+
+
+def as_json(placement: Placement) -> dict[str, Any] | None:
+    keys = [key for key in map(expressions.as_json, placement.keys) if key is not None]
+    return {"scheme": placement.scheme, "keys": sorted(keys, key=str)} if keys else None
+
+
+@dataclass(frozen=True)
+class Placed:
+    """As `as_json` wrote down."""
+
+    partitioning: dict[str, Any]
+    classes: Mapping[str, type]
+    keeps_records = True
+
+    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+        keys = (expressions.of_json(key, self.classes) for key in self.partitioning["keys"])
+        return chain.placed(*keys, scheme=self.partitioning["scheme"])
+
+
+def placed(source: Source, partitioning: Any, classes: Mapping[str, type]) -> Node:
+    if partitioning is None:
+        return source
+    return Compound((source,), source.partitions, Placed(partitioning, classes), False)
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    """Each task saves its partition; or finds it saved, and then computes nothing."""
+
+    checkpoint: Checkpoint
+    keeps_records = True
+
+    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+        if not planner.explains:
+            self._note_layout(chain)
+        label = f"checkpoint in {self.checkpoint.folder}"
+        step = PerPartition(label, partial(_load_or_save, self.checkpoint), Gil.UNAFFECTED)
+        return chain.then(step)._replace(example=chain.example, placement=chain.placement)
+
+    def _note_layout(self, chain: Chain) -> None:
+        folder = self.checkpoint.folder
+        if (layout := _layout(self.checkpoint)) is None:
+            content = {"partitions": chain.partitions, "partitioning": as_json(chain.placement)}
+            try:
+                folder.write(_LAYOUT, [documents.encode("layout", content)])
+            except OSError as error:
+                raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
+        elif layout["partitions"] != chain.partitions:
+            raise InputError(
+                f"the checkpoint in {folder} has {layout['partitions']} partitions, and this query "
+                f"{chain.partitions}; use another folder"
+            )
+
+
+def checkpointed(node: Node, checkpoint: Checkpoint) -> Node:
+    """If every partition is saved, not even the stages behind the last are run."""
+    saving = Compound((node,), node.partitions, Checkpointed(checkpoint), looks_at_data=False)
+    whole = saved_whole(checkpoint)
+    return saving if whole is None else Compound((whole,), whole.partitions, InPlaceOf(node), False)
+
+
+@dataclass(frozen=True)
+class InPlaceOf:
+    """Changes nothing; but a later checkpoint knows these records by the node that made them."""
+
+    node: Node
+
+    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+        return chain
+
+
+def has_every_part(checkpoint: Checkpoint) -> bool:
+    layout, names = _layout(checkpoint), set(checkpoint.folder.listing())
+    return layout is not None and names.issuperset(map(_part, range(layout["partitions"])))
+
+
+def saved_whole(checkpoint: Checkpoint) -> Node | None:
+    """The saved records, if all of them are there and sound."""
+    with suppress(OSError):
+        if has_every_part(checkpoint) and (layout := _layout(checkpoint)):
+            parts = range(layout["partitions"])
+            for index in parts:
+                checkpoint.checked(_part(index))
+            origin = partial(str, checkpoint.folder)
+            source = Source("checkpoint", parts, partial(_load, checkpoint), origin=origin)
+            return placed(source, layout["partitioning"], checkpoint.classes)
+    return None
+
+
+def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:
+    return documents.read([checkpoint.folder], _LAYOUT, "layout").content
+
+
+def _part(index: int) -> str:
+    return f"part-{index:05}"
+
+
+def _load(checkpoint: Checkpoint, index: int) -> list[Batch]:
+    return [restored(*batch) for batch in checkpoint.load(_part(index))]
+
+
+def _load_or_save(checkpoint: Checkpoint, index: int, batches: Iterator[Batch]) -> list[Batch]:
+    try:
+        return _load(checkpoint, index)
+    except FileNotFoundError:
+        pass
+    except OSError:
+        warn(f"a damaged partition in {checkpoint.folder} was computed again")
+    block = Store().drain(batches)
+    try:
+        checkpoint.folder.read(_LAYOUT)  # or else this worker has a folder of its own there
+        checkpoint.save(_part(index), list(map(portable, block)))
+    except OSError as error:
+        warn(f"a worker cannot save in {checkpoint.folder} ({reason(error)}); the run goes on")
+    return block

@@ -1,0 +1,121 @@
+"""Writes a query into a store, and makes a source of a dataset."""
+
+import base64
+from contextlib import closing
+from functools import partial, reduce
+from typing import Any
+
+from dryas.columns.arrow import pa
+from dryas.columns.batches import records
+from dryas.columns.kinds import Objects
+from dryas.errors import InputError
+from dryas.operators.step import Gil, PerPartition
+from dryas.plan.chain import Chain
+from dryas.plan.execution import Executor, OwnErrors
+from dryas.plan.keeping import as_json, placed
+from dryas.plan.nodes import Compound, Node, Source
+from dryas.plan.scanning import schema_of
+from dryas.store import partitions
+from dryas.store.encoding import common_type, decode, of_arrow
+from dryas.store.forms import UnfitError, describe, kind_of, kinds_within, merged
+from dryas.store.manifest import Manifest
+from dryas.store.store import Duration, Store, seconds_of
+
+_NOT_PLAIN = {"row", "object", "tuple", "numpy", "array"}  # Arrow alone would give other types
+
+
+def write(
+    executor: Executor,
+    node: Node,
+    store: Store,
+    name: str,
+    *,
+    replace: bool,
+    lease: Duration | None,
+    allow_pickle: bool,
+) -> None:
+    seconds, schema, found = seconds_of(lease, "lease"), schema_of(node), {}
+
+    def build(_: Any, chain: Chain) -> Chain:
+        found["partitioning"] = as_json(chain.placement)
+        gil = Gil.HELD if isinstance(chain.example, Objects) else Gil.UNAFFECTED
+        put = partial(partitions.write, upload, schema, allow_pickle)
+        return chain.then(PerPartition(f"write_dataset({name!r})", put, gil))
+
+    with _checked(store)._uploading(name, replace) as upload:
+        writing = Compound((node,), node.partitions, build, looks_at_data=False)
+        with OwnErrors(), closing(executor.blocks(writing)) as blocks:
+            written = [each for block in blocks for each in records(block)]
+        description = _common_form(written, schema, allow_pickle)
+        upload.seal([each.part for each in written], seconds, **found, **description)
+
+
+def source(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
+    manifest, parts = _checked(store)._open(name)
+    if not allow_pickle and any(part.encoding == "pickle" for part in manifest.parts):
+        raise InputError(
+            f"the dataset {name!r} holds pickles, which can run any code as they load; if you "
+            "trust its writer, pass allow_pickle=True"
+        )
+    read: Any = partitions.read
+    example: Any = Objects([])
+    if manifest.arrow_type is not None:
+        arrow_type = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(manifest.arrow_type)))[0]
+        is_table = kind_of(manifest.form)[0] in ("row", "object") and not arrow_type.nullable
+        if is_table and not kinds_within(manifest.form) & _NOT_PLAIN:
+            table = partitions.RowReader(schema=pa.schema(arrow_type.type))
+            read = table.typed(cls, f"the dataset {name!r}")
+            example = read.example
+        elif manifest.form != "none":
+            example = decode(manifest.form, pa.array([], arrow_type.type))
+    if cls is not None and read is partitions.read and manifest.form != "none":
+        raise InputError(
+            f"schema= is for rows of plain values, and a record of {name!r} is a "
+            f"{describe(manifest.form)}; convert the records with map"
+        )
+    gil = Gil.HELD if isinstance(example, Objects) else Gil.UNAFFECTED
+    identity = [cls, *(part.sha256 for part in manifest.parts)]
+    node = Source(f"read_dataset({name!r})", parts, read, gil, example, origin=identity.copy)
+    return placed(node, _partitioning(manifest, cls), {})
+
+
+def _common_form(written: list[partitions.Written], schema: Any, allow_pickle: bool) -> Any:
+    tables = [each for each in written if each.part.encoding != "empty"]
+    if not tables and schema:
+        form, array = of_arrow(pa.array([], pa.struct(schema)))
+        tables = [written[0]._replace(form={"row": form["dict"]}, arrow_type=array.type)]
+    if any(each.part.encoding == "pickle" for each in tables):
+        return {}
+    try:
+        form = reduce(merged, (each.form for each in tables), "none")
+        common = common_type(each.arrow_type for each in tables)
+    except UnfitError as error:
+        if allow_pickle:  # each part carries its own form
+            return {}
+        raise partitions.refusal(error) from None
+    field = pa.field("value", common, nullable=any(e.has_none for e in tables) or form == "none")
+    return {"form": form, "arrow_type": base64.b64encode(pa.schema([field]).serialize()).decode()}
+
+
+def _partitioning(manifest: Manifest, cls: type | None) -> Any:
+    """A record that comes back as another class keeps only the keys that name its fields."""
+    partitioning, form = manifest.partitioning, manifest.form
+    if partitioning is None or form is None or "object" in kinds_within(form):
+        return None
+    if cls is None and kind_of(form)[0] != "object":
+        return partitioning
+    keys = list(filter(_reads_fields_by_name, partitioning["keys"]))
+    return {**partitioning, "keys": keys} if keys else None
+
+
+def _reads_fields_by_name(key: Any) -> bool:
+    if not isinstance(key, dict):
+        return isinstance(key, list)  # a constant, and not the record
+    is_field = key["call"] == "builtins.getattr" and isinstance(key["arguments"][0], str)
+    return is_field or all(map(_reads_fields_by_name, key["arguments"]))
+
+
+def _checked(store: Store) -> Store:
+    if not isinstance(store, Store):
+        raise TypeError(f"expected a dryas.Store, not {store!r}; make one with dryas.Store(roots)")
+    return store

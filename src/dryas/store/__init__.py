@@ -1,0 +1,1 @@
+"""What outlasts a run: sealed, replicated datasets, and checkpoints."""

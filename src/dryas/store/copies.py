@@ -1,0 +1,89 @@
+"""The copies of one part, and how to find a good one."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from dryas.errors import StoreError, warn
+from dryas.store.catalog import Catalog
+from dryas.store.folders import Folder
+from dryas.store.manifest import Manifest, Part
+
+
+@dataclass(frozen=True)
+class Copies:
+    dataset: str
+    index: int
+    part: Part
+    holders: Sequence[Folder]  # where a listing showed it
+    others: Sequence[Folder]  # where a repair may have moved it since
+
+    @property
+    def file(self) -> str:
+        return self.part.file(self.index)
+
+    def read(self) -> bytes:
+        for folder in (*self.holders, *self.others):
+            try:
+                if sha256(content := folder.read(self.file)).hexdigest() == self.part.sha256:
+                    return content
+            except OSError:
+                pass
+            self._skip(folder)
+        raise self._lost()
+
+    def stream(self) -> Iterator[bytes]:
+        """For a part of any size. It is read twice, so that no bad byte is passed on."""
+        for folder in (*self.holders, *self.others):
+            if self.is_good(folder):
+                return self.checked(folder, self.file)
+            self._skip(folder)
+        raise self._lost()
+
+    def is_good(self, folder: Folder) -> bool:
+        try:
+            return sum(map(len, self.checked(folder, self.file))) == self.part.nbytes
+        except OSError:
+            return False
+
+    def checked(self, folder: Folder, file: str) -> Iterator[bytes]:
+        return checked(folder.chunks(file), self.part.sha256, str(folder / file))
+
+    def _skip(self, folder: Folder) -> None:
+        if folder in self.holders:
+            warn(f"skipped a missing or damaged copy in {folder}; run `dryas store repair`")
+
+    def _lost(self) -> StoreError:
+        return StoreError(
+            f"partition {self.index} of the dataset {self.dataset!r} has no good copy; check that "
+            "every worker reaches every root, or else write the dataset again"
+        )
+
+
+def checked(chunks: Iterator[bytes], checksum: str, where: str) -> Iterator[bytes]:
+    found = sha256()
+    for chunk in chunks:
+        found.update(chunk)
+        yield chunk
+    if found.hexdigest() != checksum:
+        raise OSError(f"{where} changed while it was read")
+
+
+def data_folder(root: Folder, name: str, upload: str) -> Folder:
+    return root / "data" / name / upload
+
+
+def locate(catalog: Catalog, name: str, manifest: Manifest) -> list[Copies]:
+    """Of each part. They take turns at which root comes first, so that all disks share a read."""
+    holders = defaultdict(list)
+    folders = {root: data_folder(root, name, manifest.upload) for root in catalog.roots}
+    for root, files in catalog.gather(folders.__getitem__).items():
+        for file in files:
+            holders[file].append(folders[root])
+    located = []
+    for index, part in enumerate(manifest.parts):
+        own = holders[part.file(index)]
+        turn, others = index % max(1, len(own)), [f for f in folders.values() if f not in own]
+        located.append(Copies(name, index, part, own[turn:] + own[:turn], others))
+    return located

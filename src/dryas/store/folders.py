@@ -1,0 +1,155 @@
+"""A folder on a disk or behind an fsspec URL, in which a file appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path as LocalPath
+from typing import Any, BinaryIO, Self, TypeAlias
+
+from dryas.errors import InputError
+from dryas.formats.files import Path, is_url, local_name
+
+_CHUNK = 8 << 20  # bytes
+
+
+@dataclass(frozen=True)
+class Local:
+    base: str
+    inner: tuple[str, ...] = ()
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, inner=(*self.inner, name))
+
+    def __str__(self) -> str:
+        return os.path.join(self.base, *self.inner)
+
+    def listing(self) -> list[str]:
+        """Empty, if there is no such folder."""
+        with suppress(FileNotFoundError):
+            return sorted(os.listdir(str(self)))
+        return []
+
+    def read(self, name: str) -> bytes:
+        return LocalPath(str(self), name).read_bytes()
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with open(str(self / name), "rb") as file:
+            yield from _chunks(file)
+
+    def write(self, name: str, chunks: Iterable[Any]) -> None:
+        with self._draft(chunks) as draft:
+            draft.replace(draft.with_name(name))
+
+    def claim(self, name: str, content: bytes) -> None:
+        """Raises `FileExistsError` for all but the first writer."""
+        with self._draft([content]) as draft:
+            os.link(draft, draft.with_name(name))
+
+    def remove(self, name: str) -> None:
+        """A file, or a folder with all that it holds."""
+        with suppress(FileNotFoundError):
+            (shutil.rmtree if os.path.isdir(path := str(self / name)) else os.unlink)(path)
+
+    @contextmanager
+    def _draft(self, chunks: Iterable[Any]) -> Iterator[LocalPath]:
+        draft = LocalPath(str(self), f".{os.urandom(8).hex()}.draft")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.writelines(chunks)
+                file.flush()
+                os.fsync(file.fileno())
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+        folder = os.open(draft.parent, os.O_RDONLY)
+        with suppress(OSError):  # not every file system can
+            os.fsync(folder)  # so that the name, too, outlasts a power cut
+        os.close(folder)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """An object store commits an upload at once, so it needs no draft."""
+
+    base: str
+    inner: tuple[str, ...] = ()
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, inner=(*self.inner, name))
+
+    def __str__(self) -> str:
+        scheme, _, rest = self.base.partition("://")
+        public = rest.partition("?")[0].rpartition("@")[2]  # without a password or a token
+        return "/".join([f"{scheme}://{public}", *self.inner])
+
+    def listing(self) -> list[str]:
+        with suppress(FileNotFoundError), self._reached() as (system, path):
+            found = (each.rstrip("/") for each in system.ls(path, detail=False))
+            return sorted({os.path.basename(each) for each in found if each != path})
+        return []
+
+    def read(self, name: str) -> bytes:
+        with (self / name)._reached() as (system, path):
+            return bytes(system.cat_file(path))
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with (self / name)._reached() as (system, path), system.open(path, "rb") as file:
+            yield from _chunks(file)
+
+    def write(self, name: str, chunks: Iterable[Any]) -> None:
+        with (self / name)._reached() as (system, path):
+            system.makedirs(os.path.dirname(path), exist_ok=True)
+            if isinstance(chunks, list):
+                system.pipe_file(path, b"".join(chunks))
+                return
+            with system.open(path, "wb") as file:
+                for chunk in chunks:
+                    file.write(chunk)
+
+    def claim(self, name: str, content: bytes) -> None:
+        with (self / name)._reached() as (system, path):
+            system.makedirs(os.path.dirname(path), exist_ok=True)
+            system.pipe_file(path, content, mode="create")
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError), (self / name)._reached() as (system, path):
+            for file in system.find(path):  # `rm` would take the path for a glob
+                system.rm_file(file)
+            with suppress(OSError):  # only some systems have folders
+                system.rmdir(path)
+
+    @contextmanager
+    def _reached(self) -> Iterator[tuple[Any, str]]:
+        from fsspec.core import url_to_fs
+
+        try:
+            system, path = url_to_fs(self.base)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"{self} cannot be opened: {error}") from None
+        system.invalidate_cache()  # other processes write here too
+        try:
+            yield system, "/".join([path.rstrip("/"), *self.inner])
+        except OSError:
+            raise
+        except Exception as error:  # each service's library has types of its own
+            raise OSError(str(error).partition("\n")[0] or type(error).__name__) from error
+
+
+Folder: TypeAlias = Local | Remote
+
+
+def folder_at(path: Path) -> Folder:
+    if not (name := local_name(path)):
+        raise InputError("a folder's name is empty; give a path or a URL")
+    return Remote(name.rstrip("/")) if is_url(name) else Local(os.path.realpath(name))
+
+
+def reason(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK), b"")

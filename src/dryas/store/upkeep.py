@@ -1,0 +1,172 @@
+"""Checks a store, restores its copies, and removes what nobody needs."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from dryas.store import documents
+from dryas.store.catalog import Catalog, ConflictError, Entry, entry_file
+from dryas.store.copies import Copies, data_folder, locate
+from dryas.store.folders import Folder, reason
+from dryas.store.manifest import UPLOAD, Manifest
+from dryas.store.upload import ALIVE, HEARTBEAT_SECONDS, REPLACED
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong with a dataset. `repair` mends every kind but "lost"."""
+
+    dataset: str
+    kind: Literal["missing", "damaged", "lost"]
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.dataset}: {self.detail}"
+
+
+def verify(catalog: Catalog, name: str, replicas: int | None) -> Iterator[Fault]:
+    entry = catalog.entry(name)
+    if entry.is_lost:
+        yield Fault(name, "lost", "its entry in the catalog has no good copy")
+        return
+    yield from (Fault(name, "missing", f"{f} lacks the latest entry") for f in entry.found.missing)
+    yield from (Fault(name, "damaged", f"{f} has a damaged entry") for f in entry.found.damaged)
+    if entry.manifest is None:
+        return
+    wanted = _wanted(catalog, entry.manifest, replicas)
+    for copies, good in _inspect(catalog, name, entry.manifest):
+        for folder in (each for each in copies.holders if each not in good):
+            yield Fault(name, "damaged", f"{folder / copies.file} is damaged")
+        if not good:
+            yield _lost(copies)
+        elif (count := len(copies.holders)) < wanted:
+            yield Fault(name, "missing", f"partition {copies.index} has {count} of {wanted} copies")
+
+
+def repair(catalog: Catalog, name: str, replicas: int | None, load: Counter[str]) -> list[Fault]:
+    """What could not be mended. `load` counts each root's copies of the datasets so far."""
+    entry = catalog.entry(name)
+    if entry.found.content is None:
+        return list(verify(catalog, name, replicas))
+    faults = []
+    content = {key: entry.found.content[key] for key in ("time", "dataset")}
+    for folder in (*entry.found.missing, *entry.found.damaged):
+        try:
+            folder.write(entry_file(entry.generation), [documents.encode("dataset", content)])
+        except OSError as error:
+            faults.append(Fault(name, "missing", f"cannot write in {folder} ({reason(error)})"))
+    if entry.manifest is None:
+        return faults
+
+    folders = [data_folder(root, name, entry.manifest.upload) for root in catalog.roots]
+    inspected = list(_inspect(catalog, name, entry.manifest))
+    faults += (_lost(copies) for copies, good in inspected if not good)
+    mendable = [(copies, good) for copies, good in inspected if good]
+    wanted = _wanted(catalog, entry.manifest, replicas)
+    places = _spread([good for _, good in mendable], folders, wanted, load)
+    for (copies, good), chosen in zip(mendable, places, strict=True):
+        try:
+            for folder in (each for each in chosen if each not in good):
+                folder.write(copies.file, copies.checked(good[0], copies.file))
+            for folder in (each for each in copies.holders if each not in chosen):
+                folder.remove(copies.file)
+        except OSError as error:
+            faults.append(Fault(name, "missing", f"{folder / copies.file}: {reason(error)}"))
+    return faults
+
+
+def collect_garbage(catalog: Catalog, name: str, grace: float) -> Iterator[str]:
+    """Says what it removes."""
+    listings = catalog.gather(lambda root: root / "data" / name).values()
+    uploads = sorted({each for names in listings for each in names if UPLOAD.fullmatch(each)})
+    # Before the catalog is read, since a writer that has sealed takes its heartbeat away.
+    idle = [each for each in uploads if _is_idle(catalog, name, each, grace)]
+    entry = catalog.entry(name)
+    if entry.found.content is None:
+        return
+    if entry.manifest is not None and entry.manifest.has_expired:
+        with suppress(ConflictError):
+            remove(catalog, name, entry)
+            yield f"{name}: its lease had expired"
+    for upload in idle:
+        if entry.manifest is None or upload != entry.manifest.upload:
+            _remove_upload(catalog, name, upload)
+            yield f"{name}: the files of an unfinished or a replaced write ({upload})"
+    if entry.generation and entry.found.content["time"] < time.time() - _least(grace):
+        for generation in (each for each in catalog.generations(name) if each < entry.generation):
+            for root in catalog.roots:
+                (root / "catalog" / name).remove(entry_file(generation))
+
+
+def remove(catalog: Catalog, name: str, entry: Entry) -> None:
+    catalog.seal(name, entry.generation, None)
+    if entry.manifest is not None:
+        _remove_upload(catalog, name, entry.manifest.upload)
+
+
+def _remove_upload(catalog: Catalog, name: str, upload: str) -> None:
+    for root in catalog.roots:
+        (root / "data" / name).remove(upload)
+
+
+def _is_idle(catalog: Catalog, name: str, upload: str, grace: float) -> bool:
+    def times(file: str) -> Iterator[int]:
+        for root in catalog.roots:
+            with suppress(FileNotFoundError, ValueError):
+                yield int(data_folder(root, name, upload).read(file))
+
+    if replaced := max(times(REPLACED), default=0):
+        return replaced <= time.time() - grace
+    return max([int(upload.partition("-")[0]), *times(ALIVE)]) <= time.time() - _least(grace)
+
+
+def _least(grace: float) -> float:
+    """A writer is not taken for dead until it has missed a few heartbeats."""
+    return max(grace, 5 * HEARTBEAT_SECONDS)
+
+
+def _wanted(catalog: Catalog, manifest: Manifest, replicas: int | None) -> int:
+    return min(max(manifest.replicas, replicas or 1), len(catalog.roots))
+
+
+def _inspect(
+    catalog: Catalog, name: str, manifest: Manifest
+) -> Iterator[tuple[Copies, list[Folder]]]:
+    for copies in locate(catalog, name, manifest):
+        if copies.part.encoding != "empty":
+            yield copies, list(filter(copies.is_good, copies.holders))
+
+
+def _lost(copies: Copies) -> Fault:
+    return Fault(copies.dataset, "lost", f"partition {copies.index} has no good copy")
+
+
+def _spread(
+    held: Sequence[list[Folder]], folders: Sequence[Folder], wanted: int, load: Counter[str]
+) -> list[list[Folder]]:
+    """Where each part's copies belong: evenly, and as far as can be where they already are."""
+    places = [list(each) for each in held]
+    counts = Counter(folder for each in places for folder in each)
+
+    def burden(folder: Folder) -> tuple[int, int]:
+        return counts[folder], load[folder.base]
+
+    for own in places:
+        while len(own) < wanted:
+            own.append(min((each for each in folders if each not in own), key=burden))
+            counts[own[-1]] += 1
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for own in places:
+            source = max(own, key=burden)
+            target = min((each for each in folders if each not in own), key=burden, default=source)
+            gap = counts[source] - counts[target]
+            if gap > 1 or (gap == 1 and load[source.base] > load[target.base]):
+                own[own.index(source)], is_settled = target, False
+                counts.update({source: -1, target: 1})
+    load.update(folder.base for own in places for folder in own)
+    return places

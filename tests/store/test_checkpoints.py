@@ -1,0 +1,148 @@
+import os
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+
+import dryas
+from tests.programs import dryas_command, python
+from tests.stored import version_1
+
+
+def loop(folder, numbers=(1, 2), rate=2, initial=0.0, rounds=3, **options):
+    data = dryas.from_iterable(numbers)
+    return dryas.iterate(
+        lambda x: x * rate + data.sum(), initial, max_rounds=rounds, checkpoint=folder, **options
+    )
+
+
+def test_a_higher_limit_continues_and_a_lower_is_refused(tmp_path):
+    assert loop(tmp_path, rounds=30).resumed_at == 0
+    assert (loop(tmp_path, rounds=30).resumed_at, (on := loop(tmp_path, rounds=40)).resumed_at) == (
+        30,
+        30,
+    )
+    assert on == loop(None, rounds=40)
+    with pytest.raises(dryas.InputError, match="at round 40, past the limit of 3"):
+        loop(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"numbers": (1, 3)}, "the input"),
+        ({"rate": 2.0}, "the value of 'rate'"),
+        ({"initial": 1.0}, "the initial state"),
+        ({"until": lambda a, b: a == b}, "until"),
+        ({"checkpoint_key": 1}, "its use"),
+    ],
+)
+def test_other_input_or_settings_are_refused_by_name(tmp_path, change, named):
+    loop(tmp_path)
+    with pytest.raises(dryas.InputError, match=f"{named} has changed"):
+        loop(tmp_path, **change)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda q: q.map(lambda x: x + 1), lambda q: q.map(lambda x: x - 1)),
+        (lambda q: q.map(abs), lambda q: q.filter(abs)),
+        (lambda q: q.map(abs), lambda q: q.map(float)),
+        (lambda q: q.skip(1), lambda q: q.skip(2)),
+        (lambda q: q.join(q, abs), lambda q: q.join(q, abs, how="left")),
+        (lambda q: q.distinct(lambda x: x % 2), lambda q: q.distinct(lambda x: x % 3)),
+        (lambda q: q.map(str).pipe(["cat"]), lambda q: q.map(str).pipe(["tac"])),
+        (lambda q: q.map(np.arange(9).item), lambda q: q.map(np.ones(9).item)),
+    ],
+)
+def test_another_query_is_refused(tmp_path, first, second):
+    for _ in range(2):
+        first(dryas.range(4)).cache(checkpoint=tmp_path).count()
+    with pytest.raises(dryas.InputError, match="has changed"):
+        second(dryas.range(4)).cache(checkpoint=tmp_path)
+
+
+def test_files_are_known_by_their_content(tmp_path, write):
+    def total(content, name):
+        return dryas.read_csv(write(content, name)).cache(checkpoint=tmp_path / "saved").count()
+
+    assert total("x\n1\n", "a.csv") == total("x\n1\n", "moved.csv") == 1
+    with pytest.raises(dryas.InputError, match="the input has changed"):
+        total("x\n2\n", "a.csv")
+
+
+def test_a_key_stands_for_everything_else(tmp_path):
+    loop(tmp_path, checkpoint_key={"run": 1})
+    assert loop(tmp_path, rate=5, checkpoint_key={"run": 1}).resumed_at == 3
+    with pytest.raises(dryas.InputError, match="the key has changed"):
+        loop(tmp_path, checkpoint_key={"run": 2})
+
+
+def test_a_damaged_save_gives_way_to_the_one_before(tmp_path):
+    loop(tmp_path, rounds=1)
+    expected = loop(tmp_path, rounds=2)
+    (tmp_path / "round-00000002" / "state").write_bytes(b"dryas")
+    with pytest.warns(dryas.DryasWarning, match="damaged"):
+        again = loop(tmp_path, rounds=2)
+    assert (again, again.resumed_at) == (expected, 1)
+
+
+def test_a_folder_with_other_files_is_refused(tmp_path, write):
+    for path in tmp_path, write("", "notes.txt"):
+        with pytest.raises(dryas.InputError, match="of its own"):
+            loop(path)
+
+
+def test_a_random_generator_belongs_in_the_state(tmp_path):
+    generator = np.random.default_rng(0)
+    with pytest.raises(dryas.CaptureError, match="'generator'"):
+        dryas.iterate(lambda x: x + generator.random(), 0, max_rounds=2, checkpoint=tmp_path)
+
+
+def test_another_process_continues_with_the_programs_own_classes(tmp_path):
+    source = """
+        import dataclasses, os, dryas
+
+        @dataclasses.dataclass(frozen=True)
+        class Cell:
+            value: int
+
+        names = {"a", "b", "c"}
+        def step(state):
+            total, cells = state
+            return Cell(total.value + 1), cells.map(lambda c: Cell(c.value + len(names)))
+
+        start = Cell(0), dryas.from_iterable([Cell(1), Cell(2)])
+        with dryas.engine(isolate=True):
+            end = dryas.iterate(step, start, max_rounds=2, checkpoint="saved")
+            print(end.resumed_at, [end.state[0], *end.state[1]] == [Cell(2), Cell(7), Cell(8)])
+    """
+    printed = [python(source, cwd=tmp_path, PYTHONHASHSEED=seed) for seed in "12"]
+    assert printed == ["0 True\n", "2 True\n"]
+
+
+def test_the_commands_continue_to_the_same_bits(tmp_path, write):
+    rng = np.random.default_rng(0)
+    np.save(tmp_path / "points.npy", rng.normal(size=(3000, 3)))
+    write("".join(f"{a} {b}\n" for a, b in rng.integers(200, size=(900, 2))), "edges.txt")
+    for command, limit, other in (
+        (["kmeans", "points.npy", "-k", 9, "--restarts", 2], "--max-iter", ["--seed", 1]),
+        (["pagerank", "edges.txt"], "--iterations", ["--undirected"]),
+    ):
+        saving = [*command, "--checkpoint", command[0], limit]
+        dryas_command(*saving, 3, cwd=tmp_path)
+        continued = dryas_command(*saving, 8, "--workers", 1, cwd=tmp_path)
+        assert "continued from round 3" in continued.stderr
+        assert continued.stdout == dryas_command(*command, limit, 8, cwd=tmp_path).stdout
+        refused = dryas_command(*saving, 8, *other, cwd=tmp_path)
+        assert (refused.returncode, "other input or settings" in refused.stderr) == (2, True)
+
+
+def test_what_version_1_stored_still_opens(tmp_path, monkeypatch):
+    shutil.copytree(os.path.dirname(version_1.__file__) + "/version-1", tmp_path / "copy")
+    monkeypatch.chdir(tmp_path / "copy")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*another Python or dryas")
+        version_1.check()
