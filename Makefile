@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask]"
+EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask,hadoop,azure]"
 
 .PHONY: run test test-bytecode check setup bench
 

@@ -10,7 +10,7 @@ from dryas.columns.large import kernels
 from tests.azurite import azurite
 from tests.programs import BIN, MPIEXEC
 
-ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "mpi")
+ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "hadoop", "azure", "mpi")
 
 
 def pytest_addoption(parser):

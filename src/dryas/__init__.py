@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dryas import apps as apps
+    from dryas import dvm as dvm
     from dryas import sklearn as sklearn
     from dryas.api import *  # noqa: F403
     from dryas.api import __all__ as __all__
 else:
     # Nothing loads until it is used, so `dryas --help` and worker processes start at once.
     def __getattr__(name: str) -> object:
-        if name in ("apps", "sklearn"):
+        if name in ("apps", "dvm", "sklearn"):
             return import_module(f"dryas.{name}")
         api = import_module("dryas.api")
         globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})
@@ -25,4 +26,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__getattr__("__all__"), "apps"]
+        return [*__getattr__("__all__"), "apps", "dvm"]

@@ -13,6 +13,8 @@ SETUPS = {
     "local-isolated": ("local", {"workers": 3, "isolate": True}),
     "ray": ("ray", {"workers": 2}),
     "mpi": ("mpi", {"workers": 2}),
+    "hadoop": ("hadoop", {"workers": 2}),
+    "azure": ("azure", {"workers": 2}),
     "dask": ("dask", {"workers": 2}),
 }
 
@@ -26,6 +28,8 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="package", autouse=True)
 def engine(request):
     name, options = SETUPS.get(request.param, (request.param, {}))
+    if name == "azure":
+        request.getfixturevalue("azure_account")
     with dryas.engine(name, **options) as running:
         yield running
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import dryas
-from dryas.cli import align, each, embed, kmeans, matmul, pagerank, run, store
+from dryas.cli import align, each, embed, kmeans, matmul, pagerank, run, store, worker
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
     parser.add_argument("--version", action="version", version=f"dryas {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in kmeans, align, pagerank, matmul, embed, each, run, store:
+    for module in kmeans, align, pagerank, matmul, embed, each, run, store, worker:
         description = module.__doc__ or ""
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
@@ -78,6 +78,9 @@ def _parser() -> argparse.ArgumentParser:
         if module is store:
             for action in store.add_actions(command):
                 _add_engine_flags(action)
+        elif module is worker:
+            worker.add_arguments(command)
+            command.set_defaults(engine="serial", address=None)  # it runs no query of its own
         else:
             module.add_arguments(command)
             _add_engine_flags(command)

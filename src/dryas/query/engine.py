@@ -72,12 +72,15 @@ def _serial_session() -> Session:
 def _open(
     name: str, workers: int | None, memory: int | str | None, options: dict[str, Any]
 ) -> Session:
-    settings = Settings(
+    return Session(name.strip().lower(), settings_of(workers, memory), options)
+
+
+def settings_of(workers: int | None, memory: int | str | None) -> Settings:
+    return Settings(
         _parse_workers(os.environ.get("DRYAS_WORKERS") or None if workers is None else workers),
         _parse_memory(os.environ.get("DRYAS_MEMORY") or None if memory is None else memory),
         _listener(),
     )
-    return Session(name.strip().lower(), settings, options)
 
 
 def _parse_workers(workers: int | str | None) -> int | None:

@@ -1,4 +1,4 @@
-"""Runs jobs on any cluster that offers tasks and references to their results: Ray, or Dask.
+"""Runs jobs on any cluster that offers tasks and references to their results: Ray, Dask, Azure.
 
 A task computes a run of partitions, and leaves their values in the cluster as one bundle. Later
 tasks take those references as arguments. So the cluster places a task near its data, moves data
@@ -6,23 +6,20 @@ from worker to worker, and rebuilds what it loses; the driver sees only small re
 """
 
 import time
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Generator, Sequence
+from itertools import islice
+from typing import Any, Protocol
 
-from dryas.runtime.bundles import Assignment, Bundle, Report
+from dryas.runtime.bundles import Assignment, Report
 from dryas.runtime.engine import Capabilities
 from dryas.runtime.events import Listener, TaskRepeated
-from dryas.runtime.job import Exchange, Handle, Job, Narrow, Stage
+from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.program import Program, current_program
 from dryas.runtime.shipping import Packed
 from dryas.runtime.stragglers import WATCH_SECONDS, Pace
 from dryas.runtime.walk import walk
-
-Ref: TypeAlias = Any
+from dryas.runtime.wiring import Parts, Ref, Spread, even_runs, runs_of_input, shrinking_runs, wire
 
 _LARGEST_INLINE = 64 << 10  # bytes; a larger function goes to each worker once, not with each task
 _UNKNOWN_WORKERS = 16  # to plan for, while an elastic cluster has none
@@ -52,21 +49,6 @@ class Cluster(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class _Spread:
-    """A stage's partitions in the cluster: task i computed `runs[i]`, and returned `bundles[i]`.
-
-    That is one bundle, or for an exchange, one for each of `consumer_runs`.
-    """
-
-    runs: list[range]
-    bundles: list[Sequence[Ref]]
-    consumer_runs: list[range]
-
-
-Parts: TypeAlias = _Spread | list[Any]  # a list is the driver's own values
-
-
 class FuturesEngine:
     capabilities = Capabilities(
         other_processes=True,
@@ -74,6 +56,8 @@ class FuturesEngine:
         survives_worker_loss=True,
         duplicates_stragglers=True,
     )
+
+    tasks_a_worker = 4  # for each stage, at the least
 
     def __init__(self, cluster: Cluster, emit: Listener) -> None:
         self._cluster = cluster
@@ -85,30 +69,30 @@ class FuturesEngine:
     def stream(self, job: Job) -> Generator[Any, None, None]:
         stage, sources = job.result, walk(job, _adopt, self._hold)
         if job.lazy:
-            runs = _even_runs(stage.partitions, stage.partitions)
+            runs = even_runs(stage.partitions, stage.partitions)
         else:
-            runs = _runs_of_input(stage, sources) or _shrinking_runs(
-                stage.partitions, self._slots()
+            runs = runs_of_input(stage, sources) or shrinking_runs(
+                stage.partitions, self.tasks_a_worker * self._slots()
             )
         ahead = 2 * self._slots() if job.lazy else len(runs)
         for report, _ in self._run(stage, sources, runs, None, ahead):
             yield from report.values.open(writable=True)
 
     def keep(self, job: Job) -> Handle:
-        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), tasks_a_worker=1))
+        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), is_kept=True))
 
     def close(self) -> None:
         self._program = None
         self._cluster.close()
 
-    def _hold(self, stage: Stage, sources: list[Parts], tasks_a_worker: int = 4) -> Parts:
+    def _hold(self, stage: Stage, sources: list[Parts], *, is_kept: bool = False) -> Parts:
         slots = self._slots()
-        runs = _runs_of_input(stage, sources) or _even_runs(
-            stage.partitions, tasks_a_worker * slots
+        runs = runs_of_input(stage, sources) or even_runs(
+            stage.partitions, slots if is_kept else self.tasks_a_worker * slots
         )
-        consumer_runs = _even_runs(stage.splits, 2 * slots)
+        consumer_runs = even_runs(stage.splits, self.tasks_a_worker // 2 * slots)
         finished = self._run(stage, sources, runs, consumer_runs, len(runs))
-        return _Spread(runs, [bundles for _, bundles in finished], consumer_runs)
+        return Spread(runs, [bundles for _, bundles in finished], consumer_runs)
 
     def _run(
         self,
@@ -127,7 +111,7 @@ class FuturesEngine:
         outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
 
         def submit(run: range) -> Sequence[Ref]:
-            reads, bundles = _wire(stage, sources, run)
+            reads, bundles = wire(stage, sources, run)
             assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
             arguments = [program, function, assignment, *(ref for refs in bundles for ref in refs)]
             return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
@@ -204,53 +188,3 @@ class _Watch:
 
 def _adopt(values: Sequence[Any]) -> Parts:
     return list(values)
-
-
-def _wire(stage: Stage, sources: list[Parts], run: range) -> tuple[list[Any], list[list[Ref]]]:
-    """For each edge: the producers that each partition of `run` reads, and their bundles."""
-    reads: list[Any] = []
-    bundles: list[list[Ref]] = []
-    for edge, parts in zip(stage.edges, sources, strict=True):
-        if isinstance(edge, Exchange):
-            assert isinstance(parts, _Spread)
-            positions = _overlapping(parts.consumer_runs, run)
-            reads.append(None)
-            bundles.append([refs[position] for refs in parts.bundles for position in positions])
-            continue
-        count = len(parts) if isinstance(parts, list) else parts.runs[-1].stop
-        reads.append([edge.pick(range(count), partition) for partition in run])
-        needed = set().union(*reads[-1])
-        if isinstance(parts, list):
-            bundles.append([Bundle.of({producer: parts[producer] for producer in needed})])
-        else:
-            bundles.append([parts.bundles[task][0] for task in _overlapping(parts.runs, needed)])
-    return reads, bundles
-
-
-def _overlapping(runs: list[range], partitions: Iterable[int]) -> list[int]:
-    return sorted({bisect_right(runs, each, key=lambda run: run.start) - 1 for each in partitions})
-
-
-def _runs_of_input(stage: Stage, sources: list[Parts]) -> list[range]:
-    """The runs in which the main input already lies, so that no task needs two workers' data."""
-    edge, parts = stage.edges[0], sources[0]
-    if isinstance(parts, _Spread) and isinstance(edge, Exchange):
-        return parts.consumer_runs
-    if isinstance(parts, _Spread) and isinstance(edge, Narrow) and edge.reads is None:
-        return parts.runs
-    return []
-
-
-def _even_runs(partitions: int, most: int) -> list[range]:
-    count = min(partitions, most)
-    borders = [partitions * index // count for index in range(count)]
-    return [range(start, stop) for start, stop in pairwise([*borders, partitions])]
-
-
-def _shrinking_runs(partitions: int, workers: int) -> list[range]:
-    """Long runs first and single partitions last, so that the workers finish together."""
-    runs, start = [], 0
-    while start < partitions:
-        runs.append(range(start, start + max(1, (partitions - start) // (4 * workers))))
-        start = runs[-1].stop
-    return runs

@@ -21,7 +21,7 @@ _QUICK_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
 
 class Session:
     def __init__(self, name: str, settings: Settings, options: Mapping[str, Any]) -> None:
-        factory = _find_engine(name)
+        factory = find_engine(name)
         self._warnings: list[str] = []  # from tasks, on any thread
         self._listener, settings = settings.emit, replace(settings, emit=self.emit)
         if options:
@@ -52,7 +52,7 @@ class Session:
 chosen_session: ContextVar[Session | None] = ContextVar("dryas session", default=None)
 
 
-def _find_engine(name: str) -> Any:
+def find_engine(name: str) -> Any:
     if name in _QUICK_ENGINES:
         return getattr(import_module(f"dryas.engines.{name}"), _QUICK_ENGINES[name])
 

@@ -18,8 +18,9 @@ from dryas.errors import EngineError, InputError, warn
 from dryas.runtime import bundles
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
-from dryas.runtime.futures import FuturesEngine, Ref
+from dryas.runtime.futures import FuturesEngine
 from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
+from dryas.runtime.wiring import Ref
 
 _CONNECT_SECONDS = 10
 _QUIET_BYTES = 1 << 20  # Dask starts to warn of a large graph at ten times this

@@ -15,8 +15,9 @@ from dryas.errors import EngineError
 from dryas.runtime import bundles
 from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
-from dryas.runtime.futures import FuturesEngine, Ref
+from dryas.runtime.futures import FuturesEngine
 from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
+from dryas.runtime.wiring import Ref
 
 
 class RayEngine(FuturesEngine):

@@ -1,0 +1,31 @@
+"""Serve the azure engine's tasks, until interrupted.
+
+The account is that of $AZURE_STORAGE_CONNECTION_STRING. Whoever can write to it can run code here.
+
+example: dryas worker --pool lab --memory 16GB
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--pool", metavar="NAME", help="whose tasks to take (default: $DRYAS_POOL, or default)")
+    add("--workers", type=int, metavar="N", help="tasks at a time (default: one a core)")
+    add("--memory", metavar="SIZE", help="half of which caches partitions ($DRYAS_MEMORY)")
+
+
+def main(arguments: Namespace) -> int:
+    from dataclasses import replace
+
+    from dryas.cli.phrases import counted
+    from dryas.query.engine import settings_of
+    from dryas.runtime.cores import allotted_cores
+    from dryas.runtime.session import find_engine
+
+    settings = settings_of(arguments.workers, arguments.memory)
+    slots, engine = settings.workers or allotted_cores(), find_engine("azure")
+    print(f"serving {counted(slots, 'task')} at a time; Ctrl-C stops", file=sys.stderr)
+    engine.serve(arguments.pool, replace(settings, workers=slots))
+    return 0

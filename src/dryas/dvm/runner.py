@@ -1,0 +1,161 @@
+"""`Runner`: one call of a function on a snapshot, whose writes count only if it commits."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from dryas.dvm.regions import Region
+from dryas.errors import InputError
+from dryas.lambdas.capture import capture, describe
+
+Regions: TypeAlias = Region | Iterable[Region]
+
+
+class Order(NamedTuple):
+    """A runner that is yet to start; or with a `trigger`, a watcher."""
+
+    function: Callable[..., object]
+    arguments: tuple[Any, ...]
+    reads: list[Region]
+    writes: list[Region]  # no two of which overlap
+    retries: int
+    releases_gil: bool
+    trigger: Region | None
+
+    @property
+    def label(self) -> str:
+        return describe(self.function)
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._orders: list[Order] = []
+
+    def spawn(
+        self,
+        function: Callable[..., object],
+        *arguments: Any,
+        reads: Regions = (),
+        writes: Regions = (),
+        retries: int = 0,
+        releases_gil: bool = False,
+    ) -> None:
+        """Queue `function(runner, *arguments)`. It may also read what it `writes`.
+
+        After a write conflict it gets up to `retries` more attempts, each on a new snapshot.
+        """
+        self._order(None, function, arguments, reads, writes, retries, releases_gil)
+
+    def watch(
+        self,
+        region: Region,
+        function: Callable[..., object],
+        *arguments: Any,
+        reads: Regions = (),
+        writes: Regions = (),
+        retries: int = 0,
+        releases_gil: bool = False,
+    ) -> None:
+        """Spawn such a runner on each commit to `region`, which it may read, unless one waits."""
+        trigger, *reads = [*_listed([region]), *_listed(reads)]
+        self._order(trigger, function, arguments, [trigger, *reads], writes, retries, releases_gil)
+
+    def _order(
+        self,
+        trigger: Region | None,
+        function: Callable[..., object],
+        arguments: tuple[Any, ...],
+        reads: Regions,
+        writes: Regions,
+        retries: int,
+        releases_gil: bool,
+    ) -> None:
+        if not isinstance(retries, int) or retries < 0:
+            raise InputError(f"retries must be a whole number, 0 or more, not {retries!r}")
+        pinned = capture(function), copy.deepcopy(arguments)
+        regions = _listed(reads), _merged(_listed(writes))
+        self._orders.append(Order(*pinned, *regions, retries, releases_gil, trigger))
+
+
+@dataclass
+class Commit:
+    rows: list[NDArray[Any]]  # for each region that the runner writes
+    children: list[Order] = field(default_factory=list)
+    unwatches: bool = False
+
+
+class AbortedError(BaseException):
+    """Not an `Exception`, so that the runner's own handlers let it pass."""
+
+
+class Runner(Spawner):
+    """`runner[region]` is an array, which can be changed only inside the declared writes.
+
+    What it spawns or watches starts once it has committed.
+    """
+
+    def __init__(self, order: Order, snapshot: list[NDArray[Any]]) -> None:
+        super().__init__()
+        self._order_given, count = order, len(order.reads)
+        self._read = list(zip(order.reads, snapshot[:count], strict=True))
+        self._commit = Commit([rows.copy() for rows in snapshot[count:]], self._orders)
+        self._written = list(zip(order.writes, self._commit.rows, strict=True))
+
+    def __getitem__(self, region: Region) -> Any:
+        for declared, rows in self._written:
+            if declared.holds(_listed([region])[0]):
+                return rows[region.index(declared.start)]
+        for declared, rows in self._read:
+            if declared.holds(_listed([region])[0]):
+                return self._with_own_writes(region, rows, declared)
+        raise InputError(f"{self._order_given.label} did not declare {region}; add it to reads=")
+
+    def __setitem__(self, region: Region, values: Any) -> None:
+        for declared, rows in self._written:
+            if declared.holds(_listed([region])[0]):
+                rows[region.index(declared.start)] = values
+                return
+        raise InputError(f"{self._order_given.label} may not change {region}; add it to writes=")
+
+    def abort(self) -> None:
+        """End now, and discard this runner's writes and children."""
+        raise AbortedError
+
+    def unwatch(self) -> None:
+        """In a watcher's runner: remove the watcher, if this commits."""
+        if self._order_given.trigger is None:
+            raise InputError(f"{self._order_given.label} is not a watcher, so it cannot unwatch")
+        self._commit.unwatches = True
+
+    def _with_own_writes(self, region: Region, rows: NDArray[Any], declared: Region) -> Any:
+        if own := [pair for pair in self._written if pair[0].overlaps(region)]:
+            rows = rows.copy()
+            for written, values in own:
+                start, stop = max(written.start, region.start), min(written.stop, region.stop)
+                both = Region(region.name, start, stop)
+                rows[both.index(declared.start)] = values[both.index(written.start)]
+        rows = rows.view()
+        rows.flags.writeable = False
+        return rows[region.index(declared.start)]
+
+
+def _listed(regions: Regions) -> list[Region]:
+    listed = [regions] if isinstance(regions, Region) else list(regions)
+    for each in listed:
+        if not isinstance(each, Region):
+            raise TypeError(f"expected a region, such as space.array(...)[2:5], not {each!r}")
+    return listed
+
+
+def _merged(regions: list[Region]) -> list[Region]:
+    merged: list[Region] = []
+    for name, start, stop in sorted((each.name, each.start, each.stop) for each in regions):
+        if merged and merged[-1].name == name and start <= merged[-1].stop:
+            start, stop = merged[-1].start, max(stop, merged.pop().stop)
+        merged.append(Region(name, start, stop))
+    return merged

@@ -1,0 +1,79 @@
+package dryas;
+
+import java.io.*;
+import java.nio.charset.StandardCharsets;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.BytesWritable;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapreduce.*;
+import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
+
+/** The driver's JVM, which submits one job after another. Its arguments are settings: key=value. */
+public final class Client {
+  public static void main(String[] settings) throws Exception {
+    Wire driver = new Wire(System.in, System.out);
+    System.setOut(System.err);
+    Configuration conf = with(new JobConf(), settings);
+    long pause = conf.get("mapreduce.framework.name", "local").equals("local") ? 2 : 200;
+    Job job = null;
+    try {
+      while (true) {
+        switch (driver.next(conf)) {
+          case "qualify":
+            Path path = new Path(driver.name);
+            driver.reply(path.getFileSystem(conf).makeQualified(path).toString());
+            break;
+          case "submit":
+            String[] own = new String(driver.content(), StandardCharsets.UTF_8).split("\0");
+            job = describe(with(new Configuration(conf), own), driver.name);
+            job.submit();
+            driver.reply("");
+            break;
+          case "poll":
+            for (long waited = 0; waited < 200 && !job.isComplete(); waited += pause) {
+              Thread.sleep(pause);
+            }
+            driver.reply(state(job));
+            break;
+          default:
+            if (job != null && !job.isComplete()) job.killJob();
+            Python.endBusy();
+            driver.reply("");
+        }
+      }
+    } catch (EOFException driverHasGone) {
+      if (job != null && !job.isComplete()) job.killJob();
+    } catch (Exception | LinkageError error) {
+      System.err.println("Hadoop: " + error);
+    } finally {
+      Runtime.getRuntime().halt(1);
+    }
+  }
+
+  private static String state(Job job) throws Exception {
+    if (!job.isComplete()) return "running";
+    if (job.isSuccessful()) return "succeeded";
+    return Python.lastFault != null ? Python.lastFault : job.getStatus().getFailureInfo();
+  }
+
+  private static Job describe(Configuration conf, String name) throws IOException {
+    Job job = Job.getInstance(conf, name);
+    if (!conf.get("mapreduce.framework.name", "local").equals("local")) {
+      job.setJarByClass(Client.class);
+    }
+    job.setInputFormatClass(Tasks.Numbered.class);
+    job.setMapperClass(Tasks.Map.class);
+    job.setMapOutputKeyClass(BytesWritable.class);
+    job.setMapOutputValueClass(BytesWritable.class);
+    job.setPartitionerClass(Tasks.ByConsumer.class);
+    job.setReducerClass(Tasks.Reduce.class);
+    job.setOutputFormatClass(NullOutputFormat.class);
+    return job;
+  }
+
+  private static Configuration with(Configuration conf, String[] settings) {
+    for (String each : settings) conf.set(each.split("=", 2)[0], each.split("=", 2)[1]);
+    return conf;
+  }
+}
