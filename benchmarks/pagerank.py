@@ -132,7 +132,7 @@ def file_to_ranks(path):
         "NetworKit": lambda: with_networkit(read_networkit(path)),
         "igraph": partial(with_igraph, path),
     }
-    report("file to ranks", race(contenders, agree))
+    report("file to ranks", race(contenders, agree, once=["NetworKit", "igraph"]))
 
 
 def report(title, times):

@@ -23,16 +23,22 @@ def summarize(seconds):
     return Timing(median, (max(seconds) - min(seconds)) / median)
 
 
-def race(contenders, agree=operator.eq, runs=5, rest=0.3, exempt=()):
-    """A `Timing` for each named function. The rest lets the last one's threads stop spinning."""
-    answers = {name: run() for name, run in contenders.items()}
+def race(contenders, agree=operator.eq, runs=5, rest=0.3, exempt=(), once=()):
+    """A `Timing` for each named function. The rest lets the last one's threads stop spinning.
+
+    Those that are far too slow to matter may be timed only `once`, as they give their answer.
+    """
+    answers, seconds = {}, {}
+    for name, run in contenders.items():
+        start = time.perf_counter()
+        answers[name] = run()
+        seconds[name] = [time.perf_counter() - start] * (name in once)
     (leader, expected), *others = answers.items()
     for name, answer in others:
         if name not in exempt and not agree(expected, answer):
             raise SystemExit(f"{name} and {leader} disagree")
-    seconds = {name: [] for name in contenders}
     for _ in range(runs):
-        for name, run in contenders.items():
+        for name, run in (each for each in contenders.items() if each[0] not in once):
             time.sleep(rest)
             start = time.perf_counter()
             run()

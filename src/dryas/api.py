@@ -23,16 +23,19 @@ from dryas.query.sources import (
     read_parquet,
     read_text,
 )
-from dryas.store.store import Store
+from dryas.store.store import DatasetInfo, Store
+from dryas.store.upkeep import Fault
 from dryas.version import __version__
 
 __all__ = [
     "Aggregator",
     "CaptureError",
+    "DatasetInfo",
     "DryasError",
     "DryasWarning",
     "EngineError",
     "Failure",
+    "Fault",
     "Group",
     "InputError",
     "Loop",

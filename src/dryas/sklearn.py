@@ -49,6 +49,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows, and set `cluster_centers_`, `labels_` and `inertia_`."""
         X = validate_data(self, X, dtype=[np.float64, np.float32])
         if len(X) < self.n_clusters:
             raise ValueError(f"n_samples={len(X)} should be >= n_clusters={self.n_clusters}")

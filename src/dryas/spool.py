@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -11,6 +12,13 @@ from typing import Any
 import cloudpickle
 
 from dryas.errors import EngineError
+
+
+class _Spooled(threading.local):
+    nbytes = 0  # that this thread has put aside
+
+
+spooled = _Spooled()
 
 
 class Spool:
@@ -25,6 +33,7 @@ class Spool:
 
     def add(self, value: Any) -> None:
         rest = memoryview(cloudpickle.dumps(value, protocol=5))
+        spooled.nbytes += len(rest)
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]

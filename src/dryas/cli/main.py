@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import dryas
-from dryas.cli import align, each, embed, kmeans, matmul, pagerank, run, store, worker
+from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_ENGINE_FLAGS = ("address", "workers", "memory", "report")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
-    options = {} if arguments.address is None else {"address": arguments.address}
+    options = {key: value for key in _ENGINE_FLAGS if (value := vars(arguments)[key]) is not None}
     show_warning = warnings.showwarning
 
     def show_ours_briefly(message: Any, category: type[Warning], *rest: Any) -> None:
@@ -37,12 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with (
             warnings.catch_warnings(),
-            dryas.engine(name, workers=arguments.workers, memory=arguments.memory, **options),
+            dryas.engine(name, **options),
         ):
             warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
             status: int = arguments.command(arguments)
             sys.stdout.flush()
             return status
+    except run.ScriptError:
+        return FAILED
     except dryas.InputError as error:
         _say(error)
         return BAD_INPUT
@@ -65,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
     parser.add_argument("--version", action="version", version=f"dryas {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in kmeans, align, pagerank, matmul, embed, each, run, store, worker:
+    for module in kmeans, align, pagerank, matmul, embed, each, run, store, worker, report:
         description = module.__doc__ or ""
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
@@ -78,9 +81,9 @@ def _parser() -> argparse.ArgumentParser:
         if module is store:
             for action in store.add_actions(command):
                 _add_engine_flags(action)
-        elif module is worker:
-            worker.add_arguments(command)
-            command.set_defaults(engine="serial", address=None)  # it runs no query of its own
+        elif module in (worker, report):  # they run no query
+            module.add_arguments(command)
+            command.set_defaults(engine="serial", **dict.fromkeys(_ENGINE_FLAGS))
         else:
             module.add_arguments(command)
             _add_engine_flags(command)
@@ -93,3 +96,4 @@ def _add_engine_flags(command: argparse.ArgumentParser) -> None:
     add("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
     add("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
     add("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
+    add("--report", metavar="FILE.html", help="write a page that shows where the time went")

@@ -15,6 +15,10 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from dryas.errors import InputError, MissingFileError
 
 
+class ScriptError(Exception):
+    """The script has failed, and its traceback has been printed."""
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]")
 
@@ -36,5 +40,5 @@ def main(arguments: Namespace) -> int:
         while frames is not None and frames.tb_frame.f_code.co_filename != script:
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
-        return 1
+        raise ScriptError("".join(traceback.format_exception_only(error)).strip()) from None
     return 0

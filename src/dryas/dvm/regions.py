@@ -14,13 +14,13 @@ class Region:
     name: str
     start: int
     stop: int
-    is_row: bool = False  # it came from an index, so it reads as the row itself
+    _is_row: bool = False  # it came from an index, so it reads as the row itself
 
     def __len__(self) -> int:
         return self.stop - self.start
 
     def __getitem__(self, rows: Any) -> "Region":
-        if self.is_row or isinstance(rows, tuple) or getattr(rows, "step", None) not in (None, 1):
+        if self._is_row or isinstance(rows, tuple) or getattr(rows, "step", None) not in (None, 1):
             raise InputError(
                 "a region is a run of whole rows; declare one, and index what it reads"
             )
@@ -29,18 +29,18 @@ class Region:
             return Region(self.name, own[rows].start, own[rows].start + len(own[rows]))
         if not -len(own) <= operator.index(rows) < len(own):
             raise IndexError(f"{self} has no row {rows}")
-        return Region(self.name, own[rows], own[rows] + 1, is_row=True)
+        return Region(self.name, own[rows], own[rows] + 1, _is_row=True)
 
     def __repr__(self) -> str:
-        return f"{self.name}[{self.start}{'' if self.is_row else f':{self.stop}'}]"
+        return f"{self.name}[{self.start}{'' if self._is_row else f':{self.stop}'}]"
 
-    def holds(self, other: "Region") -> bool:
+    def _holds(self, other: "Region") -> bool:
         return self.name == other.name and self.start <= other.start and other.stop <= self.stop
 
-    def overlaps(self, other: "Region") -> bool:
+    def _overlaps(self, other: "Region") -> bool:
         return self.name == other.name and max(self.start, other.start) < min(self.stop, other.stop)
 
-    def index(self, origin: int = 0) -> int | slice:
+    def _index(self, origin: int = 0) -> int | slice:
         """Into an array whose first row is row `origin`."""
         start = self.start - origin
-        return start if self.is_row else slice(start, start + len(self))
+        return start if self._is_row else slice(start, start + len(self))

@@ -108,17 +108,17 @@ class Runner(Spawner):
 
     def __getitem__(self, region: Region) -> Any:
         for declared, rows in self._written:
-            if declared.holds(_listed([region])[0]):
-                return rows[region.index(declared.start)]
+            if declared._holds(_listed([region])[0]):
+                return rows[region._index(declared.start)]
         for declared, rows in self._read:
-            if declared.holds(_listed([region])[0]):
+            if declared._holds(_listed([region])[0]):
                 return self._with_own_writes(region, rows, declared)
         raise InputError(f"{self._order_given.label} did not declare {region}; add it to reads=")
 
     def __setitem__(self, region: Region, values: Any) -> None:
         for declared, rows in self._written:
-            if declared.holds(_listed([region])[0]):
-                rows[region.index(declared.start)] = values
+            if declared._holds(_listed([region])[0]):
+                rows[region._index(declared.start)] = values
                 return
         raise InputError(f"{self._order_given.label} may not change {region}; add it to writes=")
 
@@ -133,15 +133,15 @@ class Runner(Spawner):
         self._commit.unwatches = True
 
     def _with_own_writes(self, region: Region, rows: NDArray[Any], declared: Region) -> Any:
-        if own := [pair for pair in self._written if pair[0].overlaps(region)]:
+        if own := [pair for pair in self._written if pair[0]._overlaps(region)]:
             rows = rows.copy()
             for written, values in own:
                 start, stop = max(written.start, region.start), min(written.stop, region.stop)
                 both = Region(region.name, start, stop)
-                rows[both.index(declared.start)] = values[both.index(written.start)]
+                rows[both._index(declared.start)] = values[both._index(written.start)]
         rows = rows.view()
         rows.flags.writeable = False
-        return rows[region.index(declared.start)]
+        return rows[region._index(declared.start)]
 
 
 def _listed(regions: Regions) -> list[Region]:

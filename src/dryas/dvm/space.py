@@ -70,7 +70,7 @@ class Space(Spawner):
         """A copy of what has been committed."""
         if isinstance(region, str):
             return self._arrays[region].copy()
-        return self._arrays[self._checked(region).name][region.index()].copy()
+        return self._arrays[self._checked(region).name][region._index()].copy()
 
     def __reduce__(self) -> Any:
         raise CaptureError("a runner cannot use the space itself; use its first argument")
@@ -126,7 +126,7 @@ class Space(Spawner):
                 continue
             outcome.commits += 1
             for region, rows in zip(order.writes, commit.rows, strict=True):
-                self._arrays[region.name][region.index()] = rows
+                self._arrays[region.name][region._index()] = rows
                 for residence in self._residences.values():
                     residence.forget(region)
                 if len(region):
@@ -135,7 +135,7 @@ class Space(Spawner):
                 del self._watchers[watcher]
             for number, each in self._watchers.items():
                 assert each.trigger is not None
-                if number not in queued and any(map(each.trigger.overlaps, order.writes)):
+                if number not in queued and any(map(each.trigger._overlaps, order.writes)):
                     following.append(_Waiting(each, number))
                     queued.add(number)
             following += self._admit(commit.children)
@@ -158,4 +158,4 @@ class Space(Spawner):
 
 def _is_taken(written: list[tuple[str, int, int]], region: Region) -> bool:
     before = bisect_left(written, (region.name, region.stop))
-    return before > 0 and Region(*written[before - 1]).overlaps(region)
+    return before > 0 and Region(*written[before - 1])._overlaps(region)

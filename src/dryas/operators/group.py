@@ -31,15 +31,19 @@ class Group(Generic[K, T]):
         return f"Group(key={self.key!r}, {len(self)} records)"
 
     def count(self) -> int:
+        """The number of its records."""
         return len(self._records)
 
     def first(self) -> T:
+        """Its first record, in input order."""
         return next(iter(self._records))
 
     def sum(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum of `f(record)`, as in `g.sum(lambda r: r.price)`."""
         return self._run(Sum(), f)
 
     def mean(self, f: Callable[[T], Any] | None = None) -> Any:
+        """That sum over the count."""
         return self._run(Mean(), f)
 
     @overload
@@ -47,6 +51,7 @@ class Group(Generic[K, T]):
     @overload
     def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
     def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The least `f(record)`, or the first record with the least `key`."""
         return self._run(Extreme("min", key), f)
 
     @overload
@@ -54,13 +59,16 @@ class Group(Generic[K, T]):
     @overload
     def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
     def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The greatest `f(record)`, or the first record with the greatest `key`."""
         return self._run(Extreme("max", key), f)
 
     def reduce(self, f: Callable[[T, T], T]) -> T:
+        """Fold its records in order."""
         result: T = self._run(Reduce(f))
         return result
 
     def aggregate(self, aggregator: Aggregator[T, U]) -> U:
+        """The aggregator's result for its records."""
         result: U = self._run(Aggregate(aggregator))
         return result
 

@@ -66,10 +66,10 @@ class Executor:
         return None if ticket is None else self.session.resident.get(ticket)
 
     def keep(self, ticket: Ticket | None, stage: Stage) -> Handle:
-        job = Job(stage)
-        self._announce(job)
+        self.session.emit(JobStarted(job := Job(stage), quiet=False))
         try:
-            handle = self.session.resident[ticket] = self.session.engine.keep(job)
+            handle = Handle(self.session.engine.keep(job).parts, stage.name)
+            self.session.resident[ticket] = handle
         finally:
             self.session.emit(JobEnded())
         return handle
@@ -92,15 +92,11 @@ class Executor:
     def run(
         self, stage: Stage, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
-        job = Job(stage, lazy)
-        self._announce(job, quiet=quiet)
+        self.session.emit(JobStarted(job := Job(stage, lazy), quiet))
         try:
             yield from self.session.engine.stream(job)
         finally:
             self.session.emit(JobEnded())
-
-    def _announce(self, job: Job, *, quiet: bool = False) -> None:
-        self.session.emit(JobStarted(sum(stage.partitions for stage in job.stages()), quiet))
 
 
 class OwnErrors:

@@ -49,6 +49,12 @@ class Pipeline:
             explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
 
+    def lambdas(self) -> Iterator[tuple[str, Any, str | None]]:
+        """For a report: each function's label, the function, and why it is not compiled."""
+        for each in self.operators:
+            if isinstance(each, CallsFunctions):
+                yield from ((f.label, f.call, f.obstacle) for f in each.functions)
+
     def mostly_trips(self) -> bool:
         """Whether, so far, a compiled function has left most of its batches to Python."""
         callers = (each for each in self.operators if isinstance(each, CallsFunctions))

@@ -3,15 +3,15 @@
 import atexit
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from dryas.errors import InputError
 from dryas.runtime.engine import Engine, Settings
-from dryas.runtime.events import Listener, ignore
+from dryas.runtime.events import Event, Listener
 from dryas.runtime.session import Session, chosen_session
 from dryas.runtime.task import inside_task
 
@@ -24,24 +24,31 @@ def engine(
     *,
     workers: int | None = None,
     memory: int | str | None = None,
+    report: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Iterator[Engine]:
     """Run the queries inside this block on the named engine, and stop it afterwards.
 
     `workers` and `memory` (bytes, or text such as "4GB") default to `DRYAS_WORKERS` and
-    `DRYAS_MEMORY`. Other keywords are the engine's own.
+    `DRYAS_MEMORY`. `report` names an HTML page to write, which shows where the time went. Other
+    keywords are the engine's own.
 
     >>> with dryas.engine("local", workers=2):
     ...     dryas.range(5).sum()
     10
     """
-    session = _serial_session() if inside_task() else _open(name, workers, memory, options)
-    token = chosen_session.set(session)
-    try:
-        yield session.engine
-    finally:
-        chosen_session.reset(token)
-        if not inside_task():
+    if inside_task():
+        yield _serial_session().engine
+        return
+    with _recording(report, name) as recorder:
+        session = _open(name, workers, memory, options, recorder)
+        token = chosen_session.set(session)
+        try:
+            if recorder is not None:
+                recorder.started(session.engine.workers)
+            yield session.engine
+        finally:
+            chosen_session.reset(token)
             session.close()
 
 
@@ -70,16 +77,41 @@ def _serial_session() -> Session:
 
 
 def _open(
-    name: str, workers: int | None, memory: int | str | None, options: dict[str, Any]
+    name: str, workers: Any, memory: Any, options: dict[str, Any], recorder: Listener | None = None
 ) -> Session:
-    return Session(name.strip().lower(), settings_of(workers, memory), options)
+    listeners = [each for each in (recorder, _progress_bar()) if each is not None]
+
+    def emit(event: Event) -> None:
+        for listener in listeners:
+            listener(event)
+
+    return Session(name.strip().lower(), replace(settings_of(workers, memory), emit=emit), options)
+
+
+@contextmanager
+def _recording(page: str | os.PathLike[str] | None, name: str) -> Iterator[Any]:
+    # Under mpiexec every rank comes this far, and only the first goes on to drive.
+    ranks = (os.environ.get(each, "0") for each in ("PMI_RANK", "PMIX_RANK"))
+    if page is None or (name.strip().lower() == "mpi" and set(ranks) != {"0"}):
+        yield None
+        return
+    from pathlib import Path
+
+    from dryas.report.recorder import Recorder
+
+    recorder = Recorder(Path(page).expanduser(), name)
+    try:
+        yield recorder
+    except BaseException as error:
+        recorder.close(error)
+        raise
+    recorder.close(None)
 
 
 def settings_of(workers: int | None, memory: int | str | None) -> Settings:
     return Settings(
         _parse_workers(os.environ.get("DRYAS_WORKERS") or None if workers is None else workers),
         _parse_memory(os.environ.get("DRYAS_MEMORY") or None if memory is None else memory),
-        _listener(),
     )
 
 
@@ -101,9 +133,7 @@ def _parse_memory(memory: int | str | None) -> int | None:
     return int(float(size[1]) * (1024 if size[3] else 1000) ** power)
 
 
-def _listener() -> Listener:
-    if os.environ.get("DRYAS_PROGRESS") == "0" or not (sys.stderr and sys.stderr.isatty()):
-        return ignore
-    from dryas.report.progress import ProgressBar
+def _progress_bar() -> Listener | None:
+    from dryas.report.progress import progress_bar
 
-    return ProgressBar()
+    return None if os.environ.get("DRYAS_PROGRESS") == "0" else progress_bar()

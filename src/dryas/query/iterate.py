@@ -70,7 +70,7 @@ def iterate(
                 new = _computed(step(state))
                 converged = until is not None and bool(until(state, new))
                 state, rounds = new, rounds + 1
-                emit(RoundFinished(rounds))
+                emit(RoundFinished(rounds, state))
                 if saves is not None:
                     saves.offer(state, rounds, converged, is_last=converged or rounds == max_rounds)
     finally:

@@ -490,6 +490,11 @@ class Query(Generic[T]):
     def __repr__(self) -> str:
         return f"<dryas.Query of {self._node.partitions} partitions>"
 
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(self.explain())}</pre>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Query, (self._node,)
 

@@ -1,16 +1,26 @@
 """What a run tells its listeners. Events may come from any thread."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from dryas.runtime.job import Job
 
 
 class JobStarted(NamedTuple):
-    partitions: int  # of all its stages together
+    job: Job  # which a listener must not keep, since it refers to the data
     quiet: bool  # its reader may be printing
 
 
 class JobEnded(NamedTuple):
     """The job finished, failed or was cancelled."""
+
+
+class Slowest(NamedTuple):
+    """Of a task's partitions."""
+
+    seconds: float = 0
+    partition: int = 0
+    records: int = 0
 
 
 class TaskFinished(NamedTuple):
@@ -21,7 +31,11 @@ class TaskFinished(NamedTuple):
     ended: float
     records: int  # read by the task
     nbytes: int  # of the text, arrays and tables among its input; other objects count nothing
-    warnings: Sequence[str] = ()
+    cpu: float  # seconds
+    spilled: int  # bytes
+    peak_memory: int  # of its process so far
+    slowest: Slowest
+    warnings: Sequence[str]
 
 
 class TaskRepeated(NamedTuple):
@@ -30,21 +44,28 @@ class TaskRepeated(NamedTuple):
     cause: Literal["lost", "slow"]
 
 
+class Spilled(NamedTuple):
+    """A stage's output went to disk."""
+
+    stage: str
+    nbytes: int
+
+
 class LoopStarted(NamedTuple):
     max_rounds: int | None
 
 
 class RoundFinished(NamedTuple):
     rounds: int
+    state: Any  # nor this
 
 
 class LoopEnded(NamedTuple):
     """The loop finished or failed."""
 
 
-Event: TypeAlias = (
-    JobStarted | JobEnded | TaskFinished | TaskRepeated | LoopStarted | RoundFinished | LoopEnded
-)
+_OfJobs: TypeAlias = JobStarted | JobEnded | TaskFinished | TaskRepeated | Spilled
+Event: TypeAlias = _OfJobs | LoopStarted | RoundFinished | LoopEnded
 Listener: TypeAlias = Callable[[Event], None]
 
 

@@ -46,6 +46,7 @@ class Handle:
     """Partitions that an earlier job left with its engine. They go when this is garbage."""
 
     parts: Any  # the engine's own references
+    made_by: str = ""  # the stage's name
 
 
 Source: TypeAlias = Stage | Given | Handle

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,12 @@ def default_limit() -> int:
     if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdigit():
         limits.append(int(megabytes) << 20)
     return min(limit for limit in limits if limit > 0) // 2
+
+
+def peak_memory() -> int:
+    """Of this process so far, in bytes."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def for_held_data(limit: int | None) -> int:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from dryas.errors import TaskError, task_warnings
 from dryas.runtime.blas import single_threaded_blas
-from dryas.runtime.events import TaskFinished
+from dryas.runtime.events import Slowest, TaskFinished
 from dryas.runtime.job import StageFunction
+from dryas.runtime.memory import peak_memory
+from dryas.spool import spooled
 
 
 class _Thread(threading.local):
@@ -26,6 +28,10 @@ class TaskResult(NamedTuple):
     ended: float
     records: int
     nbytes: int
+    cpu: float = 0
+    spilled: int = 0
+    peak_memory: int = 0
+    slowest: Slowest = Slowest()
     warnings: Sequence[str] = ()
 
     def event(self, stage: str, worker: str) -> TaskFinished:
@@ -53,7 +59,8 @@ def run_task(
 ) -> TaskResult:
     """Compute partitions in order until one fails. Only Ctrl-C is raised."""
     values, failure, records, nbytes = [], None, 0, 0
-    started = time.time()
+    started = last = time.time()
+    slowest, cpu, spilled = Slowest(), time.thread_time(), spooled.nbytes
     outer = vars(_this_thread).copy()
     _this_thread.in_task, _this_thread.cores = True, cores
     warnings: list[str] = []
@@ -65,6 +72,9 @@ def run_task(
                 values.append(output.value)
                 records += output.records
                 nbytes += output.nbytes
+                if (now := time.time()) - last > slowest.seconds:
+                    slowest = Slowest(now - last, partition, output.records)
+                last = now
     except KeyboardInterrupt:
         raise
     except TaskError as error:
@@ -75,4 +85,5 @@ def run_task(
         task_warnings.reset(token)
         _this_thread.in_task = False
         vars(_this_thread).update(outer)
-    return TaskResult(values, failure, started, time.time(), records, nbytes, warnings)
+    costs = time.thread_time() - cpu, spooled.nbytes - spilled, peak_memory(), slowest
+    return TaskResult(values, failure, started, time.time(), records, nbytes, *costs, warnings)

@@ -20,6 +20,7 @@ from dryas.runtime.cores import allotted_cores, share_of_cores
 from dryas.runtime.crew import Crew
 from dryas.runtime.dealing import Deal
 from dryas.runtime.engine import Capabilities, Settings
+from dryas.runtime.events import Spilled
 from dryas.runtime.job import Broadcast, Handle, Job, Stage
 from dryas.runtime.memory import for_held_data
 from dryas.runtime.shipping import check_shippable
@@ -79,7 +80,8 @@ class LocalEngine:
         parts = []
         with closing(self._run(stage, sources, lazy=False)) as results:
             for part in results:
-                self._budget.admit(list(part.values()) if stage.splits else [part])
+                if gone := self._budget.admit(list(part.values()) if stage.splits else [part]):
+                    self._emit(Spilled(stage.name, gone))
                 parts.append(part)
         return parts
 

@@ -80,16 +80,18 @@ class Budget:
         self._held = 0
         self._freed: list[int] = []  # a finalizer may run anywhere, so it only appends
 
-    def admit(self, slots: list[Slot]) -> None:
-        """The output of one partition, which stays or goes as a whole."""
+    def admit(self, slots: list[Slot]) -> int:
+        """One partition's output, which stays or goes as a whole. Returns the bytes that go."""
         while self._freed:
             self._held -= self._freed.pop()
         weight = sum(slot.weight() for slot in slots)
         if self._held + weight > self._limit:
             Slot.spill(slots, self._scratch)
-        elif slots:
+            return weight
+        if slots:
             self._held += weight
             weakref.finalize(slots[0], self._freed.append, weight).atexit = False
+        return 0
 
 
 def _remove(path: str) -> None:

@@ -107,6 +107,10 @@ class Rank:
             max(result.ended for result in results),
             sum(result.records for result in results),
             sum(result.nbytes for result in results),
+            sum(result.cpu for result in results),
+            sum(result.spilled for result in results),
+            max(result.peak_memory for result in results),
+            max(result.slowest for result in results),
             [message for result in results for message in result.warnings],
         )
 

@@ -1,0 +1,29 @@
+"""Make a run's page from its event log, which is there even if the run was killed.
+
+--report run.html on any command writes that page, and beside it the log run.events.jsonl.
+
+example: dryas report run.events.jsonl -o run.html
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("log", metavar="LOG")
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: beside the log")
+
+
+def main(arguments: Namespace) -> int:
+    from pathlib import Path
+
+    from dryas.atomic import check_writable
+    from dryas.report.page import write_page
+
+    log = Path(arguments.log).expanduser()
+    usual = log.parent / f"{log.stem.removesuffix('.events')}.html"
+    page = Path(arguments.output or usual).expanduser()
+    check_writable([page], [str(log)])
+    write_page(log, page)
+    print(f"wrote {page}", file=sys.stderr)
+    return 0
