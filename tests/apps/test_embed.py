@@ -94,9 +94,9 @@ def test_from_fasta_to_a_picture_to_clusters(data, write, tmp_path):
     )
 
 
-def test_ids_come_from_a_first_column_of_text(write, tmp_path):
+def test_ids_come_from_the_first_column_of_text(write, tmp_path):
     pd.DataFrame({"name": ["=c"], "u": [5.0], "v": [1.0]}).to_parquet(tmp_path / "more.parquet")
-    files = [write("name,u,v\na,0,0\nb,0,2\n"), tmp_path / "more.parquet", write("u,v\n3,3\n", "x")]
+    files = [write("u,name,v\n0,a,0\n0,b,2\n"), tmp_path / "more.parquet", write("u,v\n3,3\n", "x")]
     result = embed(files, output=tmp_path / "map.tsv")
     assert (result.ids, result.sources.tolist()) == (["a", "b", "=c", "3"], [0, 0, 1, 2])
     assert pd.read_table(tmp_path / "map.tsv")["id"].tolist() == ["a", "b", "'=c", "3"]

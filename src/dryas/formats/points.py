@@ -85,7 +85,7 @@ def plan(
 
 
 def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[str | None]:
-    """One for each point: the text in the file's first column, if that is not a coordinate."""
+    """One for each point: the text in the first column that is not numeric, if there is one."""
     table = _describe(path, hints, wanted)
     if not table.names:
         return [None] * npy.read_header(path).shape[0]
@@ -93,12 +93,13 @@ def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[st
 
     from dryas.formats import csv_blocks, parquet
 
+    at = next((at for at, dtype in enumerate(table.dtypes) if dtype is None), 0)
     if table.layout is None:
         parts, read = parquet.plan([path], None)
-        batches = (batch for part in parts for batch in read.only(table.names[:1])(part))
+        batches = (batch for part in parts for batch in read.only([table.names[at]])(part))
     else:
-        batches = csv_blocks.parse(table.layout, Piece(path), {0: pa.string()})
-    if table.dtypes[0] is not None:
+        batches = csv_blocks.parse(table.layout, Piece(path), {at: pa.string()})
+    if table.dtypes[at] is not None:
         return [None] * sum(map(len, batches))
     return [str(label).strip() for batch in batches for label in batch.column(0).to_pylist()]
 
