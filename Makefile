@@ -13,7 +13,7 @@ run: $(VENV)/.run
 	$(BIN)/dryas kmeans out/points.csv -k 8 -o out/centers.csv --labels out/labels.txt --plot out/clusters.png
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Each Python has its own bytecode: make test-bytecode PYTHON=python3.13 VENV=.venv/3.13
 test-bytecode: $(VENV)/.created

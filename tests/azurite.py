@@ -1,6 +1,7 @@
 """Microsoft's emulator of Azure Storage, installed from npm and run on loopback."""
 
 import base64
+import fcntl
 import os
 import socket
 import subprocess
@@ -32,8 +33,10 @@ def _answers(port):
 def azurite():
     """Yields the connection string of an empty account."""
     program = _HOME / "node_modules" / ".bin" / "azurite"
-    if not program.exists():
-        output_of("npm", "install", "--no-audit", "--prefix", _HOME, f"azurite@{_VERSION}")
+    with open(f"{_HOME}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another test process may be installing it
+        if not program.exists():
+            output_of("npm", "install", "--no-audit", "--prefix", _HOME, f"azurite@{_VERSION}")
     ports = dict(zip(("blob", "queue", "table"), _free_ports(3), strict=True))
     key = base64.b64encode(os.urandom(32)).decode()
     flags = "--skipApiVersionCheck --disableTelemetry --silent --inMemoryPersistence".split()

@@ -21,6 +21,15 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """When tests run side by side, those that share an engine or a file stay in one process."""
+    for item in items:
+        engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
+        is_shared = engine and "conformance" in item.path.parts
+        item.add_marker(pytest.mark.xdist_group(engine if is_shared else item.path.stem))
+
+
 def inside_mpiexec():
     return "PMI_RANK" in os.environ
 

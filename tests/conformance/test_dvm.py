@@ -59,6 +59,16 @@ def test_retries_lose_no_update():
     assert (space[counter[0]], outcome.retries, outcome.aborts) == (4, 3 + 2 + 1, [])
 
 
+def test_a_retry_finds_its_arguments_unchanged():
+    space = dvm.Space()
+    cell = space.array("cell", [0])
+    for _ in range(2):
+        space.spawn(
+            lambda runner, stack: runner[cell].fill(stack.pop()), [1, 2], writes=cell, retries=1
+        )
+    assert (space.run().retries, space[cell[0]]) == (1, 2)
+
+
 def test_a_watcher_fires_on_commits_to_its_rows_until_it_unwatches():
     space = dvm.Space()
     cells, calls = space.array("cells", np.zeros(4)), space.array("calls", [0])

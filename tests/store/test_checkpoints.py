@@ -9,6 +9,8 @@ import dryas
 from tests.programs import dryas_command, python
 from tests.stored import version_1
 
+IMPORTS = "import config, enum, re, types, numpy as np, scipy.stats; from dataclasses import *"
+
 
 def loop(folder, numbers=(1, 2), rate=2, initial=0.0, rounds=3, **options):
     data = dryas.from_iterable(numbers)
@@ -76,7 +78,7 @@ def test_files_are_known_by_their_content(tmp_path, write):
 def test_a_key_stands_for_everything_else(tmp_path):
     loop(tmp_path, checkpoint_key={"run": 1})
     assert loop(tmp_path, rate=5, checkpoint_key={"run": 1}).resumed_at == 3
-    with pytest.raises(dryas.InputError, match="the key has changed"):
+    with pytest.raises(dryas.InputError, match="run has changed"):
         loop(tmp_path, checkpoint_key={"run": 2})
 
 
@@ -146,3 +148,46 @@ def test_what_version_1_stored_still_opens(tmp_path, monkeypatch):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*another Python or dryas")
         version_1.check()
+
+
+@pytest.mark.parametrize(
+    ("settings", "first", "second"),
+    [
+        ("setting = {}", "np.sqrt", "np.square"),
+        ("setting = re.compile({!r})", "a", "b"),
+        ("setting = types.MappingProxyType({})", {1: 2}, {1: 3}),
+        ("class setting:\n _weights = {}", [1], [2]),
+        ("class setting(enum.Enum):\n A = {}", 1, 2),
+        ("@dataclass\nclass setting:\n a: int = field(default_factory=lambda: {})", 1, 2),
+        ("def setting(): pass\nsetting.k = {}", 1, 2),
+        ("config.RATE = {}\nsetting = lambda: config.RATE", 1, 2),
+        ("config.RATE = {}\ndef setting():\n from config import RATE", 1, 2),
+        ("setting = scipy.stats.norm({})\nnp.random.seed()", 1, 2),
+    ],
+)
+def test_settings_are_seen_wherever_they_are_kept(
+    tmp_path, write, monkeypatch, settings, first, second
+):
+    monkeypatch.syspath_prepend(write("", "beside/config.py").parent)
+
+    def run(value):
+        script = {"__name__": "__main__"}
+        exec(f"{IMPORTS}\n{settings.format(value)}\nstep = lambda x: setting and x", script)
+        return dryas.iterate(script["step"], 0, max_rounds=1, checkpoint=tmp_path / "saved")
+
+    assert [run(first).resumed_at for _ in range(2)] == [0, 1]
+    with pytest.raises(dryas.InputError, match="has changed"):
+        run(second)
+
+
+def test_a_loops_result_can_feed_another_checkpoint(tmp_path):
+    def run(rounds):
+        start, saved = dryas.range(2), tmp_path / "loop"
+        end = dryas.iterate(
+            lambda q: q.map(lambda x: x + 1), start, max_rounds=rounds, checkpoint=saved
+        )
+        return end.state.cache(checkpoint=tmp_path / "cache").collect()
+
+    assert run(3) == run(3) == [3, 4]
+    with pytest.raises(dryas.InputError, match="the input has changed"):
+        run(4)

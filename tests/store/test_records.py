@@ -137,3 +137,20 @@ def test_a_dataset_remembers_its_partitioning(store, make, key, stays):
     assert ("exchange" not in joined.explain()) == stays
     assert joined.count() == sum(key(a) == key(b) for a in records for b in records)
     assert "exchange" in stored.join(stored, repr, how="outer").explain()
+
+
+def test_a_key_that_reading_may_change_is_forgotten(store):
+    @dataclasses.dataclass
+    class Lowered:
+        name: str
+
+        def __post_init__(self):
+            self.name = self.name.lower()
+
+    cities = dryas.from_iterable([City(letter, 1) for letter in "aAbBcCdD"])
+    cities.hash_partition(lambda c: c.name, 4).write_dataset(store, "cities")
+    assert (
+        dryas.read_dataset(store, "cities", schema=Lowered).group_by(lambda c: c.name).count() == 4
+    )
+    dryas.from_iterable([Decimal(1)]).hash_partition(lambda d: str(d), 2).write_dataset(store, "d")
+    assert "exchange" in dryas.read_dataset(store, "d").group_by(lambda d: str(d)).explain()

@@ -205,6 +205,7 @@ def test_a_newer_format_is_refused(roots, mark):
 
 @pytest.mark.parametrize("name", ["", "..", "../x", "/x", "a/b", "a\\b", ".x", "x\n", "x" * 201, 7])
 def test_a_name_cannot_reach_outside_a_root(tmp_path, name):
+    dryas.range(1).write_dataset(dryas.Store(tmp_path / "root"), "one")
     for act in write_numbers, read, dryas.Store.remove, dryas.Store.verify:
         with pytest.raises(dryas.InputError, match="cannot name a dataset"):
             act(dryas.Store(tmp_path / "root"), name)
@@ -231,3 +232,20 @@ def test_a_dead_root_stops_writers_but_not_readers(tmp_path, write):
 
 def test_a_password_in_a_root_is_not_shown():
     assert "secret" not in repr(dryas.Store("sftp://me:secret@example.org/data?token=secret"))
+
+
+def test_of_writes_to_roots_that_were_apart_the_later_counts(tmp_path):
+    roots = [tmp_path / "a", tmp_path / "b"]
+    for number, root in enumerate(roots):
+        dryas.from_iterable([number]).write_dataset(dryas.Store(root), "numbers")
+    assert dryas.Store(roots).verify() != []
+    assert dryas.Store(roots, replicas=2).repair() == []
+    assert [read(dryas.Store(root)) for root in roots] == [[1], [1]]
+    assert dryas.Store(roots).info("numbers").replicas == 2
+
+
+def test_a_mistyped_root_is_not_made(tmp_path):
+    for act in dryas.Store.verify, dryas.Store.repair, dryas.Store.gc:
+        with pytest.raises(FileNotFoundError, match="there is no store"):
+            act(dryas.Store(tmp_path / "typo"))
+    assert not (tmp_path / "typo").exists()

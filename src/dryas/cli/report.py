@@ -18,11 +18,14 @@ def main(arguments: Namespace) -> int:
     from pathlib import Path
 
     from dryas.atomic import check_writable
+    from dryas.errors import InputError
     from dryas.report.page import write_page
 
     log = Path(arguments.log).expanduser()
     usual = log.parent / f"{log.stem.removesuffix('.events')}.html"
     page = Path(arguments.output or usual).expanduser()
+    if log.suffix.lower() == ".html":
+        raise InputError(f"{log} is a page; give the .events.jsonl file beside it")
     check_writable([page], [str(log)])
     write_page(log, page)
     print(f"wrote {page}", file=sys.stderr)

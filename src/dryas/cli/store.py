@@ -91,7 +91,7 @@ def ls(store: "dryas.Store", arguments: Namespace) -> int:
         else:
             print(name, _content(found), f"{found.nbytes:,} bytes", _time(found.sealed), sep="\t")
     if not names:
-        _say(f"there are no datasets in {store}")
+        _say("there are no datasets in these roots")
     return status
 
 

@@ -1,5 +1,6 @@
 """Runs the runners that are waiting as one job, a partition each, on one snapshot."""
 
+import copy
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ def _run(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
 
     runner = Runner(order, list(map(rows_of, regions)))
     try:
-        order.function(runner, *order.arguments)
+        order.function(runner, *copy.deepcopy(order.arguments))  # a retry must find them unchanged
     except AbortedError:
         return Output(None, 1, 0)
     except Exception as error:

@@ -4,22 +4,28 @@ There are three kinds. Values (the input, and what functions capture) have the s
 everywhere. The user's code has the same under one Python, and the operators under one dryas.
 """
 
+import copyreg
+import dataclasses
+import dis
 import marshal
 import sys
 from collections import defaultdict
+from collections.abc import Iterator, Mapping, MappingView
 from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
+from importlib import import_module
+from io import IOBase
 from itertools import chain
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from dryas.columns.batches import is_arrow
 from dryas.columns.kinds import Column
-from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError
+from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
 from dryas.formats.files import Path as FolderPath
 from dryas.lambdas.capture import captured_values, is_generator
 from dryas.plan.keeping import Checkpointed, InPlaceOf
@@ -38,11 +44,18 @@ def checkpoint_of(path: FolderPath, kind: str, parts: dict[str, Any], key: Any) 
     try:
         for name, part in parts.items():
             walk.note(name, part)
-        traits = walk.traits() if key is None else {"the key": Trait(digest_of(key))}
+        traits = walk.traits() if key is None else _traits_of_key(key)
     except RecursionError:
         raise InputError("this is nested too deeply to check; give a checkpoint_key=") from None
     use = Trait(kind if key is None else f"{kind}, by key")
     return open_checkpoint(path, {"its use": use, **traits}, walk.classes)
+
+
+def _traits_of_key(key: Any) -> dict[str, Trait]:
+    """The items of a dict come first, so that a refusal can name one."""
+    items = key.items() if isinstance(key, dict) else ()
+    named = {str(name): Trait(digest_of(value)) for name, value in items}
+    return {**named, "the key": Trait(digest_of(key))}
 
 
 def digest_of(value: Any) -> str:
@@ -113,9 +126,16 @@ class _Walk:
             return self._of_operator(self._of(cls.__name__, own))
         if isinstance(wrapped := getattr(value, "__dict__", {}).get("__wrapped__"), FunctionType):
             return self.digest(wrapped)
+        if isinstance(value, MappingProxyType | MappingView):
+            return self._of(dict(value) if isinstance(value, Mapping) else list(value))  # type: ignore[call-overload]
+        if is_generator(value) and value is np.random.mtrand._rand:  # SciPy's objects hold it
+            return b"NumPy's own generator"
         try:
-            recipe = value.__reduce_ex__(4)
-        except Exception:  # a lock or an open file, say
+            reduce = copyreg.dispatch_table.get(cls)
+            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+        except Exception:
+            if not (self._skims or isinstance(value, IOBase) or cls.__module__ == "_thread"):
+                warn(f"a checkpoint cannot tell whether a {cls.__name__} has changed")
             return self._of(class_name(cls))
         if isinstance(recipe, str):
             return self._of(recipe)
@@ -165,7 +185,7 @@ class _Walk:
                 self._note_class(value)
         elif _is_users(value.__module__):
             self._code.append(self.digest(value.__code__))
-            for name, each in sorted(dict(captured_values(value)).items()):
+            for name, each in sorted(_within_reach(value).items()):
                 if is_generator(each) and not self._skims:
                     raise CaptureError(
                         f"{name!r} is a random generator, which would start again after a "
@@ -183,13 +203,44 @@ class _Walk:
         self.classes[class_name(cls)] = cls
         for base in cls.__bases__:
             self.digest(base)
-        for name, member in sorted(vars(cls).items()):
-            member = getattr(member, "__func__", None) or getattr(member, "fget", None) or member
-            if isinstance(member, FunctionType):
-                if not member.__code__.co_filename.startswith(("<string>", *_INSTALLED)):
-                    self.digest(member)
-            elif type(member) in _SCALARS and not name.startswith("_"):
+        members = {name: each for name, each in vars(cls).items() if name != "_abc_impl"}
+        if dataclasses.is_dataclass(cls):
+            made = ((each.name, each.default_factory) for each in dataclasses.fields(cls))
+            members |= {name: factory for name, factory in made if callable(factory)}
+        for name, member in sorted(members.items()):
+            inner = (getattr(member, each, None) for each in ("__func__", "fget", "func"))
+            function = next(filter(None, inner), member) if hasattr(member, "__get__") else member
+            if isinstance(function, FunctionType):
+                code = function.__code__  # a dataclass's own methods say nothing new
+                if not (
+                    code.co_filename.startswith(_INSTALLED) or "__create_fn__" in code.co_qualname
+                ):
+                    self.digest(function)
+            elif not name.startswith("__") and not hasattr(member, "__get__"):
                 self.note(f"the value of {name!r}", member)
+
+
+def _within_reach(function: FunctionType) -> dict[str, Any]:
+    """What it captures and imports; and in those that are the user's modules, what it names."""
+    instructions = list(_instructions(function.__code__))
+    found = {**dict(captured_values(function)), **vars(function)}
+    for name in (each.argval for each in instructions if each.opname == "IMPORT_NAME"):
+        with suppress(ImportError, ValueError):
+            found[name] = import_module(name)
+    names = {each.argval for each in instructions if each.opcode in dis.hasname}
+    modules = [each for each in found.values() if isinstance(each, ModuleType)]
+    for module in modules:
+        for name in sorted(names & vars(module).keys()) if _is_users(module.__name__) else ():
+            found[f"{module.__name__}.{name}"] = member = vars(module)[name]
+            modules += [member] * (isinstance(member, ModuleType) and member not in modules)
+    return found
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
 
 
 def _only_saves(node: Node) -> bool:

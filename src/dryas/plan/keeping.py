@@ -84,12 +84,18 @@ def checkpointed(node: Node, checkpoint: Checkpoint) -> Node:
 
 @dataclass(frozen=True)
 class InPlaceOf:
-    """Changes nothing; but a later checkpoint knows these records by the node that made them."""
+    """Changes nothing; but a later checkpoint knows these records as that node's."""
 
     node: Node
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
         return chain
+
+
+def known_as(node: Node, identity: Any) -> Node:
+    """A loop's result is the same input to a later checkpoint, whether computed or restored."""
+    stand_in = Source("", [[]], origin=lambda: identity)
+    return Compound((node,), node.partitions, InPlaceOf(stand_in), looks_at_data=False)
 
 
 def has_every_part(checkpoint: Checkpoint) -> bool:

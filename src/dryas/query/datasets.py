@@ -8,6 +8,7 @@ from typing import Any
 from dryas.columns.arrow import pa
 from dryas.columns.batches import records
 from dryas.columns.kinds import Objects
+from dryas.columns.records import shape_of
 from dryas.errors import InputError
 from dryas.operators.step import Gil, PerPartition
 from dryas.plan.chain import Chain
@@ -102,10 +103,22 @@ def _partitioning(manifest: Manifest, cls: type | None) -> Any:
     partitioning, form = manifest.partitioning, manifest.form
     if partitioning is None or form is None or "object" in kinds_within(form):
         return None
+    if cls is not None and shape_of(cls) is None:  # it may change its fields
+        return None
+    if "Decimal" in {kind_of(form)[0], *kinds_within(form)}:  # whose text may have changed
+        keys = list(filter(_only_looks_up, partitioning["keys"]))
+        partitioning = {**partitioning, "keys": keys}
     if cls is None and kind_of(form)[0] != "object":
         return partitioning
     keys = list(filter(_reads_fields_by_name, partitioning["keys"]))
     return {**partitioning, "keys": keys} if keys else None
+
+
+def _only_looks_up(key: Any) -> bool:
+    return not isinstance(key, dict) or (
+        key["call"] in ("builtins.getattr", "operator.getitem")
+        and all(map(_only_looks_up, key["arguments"]))
+    )
 
 
 def _reads_fields_by_name(key: Any) -> bool:

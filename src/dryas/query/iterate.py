@@ -62,12 +62,12 @@ def iterate(
         saves = Saves(checkpoint_of(checkpoint, "loop", parts, checkpoint_key))
         latest = saves.latest(max_rounds)
     state, rounds, converged = latest or (initial, 0, False)
-    state, resumed_at = _computed(state), rounds
+    state, resumed_at = _each_query(state, Query._computed), rounds
     emit(LoopStarted(max_rounds))
     try:
         with looping():
             while not converged and (max_rounds is None or rounds < max_rounds):
-                new = _computed(step(state))
+                new = _each_query(step(state), Query._computed)
                 converged = until is not None and bool(until(state, new))
                 state, rounds = new, rounds + 1
                 emit(RoundFinished(rounds, state))
@@ -75,22 +75,26 @@ def iterate(
                     saves.offer(state, rounds, converged, is_last=converged or rounds == max_rounds)
     finally:
         emit(LoopEnded())
+    if saves is not None:
+        state = _each_query(state, saves.namer(rounds))
     return Loop(state, rounds, converged, resumed_at)
 
 
-def _computed(state: Any) -> Any:
-    """The state with each query in it cached and filled; the same object if it holds none."""
+def _each_query(state: Any, change: Callable[[Query[Any]], Query[Any]]) -> Any:
+    """The state with each query in it changed; the same object if it holds none."""
     if isinstance(state, Query):
-        return state._computed()
+        return change(state)
     if isinstance(state, tuple):
-        changes = _changes(dict(enumerate(state)))
+        changes = _changes(change, dict(enumerate(state)))
         items = (changes.get(position, item) for position, item in enumerate(state))
         return tuple.__new__(type(state), items) if changes else state
     if isinstance(state, list | dict):
-        changes = _changes(state if isinstance(state, dict) else dict(enumerate(state)))
+        changes = _changes(change, state if isinstance(state, dict) else dict(enumerate(state)))
         assign: Any = type(state).__setitem__
     elif dataclasses.is_dataclass(state) and not isinstance(state, type):
-        changes = _changes({f.name: getattr(state, f.name) for f in dataclasses.fields(state)})
+        changes = _changes(
+            change, {f.name: getattr(state, f.name) for f in dataclasses.fields(state)}
+        )
         assign = object.__setattr__  # it may be frozen
     else:
         return state
@@ -100,10 +104,10 @@ def _computed(state: Any) -> Any:
     return result
 
 
-def _changes(members: dict[Any, Any]) -> dict[Any, Any]:
+def _changes(change: Any, members: dict[Any, Any]) -> dict[Any, Any]:
     return {
-        key: computed
+        key: changed
         for key, member in members.items()
         if not isinstance(member, int | float | str)
-        and (computed := _computed(member)) is not member
+        and (changed := _each_query(member, change)) is not member
     }

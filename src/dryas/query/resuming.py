@@ -3,12 +3,13 @@
 import itertools
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from dryas.errors import InputError, StoreError, warn
-from dryas.plan.keeping import Checkpointed, has_every_part, saved_whole
+from dryas.plan.keeping import Checkpointed, has_every_part, known_as, saved_whole
 from dryas.query.query import Query
 from dryas.store.checkpoint import Checkpoint
 from dryas.store.folders import reason
@@ -66,6 +67,12 @@ class Saves:
         self._last = time.monotonic()
         self._cost = self._last - now
         self._spent += self._cost
+
+    def namer(self, rounds: int) -> Callable[[Query[Any]], Query[Any]]:
+        """For each query of the final state in turn."""
+        positions = itertools.count()
+        identity = self._checkpoint.digests, rounds
+        return lambda query: Query(known_as(query._node, (identity, next(positions)))).cache()
 
     def _save(self, state: Any, rounds: int, converged: bool) -> None:
         own, names = self._of_round(rounds), map("query-{}".format, itertools.count())

@@ -32,6 +32,7 @@ class Checkpoint:
     folder: Folder
     # The program's own, by name. A pickled copy of one would be another class.
     classes: Mapping[str, type]
+    digests: tuple[str, ...]  # of its traits
 
     def __truediv__(self, name: str) -> "Checkpoint":
         return replace(self, folder=self.folder / name)
@@ -66,11 +67,12 @@ class Checkpoint:
 def open_checkpoint(path: Path, traits: dict[str, Trait], classes: dict[str, type]) -> Checkpoint:
     """Make the folder, or check that it is this computation's."""
     folder = folder_at(path)
+    checkpoint = Checkpoint(folder, classes, tuple(each.digest for each in traits.values()))
     try:
         names = folder.listing()
         if IDENTITY in names:
             _compare(folder, traits)
-            return Checkpoint(folder, classes)
+            return checkpoint
         if foreign := [name for name in names if not _OURS.fullmatch(name)]:
             raise InputError(f"{folder} holds {foreign[0]}; give a checkpoint a folder of its own")
         if any(not name.startswith(".") for name in names):
@@ -80,7 +82,7 @@ def open_checkpoint(path: Path, traits: dict[str, Trait], classes: dict[str, typ
         raise InputError(f"{folder} is not a folder; give a checkpoint one of its own") from None
     except OSError as error:
         raise StoreError(f"cannot keep a checkpoint in {folder} ({reason(error)})") from None
-    return Checkpoint(folder, classes)
+    return checkpoint
 
 
 def _compare(folder: Folder, traits: dict[str, Trait]) -> None:

@@ -12,7 +12,7 @@ VERSION = 1
 
 
 class Found(NamedTuple):
-    content: dict[str, Any] | None  # of the first good copy
+    content: dict[str, Any] | None  # of a good copy
     missing: list[Folder]
     damaged: list[Folder]
 
@@ -31,7 +31,7 @@ def read(folders: Sequence[Folder], name: str, kind: str) -> Found:
             if document["version"] > VERSION:
                 newer.append((is_whole, str(folder / name), document["version"]))
             elif is_whole and document["format"] == f"dryas {kind}":
-                good.append(document)
+                good.append((folder, document))
                 continue
         except FileNotFoundError:
             missing.append(folder)
@@ -43,7 +43,10 @@ def read(folders: Sequence[Folder], name: str, kind: str) -> Found:
         damaged.append(folder)
     if newer and (max(newer)[0] or not good):  # beside a good copy, it may be a flipped bit
         raise too_new(*max(newer)[1:])
-    return Found(good[0] if good else None, missing, damaged)
+    # Writers that had no root in common may have made different ones. Then the later counts.
+    latest = max((document for _, document in good), key=lambda d: d.get("time", 0), default=None)
+    damaged += [folder for folder, document in good if document != latest]
+    return Found(latest, missing, damaged)
 
 
 def too_new(path: str, version: int) -> InputError:

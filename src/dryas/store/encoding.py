@@ -126,6 +126,8 @@ def _values(values: Sequence[Any]) -> Encoded:
             cls is dt.time and values[0].tzinfo
         ):
             raise UnfitError("these time zones")
+        if cls is Decimal and not all(map(Decimal.is_finite, values)):
+            raise UnfitError("a Decimal that is not finite")
         return of_arrow(pa.array(values))
     if cls is list:
         form, items = _values([item for value in values for item in value])

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from time import time
 from typing import Literal, TypeAlias
 
-from dryas.errors import InputError, warn
+from dryas.errors import InputError, MissingFileError, warn
 from dryas.formats.files import Paths, find_files, is_url
 from dryas.store import upkeep
 from dryas.store.catalog import Catalog
@@ -126,7 +126,7 @@ class Store:
 
     def remove(self, name: str) -> None:
         """Take a dataset out of the catalog, and delete its files."""
-        catalog = Catalog.for_writing(self._roots)
+        catalog = Catalog.for_writing(self._existing())
         entry = catalog.entry(name := checked_name(name))
         if entry.manifest is None and not entry.is_lost:
             raise catalog.missing(name)
@@ -134,7 +134,7 @@ class Store:
 
     def renew(self, name: str, lease: Duration | None) -> None:
         """Let a dataset's lease run for so long from now; with None, for good."""
-        catalog, seconds = Catalog.for_writing(self._roots), seconds_of(lease, "lease")
+        catalog, seconds = Catalog.for_writing(self._existing()), seconds_of(lease, "lease")
         entry = catalog.entry(name := checked_name(name))
         manifest = entry.manifest or catalog.manifest(name)
         expires = None if seconds is None else time() + seconds
@@ -142,21 +142,28 @@ class Store:
 
     def verify(self, *names: str) -> list[Fault]:
         """Read every copy of these datasets, or of all, and list what is wrong."""
-        catalog = Catalog.for_reading(self._roots)
+        catalog = Catalog.for_reading(self._existing())
         chosen = _chosen(catalog, names)
         return [fault for name in chosen for fault in upkeep.verify(catalog, name, self._replicas)]
 
     def repair(self, *names: str) -> list[Fault]:
         """Restore the copies, and spread them over any new root. It lists what is still wrong."""
-        catalog, load = Catalog.for_writing(self._roots), Counter[str]()
+        catalog, load = Catalog.for_writing(self._existing()), Counter[str]()
         chosen = _chosen(catalog, names)
         return [f for name in chosen for f in upkeep.repair(catalog, name, self._replicas, load)]
 
     def gc(self, *, grace: Duration = 3600) -> list[str]:
         """Remove expired datasets, and files replaced or abandoned at least `grace` ago."""
-        catalog, seconds = Catalog.for_writing(self._roots), seconds_of(grace, "grace") or 0
+        catalog, seconds = Catalog.for_writing(self._existing()), seconds_of(grace, "grace") or 0
         names = sorted({*catalog.names(), *catalog.names("data")})
         return [line for name in names for line in upkeep.collect_garbage(catalog, name, seconds)]
+
+    def _existing(self) -> list[Folder]:
+        """The roots, unless they look mistyped."""
+        if not any(Catalog(self._roots, needs_all=False).gather(lambda root: root).values()):
+            roots = ", ".join(map(str, self._roots))
+            raise MissingFileError(f"there is no store in {roots}; check the roots")
+        return self._roots
 
     def _uploading(self, name: str, replace: bool) -> AbstractContextManager[Upload]:
         replicas = self._replicas or min(_USUAL_REPLICAS, len(self._roots))

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dryas.store import documents
@@ -75,6 +75,8 @@ def repair(catalog: Catalog, name: str, replicas: int | None, load: Counter[str]
                 folder.remove(copies.file)
         except OSError as error:
             faults.append(Fault(name, "missing", f"{folder / copies.file}: {reason(error)}"))
+    if wanted > entry.manifest.replicas and not faults:
+        catalog.seal(name, entry.generation, replace(entry.manifest, replicas=wanted))
     return faults
 
 

@@ -93,7 +93,8 @@ def kmeans(
 
     if checkpoint is not None:
         checksums = data.query.map_batches(checksum, releases_gil=True).collect()
-        key = "kmeans", checksums, int(k), float(tol), method, int(seed), given
+        key = {"the input": checksums, "k": int(k), "tol": float(tol), "the seed": int(seed)}
+        key["init"] = method, given
 
     def run(restart: int) -> KMeansResult:
         if method == "kmeans++":

@@ -50,7 +50,8 @@ def power_method(
     key = None
     if checkpoint is not None:
         checksums = graph.blocks.map_partitions(_checksums, releases_gil=True).collect()
-        key = "pagerank", checksums, checksum(graph.numbers), damping, float(tol)
+        key = {"the graph": (checksums, checksum(graph.numbers)), "damping": damping}
+        key["tol, or whether iterations are given,"] = float(tol)
     return dryas.iterate(
         one_round,
         start,

@@ -75,7 +75,7 @@ class Worker:
         while not self._stopped.is_set():
             rings, places = self.tasks_bell.rings, list(self._places.values())
             for place in random.SystemRandom().sample(places, len(places)):
-                with suppress(AzureError):  # the driver has left, or the task will come again
+                with suppress(AzureError, OSError):  # the driver has left, or it will come again
                     if message := place.tasks.receive_message(visibility_timeout=_FIRST_VISIBILITY):
                         self._handle(slot, place, message)
                         idle_since = time.monotonic()
@@ -84,7 +84,10 @@ class Worker:
                 self.tasks_bell.pause(rings, idle_since - (self._only is not None))
 
     def _handle(self, slot: int, place: Place, message: Any) -> None:
-        task: Task = of_text(message.content)
+        try:
+            task: Task = of_text(message.content)
+        except Exception:  # it is from another version of dryas, whose own workers may take it
+            return
         if message.dequeue_count > ATTEMPTS:
             fault = f"lost its worker {ATTEMPTS} times; look for a crash or a lack of memory"
             result: Result | None = Result(task.serial, [], fault)

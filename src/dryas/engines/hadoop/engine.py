@@ -178,6 +178,7 @@ class HadoopEngine:
             settings |= {f"mapreduce.{side}.speculative": "false" for side in ("map", "reduce")}
         for attempt in range(_ATTEMPTS):
             if attempt:
+                self._client.save(f"{folder}/failed/again", None)
                 self._emit(TaskRepeated(stage.name, range(stage.partitions), "lost"))
             if (fault := self._client.run("dryas", settings)) is None:
                 if reduces and self._leftovers:

@@ -35,6 +35,9 @@ def _run(wire: Wire, folder: str, number: int) -> None:
     if any(name.isdigit() and int(name) < number for name in failed):
         return  # the driver will raise that failure, and look no further
     arguments, feeds_shuffle = wire.load(f"{folder}/task-{number}")
+    done = wire.ask("file list", folder).decode().split() if "again" in failed else []
+    if f"report-{number}" in done and not feeds_shuffle:
+        return  # an earlier attempt at the job has done it
     blocks = _shuffled(wire) if any(isinstance(each, Shuffled) for each in arguments) else {}
 
     def opened(argument: Any) -> Any:
