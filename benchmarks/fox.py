@@ -69,8 +69,8 @@ def multiply(a, b):
     fox(a, b, MESH).cache().count()
 
 
-def squares(blocks):
-    return [len(block.values @ block.values) for block in blocks]
+def products(count, blocks):
+    return [len(block.values @ block.values) for block in blocks for _ in range(count)]
 
 
 def fit(workers):
@@ -79,7 +79,7 @@ def fit(workers):
 
     tiny, large, blocks = resident(1), resident(FITTING_SIDE), MESH**2 / workers
     moving = typical(partial(communicate, large)) - typical(partial(communicate, tiny))
-    computing = typical(large.map_partitions(squares, releases_gil=True).count)
+    computing = typical(large.map_partitions(partial(products, 1), releases_gil=True).count)
     return Model(
         typical(partial(multiply, tiny, tiny)) / MESH**2,
         max(moving, 0) / blocks / (2 * FITTING_SIDE**2),
@@ -88,17 +88,22 @@ def fit(workers):
 
 
 def study(name):
-    """The model; and for each block side the time, and the overhead over one core's `matmul`."""
+    """The model; and for each block side the time, and two overheads.
+
+    The first is over one core's `matmul`. The second is over the same block products on all the
+    workers with nothing moved or added, which leaves out what the cores cost one another.
+    """
     with dryas.engine(name) as engine:
         model, measured = fit(engine.workers), []
         for m in CHECKED_SIDES:
             a, b, whole = resident(m), resident(m), np.random.default_rng(0).random((MESH * m,) * 2)
             other = whole.copy()
             with threadpool_limits(1):
-                runs = partial(multiply, a, b), partial(np.matmul, whole, other)
-                pairs = [tuple(map(seconds, runs)) for _ in range(6)][1:]
-            overhead = statistics.median(engine.workers * ours / alone - 1 for ours, alone in pairs)
-            measured.append((statistics.median(ours for ours, _ in pairs), overhead))
+                bare = a.map_partitions(partial(products, MESH), releases_gil=True).count
+                runs = partial(multiply, a, b), partial(np.matmul, whole, other), bare
+                ours, alone, apart = np.array([list(map(seconds, runs)) for _ in range(6)][1:]).T
+            ratios = ours, engine.workers * ours / alone - 1, ours / apart - 1
+            measured.append(list(map(statistics.median, ratios)))
         return model, engine.workers, measured
 
 
@@ -122,13 +127,15 @@ def report(studies):
     for name, (costs, workers, measured) in studies.items():
         model = Model(*costs)
         print(f"\n{name}: Ts {model.start_up:.3g} s, c {model.move:.3g} s, Tf {model.flop:.3g} s\n")
-        print_header("block side", "measured", "predicted", "error", "overhead", "predicted")
+        print_header(
+            "block side", "measured", "predicted", "error", "overhead", "over bare", "predicted"
+        )
         predicted = [model.overhead(MESH, m, workers) for m in CHECKED_SIDES]
-        for m, (took, overhead), expected in zip(CHECKED_SIDES, measured, predicted, strict=True):
+        for m, (took, *overheads), expected in zip(CHECKED_SIDES, measured, predicted, strict=True):
             guess = model.seconds(MESH, m, workers)
             times = f"{took:.3g} s", f"{guess:.3g} s", f"{guess / took - 1:+.0%}"
-            print_row(m, *times, f"{overhead:.3f}", f"{expected:.3f}")
-        (dots,) = axes.plot(grains, [overhead for _, overhead in measured], "o", label=name)
+            print_row(m, *times, *(f"{each:.3f}" for each in (*overheads, expected)))
+        (dots,) = axes.plot(grains, [overhead for _, overhead, _ in measured], "o", label=name)
         axes.plot(grains, predicted, color=dots.get_color(), label=f"{name}, predicted")
     axes.plot(grains, 0.0052 + 1090.7 * grains, "k--", label="the paper's DryadLINQ")
     axes.set(xlabel="1 / √n, for n elements a block", ylabel="1 / efficiency − 1")

@@ -126,3 +126,21 @@ def test_the_dimuon_example_finds_the_z_boson(data, tmp_path):
     assert ": compiled" in printed
     assert "90 to 91 GeV, with 1420 pairs" in printed
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        ("kmeans {} -k 2", "x;y\n0;1\n5;5\n"),
+        ("pagerank {}", "a b\nb c\n"),
+        ("embed {}", ">a\nACGT\n>b\nACGA\n"),
+        ("align {} -o d.tsv; cat d.tsv", ">a\nACGT\n>b\nACGA\n"),
+    ],
+)
+def test_a_pipe_gives_what_the_file_gives(tmp_path, write, command, content):
+    write(content, "file")
+    printed = {
+        output_of("bash", "-ec", f"cat file | {BIN}/dryas {command.format(name)}", cwd=tmp_path)
+        for name in ("file", "-", "<(cat file)")
+    }
+    assert len(printed) == 1

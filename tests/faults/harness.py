@@ -60,7 +60,8 @@ class Run:
             with suppress(psutil.Error):
                 title = " ".join(process.cmdline())
                 is_leaf = process.pid != self.process.pid and not process.children()
-                return is_leaf and "raylet" not in title and any(t in title for t in WORKER_TITLES)
+                is_rays_own = "raylet/raylet" in title or "Agent" in title
+                return is_leaf and not is_rays_own and any(t in title for t in WORKER_TITLES)
 
         return list(filter(is_worker, self.family()))
 

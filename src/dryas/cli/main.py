@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import dryas
 from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
+from dryas.cli.piping import piped_inputs_saved
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -39,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with (
             warnings.catch_warnings(),
             dryas.engine(name, **options),
+            piped_inputs_saved(arguments),
         ):
             warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
             status: int = arguments.command(arguments)

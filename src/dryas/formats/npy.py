@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from math import prod
+from tokenize import TokenError
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -37,9 +38,9 @@ def read_header(path: str) -> Header:
                 np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
             )
             header = Header(*read(file), file.tell())
-        except ValueError:
+        except (ValueError, TypeError, SyntaxError, TokenError):
             raise InputError(f"{path} is not a .npy file; write it with numpy.save") from None
-    if header.dtype.hasobject or not header.shape:
+    if header.dtype.hasobject or min(header.shape, default=-1) < 0:
         raise InputError(f"{path} holds no rows of plain values; save a numeric array")
     size = header.offset + prod(header.shape) * header.dtype.itemsize
     if not is_gzipped(path) and size_of(path) < size:
