@@ -42,8 +42,9 @@ class HostileEngine:
         for partition in order:
             inputs = copied([list(each) for each in inputs_of(stage, sources, partition)])
             result = run_task(copied(stage.function), [partition], lambda _, got=inputs: got)
+            if partition not in results:
+                self._emit(result.event(stage.name, "hostile"))
             results[partition] = copied(result)
-            self._emit(result.event(stage.name, "hostile"))
         for _, result in sorted(results.items()):
             if result.failure is not None:
                 raise result.failure
