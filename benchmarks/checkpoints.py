@@ -42,6 +42,6 @@ if __name__ == "__main__":
     print_header("job", "without", "with", "ratio", "saves", "their share")
     for name, job in jobs.items():
         contenders = {"without": job, "with": partial(with_checkpoint, job)}
-        plain, saved = race(contenders, lambda a, b: a.rounds == b.rounds).values()
+        plain, saved = race(contenders, lambda a, b: a.rounds == b.rounds, runs=9).values()
         ratio, share = saved.median / plain.median, sum(saving) / saved.median
         print_row(name, plain, saved, f"{ratio:.3f}×", len(saving), f"{share:.1%}")

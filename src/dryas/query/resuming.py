@@ -15,7 +15,7 @@ from dryas.store.checkpoint import Checkpoint
 from dryas.store.folders import reason
 from dryas.weighing import weigh
 
-_SHARE = 0.03  # of the run's time, for saving
+_SHARE = 0.02  # of the run's time, for saving
 _ALLOWANCE = 0.02  # seconds besides, so that a small state is saved from the first round
 _LONGEST_GAP = 60  # seconds, if saving is cheap enough
 _BYTES_A_SECOND = 200e6  # to expect of the first save
@@ -54,7 +54,7 @@ class Saves:
         now = time.monotonic()
         elapsed = now - self._started
         if not is_last:
-            if now - self._last < min(elapsed / 20, _LONGEST_GAP):
+            if now - self._last < min(elapsed / 4, _LONGEST_GAP):
                 return
             cost = weigh(state) / _BYTES_A_SECOND if self._cost is None else self._cost
             if self._spent + cost > _SHARE * elapsed + _ALLOWANCE:
