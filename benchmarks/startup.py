@@ -21,6 +21,7 @@ def run(*arguments, **environment):
 
 
 if __name__ == "__main__":
+    run("-m", "compileall", Path(__file__).parent.parent / "src")  # as installing does
     with tempfile.TemporaryDirectory() as folder:
         points = f"{folder}/points.csv"
         run(Path(__file__).parent.parent / "examples" / "make_points.py", points)
