@@ -9,8 +9,9 @@ examples:
 """
 
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, Namespace
 
+from dryas.cli.flags import add_text_flags, given_keywords
 from dryas.cli.phrases import counted, listed
 
 _KEYWORDS = "method sample dims seed kind measure columns header encoding output plot"
@@ -28,8 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--kind", type=str.lower, help="points, distances or sequences (default: detect)")
     add("--measure", metavar="NAME", help="of sequences, as for dryas align (default: identity)")
     add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
-    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    add_text_flags(parser)
 
 
 def main(arguments: Namespace) -> int:
@@ -37,9 +37,7 @@ def main(arguments: Namespace) -> int:
     from dryas.apps.mapping.outputs import print_table
     from dryas.formats.files import find_files
 
-    given = {
-        key: value for key in _KEYWORDS.split() if (value := getattr(arguments, key)) is not None
-    }
+    given = given_keywords(arguments, _KEYWORDS.split())
     result = embed(find_files(arguments.items), **given)
     if arguments.output is None:
         print_table(sys.stdout, result.ids, result.coordinates)

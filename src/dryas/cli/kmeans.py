@@ -9,8 +9,9 @@ example:
 
 import gc
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, Namespace
 
+from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
 from dryas.cli.phrases import counted, listed
 
 _KEYWORDS = (
@@ -29,12 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-iter", type=int, metavar="N", help="the round limit (default: 300)")
     add("--tol", type=float, metavar="X", help="movement that counts as rest (default: 1e-4)")
     add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
-    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    add_text_flags(parser)
     add("-o", "--output", metavar="FILE", help="write the centers: .csv, .tsv or .npy")
     add("--labels", metavar="FILE", help="write each point's cluster, from 0: text or .npy")
     add("--plot", metavar="FILE", help="draw the clusters: .png, .svg or .pdf")
-    add("--checkpoint", metavar="DIR", help="save the rounds here, and continue from there")
+    add_checkpoint_flag(parser)
 
 
 def main(arguments: Namespace) -> int:
@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> int:
     gc.freeze()
     gc.enable()
 
-    given = {key: value for key in _KEYWORDS if (value := getattr(arguments, key)) is not None}
+    given = given_keywords(arguments, _KEYWORDS)
     result = kmeans(arguments.points, arguments.k, **given)
     if arguments.output is None:
         print_centers(sys.stdout, result.centers, result.columns)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import dryas
 from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
+from dryas.cli.flags import given_keywords
 from dryas.cli.piping import piped_inputs_saved
 from dryas.version import __version__
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
-    options = {key: value for key in _ENGINE_FLAGS if (value := vars(arguments)[key]) is not None}
+    options = given_keywords(arguments, _ENGINE_FLAGS)
     show_warning = warnings.showwarning
 
     def show_ours_briefly(message: Any, category: type[Warning], *rest: Any) -> None:

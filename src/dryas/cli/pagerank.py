@@ -8,8 +8,9 @@ example: dryas pagerank links.txt.gz -o ranks.csv --top 10
 
 import csv
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, Namespace
 
+from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
 from dryas.cli.phrases import counted
 
 _KEYWORDS = """
@@ -31,17 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--tol", type=float, metavar="X", help="the relative step that ends it (default: 1e-6)")
     add("--iterations", type=int, metavar="N", help="run exactly N rounds")
     add("--columns", metavar="FROM,TO[,WEIGHT]", help="names, or positions from 1")
-    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
-    add("--checkpoint", metavar="DIR", help="save the rounds here, and continue from there")
+    add_text_flags(parser)
+    add_checkpoint_flag(parser)
 
 
 def main(arguments: Namespace) -> int:
     from dryas.apps import pagerank
     from dryas.formats.names import as_plain_text
 
-    options = {key: getattr(arguments, key) for key in _KEYWORDS.split()}
-    result = pagerank(arguments.graph, **{k: v for k, v in options.items() if v is not None})
+    result = pagerank(arguments.graph, **given_keywords(arguments, _KEYWORDS.split()))
     if arguments.output is None or arguments.top is not None:
         nodes = result.nodes.tolist()
         writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -4,16 +4,15 @@ Queries run later than they are built. Without this, every lambda made in a loop
 loop variable's last value.
 """
 
-import dis
 import os
 import random
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
+from functools import partial
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, TypeVar
 
+from dryas.closures import globals_read
 from dryas.errors import CaptureError
 
 F = TypeVar("F")
@@ -39,19 +38,6 @@ def describe(function: object) -> str:
         code = function.__code__
         return f"{function.__name__} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
     return getattr(function, "__qualname__", type(function).__qualname__)
-
-
-def captured_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """Of its closure, its defaults, and the globals that it reads."""
-    code = function.__code__
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # the variable has no value yet
-            yield name, cell.cell_contents
-    parameters = code.co_varnames[: code.co_argcount]
-    yield from zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False)
-    yield from (function.__kwdefaults__ or {}).items()
-    for name in _globals_read(code) & function.__globals__.keys():
-        yield name, function.__globals__[name]
 
 
 class _Snapshot:
@@ -87,7 +73,7 @@ class _Snapshot:
         copy.__qualname__, copy.__module__ = original.__qualname__, original.__module__
         copy.__dict__.update(original.__dict__)
 
-        for name in _globals_read(code):
+        for name in globals_read(code):
             if name in module and name not in names:
                 names[name] = self.of(module[name], name)
         for name, cell, new_cell in zip(code.co_freevars, cells, closure, strict=True):
@@ -104,17 +90,6 @@ class _Snapshot:
 def _is_users_own(function: FunctionType) -> bool:
     """Whether a worker could not simply import it."""
     return function.__module__ in ("__main__", None) or "<" in function.__qualname__
-
-
-@lru_cache(maxsize=1024)
-def _globals_read(code: CodeType) -> frozenset[str]:
-    names = {
-        instruction.argval
-        for instruction in dis.get_instructions(code)
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-    }
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return frozenset(names.union(*map(_globals_read, inner)))
 
 
 def _refuse_generators(value: object, name: str) -> None:

@@ -10,7 +10,7 @@ import dis
 import marshal
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import Mapping, MappingView
 from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
@@ -23,11 +23,12 @@ from typing import Any
 
 import numpy as np
 
+from dryas.closures import captured_values, instructions
 from dryas.columns.batches import is_arrow
 from dryas.columns.kinds import Column
 from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
 from dryas.formats.files import Path as FolderPath
-from dryas.lambdas.capture import captured_values, is_generator
+from dryas.lambdas.capture import is_generator
 from dryas.plan.keeping import Checkpointed, InPlaceOf
 from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
 from dryas.runtime.job import in_dependency_order
@@ -222,25 +223,18 @@ class _Walk:
 
 def _within_reach(function: FunctionType) -> dict[str, Any]:
     """What it captures and imports; and in those that are the user's modules, what it names."""
-    instructions = list(_instructions(function.__code__))
+    steps = list(instructions(function.__code__))
     found = {**dict(captured_values(function)), **vars(function)}
-    for name in (each.argval for each in instructions if each.opname == "IMPORT_NAME"):
+    for name in (each.argval for each in steps if each.opname == "IMPORT_NAME"):
         with suppress(ImportError, ValueError):
             found[name] = import_module(name)
-    names = {each.argval for each in instructions if each.opcode in dis.hasname}
+    names = {each.argval for each in steps if each.opcode in dis.hasname}
     modules = [each for each in found.values() if isinstance(each, ModuleType)]
     for module in modules:
         for name in sorted(names & vars(module).keys()) if _is_users(module.__name__) else ():
             found[f"{module.__name__}.{name}"] = member = vars(module)[name]
             modules += [member] * (isinstance(member, ModuleType) and member not in modules)
     return found
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
 
 
 def _only_saves(node: Node) -> bool:

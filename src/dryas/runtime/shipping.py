@@ -5,7 +5,7 @@ import marshal
 import pickle
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType
@@ -13,6 +13,7 @@ from typing import Any
 
 import cloudpickle
 
+from dryas.closures import captured_values
 from dryas.errors import CaptureError, TaskError
 
 LARGE_BUFFER = 32 * 1024  # bytes; an array from this size on stays outside the pickle, uncopied
@@ -132,7 +133,7 @@ def _dump(value: object, pickler: _Pickler) -> None:
 
 def _name_the_culprit(functions: list[FunctionType], error: Exception) -> str:
     for function in reversed(functions):
-        for name, value in _captured(function):
+        for name, value in captured_values(function):
             if not isinstance(value, FunctionType) and not _pickles(value):
                 code = function.__code__
                 return (
@@ -141,26 +142,6 @@ def _name_the_culprit(functions: list[FunctionType], error: Exception) -> str:
                     f"another process ({error}); create it inside the function"
                 )
     return f"a value cannot be sent to another process ({error}); use one that can be pickled"
-
-
-def _captured(function: FunctionType) -> Iterator[tuple[str, object]]:
-    code = function.__code__
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # an empty cell
-            yield name, cell.cell_contents
-    arguments = reversed(code.co_varnames[: code.co_argcount])
-    yield from zip(arguments, reversed(function.__defaults__ or ()), strict=False)
-    yield from (function.__kwdefaults__ or {}).items()
-    for name in _names_in(code):
-        if name in function.__globals__:
-            yield name, function.__globals__[name]
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def _pickles(value: object) -> bool:
