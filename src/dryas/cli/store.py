@@ -64,11 +64,10 @@ def main(arguments: Namespace) -> int:
 
 def add(store: "dryas.Store", arguments: Namespace) -> None:
     """Store CSV, JSON Lines, Parquet or .npy as records, and other files whole."""
-    from dryas.formats.files import find_files
+    from dryas.formats.files import find_files, suffix_of
 
     files = find_files(arguments.files)
-    suffixes = {os.path.splitext(file.lower().removesuffix(".gz"))[1] for file in files}
-    reader, *others = {_READERS.get(suffix) for suffix in suffixes}
+    reader, *others = {_READERS.get(suffix_of(file)) for file in files}
     options = {"replace": arguments.replace, "lease": arguments.lease}
     if arguments.whole or others or reader is None:
         store.add_files(arguments.name, files, **options)

@@ -155,17 +155,17 @@ def shape_of(cls: type) -> Shape | None:
     own: Any = cls
     defaults = (inspect.getattr_static(cls, name, None) for name in names)
     is_plain = (
-        _is_generated(own.__init__)
+        is_generated(own.__init__)
         and len(inspect.signature(cls).parameters) == len(names) == len(dataclasses.fields(own))
         and not hasattr(cls, "__post_init__")
         and own.__new__ is object.__new__
         and own.__getattribute__ is object.__getattribute__
-        and (own.__setattr__ is object.__setattr__ or _is_generated(own.__setattr__))
+        and (own.__setattr__ is object.__setattr__ or is_generated(own.__setattr__))
         and all(isinstance(d, MemberDescriptorType) or not hasattr(d, "__get__") for d in defaults)
     )
     return Shape(cls, names) if is_plain else None
 
 
-def _is_generated(method: Any) -> bool:
+def is_generated(method: Any) -> bool:
     code = getattr(method, "__code__", None)
     return code is not None and code.co_qualname.startswith("__create_fn__")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import Hints, looks_numeric, sniff
-from dryas.formats.files import Piece, is_gzipped, is_url
+from dryas.formats.files import Piece, is_gzipped, is_url, suffix_of
 from dryas.formats.text import open_text
 
 
@@ -18,10 +18,6 @@ class Matrix(NamedTuple):
     values: NDArray[Any]
     ids: list[str] | None = None  # of the rows
     column_ids: list[str] | None = None
-
-
-def suffix_of(path: str) -> str:
-    return Path(path.lower().removesuffix(".gz")).suffix
 
 
 def looks_like_distances(values: NDArray[Any]) -> bool:

@@ -160,6 +160,11 @@ def open_bytes(path: str) -> Iterator[Any]:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 
 
+def suffix_of(path: str) -> str:
+    """In lower case, and under any `.gz`."""
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
 def is_gzipped(path: str) -> bool:
     return path.lower().endswith(".gz")
 

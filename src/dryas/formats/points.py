@@ -1,6 +1,5 @@
 """Points from files of any format: batches of rows of finite floats."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from dryas.formats.csv_layout import (
     mostly_numeric,
     sniff,
 )
-from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
+from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of, suffix_of
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
@@ -147,7 +146,7 @@ def refuse_non_finite(points: NDArray[Any], where: str, first_row: int) -> NDArr
 
 
 def _format_of(path: str) -> str:
-    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    suffix = suffix_of(path)
     return {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}.get(suffix, "text")
 
 

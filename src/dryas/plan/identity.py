@@ -26,6 +26,7 @@ import numpy as np
 from dryas.closures import captured_values, instructions
 from dryas.columns.batches import is_arrow
 from dryas.columns.kinds import Column
+from dryas.columns.records import is_generated
 from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
 from dryas.formats.files import Path as FolderPath
 from dryas.lambdas.capture import is_generator
@@ -212,10 +213,8 @@ class _Walk:
             inner = (getattr(member, each, None) for each in ("__func__", "fget", "func"))
             function = next(filter(None, inner), member) if hasattr(member, "__get__") else member
             if isinstance(function, FunctionType):
-                code = function.__code__  # a dataclass's own methods say nothing new
-                if not (
-                    code.co_filename.startswith(_INSTALLED) or "__create_fn__" in code.co_qualname
-                ):
+                is_installed = function.__code__.co_filename.startswith(_INSTALLED)
+                if not (is_installed or is_generated(function)):  # as a dataclass's methods are
                     self.digest(function)
             elif not name.startswith("__") and not hasattr(member, "__get__"):
                 self.note(f"the value of {name!r}", member)

@@ -14,8 +14,8 @@ from dryas.apps.points import Points, load_points
 from dryas.errors import InputError
 from dryas.formats import distances
 from dryas.formats.csv_layout import Hints
-from dryas.formats.distances import Matrix, suffix_of
-from dryas.formats.files import Piece, find_files, is_paths
+from dryas.formats.distances import Matrix
+from dryas.formats.files import Piece, find_files, is_paths, suffix_of
 from dryas.formats.points import row_labels
 from dryas.formats.text import open_text
 
