@@ -3,9 +3,11 @@
 import fcntl
 import os
 import signal
+import socket
 import subprocess
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -52,6 +54,29 @@ class Child:
         if status < 0:
             return f"was ended by signal {-status} ({signal.strsignal(-status)})"
         return f"exited with status {status}"
+
+
+def start_python(
+    function: Callable[..., None], *arguments: int | str, env: Mapping[str, str], sockets: int = 1
+) -> tuple[Child, list[socket.socket]]:
+    """A fresh interpreter with this one's import path, and our ends of its sockets.
+
+    It calls `function` with the descriptors of its own ends, and then the arguments.
+    """
+    ours, theirs = zip(*(socket.socketpair() for _ in range(sockets)), strict=True)
+    descriptors = [end.fileno() for end in theirs]
+    boot = (
+        "import os, sys; sys.path[:] = sys.argv[1:]\n"
+        f"for each in {descriptors}: os.set_inheritable(each, False)\n"
+        f"from {function.__module__} import {function.__name__} as main\n"
+        f"main(*{[*descriptors, *arguments]!a})"
+    )
+    try:
+        command = [sys.executable, "-c", boot, *sys.path]
+        return Child(command, descriptors, stdin=subprocess.DEVNULL, env=env), list(ours)
+    finally:
+        for end in theirs:
+            end.close()
 
 
 def last_words(log: IO[bytes]) -> str:

@@ -4,8 +4,6 @@ Children are kept between tasks, with what they have imported and loaded, until 
 """
 
 import os
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +11,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dryas.children import Child
+from dryas.children import start_python
 from dryas.errors import CaptureError, EngineError, TaskError, warn
 from dryas.runtime.job import Output
 from dryas.runtime.per_worker import while_making
@@ -22,10 +20,6 @@ from dryas.runtime.shipping import Packed
 from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import run_task
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]; from dryas.runtime.sandbox import serve; "
-    "serve(int(sys.argv[1]))"
-)
 _POLL_SECONDS = 0.1
 
 _everyone: "set[_Sandbox]" = set()
@@ -69,14 +63,7 @@ def _borrow() -> "_Sandbox":
 
 class _Sandbox:
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self.child = Child(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), *sys.path],
-                [theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                env=Surroundings.here().environment,
-            )
+        self.child, (ours,) = start_python(serve, env=Surroundings.here().environment)
         self._connection = Connection(ours.detach())
         self._loaded = b""
         self.dismissed = False
@@ -132,7 +119,6 @@ class _Sandbox:
 
 def serve(descriptor: int) -> None:
     """The child's program."""
-    os.set_inheritable(descriptor, False)
     parent = Connection(descriptor)
     loaded: list[Callable[[Any], Any]] = []
 

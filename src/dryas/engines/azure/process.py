@@ -2,8 +2,6 @@
 
 import os
 import pickle
-import socket
-import subprocess
 import sys
 from collections import OrderedDict
 from contextlib import suppress
@@ -12,28 +10,17 @@ from multiprocessing.connection import Connection
 
 from azure.core.exceptions import AzureError
 
-from dryas.children import Child
+from dryas.children import start_python
 from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Place, Span, describe
 from dryas.engines.azure.messages import Held, Result, Task
 from dryas.runtime import bundles
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[4:]; from dryas.engines.azure.process import serve; "
-    "serve(*map(int, sys.argv[1:3]), sys.argv[3])"
-)
-
 
 class Process:
     def __init__(self, pool: str, memory: int) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self.child = Child(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), str(memory), pool, *sys.path],
-                [theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                env={**os.environ, **SINGLE_THREADED_ENVIRONMENT},
-            )
+        environment = {**os.environ, **SINGLE_THREADED_ENVIRONMENT}
+        self.child, (ours,) = start_python(serve, memory, pool, env=environment)
         self.connection = Connection(ours.detach())
 
 
@@ -57,7 +44,6 @@ class _Cache:
 
 
 def serve(descriptor: int, memory: int, pool: str) -> None:
-    os.set_inheritable(descriptor, False)
     parent, account, cache = Connection(descriptor), Account(pool), _Cache(memory)
     place_of = lru_cache(16)(lambda name: Place(account, name))
     with suppress(EOFError, ConnectionError):

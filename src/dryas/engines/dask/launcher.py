@@ -7,19 +7,14 @@ import logging
 import os
 import signal
 import socket
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from dryas.children import start_python
 from dryas.errors import EngineError
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 from dryas.scratch import Scratch, sweep_abandoned
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[5:]; from dryas.engines.dask.launcher import serve; "
-    "serve(*map(int, sys.argv[1:4]), sys.argv[4])"
-)
 _WORKER_OVERHEAD = 500 << 20  # bytes; Dask's limit covers a worker's libraries too
 
 
@@ -29,16 +24,8 @@ def local_cluster(workers: int, memory: int | None) -> Iterator[str]:
     sweep_abandoned()
     scratch = Scratch()
     limit = memory // workers + _WORKER_OVERHEAD if memory else 0
-    ours, theirs = socket.socketpair()
-    with theirs:
-        numbers = map(str, (theirs.fileno(), workers, limit))
-        process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, *numbers, scratch.path, *sys.path],
-            stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-            env={**os.environ, **SINGLE_THREADED_ENVIRONMENT, "PYTHONUNBUFFERED": "1"},
-        )
+    environment = {**os.environ, **SINGLE_THREADED_ENVIRONMENT, "PYTHONUNBUFFERED": "1"}
+    child, (ours,) = start_python(serve, workers, limit, scratch.path, env=environment)
     try:
         with ours.makefile() as replies:
             address = replies.readline().strip()
@@ -46,9 +33,7 @@ def local_cluster(workers: int, memory: int | None) -> Iterator[str]:
             raise EngineError("a local Dask cluster could not start; its own message is above")
         yield address
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        child.end()
         ours.close()
         scratch.remove()
 
@@ -57,7 +42,6 @@ def serve(descriptor: int, workers: int, limit: int, scratch: str) -> None:
     import dask.config
     from distributed import LocalCluster
 
-    os.set_inheritable(descriptor, False)
     dask.config.set({"temporary-directory": scratch})
     cluster = LocalCluster(
         n_workers=workers,

@@ -7,28 +7,22 @@ Each has its own connection and process group: one can die, or be killed, withou
 import itertools
 import os
 import socket
-import subprocess
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from dryas.children import Child
+from dryas.children import start_python
 from dryas.engines.local.parcel import Parcel
 from dryas.engines.local.slot import Slot
-from dryas.engines.local.worker import KEY_BYTES, Request
+from dryas.engines.local.worker import KEY_BYTES, Request, serve
 from dryas.errors import EngineError
 from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
 from dryas.scratch import Scratch
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[4:]; from dryas.engines.local.worker import serve; "
-    "serve(*map(int, sys.argv[1:3]), sys.argv[3])"
-)
 _POLL_SECONDS = 0.05  # an abandoned task gets this long to finish before its process is killed
 
 
@@ -43,18 +37,10 @@ class Process:
         self._keys = itertools.count(1)
         self._remembered: weakref.WeakKeyDictionary[Slot, int] = weakref.WeakKeyDictionary()
         self._ready = False
-        ours, theirs = zip(*(socket.socketpair() for _ in range(2)), strict=True)
-        descriptors = [end.fileno() for end in theirs]
-        self._child = Child(
-            [sys.executable, "-c", _BOOT, *map(str, descriptors), scratch.path, *sys.path],
-            stdin=subprocess.DEVNULL,
-            pass_fds=descriptors,
-            env={**os.environ, **SINGLE_THREADED_ENVIRONMENT},
+        self._child, (tasks, self._notices) = start_python(
+            serve, scratch.path, env={**os.environ, **SINGLE_THREADED_ENVIRONMENT}, sockets=2
         )
-        for end in theirs:
-            end.close()
-        self._tasks = Connection(ours[0].detach())
-        self._notices: socket.socket = ours[1]
+        self._tasks = Connection(tasks.detach())
         self._notices.setblocking(False)
         self.name = f"process {self._child.process.pid}"
 
