@@ -2,16 +2,18 @@
 
 import glob
 import gzip
+import io
 import os
 import re
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import pairwise
+from fnmatch import fnmatchcase
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
-from dryas.errors import InputError, MissingFileError
+from dryas.errors import DryasError, InputError, MissingFileError
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
@@ -20,6 +22,7 @@ _FINE_SPLIT = 64  # partitions of a small input
 _LARGEST_PIECE = 16 << 20  # bytes
 _MOST_PIECES = 65_536
 _MOST_TO_CHECKSUM = 1 << 30  # bytes
+_READ_AHEAD = 5 << 20  # bytes; Azure's and S3's libraries would add 50 MB to each read
 
 
 class Piece(NamedTuple):
@@ -74,14 +77,22 @@ def remote(url: str) -> Iterator[tuple[Any, str]]:
     """The fsspec file system of a URL, and the path in it."""
     from fsspec.core import url_to_fs
 
-    try:
+    with _blaming(url, "opened"):
         system, path = url_to_fs(url)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"{url} cannot be opened: {error}") from None
-    try:
+    with _blaming(url, "reached"):
+        system.invalidate_cache()  # a listing's names and sizes are otherwise kept for good
         yield system, path
-    except OSError as error:
-        raise InputError(f"{url} cannot be reached: {error}") from None
+
+
+@contextmanager
+def _blaming(url: str, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (DryasError, MemoryError):
+        raise
+    except Exception as error:  # each service's library has types of its own
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{url} cannot be {verb}: {reason}") from None
 
 
 def _remote_files(url: str) -> list[str]:
@@ -92,15 +103,37 @@ def _remote_files(url: str) -> list[str]:
         files = [
             file
             for match in matches
+            if not _is_hidden_from(path, match)
             for file in sorted(system.find(match))
             if not re.search(r"/[._]", file.removeprefix(match.rstrip("/")))
         ]
     if not files:
         raise MissingFileError(f"{url} does not exist, or holds no files; check the path")
-    # The URL also holds what reaches the system, such as a host or an outer archive.
-    first, chained, rest = url.partition("::")
-    prefix = first[: first.rindex(stem)] if (stem := path.strip("/")) else first
-    return [f"{prefix}{file.lstrip('/')}{chained}{rest}" for file in dict.fromkeys(files)]
+    return [_url_of(file.lstrip("/"), url, path.strip("/")) for file in dict.fromkeys(files)]
+
+
+def _is_hidden_from(pattern: str, match: str) -> bool:
+    """As on a disk, and unlike in fsspec, a wildcard does not match a name's leading dot."""
+    wanted, found = (re.findall(r"(?<![^/])\.[^/]*", each) for each in (pattern, match))
+    return not all(any(name == w or fnmatchcase(name, w) for w in wanted) for name in found)
+
+
+def _url_of(file: str, url: str, path: str) -> str:
+    """Of a file found at `path`. The URL also names a host, an account, a cache or an archive."""
+    links = url.split("::")
+    if not path:
+        return "::".join([links[0] + file, *links[1:]])
+    index = _naming_link(links)
+    link = links[index].rstrip("/")
+    # They end alike, but may begin otherwise: abfs://box@account/a has the path box/a.
+    alike = sum(takewhile(bool, map(str.__eq__, reversed(link), reversed(path))))
+    links[index] = link[: len(link) - alike] + file[len(path) - alike :]
+    return "::".join(links)
+
+
+def _naming_link(links: list[str]) -> int:
+    """Which link of a chain, such as `simplecache::zip://a.csv::s3://b/c.zip`, names the file."""
+    return next((index for index, link in enumerate(links) if link.partition("://")[2]), 0)
 
 
 def size_of(path: str) -> int:
@@ -130,8 +163,37 @@ def identify(files: Sequence[str], *options: Any) -> list[Any]:
 
 @contextmanager
 def _open_remote(url: str) -> Iterator[Any]:
-    with remote(url) as (system, path), system.open(path, "rb") as file:
-        yield file
+    with remote(url) as (system, path):
+        file = system.open(path, "rb", block_size=_READ_AHEAD)
+    with file:
+        yield io.BufferedReader(_RemoteFile(file, url), 64 << 10)
+
+
+class _RemoteFile(io.RawIOBase):
+    """For `BufferedReader`, since a stream of fsspec's gives short reads, and cannot read lines."""
+
+    def __init__(self, file: Any, url: str) -> None:
+        self._file, self._url = file, url
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with _blaming(self._url, "read out of order"):
+            self._file.seek(offset, whence)
+        return self.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        with _blaming(self._url, "read"):
+            content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
 
 
 def _files_under(path: str) -> Iterator[str]:
@@ -162,11 +224,19 @@ def open_bytes(path: str) -> Iterator[Any]:
 
 def suffix_of(path: str) -> str:
     """In lower case, and under any `.gz`."""
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    return os.path.splitext(_own_name(path).removesuffix(".gz"))[1]
 
 
 def is_gzipped(path: str) -> bool:
-    return path.lower().endswith(".gz")
+    return _own_name(path).endswith(".gz")
+
+
+def _own_name(path: str) -> str:
+    """In lower case, without an archive that holds the file, or a web address's query."""
+    if is_url(path):
+        links = path.split("::")
+        path = links[_naming_link(links)]
+    return (path.partition("?")[0] if re.match("https?://", path) else path).lower()
 
 
 def split_bytes(

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -105,9 +106,11 @@ class Remote:
             if isinstance(chunks, list):
                 system.pipe_file(path, b"".join(chunks))
                 return
-            with system.open(path, "wb") as file:
-                for chunk in chunks:
-                    file.write(chunk)
+            # fsspec's own file would commit what it had so far, even when the chunks fail.
+            with tempfile.NamedTemporaryFile() as whole:
+                whole.writelines(chunks)
+                whole.flush()
+                system.put_file(whole.name, path)
 
     def claim(self, name: str, content: bytes) -> None:
         with (self / name)._reached() as (system, path):
