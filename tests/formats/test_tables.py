@@ -171,3 +171,10 @@ def test_parquet_files_are_not_widened_into_other_values(tmp_path):
         pq.write_table(pa.table({"x": column}), tmp_path / f"{name}.parquet")
     with pytest.raises(dryas.InputError, match=r"b\.parquet has a value"):
         dryas.read_parquet(tmp_path).collect()
+
+
+def test_columns_in_the_names_of_folders_are_not_lost_in_silence(tmp_path):
+    table = pa.table({"year": [2023, 2024], "x": [1, 2]})
+    pq.write_to_dataset(table, folder := tmp_path / "seed=1", partition_cols=["year"])
+    with pytest.warns(dryas.DryasWarning, match=r"the columns \['year'\] are only in the names"):
+        assert dryas.read_parquet(folder).collect() == [(1,), (2,)]

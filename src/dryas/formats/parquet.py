@@ -1,5 +1,6 @@
 """Parquet files, split by row group."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.formats.files import is_gzipped, is_url, open_bytes
 from dryas.formats.table import RowGroupReader, without_views
 
@@ -121,6 +122,8 @@ def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGro
             for number in range(file.num_row_groups):
                 groups.append(RowGroup(path, number, first_row))
                 first_row += file.metadata.row_group(number).num_rows
+    if len(files) > 1 and schema is not None:
+        _warn_of_folder_columns(files, schema.names)
     count = partitions or max(1, min(len(groups), _MOST_PARTITIONS))
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
@@ -131,6 +134,17 @@ def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGro
 def read_schema(path: str) -> Any:
     with _open(path) as file:
         return file.schema_arrow
+
+
+def _warn_of_folder_columns(files: Sequence[str], stored: Sequence[str]) -> None:
+    """Hive, Spark and Arrow leave out of the files a column by which they name the folders."""
+    marks = [set(re.findall(r"/([^/=]+)=([^/]*)(?=/)", path)) for path in files]
+    differing = set.union(*marks) - set.intersection(*marks)
+    if names := sorted({name for name, _ in differing} - set(stored)):
+        warn(
+            f"the columns {names} are only in the names of folders, and are not read; read each "
+            "folder by itself, or use from_arrow(pyarrow.parquet.read_table(folder))"
+        )
 
 
 def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
