@@ -15,9 +15,18 @@ _TAIL_BYTES = 2000
 
 
 class Child:
-    """A process in a group of its own. Ctrl-C reaches the owner alone, which decides."""
+    """A process in a group of its own. Ctrl-C reaches the owner alone, which decides.
 
-    def __init__(self, argv: Sequence[str], pass_fds: Sequence[int] = (), **options: Any) -> None:
+    The group gets the signal `when_orphaned` if the owner dies.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        pass_fds: Sequence[int] = (),
+        when_orphaned: signal.Signals = signal.SIGKILL,
+        **options: Any,
+    ) -> None:
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         self._ending = threading.Lock()
@@ -29,7 +38,7 @@ class Child:
             with suppress(ProcessLookupError):
                 fcntl.fcntl(theirs, fcntl.F_SETOWN, -self.process.pid)
             if hasattr(fcntl, "F_SETSIG"):
-                fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(theirs, fcntl.F_SETSIG, when_orphaned)
             fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
 
     def __enter__(self) -> "Child":

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,21 @@ import pyspark
 import pytest
 
 import dryas
+from dryas.engines.hadoop import launcher
 from tests.programs import BIN, dryas_command, eventually, is_running, python
 
 # A site's command, as far as dryas uses it. RunJar is what the real one starts.
 HADOOP = """#!/bin/sh
 jars=$(echo {jars}/hadoop-client-*.jar {jars}/slf4j-api-*.jar {jars}/jcl-over-*.jar | tr ' ' :)
+echo "Welcome to the site"
 [ "$1" = classpath ] && exec echo "$jars"
 shift
-exec java -cp "$jars:{conf}" org.apache.hadoop.util.RunJar "$@"
+exec java -Djava.io.tmpdir={conf} -cp "$jars:{conf}" org.apache.hadoop.util.RunJar "$@"
 """
 SITE = """<configuration>
 <property><name>hadoop.tmp.dir</name><value>{}</value></property>
 </configuration>"""
+SLEEPER = "import dryas, os; dryas.range(1).map(lambda _: os.system('>up; sleep 600')).count()"
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +54,35 @@ def test_a_dead_python_is_retried_a_bounded_number_of_times(hadoop, tmp_path):
     assert dryas.range(4).sum() == 6
 
 
-def test_a_sites_command_and_configuration_are_used(tmp_path, write):
+@pytest.fixture
+def site(tmp_path, write):
+    """Its environment."""
     write(SITE.format(tmp_path / "site"), "conf/core-site.xml")
     jars = Path(pyspark.__file__).with_name("jars")
     write(HADOOP.format(jars=jars, conf=tmp_path / "conf"), "bin/hadoop").chmod(0o755)
+    return {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "DRYAS_ENGINE": "hadoop"}
+
+
+def test_a_sites_command_and_configuration_are_used(tmp_path, site):
     source = "import dryas; print(sorted(dryas.range(5).group_by(bool).map(lambda g: g.sum())))"
-    path = f"{tmp_path}/bin:{os.environ['PATH']}"
-    assert python(source, cwd=tmp_path, PATH=path, DRYAS_ENGINE="hadoop") == "[0, 10]\n"
+    assert python(source, cwd=tmp_path, **site) == "[0, 10]\n"
     assert ((tmp_path / "site").exists(), os.listdir(tmp_path / ".dryas")) == (True, [])
+    assert os.listdir(tmp_path / "conf") == ["core-site.xml"]  # where RunJar unpacks the bridge
+
+
+def test_a_killed_driver_leaves_nothing_on_a_site(tmp_path, site):
+    command, environment = [sys.executable, "-c", SLEEPER], {**os.environ, **site}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as driver:
+        eventually((tmp_path / "up").exists)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        driver.kill()
+    eventually(lambda: not any(map(is_running, family)))
+    assert os.listdir(tmp_path / ".dryas") == []
+
+
+def test_the_bridge_loads_in_java_8(tmp_path, site):
+    with zipfile.ZipFile(launcher.on_site(f"{tmp_path}/bin/hadoop")[2]) as jar:
+        assert {int.from_bytes(jar.read(name)[6:8]) for name in jar.namelist()} == {52}
 
 
 def test_without_java_the_remedy_is_named(write):
@@ -69,9 +94,8 @@ def test_without_java_the_remedy_is_named(write):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_driver(tmp_path, sent):
-    source = "import dryas, os; dryas.range(1).map(lambda _: os.system('>up; sleep 600')).count()"
     environment = {**os.environ, "DRYAS_ENGINE": "hadoop", "TMPDIR": str(tmp_path)}
-    with subprocess.Popen([sys.executable, "-c", source], cwd=tmp_path, env=environment) as driver:
+    with subprocess.Popen([sys.executable, "-c", SLEEPER], cwd=tmp_path, env=environment) as driver:
         eventually((tmp_path / "up").exists)
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.send_signal(sent)

@@ -1,7 +1,9 @@
 """The driver's JVM: it reaches Hadoop's file system, and runs jobs."""
 
 import os
+import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -13,13 +15,32 @@ from dryas.engines.hadoop.wire import Wire
 from dryas.errors import EngineError
 from dryas.runtime.crew import Crew
 
+_GREETING = b"dryas.Client"
+_LEAVING_SECONDS = 40  # Hadoop gives a shutdown hook 30
+
 
 class Client(Wire):
-    def __init__(self, command: Sequence[str]) -> None:
-        self._child = Child(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ)
+    """A site's jobs and files would outlast the JVM, so there it has time to clear them up."""
+
+    def __init__(self, command: Sequence[str], *, is_on_site: bool) -> None:
+        self._is_on_site = is_on_site
+        self._child = Child(
+            command,
+            when_orphaned=signal.SIGTERM if is_on_site else signal.SIGKILL,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ,
+        )
         pipes: Any = self._child.process.stdout, self._child.process.stdin
         super().__init__(*pipes)
         self._crew, self._asking, self._running = Crew(), threading.Lock(), threading.Lock()
+
+    def wait_until_ready(self) -> None:
+        """A site's scripts, and the JVM's own warnings, may write to its output first."""
+        for line in self._replies:
+            if line.rstrip().endswith(_GREETING):
+                return
+            sys.stderr.write(line.decode(errors="replace"))
 
     def ask(self, verb: str, name: str = "", content: Any = b"") -> bytes:
         """On another thread, so that Ctrl-C never leaves half a message in a pipe."""
@@ -53,7 +74,10 @@ class Client(Wire):
             return None if state == b"succeeded" else state.decode()
 
     def close(self) -> None:
-        self._child.end()
+        with self._child, suppress(subprocess.TimeoutExpired):
+            if self._is_on_site:
+                self._child.process.terminate()
+                self._child.process.wait(_LEAVING_SECONDS)
         self._crew.dismiss()
         with self._asking, suppress(OSError):
             self._replies.close()

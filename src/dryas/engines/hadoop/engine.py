@@ -89,9 +89,10 @@ class HadoopEngine:
                 started.callback((scratch := Scratch()).remove)
                 command, folder = launcher.on_this_machine(scratch.path, self.workers), scratch.path
                 self._leftovers = f"{folder}/hadoop/mapred"  # LocalJobRunner keeps maps' outputs
-            self._client = Client(command)
+            self._client = Client(command, is_on_site=bool(hadoop))
             started.callback(self._client.close)
-            self._root = self._client.ask("qualify", f"{folder}/{os.urandom(8).hex()}").decode()
+            self._client.wait_until_ready()
+            self._root = self._client.ask("own", f"{folder}/{os.urandom(8).hex()}").decode()
             self._started = started.pop_all()
 
     def stream(self, job: Job) -> Generator[Any, None, None]:

@@ -15,12 +15,15 @@ from dryas.errors import EngineError, InputError
 
 _SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
 _JARS = ("hadoop-client-api-*", "hadoop-client-runtime-*", "slf4j-api-*", "jcl-over-slf4j-*")
+# A site's JVMs may be older than the driver's compiler.
+_JAVAC_FLAGS = ("-proc:none", "-source", "8", "-target", "8", "-Xlint:-options")
 _JDK = "install a JDK, 17 or later (`apt install default-jdk-headless`), or set JAVA_HOME"
 
 
 def on_site(hadoop: str) -> list[str]:
     """The command that starts the client with the site's own configuration."""
-    return [hadoop, "jar", _bridge(_output([hadoop, "classpath", "--glob"])), "dryas.Client"]
+    classpath = _output([hadoop, "classpath", "--glob"]).rpartition("\n")[2]  # after any banner
+    return [hadoop, "jar", _bridge(classpath), "dryas.Client"]
 
 
 def on_this_machine(scratch: str, workers: int) -> list[str]:
@@ -58,7 +61,7 @@ def _bridge(classpath: str) -> str:
         print("dryas: compiling the bridge to Hadoop, once for this machine", file=sys.stderr)
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as classes, replacing([jar]) as (draft,):
-            _output([javac, "-proc:none", "-cp", classpath, "-d", classes, *map(str, _SOURCES)])
+            _output([javac, *_JAVAC_FLAGS, "-cp", classpath, "-d", classes, *map(str, _SOURCES)])
             with zipfile.ZipFile(draft, "w") as archive:
                 for file in sorted(Path(classes).rglob("*.class")):
                     archive.write(file, file.relative_to(classes))

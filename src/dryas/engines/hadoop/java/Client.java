@@ -8,26 +8,32 @@ import org.apache.hadoop.io.BytesWritable;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.*;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
+import org.apache.hadoop.util.ShutdownHookManager;
 
 /** The driver's JVM, which submits one job after another. Its arguments are settings: key=value. */
 public final class Client {
+  private static final int BEFORE_HADOOPS_HOOKS = 100; // which close its file systems
+  private static volatile Job job;
+  private static volatile Path root;
+
   public static void main(String[] settings) throws Exception {
+    System.out.println("dryas.Client");
     Wire driver = new Wire(System.in, System.out);
     System.setOut(System.err);
     Configuration conf = with(new JobConf(), settings);
     long pause = conf.get("mapreduce.framework.name", "local").equals("local") ? 2 : 200;
-    Job job = null;
+    ShutdownHookManager.get().addShutdownHook(() -> clearUp(conf), BEFORE_HADOOPS_HOOKS);
     try {
       while (true) {
         switch (driver.next(conf)) {
-          case "qualify":
+          case "own":
             Path path = new Path(driver.name);
-            driver.reply(path.getFileSystem(conf).makeQualified(path).toString());
+            root = path.getFileSystem(conf).makeQualified(path);
+            driver.reply(root.toString());
             break;
           case "submit":
             String[] own = new String(driver.content(), StandardCharsets.UTF_8).split("\0");
-            job = describe(with(new Configuration(conf), own), driver.name);
-            job.submit();
+            submit(describe(with(new Configuration(conf), own), driver.name));
             driver.reply("");
             break;
           case "poll":
@@ -37,17 +43,36 @@ public final class Client {
             driver.reply(state(job));
             break;
           default:
-            if (job != null && !job.isComplete()) job.killJob();
-            Python.endBusy();
+            kill();
             driver.reply("");
         }
       }
     } catch (EOFException driverHasGone) {
-      if (job != null && !job.isComplete()) job.killJob();
+      // There is nobody to tell.
     } catch (Exception | LinkageError error) {
       System.err.println("Hadoop: " + error);
     } finally {
-      Runtime.getRuntime().halt(1);
+      System.exit(1);
+    }
+  }
+
+  private static synchronized void submit(Job next) throws Exception {
+    if (ShutdownHookManager.get().isShutdownInProgress()) throw new EOFException();
+    next.submit();
+    job = next;
+  }
+
+  private static synchronized void kill() throws IOException {
+    if (job != null && !job.isComplete()) job.killJob();
+    Python.endBusy();
+  }
+
+  private static void clearUp(Configuration conf) {
+    try {
+      kill();
+      if (root != null) root.getFileSystem(conf).delete(root, true);
+    } catch (IOException error) {
+      System.err.println("Hadoop: " + error);
     }
   }
 
