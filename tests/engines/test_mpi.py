@@ -55,6 +55,13 @@ def test_a_script_may_open_the_engine_itself_and_more_than_once(write):
     assert output_of(sys.executable, script) == "[0, 0, 0]\n" * 2
 
 
+def test_tasks_of_srun_that_find_themselves_alone_are_refused(write):
+    command = "run", "--engine", "mpi", write("", "empty.py")
+    done = dryas_command(*command, SLURM_STEP_NUM_TASKS="4")
+    assert (done.returncode, "srun started 4 processes" in done.stderr) == (1, True)
+    assert dryas_command(*command, SLURM_STEP_NUM_TASKS="4", SLURM_PTY_PORT="1").returncode == 0
+
+
 def test_partitions_stay_on_their_rank_and_each_rank_may_use_threads(command):
     source = """
         homes = dryas.range(6).map(rank).cache()

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import socket
@@ -116,6 +117,25 @@ print({use})
 """
     mismatch = "the driver has Python 3.0 and dryas 0.0.0; install the same versions everywhere"
     assert python(source).splitlines()[-3:] == ["10", mismatch, "7"]
+
+
+def test_ray_starts_under_uv_and_with_more_memory_than_there_is(write, tmp_path):
+    source = "import dryas; print(dryas.range(5).map(lambda x: sum([x])).sum())"
+    write(f"'{sys.executable}' -c '{source}'; exit", "run")
+    settings = {"DRYAS_ENGINE": "ray", "DRYAS_WORKERS": "1", "DRYAS_MEMORY": "100TB"}
+    # Ray looks for a parent whose command line is `uv run`.
+    assert output_of("bash", "-c", "exec -a uv bash run", cwd=tmp_path, **settings) == "10\n"
+
+
+def test_the_dask_that_dryas_starts_lets_a_task_take_long_and_have_children():
+    def in_a_task(x):
+        import dask.config
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            return pool.apply(abs, [x]), dask.config.get("distributed.scheduler.worker-ttl")
+
+    with dryas.engine("dask", workers=1):
+        assert dryas.from_iterable([-3]).map(in_a_task).collect() == [(3, None)]
 
 
 def test_a_long_lived_worker_sees_an_edited_module(write):

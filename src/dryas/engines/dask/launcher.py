@@ -42,7 +42,13 @@ def serve(descriptor: int, workers: int, limit: int, scratch: str) -> None:
     import dask.config
     from distributed import LocalCluster
 
-    dask.config.set({"temporary-directory": scratch})
+    dask.config.set(
+        {
+            "temporary-directory": scratch,
+            "distributed.worker.daemon": False,  # or else a task could not use multiprocessing
+            "distributed.scheduler.worker-ttl": None,  # native code may hold the GIL for hours
+        }
+    )
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,

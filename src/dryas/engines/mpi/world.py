@@ -109,12 +109,8 @@ class World:
 def join() -> World:
     """The world, on rank 0. On every other rank this serves, and never returns."""
     everyone = MPI.COMM_WORLD.Dup()  # apart from any messages of the user's own
-    launched = os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or "1"
-    if everyone.size == 1 and launched != "1":
-        raise EngineError(
-            f"mpiexec started {launched} processes, but each finds itself alone; "
-            "use the mpiexec of the MPI that mpi4py loads"
-        )
+    if everyone.size == 1:
+        _check_launched_alone()
     own = Rank(everyone.rank, everyone.size, _own_cores(everyone), Post(everyone))
     introductions: Any = everyone.gather((VERSIONS, own.cores))
     if own.number:
@@ -124,6 +120,22 @@ def join() -> World:
     for rank, (versions, _) in enumerate(introductions):
         check_versions(f"rank {rank}", versions)
     return world
+
+
+def _check_launched_alone() -> None:
+    """Under another MPI's launcher, each process would run the whole program by itself."""
+    if launched := os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE"):
+        launcher, remedy = "mpiexec", "use the mpiexec of the MPI that mpi4py loads"
+    elif "SLURM_PTY_PORT" not in os.environ:  # which would mean an interactive shell
+        launched = os.environ.get("SLURM_STEP_NUM_TASKS")
+        launcher, remedy = (
+            "srun",
+            "give srun the --mpi= that suits the MPI that mpi4py loads",
+        )
+    if launched not in (None, "", "1"):
+        raise EngineError(
+            f"{launcher} started {launched} processes, but each finds itself alone; {remedy}"
+        )
 
 
 def _own_cores(everyone: MPI.Intracomm) -> int:

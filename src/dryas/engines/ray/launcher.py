@@ -6,12 +6,16 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from shutil import disk_usage
 from unittest import mock
 
 import psutil
 import ray
 
+from dryas.runtime.memory import default_limit
+
 _SMALLEST_STORE = 80 << 20  # bytes; Ray accepts no less
+_LARGEST_STORE_ON_MACOS = 2 << 30
 
 # Ray's agents would outlive a killed driver by a minute. This ends them when its input closes.
 _REAPER = """
@@ -31,6 +35,8 @@ def local_ray(cores: int, memory: int | None = None) -> Iterator[None]:
     with (
         mock.patch.dict(os.environ, quiet),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Under `uv run`, Ray would upload the working folder and install its packages again.
+        mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True),
         # Even with no dashboard and no statistics, this server asks cloud metadata services who
         # they are. No option turns it off, and tasks do not need it.
         mock.patch("ray._private.node.Node.start_api_server"),
@@ -38,7 +44,7 @@ def local_ray(cores: int, memory: int | None = None) -> Iterator[None]:
         ray.init(
             "local",
             num_cpus=cores,
-            object_store_memory=memory and max(memory, _SMALLEST_STORE),
+            object_store_memory=memory and max(min(memory, _largest_store()), _SMALLEST_STORE),
             include_dashboard=False,
             logging_level=logging.ERROR,
         )
@@ -53,3 +59,9 @@ def local_ray(cores: int, memory: int | None = None) -> Iterator[None]:
         ray.shutdown()
         reaper.kill()
         reaper.communicate()
+
+
+def _largest_store() -> int:
+    """Ray refuses to start with a store that crowds the free memory, or the shared memory."""
+    shared = _LARGEST_STORE_ON_MACOS if sys.platform == "darwin" else disk_usage("/dev/shm").free
+    return min(int(0.9 * shared), default_limit(), int(psutil.virtual_memory().available) // 2)
