@@ -24,7 +24,7 @@ class Child:
         self,
         argv: Sequence[str],
         pass_fds: Sequence[int] = (),
-        when_orphaned: signal.Signals = signal.SIGKILL,
+        when_orphaned: int = signal.SIGKILL,
         **options: Any,
     ) -> None:
         theirs, ours = os.pipe()
