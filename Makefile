@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask,hadoop,azure]"
 
-.PHONY: run test test-bytecode check setup bench
+.PHONY: run test test-bytecode test-lowest check setup bench
 
 run: $(VENV)/.run
 	mkdir -p out
@@ -19,6 +19,17 @@ test: $(VENV)/.test
 test-bytecode: $(VENV)/.created
 	$(INSTALL) -e . psutil pytest pytest-timeout
 	$(BIN)/python -m pytest tests/lambdas tests/plan $(ARGS)
+
+# The core dependencies at the lower bounds in pyproject.toml.
+LOWEST = $(shell sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)
+LOWEST_TESTS ?= formats lambdas columns store/test_records.py store/test_store.py \
+	apps/test_kmeans.py apps/test_matmul.py kernels engines/test_local.py
+test-lowest:
+	$(PYTHON) -m venv $(VENV)/lowest
+	$(VENV)/lowest/bin/python -m pip install --quiet -e . $(LOWEST) \
+		biopython pandas polars psutil pytest pytest-timeout scikit-learn
+	$(VENV)/lowest/bin/python -m pytest $(addprefix tests/,$(LOWEST_TESTS)) \
+		--ignore tests/formats/test_urls.py -k "not azurite and not notebook" $(ARGS)
 
 check: $(VENV)/.check
 	$(BIN)/ruff check .
