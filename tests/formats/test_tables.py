@@ -178,3 +178,31 @@ def test_columns_in_the_names_of_folders_are_not_lost_in_silence(tmp_path):
     pq.write_to_dataset(table, folder := tmp_path / "seed=1", partition_cols=["year"])
     with pytest.warns(dryas.DryasWarning, match=r"the columns \['year'\] are only in the names"):
         assert dryas.read_parquet(folder).collect() == [(1,), (2,)]
+
+
+def test_sparks_times_keep_their_century(tmp_path):
+    times = [dt.datetime(1500, 1, 1), dt.datetime(9999, 12, 31, 1, 2, 3, 4)]
+    path, today = tmp_path / "a.parquet", dt.datetime(2024, 3, 4)
+    pq.write_table(pa.table({"at": times}), path, use_deprecated_int96_timestamps=True)
+    assert [row.at for row in dryas.read_parquet(path)] == times
+    assert dryas.read_parquet(path).filter(lambda r: r.at > today).collect() == [(times[1],)]
+
+
+def test_a_dotted_name_is_not_taken_for_a_structs_field(tmp_path):
+    pq.write_table(pa.table({"a.b": [1], "a": [{"b": 5}]}), path := tmp_path / "a.parquet")
+    assert dryas.read_parquet(path).filter(lambda r: r["a.b"] == 1).count() == 1
+
+
+def test_repeated_names_in_parquet_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], names=["x", "x"]), path := tmp_path / "a.parquet")
+    with pytest.raises(dryas.InputError, match="several columns named 'x'"):
+        dryas.read_parquet(path)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path):
+    options = {"write_page_checksum": True, "compression": "none", "use_dictionary": False}
+    pq.write_table(pa.table({"x": range(1000)}), path := tmp_path / "a.parquet", **options)
+    (content := bytearray(path.read_bytes()))[3000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(dryas.InputError, match="checksum"):
+        dryas.read_parquet(path).collect()

@@ -1,6 +1,7 @@
 """Parquet files, split by row group."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -98,7 +99,8 @@ class _Statistics(Mapping[str, Bounds]):
         self._group, self._leaves = group, leaves
 
     def __getitem__(self, name: str) -> Bounds:
-        found = self._group.column(self._leaves[name]).statistics
+        chunk = self._group.column(self._leaves[name])
+        found = None if chunk.physical_type == "INT96" else chunk.statistics  # it has no order
         if found is None or not found.has_min_max or not found.min <= found.max:
             raise KeyError(name)
         return Bounds(found.min, found.max, not found.has_null_count or found.null_count > 0)
@@ -117,6 +119,8 @@ def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGro
     for path in files:
         with _open(path) as file:
             own = without_views(file.schema_arrow)
+            if repeated := [name for name, count in Counter(own.names).items() if count > 1]:
+                raise InputError(f"{path} has several columns named {repeated[0]!r}; rename them")
             schema = own if schema is None else _widened(schema, own, path, files[0])
             first_row = 0
             for number in range(file.num_row_groups):
@@ -162,7 +166,9 @@ def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
 
 
 def _leaves(file: Any) -> dict[str, int]:
-    return {file.schema.column(index).path: index for index in range(len(file.schema))}
+    """Of the columns that are not nested; the field b of a struct a has the path `a.b` too."""
+    columns = map(file.schema.column, range(len(file.schema)))
+    return {each.name: index for index, each in enumerate(columns) if each.path == each.name}
 
 
 def _with_small_dictionaries(file: Any, names: Sequence[str], groups: Sequence[int]) -> list[str]:
@@ -185,7 +191,11 @@ def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> I
         if is_gzipped(path) or is_url(path):
             source = stack.enter_context(open_bytes(path))
             source = pa.BufferReader(source.read()) if is_gzipped(path) else source
-        options = {"pre_buffer": is_url(path)}  # it saves round trips, and costs a copy
+        options = {
+            "pre_buffer": is_url(path),  # it saves round trips, and costs a copy
+            "coerce_int96_timestamp_unit": "us",  # Spark's times; as ns they wrap round after 2262
+            "page_checksum_verification": True,
+        }
         try:
             file = stack.enter_context(pq.ParquetFile(source, **options))
             if names := _with_small_dictionaries(file, coded, groups):
