@@ -3,6 +3,7 @@ import platform
 import numpy as np
 import pytest
 
+from dryas.kernels import byte_products
 from dryas.kernels.nearest import cluster_totals, codebook, nearest
 from tests.programs import python
 
@@ -32,9 +33,31 @@ def awkward_points(random, n, d, dtype):
 @pytest.mark.parametrize("seed", range(40))
 def test_labels_are_those_of_the_definition(seed, dtype):
     random = np.random.default_rng(seed)
-    n, d, k = (
-        random.choice(sizes) for sizes in ([1, 63, 65, 3001], [1, 2, 3, 4, 7, 33], [1, 5, 38])
-    )
+    sizes = [1, 63, 65, 3001], [1, 2, 3, 4, 7, 16, 33], [1, 5, 38]
+    check_against_the_definition(random, *map(random.choice, sizes), dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(30))
+def test_the_sieve_changes_no_label(seed, dtype):
+    random = np.random.default_rng(seed)
+    sizes = [1, 17, 700], [65, 67, 128], [128, 131]
+    check_against_the_definition(random, *map(random.choice, sizes), dtype)
+
+
+@pytest.mark.skipif(not byte_products.IS_AVAILABLE, reason="this CPU has no sieve")
+def test_the_sieve_allows_for_roundings_that_all_go_one_way():
+    """Rounded to its grid, the point is 0 but for one coordinate, and nearer to the wrong center."""
+    centers = np.zeros((128, 64))
+    centers[0, 1:], centers[1, 1:], centers[2:, 0] = -1, 1.001, -1000 - np.arange(126)
+    points = np.full((1, 64), 0.49, np.float32)
+    points[0, 0], points.flags.writeable = 127, False
+    book = codebook(centers, np.zeros(64, np.float32))
+    assert book.sieve is not None
+    assert nearest(points, book)[0] == by_definition(points, centers)[0] == 1
+
+
+def check_against_the_definition(random, n, d, k, dtype):
     points = awkward_points(random, n, d, dtype)
     centers = points[random.integers(n, size=k)].astype(np.float64)
     points[::3] = (centers[random.integers(k, size=n)] + centers[-1])[::3] / 2  # on a border
@@ -59,6 +82,8 @@ def test_narrower_vectors_give_the_same_bits():
         from dryas.kernels.simd import VECTOR_BYTES
         points = np.random.default_rng(0).normal(size=(9000, 7))
         results = [dryas.apps.kmeans(points.astype(t), 21, max_iter=9) for t in ("f4", "f8")]
+        wide = np.random.default_rng(0).normal(size=(2000, 70)).astype("f4")
+        results.append(dryas.apps.kmeans(wide, 130, max_iter=4))
         bits = [(zlib.crc32(r.centers), zlib.crc32(r.labels), r.inertia) for r in results]
         print(VECTOR_BYTES, bits)
     """

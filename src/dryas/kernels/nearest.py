@@ -8,6 +8,7 @@ tile at a time, so that each SIMD lane holds one, and are scored against four ce
 
 with x and c taken from an origin amid the centers. Where the best score does not beat the second by
 more than rounding could explain, the definition decides. So no label depends on the CPU.
+Many wide centers go through `sieve` instead, for as long as that rules most of them out.
 """
 
 from typing import Any, NamedTuple
@@ -16,8 +17,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.kernels import simd
+from dryas.kernels.distances import label_by_definition, squared_distance
 from dryas.kernels.jit import kernel, subroutine
-from dryas.kernels.simd import CACHE_LINE, if_less, item, load, load_quad, multiply_add, store
+from dryas.kernels.sieve import Sieve, sieve_for, sift
+from dryas.kernels.simd import (
+    CACHE_LINE,
+    SHORT_LANES,
+    double,
+    if_less,
+    item,
+    load,
+    load_quad,
+    load_short,
+    multiply_add,
+    store,
+)
 
 Floats = NDArray[Any]  # float32 or float64
 Doubles = NDArray[np.float64]
@@ -26,6 +40,8 @@ Labels = NDArray[np.int32]
 MOST_CENTERS = 1 << 24  # a label is carried in a float32 lane
 _RUN_BYTES = 1 << 15  # of points, which are still in the cache when they are summed
 _LONGEST_TILE = 64
+_DEARER = 24  # how many scores it takes to measure one distance
+_CREDIT = 16  # points that the sieve may fail on before it has saved anything
 
 
 class Codebook(NamedTuple):
@@ -34,13 +50,14 @@ class Codebook(NamedTuple):
     origin: Floats  # (D,)
     weights: Floats  # (K / 4, d + 1, 4): for four centers, |c|²/2 and then each coordinate of −c
     columns: Doubles  # (d, k): the centers themselves
+    sieve: Sieve | None
 
 
 def codebook(centers: Doubles, origin: Floats) -> Codebook:
     """`origin` (d,) has the points' type. Anywhere is right, and amid the centers is fast."""
     columns = np.array(centers.T, np.float64, order="C")
-    book = Codebook(*_lay_out(columns, np.array(origin)), columns)
-    for array in book:
+    book = Codebook(*_lay_out(columns, np.array(origin)), columns, sieve_for(centers, origin))
+    for array in (*book[:-1], *(book.sieve or ())):
         array.flags.writeable = False  # as some engines deliver them, so one compilation serves
     return book
 
@@ -74,49 +91,70 @@ def _lay_out(columns: Doubles, origin: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _cluster_totals(points: Floats, origin: Floats, weights: Floats, columns: Doubles) -> Doubles:
-    (n, d), k, width = points.shape, columns.shape[1], len(origin)
+def _cluster_totals(
+    points: Floats, origin: Floats, weights: Floats, columns: Doubles, sieve: Any
+) -> Doubles:
+    (n, d), k = points.shape, columns.shape[1]
     run, tile, scratch = _workspace(points, k)
-    labels = np.empty(run, np.int32)
-    sums, counts = np.zeros(k * width), np.zeros(k, np.int64)
+    labels, credit = np.empty(run, np.int32), _CREDIT * k
+    width = _round_up(d + 1, 4 if d < 4 else 8)  # so that no load or store straddles a cache line
+    sums = simd.aligned(np.zeros(k * width + CACHE_LINE))
+    keep, shift = np.zeros(width), np.zeros(width)
+    for j in range(d):
+        keep[j], shift[j] = 1, -origin[j]
+    shift[d] = 1  # what is read past a row's end is dropped, and the point is counted there
     for start in range(0, n, run):
         count = min(run, n - start)
         rows = _rows_with_room(points, start, count)
-        _label(rows, count, origin, weights, columns, tile, scratch, labels)
-        for i in range(count):
-            counts[np.uint32(item(labels, i))] += 1
-        for j in range(0, width, 4):
-            corner = load_quad(origin, j)
-            for i in range(count):
-                at = item(labels, i) * width + j
-                store(sums, at, load_quad(sums, at) + (load_quad(rows, i * d + j) - corner))
+        credit = _label(rows, count, origin, weights, columns, sieve, credit, tile, scratch, labels)
+        _add_up(rows, count, labels, keep, shift, sums)
     totals = np.empty((k, d + 1))
     for center in range(k):
-        for j in range(d):
+        for j in range(d + 1):
             totals[center, j] = sums[center * width + j]
-        totals[center, d] = counts[center]
     return totals
 
 
 @kernel
 def _nearest(
-    points: Floats, origin: Floats, weights: Floats, columns: Doubles
+    points: Floats, origin: Floats, weights: Floats, columns: Doubles, sieve: Any
 ) -> tuple[Labels, Doubles]:
     (n, d), k = points.shape, columns.shape[1]
     run, tile, scratch = _workspace(points, k)
     labels, distances = np.empty(n + _LONGEST_TILE, np.int32), np.empty(n)
-    centers = np.empty((k, d))
+    centers, credit = np.empty((k, d)), _CREDIT * k
     for center in range(k):
         for j in range(d):
             centers[center, j] = columns[j, center]
     for start in range(0, n, run):
         count = min(run, n - start)
         rows = _rows_with_room(points, start, count)
-        _label(rows, count, origin, weights, columns, tile, scratch, labels[start:])
+        own = labels[start:]
+        credit = _label(rows, count, origin, weights, columns, sieve, credit, tile, scratch, own)
         for i in range(count):
             center = item(labels, start + i)
-            distances[start + i] = _squared_distance(rows, i * d, centers, center * d, d)
+            distances[start + i] = squared_distance(rows, i * d, centers, center * d, d)
     return labels[:n], distances
+
+
+@subroutine
+def _add_up(
+    rows: Floats, count: int, labels: Labels, keep: Doubles, shift: Doubles, sums: Doubles
+) -> None:
+    """Adds `row × keep + shift` to its center's sum: a register of columns at a time, then quads."""
+    d, width = rows.shape[1], len(shift)
+    wide = d - d % SHORT_LANES
+    for i in range(count if wide else 0):
+        for j in range(0, wide, SHORT_LANES):
+            offset = double(load_short(rows, i * d + j)) + load_short(shift, j)
+            at = item(labels, i) * width + j
+            store(sums, at, load_short(sums, at) + offset)
+    for j in range(wide, d + 1, 4):
+        factor, term = load_quad(keep, j), load_quad(shift, j)
+        for i in range(count):
+            offset = multiply_add(load_quad(rows, i * d + j), factor, term)
+            at = item(labels, i) * width + j
+            store(sums, at, load_quad(sums, at) + offset)
 
 
 @subroutine
@@ -126,11 +164,30 @@ def _label(
     origin: Floats,
     weights: Floats,
     columns: Doubles,
+    sieve: Any,
+    credit: int,
     tile: Floats,
     scratch: Doubles,
     labels: Labels,
-) -> None:
-    d, lanes = len(columns), simd.lanes(rows)
+) -> int:
+    """`credit` is how many more distances the sieve may measure. Gives what is left of it."""
+    d, k = columns.shape
+    if sieve is not None and credit > 0:
+        credit += count * k // _DEARER - sift(rows, count, sieve, labels)
+    elif not _score(rows, count, origin, weights, d, tile, labels):
+        return credit
+    for i in range(count):
+        if labels[i] < 0:
+            labels[i] = label_by_definition(rows, i * d, columns, scratch)
+    return credit
+
+
+@subroutine
+def _score(
+    rows: Floats, count: int, origin: Floats, weights: Floats, d: int, tile: Floats, labels: Labels
+) -> bool:
+    """Labels the rows, with −1 where it is too close to call. Says whether there is any such."""
+    lanes, undecided = simd.lanes(rows), False
     # Rounding moves a score by under (d + 4) ε (|x|² + |x − c|²) × 2; see docs/kmeans.md.
     slack = 4 * (d + 4) * np.finfo(rows.dtype).eps
     floor = (d + 4) * np.finfo(rows.dtype).tiny
@@ -169,10 +226,8 @@ def _label(
         margin = (square + best) * 64 * (slack / 32) + floor
         label = if_less(margin, second - best, label, -1)
         store(labels, first, label)
-        if simd.any_less(label, 0):
-            for i in range(first, min(first + lanes, count)):
-                if labels[i] < 0:
-                    labels[i] = _label_by_definition(rows, i * d, columns, scratch)
+        undecided |= bool(simd.lanes_less(label, 0))
+    return undecided
 
 
 @subroutine
@@ -198,47 +253,12 @@ def _transpose(rows: Floats, start: int, d: int, origin: Floats, tile: Floats) -
 
 
 @subroutine
-def _label_by_definition(rows: Floats, start: int, columns: Doubles, distances: Doubles) -> int:
-    d, k = columns.shape
-    for center in range(k):
-        distances[center] = 0.0
-    for j in range(d):
-        x = np.float64(item(rows, start + j))
-        for center in range(k):  # LLVM runs this with a center in each lane
-            difference = x - columns[j, center]
-            distances[center] += difference * difference
-    label = 0
-    for center in range(k):
-        if distances[center] < distances[label]:
-            label = center
-    return label
-
-
-@subroutine
-def _squared_distance(rows: Floats, start: int, centers: Doubles, at: int, d: int) -> float:
-    total, whole = 0.0, d - d % 4
-    if whole:
-        quad = load_quad(rows, start) - load_quad(centers, at)
-        sums = quad * quad
-        for j in range(4, whole, 4):
-            quad = load_quad(rows, start + j) - load_quad(centers, at + j)
-            sums = sums + quad * quad
-        total = (simd.lane(sums, 0) + simd.lane(sums, 1)) + (
-            simd.lane(sums, 2) + simd.lane(sums, 3)
-        )
-    for j in range(whole, d):
-        difference = item(rows, start + j) - item(centers, at + j)
-        total += difference * difference
-    return total
-
-
-@subroutine
 def _workspace(points: Floats, k: int) -> tuple[int, Floats, Doubles]:
     """The rows in a run, a tile that starts on a cache line, and room for k distances."""
     d = points.shape[1]
     run = _round_up(1 + _RUN_BYTES // (d * points.itemsize), _LONGEST_TILE)
     spare = np.empty(_round_up(d, 4) * simd.lanes(points) + CACHE_LINE, points.dtype)
-    return run, spare[-np.int64(spare.ctypes.data) % CACHE_LINE // points.itemsize :], np.empty(k)
+    return run, simd.aligned(spare), np.empty(k)
 
 
 @subroutine

@@ -10,20 +10,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from dryas.kernels.jit import subroutine
+
+# Of the CPU that Numba targets.
+FEATURES = config.CPU_FEATURES
+if FEATURES is None:
+    FEATURES = binding.get_host_cpu_features().flatten()
+
 
 def _registers() -> tuple[int, int]:
-    """The width of a SIMD register in bytes, and their number, on the CPU that Numba targets."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    if "+avx512f" in features:
+    """The width of a SIMD register in bytes, and their number."""
+    if "+avx512f" in FEATURES:
         return 64, 32
-    if "+avx" in features:
+    if "+avx" in FEATURES:
         return 32, 16
     return 16, 32 if binding.get_process_triple().startswith(("aarch64", "arm64")) else 16
 
@@ -31,6 +36,7 @@ def _registers() -> tuple[int, int]:
 REGISTER_BYTES, REGISTER_COUNT = _registers()
 # Four vectors of running sums then fill half of the registers, which hides an FMA's latency.
 VECTOR_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8
+SHORT_LANES = REGISTER_BYTES // 4
 CACHE_LINE = 64
 
 
@@ -69,6 +75,26 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     )
 
 
+def joined(builder: Any, parts: list[Any]) -> Any:
+    """Vectors end to end. Their number is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    left, right = (
+        joined(builder, half) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
+    )
+    return shuffle(builder, left, right, list(range(2 * left.type.count)))
+
+
+def split(builder: Any, vector: Any, lanes: int) -> list[Any]:
+    starts = range(0, vector.type.count, lanes)
+    return [shuffle(builder, vector, vector, list(range(at, at + lanes))) for at in starts]
+
+
+def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [each.type for each in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
     """A scalar in every lane, or a vector's lanes converted to the wanted type."""
     target = context.get_value_type(wanted)
@@ -79,8 +105,11 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     if given == wanted:
         return value
     if isinstance(wanted.dtype, types.Integer):
-        return builder.fptosi(value, target)
-    return builder.fpext(value, target)
+        return (builder.fptosi if wanted.dtype.signed else builder.fptoui)(value, target)
+    if isinstance(given.dtype, types.Integer):
+        return builder.sitofp(value, target)
+    is_wider = wanted.dtype.bitwidth > given.dtype.bitwidth
+    return (builder.fpext if is_wider else builder.fptrunc)(value, target)
 
 
 def _pointer(context: Any, builder: Any, array_type: Any, operands: Any, to: Any) -> Any:
@@ -112,6 +141,12 @@ def _lanewise(operands: tuple[Any, ...], build: Callable[..., Any]) -> Any:
 # Memory.
 
 
+@subroutine
+def aligned(spare: Any) -> Any:
+    """Of a flat array with `CACHE_LINE` elements to spare, the part that starts on a line."""
+    return spare[-np.int64(spare.ctypes.data) % CACHE_LINE // spare.itemsize :]
+
+
 @instruction
 def lanes(_: Any, array: Any) -> Any:
     """How many of this array's elements make a vector."""
@@ -137,6 +172,13 @@ def load_quad(_: Any, array: Any, index: Any) -> Any:
 
 
 @instruction
+def load_short(_: Any, array: Any, index: Any) -> Any:
+    """As many elements as one register holds of float32."""
+    vector = Vector(array.dtype, SHORT_LANES)
+    return _loader(array, vector, vector)
+
+
+@instruction
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write all of a vector's lanes, converted to the array's type."""
     stored = Vector(array.dtype, vector.lanes)
@@ -155,10 +197,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         address = _pointer(context, builder, array, arguments, types.uint8)
-        word = ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        call = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(call, [address, word(0), word(2), word(1)])  # to read, into L2, as data
+        manner = map(ir.IntType(32), (0, 2, 1))  # to read, into L2, as data
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *manner)
         return context.get_dummy_value()
 
     return types.none(array, types.intp), emit
@@ -185,12 +225,6 @@ def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
             where = _pointer(context, builder, array, (matrix, position), Vector(array.dtype, 4))
             return builder.load(where, align=1)
 
-        def joined(parts: list[Any]) -> Any:
-            if len(parts) == 1:
-                return parts[0]
-            left, right = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
-            return shuffle(builder, left, right, list(range(2 * left.type.count)))
-
         def mixed(first: Any, second: Any, pattern: tuple[int, ...]) -> Any:
             """The same pick from each quad: 0 to 3 are lanes of `first`, 4 to 7 of `second`."""
             picks = [
@@ -199,7 +233,7 @@ def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
             return shuffle(builder, first, second, picks)
 
         # A 4 × 4 transpose, done side by side in every quad of a register.
-        a, b, c, d = (joined([quad(row) for row in range(i, rows, 4)]) for i in range(4))
+        a, b, c, d = (joined(builder, [quad(row) for row in range(i, rows, 4)]) for i in range(4))
         halves = [(mixed(a, b, p), mixed(c, d, p)) for p in ((0, 4, 1, 5), (2, 6, 3, 7))]
         columns = [mixed(*half, p) for half in halves for p in ((0, 1, 4, 5), (2, 3, 6, 7))]
         return context.make_tuple(builder, result, columns)
@@ -226,6 +260,25 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
 
 
+def _converted(vector: Vector, dtype: Any) -> Any:
+    wanted = Vector(dtype, vector.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], vector, wanted)
+
+    return wanted(vector), emit
+
+
+@instruction
+def single(_: Any, vector: Any) -> Any:
+    return _converted(vector, types.float32)
+
+
+@instruction
+def double(_: Any, vector: Any) -> Any:
+    return _converted(vector, types.float64)
+
+
 @instruction
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c. It is fused where the CPU can, so its last bit may differ between CPUs."""
@@ -239,9 +292,8 @@ def sqrt(_: Any, a: Any) -> Any:
 
 def _intrinsic(name: str, builder: Any, *values: Any) -> Any:
     kind = values[0].type
-    name = f"llvm.{name}.v{kind.count}f{32 if kind.element == ir.FloatType() else 64}"
-    signature = ir.FunctionType(kind, [kind] * len(values))
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+    bits = 32 if kind.element == ir.FloatType() else 64
+    return call(builder, f"llvm.{name}.v{kind.count}f{bits}", kind, *values)
 
 
 def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -267,14 +319,45 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @instruction
-def any_less(_: Any, vector: Any, limit: Any) -> Any:
+def lanes_less(_: Any, vector: Any, limit: Any) -> Any:
+    """A number in which bit i says whether lane i is less than the limit."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         limits = _as_vector(context, builder, arguments[1], limit, vector)
         mask = builder.fcmp_ordered("<", arguments[0], limits)
-        bits = builder.bitcast(mask, ir.IntType(vector.lanes))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(builder.bitcast(mask, ir.IntType(vector.lanes)), ir.IntType(64))
 
-    return types.boolean(vector, limit), emit
+    return types.uint64(vector, limit), emit
+
+
+@instruction
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda _, builder, __, a: builder.cttz(*a, cgutils.false_bit)
+
+
+@instruction
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda _, builder, __, a: builder.ctpop(*a)
+
+
+def _across_lanes(vector: Vector, build: Callable[..., Any]) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (value,) = arguments
+        while value.type.count > 1:
+            value = build(builder, *split(builder, value, value.type.count // 2))
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return vector.dtype(vector), emit
+
+
+@instruction
+def total(_: Any, vector: Any) -> Any:
+    return _across_lanes(vector, lambda builder, x, y: builder.fadd(x, y))
+
+
+@instruction
+def least(_: Any, vector: Any) -> Any:
+    return _across_lanes(vector, lambda builder, x, y: _choose(builder, x, y, x, y))
 
 
 def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
