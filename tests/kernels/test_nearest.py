@@ -47,7 +47,7 @@ def test_the_sieve_changes_no_label(seed, dtype):
 
 @pytest.mark.skipif(not byte_products.IS_AVAILABLE, reason="this CPU has no sieve")
 def test_the_sieve_allows_for_roundings_that_all_go_one_way():
-    """Rounded to its grid, the point is 0 but for one coordinate, and nearer to the wrong center."""
+    """On its grid the point is 0 but for one coordinate, and nearer to the wrong center."""
     centers = np.zeros((128, 64))
     centers[0, 1:], centers[1, 1:], centers[2:, 0] = -1, 1.001, -1000 - np.arange(126)
     points = np.full((1, 64), 0.49, np.float32)

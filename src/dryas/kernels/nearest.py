@@ -141,7 +141,7 @@ def _nearest(
 def _add_up(
     rows: Floats, count: int, labels: Labels, keep: Doubles, shift: Doubles, sums: Doubles
 ) -> None:
-    """Adds `row × keep + shift` to its center's sum: a register of columns at a time, then quads."""
+    """Adds `row × keep + shift` to its center's sum, by registers of columns and then by quads."""
     d, width = rows.shape[1], len(shift)
     wide = d - d % SHORT_LANES
     for i in range(count if wide else 0):

@@ -5,8 +5,8 @@ and c̃. The score |c|²/2 − x̃·c̃ is then off by at most
 
     |x − x̃| |c̃| + |x| |c − c̃|
 
-A center whose score cannot be as low as another's must be is out. Mostly one is left; the others are
-measured in float64. So the sieve changes no label, and only the time to find it.
+A center whose score cannot be as low as another's must be is out. Mostly one is left, and
+otherwise those left are measured in float64. So the sieve changes no label.
 """
 
 from typing import Any, NamedTuple
@@ -179,7 +179,7 @@ def _multiply(
 
 @subroutine
 def _bound(scores: Any, grids: Any, terms: Any, ceilings: Any) -> None:
-    """Turns products into the lowest that each score can be. A point's best is below its ceiling."""
+    """Turns products into the lowest that each score can be. The best is below the ceiling."""
     padded_k = terms.shape[1]
     for i in range(_BLOCK):
         step, length, lost = grids[i, 0], grids[i, 1], grids[i, 2]

@@ -89,6 +89,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.functions: list[FunctionType] = []
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and _goes_by_name(value):
+            return NotImplemented
         if isinstance(value, FunctionType):
             reduced = super().reducer_override(value)
             if reduced is not NotImplemented:
@@ -110,6 +112,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             whole = pa.concat_batches if isinstance(value, pa.RecordBatch) else pa.concat_arrays
             return whole([value]).__reduce_ex__(5)
         return NotImplemented
+
+
+def _goes_by_name(value: type | FunctionType) -> bool:
+    """Whether it is plainly dryas's own. To ask cloudpickle would take much of an empty round."""
+    module, name = value.__module__ or "", value.__qualname__
+    return module.startswith("dryas.") and getattr(sys.modules.get(module), name, None) is value
 
 
 def _is_arrow_slice(value: Any) -> bool:

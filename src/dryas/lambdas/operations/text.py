@@ -57,6 +57,13 @@ def _operand(column: Any) -> Any:
     return column.array if _is_text(column) else None
 
 
+def _operands(*columns: Column) -> list[Any] | None:
+    if not any(map(_is_text, columns)):  # then Arrow need not even load
+        return None
+    operands = list(map(_operand, columns))
+    return None if any(each is None for each in operands) else operands
+
+
 def _on_text(compute: Any, *first: Any) -> Operation:
     """Makes an operation of a function of an array of strings and some constants."""
 
@@ -158,17 +165,13 @@ def _parse(cls: type, text: Any, *base: Any) -> Any:
 
 
 def _compare(kernel: str, *columns: Column) -> Column | None:
-    operands = list(map(_operand, columns))
-    if any(each is None for each in operands):
-        return None
-    return opened(pc.call_function(kernel, operands))
+    operands = _operands(*columns)
+    return None if operands is None else opened(pc.call_function(kernel, operands))
 
 
 def _joined(separator: Column, *columns: Column) -> Column | None:
-    operands = list(map(_operand, (*columns, separator)))
-    if any(each is None for each in operands) or not any(map(_is_text, columns)):
-        return None
-    return Arrow(pc.binary_join_element_wise(*operands))
+    operands = _operands(*columns, separator) if any(map(_is_text, columns)) else None
+    return None if operands is None else Arrow(pc.binary_join_element_wise(*operands))
 
 
 def _join(*columns: Column) -> Column | None:
