@@ -10,7 +10,7 @@ from dryas.runtime.cores import allotted_cores
 
 BENCHMARKS = """
     kmeans tables relational strategies pagerank rounds against_mpi align balance fox embed
-    checkpoints platforms recording opaque memory startup
+    checkpoints platforms recording opaque memory startup commands ceilings
 """.split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich
