@@ -5,21 +5,22 @@ again to find it.
 """
 
 import csv
+import io
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from itertools import dropwhile
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dryas.errors import InputError
-from dryas.formats.csv_layout import WHITESPACE, Layout, split_rows
+from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, split_rows
 from dryas.formats.files import Piece, open_bytes, split_bytes
-from dryas.formats.text import can_be_cut, line_start, open_text
+from dryas.formats.text import can_be_cut, each_line, line_start, open_text, read_block
 
 Part: TypeAlias = list[tuple[Layout, Piece]]
 
@@ -65,8 +66,9 @@ def locate_fault(
     layout: Layout, complain: Callable[[list[str]], str | None], fallback: object
 ) -> InputError:
     """The error for the file's first row that is ragged, or that `complain` objects to."""
-    with open_text(Piece(layout.path), layout.encoding, newline="") as file, suppress(csv.Error):
-        rows = split_rows(file, layout.delimiter, layout.comment)
+    with open_text(Piece(layout.path), layout.encoding, newline=None) as file, suppress(csv.Error):
+        lines = (f"{line}\n" for line in each_line(file, LONGEST_ROW))
+        rows = split_rows(lines, layout.delimiter, layout.comment)
         for number, cells in dropwhile(lambda row: row.number <= layout.skip, rows):
             if complaint := layout.ragged(cells) or complain(cells):
                 return InputError(f"{layout.path}, line {number}: {complaint}")
@@ -83,16 +85,18 @@ def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
     placed = []
     with open_bytes(layout.path) as file:
         for _ in range(layout.skip):
-            file.readline()
+            line_start(file, file.tell() + 1)
         position = file.tell()
         for cut in cuts:
             target = max(position, line_start(file, cut))
             file.seek(position)
             quotes = 0
             while chunk := file.read(min(_BLOCK, max(0, target - file.tell()))) or (
-                file.readline() if quotes % 2 else b""
+                file.readline(_BLOCK) if quotes % 2 else b""
             ):
-                chunk += b"" if chunk.endswith(b"\n") else file.readline()
+                chunk += b"" if chunk.endswith(b"\n") else file.readline(LONGEST_ROW)
+                if file.tell() - target > LONGEST_ROW or len(chunk) > LONGEST_ROW:
+                    return None  # the reader of the whole file judges so long a row
                 if _has_stray_quote(chunk, layout, quotes):
                     return None
                 quotes += chunk.count(b'"') if b'"' in chunk else 0
@@ -105,12 +109,20 @@ def _blocks(layout: Layout, piece: Piece) -> Iterator[str]:
     with open_text(piece, layout.encoding, newline="") as file:
         for _ in range(0 if piece.start else layout.skip):
             file.readline()
-        while block := file.read(_BLOCK) + file.readline():
-            while _ends_inside_quotes(block, layout):
-                if not (more := file.read(len(block) // 4) + file.readline()):
-                    raise _open_quote(layout)
-                block += more
+        while block := read_block(file, _BLOCK, LONGEST_ROW):
+            if _ends_inside_quotes(block, layout):
+                block += _rest_of_row(file, layout)
             yield block
+
+
+def _rest_of_row(file: TextIO, layout: Layout) -> str:
+    """From inside a quoted value."""
+    rest = io.StringIO()
+    while rest.tell() <= LONGEST_ROW and (line := read_block(file, 0, LONGEST_ROW)):
+        rest.write(line)
+        if '"' in line and not _ends_inside_quotes(f'"{line}', layout):
+            return rest.getvalue()
+    raise _open_quote(layout)
 
 
 def _has_stray_quote(data: bytes, layout: Layout, quotes_before: int = 0) -> bool:
@@ -138,8 +150,9 @@ def _ends_inside_quotes(block: str, layout: Layout) -> bool:
 
 def _open_quote(layout: Layout) -> InputError:
     """Arrow would let it swallow the rest of the file."""
-    with open_text(Piece(layout.path), layout.encoding, newline="") as file:
-        odd = [number for number, line in enumerate(file, 1) if line.count('"') % 2]
+    with open_text(Piece(layout.path), layout.encoding, newline=None) as file:
+        lines = enumerate(each_line(file, LONGEST_ROW), 1)
+        odd = deque((number for number, line in lines if line.count('"') % 2), 1)
     line = f", line {odd[-1]}" if odd else ""
     return InputError(f"{layout.path}{line}: a quote is never closed; close it, or remove it")
 

@@ -12,14 +12,15 @@ from typing import NamedTuple
 from dryas.errors import InputError
 from dryas.formats.files import Piece
 from dryas.formats.names import each_once
-from dryas.formats.text import can_be_cut, open_text
+from dryas.formats.text import can_be_cut, open_text, read_block
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
 DRESSED_NUMBER = re.compile(
     r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
 )
-LONGEST_LINE = 64 << 20  # characters
+LONGEST_ROW = 64 << 20  # characters
+MOST_COLUMNS = 1 << 21
 
 _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)  # of two that fit equally, the rarer in text wins
 _SAMPLE_LINES = 300
@@ -93,6 +94,8 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
     if not rows:
         return None, []
     width = len(hints.names) if hints.names else _usual_width(rows)
+    if width > MOST_COLUMNS:
+        raise _too_wide(path)
     titles = _count_titles(rows, width, hints.header)
     first, *rest = rows[titles:]
     if hints.header and titles and rows[titles - 1].number == first.number - 1:
@@ -142,6 +145,7 @@ def split_rows(lines: Iterable[str], delimiter: str, comment: str | None) -> Ite
         lines = ("" if line.startswith(comment) else line for line in lines)
     if delimiter == WHITESPACE:
         lines = (line.replace("\t", " ").strip() for line in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))  # a reader has none of its own
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == WHITESPACE)
     for row in reader:
         if any(cells := [cell.strip() for cell in row]):
@@ -154,17 +158,26 @@ def _first_lines(path: str, encoding: str) -> list[str]:
     filled = characters = 0
     with open_text(Piece(path), encoding, newline="") as file:
         while filled < _SAMPLE_LINES and (characters < _SAMPLE_CHARACTERS or filled < 16):
-            if not (line := file.readline(LONGEST_LINE)):
+            if not (line := read_block(file, 0, LONGEST_ROW)):
                 break
-            if "\0" in line or len(line) == LONGEST_LINE:
+            if "\0" in line:
                 raise InputError(
                     f"{path}, line {len(lines) + 1}: this is not a table in {encoding} text; "
                     "save it as CSV"
                 )
+            if not filled and max(map(line.count, _DELIMITERS[:-1])) >= MOST_COLUMNS:
+                raise _too_wide(path)  # before it is split in five ways
             lines.append(line)
             filled += not line.isspace()
             characters += len(line)
     return lines
+
+
+def _too_wide(path: str) -> InputError:
+    return InputError(
+        f"{path} is past the limit of {MOST_COLUMNS:,} columns; check its line ends, or save it "
+        "as .npy"
+    )
 
 
 def _usual_width(rows: list[Line]) -> int:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dryas.errors import InputError
 from dryas.formats import npy
-from dryas.formats.csv_layout import Hints, looks_numeric, sniff
+from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, Hints, looks_numeric, sniff
 from dryas.formats.files import Piece, is_gzipped, is_url, suffix_of
-from dryas.formats.text import open_text
+from dryas.formats.text import each_line, open_text
 
 
 class Matrix(NamedTuple):
@@ -71,17 +71,27 @@ def _array(path: str) -> NDArray[Any]:
 
 def _ids(path: str, suffix: str) -> list[str] | None:
     beside = Path(path).with_suffix(suffix)
-    return beside.read_text("utf-8").splitlines() if beside.is_file() else None
+    if not beside.is_file():
+        return None
+    with open_text(Piece(str(beside)), "utf-8", newline=None) as file:
+        return list(each_line(file, LONGEST_ROW))
 
 
 def _phylip(path: str, encoding: str) -> Matrix:
     with open_text(Piece(path), encoding, newline=None) as file:
-        words = (word for line in file for word in line.split())
+        words = (word for line in each_line(file, LONGEST_ROW) for word in line.split())
         ids, rows = [], []
         try:
-            for _ in range(count := int(next(words))):
+            if not 0 <= (count := int(next(words))) <= MOST_COLUMNS:
+                raise InputError(
+                    f"{path} gives its size as {count:,}, but the limit is from 0 to "
+                    f"{MOST_COLUMNS:,}; correct its first line"
+                )
+            for _ in range(count):
                 ids.append(next(words))
                 rows.append(np.fromiter(map(float, islice(words, count)), np.float32, count))
+        except (InputError, UnicodeError):
+            raise
         except (ValueError, StopIteration):
             raise InputError(
                 f"{path}, row {len(rows) + 1}: a PHYLIP matrix has its size, and then for each row "

@@ -2,13 +2,13 @@
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
-from dryas.formats.text import line_start, open_text
+from dryas.formats.text import LONGEST_LINE, each_line, line_start, open_text
 
 Lines: TypeAlias = Iterator[tuple[int, str]]  # numbered and stripped
 
@@ -30,6 +30,8 @@ class Letters(NamedTuple):
 
     allowed: str = string.ascii_uppercase
     complaint: str = "is not a letter of a sequence; correct it, or remove the record"
+    most: int = 1 << 31  # the public archives split a longer chromosome
+    remedy: str = "split it"
 
 
 def split(files: Sequence[str], partitions: int | None) -> list[list[Piece]]:
@@ -39,7 +41,7 @@ def split(files: Sequence[str], partitions: int | None) -> list[list[Piece]]:
 def read_batches(pieces: list[Piece]) -> Iterator[Any]:
     pending: list[Record] = []
     letters = 0
-    for record in chain.from_iterable(map(_read_piece, pieces)):
+    for record in read_pieces(pieces, Letters()):
         pending.append(record)
         if (letters := letters + len(record.sequence) + 64) >= _BATCH_LETTERS:
             yield _as_batch(pending)
@@ -50,7 +52,7 @@ def read_batches(pieces: list[Piece]) -> Iterator[Any]:
 
 def read_records(piece: Piece, letters: Letters) -> Iterator[Record]:
     with open_text(piece, "utf-8", newline=None) as file:
-        lines = ((number, line.strip()) for number, line in enumerate(file, 1))
+        lines = _lines(file)
         if first := _first_header(piece.path, lines):
             parse = _fasta if first[1].startswith(">") else _fastq
             yield from parse(_Reader(piece.path, letters), chain([first], lines))
@@ -60,14 +62,19 @@ def cleaned(sequence: str) -> str:
     return "".join(sequence.split()).translate(_IGNORED).upper()
 
 
-def _read_piece(piece: Piece) -> Iterator[Record]:
-    try:
-        yield from read_records(piece, Letters())
-    except InputError:
-        if piece.start:  # only the whole file knows the number of the line
-            for _ in read_records(Piece(piece.path), Letters()):
-                pass
-        raise
+def read_pieces(pieces: Iterable[Piece], letters: Letters) -> Iterator[Record]:
+    for piece in pieces:
+        try:
+            yield from read_records(piece, letters)
+        except InputError:
+            if piece.start:  # only the whole file knows the number of the line
+                for _ in read_records(Piece(piece.path), letters):
+                    pass
+            raise
+
+
+def _lines(file: TextIO) -> Lines:
+    return enumerate(map(str.strip, each_line(file, LONGEST_LINE)), 1)
 
 
 def _as_batch(records: list[Record]) -> Any:
@@ -80,19 +87,27 @@ def _as_batch(records: list[Record]) -> Any:
 def _cuts_between_records(path: str, cuts: list[int]) -> list[int] | None:
     """FASTQ stays whole: a line of qualities can look like the start of a record."""
     with open_text(Piece(path), "utf-8", newline=None) as text:
-        first = _first_header(path, enumerate(map(str.strip, text), 1))
+        first = _first_header(path, _lines(text))
     if first is None or first[1].startswith("@"):
         return None
     placed = [0]
     with open_bytes(path) as file:
         for _ in range(first[0]):
-            placed[0] += len(file.readline())
+            placed[0] = line_start(file, placed[0] + 1)
         for cut in cuts:
-            position = line_start(file, max(cut, placed[-1]))
-            while (line := file.readline()) and not line.startswith(b">"):
-                position += len(line)
-            placed.append(position)
+            placed.append(_record_start(file, max(cut, placed[-1])))
     return placed[1:]
+
+
+def _record_start(file: Any, offset: int) -> int:
+    """The first at or after `offset`, or else the end of the file."""
+    file.seek(offset - 1)
+    last = b""
+    while chunk := file.read(_SMALLEST_PIECE):
+        if (found := (last + chunk).find(b"\n>")) >= 0:
+            return int(file.tell() - len(chunk) - len(last) + found + 1)
+        last = chunk[-1:]
+    return int(file.tell())
 
 
 def _first_header(path: str, lines: Lines) -> tuple[int, str] | None:
@@ -121,12 +136,13 @@ class _Reader:
     def __init__(self, path: str, letters: Letters) -> None:
         self._path, self._letters = path, letters
         self._find_stranger = re.compile(f"[^{letters.allowed}{letters.allowed.lower()}]").search
-        self._count = 0
+        self._count = self._room = 0
         self._names = ["", ""]
         self._parts: list[str] = []
 
     def begin(self, header: str) -> None:
         self._count += 1
+        self._room = self._letters.most
         self._names, self._parts = [*header[1:].split(maxsplit=1), "", ""], []
 
     def add(self, number: int, line: str) -> None:
@@ -134,6 +150,10 @@ class _Reader:
             line = line.translate(_IGNORED)
             if stranger := self._find_stranger(line):
                 raise self.fault(number, f"{stranger[0]!r} {self._letters.complaint}")
+        self._room -= len(line)
+        if self._room < 0:
+            limit = f"the limit is {self._letters.most:,} letters"
+            raise self.fault(number, f"the sequence is too long: {limit}; {self._letters.remedy}")
         self._parts.append(line)
 
     def record(self) -> Record:

@@ -5,21 +5,32 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from dryas.errors import InputError
+from dryas.columns.arrow import to_numpy
+from dryas.errors import InputError, warn
 from dryas.formats import text
 from dryas.formats.files import Piece
 from dryas.formats.table import RecordClass, TableReader, arrow_type
+
+LONGEST_LINE = 256 << 20  # characters
+DEEPEST = 100  # objects and arrays, one inside another
+MOST_CELLS = 1 << 28  # keys × lines of the sample; Arrow keeps a place for each absent value
 
 _BLOCK = 4 << 20  # characters
 _SAMPLE = 16 << 20
 _BEYOND_ARROW = (b"NaN", b"Infinity", b"[null")  # it refuses the first two, and garbles the third
 _NOT_AN_OBJECT = re.compile(rb"\n[ \t]*[^{\s]")
+_LONG_INTEGER = re.compile(r"[:,\[]\s*-?(\d{16,400})\s*(?=[,\]}])")
+_NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +43,9 @@ class Reader(TableReader):
         for piece in part:
             try:
                 for block in _blocks(piece, self.encoding):
-                    yield from self._table(block).to_batches()
+                    table = self._table(block)
+                    _warn_of_rounding(piece.path, table, block)
+                    yield from table.to_batches()
             except pa.ArrowInvalid as error:
                 blocks = _blocks(Piece(piece.path), self.encoding)
                 raise _fault(piece.path, blocks, self._table, error) from None
@@ -47,6 +60,11 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
     samples = list(_samples(files, encoding))
     if cls is None or not samples:
         schema = _infer(samples)
+        if samples and not schema.names:
+            raise InputError(
+                f"{samples[0][0]} starts with only empty objects, so it has no columns; use "
+                "read_text and json.loads"
+            )
         return Reader(schema=schema, stored=schema, encoding=encoding, other_keys="error")
     keys = _keys(samples)
     record = RecordClass.matching(cls, keys, files[0])
@@ -67,7 +85,7 @@ def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:
     budget = _SAMPLE
     for path in files:
         with text.open_text(Piece(path), encoding, newline=None) as file:
-            if (start := file.read(budget) + file.readline()).strip():
+            if (start := text.read_block(file, budget, LONGEST_LINE)).strip():
                 yield path, start
         if (budget := budget - max(len(start), 1 << 16)) <= 0:
             return
@@ -91,11 +109,64 @@ def _infer(samples: list[tuple[str, str]]) -> Any:
             found = [each.with_type(_dates_as_text(each.type)) for each in _parse(block).schema]
             return pa.unify_schemas([known, pa.schema(found)], promote_options="permissive")
 
+        _refuse_endless_keys(path, start)
         try:
             schema = widened(start)
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise _fault(path, iter([start]), widened, error) from None
     return schema
+
+
+def _refuse_endless_keys(path: str, sample: str) -> None:
+    """Where ids serve as keys, the table grows as the square of the file. Its start shows that."""
+    known, lines = 0, sample.count("\n")
+    for share in 1024, 256, 64, 16, 4:
+        with suppress(pa.ArrowInvalid):  # left for the parse that finds its line
+            start = sample[: sample.find("\n", len(sample) // share) + 1]
+            keys = sum(1 for column in _parse(start).columns for _ in _leaves(column))
+            if keys == known and len(start) > 1 << 14:
+                return
+            if (known := keys) * lines > MOST_CELLS:
+                raise InputError(
+                    f"{path} has {keys:,} or more different keys in {lines:,} lines, past the "
+                    f"limit of {MOST_CELLS:,} cells; use read_text and json.loads"
+                )
+
+
+def _leaves(column: Any) -> Iterator[Any]:
+    for array in getattr(column, "chunks", [column]):
+        if pa.types.is_struct(array.type):
+            for field in array.flatten():
+                yield from _leaves(field)
+        elif pa.types.is_list(array.type):
+            yield from _leaves(array.values)
+        else:
+            yield array
+
+
+def _warn_of_rounding(path: str, table: Any, block: str) -> None:
+    """An integer past 64 bits, or among fractions, becomes a float."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        floats = (leaf for leaf in _leaves(column) if pa.types.is_float64(leaf.type) and len(leaf))
+        sizes = (np.abs(to_numpy(leaf)) for leaf in floats)
+        if large := {size for each in sizes for size in each[each >= 2**53][:1000].tolist()}:
+            digits = _LONG_INTEGER.findall(block)
+            if any(float(each) in large and float(each) != int(each) for each in digits):
+                warn(
+                    f"{path}: {name!r} is read as floats, which round its longest integers; to "
+                    "keep every digit, use read_text and json.loads"
+                )
+
+
+def _is_too_deep(data: bytes) -> bool:
+    if b"[" * (DEEPEST + 1) not in data.translate(bytes.maketrans(b"{", b"["), _NOT_OPENERS):
+        return False
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    is_quote = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
+    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
+    return bool(steps.cumsum(dtype=np.int32).max(initial=0) > DEEPEST)
 
 
 def _dates_as_text(kind: Any) -> Any:
@@ -109,7 +180,7 @@ def _dates_as_text(kind: Any) -> Any:
 
 def _blocks(piece: Piece, encoding: str) -> Iterator[str]:
     with text.open_text(piece, encoding, newline=None) as file:
-        while block := file.read(_BLOCK) + file.readline():
+        while block := text.read_block(file, _BLOCK, LONGEST_LINE):
             yield block
 
 
@@ -117,7 +188,11 @@ def _parse(block: str, schema: Any = None, other_keys: str = "infer") -> Any:
     data = block.encode() + b"\n"
     if _NOT_AN_OBJECT.search(b"\n" + data):  # on a line of `null`, Arrow can crash
         raise pa.ArrowInvalid("a line is not an object")
-    if any(word in data for word in _BEYOND_ARROW):
+    in_python = any(word in data for word in _BEYOND_ARROW)
+    # Depth overflows Arrow's stack, unless a schema stops it first.
+    if (schema is None or in_python) and _is_too_deep(data):
+        raise pa.ArrowInvalid(_TOO_DEEP)
+    if in_python:
         return _parse_in_python(block, schema, other_keys)
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     syntax = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=other_keys)
@@ -167,6 +242,8 @@ def _fault(path: str, blocks: Iterator[str], parse: Callable[[str], Any], cause:
 
 
 def _complaint(line: str) -> str | None:
+    if len(line) > DEEPEST and _is_too_deep(line.encode()):
+        return _TOO_DEEP
     try:
         if not line.strip() or isinstance(json.loads(line), dict):
             return None

@@ -1,5 +1,6 @@
 """NumPy's `.npy` files, read and written a part at a time."""
 
+import io
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -15,6 +16,9 @@ from dryas.formats.files import is_gzipped, is_url, open_bytes, size_of
 
 WIDE_ROW = 8 << 10  # bytes; from here on, a call for each row of a block costs little
 _BAND_BYTES = 4 << 20
+_LONGEST_HEADER = 1 << 14  # bytes; NumPy takes 10,000, but only looks once it has read them all
+_BEST_GZIP_RATIO = 1032
+_MOST_EMPTY_ROWS = 1 << 32  # they take no bytes, so the file's size does not limit them
 
 
 class Header(NamedTuple):
@@ -31,20 +35,22 @@ class Slice(NamedTuple):
 
 
 def read_header(path: str) -> Header:
-    with open_bytes(path) as file:
+    with open_bytes(path) as whole, io.BytesIO(whole.read(_LONGEST_HEADER)) as file:
         try:
             old = np.lib.format.read_magic(file) == (1, 0)
             read = (
                 np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
             )
             header = Header(*read(file), file.tell())
-        except (ValueError, TypeError, SyntaxError, TokenError):
+        except (ValueError, TypeError, SyntaxError, TokenError, RecursionError, MemoryError):
             raise InputError(f"{path} is not a .npy file; write it with numpy.save") from None
     if header.dtype.hasobject or min(header.shape, default=-1) < 0:
         raise InputError(f"{path} holds no rows of plain values; save a numeric array")
     size = header.offset + prod(header.shape) * header.dtype.itemsize
-    if not is_gzipped(path) and size_of(path) < size:
+    if size_of(path) * (_BEST_GZIP_RATIO if is_gzipped(path) else 1) < size:
         raise InputError(f"{path} is cut short: it should have {size:,} bytes; write it again")
+    if size == header.offset and prod(filter(None, header.shape)) > _MOST_EMPTY_ROWS:
+        raise InputError(f"{path} claims the shape {header.shape}, with no values; write it again")
     return header
 
 
@@ -73,12 +79,19 @@ def split(
 def read_slices(slices: list[Slice]) -> Iterator[NDArray[Any]]:
     for path, start, stop in slices:
         if is_gzipped(path):
-            with open_bytes(path) as file:
-                yield np.lib.format.read_array(file)
+            yield _read_gzipped(path)
         elif is_url(path):
             yield _read_remote(path, start, stop)
         elif start < stop:  # copied, because every mapping would hold a file open
             yield np.array(np.load(path, mmap_mode="r")[start:stop], order="C")
+
+
+def _read_gzipped(path: str) -> NDArray[Any]:
+    with open_bytes(path) as file:
+        try:
+            return np.lib.format.read_array(file)
+        except ValueError:
+            raise InputError(f"{path} is cut short; write it again") from None
 
 
 def _read_remote(url: str, start: int, stop: int) -> NDArray[Any]:

@@ -4,13 +4,21 @@ import codecs
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from typing import Any, TextIO
 
 from dryas.columns.lifting import Lines
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
 
+LONGEST_LINE = 1 << 30  # characters; a whole chromosome or corpus may be on one
 _BLOCK = 4 << 20  # characters
+_SMALL_BLOCK = 1 << 16
+
+
+class _LongLineError(Exception):
+    """With the limit. `open_text` adds the file and the line."""
 
 
 def split(
@@ -32,8 +40,43 @@ def can_be_cut(encoding: str) -> bool:
 def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
     for piece in pieces:
         with open_text(piece, encoding, newline=None) as file:
-            while block := file.read(_BLOCK) + file.readline():
+            while block := read_block(file, _BLOCK, LONGEST_LINE):
                 yield Lines(block)
+
+
+def read_block(file: TextIO, size: int, longest: int) -> str:
+    """So many characters and the rest of their last line, from a file that `open_text` gave."""
+    parts = [start := file.read(size)]
+    end = start.rfind("\n")
+    length = len(start) - 1 - max(end, start.rfind("\r", end + 1))
+    while part := file.readline(_BLOCK):  # in parts, so that a refusal holds the line only once
+        parts.append(part)
+        if (length := length + len(part.rstrip("\r\n"))) > longest:
+            raise _LongLineError(longest)
+        if part.endswith(("\n", "\r")):
+            break
+    return "".join(parts)
+
+
+def each_line(file: TextIO, longest: int) -> Iterator[str]:
+    """Without their ends, from a file that was opened with `newline=None`."""
+    blocks = iter(partial(read_block, file, _SMALL_BLOCK, longest), "")
+    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
+
+
+def long_line(path: str, encoding: str, longest: int) -> InputError:
+    number, length = 1, 0
+    with open_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding, "replace")
+        while length <= longest and (block := text.read(min(_BLOCK, longest))):
+            first, end, _ = block.partition("\n")
+            if (length := length + len(first)) <= longest and end:
+                number, length = number + block.count("\n"), len(block) - 1 - block.rfind("\n")
+    where = f"{path}, line {number}" if length > longest else path
+    return InputError(
+        f"{where}: a line is past the limit of {longest:,} characters; check that the file is "
+        "text, with a line end after each record"
+    )
 
 
 @contextmanager
@@ -46,6 +89,8 @@ def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[T
             encoding = "utf-8" if piece.start else "utf-8-sig"
         try:
             yield io.TextIOWrapper(file, encoding, newline=newline)
+        except _LongLineError as error:
+            raise long_line(piece.path, encoding, *error.args) from None
         except UnicodeError:
             line = _first_undecodable_line(piece.path, encoding)
             raise InputError(
@@ -82,7 +127,7 @@ def _first_undecodable_line(path: str, encoding: str) -> int:
     number = 1
     with open_bytes(path) as file:
         try:
-            for text in codecs.iterdecode(file, encoding):
+            for text in codecs.iterdecode(iter(partial(file.readline, _BLOCK), b""), encoding):
                 number += text.count("\n")
         except UnicodeError:
             pass

@@ -1,6 +1,7 @@
 """Where queries start. A file's content is loaded inside the tasks, not here."""
 
 import builtins
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -281,6 +282,9 @@ def _like(values: Any) -> Column:
 def _sliced(
     label: str, rows: Any, partitions: int | None, example: Column, width: int = 1
 ) -> Query[Any]:
+    if isinstance(rows, builtins.range) and rows[sys.maxsize :]:
+        raise InputError(f"{rows} is past the limit of {sys.maxsize:,} records; shorten it")
+
     def coarse() -> list[Any]:
         return [rows[span] for span in split_coarsely(len(rows), max(1, COARSE_ROWS // width))]
 

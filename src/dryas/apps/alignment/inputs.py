@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dryas
@@ -12,6 +13,8 @@ from dryas.errors import InputError, warn
 from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
 from dryas.kernels.alignment import LONGEST_SEQUENCE
+
+_IF_TOO_LONG = "split it, or use a genome aligner"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def load(source: Any) -> Named:
         return source
     if is_paths(source) and not are_letters(source):
         files = find_files(source)
-        named = _named(dryas.read_fasta(files).collect(), files)
+        named = _named(_read(files), files)
     elif isinstance(source, Iterable):
         named = _named(source.items() if isinstance(source, Mapping) else source, [])
         named.require(fasta.Letters())
@@ -50,7 +53,7 @@ def load(source: Any) -> Named:
         if len(sequence) > LONGEST_SEQUENCE:
             raise InputError(
                 f"{where}: {name} has {len(sequence):,} letters, and the limit is "
-                f"{LONGEST_SEQUENCE:,}; split it, or use a genome aligner"
+                f"{LONGEST_SEQUENCE:,}; {_IF_TOO_LONG}"
             )
         if not sequence:
             empty.append(name)
@@ -58,6 +61,13 @@ def load(source: Any) -> Named:
     repeats = [name for name, count in Counter(named.ids).items() if count > 1]
     _warn_of(repeats, "these ids repeat, and each record is kept")
     return named
+
+
+def _read(files: Sequence[str]) -> list[fasta.Record]:
+    """A genome is refused at its first long sequence, before the rest is read."""
+    letters = fasta.Letters(most=LONGEST_SEQUENCE, remedy=_IF_TOO_LONG)
+    pieces = dryas.from_partitions(fasta.split(files, None))
+    return pieces.map_partitions(partial(fasta.read_pieces, letters=letters)).collect()
 
 
 def are_letters(source: Any) -> bool:

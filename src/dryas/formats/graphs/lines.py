@@ -19,10 +19,11 @@ from dryas.formats.graphs.edges import (
     numbered,
 )
 from dryas.formats.graphs.layout import COMMENTS, GraphFile
-from dryas.formats.text import line_start, open_text
+from dryas.formats.text import line_start, long_line, open_text, read_block
 from dryas.kernels.graphs import scan_integers
 
 BLOCK_BYTES = 20 << 20
+LONGEST_LINE = 256 << 20  # bytes; some 30 million neighbours
 
 
 def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edges]:
@@ -41,22 +42,26 @@ def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edg
             raise InputError(f"{file.path}, line {line}: {error}") from None
         except UnicodeDecodeError:
             with open_text(piece, file.encoding, newline=None) as text:
-                text.read()  # which raises, with the line
+                while text.read(BLOCK_BYTES):  # which raises, with the line
+                    pass
 
 
 def _blocks(piece: Piece, encoding: str) -> Iterator[bytes]:
     """Whole lines in UTF-8, the last with a line end too."""
     if not codecs.lookup(encoding).name.startswith("utf-8"):
         with open_text(piece, encoding, newline=None) as text:
-            while lines := text.read(BLOCK_BYTES) + text.readline():
+            while lines := read_block(text, BLOCK_BYTES, LONGEST_LINE):
                 yield (lines.removesuffix("\n") + "\n").encode()
         return
     with open_bytes(piece.path) as file:
         stop = 2**63 if piece.stop is None else line_start(file, piece.stop)
         at = line_start(file, piece.start)
         while block := file.read(min(BLOCK_BYTES, stop - at)):
-            if not block.endswith(b"\n"):
-                block += file.readline().removesuffix(b"\n") + b"\n"
+            while not block.endswith(b"\n"):
+                rest = file.readline(LONGEST_LINE + 2)
+                if len(rest) > LONGEST_LINE + 1 and b"\r" not in rest:
+                    raise long_line(piece.path, encoding, LONGEST_LINE)
+                block += rest or b"\n"
             yield block if at else block.removeprefix(codecs.BOM_UTF8)
             at = file.tell()
 
