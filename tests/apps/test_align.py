@@ -105,6 +105,12 @@ def test_an_empty_record_is_far_from_all_and_named(write):
     assert scores[1].tolist() == [0, 0, 0]
 
 
+def test_two_records_of_a_file_with_one_id_are_kept_in_order(write):
+    with pytest.warns(dryas.DryasWarning, match="repeat.*: a"):
+        result = align(write(">a\nAC\n>a\nACGT\n", "in.fa"), measure="score")
+    assert (result.ids, result.values.tolist()) == (["a", "a"], [[10, 10], [10, 20]])
+
+
 def test_a_matrix_file_is_used(write):
     matrix = write("# mine\r\n   A  C\r\nA  7 -1\r\nC -1  2\r\n", "mine.txt")
     assert align(["AAC", "AAC"], matrix=matrix, measure="score").values[0, 1] == 16

@@ -142,6 +142,7 @@ def test_a_column_name_stays_text_in_a_spreadsheet_and_a_plot(tmp_path, write):
         ([[1, 2], [3]], {"k": 1}, "differ in length"),
         ([], {"k": 1}, "shape"),
         ([1e200, -1e200], {"k": 1}, "too far apart"),
+        ([0, np.nan, 1], {"k": 2}, r"row 1 \(counting from 0\).*NaN"),
         (np.ma.array([1, 2], mask=[0, 1]), {"k": 1}, "row 1"),
     ],
 )

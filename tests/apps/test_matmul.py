@@ -78,3 +78,9 @@ def test_the_command(tmp_path):
 def test_three_dimensions_are_refused():
     with pytest.raises(dryas.InputError, match="give a dense matrix"):
         matmul(np.ones((2, 2, 2)), np.ones((2, 2)))
+
+
+def test_a_product_too_large_for_memory_asks_for_an_output():
+    column = np.broadcast_to(1.0, (10**8, 1))
+    with pytest.raises(dryas.InputError, match="does not fit in memory; give an output"):
+        matmul(column, column.T)

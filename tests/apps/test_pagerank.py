@@ -82,6 +82,10 @@ def test_real_graphs_agree_with_igraph(data, name, kind, best):
     assert list(ranks.values()) == sorted(ranks.values(), reverse=True)
 
 
+def test_one_edge_into_a_sink():
+    assert ranks_of([("a", "b")]) == pytest.approx({"a": 0.350877, "b": 0.649123}, abs=1e-6)
+
+
 def test_a_repeated_edge_counts_once_unless_weighted(write):
     for graph in map(tuple, ["ab", "ab", "ac", "ba", "ca"]), write("a b\na b\na c\nb a\nc a"):
         graph = graph if hasattr(graph, "name") else list(graph)
@@ -188,6 +192,7 @@ MATRIX = "%%MatrixMarket matrix coordinate pattern general\n"
         ("1 2 1e308\n1 3 1e308\n", {"weighted": True}, "rescale"),
         ("from,to\n1,2\n\n2,\n", {}, "line 4: an edge lacks one of its two nodes"),
         ("from,to,w\n1,2,1\n2,1,nan\n", {"weighted": True}, "line 3: the weight is nan"),
+        ("from,to,w\n1,2,1\n2,1,x\n", {"weighted": True}, "line 3: 'x' .* or remove the row$"),
         ("from,to\n1,2\n2,3\n3,4,5\n", {}, "line 4"),
         (b"1 2\n" * 30_000 + b"\xe9 1\n", {}, "line 30001: this is not utf-8"),
         ("Pair,Of\nfrom,to\n1,2\n", {}, "line 2: remove the row above"),

@@ -60,6 +60,12 @@ def test_bad_input_gets_one_line_and_leaves_outputs_alone(write, tmp_path, text,
     assert (tmp_path / "c.csv").read_text() == "earlier"
 
 
+def test_the_summary_names_the_text_column_of_letterdata(data):
+    done = dryas_command("kmeans", data / "points" / "letterdata.csv", "-k", 2, "--max-iter", 1)
+    assert "20,000 points in 16 dimensions" in done.stderr
+    assert "left out as text or row labels: letter\n" in done.stderr
+
+
 def test_a_warning_is_one_line(write):
     done = dryas_command("kmeans", write("0\n0\n1\n1\n"), "-k", 3)
     assert "dryas: warning: there are only 2 distinct points" in done.stderr

@@ -233,6 +233,20 @@ def test_the_cpu_affinity_limits_the_workers():
     assert output_of("taskset", "-c", core, sys.executable, "-c", WORKERS) == "1\n"
 
 
+def test_a_cgroups_quota_limits_the_workers(write):
+    source = f"""
+        import builtins, os, dryas
+        real, exists, quota = open, os.path.exists, "/sys/fs/cgroup/cpu.max"
+        own = {str(write("100000 100000", "cpu.max"))!r}
+        builtins.open = lambda path, *a, **k: real(own if path == quota else path, *a, **k)
+        os.path.exists = lambda path: path == quota or exists(path)
+        os.cpu_count, os.sched_getaffinity = lambda: 8, lambda _: set(range(8))
+        with dryas.engine() as engine:
+            print(engine.workers)
+    """
+    assert python(source) == "1\n"
+
+
 def test_blas_gets_its_threads_back_whichever_thread_finishes_last():
     source = """
         import threading, time, faiss, numpy, threadpoolctl, dryas  # faiss has an OpenMP OpenBLAS

@@ -57,6 +57,12 @@ def test_quoted_values_are_the_same_wherever_the_file_is_split(write, seed):
         assert dryas.read_csv(path, partitions=partitions).collect() == rows
 
 
+@pytest.mark.parametrize("partitions", range(1, 13))
+def test_a_quoted_line_break_in_the_first_row_is_kept_at_every_cut(write, partitions):
+    rows = dryas.read_csv(write('1,"a\nb"\n2,c\n'), header=False, partitions=partitions)
+    assert rows.collect() == [(1, "a\nb"), (2, "c")]
+
+
 def test_types_and_nulls(write):
     path = write(
         "code,n,x,ok,airline,long\n007,NA,\\N,true,NA,12345678901234567890\n01234,2,1e3,,,1\n"
@@ -123,6 +129,8 @@ def test_openflights_codes_stay_text(data):
     airports = dryas.read_csv(data / "tables" / "openflights" / "airports.dat.gz", header=False)
     assert airports.count() == 7698
     assert airports.any(lambda airport: airport[4] == "NAN")
+    airlines = dryas.read_csv(data / "tables" / "openflights" / "airlines.dat", header=False)
+    assert airlines.any(lambda airline: airline[3] == "NA")
 
 
 @pytest.mark.parametrize(
@@ -150,3 +158,15 @@ def test_inches_do_not_upset_the_quoted_values_after_them(write, monkeypatch, pa
 def test_numbers_that_stay_text_get_a_warning(write, cell):
     with pytest.warns(dryas.DryasWarning, match="'x' is read as text, since"):
         dryas.read_csv(write("n,x\n" + "1,2.5\n" * 20 + f"2,{cell}\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "Total,1600,978.12\n", "last line looks like totals"),
+        ("n, city\n1, Oslo\n2, Bern\n3, Rome\n4, Graz\n", "'city' start with a space"),
+    ],
+)
+def test_what_may_not_be_meant_as_data_is_kept_with_a_warning(write, text, message):
+    with pytest.warns(dryas.DryasWarning, match=message):
+        assert dryas.read_csv(write(text)).count() == 4

@@ -127,7 +127,12 @@ def test_dates_are_read_in_any_spelling_with_one_meaning(write, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"), [("03/04/2024", "day first"), ("2024-02-30", "does not fit the date")]
+    ("text", "complaint"),
+    [
+        ("03/04/2024", "day first"),
+        ("2024-02-30", "does not fit the date"),
+        ("2024-03-04T13:05:07Z", "has a time zone"),
+    ],
 )
 def test_other_dates_are_refused(write, text, complaint):
     with pytest.raises(dryas.InputError, match=f"line 3: '{text}'.* {complaint}"):
@@ -206,3 +211,21 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path):
     path.write_bytes(content)
     with pytest.raises(dryas.InputError, match="checksum"):
         dryas.read_parquet(path).collect()
+
+
+def test_json_lines_of_only_empty_objects_are_refused(write):
+    with pytest.raises(dryas.InputError, match="only empty objects"):
+        dryas.read_jsonl(write("{}\n{}\n"))
+
+
+@pytest.mark.parametrize("values", [[2**64 + 1, None], [2**53 + 1, 0.5], [[{"b": -(10**30)}]]])
+def test_a_json_integer_that_is_rounded_gets_a_warning(write, values):
+    path = write("".join(json.dumps({"a": value}) + "\n" for value in values))
+    with pytest.warns(dryas.DryasWarning, match="'a' is read as floats, which round"):
+        dryas.read_jsonl(path).collect()
+
+
+@pytest.mark.filterwarnings("error::dryas.DryasWarning")
+def test_large_json_numbers_that_are_exact_get_no_warning(write):
+    path = write(json.dumps({"a": 2**63 - 1, "b": 1e30}))
+    assert dryas.read_jsonl(path).collect() == [(2**63 - 1, 1e30)]

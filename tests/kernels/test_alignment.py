@@ -104,3 +104,12 @@ def test_narrower_registers_pass_too(cpu, features):
     command = [BIN / "pytest", "-q", __file__, "-k", "definitions and 1-"]
     printed = output_of(*command, cwd=ROOT, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features)
     assert f"{len(LANES)} passed" in printed
+
+
+@pytest.mark.parametrize("narrowest", LANES)
+def test_a_tie_gives_three_matches_in_three_columns_at_every_lane_width(narrowest, monkeypatch):
+    allowed = LANES[LANES.index(narrowest) : -1]
+    monkeypatch.setattr(alignment, "_RANGES", {t: alignment._RANGES[t] for t in allowed})
+    for a, b in ("ACGTA", "ACGAA"), ("ACGAA", "ACGTA"):
+        counts = best_counts(packed([a]), packed([b]), scheme_of(1, -1, 5, 1, 3))
+        assert np.ravel(counts).tolist() == [3, 3, 3]  # score, columns and matches

@@ -154,7 +154,10 @@ def _open_quote(layout: Layout) -> InputError:
         lines = enumerate(each_line(file, LONGEST_ROW), 1)
         odd = deque((number for number, line in lines if line.count('"') % 2), 1)
     line = f", line {odd[-1]}" if odd else ""
-    return InputError(f"{layout.path}{line}: a quote is never closed; close it, or remove it")
+    return InputError(
+        f"{layout.path}{line}: a quote is never closed, or not within the limit of "
+        f"{LONGEST_ROW:,} characters; close it, or remove it"
+    )
 
 
 def _without_blank_rows(block: str, layout: Layout) -> str:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dryas.errors import InputError
-from dryas.formats.files import Piece
+from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
 from dryas.formats.names import each_once
 from dryas.formats.text import can_be_cut, open_text, read_block
 
@@ -27,6 +27,7 @@ _SAMPLE_LINES = 300
 _SAMPLE_CHARACTERS = 1 << 17
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
 
 
 class Hints(NamedTuple):
@@ -137,6 +138,16 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
         skip,
     )
     return layout, data
+
+
+def total_row(layout: Layout, sample: list[Line]) -> str | None:
+    """The last line, if it looks like a spreadsheet's totals."""
+    last = ", ".join(sample[-1].cells)
+    if not is_gzipped(layout.path):
+        with open_bytes(layout.path) as file:
+            file.seek(max(0, size_of(layout.path) - (1 << 16)))
+            last = file.read().decode(layout.encoding, "ignore").rstrip().rpartition("\n")[2]
+    return last if _TOTAL.match(last) and not _TOTAL.match(sample[0].cells[0] + ",") else None
 
 
 def split_rows(lines: Iterable[str], delimiter: str, comment: str | None) -> Iterator[Line]:

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
-from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff
-from dryas.formats.dates import DAY_OR_MONTH_FIRST, parse_dates
+from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff, total_row
+from dryas.formats.dates import DAY_OR_MONTH_FIRST, ZONED, parse_dates
 from dryas.formats.files import Piece, size_of
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
 
@@ -84,7 +84,7 @@ def plan(
     record: type | None,
 ) -> tuple[list[Layout], Reader]:
     """The layouts of the files that are not empty, and the reader of their pieces."""
-    layouts = [layout for path in files if (layout := sniff(path, hints)[0]) is not None]
+    layouts = [layout for path in files if (layout := _layout(path, hints)) is not None]
     if not layouts:
         return [], Reader(schema=pa.schema([]), converters={})
     first = layouts[0]
@@ -115,6 +115,16 @@ def plan(
     return layouts, Reader(schema=schema, converters=columns).typed(record, first.path)
 
 
+def _layout(path: str, hints: Hints) -> Layout | None:
+    layout, sample = sniff(path, hints)
+    if layout and sample and (last := total_row(layout, sample)):
+        warn(
+            f"{path}: its last line looks like totals ({last[:40]!r}), and is read as a row; "
+            "remove it if it is not one"
+        )
+    return layout
+
+
 def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
     """The start of each of the first few files, as text. Faults are left for the tasks to find."""
     samples, budget = [], 4 << 20
@@ -138,7 +148,13 @@ def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, A
             if any(values.null_count < len(values) for values in converted):
                 return column
     for layout, table in samples[:1]:
-        _warn_if_nearly_numbers(name, table.column(layout.names.index(name)), layout)
+        cells = table.column(layout.names.index(name))
+        _warn_if_nearly_numbers(name, cells, layout)
+        if pc.all(pc.starts_with(cells, " ")).as_py():
+            warn(
+                f"{layout.path}: the values of {name!r} start with a space, which is kept; strip "
+                f"them, or pass types={{{name!r}: str}}"
+            )
     return _Column(name, str, nulls)
 
 
@@ -171,14 +187,21 @@ def _complain(
                         f"{cell[:80]!r} in {column.name!r} is spelt with the day first in some "
                         "countries and the month first in others; save dates as 2024-12-31"
                     )
+                if is_date and ZONED.search(cell):
+                    return (
+                        f"{cell[:80]!r} in {column.name!r} has a time zone, which would be lost; "
+                        "read the column as str, and use datetime.fromisoformat"
+                    )
                 wider = (
                     "float"
                     if column.type is int and not cell.isdigit() and layout.is_number(cell)
                     else "str"
                 )
+                remedy = f"pass types={{{column.name!r}: {wider}}}"
                 return (
                     f"{cell[:80]!r} does not fit the {column.type.__name__} column "
-                    f"{column.name!r}; correct it, or pass types={{{column.name!r}: {wider}}}"
+                    f"{column.name!r}; correct it, or "
+                    + ("remove the row" if column.declared else remedy)
                 )
             good.add(shape)
     return None

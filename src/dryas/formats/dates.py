@@ -10,6 +10,7 @@ import pyarrow as pa
 from dryas.formats.table import arrow_type
 
 DAY_OR_MONTH_FIRST = re.compile(r"\s*\d{1,2}[/-]\d{1,2}[/-]\d{2,4}\b")
+ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
 
 _DAYS = (
     "%Y-%m-%d",

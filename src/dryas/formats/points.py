@@ -1,6 +1,5 @@
 """Points from files of any format: batches of rows of finite floats."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,15 +20,15 @@ from dryas.formats.csv_layout import (
     Line,
     mostly_numeric,
     sniff,
+    total_row,
 )
-from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of, suffix_of
+from dryas.formats.files import Piece, suffix_of
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
 
 _PIECE_BYTES = 4 << 20
 _COMMENT = "# "  # without the space it may be a label, such as #7
-_TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -164,27 +163,16 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
     layout, sample = sniff(path, hints._replace(comment=_COMMENT))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows of data; give a file with a point on each line")
-    if wanted is None:
-        _refuse_total_row(layout, sample)
+    if wanted is None and (last := total_row(layout, sample)):
+        raise InputError(
+            f"{path}: its last line looks like totals, not a point ({last[:40]!r}); "
+            "remove it, or keep it by choosing --columns"
+        )
     dtypes = [
         np.float64 if _holds_numbers(layout, sample, position, strict=wanted is None) else None
         for position in range(len(layout.names))
     ]
     return _Table(path, layout.names, layout.has_header, dtypes, layout)
-
-
-def _refuse_total_row(layout: Layout, sample: list[Line]) -> None:
-    """A spreadsheet's last row of totals would be a point far from all the others."""
-    last = ", ".join(sample[-1].cells)
-    if not is_gzipped(layout.path):
-        with open_bytes(layout.path) as file:
-            file.seek(max(0, size_of(layout.path) - (1 << 16)))
-            last = file.read().decode(layout.encoding, "ignore").rstrip().rpartition("\n")[2]
-    if _TOTAL.match(last) and not _TOTAL.match(sample[0].cells[0] + ","):
-        raise InputError(
-            f"{layout.path}: its last line looks like totals, not a point ({last[:40]!r}); "
-            "remove it, or keep it by choosing --columns"
-        )
 
 
 def _parquet_type(field: Any) -> type | None:

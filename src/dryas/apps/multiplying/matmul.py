@@ -50,7 +50,12 @@ def matmul(
     dtype, shape = np.result_type(*kinds, np.float32), (*left.shape[:-1], *right.shape[1:])
     blocks = _blocks(left, right, q, dtype)
     if output is None:
-        result = np.empty((rows, columns), dtype)
+        try:
+            result = np.empty((rows, columns), dtype)
+        except MemoryError:
+            raise InputError(
+                f"a product of {rows:,} × {columns:,} does not fit in memory; give an output file"
+            ) from None
         for i, j, values in blocks:
             result[i.start : i.stop, j.start : j.stop] = values
         return result.reshape(shape)
