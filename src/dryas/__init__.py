@@ -20,8 +20,9 @@ else:
         if name in ("apps", "dvm", "sklearn"):
             return import_module(f"dryas.{name}")
         api = import_module("dryas.api")
-        globals().update({each: getattr(api, each) for each in ["__all__", *api.__all__]})
-        if name not in globals():
+        if name == "__all__" or name in api.__all__:
+            globals()[name] = getattr(api, name)
+        if name not in globals():  # where that import has also put the submodules
             raise AttributeError(f"module 'dryas' has no attribute {name!r}")
         return globals()[name]
 

@@ -1,5 +1,8 @@
 """The public names, which `dryas` itself loads from here when one is first used."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from dryas.columns.row import Row
 from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError, StoreError
 from dryas.operators.aggregator import Aggregator
@@ -23,9 +26,20 @@ from dryas.query.sources import (
     read_parquet,
     read_text,
 )
-from dryas.store.store import DatasetInfo, Store
-from dryas.store.upkeep import Fault
 from dryas.version import __version__
+
+if TYPE_CHECKING:
+    from dryas.store.store import DatasetInfo, Store
+    from dryas.store.upkeep import Fault
+else:
+    _HOMES = {"DatasetInfo": "store", "Fault": "upkeep", "Store": "store"}
+
+    # Most queries use no store, and do not wait for it to load.
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dryas.api' has no attribute {name!r}")
+        return getattr(import_module(f"dryas.store.{_HOMES[name]}"), name)
+
 
 __all__ = [
     "Aggregator",
