@@ -116,6 +116,15 @@ def test_a_small_query_loads_nothing_heavy():
     assert python(source) == "set()\n"
 
 
+def test_the_store_loads_on_first_use():
+    source = """
+        import sys, dryas
+        assert dryas.range(9).range_partition(abs, 2).sum() == 36
+        print("dryas.store" in sys.modules, dryas.Store.__name__, "dryas.store" in sys.modules)
+    """
+    assert python(source) == "False Store True\n"
+
+
 def test_types_flow_through_a_chain(write):
     program = write(
         """

@@ -8,7 +8,7 @@ import weakref
 from dataclasses import replace
 
 from dryas.columns.batches import Block
-from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
+from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform, inputs_of
 from dryas.runtime.job import in_dependency_order
 
 # After this many caches in a row, a copy of the data in the driver replaces the history.
@@ -41,9 +41,4 @@ def cut_history(cache: Cache, blocks: list[Block]) -> None:
 
 
 def _inputs_up_to_caches(node: Node) -> tuple[Node, ...]:
-    match node:
-        case Transform():
-            return (node.parent, *node.sides)
-        case Compound():
-            return node.parents
-    return ()
+    return () if isinstance(node, Cache | FormerInput) else inputs_of(node)

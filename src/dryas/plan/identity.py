@@ -1,56 +1,36 @@
-"""Tells whether a checkpoint is of this computation, by digests of all that it depends on.
+"""Tells whether a checkpoint is of this computation, by digests of all that it depends on."""
 
-There are three kinds. Values (the input, and what functions capture) have the same digests
-everywhere. The user's code has the same under one Python, and the operators under one dryas.
-"""
-
-import copyreg
-import dataclasses
-import dis
-import marshal
 import sys
-from collections import defaultdict
-from collections.abc import Mapping, MappingView
-from contextlib import suppress
-from functools import cache, partial
-from hashlib import sha256
-from importlib import import_module
-from io import IOBase
-from itertools import chain
+from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-import numpy as np
-
-from dryas.closures import captured_values, instructions
-from dryas.columns.batches import is_arrow
-from dryas.columns.kinds import Column
-from dryas.columns.records import is_generated
-from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
+from dryas.errors import PACKAGE_FOLDER, InputError
 from dryas.formats.files import Path as FolderPath
-from dryas.lambdas.capture import is_generator
-from dryas.plan.keeping import Checkpointed, InPlaceOf
-from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
-from dryas.runtime.job import in_dependency_order
-from dryas.store.checkpoint import Checkpoint, Trait, class_name, open_checkpoint
-
-_SCALARS = {type(None), bool, int, float, complex, str, bytes}
-_INCIDENTAL = {"label", "example", "tree", "_built_in", "_token"}  # attributes of dryas's objects
-_INSTALLED = tuple(f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix))
+from dryas.plan.digests import Walk, digest_of
+from dryas.store.checkpoint import Checkpoint, Trait, open_checkpoint
 
 
 def checkpoint_of(path: FolderPath, kind: str, parts: dict[str, Any], key: Any) -> Checkpoint:
     """With a `key`, that alone stands for the `parts` of the computation."""
-    walk = _Walk(skims=key is not None)
+    walk = Walk(skims=key is not None)
     try:
         for name, part in parts.items():
             walk.note(name, part)
-        traits = walk.traits() if key is None else _traits_of_key(key)
+        traits = _traits(walk) if key is None else _traits_of_key(key)
     except RecursionError:
         raise InputError("this is nested too deeply to check; give a checkpoint_key=") from None
     use = Trait(kind if key is None else f"{kind}, by key")
     return open_checkpoint(path, {"its use": use, **traits}, walk.classes)
+
+
+def _traits(walk: Walk) -> dict[str, Trait]:
+    python = "Python {}.{}".format(*sys.version_info)
+    return {
+        **{name: Trait(digest) for name, digest in walk.of_values().items()},
+        "the code": Trait(walk.of_code(), python),
+        "the query": Trait(walk.of_operators(), f"{python}, dryas {_build()}"),
+    }
 
 
 def _traits_of_key(key: Any) -> dict[str, Trait]:
@@ -60,219 +40,9 @@ def _traits_of_key(key: Any) -> dict[str, Trait]:
     return {**named, "the key": Trait(digest_of(key))}
 
 
-def digest_of(value: Any) -> str:
-    walk = _Walk(skims=False)
-    return _joined(walk.digest(value), *sorted(chain(*walk.values.values()))).hex()
-
-
-class _Walk:
-    """When it `skims`, it only finds the user's classes."""
-
-    def __init__(self, *, skims: bool) -> None:
-        self.values: dict[str, list[bytes]] = defaultdict(list)
-        self.classes: dict[str, type] = {}
-        self._code: list[bytes] = []
-        self._operators: list[bytes] = []
-        self._seen: dict[int, tuple[Any, bytes]] = {}
-        self._skims = skims
-
-    def traits(self) -> dict[str, Trait]:
-        python = "Python {}.{}".format(*sys.version_info)
-        return {
-            **{
-                name: Trait(_joined(*sorted(set(each))).hex()) for name, each in self.values.items()
-            },
-            "the code": Trait(_joined(*self._code).hex(), python),
-            "the query": Trait(_joined(*self._operators).hex(), f"{python}, dryas {_build()}"),
-        }
-
-    def note(self, name: str, value: Any) -> None:
-        self.values[name].append(digest := self.digest(value))
-        self._operators.append(digest)  # with its place among the others
-
-    def digest(self, value: Any) -> bytes:
-        if type(value) in _SCALARS:
-            return _joined(marshal.dumps(value, 2))
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value, b"itself"
-            self._seen[id(value)] = value, self._of_object(value)
-        return self._seen[id(value)][1]
-
-    def _of(self, *values: Any) -> bytes:
-        return _joined(*map(self.digest, values))
-
-    def _of_object(self, value: Any) -> bytes:
-        cls = type(value)
-        if cls in (list, tuple):
-            if set(map(type, value)) <= _SCALARS:
-                return _joined(marshal.dumps(value, 2))
-            return self._of(cls.__name__, *value)
-        if cls is dict:
-            return self._of("dict", list(value), list(value.values()))
-        if cls in (set, frozenset):
-            return _joined(b"set", *sorted(map(self.digest, value)))
-        if isinstance(value, np.ndarray | np.generic | Column) or is_arrow(value):
-            return b"" if self._skims else self._of_array(value)
-        if isinstance(value, Source | Transform | Compound | Cache | FormerInput):
-            return self._of_plan(value)
-        if isinstance(value, type | ModuleType | FunctionType | CodeType):
-            return self._of_definition(value)
-        if isinstance(value, tuple):
-            names = getattr(cls, "_names", None) or getattr(cls, "_fields", ())
-            return self._of(None if _is_dryas(cls) else cls, names, tuple(value))
-        if cls is partial:
-            digest = self._of(value.func, value.args, value.keywords)
-            return self._of_operator(digest) if _is_dryas(value.func) else digest
-        if _is_dryas(cls):
-            own = {k: v for k, v in getattr(value, "__dict__", {}).items() if k not in _INCIDENTAL}
-            return self._of_operator(self._of(cls.__name__, own))
-        if isinstance(wrapped := getattr(value, "__dict__", {}).get("__wrapped__"), FunctionType):
-            return self.digest(wrapped)
-        if isinstance(value, MappingProxyType | MappingView):
-            return self._of(dict(value) if isinstance(value, Mapping) else list(value))  # type: ignore[call-overload]
-        if is_generator(value) and value is np.random.mtrand._rand:  # SciPy's objects hold it
-            return b"NumPy's own generator"
-        try:
-            reduce = copyreg.dispatch_table.get(cls)
-            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
-        except Exception:
-            if not (self._skims or isinstance(value, IOBase) or cls.__module__ == "_thread"):
-                warn(f"a checkpoint cannot tell whether a {cls.__name__} has changed")
-            return self._of(class_name(cls))
-        if isinstance(recipe, str):
-            return self._of(recipe)
-        items = [list(each) for each in recipe[3:5] if each is not None]
-        return self._of(cls, recipe[1:3], items)  # not the rebuilder, which libraries move
-
-    def _of_array(self, value: Any) -> bytes:
-        if isinstance(value, Column) or (not is_arrow(value) and value.dtype.hasobject):
-            return self._of(list(value))
-        if is_arrow(value):
-            table = value if hasattr(value, "columns") else _as_table(value)
-            return _joined(str(table.schema.remove_metadata()).encode(), table.serialize())
-        mask = [np.ma.getmaskarray(value)] if np.ma.isMaskedArray(value) else []
-        content = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-        return _joined(self._of(str(value.dtype), value.shape, *mask), content)
-
-    def _of_operator(self, digest: bytes) -> bytes:
-        self._operators.append(digest)
-        return b"dryas"
-
-    def _of_plan(self, root: Node) -> bytes:
-        digests: dict[Node, bytes] = {}
-        for node in in_dependency_order(root, _inputs):
-            inputs = [digests[each] for each in _inputs(node)]
-            if isinstance(node, Source):
-                if not self._skims:
-                    self.note("the input", node.parts if node.origin is None else node.origin())
-                digests[node] = self._of(
-                    sum(isinstance(n, Source) for n in digests), node.partitions
-                )
-            elif isinstance(node, Transform | Compound) and not _only_saves(node):
-                operator = node.step if isinstance(node, Transform) else node.build
-                digests[node] = _joined(*inputs, self.digest(operator))
-            else:
-                digests[node] = inputs[0]
-        return self._of_operator(digests[root])
-
-    def _of_definition(self, value: Any) -> bytes:
-        if isinstance(value, CodeType):
-            return self._of(value.co_code, value.co_names, value.co_consts)
-        if isinstance(value, ModuleType):
-            if _is_users(value.__name__) and (file := getattr(value, "__file__", None)):
-                with suppress(OSError):
-                    self._code.append(_joined(Path(file).read_bytes()))
-        elif isinstance(value, type):
-            if _is_users(value.__module__):
-                self._note_class(value)
-        elif _is_users(value.__module__):
-            self._code.append(self.digest(value.__code__))
-            for name, each in sorted(_within_reach(value).items()):
-                if is_generator(each) and not self._skims:
-                    raise CaptureError(
-                        f"{name!r} is a random generator, which would start again after a "
-                        "checkpoint; put it in the loop's state"
-                    )
-                self.note(f"the value of {name!r}", each)
-            return b"function"
-        elif value.__closure__:
-            cells = [v for k, v in captured_values(value) if k in value.__code__.co_freevars]
-            self._operators.append(self._of(value.__qualname__, cells))
-        digest = self._of(value.__name__)
-        return self._of_operator(digest) if _is_dryas(value) else digest
-
-    def _note_class(self, cls: type) -> None:
-        self.classes[class_name(cls)] = cls
-        for base in cls.__bases__:
-            self.digest(base)
-        members = {name: each for name, each in vars(cls).items() if name != "_abc_impl"}
-        if dataclasses.is_dataclass(cls):
-            made = ((each.name, each.default_factory) for each in dataclasses.fields(cls))
-            members |= {name: factory for name, factory in made if callable(factory)}
-        for name, member in sorted(members.items()):
-            inner = (getattr(member, each, None) for each in ("__func__", "fget", "func"))
-            function = next(filter(None, inner), member) if hasattr(member, "__get__") else member
-            if isinstance(function, FunctionType):
-                is_installed = function.__code__.co_filename.startswith(_INSTALLED)
-                if not (is_installed or is_generated(function)):  # as a dataclass's methods are
-                    self.digest(function)
-            elif not name.startswith("__") and not hasattr(member, "__get__"):
-                self.note(f"the value of {name!r}", member)
-
-
-def _within_reach(function: FunctionType) -> dict[str, Any]:
-    """What it captures and imports; and in those that are the user's modules, what it names."""
-    steps = list(instructions(function.__code__))
-    found = {**dict(captured_values(function)), **vars(function)}
-    for name in (each.argval for each in steps if each.opname == "IMPORT_NAME"):
-        with suppress(ImportError, ValueError):
-            found[name] = import_module(name)
-    names = {each.argval for each in steps if each.opcode in dis.hasname}
-    modules = [each for each in found.values() if isinstance(each, ModuleType)]
-    for module in modules:
-        for name in sorted(names & vars(module).keys()) if _is_users(module.__name__) else ():
-            found[f"{module.__name__}.{name}"] = member = vars(module)[name]
-            modules += [member] * (isinstance(member, ModuleType) and member not in modules)
-    return found
-
-
-def _only_saves(node: Node) -> bool:
-    return isinstance(node, Compound) and isinstance(node.build, Checkpointed | InPlaceOf)
-
-
-def _inputs(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Compound) and isinstance(node.build, InPlaceOf):
-        return (node.build.node,)
-    if isinstance(node, Source | Compound):
-        return () if isinstance(node, Source) else node.parents
-    return (node.parent, *node.sides) if isinstance(node, Transform) else (node.parent,)
-
-
-def _as_table(array: Any) -> Any:
-    return sys.modules["pyarrow"].record_batch({"value": array})
-
-
-def _joined(*pieces: Any) -> bytes:
-    whole = sha256()
-    for piece in pieces:
-        whole.update(len(piece).to_bytes(8))
-        whole.update(piece)
-    return whole.digest()
-
-
-def _is_dryas(definition: Any) -> bool:
-    return str(getattr(definition, "__module__", "")).startswith("dryas.")
-
-
-def _is_users(module: str | None) -> bool:
-    """Typed in, or in a file that is not installed."""
-    if module in ("__main__", None) or module not in sys.modules:
-        return True
-    file = getattr(sys.modules[str(module)], "__file__", None) or PACKAGE_FOLDER
-    return not file.startswith((PACKAGE_FOLDER, *_INSTALLED)) and "-packages/" not in file
-
-
 @cache
 def _build() -> str:
     """Any edit to dryas may change how its operators hold their arguments."""
-    return _joined(*map(Path.read_bytes, sorted(Path(PACKAGE_FOLDER).rglob("*.py")))).hex()[:12]
+    return digest_of([file.read_bytes() for file in sorted(Path(PACKAGE_FOLDER).rglob("*.py"))])[
+        :12
+    ]

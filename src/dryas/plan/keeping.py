@@ -12,7 +12,7 @@ from dryas.lambdas import expressions
 from dryas.operators.sinks import Store
 from dryas.operators.step import Gil, PerPartition
 from dryas.plan.chain import Chain
-from dryas.plan.nodes import Compound, Node, Placement, Source
+from dryas.plan.nodes import Compound, InPlaceOf, Node, Placement, Source
 from dryas.plan.planner import Planner
 from dryas.store import documents
 from dryas.store.blocks import portable, restored
@@ -51,7 +51,7 @@ class Checkpointed:
     """Each task saves its partition; or finds it saved, and then computes nothing."""
 
     checkpoint: Checkpoint
-    keeps_records = True
+    keeps_records = only_saves = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
         if not planner.explains:
@@ -80,16 +80,6 @@ def checkpointed(node: Node, checkpoint: Checkpoint) -> Node:
     saving = Compound((node,), node.partitions, Checkpointed(checkpoint), looks_at_data=False)
     whole = saved_whole(checkpoint)
     return saving if whole is None else Compound((whole,), whole.partitions, InPlaceOf(node), False)
-
-
-@dataclass(frozen=True)
-class InPlaceOf:
-    """Changes nothing; but a later checkpoint knows these records as that node's."""
-
-    node: Node
-
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
-        return chain
 
 
 def known_as(node: Node, identity: Any) -> Node:

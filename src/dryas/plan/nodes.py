@@ -50,12 +50,25 @@ class Compound:
     """An operator that takes more than a step. `build(planner, *chains)` lays out its stages.
 
     It may first run jobs to look at the data, so `partitions` is only what to expect.
+    A `build` may say that it `keeps_records`, which it then at most drops or moves; and that it
+    `only_saves`, so that it is no part of a checkpoint's identity.
     """
 
     parents: tuple[Node, ...]
     partitions: int
     build: Callable[..., Any]
     looks_at_data: bool = True
+
+
+@dataclass(frozen=True)
+class InPlaceOf:
+    """A `build` that changes nothing. Its records, however they came, are those of `node`."""
+
+    node: Node
+    only_saves = True
+
+    def __call__(self, planner: Any, chain: Any) -> Any:
+        return chain
 
 
 class Placement(NamedTuple):
@@ -107,3 +120,21 @@ class FormerInput:
 
 
 Node: TypeAlias = Source | Transform | Compound | Cache | FormerInput
+
+
+def inputs_of(node: Node) -> tuple[Node, ...]:
+    match node:
+        case Source():
+            return ()
+        case Transform():
+            return (node.parent, *node.sides)
+        case Compound():
+            return node.parents
+    return (node.parent,)
+
+
+def inputs_as_written(node: Node) -> tuple[Node, ...]:
+    """Where a checkpoint has taken the place of a query, that query."""
+    if isinstance(node, Compound) and isinstance(node.build, InPlaceOf):
+        return (node.build.node,)
+    return inputs_of(node)

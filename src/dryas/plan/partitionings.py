@@ -63,7 +63,7 @@ class RangePartition:
     keeps_records = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
-        from dryas.plan.identity import digest_of
+        from dryas.plan.digests import digest_of
 
         chain = held(planner, chain, any_split=True)
         starts, borders, positions = _borders(planner, chain, self.key, self.count, reverse=False)

@@ -3,7 +3,7 @@
 import io
 import pickle
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -64,10 +64,10 @@ class Checkpoint:
         return stream
 
 
-def open_checkpoint(path: Path, traits: dict[str, Trait], classes: dict[str, type]) -> Checkpoint:
+def open_checkpoint(path: Path, traits: dict[str, Trait], classes: Iterable[type]) -> Checkpoint:
     """Make the folder, or check that it is this computation's."""
-    folder = folder_at(path)
-    checkpoint = Checkpoint(folder, classes, tuple(each.digest for each in traits.values()))
+    folder, by_name = folder_at(path), {_class_name(each): each for each in classes}
+    checkpoint = Checkpoint(folder, by_name, tuple(each.digest for each in traits.values()))
     try:
         names = folder.listing()
         if IDENTITY in names:
@@ -101,7 +101,7 @@ def _compare(folder: Folder, traits: dict[str, Trait]) -> None:
         warn(f"{folder} is from another Python or dryas, so {unchecked[0]} is taken to be the same")
 
 
-def class_name(cls: type) -> str:
+def _class_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
@@ -115,8 +115,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._classes, self._apart = classes, apart
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type) and self._classes.get(class_name(value)) is value:
-            return _outside, ("class", class_name(value))
+        if isinstance(value, type) and self._classes.get(_class_name(value)) is value:
+            return _outside, ("class", _class_name(value))
         if (stand_in := self._apart(value)) is not None:
             return _outside, ("apart", stand_in)
         return super().reducer_override(value)
