@@ -1,7 +1,7 @@
 import shutil
 from functools import partial
 
-from tests.programs import dryas_command
+from tests.programs import dryas_command, python
 
 
 def test_a_store_from_the_command_line(tmp_path, write):
@@ -24,3 +24,23 @@ def test_a_store_from_the_command_line(tmp_path, write):
     store("renew", "genes", "--lease", "0")
     assert store("gc").stderr == "removed genes: its lease had expired\n"
     assert (store("ls").stdout, store("cat", "cities").returncode) == ("", 2)
+
+
+def test_cat_reads_the_catalog_no_more_for_many_files_than_for_one(tmp_path, write):
+    store = partial(dryas_command, "store", cwd=tmp_path, DRYAS_STORE="one, two")
+    store("add", "notes", *(write(name, f"{name}.txt") for name in "abc"))
+    assert store("cat", "notes", "c.txt", "a.txt").stdout == "ca"
+    assert "has no file 'd.txt'" in store("cat", "notes", "d.txt").stderr
+    source = """
+        import sys
+        from dryas.cli.main import main
+
+        opened = []
+        sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
+        for files in ["a.txt"], []:
+            opened.clear()
+            main(["store", "cat", "notes", *files, "--root", "one"])
+            print(sum("catalog/notes" in path for path in opened), flush=True)
+    """
+    one, three = python(source, cwd=tmp_path).split()
+    assert (one[0], three) == ("a", f"abc{one[1:]}")

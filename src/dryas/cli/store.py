@@ -114,8 +114,8 @@ def cat(store: "dryas.Store", arguments: Namespace) -> None:
     """Print records as CSV, and whole files as they are."""
     found = store.info(arguments.name)
     if found.kind == "files" or arguments.files:
-        for file in arguments.files or found.files:
-            sys.stdout.buffer.writelines(store.read_file(found.name, file))
+        for chunks in store._read_files(found.name, arguments.files or found.files):
+            sys.stdout.buffer.writelines(chunks)
         return
     records = dryas.read_dataset(store, found.name, allow_pickle=arguments.allow_pickle)
     if not found.schema.startswith(("Row(", "dict(", "tuple[")):

@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from hashlib import file_digest
@@ -119,10 +119,7 @@ class Store:
 
     def read_file(self, name: str, file: str) -> Iterator[bytes]:
         """One of the files that `add_files` kept, in pieces, however large it is."""
-        for copies in self._open(name)[1]:
-            if copies.part.encoding == "file" and copies.part.name == file:
-                return copies.stream()
-        raise InputError(f"the dataset {name!r} has no file {file!r}; see `dryas store info`")
+        return next(self._read_files(name, [file]))
 
     def remove(self, name: str) -> None:
         """Take a dataset out of the catalog, and delete its files."""
@@ -168,6 +165,16 @@ class Store:
     def _uploading(self, name: str, replace: bool) -> AbstractContextManager[Upload]:
         replicas = self._replicas or min(_USUAL_REPLICAS, len(self._roots))
         return uploading(self._roots, replicas, checked_name(name), replace)
+
+    def _read_files(self, name: str, files: Iterable[str]) -> Iterator[Iterator[bytes]]:
+        """All are of one version of the dataset, even if it is replaced meanwhile."""
+        kept = {c.part.name: c for c in self._open(name)[1] if c.part.encoding == "file"}
+        for file in files:
+            if file not in kept:
+                raise InputError(
+                    f"the dataset {name!r} has no file {file!r}; see `dryas store info`"
+                )
+            yield kept[file].stream()
 
     def _open(self, name: str) -> tuple[Manifest, list[Copies]]:
         catalog = Catalog.for_reading(self._roots)
