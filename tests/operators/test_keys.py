@@ -1,5 +1,6 @@
 import dataclasses
 import datetime as dt
+import inspect
 from decimal import Decimal
 from fractions import Fraction
 
@@ -51,6 +52,12 @@ class Caseless:
 def test_equal_keys_hash_alike(keys):
     assert all(key == keys[0] for key in keys)
     assert len(set(map(stable_hash, keys))) == 1
+
+
+def test_equality_that_was_typed_in_is_not_taken_for_a_dataclasss_own():
+    script = {"__name__": __name__, "dataclasses": dataclasses}
+    exec(inspect.getsource(Caseless), script)  # as `python -c` would
+    assert stable_hash(script["Caseless"]("a")) == stable_hash(script["Caseless"]("A"))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from dryas.columns.arrow import Arrow, pa, text_buffers, to_numpy
 from dryas.columns.kinds import Coded, Column, Mixed, Numbers, NumPyRows, Repeated, Rows
 from dryas.columns.large import frozen, kernels
 from dryas.columns.ordering import stable_argsort
-from dryas.columns.records import Records
+from dryas.columns.records import Records, is_generated
 
 _MASK = 2**64 - 1
 _MODULUS = sys.hash_info.modulus
@@ -151,15 +151,10 @@ def _fingerprint_of_object(key: Any) -> int:
         )
     if type(key).__module__ == "uuid":
         return hash(key)
-    if dataclasses.is_dataclass(key) and _has_generated_equality(key):
+    if dataclasses.is_dataclass(key) and is_generated(type(key).__eq__):
         fields = [each for each in dataclasses.fields(key) if each.compare and each.hash is None]
         return _fingerprint(tuple(getattr(key, each.name) for each in fields))
     return 0  # its own hash may be salted; sending all such keys to one place is always right
-
-
-def _has_generated_equality(key: Any) -> bool:
-    code = getattr(type(key).__eq__, "__code__", None)
-    return code is not None and code.co_filename == "<string>"
 
 
 def _fingerprint_of_numpy_time(key: Any) -> int:
