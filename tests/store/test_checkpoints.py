@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 import warnings
 
 import numpy as np
@@ -73,6 +74,62 @@ def test_files_are_known_by_their_content(tmp_path, write):
     assert total("x\n1\n", "a.csv") == total("x\n1\n", "moved.csv") == 1
     with pytest.raises(dryas.InputError, match="the input has changed"):
         total("x\n2\n", "a.csv")
+
+
+@pytest.mark.parametrize("age", [0, 0.1])
+def test_a_file_that_changes_before_the_run_is_not_saved_as_the_old_one(tmp_path, write, age):
+    def lines():
+        file = write("old\n", "a.txt")
+        time.sleep(age)
+        return dryas.read_text(file).cache(checkpoint=tmp_path / "saved")
+
+    built = lines()
+    write("new\n", "a.txt")
+    with pytest.raises(dryas.InputError, match="changed after the query was built"):
+        built.collect()
+    assert lines().collect() == ["old"]
+
+
+def test_a_file_may_be_written_again_with_the_same_content(tmp_path, write):
+    built = dryas.read_text(write("old\n", "a.txt")).cache(checkpoint=tmp_path / "saved")
+    write("old\n", "a.txt")
+    assert built.collect() == ["old"]
+
+
+def test_an_untouched_file_is_read_no_more_for_a_checkpoints_run(tmp_path, write):
+    write("old\n", "a.txt")
+    source = """
+        import sys, time, dryas
+
+        time.sleep(0.1)
+        opened = []
+        sys.addaudithook(lambda event, details: event == "open" and opened.append(str(details[0])))
+        for checkpoint in None, "saved":
+            built = dryas.read_text("a.txt").cache(checkpoint=checkpoint)
+            opened.clear()
+            with dryas.engine("serial"):
+                built.count()
+            print(sum(path.endswith("a.txt") for path in opened))
+    """
+    plain, saved = map(int, python(source, cwd=tmp_path).split())
+    assert saved == plain > 0
+
+
+def test_a_cached_input_may_be_deleted_before_the_query_runs(tmp_path, write):
+    lines = dryas.read_text(file := write("old\n", "a.txt")).cache()
+    assert lines.count() == 1
+    built = lines.map(str.upper).cache(checkpoint=tmp_path / "saved")
+    file.unlink()
+    assert built.collect() == ["OLD"]
+
+
+def test_a_restored_table_keeps_its_columns_though_it_has_no_rows(tmp_path, write):
+    def schema():
+        rows = dryas.read_csv(write("x,y\n1,a\n", "a.csv")).filter(lambda r: r.x > 1)
+        return rows.cache(checkpoint=tmp_path / "saved").to_arrow().schema
+
+    computed, restored = schema(), schema()
+    assert (restored, restored.names) == (computed, ["x", "y"])
 
 
 def test_a_key_stands_for_everything_else(tmp_path):

@@ -11,7 +11,7 @@ import dis
 import marshal
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, MappingView
+from collections.abc import Callable, Mapping, MappingView
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
@@ -57,6 +57,7 @@ class Walk:
     def __init__(self, *, skims: bool) -> None:
         self.values: dict[str, list[bytes]] = defaultdict(list)
         self.classes: list[type] = []
+        self.origins: list[tuple[Callable[[], Any], Any]] = []  # of sources, with what each gave
         self._code: list[bytes] = []
         self._operators: list[bytes] = []
         self._seen: dict[int, tuple[Any, bytes]] = {}
@@ -150,7 +151,7 @@ class Walk:
             inputs = [digests[each] for each in inputs_as_written(node)]
             if isinstance(node, Source):
                 if not self._skims:
-                    self.note("the input", node.parts if node.origin is None else node.origin())
+                    self._note_input(node)
                 digests[node] = self._of(
                     sum(isinstance(n, Source) for n in digests), node.partitions
                 )
@@ -160,6 +161,13 @@ class Walk:
             else:
                 digests[node] = inputs[0]
         return self._of_operator(digests[root])
+
+    def _note_input(self, source: Source) -> None:
+        if source.origin is None:
+            self.note("the input", source.parts)
+        else:
+            self.note("the input", found := source.origin())
+            self.origins.append((source.origin, found))
 
     def _of_definition(self, value: Any) -> bytes:
         if isinstance(value, CodeType):

@@ -8,12 +8,25 @@ from typing import Any
 from dryas.errors import PACKAGE_FOLDER, InputError
 from dryas.formats.files import Path as FolderPath
 from dryas.plan.digests import Walk, digest_of
+from dryas.plan.keeping import Checkpointed
+from dryas.plan.nodes import Node
+from dryas.plan.watching import watched
 from dryas.store.checkpoint import Checkpoint, Trait, open_checkpoint
 
 
 def checkpoint_of(path: FolderPath, kind: str, parts: dict[str, Any], key: Any) -> Checkpoint:
     """With a `key`, that alone stands for the `parts` of the computation."""
+    return _open(Walk(skims=key is not None), path, kind, parts, key)
+
+
+def saving_of(node: Node, path: FolderPath, key: Any) -> Checkpointed:
+    """For a cache, which may run long after this."""
     walk = Walk(skims=key is not None)
+    checkpoint = _open(walk, path, "cache", {"query": node}, key)
+    return Checkpointed(checkpoint, [watched(*each) for each in walk.origins])
+
+
+def _open(walk: Walk, path: FolderPath, kind: str, parts: dict[str, Any], key: Any) -> Checkpoint:
     try:
         for name, part in parts.items():
             walk.note(name, part)

@@ -1,6 +1,6 @@
 """Lays out the saving of a query's partitions, and their return with the same partitioning."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from dryas.operators.step import Gil, PerPartition
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import Compound, InPlaceOf, Node, Placement, Source
 from dryas.plan.planner import Planner
+from dryas.plan.watching import Watched
 from dryas.store import documents
 from dryas.store.blocks import portable, restored
 from dryas.store.checkpoint import Checkpoint
@@ -51,14 +52,24 @@ class Checkpointed:
     """Each task saves its partition; or finds it saved, and then computes nothing."""
 
     checkpoint: Checkpoint
+    inputs: Sequence[Watched] = ()
     keeps_records = only_saves = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
         if not planner.explains:
+            self._check_inputs()
             self._note_layout(chain)
         label = f"checkpoint in {self.checkpoint.folder}"
         step = PerPartition(label, partial(_load_or_save, self.checkpoint), Gil.UNAFFECTED)
         return chain.then(step)._replace(example=chain.example, placement=chain.placement)
+
+    def _check_inputs(self) -> None:
+        """Or else the results of new content would be saved under the identity of the old."""
+        if any(map(Watched.has_changed, self.inputs)) and not has_every_part(self.checkpoint):
+            raise InputError(
+                f"an input of the checkpoint in {self.checkpoint.folder} changed after the query "
+                "was built; build it again, with another folder"
+            )
 
     def _note_layout(self, chain: Chain) -> None:
         folder = self.checkpoint.folder
@@ -75,11 +86,11 @@ class Checkpointed:
             )
 
 
-def checkpointed(node: Node, checkpoint: Checkpoint) -> Node:
+def checkpointed(node: Node, saving: Checkpointed) -> Node:
     """If every partition is saved, not even the stages behind the last are run."""
-    saving = Compound((node,), node.partitions, Checkpointed(checkpoint), looks_at_data=False)
-    whole = saved_whole(checkpoint)
-    return saving if whole is None else Compound((whole,), whole.partitions, InPlaceOf(node), False)
+    if (whole := saved_whole(saving.checkpoint)) is None:
+        return Compound((node,), node.partitions, saving, looks_at_data=False)
+    return Compound((whole,), whole.partitions, InPlaceOf(node), looks_at_data=False)
 
 
 def known_as(node: Node, identity: Any) -> Node:

@@ -65,7 +65,7 @@ class InPlaceOf:
     """A `build` that changes nothing. Its records, however they came, are those of `node`."""
 
     node: Node
-    only_saves = True
+    keeps_records = only_saves = True
 
     def __call__(self, planner: Any, chain: Any) -> Any:
         return chain

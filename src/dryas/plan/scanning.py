@@ -16,7 +16,7 @@ from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
 from dryas.operators.step import Sink, Step
 from dryas.operators.summarising import SplitSummaries
-from dryas.plan.nodes import Compound, Node, Source, Transform
+from dryas.plan.nodes import Compound, Node, Source, Transform, inputs_as_written
 
 
 def narrowed(source: Source, steps: Sequence[Step], sink: Sink) -> Source:
@@ -91,7 +91,7 @@ def schema_of(node: Node) -> Any:
             return None
         if isinstance(node, Compound) and not getattr(node.build, "keeps_records", False):
             return None
-        node = node.parents[0] if isinstance(node, Compound) else node.parent
+        node = inputs_as_written(node)[0]
     reader = node.read
     if not isinstance(reader, TableReader) or not reader.columns:
         return None

@@ -304,10 +304,8 @@ class Query(Generic[T]):
         if checkpoint is not None:
             from dryas.plan import identity, keeping
 
-            saved = identity.checkpoint_of(
-                checkpoint, "cache", {"query": self._node}, checkpoint_key
-            )
-            return Query(keeping.checkpointed(self._input(), saved)).cache()
+            saving = identity.saving_of(self._node, checkpoint, checkpoint_key)
+            return Query(keeping.checkpointed(self._input(), saving)).cache()
         if is_cached(self._node):
             return self
         return Query(Cache(self._input(), self._node.partitions, Ticket()))
