@@ -20,7 +20,7 @@ def main(arguments: Namespace) -> int:
     from dataclasses import replace
 
     from dryas.cli.phrases import counted
-    from dryas.query.engine import settings_of
+    from dryas.query.settings import settings_of
     from dryas.runtime.cores import allotted_cores
     from dryas.runtime.session import find_engine
 

@@ -1,6 +1,6 @@
-"""Lays out the saving of a query's partitions, and their return with the same partitioning."""
+"""Lays out the saving of a query's partitions in a checkpoint, and their return from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +8,11 @@ from typing import Any
 
 from dryas.columns.batches import Batch
 from dryas.errors import InputError, StoreError, warn
-from dryas.lambdas import expressions
 from dryas.operators.sinks import Store
 from dryas.operators.step import Gil, PerPartition
 from dryas.plan.chain import Chain
-from dryas.plan.nodes import Compound, InPlaceOf, Node, Placement, Source
+from dryas.plan.nodes import Compound, InPlaceOf, Node, Source
+from dryas.plan.placements import as_json, placed
 from dryas.plan.planner import Planner
 from dryas.plan.watching import Watched
 from dryas.store import documents
@@ -21,30 +21,6 @@ from dryas.store.checkpoint import Checkpoint
 from dryas.store.folders import reason
 
 _LAYOUT = "layout.json"
-
-
-def as_json(placement: Placement) -> dict[str, Any] | None:
-    keys = [key for key in map(expressions.as_json, placement.keys) if key is not None]
-    return {"scheme": placement.scheme, "keys": sorted(keys, key=str)} if keys else None
-
-
-@dataclass(frozen=True)
-class Placed:
-    """As `as_json` wrote down."""
-
-    partitioning: dict[str, Any]
-    classes: Mapping[str, type]
-    keeps_records = True
-
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
-        keys = (expressions.of_json(key, self.classes) for key in self.partitioning["keys"])
-        return chain.placed(*keys, scheme=self.partitioning["scheme"])
-
-
-def placed(source: Source, partitioning: Any, classes: Mapping[str, type]) -> Node:
-    if partitioning is None:
-        return source
-    return Compound((source,), source.partitions, Placed(partitioning, classes), False)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
-from dryas.columns.arrow import pa
 from dryas.formats.table import RowGroupReader, TableReader
 from dryas.lambdas.bounds import rule_out
 from dryas.lambdas.tree import NotCompiledError, Tree, constants
@@ -16,7 +15,7 @@ from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
 from dryas.operators.step import Sink, Step
 from dryas.operators.summarising import SplitSummaries
-from dryas.plan.nodes import Compound, Node, Source, Transform, inputs_as_written
+from dryas.plan.nodes import Source
 
 
 def narrowed(source: Source, steps: Sequence[Step], sink: Sink) -> Source:
@@ -82,20 +81,3 @@ def _names_used(trees: Sequence[Tree], names: Sequence[str]) -> list[str] | None
                 case _:
                     return None
     return [name for name in names if name in used]
-
-
-def schema_of(node: Node) -> Any:
-    """Arrow's schema, if the records are rows of a table that were at most filtered or moved."""
-    while not isinstance(node, Source):
-        if isinstance(node, Transform) and not _is_filter(node.step):
-            return None
-        if isinstance(node, Compound) and not getattr(node.build, "keeps_records", False):
-            return None
-        node = inputs_as_written(node)[0]
-    reader = node.read
-    if not isinstance(reader, TableReader) or not reader.columns:
-        return None
-    fields = (
-        reader.schema.field(column).with_name(name) for name, column in reader.columns.items()
-    )
-    return pa.schema(fields)

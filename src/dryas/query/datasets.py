@@ -13,9 +13,9 @@ from dryas.errors import InputError
 from dryas.operators.step import Gil, PerPartition
 from dryas.plan.chain import Chain
 from dryas.plan.execution import Executor, OwnErrors
-from dryas.plan.keeping import as_json, placed
 from dryas.plan.nodes import Compound, Node, Source
-from dryas.plan.scanning import schema_of
+from dryas.plan.placements import as_json, placed
+from dryas.plan.schemas import schema_of
 from dryas.store import partitions
 from dryas.store.encoding import common_type, decode, of_arrow
 from dryas.store.forms import UnfitError, describe, kind_of, kinds_within, merged

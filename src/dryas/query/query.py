@@ -38,7 +38,7 @@ from dryas.plan.partitionings import (
     RangePartition,
     SortBy,
 )
-from dryas.plan.scanning import schema_of
+from dryas.plan.schemas import schema_of
 from dryas.query import set_operators, writing
 from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops

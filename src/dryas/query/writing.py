@@ -12,7 +12,7 @@ from dryas.operators.sinks import Encode
 from dryas.operators.step import Gil
 from dryas.plan.execution import Executor, OwnErrors
 from dryas.plan.nodes import Node
-from dryas.plan.scanning import schema_of
+from dryas.plan.schemas import schema_of
 
 
 def to_arrow(executor: Executor, node: Node) -> Any:
