@@ -26,5 +26,4 @@ def check_reachable(address: str, remedy: str) -> None:
 
 def warn_of_unused(settings: Settings) -> None:
     if settings.workers or settings.memory:
-        message = "a running cluster sets its own workers and memory, so dryas's are not used"
-        warn(message)
+        warn("a running cluster sets its own workers and memory, so dryas's are not used")

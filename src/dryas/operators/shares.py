@@ -1,5 +1,6 @@
 """What a grouping's producers send, and how a consumer gets through more than fits in memory."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -61,19 +62,16 @@ def by_hash_range(shares: Iterable[Share], memory: int) -> Iterator[list[Share] 
     spool, least, greatest = Spool(), 2**64, 0
     while share := held.pop(0) if held else next(rest, None):  # type: ignore[assignment]
         spool.add(share)
-        least, greatest = (
-            min(least, int(share.hashes.min())),
-            max(greatest, int(share.hashes.max())),
-        )
+        least = min(least, int(share.hashes.min()))
+        greatest = max(greatest, int(share.hashes.max()))
     if least == greatest:
         yield spool
         return
-    ranges: dict[int, Spool] = {}
+    ranges: dict[int, Spool] = defaultdict(Spool)
+    width = (greatest - least) // _WAYS + 1
     for share in spool:
-        for index, rows in rows_by_index(
-            (share.hashes - least) // ((greatest - least) // _WAYS + 1)
-        ).items():
-            (ranges.get(index) or ranges.setdefault(index, Spool())).add(share.take(rows))
+        for index, rows in rows_by_index((share.hashes - least) // width).items():
+            ranges[index].add(share.take(rows))
     del spool
     for index in sorted(ranges):
         yield from by_hash_range(ranges.pop(index), memory)

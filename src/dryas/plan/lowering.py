@@ -5,7 +5,7 @@ from collections import Counter, deque
 from dryas.operators.sinks import Gather, Store
 from dryas.operators.step import Sink
 from dryas.plan.chain import Chain
-from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform
+from dryas.plan.nodes import Cache, Compound, FormerInput, Node, Source, Transform, inputs_of
 from dryas.plan.planner import Planner, held
 from dryas.runtime.job import Broadcast, Edge, Narrow, Stage, in_dependency_order
 
@@ -41,18 +41,12 @@ def lower(root: Node, sink: Sink, planner: Planner) -> Stage:
 
 
 def _inputs(node: Node, planner: Planner) -> tuple[Node, ...]:
-    match node:
-        case Source():
-            return ()
-        case Transform():
-            return (node.parent, *node.sides)
-        case Compound():
-            return node.parents
-        case Cache() if planner.find(node.ticket) is not None:
-            return ()
-        case FormerInput():
-            return (node.cache() or node.parent,)
-    return (node.parent,)
+    """A filled cache needs none."""
+    if isinstance(node, FormerInput):
+        return (node.cache() or node.parent,)
+    if isinstance(node, Cache) and planner.find(node.ticket) is not None:
+        return ()
+    return inputs_of(node)
 
 
 def _extend(node: Node, inputs: list[Chain], planner: Planner) -> Chain:

@@ -1,7 +1,9 @@
 """Reads less of a table: the columns that are used, of the row groups that a filter may keep."""
 
+import builtins
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -9,7 +11,7 @@ from typing import TypeGuard
 
 from dryas.formats.table import RowGroupReader, TableReader
 from dryas.lambdas.bounds import rule_out
-from dryas.lambdas.tree import NotCompiledError, Tree, constants
+from dryas.lambdas.tree import Call, NotCompiledError, Tree, constants
 from dryas.operators.folds import Count
 from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
@@ -56,11 +58,9 @@ def _last_readers(consumer: object) -> Sequence[RecordFunction] | None:
 def _trees(functions: Sequence[RecordFunction]) -> list[Tree]:
     """Up to the first function that cannot be read."""
     trees = []
-    try:
+    with suppress(NotCompiledError):
         for function in functions:
             trees.append(function.tree)
-    except NotCompiledError:
-        pass
     return trees
 
 
@@ -70,14 +70,16 @@ def _names_used(trees: Sequence[Tree], names: Sequence[str]) -> list[str] | None
         if (uses := tree.uses()) is None:
             return None
         for call in uses:
-            match constants(call):
-                case [str() as name] if name in names and call.function in (
-                    getattr,
-                    operator.getitem,
-                ):
-                    used.add(name)
-                    if call.function is getattr and name.startswith("_"):
-                        return None
-                case _:
-                    return None
+            if (name := _column_read(call)) not in names:
+                return None
+            used.add(name)
     return [name for name in names if name in used]
+
+
+def _column_read(call: Call) -> str | None:
+    match call.function, constants(call):
+        case operator.getitem, [str() as name]:
+            return name
+        case builtins.getattr, [str() as name] if not name.startswith("_"):
+            return name
+    return None

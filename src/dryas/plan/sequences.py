@@ -91,10 +91,8 @@ class Sample:
     keeps_records = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
-        chain, choose = (
-            held(planner, chain),
-            partial(positional.at_random, self.fraction, self.seed),
-        )
+        chain = held(planner, chain)
+        choose = partial(positional.at_random, self.fraction, self.seed)
         return chain.then(positional.Chosen("sample", starts_of(planner, chain), choose))
 
 

@@ -246,15 +246,15 @@ class Query(Generic[T]):
         >>> dryas.range(2).join(names, lambda n: n, lambda pair: pair[0], how="left").collect()
         [(0, None), (1, (1, 'one'))]
         """
-        keys = (RecordFunction("join", each) for each in (key, other_key or key))
-        return self._compound(Join(next(keys), next(keys), _one_of("how", how, How)), other)
+        keys = RecordFunction("join", key), RecordFunction("join", other_key or key)
+        return self._compound(Join(*keys, _one_of("how", how, How)), other)
 
     def group_join(
         self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
     ) -> Query[tuple[T, list[U]]]:
         """Each record, with a list of those of `other` that have its key, in their order."""
-        keys = (RecordFunction("group_join", each) for each in (key, other_key or key))
-        return self._compound(Join(next(keys), next(keys), "left", as_lists=True), other)
+        keys = RecordFunction("group_join", key), RecordFunction("group_join", other_key or key)
+        return self._compound(Join(*keys, "left", as_lists=True), other)
 
     def distinct(self, key: Callable[[T], Hashable] | None = None) -> Query[T]:
         """The first record for each distinct key; by default, each distinct record."""

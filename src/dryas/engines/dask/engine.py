@@ -115,8 +115,7 @@ class _Dask:
         for address, versions in workers.items():
             check_versions(f"the Dask worker at {address}", versions)
         if not workers:
-            message = "the Dask cluster has no workers yet; queries will wait for one"
-            warn(message)
+            warn("the Dask cluster has no workers yet; queries will wait for one")
 
 
 def _connect(address: str) -> Client:

@@ -128,10 +128,7 @@ def _check_launched_alone() -> None:
         launcher, remedy = "mpiexec", "use the mpiexec of the MPI that mpi4py loads"
     elif "SLURM_PTY_PORT" not in os.environ:  # which would mean an interactive shell
         launched = os.environ.get("SLURM_STEP_NUM_TASKS")
-        launcher, remedy = (
-            "srun",
-            "give srun the --mpi= that suits the MPI that mpi4py loads",
-        )
+        launcher, remedy = "srun", "give srun the --mpi= that suits the MPI that mpi4py loads"
     if launched not in (None, "", "1"):
         raise EngineError(
             f"{launcher} started {launched} processes, but each finds itself alone; {remedy}"
