@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
+from dryas.allocator import keep_freed_memory
 from dryas.columns.batches import Batch, as_columns, chunks_of, records, records_in
 from dryas.columns.kinds import Column, Objects, is_unknown
-from dryas.columns.large import keep_freed_memory
 from dryas.columns.lifting import lift_if_many
 from dryas.columns.records import Records
 from dryas.errors import TaskError

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
+from dryas.allocator import keep_freed_memory
+
 _LETTER, _ENCLOSURE = 1, 2  # tags
 _LARGEST_SEND = 1 << 30  # bytes; before MPI 4, a count is a 32-bit int
 _SPIN_SECONDS = 0.02  # the next round of a loop is heard at once; an idle rank lets its core go
@@ -26,9 +28,7 @@ class Post:
         self._sending: list[MPI.Request] = []  # each keeps its buffer alive
         self._arrived: deque[tuple[int, Any]] = deque()
         self._status = MPI.Status()
-        # Once glibc has freed a block this large, it reuses the memory of smaller ones. Otherwise
-        # each round's messages would be paged in afresh. See M_MMAP_THRESHOLD in mallopt(3).
-        np.empty(30 << 20, np.uint8)
+        keep_freed_memory()
 
     def send(self, rank: int, message: object) -> None:
         """Start sending. Values in the message must be `Packed`, so that it always unpickles."""
