@@ -13,7 +13,12 @@ U = TypeVar("U")
 
 
 class Group(Generic[K, T]):
-    """A key and its records, in input order. The methods mean what they do on `Query`."""
+    """A key and its records, in input order. The methods mean what they do on `Query`.
+
+    >>> (group,) = dryas.from_iterable(["bee", "ant"]).group_by(len)
+    >>> group.key, list(group), group.min()
+    (3, ['bee', 'ant'], 'ant')
+    """
 
     __slots__ = ("_records", "key")
 

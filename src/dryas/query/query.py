@@ -117,6 +117,9 @@ class Query(Generic[T]):
 
         Each side query arrives whole, as a list. With `releases_gil`, `f` may run on threads.
         With `has_effects`, a slow task is never given a duplicate.
+
+        >>> dryas.range(4, partitions=2).map_partitions(lambda part: [sum(part)]).collect()
+        [1, 5]
         """
         step = narrow.MapPartitions("map_partitions", f, releases_gil=releases_gil)
         step.has_effects = has_effects
@@ -208,7 +211,11 @@ class Query(Generic[T]):
         return self._compound(sequences.Sample(fraction, operator.index(seed)))
 
     def sort_by(self, key: Callable[[T], Any], *, reverse: bool = False) -> Query[T]:
-        """The order of Python's stable `sorted`, with NaN greatest. `take` after it is a top-k."""
+        """The order of Python's stable `sorted`, with NaN greatest. `take` after it is a top-k.
+
+        >>> dryas.from_iterable(["bb", "a", "cc"]).sort_by(len, reverse=True).take(2)
+        ['bb', 'cc']
+        """
         return self._compound(SortBy(RecordFunction("sort_by", key), bool(reverse)))
 
     # Operators that bring equal keys together. Their order is repeatable, but unspecified.
@@ -225,7 +232,12 @@ class Query(Generic[T]):
     def aggregate_by(
         self, key: Callable[[T], K], aggregator: Aggregator[T, U], *, strategy: Strategy = "auto"
     ) -> Query[tuple[K, U]]:
-        """(key, result) for each distinct key."""
+        """(key, result) for each distinct key.
+
+        >>> joined = dryas.Aggregator(str, str.__add__, str.__add__)
+        >>> sorted(dryas.from_iterable(["a", "bb", "c"]).aggregate_by(len, joined))
+        [(1, 'ac'), (2, 'bb')]
+        """
         strategy = _one_of("strategy", strategy, Strategy)
         build = AggregateBy(RecordFunction("aggregate_by", key), strategy, _checked(aggregator))
         return self._compound(build, looks_at_data=False)
@@ -252,7 +264,11 @@ class Query(Generic[T]):
     def group_join(
         self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
     ) -> Query[tuple[T, list[U]]]:
-        """Each record, with a list of those of `other` that have its key, in their order."""
+        """Each record, with a list of those of `other` that have its key, in their order.
+
+        >>> sorted(dryas.range(2).group_join(dryas.from_iterable(["a", "b"]), int, len))
+        [(0, []), (1, ['a', 'b'])]
+        """
         keys = RecordFunction("group_join", key), RecordFunction("group_join", other_key or key)
         return self._compound(Join(*keys, "left", as_lists=True), other)
 
