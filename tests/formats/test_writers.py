@@ -159,3 +159,26 @@ def test_dates_and_times_in_one_column_are_refused(partitions):
     mixed = [dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)]
     with pytest.raises(dryas.InputError, match="give it one"):
         dryas.from_iterable(mixed, partitions=partitions).to_arrow()
+
+
+@pytest.mark.parametrize("source", ["arrow", "numpy"])
+def test_many_numbers_are_spelt_as_python_spells_them(tmp_path, source):
+    random = np.random.default_rng(0)
+    powers = 10.0 ** np.arange(-20, 25)
+    floats = np.concatenate(
+        [
+            [0.0, np.nan, np.inf, 5e-324, 2.5],
+            *(np.nextafter(powers, toward) for toward in (0, powers, np.inf)),
+            random.choice(powers, 5000) * random.random(5000),
+            random.integers(0, 2**63, 5000).view(float),
+        ]
+    )
+    floats = np.concatenate([floats, -floats])
+    columns = {"n": random.integers(-(2**63), 2**63, len(floats)), "x": floats}
+    if source == "arrow":
+        rows = dryas.from_arrow(pa.table(columns), partitions=2)
+    else:
+        rows = dryas.from_numpy(np.rec.fromarrays(columns.values(), names=["n", "x"]), partitions=2)
+    rows.write_csv(tmp_path / "out.csv")
+    expected = [f"{n},{x!r}" for n, x in zip(columns["n"], floats.tolist(), strict=True)]
+    assert (tmp_path / "out.csv").read_text().split("\n") == ["n,x", *expected, ""]

@@ -1,6 +1,7 @@
 """The order that Python's stable `sorted` gives a column, but with NaN after every number."""
 
 import datetime as dt
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pc, to_numpy
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Rows
+from dryas.columns.large import kernels
 from dryas.columns.lifting import FEWEST_ROWS, lift
 from dryas.columns.mixing import spread
 from dryas.columns.records import Records
 
 _SIGN = np.uint64(1 << 63)
+_LONG_SORT = 1 << 16  # values
 
 
 def sorted_rows(keys: Column, *, reverse: bool = False) -> Rows:
@@ -39,12 +42,29 @@ def stable_argsort(values: NDArray[np.uint64]) -> Rows:
     packed >>= dropped
     packed <<= row_bits
     packed |= np.arange(len(values), dtype=np.uint64)
-    packed.sort()
+    packed = sort_unsigned(packed, row_bits)
     rows: Rows = (packed & (1 << row_bits) - 1).view(np.intp)
     if dropped and (is_tied := (packed[1:] ^ packed[:-1]) >> row_bits == 0).any():
         tied = np.flatnonzero(np.r_[is_tied, False] | np.r_[False, is_tied])
         rows[tied] = rows[tied][np.argsort(values[rows[tied]], kind="stable")]
     return rows
+
+
+def sort_unsigned(values: NDArray[Any], sorted_bits: int = 0) -> NDArray[Any]:
+    """It overwrites `values`, which must be in order already by their lowest `sorted_bits`."""
+    is_slow = len(values) >= _LONG_SORT and _numpy_sorts_slowly()
+    if is_slow and (loops := kernels.for_values(4 * len(values))):
+        return loops.radix_sort(values, sorted_bits, int(values.max()).bit_length())  # type: ignore[no-any-return]
+    values.sort()
+    return values
+
+
+@cache
+def _numpy_sorts_slowly() -> bool:
+    """Its AVX-512 sort compresses vectors into memory, which takes Zen 4 a sixfold time."""
+    from llvmlite.binding import get_host_cpu_name
+
+    return bool(get_host_cpu_name() == "znver4")
 
 
 def _sortable_fields(keys: Column) -> list[Column] | None:

@@ -15,13 +15,15 @@ import numpy as np
 
 from dryas.columns.arrow import pa
 from dryas.columns.batches import Batch, records, to_array
-from dryas.columns.kinds import Numbers, NumPyRows
+from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.names import as_plain_text
+from dryas.formats.numerals import number_lines
 from dryas.formats.tabulating import arrow_table, columns_of, common_schema, conformed, plain
 from dryas.spool import Spool
 
 _ROW_GROUP = 1 << 17  # rows, at the least
+_MANY_ROWS = 1 << 10  # which repay the calls to Arrow
 
 
 class Writer:
@@ -68,8 +70,7 @@ class CsvWriter(Writer):
     def encode(self, batches: Iterator[Batch]) -> list[tuple[list[str], bytes]]:
         piece = []
         for columns in filter(None, map(columns_of, batches)):
-            cells = [c if isinstance(c, Numbers) else self._escaped(c) for c in columns.values()]
-            if text := self._lines(zip(*cells, strict=True)):
+            if text := self._encoded(list(columns.values())):
                 piece.append((list(columns), text))
         return piece
 
@@ -88,6 +89,14 @@ class CsvWriter(Writer):
             if header and not index:
                 file.write(self._lines([self._escaped(header)]))
             file.writelines(texts)
+
+    def _encoded(self, columns: list[Column]) -> bytes:
+        arrays = [c.array for c in columns if isinstance(c, Numbers | NumPyRows)]
+        are_plain = all(each.ndim == 1 and each.dtype in (np.int64, np.float64) for each in arrays)
+        if len(arrays) == len(columns) and are_plain and len(arrays[0]) >= _MANY_ROWS:
+            return number_lines(arrays, self.delimiter)
+        cells = [c if isinstance(c, Numbers) else self._escaped(c) for c in columns]
+        return self._lines(zip(*cells, strict=True))
 
     def _escaped(self, cells: Iterable[Any]) -> Iterable[Any]:
         if not self.escape_formulas or (

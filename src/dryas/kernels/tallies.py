@@ -1,4 +1,4 @@
-"""The inner loops of groupings and joins: numbering and finding keys, text, and exact sums.
+"""Inner loops of groupings and joins: numbering, finding and sorting keys, text, and exact sums.
 
 Text is Arrow's: string i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`.
 """
@@ -16,6 +16,7 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LEADING_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_DIGIT_BITS = 9  # with more, the places being written to no longer fit the first cache
 _LETTER, _SPACE, _MAYBE_SPACE = 0, 1, 2
 _CLASSES = np.zeros(256, np.uint8)
 _CLASSES[[*range(9, 14), *range(28, 33)]] = _SPACE
@@ -242,3 +243,20 @@ def _slot_of(table: Integers, key: int) -> Any:
     while table[slot, 1] >= 0 and table[slot, 0] != key:
         slot = (slot + np.uint64(1)) & mask
     return slot
+
+
+@kernel
+def radix_sort(values: NDArray[Any], low_bit: int, high_bit: int) -> NDArray[Any]:
+    """Stable, by those bits of unsigned integers, lowest digit first. It overwrites `values`."""
+    mask, spare = np.uint64((1 << _DIGIT_BITS) - 1), np.empty_like(values)
+    for bit in range(low_bit, high_bit, _DIGIT_BITS):
+        shift, counts = np.uint64(bit), np.zeros(1 << _DIGIT_BITS, np.uint64)
+        for value in values:
+            counts[value >> shift & mask] += np.uint64(1)
+        free = np.cumsum(counts) - counts
+        for value in values:
+            digit = value >> shift & mask
+            spare[free[digit]] = value
+            free[digit] += np.uint64(1)
+        values, spare = spare, values
+    return values

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.ranking.numbering import Numbered
 from dryas.columns.large import frozen
-from dryas.columns.ordering import stable_argsort
+from dryas.columns.ordering import sort_unsigned, stable_argsort
 from dryas.formats.graphs.edges import NO_WEIGHTS, Edges
 from dryas.kernels.graphs import Doubles, Packed, add_at, pack_by_block, runs, unpack
 
@@ -88,7 +88,9 @@ def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
 
 
 def _degrees(edges: Edges) -> tuple[Any, Any, Any]:
-    sources, targets = (runs(frozen(np.sort(nodes.view(np.uint32)))) for nodes in edges.ends.T)
+    sources, targets = (
+        runs(frozen(sort_unsigned(nodes.astype(np.uint32)))) for nodes in edges.ends.T
+    )
     return sources, targets, edges.lone
 
 
@@ -112,7 +114,7 @@ def _block(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]])
         weights = np.concatenate([own if len(own) else np.ones(len(part)) for part, own in pairs])
         packed, weights = packed.take(order), weights.take(order)
     else:
-        packed.sort()
+        packed = sort_unsigned(packed)
     first, stop = borders[block : block + 2].tolist()
     return [Block(first, stop - first, *unpack(packed, weighted), weights)]
 
