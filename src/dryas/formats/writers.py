@@ -5,7 +5,7 @@ import datetime as dt
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from types import SimpleNamespace
@@ -62,10 +62,16 @@ def _for_json(value: Any) -> Any:
 class CsvWriter(Writer):
     """A piece is the names of its columns, and its rows."""
 
-    names: Sequence[str]  # where they are known beforehand
+    schema: Any  # where it is known beforehand
     delimiter: str
     escape_formulas: bool
     suffix = ".csv"
+
+    @property
+    def encodes_in_python(self) -> bool:  # type: ignore[override]
+        return self.schema is None or any(
+            each.nullable or each.type not in (pa.int64(), pa.float64()) for each in self.schema
+        )
 
     def encode(self, batches: Iterator[Batch]) -> list[tuple[list[str], bytes]]:
         piece = []
@@ -75,7 +81,7 @@ class CsvWriter(Writer):
         return piece
 
     def agreed(self, pieces: Iterator[Any]) -> Iterator[tuple[list[str], list[bytes]]]:
-        names, spool = dict.fromkeys(self.names), Spool()
+        names, spool = dict.fromkeys(self.schema.names if self.schema else ()), Spool()
         for piece in pieces:
             names |= dict.fromkeys(name for own, _ in piece for name in own)
             spool.add(piece)

@@ -462,7 +462,7 @@ class Query(Generic[T]):
         """
         schema = schema_of(self._input())
         delimiter = "\t" if str(path).lower().removesuffix(".gz").endswith(".tsv") else ","
-        writer = writers.CsvWriter(schema.names if schema else (), delimiter, escape_formulas)
+        writer = writers.CsvWriter(schema, delimiter, escape_formulas)
         writing.write(_executor(), self._input(), path, writer)
 
     def write_jsonl(self, path: Path) -> None:

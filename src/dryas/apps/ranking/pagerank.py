@@ -16,7 +16,7 @@ from dryas.apps.ranking.inputs import Input, Reading, read_graph
 from dryas.apps.ranking.numbering import measure, number_nodes
 from dryas.apps.ranking.rounds import power_method
 from dryas.atomic import check_writable
-from dryas.columns.arrow import pa
+from dryas.columns.arrow import pa, to_arrow
 from dryas.columns.ordering import stable_argsort
 from dryas.errors import InputError, warn
 from dryas.formats.files import find_files, is_paths
@@ -137,6 +137,9 @@ def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
 
 
 def _write(path: Path, nodes: NDArray[Any], ranks: NDArray[np.float64]) -> None:
-    ids = pa.array(list(map(str, nodes)) if nodes.dtype == object else nodes)
-    rows = dryas.from_arrow(pa.table({"node": ids, "rank": ranks}))
-    (rows.write_parquet if path.suffix.lower() == ".parquet" else rows.write_csv)(path)
+    ids = pa.array(list(map(str, nodes))) if nodes.dtype == object else to_arrow(nodes)
+    is_parquet = path.suffix.lower() == ".parquet"
+    # Numbers that cannot be null go to CSV on threads, with no processes to start.
+    schema = pa.schema([("node", ids.type, is_parquet), ("rank", pa.float64(), is_parquet)])
+    rows = dryas.from_arrow(pa.Table.from_arrays([ids, to_arrow(ranks)], schema=schema))
+    (rows.write_parquet if is_parquet else rows.write_csv)(path)
