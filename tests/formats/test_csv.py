@@ -163,6 +163,7 @@ def test_numbers_that_stay_text_get_a_warning(write, cell):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("city,mass\n,kg\nOslo,1\nBern,2\nRome,3\n", "since 'kg' is not a plain number"),
         (CLEAN + "Total,1600,978.12\n", "last line looks like totals"),
         ("n, city\n1, Oslo\n2, Bern\n3, Rome\n4, Graz\n", "'city' start with a space"),
     ],

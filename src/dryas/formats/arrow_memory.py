@@ -24,7 +24,7 @@ def as_table(source: Any) -> Any:
             "use from_iterable or from_numpy"
         )
     try:
-        table = pa.table(source)
+        table = source if isinstance(source, pa.Table) else pa.table(source)  # it imports pandas
     except (pa.ArrowException, ValueError, TypeError) as error:
         reason = "; ".join(map(str, error.args))
         raise InputError(
@@ -36,5 +36,5 @@ def as_table(source: Any) -> Any:
     columns = [
         pc.run_end_decode(c) if pa.types.is_run_end_encoded(c.type) else c for c in table.columns
     ]
-    table = pa.table(columns, names=each_once(table.column_names))
+    table = pa.Table.from_arrays(columns, names=each_once(table.column_names))
     return table.cast(without_views(table.schema))

@@ -160,7 +160,7 @@ def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, A
 
 def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
     start = [cell.strip() for cell in cells[:100].to_pylist() if cell.strip() not in NUMBER_NULLS]
-    if not start or 10 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 8 * len(start):
+    if not start or 3 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 2 * len(start):
         return
     rest = (cell.strip() for cell in cells.to_pylist())
     if odd := next((c for c in rest if c not in NUMBER_NULLS and not layout.is_number(c)), None):
