@@ -218,7 +218,7 @@ def test_json_lines_of_only_empty_objects_are_refused(write):
         dryas.read_jsonl(write("{}\n{}\n"))
 
 
-@pytest.mark.parametrize("values", [[2**64 + 1, None], [2**53 + 1, 0.5], [[{"b": -(10**30)}]]])
+@pytest.mark.parametrize("values", [[2**64 - 1, None], [2**53 + 1, 0.5], [[{"b": 2**63 + 1}]]])
 def test_a_json_integer_that_is_rounded_gets_a_warning(write, values):
     path = write("".join(json.dumps({"a": value}) + "\n" for value in values))
     with pytest.warns(dryas.DryasWarning, match="'a' is read as floats, which round"):

@@ -145,7 +145,7 @@ def _leaves(column: Any) -> Iterator[Any]:
 
 
 def _warn_of_rounding(path: str, table: Any, block: str) -> None:
-    """An integer past 64 bits, or among fractions, becomes a float."""
+    """An integer past int64, or among fractions, becomes a float."""
     for name, column in zip(table.column_names, table.columns, strict=True):
         floats = (leaf for leaf in _leaves(column) if pa.types.is_float64(leaf.type) and len(leaf))
         sizes = (np.abs(to_numpy(leaf)) for leaf in floats)
