@@ -16,6 +16,7 @@ from dryas.columns.distinct import as_words, canonical, distinct, float_labels
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Rows
 from dryas.columns.large import frozen, kernels
 from dryas.columns.mixing import spread
+from dryas.columns.ordering import sort_unsigned
 from dryas.columns.records import Records
 
 _ODD = np.int64(0x2545F4914F6CDD1D)
@@ -86,7 +87,7 @@ class _Table:
     @cached_property
     def is_sound(self) -> bool:
         """Whether no two keys share a digest."""
-        ordered = np.sort(self._integers)
+        ordered = sort_unsigned(self._integers.astype(np.uint64))
         return bool((ordered[1:] != ordered[:-1]).all())
 
     def positions_of(self, wanted: NDArray[np.int64]) -> Rows:

@@ -118,9 +118,11 @@ def read_block(path: str, header: Header, rows: range, columns: range) -> NDArra
             band = block[top : top + height]
             file.seek(header.offset + (rows[top] * width + columns.start) * size)
             wanted = ((len(band) - 1) * width + len(columns)) * size
-            if len(data := file.read(wanted)) < wanted:
+            data = band.reshape(-1).view(np.uint8) if len(band) == 1 else np.empty(wanted, np.uint8)
+            if file.readinto(data) < wanted:
                 raise InputError(f"{path} is cut short; write it again")
-            band[:] = np.ndarray(band.shape, header.dtype, data, strides=(width * size, size))
+            if len(band) > 1:
+                band[:] = np.ndarray(band.shape, header.dtype, data, strides=(width * size, size))
     return block
 
 
