@@ -1,9 +1,16 @@
-"""Work past the memory limit, each in a program of its own."""
+"""Work past the memory limit."""
 
 import os
+import threading
+from contextlib import closing
 
+import numpy as np
 import pytest
 
+from dryas.engines.local import LocalEngine
+from dryas.runtime.engine import Settings
+from dryas.runtime.events import Spilled
+from dryas.runtime.job import Job, Output, Stage
 from tests.programs import python
 
 
@@ -15,6 +22,23 @@ def test_a_large_count_under_a_small_limit():
             print(sorted(groups.map(lambda g: (g.key, g.count()))))
     """
     assert python(source) == "[(0, 33333334), (1, 33333333), (2, 33333333)]\n"
+
+
+def test_finished_partitions_spill_while_an_earlier_one_still_runs():
+    spills = threading.Semaphore(0)
+
+    def compute(partition, _):
+        if partition == 0:
+            return Output(all(spills.acquire(timeout=20) for _ in range(7)), 1, 0)
+        return Output(np.zeros(1 << 17), 1, 0)
+
+    def listen(event):
+        if isinstance(event, Spilled):
+            spills.release()
+
+    with closing(LocalEngine(Settings(workers=2, memory=1 << 20, emit=listen))) as engine:
+        kept = engine.keep(Job(Stage("uneven", 8, compute, (), releases_gil=True)))
+        assert kept.parts[0].value() is True
 
 
 def test_a_group_larger_than_the_limit_streams_from_disk():

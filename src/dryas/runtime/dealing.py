@@ -10,10 +10,21 @@ TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance s
 
 
 class Deal:
-    """Partitions go out in ascending order, so the first failure claimed is the first in input."""
+    """Partitions go out in ascending order, so the first failure claimed is the first in input.
 
-    def __init__(self, partitions: int, workers: int, *, lazy: bool) -> None:
+    `store` sees each value on the thread that brings it, so no worker runs ahead of a slow disk.
+    """
+
+    def __init__(
+        self,
+        partitions: int,
+        workers: int,
+        *,
+        lazy: bool,
+        store: Callable[[Any], None] | None = None,
+    ) -> None:
         self.cancelled = False
+        self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
         self._workers = workers
         self._lookahead = 2 * workers if lazy else partitions
@@ -65,6 +76,13 @@ class Deal:
 
     def finish(self, first: int, values: list[Any], failure: BaseException | None = None) -> None:
         """Record the values from partition `first` on, and the failure of the one after them."""
+        if self._store is not None:
+            try:
+                with self._storing:
+                    for value in () if self.cancelled else values:
+                        self._store(value)
+            except Exception as error:  # such as a full disk, which the caller must hear of
+                values, failure = [], error
         with self._changed:
             self._values.update(enumerate(values, first))
             if failure is not None:
@@ -101,6 +119,8 @@ class Deal:
             self.cancelled = True
             self._end = 0
             self._changed.notify_all()
+        with self._storing:  # so that nothing is written once the caller has cleaned up
+            pass
 
     def _is_finished(self, partition: int) -> bool:
         return partition in self._values or partition in self._failures

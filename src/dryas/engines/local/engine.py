@@ -77,19 +77,22 @@ class LocalEngine:
         self._scratch.remove()
 
     def _hold(self, stage: Stage, sources: list[list[Any]]) -> list[Any]:
-        parts = []
-        with closing(self._run(stage, sources, lazy=False)) as results:
-            for part in results:
-                if gone := self._budget.admit(list(part.values()) if stage.splits else [part]):
-                    self._emit(Spilled(stage.name, gone))
-                parts.append(part)
-        return parts
+        def store(part: Any) -> None:
+            if gone := self._budget.admit(list(part.values()) if stage.splits else [part]):
+                self._emit(Spilled(stage.name, gone))
+
+        return list(self._run(stage, sources, lazy=False, store=store))
 
     def _run(
-        self, stage: Stage, sources: list[list[Any]], *, lazy: bool
+        self,
+        stage: Stage,
+        sources: list[list[Any]],
+        *,
+        lazy: bool,
+        store: Callable[[Any], None] | None = None,
     ) -> Generator[Any, None, None]:
         """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
-        deal = Deal(stage.partitions, self.workers, lazy=lazy)
+        deal = Deal(stage.partitions, self.workers, lazy=lazy, store=store)
         reused = [isinstance(e, Broadcast) or isinstance(e.source, Handle) for e in stage.edges]
         compute = partial(self._compute, stage, sources, reused, deal)
         helpers = min(self.workers, stage.partitions) - 1
