@@ -77,17 +77,20 @@ def last_core_shared():
             busy.kill()
 
 
+def seconds_of(run, sequences, expected):
+    start = time.perf_counter()
+    if not np.isclose(run(sequences), expected, rtol=1e-9):
+        raise SystemExit("two ways to cut the matrix disagree")
+    return time.perf_counter() - start
+
+
 def compare(title, sequences, expected):
-    contenders = [automatic, *(partial(fixed, count) for count in STRIPS)]
-    bounds, ratios = [], [[] for _ in contenders]
-    for _ in range(RUNS):
-        bounds.append(bound(sequences))
-        for run, each in zip(contenders, ratios, strict=True):
-            start = time.perf_counter()
-            if not np.isclose(run(sequences), expected, rtol=1e-9):
-                raise SystemExit("two ways to cut the matrix disagree")
-            each.append((time.perf_counter() - start) / bounds[-1])
-    print_row(title, summarize(bounds), *(f"{summarize(each).median:.2f}×" for each in ratios))
+    """The fixed cuts have no target and take most of the time, so each runs once."""
+    runs = [(bound(sequences), seconds_of(automatic, sequences, expected)) for _ in range(RUNS)]
+    bounds = summarize([least for least, _ in runs])
+    ours = summarize([seconds / least for least, seconds in runs]).median
+    cuts = [seconds_of(partial(fixed, n), sequences, expected) / bounds.median for n in STRIPS]
+    print_row(title, bounds, *(f"{ratio:.2f}×" for ratio in (ours, *cuts)))
 
 
 if __name__ == "__main__":

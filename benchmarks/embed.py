@@ -35,7 +35,7 @@ def compare(name, matrix):
         ),
         "scikit-learn": lambda: maps.update(theirs=smacof(matrix, init=start, n_init=1)[0]),
     }
-    ours, theirs = race(contenders).values()
+    ours, theirs = race(contenders, once=["scikit-learn"]).values()
     whole, tenth = (dryas.apps.embed(matrix, sample=n).coordinates for n in (COUNT, COUNT // 10))
     print_row(
         name,
