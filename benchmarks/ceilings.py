@@ -116,11 +116,14 @@ def align_rows():
 
 
 def pagerank_rows(path):
-    """A round reads six bytes an edge. Its time is what further rounds add to a whole call."""
+    """A round reads six bytes an edge. Its time is what further rounds add to a whole call.
+
+    They must be many, or the spread of reading the file swamps them.
+    """
     memory = np.zeros(1 << 27, np.float32) + 0
-    runs = {count: partial(dryas.apps.pagerank, path, iterations=count) for count in (20, 60)}
+    runs = {count: partial(dryas.apps.pagerank, path, iterations=count) for count in (20, 220)}
     times = race(runs | {"read": partial(read, memory)}, rest=0, runs=3, exempt=[*runs, "read"])
-    seconds = (times[60].median - times[20].median) / 40
+    seconds = (times[220].median - times[20].median) / 200
     speeds = 6 * runs[20]().edge_count / seconds / 1e9, memory.nbytes / times["read"].median / 1e9
     yield "PageRank, a round", "bytes of edges", speeds
 
