@@ -11,7 +11,7 @@ import pytest
 
 import dryas
 from tests.stored import checkpoints as stored
-from tests.stored import named_in_text
+from tests.stored import named_in_text, wide_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*another Python or dryas")
 
@@ -108,3 +108,13 @@ def test_the_release_s_results_are_not_adopted_without_their_identity(tmp_path, 
     os.remove("sweep/identity.json")
     with pytest.raises(dryas.InputError, match="lost its identity"):
         stored.sweep(5).cache(checkpoint="sweep")
+
+
+@pytest.mark.parametrize("query", [wide_tables.joined, wide_tables.ordered])
+def test_a_join_or_a_sort_that_was_sized_by_whole_rows_continues(query, tmp_path, monkeypatch):
+    folder = Path(wide_tables.__file__).with_name("wide-tables-1")
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+    for missing in range(1, 15), [0]:
+        results = query().map(stored.seen).cache(checkpoint=query.__name__).collect()
+        assert sorted(results) == list(range(1, wide_tables.ROWS, 4000))
+        assert computed() in missing
