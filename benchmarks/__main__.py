@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from dryas.runtime.cores import allotted_cores
+from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
     kmeans tables relational strategies pagerank rounds against_mpi align balance fox embed

@@ -10,7 +10,7 @@ import pyarrow as pa
 import dryas
 from benchmarks.timing import print_header, print_row, race
 from benchmarks.workloads import SHAPES, gaussian_points
-from dryas.query.resuming import Saves
+from dryas.checkpoint.loops import Saves
 
 saving = []  # the seconds of each save
 

@@ -10,7 +10,7 @@ from pyspark import SparkConf, SparkContext
 
 import dryas
 from benchmarks.timing import print_header, print_row, race
-from dryas.runtime.cores import allotted_cores
+from dryas.system.cores import allotted_cores
 
 
 def digest_byte(number):

@@ -16,7 +16,7 @@ from benchmarks.ranks import run_on_ranks
 from benchmarks.timing import print_header, print_row
 from benchmarks.workloads import gaussian_points
 from dryas.kernels.nearest import cluster_totals, codebook
-from dryas.runtime.cores import allotted_cores
+from dryas.system.cores import allotted_cores
 from examples import dvm_kmeans
 from tests.azurite import azurite
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dryas.runtime.cores import allotted_cores
+from dryas.system.cores import allotted_cores
 
 
 def run_on_ranks(module, *arguments, ranks=None):

@@ -11,7 +11,7 @@ import dryas
 from benchmarks.timing import print_header, print_row, race
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import TaskFinished
-from dryas.runtime.session import Session, chosen_session
+from dryas.sessions.session import Session, chosen_session
 
 ROWS = 10_000_000
 PROPORTIONS = [1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 1]

@@ -9,7 +9,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dryas.children import Child
+from dryas.system.children import Child
 from tests.programs import eventually, output_of
 
 _HOME = Path(sys.prefix) / "azurite"

@@ -8,7 +8,7 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dryas.children import Child
+from dryas.system.children import Child
 from tests.azurite import free_ports
 from tests.programs import eventually, output_of
 

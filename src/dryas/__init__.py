@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from dryas.api import *  # noqa: F403
     from dryas.api import __all__ as __all__
 else:
-    import_module("dryas.forks")  # now, since a fork may come while a thread loads the rest
+    import_module("dryas.moved")
+    import_module("dryas.system.forks")  # now, since a fork may come while a thread loads the rest
 
     # Nothing loads until it is used, so `dryas --help` and worker processes start at once.
     def __getattr__(name: str) -> object:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 from dryas.columns.row import Row
 from dryas.errors import CaptureError, DryasError, DryasWarning, EngineError, InputError, StoreError
-from dryas.operators.aggregator import Aggregator
-from dryas.operators.attempts import Failure
-from dryas.operators.group import Group
-from dryas.query.engine import engine
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.group import Group
+from dryas.operators.try_map import Failure
 from dryas.query.iterate import Loop, iterate
 from dryas.query.per_worker import per_worker
 from dryas.query.query import Query, collect
@@ -26,6 +25,7 @@ from dryas.query.sources import (
     read_parquet,
     read_text,
 )
+from dryas.sessions.choice import engine
 from dryas.version import __version__
 
 if TYPE_CHECKING:

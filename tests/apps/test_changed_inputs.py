@@ -5,10 +5,11 @@ import pytest
 
 import dryas
 from dryas.apps import align, each, embed, kmeans, matmul, pagerank
-from dryas.apps.mapping import mds
-from dryas.apps.multiplying import operands
+from dryas.apps import point_files as points
+from dryas.apps.embedding import mds
+from dryas.apps.matrices import operands
 from dryas.apps.ranking import inputs as graphs
-from dryas.formats import fasta, points
+from dryas.formats import fasta
 
 
 def then(monkeypatch, module, name, change):

@@ -8,7 +8,7 @@ import pytest
 
 from dryas.apps import align
 from dryas.apps.clustering.outputs import print_centers
-from dryas.apps.mapping.outputs import print_table
+from dryas.apps.embedding.outputs import print_table
 from tests.programs import dryas_command
 
 NAMES = ["=1+1", "a\r=1+1", "b\n=1+1", "c\t=1+1", "d,=1+1", "e\u2028=1+1", '"f']

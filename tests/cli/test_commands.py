@@ -76,7 +76,7 @@ def test_run_gives_a_script_its_arguments_its_modules_and_the_engine(write):
     write("def double(x):\n    return 2 * x\n", "job/beside.py")
     script = write(
         "import sys, dryas, beside\n"
-        "from dryas.query.engine import current_session\n"
+        "from dryas.sessions.choice import current_session\n"
         "total = dryas.range(3).map(beside.double).sum()\n"
         "print(sys.argv[1:], current_session().engine.workers, total)\n"
         "sys.exit(7)\n",

@@ -5,12 +5,12 @@ import random
 import numpy as np
 import pytest
 
+from dryas.columns.concat import concatenate
 from dryas.columns.distinct import canonical, distinct
-from dryas.columns.finding import Finder
-from dryas.columns.lifting import lift
-from dryas.columns.mixing import concatenate
+from dryas.columns.from_python import lift
+from dryas.columns.key_index import Finder
 from dryas.columns.records import Records
-from dryas.operators.keys import stable_hash, stable_hashes
+from dryas.operators.shuffle.hash import stable_hash, stable_hashes
 
 MAKERS = {
     "dense": lambda rng: rng.randint(-50, 50),
@@ -60,7 +60,7 @@ def test_keys_are_found_as_in_a_dict(first, second):
 
 
 def test_keys_with_equal_digests_stay_apart(monkeypatch):
-    monkeypatch.setattr("dryas.columns.finding._ODD", 0)  # so only the last field counts
+    monkeypatch.setattr("dryas.columns.key_index._ODD", 0)  # so only the last field counts
     keys = Records.of_tuples(lift([1, 2, 3]), lift([7, 7, 8]))
     assert Finder(keys).positions_of(keys).tolist() == [0, 1, 2]
     assert Finder(keys[1:]).positions_of(keys).tolist() == [-1, 0, 1]

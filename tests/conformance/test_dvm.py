@@ -5,8 +5,8 @@ import pytest
 
 import dryas
 from dryas import dvm
-from dryas.query.engine import current_session
 from dryas.runtime.events import TaskFinished
+from dryas.sessions.choice import current_session
 from examples import dvm_kmeans, dvm_knapsack
 
 

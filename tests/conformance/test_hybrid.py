@@ -24,7 +24,7 @@ def test_products_agree_with_numpy_and_have_the_bits_of_serial(shape, dtype, mes
 
 @pytest.mark.parametrize("method", ["mds", "gtm"])
 def test_maps_have_the_bits_of_serial(method, monkeypatch):
-    monkeypatch.setattr(f"dryas.apps.mapping.{method}.MOST_ROUNDS", 4)
+    monkeypatch.setattr(f"dryas.apps.embedding.{method}.MOST_ROUNDS", 4)
     points = np.random.default_rng(0).normal(size=(3000, 5))
     got = dryas.apps.embed(points, method=method, sample=1500)
     with dryas.engine("serial"):

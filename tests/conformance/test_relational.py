@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import dryas
-from dryas.query.engine import current_session
+from dryas.sessions.choice import current_session
 
 KEYS = {
     "dense": lambda rng: rng.randrange(40),

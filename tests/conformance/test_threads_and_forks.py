@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import dryas
-from dryas.query.engine import current_session
+from dryas.sessions.choice import current_session
 
 # On MPI, a new thread cannot be told from one that a running task has started.
 pytestmark = pytest.mark.filterwarnings("ignore:this thread's query runs serially")

@@ -11,11 +11,11 @@ import psutil
 import pytest
 
 import dryas
-from dryas.operators.folds import Sum
+from dryas.operators.aggregate.folds import Sum
 from dryas.plan.execution import Executor
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import TaskFinished
-from dryas.runtime.session import Session
+from dryas.sessions.session import Session
 from tests.programs import BIN, eventually, is_running, output_of, python
 
 

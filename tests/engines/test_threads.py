@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import dryas
-from dryas.runtime.cores import allotted_cores
+from dryas.system.cores import allotted_cores
 
 
 def where(_):

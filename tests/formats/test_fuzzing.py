@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import dryas
+from dryas.apps.embedding.distance_files import read_matrix
 from dryas.formats.csv_layout import Hints
-from dryas.formats.distances import read_matrix
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 TOKENS = [

@@ -22,7 +22,7 @@ def short_lines(monkeypatch):
         monkeypatch.setattr(f"dryas.formats.{module}.LONGEST_ROW", LONGEST)
     for name in "text._BLOCK", "csv_blocks._BLOCK", "jsonl._BLOCK", "jsonl._SAMPLE":
         monkeypatch.setattr(f"dryas.formats.{name}", 1000)
-    monkeypatch.setattr("dryas.formats.graphs.lines.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("dryas.apps.ranking.readers.lines.BLOCK_BYTES", 1000)
     with dryas.engine("serial"):
         yield
 

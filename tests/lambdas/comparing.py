@@ -4,7 +4,7 @@ import sys
 from typing import NamedTuple
 
 import dryas
-from dryas.columns.lifting import FEWEST_ROWS
+from dryas.columns.from_python import FEWEST_ROWS
 
 
 class Outcome(NamedTuple):

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dryas.operators.keys import stable_hash
+from dryas.operators.shuffle.hash import stable_hash
 from tests.programs import python
 
 NOON = dt.datetime(2020, 1, 1, 12)
@@ -70,7 +70,7 @@ def test_distinct_keys_spread_out(make):
 def test_hashes_do_not_depend_on_the_process():
     source = """
         import datetime, enum, pathlib, uuid
-        from dryas.operators.keys import stable_hash
+        from dryas.operators.shuffle.hash import stable_hash
         keys = ["a", b"a", None, float("nan"), ("a", None), frozenset("abc"), datetime.date.min,
                 datetime.time(1), enum.Enum("E", "A").A, pathlib.Path("a"), uuid.UUID(int=5), int]
         print(list(map(stable_hash, keys)))

@@ -6,8 +6,8 @@ from operator import itemgetter
 import pytest
 
 import dryas
-from dryas.query.engine import current_session
 from dryas.runtime.events import TaskFinished
+from dryas.sessions.choice import current_session
 
 first, second = itemgetter(0), itemgetter(1)
 

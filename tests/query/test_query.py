@@ -99,7 +99,7 @@ def test_bad_arguments_are_refused(mistake):
 
 def test_the_environment_chooses_the_engine():
     source = """
-        from dryas.query.engine import current_session
+        from dryas.sessions.choice import current_session
         engine = current_session().engine
         print(type(engine).__name__, engine.workers)
     """

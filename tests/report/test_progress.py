@@ -9,7 +9,7 @@ import pytest
 import dryas
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import TaskFinished
-from dryas.runtime.session import Session, chosen_session
+from dryas.sessions.session import Session, chosen_session
 from tests.programs import run
 
 JOB = "dryas.range(20).map(lambda x: time.sleep(0.1)).count()"

@@ -21,8 +21,8 @@ __all__ = [
 if TYPE_CHECKING:
     from dryas.apps.alignment.align import AlignResult, align
     from dryas.apps.clustering.kmeans import KMeansResult, kmeans
-    from dryas.apps.mapping.embed import EmbedResult, embed
-    from dryas.apps.multiplying.matmul import matmul
+    from dryas.apps.embedding.embed import EmbedResult, embed
+    from dryas.apps.matrices.matmul import matmul
     from dryas.apps.programs.each import EachResult, each
     from dryas.apps.programs.job import ProgramFailure
     from dryas.apps.ranking.pagerank import PageRankResult, pagerank
@@ -30,8 +30,8 @@ else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
         "clustering.kmeans": ("KMeansResult", "kmeans"),
-        "mapping.embed": ("EmbedResult", "embed"),
-        "multiplying.matmul": ("matmul",),
+        "embedding.embed": ("EmbedResult", "embed"),
+        "matrices.matmul": ("matmul",),
         "programs.each": ("EachResult", "each"),
         "programs.job": ("ProgramFailure",),
         "ranking.pagerank": ("PageRankResult", "pagerank"),

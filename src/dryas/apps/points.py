@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 import dryas
+from dryas.apps import point_files
+from dryas.apps.point_files import Columns, as_points, choose_columns, coordinate_type
 from dryas.errors import InputError
-from dryas.formats import points as point_files
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
-from dryas.formats.points import Columns, as_points, choose_columns, coordinate_type
 from dryas.formats.stamps import stamped_now
 from dryas.kernels.moments import moments
 from dryas.kernels.nearest import Floats

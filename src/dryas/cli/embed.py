@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     from dryas.apps import embed
-    from dryas.apps.mapping.outputs import print_table
+    from dryas.apps.embedding.outputs import print_table
     from dryas.formats.files import find_files
 
     given = given_keywords(arguments, _KEYWORDS.split())

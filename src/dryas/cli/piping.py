@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from dryas.scratch import Scratch
+from dryas.system.scratch import Scratch
 
 _INPUTS = ("points", "sequences", "graph", "items")
 

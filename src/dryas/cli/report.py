@@ -17,9 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from pathlib import Path
 
-    from dryas.atomic import check_writable
     from dryas.errors import InputError
     from dryas.report.page import write_page
+    from dryas.system.atomic import check_writable
 
     log = Path(arguments.log).expanduser()
     usual = log.parent / f"{log.stem.removesuffix('.events')}.html"

@@ -20,9 +20,9 @@ def main(arguments: Namespace) -> int:
     from dataclasses import replace
 
     from dryas.cli.phrases import counted
-    from dryas.query.settings import settings_of
-    from dryas.runtime.cores import allotted_cores
-    from dryas.runtime.session import find_engine
+    from dryas.sessions.session import find_engine
+    from dryas.sessions.settings import settings_of
+    from dryas.system.cores import allotted_cores
 
     settings = settings_of(arguments.workers, arguments.memory)
     slots, engine = settings.workers or allotted_cores(), find_engine("azure")

@@ -16,12 +16,12 @@ import numpy as np
 
 from dryas.columns.arrow import opened
 from dryas.columns.distinct import has_nan
+from dryas.columns.from_python import FEWEST_ROWS, Lines, lift
 from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
-from dryas.columns.lifting import FEWEST_ROWS, Lines, lift
 from dryas.columns.records import Records
 from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
-from dryas.weighing import weigh
+from dryas.system.sizeof import weigh
 
 Batch: TypeAlias = Any
 Block: TypeAlias = list[Batch]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, text_buffers, to_arrow, to_numpy
+from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import (
     Coded,
     Column,
@@ -23,9 +24,8 @@ from dryas.columns.kinds import (
     Rows,
 )
 from dryas.columns.large import frozen, kernels
-from dryas.columns.lifting import FEWEST_ROWS
-from dryas.columns.ordering import stable_argsort
 from dryas.columns.records import Records
+from dryas.columns.sort_order import stable_argsort
 
 _CACHED_BITS = 18  # a hash table of this many slots stays in the cache
 _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.weighing import weigh
+from dryas.system.sizeof import weigh
 
 Rows: TypeAlias = NDArray[np.intp]  # positions in a column
 

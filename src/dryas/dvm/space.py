@@ -15,8 +15,8 @@ from dryas.dvm.runner import Commit, Order, Spawner
 from dryas.dvm.waves import run_wave
 from dryas.errors import CaptureError, InputError, TaskError, warn
 from dryas.plan.execution import Executor, OwnErrors
-from dryas.query.engine import current_session
-from dryas.runtime.session import Session
+from dryas.sessions.choice import current_session
+from dryas.sessions.session import Session
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-from dryas.drafts import clear_abandoned
 from dryas.errors import InputError, MissingFileError
 from dryas.formats.stamps import StampedPath, unchanged
 from dryas.formats.urls import is_url as is_url
 from dryas.formats.urls import naming_link, open_remote, remote, remote_files
+from dryas.system.drafts import clear_abandoned
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dryas.atomic import check_writable, naming_full_disk, replacing, replacing_folder
-from dryas.drafts import draft_in
 from dryas.errors import InputError
 from dryas.formats import uploads
 from dryas.formats.files import is_gzipped, local_name
 from dryas.formats.parts import plain_name, version_of
 from dryas.formats.urls import is_url
 from dryas.formats.writers import Writer
+from dryas.system.atomic import check_writable, naming_full_disk, replacing, replacing_folder
+from dryas.system.drafts import draft_in
 
 
 def is_folder(path: str | os.PathLike[str]) -> bool:

@@ -21,8 +21,8 @@ from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.names import as_plain_text
 from dryas.formats.numerals import number_lines
-from dryas.formats.tabulating import arrow_table, columns_of, common_schema, conformed, plain
-from dryas.spool import Spool
+from dryas.formats.to_table import arrow_table, columns_of, common_schema, conformed, plain
+from dryas.system.spool import Spool
 
 _ROW_GROUP = 1 << 17  # rows, at the least
 _MANY_ROWS = 1 << 10  # which repay the calls to Arrow

@@ -27,8 +27,8 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from dryas.atomic import replacing
 from dryas.kernels.target import CPU, FEATURES, TRIPLE
+from dryas.system.atomic import replacing
 from dryas.version import __version__
 
 _SOURCES = Path(__file__).parent

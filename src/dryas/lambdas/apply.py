@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pa
+from dryas.columns.concat import interleave, spread
 from dryas.columns.distinct import has_nan
 from dryas.columns.kinds import (
     Coded,
@@ -21,7 +22,6 @@ from dryas.columns.kinds import (
     Repeated,
     is_unknown,
 )
-from dryas.columns.mixing import interleave, spread
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require

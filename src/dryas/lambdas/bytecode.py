@@ -14,7 +14,6 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple, Protocol
 
-from dryas.closures import closure_values
 from dryas.columns.records import Shape
 from dryas.lambdas.tree import (
     Block,
@@ -27,6 +26,7 @@ from dryas.lambdas.tree import (
     immutable,
     unpack,
 )
+from dryas.reflection.closures import closure_values
 
 _END = sys.maxsize  # the offset that every return jumps to
 _IGNORED = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "MAKE_CELL"}

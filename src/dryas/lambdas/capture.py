@@ -12,8 +12,8 @@ from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, TypeVar
 
-from dryas.closures import globals_used
 from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError
+from dryas.reflection.closures import globals_used
 
 F = TypeVar("F")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from dryas.columns.concat import interleave
 from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, Rows
-from dryas.columns.mixing import interleave
 from dryas.columns.records import Records, Shape, subset
 from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require

@@ -8,18 +8,18 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
-from dryas.allocator import keep_freed_memory
 from dryas.columns.batches import Batch, as_columns, chunks_of, records, records_in
+from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects, is_unknown
-from dryas.columns.lifting import lift_if_many
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import evaluate
 from dryas.lambdas.translate import compiler_is_on, obstacle, translate
 from dryas.lambdas.tree import NotCompiledError, Tree
-from dryas.mutations import Watch
 from dryas.operators.step import Context, Gil
+from dryas.reflection.mutations import Watch
+from dryas.system.allocator import keep_freed_memory
 
 
 class RecordFunction:

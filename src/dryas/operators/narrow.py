@@ -16,17 +16,17 @@ from dryas.columns.batches import (
     records,
     to_columnar,
 )
+from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column, Numbers
-from dryas.columns.mixing import concatenate
 from dryas.columns.records import subset
 from dryas.errors import TaskError
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import flatten
-from dryas.mutations import Watch
 from dryas.operators.function import CallsFunctions, RecordFunction
 from dryas.operators.one_pass import OnePass
 from dryas.operators.step import Context, Gil
+from dryas.reflection.mutations import Watch
 
 
 class RecordStep(CallsFunctions):

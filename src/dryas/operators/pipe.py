@@ -14,10 +14,10 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from dryas.children import Child, last_words
 from dryas.columns.batches import Batch, records
 from dryas.errors import InputError, TaskError
 from dryas.operators.step import Context, Gil
+from dryas.system.children import Child, last_words
 
 _CHUNK = 1 << 16  # bytes
 _GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg")  # status 1 only says that no line matched

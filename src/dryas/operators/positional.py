@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.batches import Batch, Zipped, column_of, records, sized
+from dryas.columns.concat import concatenate
+from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects
-from dryas.columns.lifting import FEWEST_ROWS
-from dryas.columns.mixing import concatenate
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators.function import CallsFunctions, RecordFunction
-from dryas.operators.keys import stable_hash, stable_hashes
+from dryas.operators.shuffle.hash import stable_hash, stable_hashes
 from dryas.operators.step import Context, Gil
 
 _MOST_PAIRS = 1 << 18  # in a batch

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from dryas.columns.batches import Batch, Block, column_of, records, sized
+from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column
-from dryas.columns.mixing import concatenate
 from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
 from dryas.operators.step import Gil

@@ -8,7 +8,7 @@ from typing import Any
 
 from dryas.columns.batches import Batch, Block
 from dryas.errors import PACKAGE_FOLDER, TaskError
-from dryas.operators.folds import Fold
+from dryas.operators.aggregate.folds import Fold
 from dryas.operators.sinks import Deliver, Store
 from dryas.operators.step import Sink
 from dryas.plan.caching import LONGEST_HISTORY, cut_history, let_go_of_inputs
@@ -18,8 +18,8 @@ from dryas.plan.pipeline import explained
 from dryas.plan.snapshot import Snapshot
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
-from dryas.runtime.session import Session
 from dryas.runtime.state.portable import with_state
+from dryas.sessions.session import Session
 
 
 class Executor:

@@ -9,9 +9,8 @@ from typing import Any, Literal, TypeAlias
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.translate import compiler_is_on, translate
 from dryas.lambdas.tree import NotCompiledError
-from dryas.operators.aggregator import Aggregator
-from dryas.operators.function import RecordFunction
-from dryas.operators.grouping import (
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.by_key import (
     Combine,
     MergeGroups,
     MergeStates,
@@ -19,9 +18,10 @@ from dryas.operators.grouping import (
     SplitStates,
     Unmoved,
 )
+from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
+from dryas.operators.aggregate.summary import Request, requests_of
+from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter
-from dryas.operators.summarising import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
-from dryas.operators.summary import Request, requests_of
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import HASH, Compound, Node, Transform
 from dryas.plan.planner import Planner

@@ -14,8 +14,8 @@ from dryas.columns.kinds import Column, Lists
 from dryas.errors import warn
 from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
 from dryas.operators.function import RecordFunction, WithKeys
-from dryas.operators.joining import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
-from dryas.operators.routing import SplitKeyed
+from dryas.operators.join import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
+from dryas.operators.shuffle.partitioners import SplitKeyed
 from dryas.operators.sinks import Deliver
 from dryas.operators.step import Gil
 from dryas.plan.chain import Chain

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Objects
-from dryas.columns.lifting import lift_if_many
 from dryas.lambdas.expressions import expression_of
 from dryas.operators.function import RecordFunction, WithKeys
-from dryas.operators.routing import Route, SplitByHash, SplitByIndex
-from dryas.operators.sorting import CutAtBorders, CutUnsorted, Sort, Top, in_order
+from dryas.operators.shuffle.partitioners import Route, SplitByHash, SplitByIndex
+from dryas.operators.sort import CutAtBorders, CutUnsorted, Sort, Top, in_order
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import HASH, Source
 from dryas.plan.planner import Planner, held
@@ -66,7 +66,7 @@ class RangePartition:
     keeps_records = True
 
     def __call__(self, planner: Planner, chain: Chain) -> Chain:
-        from dryas.plan.digests import digest_of
+        from dryas.checkpoint.version_1.digests import digest_of
 
         chain = held(planner, chain, any_split=True)
         starts, borders, positions = _borders(planner, chain, self.key, self.count, reverse=False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Protocol
 
-from dryas.operators.folds import Count
+from dryas.operators.aggregate.folds import Count
 from dryas.operators.sinks import Store
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import Cache, Ticket

@@ -12,11 +12,11 @@ from typing import TypeGuard
 from dryas.formats.table import RowGroupReader, TableReader
 from dryas.lambdas.bounds import rule_out
 from dryas.lambdas.tree import Call, NotCompiledError, Tree, constants
-from dryas.operators.folds import Count
+from dryas.operators.aggregate.folds import Count
+from dryas.operators.aggregate.partials import SplitSummaries
 from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
 from dryas.operators.step import Sink, Step
-from dryas.operators.summarising import SplitSummaries
 from dryas.plan.nodes import Source
 
 

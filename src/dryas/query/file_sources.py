@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dryas.columns.from_python import lift
 from dryas.columns.kinds import NumPyRows, Objects
-from dryas.columns.lifting import lift
 from dryas.columns.row import Row
 from dryas.formats import npy, text
 from dryas.formats.files import size_of
 from dryas.formats.table import TableReader
 from dryas.operators.step import Gil
 from dryas.plan.nodes import Source
-from dryas.query.splitting import (
+from dryas.query.partition_counts import (
     COARSE_BYTES,
     COARSE_ROWS,
     split_coarsely,

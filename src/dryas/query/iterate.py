@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 from dryas.errors import InputError
 from dryas.formats.files import Path
 from dryas.lambdas.capture import describe
-from dryas.query.engine import current_session
 from dryas.query.loops import looping
 from dryas.query.query import Query
 from dryas.runtime.events import LoopEnded, LoopStarted, RoundFinished
+from dryas.sessions.choice import current_session
 
 S = TypeVar("S")
 
@@ -55,8 +55,8 @@ def iterate(
     emit = current_session().emit
     saves = latest = None
     if checkpoint is not None:
-        from dryas.plan.identity import loop_checkpoint
-        from dryas.query.resuming import Saves
+        from dryas.checkpoint.identity import loop_checkpoint
+        from dryas.checkpoint.loops import Saves
 
         saves = Saves(*loop_checkpoint(checkpoint, initial, step, until, checkpoint_key))
         latest = saves.latest(max_rounds)

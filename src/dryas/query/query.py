@@ -18,13 +18,14 @@ from dryas.formats import writers
 from dryas.formats.files import Path
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
-from dryas.operators import folds, narrow
-from dryas.operators.aggregator import Aggregator
-from dryas.operators.attempts import Failure, TryMap
+from dryas.operators import narrow
+from dryas.operators.aggregate import folds
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.group import Group
+from dryas.operators.aggregate.histogram import Extent, Histogram
 from dryas.operators.function import RecordFunction
-from dryas.operators.group import Group
-from dryas.operators.histogram import Extent, Histogram
 from dryas.operators.step import Step
+from dryas.operators.try_map import Failure, TryMap
 from dryas.plan import sequences
 from dryas.plan.execution import Executor, OwnErrors
 from dryas.plan.explain import explain
@@ -40,10 +41,10 @@ from dryas.plan.partitionings import (
 )
 from dryas.plan.snapshot import Snapshot
 from dryas.query import set_operators, writing
-from dryas.query.engine import current_session
 from dryas.query.loops import is_cached, resident_if_static, running_loops
-from dryas.query.splitting import check_partitions
+from dryas.query.partition_counts import check_partitions
 from dryas.runtime.threads import map_on_threads
+from dryas.sessions.choice import current_session
 
 if TYPE_CHECKING:
     from dryas.store.store import Duration, Store
@@ -318,7 +319,8 @@ class Query(Generic[T]):
         query computes only the others. `checkpoint_key` is as for `iterate`.
         """
         if checkpoint is not None:
-            from dryas.plan import identity, keeping
+            from dryas.checkpoint import identity
+            from dryas.checkpoint import parts as keeping
 
             saving = identity.saving_of(self._node, checkpoint, checkpoint_key)
             saved = keeping.checkpointed(self._input(), saving)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import numpy as np
 
 from dryas.columns.batches import read_only
+from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
-from dryas.columns.lifting import lift
 from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats.files import Listing, Paths
@@ -21,14 +21,14 @@ from dryas.plan.file_inputs import FileInput
 from dryas.plan.nodes import Source
 from dryas.plan.sequences import resplit
 from dryas.query import file_sources
-from dryas.query.query import Query
-from dryas.query.splitting import (
+from dryas.query.partition_counts import (
     COARSE_ROWS,
     check_partitions,
     split_coarsely,
     split_evenly,
     unless_chosen,
 )
+from dryas.query.query import Query
 
 if TYPE_CHECKING:
     from dryas.store.store import Store

@@ -6,7 +6,7 @@ from typing import Any
 
 from dryas.formats.files import Path
 from dryas.formats.outputs import is_folder, write_output
-from dryas.formats.tabulating import arrow_table, joined
+from dryas.formats.to_table import arrow_table, joined
 from dryas.formats.writers import Writer
 from dryas.operators.sinks import Encode
 from dryas.operators.step import Gil

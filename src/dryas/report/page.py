@@ -4,12 +4,12 @@ import datetime as dt
 from collections.abc import Iterator
 from pathlib import Path
 
-from dryas.atomic import replacing
 from dryas.report import charts
 from dryas.report.findings import findings
 from dryas.report.markup import Markup, tag
 from dryas.report.run import Run, Stage, read_log
 from dryas.report.units import duration, size
+from dryas.system.atomic import replacing
 
 _MOST_ROWS, _MOST_LOOPS = 200, 4
 _HEAD = Markup(

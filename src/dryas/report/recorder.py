@@ -21,11 +21,11 @@ from typing import Any
 
 import numpy as np
 
-from dryas.atomic import check_writable
 from dryas.errors import InputError, warn
 from dryas.runtime import events
 from dryas.runtime.job import Given, Handle, Stage
-from dryas.runtime.memory import peak_memory
+from dryas.system.atomic import check_writable
+from dryas.system.memory import peak_memory
 from dryas.version import __version__
 
 VERSION = 1

@@ -5,7 +5,7 @@ from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 
-from dryas.authorship import is_own_module
+from dryas.reflection.authorship import is_own_module
 
 
 def home_of_marker(marker: object) -> tuple[str, str] | None:

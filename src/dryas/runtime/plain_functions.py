@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from dryas.closures import globals_used
+from dryas.reflection.closures import globals_used
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
 _OF_THE_MODULE = "__name__", "__package__", "__file__"

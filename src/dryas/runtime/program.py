@@ -13,8 +13,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from dryas.authorship import is_own_module
 from dryas.errors import EngineError
+from dryas.reflection.authorship import is_own_module
 from dryas.version import __version__
 
 # Plain text, so that a worker can answer even with another Python, or without dryas.

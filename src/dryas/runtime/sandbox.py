@@ -11,17 +11,17 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dryas.children import start_python
 from dryas.errors import CaptureError, EngineError, RepeatedDrawsError, TaskError, warn
-from dryas.mutations import Watch
+from dryas.reflection.mutations import Watch
 from dryas.runtime.job import Output
 from dryas.runtime.per_worker import while_making
 from dryas.runtime.program import running_program
 from dryas.runtime.shipping import Packed, met_in_data
 from dryas.runtime.state.arrival import running_stage
 from dryas.runtime.state.portable import Portable
-from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import run_task
+from dryas.system.children import start_python
+from dryas.system.environment import Surroundings
 
 _POLL_SECONDS = 0.1
 

@@ -15,8 +15,8 @@ from typing import Any
 
 import cloudpickle
 
-from dryas.closures import captured_values, globals_used
 from dryas.errors import CaptureError, TaskError
+from dryas.reflection.closures import captured_values, globals_used
 from dryas.runtime import plain_functions
 from dryas.runtime.generators import global_generator, global_generators
 from dryas.runtime.markers import home_of_marker, marker_at

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from dryas.errors import TaskError, task_warnings
-from dryas.runtime.blas import single_threaded_blas
 from dryas.runtime.events import Slowest, TaskFinished
 from dryas.runtime.job import StageFunction
-from dryas.runtime.memory import peak_memory
-from dryas.spool import spooled
+from dryas.system.blas import single_threaded_blas
+from dryas.system.memory import peak_memory
+from dryas.system.spool import spooled
 
 
 class _Thread(threading.local):

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from dryas.errors import task_warnings
-from dryas.runtime.crew import Crew
-from dryas.runtime.dealing import Deal
 from dryas.runtime.job import Output
 from dryas.runtime.state.portable import Portable
 from dryas.runtime.task import run_task, task_cores
+from dryas.runtime.work_queue import Deal
+from dryas.system.thread_pool import Crew
 
 
 def map_on_threads(

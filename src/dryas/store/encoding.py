@@ -24,7 +24,7 @@ from dryas.columns.kinds import (
 )
 from dryas.columns.records import Records, Shape
 from dryas.columns.row import Row
-from dryas.formats.tabulating import named_fields
+from dryas.formats.to_table import named_fields
 from dryas.store.forms import RECORD_KINDS, Form, UnfitError, form_of_type, kind_of, merged
 
 _SCALARS = (bool, int, float, str, bytes, dt.date, dt.time, dt.datetime, dt.timedelta, Decimal)

@@ -16,7 +16,7 @@ from dryas.columns.kinds import NumPyRows
 from dryas.columns.row import row_type
 from dryas.errors import InputError
 from dryas.formats.table import TableReader
-from dryas.formats.tabulating import arrow_table
+from dryas.formats.to_table import arrow_table
 from dryas.store.copies import Copies
 from dryas.store.documents import VERSION
 from dryas.store.encoding import decode, encode, widened

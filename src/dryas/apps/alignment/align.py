@@ -15,9 +15,9 @@ from dryas.apps.alignment import inputs, outputs, scoring
 from dryas.apps.alignment.blocks import Grid, Side
 from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journal
 from dryas.apps.alignment.measures import MEASURES
-from dryas.atomic import check_space, check_writable, replacing
 from dryas.errors import InputError
 from dryas.kernels.alignment import Scheme
+from dryas.system.atomic import check_space, check_writable, replacing
 
 MOST_COLUMNS = 500_000
 

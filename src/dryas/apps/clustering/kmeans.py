@@ -18,11 +18,11 @@ from dryas.apps.clustering.lloyd import label, lloyd
 from dryas.apps.clustering.plot import save_plot
 from dryas.apps.plots import check_plot
 from dryas.apps.points import Points, describe_source, load_points
-from dryas.atomic import replacing
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS, Doubles
+from dryas.system.atomic import replacing
 
 Output: TypeAlias = str | os.PathLike[str] | None
 

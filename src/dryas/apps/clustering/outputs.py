@@ -6,10 +6,10 @@ from typing import TextIO
 
 import numpy as np
 
-from dryas.atomic import check_writable
 from dryas.errors import InputError
 from dryas.formats.names import as_cell, as_plain_text
 from dryas.kernels.nearest import Floats, Labels
+from dryas.system.atomic import check_writable
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 _LABELS_AT_A_TIME = 1 << 16

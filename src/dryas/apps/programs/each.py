@@ -17,7 +17,7 @@ from dryas.apps.programs.job import SCRATCH, Job, ProgramFailure, Runner
 from dryas.apps.programs.stamps import STAMP, Seen, look_at
 from dryas.errors import InputError
 from dryas.formats.files import Paths, find_files, is_url
-from dryas.scratch import sweep_abandoned
+from dryas.system.scratch import sweep_abandoned
 
 _MOST_PARTITIONS = 65_536
 _STOP_SECONDS = 2

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from dryas.apps.programs.command import Command
 from dryas.apps.programs.file_sets import FileSet
 from dryas.apps.programs.stamps import Seen, Stamp, look_at
-from dryas.children import Child, last_words
-from dryas.scratch import Scratch
+from dryas.system.children import Child, last_words
+from dryas.system.scratch import Scratch
 
 SCRATCH = ".dryas-scratch"  # in the output folder, so that a rename can commit
 

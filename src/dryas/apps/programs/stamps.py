@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dryas.apps.programs.file_sets import FileSet, file_set_at
-from dryas.atomic import replacing
+from dryas.system.atomic import replacing
 
 STAMP = ".dryas-each.json"
 VERSION = 2

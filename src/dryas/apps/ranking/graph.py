@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.ranking.numbering import Numbered
+from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges
 from dryas.columns.large import frozen
-from dryas.columns.ordering import sort_unsigned, stable_argsort
-from dryas.formats.graphs.edges import NO_WEIGHTS, Edges
+from dryas.columns.sort_order import sort_unsigned, stable_argsort
 from dryas.kernels.graphs import Doubles, Packed, add_at, pack_by_block, runs, unpack
 
 _BLOCK_WORK = 1 << 20  # edges: a few milliseconds of a round

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dryas
+from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
+from dryas.apps.ranking.readers.layout import Format, GraphFile, sniff_graph
+from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
 from dryas.apps.ranking.tables import read_table, table_edges
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats.files import Piece, find_files, is_paths, open_bytes, size_of, split_bytes
-from dryas.formats.graphs.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
-from dryas.formats.graphs.layout import Format, GraphFile, sniff_graph
-from dryas.formats.graphs.lines import BLOCK_BYTES, read_edges
 from dryas.formats.stamps import stamped_now
 from dryas.formats.text import can_be_cut
 

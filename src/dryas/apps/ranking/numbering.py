@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.ranking.inputs import MOST_NODES
+from dryas.apps.ranking.readers.edges import Edges
 from dryas.columns.large import frozen
 from dryas.errors import InputError
-from dryas.formats.graphs.edges import Edges
 
 
 class Extent(NamedTuple):

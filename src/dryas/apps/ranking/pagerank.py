@@ -14,14 +14,14 @@ import dryas
 from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import Input, Reading, read_graph
 from dryas.apps.ranking.numbering import measure, number_nodes
+from dryas.apps.ranking.readers.edges import Edges
+from dryas.apps.ranking.readers.layout import Format
 from dryas.apps.ranking.rounds import power_method
-from dryas.atomic import check_writable
 from dryas.columns.arrow import pa, to_arrow
-from dryas.columns.ordering import stable_argsort
+from dryas.columns.sort_order import stable_argsort
 from dryas.errors import InputError, warn
 from dryas.formats.files import find_files, is_paths
-from dryas.formats.graphs.edges import Edges
-from dryas.formats.graphs.layout import Format
+from dryas.system.atomic import check_writable
 
 MOST_ROUNDS = 2000  # unless `iterations` asks for more
 _SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet")

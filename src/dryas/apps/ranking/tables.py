@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import dryas
+from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
+from dryas.apps.ranking.readers.layout import SOURCE_NAMES, TARGET_NAMES, GraphFile, plain_name
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints, Layout, sniff, split_rows
 from dryas.formats.files import Piece
-from dryas.formats.graphs.edges import BadEdgeError, Edges, from_columns
-from dryas.formats.graphs.layout import SOURCE_NAMES, TARGET_NAMES, GraphFile, plain_name
 from dryas.formats.text import open_text
 
 

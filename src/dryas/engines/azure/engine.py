@@ -31,11 +31,11 @@ from dryas.engines.azure.account import (
 )
 from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Held, Hello, Result, Task
 from dryas.engines.azure.worker import Worker
+from dryas.engines.futures.engine import FuturesEngine
+from dryas.engines.futures.task_graph import Ref
 from dryas.errors import EngineError, InputError, warn
-from dryas.guardian import after_death
 from dryas.runtime.engine import Settings
-from dryas.runtime.futures import FuturesEngine
-from dryas.runtime.wiring import Ref
+from dryas.system.guardian import after_death
 
 _HEARTBEAT_SECONDS = 60
 

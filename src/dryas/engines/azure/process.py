@@ -10,11 +10,11 @@ from multiprocessing.connection import Connection
 
 from azure.core.exceptions import AzureError
 
-from dryas.children import start_python
 from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Place, Span, describe
 from dryas.engines.azure.messages import Held, Result, Task
-from dryas.runtime import bundles
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.engines.futures import bundles
+from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.children import start_python
 
 
 class Process:

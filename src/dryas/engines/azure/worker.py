@@ -15,7 +15,7 @@ from azure.core.exceptions import AzureError, HttpResponseError
 from dryas.engines.azure.account import Account, Place, as_text, of_text, reaching_azure
 from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Hello, Result, Task
 from dryas.engines.azure.process import Process
-from dryas.runtime.memory import for_held_data
+from dryas.system.memory import for_held_data
 
 ATTEMPTS = 3  # of a task whose worker dies
 _FIRST_VISIBILITY = 30  # seconds

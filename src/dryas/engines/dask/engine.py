@@ -12,15 +12,15 @@ from typing import Any
 import dask.config
 from distributed import Client, Future, KilledWorker, default_client, wait
 
+from dryas.engines.cluster_checks import check_reachable, warn_of_unused
 from dryas.engines.dask.launcher import local_cluster
-from dryas.engines.joining import check_reachable, warn_of_unused
+from dryas.engines.futures import bundles
+from dryas.engines.futures.engine import FuturesEngine
+from dryas.engines.futures.task_graph import Ref
 from dryas.errors import EngineError, InputError, warn
-from dryas.runtime import bundles
-from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
-from dryas.runtime.futures import FuturesEngine
 from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
-from dryas.runtime.wiring import Ref
+from dryas.system.cores import allotted_cores
 
 _CONNECT_SECONDS = 10
 _QUIET_BYTES = 1 << 20  # Dask starts to warn of a large graph at ten times this

@@ -10,11 +10,11 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from dryas.children import start_python
 from dryas.engines.dask import semaphores
 from dryas.errors import EngineError
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
-from dryas.scratch import Scratch, sweep_abandoned
+from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.children import start_python
+from dryas.system.scratch import Scratch, sweep_abandoned
 
 _WORKER_OVERHEAD = 500 << 20  # bytes; Dask's limit covers a worker's libraries too
 

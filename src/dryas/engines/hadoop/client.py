@@ -10,10 +10,10 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from dryas.children import Child
 from dryas.engines.hadoop.wire import Wire
 from dryas.errors import EngineError, InputError
-from dryas.runtime.crew import Crew
+from dryas.system.children import Child
+from dryas.system.thread_pool import Crew
 
 _GREETING = b"dryas.Client"
 _LEAVING_SECONDS = 40  # Hadoop gives a shutdown hook 30

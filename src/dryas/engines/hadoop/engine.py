@@ -16,22 +16,22 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from dryas.engines.futures.bundles import Assignment, Report
+from dryas.engines.futures.task_graph import Spread, even_runs, runs_of_input, wire
 from dryas.engines.hadoop import launcher
 from dryas.engines.hadoop.client import Client
 from dryas.engines.hadoop.properties import given_properties, size_container
 from dryas.engines.hadoop.wire import File, Shuffled
 from dryas.errors import PACKAGE_FOLDER, EngineError
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
-from dryas.runtime.bundles import Assignment, Report
-from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.events import TaskRepeated
 from dryas.runtime.job import Exchange, Handle, Job, Narrow, Output, Stage
 from dryas.runtime.program import current_program
 from dryas.runtime.shipping import Packed
 from dryas.runtime.walk import walk
-from dryas.runtime.wiring import Spread, even_runs, runs_of_input, wire
-from dryas.scratch import Scratch, sweep_abandoned
+from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.cores import allotted_cores
+from dryas.system.scratch import Scratch, sweep_abandoned
 
 _ATTEMPTS = 3  # of a job, since LocalJobRunner does not try a task again
 _SITE_WORKERS = 64

@@ -10,8 +10,8 @@ from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
-from dryas.atomic import replacing
 from dryas.errors import EngineError, InputError
+from dryas.system.atomic import replacing
 
 _SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
 _JARS = ("hadoop-client-api-*", "hadoop-client-runtime-*", "slf4j-api-*", "jcl-over-slf4j-*")

@@ -12,8 +12,8 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from dryas.engines.futures import bundles
 from dryas.engines.hadoop.wire import File, Shuffled, Wire
-from dryas.runtime import bundles
 
 _PIECE = 8 << 20  # bytes; a record of the shuffle must fit in the JVM's heap several times over
 

@@ -16,17 +16,17 @@ from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.parcel import Opened
 from dryas.engines.local.slot import Budget, Slot
-from dryas.runtime.cores import allotted_cores, share_of_cores
-from dryas.runtime.crew import Crew
-from dryas.runtime.dealing import Deal
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.events import Spilled
 from dryas.runtime.job import Broadcast, Handle, Job, Stage
-from dryas.runtime.memory import for_held_data
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import run_task
 from dryas.runtime.walk import inputs_of, walk
-from dryas.scratch import Scratch, sweep_abandoned
+from dryas.runtime.work_queue import Deal
+from dryas.system.cores import allotted_cores, share_of_cores
+from dryas.system.memory import for_held_data
+from dryas.system.scratch import Scratch, sweep_abandoned
+from dryas.system.thread_pool import Crew
 
 if TYPE_CHECKING:
     from dryas.engines.local.pool import Pool

@@ -9,14 +9,14 @@ from functools import cached_property
 from dryas.engines.local.pool import Pool, WorkerLostError
 from dryas.engines.local.slot import Slot
 from dryas.errors import EngineError
-from dryas.runtime.dealing import Deal, next_run_length
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
 from dryas.runtime.shipping import met_in_data
 from dryas.runtime.stragglers import WATCH_SECONDS, Pace
-from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
 from dryas.runtime.walk import inputs_of
+from dryas.runtime.work_queue import Deal, next_run_length
+from dryas.system.environment import Surroundings
 
 ATTEMPTS = 3  # of a partition whose process dies
 

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from dryas.runtime.shipping import pack, unpack
-from dryas.spool import no_room
+from dryas.system.spool import no_room
 
 _LARGEST_MESSAGE = 256 * 1024  # bytes
 _ALIGNMENT = 64  # of each array in a file, for SIMD loads

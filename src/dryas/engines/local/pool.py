@@ -13,16 +13,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from dryas.children import start_python
 from dryas.engines.local.parcel import Parcel
 from dryas.engines.local.slot import Slot
 from dryas.engines.local.worker import KEY_BYTES, Request, serve
 from dryas.errors import EngineError
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
 from dryas.runtime.program import Program, current_program
-from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult
-from dryas.scratch import Scratch
+from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.children import start_python
+from dryas.system.environment import Surroundings
+from dryas.system.scratch import Scratch
 
 _POLL_SECONDS = 0.05  # an abandoned task gets this long to finish before its process is killed
 

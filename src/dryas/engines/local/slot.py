@@ -8,8 +8,8 @@ from typing import Any
 
 from dryas.engines.local.parcel import Parcel, wrap, write
 from dryas.runtime.shipping import pack
-from dryas.scratch import Scratch
-from dryas.weighing import weigh
+from dryas.system.scratch import Scratch
+from dryas.system.sizeof import weigh
 
 _ABSENT = object()
 

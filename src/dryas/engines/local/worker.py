@@ -11,11 +11,11 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from dryas.engines.local.parcel import Opened, Parcel, wrap
-from dryas.runtime.cores import share_of_cores
 from dryas.runtime.job import Output
 from dryas.runtime.program import Program
-from dryas.runtime.surroundings import Surroundings
 from dryas.runtime.task import TaskResult, run_task
+from dryas.system.cores import share_of_cores
+from dryas.system.environment import Surroundings
 
 KEY_BYTES = 8
 

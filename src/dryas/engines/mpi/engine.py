@@ -10,7 +10,7 @@ from dryas.errors import TaskError, warn
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.walk import walk
-from dryas.weighing import weigh
+from dryas.system.sizeof import weigh
 
 _WAVE_SECONDS = 5
 _WAVE_BYTES = 64 << 20

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from dryas.allocator import keep_freed_memory
+from dryas.system.allocator import keep_freed_memory
 
 _LETTER, _ENCLOSURE = 1, 2  # tags
 _LARGEST_SEND = 1 << 30  # bytes; before MPI 4, a count is a 32-bit int

@@ -8,11 +8,11 @@ from typing import Any
 from dryas.engines.mpi.messages import GIVEN, Delivery, Ship, Task
 from dryas.engines.mpi.post import Post
 from dryas.errors import CaptureError, TaskError
-from dryas.runtime.crew import Crew
-from dryas.runtime.dealing import Deal
 from dryas.runtime.job import StageFunction
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult, run_task
+from dryas.runtime.work_queue import Deal
+from dryas.system.thread_pool import Crew
 
 
 def home(partition: int, ranks: int) -> int:

@@ -12,11 +12,11 @@ from dryas.engines.mpi.messages import GIVEN, Reply, Task
 from dryas.engines.mpi.rank import home
 from dryas.engines.mpi.world import World
 from dryas.errors import TaskError
-from dryas.runtime.dealing import Deal, next_run_length
 from dryas.runtime.engine import Settings
 from dryas.runtime.job import Exchange, Narrow, Stage
 from dryas.runtime.shipping import Packed, PackedFunction
 from dryas.runtime.task import TaskResult
+from dryas.runtime.work_queue import Deal, next_run_length
 
 _POLL_SECONDS = 0.001
 

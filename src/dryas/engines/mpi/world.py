@@ -17,9 +17,9 @@ from dryas.engines.mpi.post import Post
 from dryas.engines.mpi.rank import Rank
 from dryas.engines.mpi.server import serve
 from dryas.errors import EngineError
-from dryas.runtime.cores import allotted_cores
 from dryas.runtime.program import VERSIONS, Program, check_versions, current_program
 from dryas.runtime.shipping import Packed
+from dryas.system.cores import allotted_cores
 
 _STOP_SECONDS = 5  # for an unwanted task to end, before the job is aborted
 

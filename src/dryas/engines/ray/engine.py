@@ -10,16 +10,16 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from dryas.engines.joining import check_reachable, warn_of_unused
+from dryas.engines.cluster_checks import check_reachable, warn_of_unused
+from dryas.engines.futures import bundles
+from dryas.engines.futures.engine import FuturesEngine
+from dryas.engines.futures.task_graph import Ref
 from dryas.engines.ray.connection import initialised, shared
 from dryas.engines.ray.launcher import local_ray
 from dryas.errors import EngineError
-from dryas.runtime import bundles
-from dryas.runtime.cores import allotted_cores
 from dryas.runtime.engine import Settings
-from dryas.runtime.futures import FuturesEngine
 from dryas.runtime.program import VERSIONS_EXPRESSION, check_versions
-from dryas.runtime.wiring import Ref
+from dryas.system.cores import allotted_cores
 
 
 class RayEngine(FuturesEngine):

@@ -12,8 +12,8 @@ import psutil
 
 from dryas.engines.ray.connection import initialised
 from dryas.engines.ray.leftovers import clear_up
-from dryas.guardian import after_death
-from dryas.runtime.memory import default_limit
+from dryas.system.guardian import after_death
+from dryas.system.memory import default_limit
 
 _SMALLEST_STORE = 80 << 20  # bytes; Ray accepts no less
 _LARGEST_STORE_ON_MACOS = 2 << 30

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-from dryas.scratch import remove_folder
+from dryas.system.scratch import remove_folder
 
 
 def clear_up(session: str) -> None:

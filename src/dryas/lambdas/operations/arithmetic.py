@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.arrow import pc, to_arrow, to_numpy
+from dryas.columns.concat import select, spread
 from dryas.columns.kinds import Column, Numbers, Repeated
-from dryas.columns.mixing import select, spread
 from dryas.columns.records import Records
 from dryas.lambdas.operations.by_row import Operation, patched, require
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.concat import interleave
+from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Objects
-from dryas.columns.lifting import lift
-from dryas.columns.mixing import interleave
 from dryas.lambdas.tree import NotCompiledError, invoke
 
 Operation: TypeAlias = Callable[..., Column | None]

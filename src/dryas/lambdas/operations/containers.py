@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.distinct import distinct, has_nan
+from dryas.columns.from_python import lift
 from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Objects, Repeated
-from dryas.columns.lifting import lift
 from dryas.columns.records import Records
 from dryas.lambdas.operations.by_row import Operation, by_row, require
 from dryas.lambdas.tree import Method, immutable, unpack

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_numpy
+from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, Repeated
-from dryas.columns.lifting import lift
 from dryas.lambdas.operations.arithmetic import COMPARISONS
 from dryas.lambdas.operations.by_row import Operation
 from dryas.lambdas.tree import Method

@@ -9,7 +9,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import NamedTuple
 
-from dryas.closures import instructions
+from dryas.reflection.closures import instructions
 from dryas.runtime.state.members import Place
 from dryas.runtime.state.reach import Reach, reach_of, traits_of
 

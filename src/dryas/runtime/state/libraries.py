@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
-from dryas.closures import globals_read
+from dryas.reflection.closures import globals_read
 from dryas.runtime.program import current_program
 from dryas.runtime.state.reach import Reach, traits_of
 from dryas.runtime.state.surveys import (

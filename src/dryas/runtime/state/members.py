@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dryas.authorship import is_own_function, is_own_module, is_own_name
 from dryas.errors import CaptureError
+from dryas.reflection.authorship import is_own_function, is_own_module, is_own_name
 from dryas.runtime.shipping import Packed, Pickler, pack
 from dryas.runtime.state.tables import table_digest
 

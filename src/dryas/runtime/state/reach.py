@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dryas.authorship import is_own_function, is_own_module, is_own_name
-from dryas.closures import (
+from dryas.reflection.authorship import is_own_function, is_own_module, is_own_name
+from dryas.reflection.closures import (
     READ_ANY_GLOBAL,
     captured_values,
     globals_read,
@@ -31,7 +31,7 @@ from dryas.closures import (
     instructions,
     lookups_of,
 )
-from dryas.mutations import Watch
+from dryas.reflection.mutations import Watch
 from dryas.runtime.state.tables import table_digest
 
 _QUICK_OBJECTS = 5000  # that a quick search looks at, in all

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from dryas.runtime.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
 
 
 class _Scoped(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dryas.authorship import is_installed, is_own_function
+from dryas.reflection.authorship import is_installed, is_own_function
 
 SOUNDS_LIKE_SETTINGS = re.compile("(?i)conf|setting|option|param|default|env|state|global|regist")
 PATCHED = "the program's"

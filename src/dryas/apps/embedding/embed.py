@@ -1,0 +1,157 @@
+"""`embed`: checks the request, draws the sample, runs a method, and writes the map."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.apps.embedding import gtm, inputs, mds, outputs
+from dryas.apps.embedding.inputs import Kind
+from dryas.apps.plots import check_plot
+from dryas.errors import InputError
+from dryas.formats.csv_layout import Hints
+from dryas.formats.files import find_files
+from dryas.formats.stamps import require_unchanged, stamped_now
+from dryas.system.atomic import check_writable, replacing
+
+Output: TypeAlias = str | os.PathLike[str] | None
+
+_USUAL_SAMPLE = {"mds": 1000, "gtm": 5000}
+_LARGEST_SAMPLE = {"mds": 20_000, "gtm": 10_000_000}
+
+
+@dataclass(frozen=True, eq=False)
+class EmbedResult:
+    ids: list[str]  # in input order; a row's position from 0, if it has no name
+    coordinates: NDArray[np.float64]  # (items, dims)
+    stress: float | None  # of "mds": normalized, over each item's distances to the sample
+    likelihood: float | None  # of "gtm": the mean log-likelihood of an item
+    history: list[float]  # that score over the sample, at the start of each round
+    rounds: int
+    converged: bool
+    sample: NDArray[np.intp]  # the positions of the items that were fitted
+    sources: NDArray[np.intp]  # the position of each item's file in `files`
+    files: list[str]
+    kind: Kind
+    left_out: tuple[str, ...]  # columns that hold no coordinates
+
+
+def embed(
+    items: Any,
+    *,
+    method: Literal["mds", "gtm"] = "mds",
+    sample: int | None = None,
+    dims: int = 2,
+    seed: int = 0,
+    init: Any = None,
+    kind: Kind | None = None,
+    measure: str | None = None,
+    columns: Sequence[str] | str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    output: Output = None,
+    plot: Output = None,
+) -> EmbedResult:
+    """Map items to 2 or 3 dimensions: fit a random sample, and place the others among it.
+
+    Items are points as for `kmeans`; or for "mds" also a matrix of distances, such as `align`
+    gives, or sequences, which are aligned against the sample only. `kind` settles which, where it
+    is unclear. `init` is a row for each item, from which "mds" starts.
+
+    >>> dryas.apps.embed([[0, 0, 0], [3, 0, 0], [0, 4, 0]]).stress < 1e-9
+    True
+    """
+    name = str(method).lower()
+    _check_options(name, sample, dims, seed, kind)
+    hints = Hints(header, encoding=encoding)
+    kind = kind or inputs.kind_of(items, hints)
+    _check_fit(name, kind, init, measure, columns)
+    files = find_files(items) if inputs.are_files(items) else []
+    table, picture = (None if each is None else Path(each).expanduser() for each in (output, plot))
+    paths = [path for path in (table, picture) if path is not None]
+    check_writable(paths, files)
+    if table is not None and table.suffix.lower() not in (*outputs.DELIMITERS, ".npy"):
+        raise InputError(f"cannot write {table}; end its name in .csv, .tsv or .npy")
+    if picture is not None:
+        check_plot(picture)
+
+    draw = partial(_draw, name, sample or _USUAL_SAMPLE[name], seed)
+    wanted = columns.split(",") if isinstance(columns, str) else columns
+    as_found = stamped_now(files)  # a matrix is mapped, and is read until the end
+    loaded = inputs.load(items, kind, inputs.Request(draw, wanted, hints, measure))
+    if name == "gtm":
+        fitted = gtm.fit_and_place(loaded, dims)
+    else:
+        start = _start(init, len(loaded.ids), dims)
+        fitted = mds.scale(loaded, dims, start, are_points=kind == "points")
+    require_unchanged(as_found if kind == "distances" else ())
+    if not np.isfinite(fitted.score):
+        raise InputError("some items lie too far from the others to map; rescale or remove them")
+
+    with replacing(paths) as drafts:
+        if table is not None:
+            outputs.save_table(drafts[0], loaded.ids, fitted.coordinates)
+        if picture is not None:
+            title = f"{name.upper()} of {len(loaded.ids):,} items, fitted on {len(loaded.sample):,}"
+            outputs.save_plot(drafts[-1], fitted.coordinates, loaded.sources, files, title)
+    return EmbedResult(
+        loaded.ids,
+        fitted.coordinates,
+        stress=fitted.score if name == "mds" else None,
+        likelihood=fitted.score if name == "gtm" else None,
+        history=fitted.history,
+        rounds=len(fitted.history),
+        converged=fitted.converged,
+        sample=loaded.sample,
+        sources=loaded.sources,
+        files=files,
+        kind=kind,
+        left_out=loaded.left_out,
+    )
+
+
+def _check_options(method: str, sample: Any, dims: Any, seed: Any, kind: Any) -> None:
+    if method not in _USUAL_SAMPLE:
+        raise InputError(f"method must be mds or gtm, not {method!r}")
+    if kind not in (None, *get_args(Kind)):
+        raise InputError(f"kind must be points, distances or sequences, not {kind!r}")
+    if not isinstance(dims, Integral) or int(dims) not in (2, 3):
+        raise InputError(f"dims must be 2 or 3, not {dims!r}")
+    for name, value, least in ("sample", 4 if sample is None else sample, 4), ("seed", seed, 0):
+        if not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def _check_fit(method: str, kind: Kind, init: Any, measure: Any, columns: Any) -> None:
+    if method == "gtm" and (kind != "points" or init is not None):
+        given = kind if init is None else "a start"
+        raise InputError(f"gtm takes points only, and not {given}; use mds")
+    if measure is not None and kind != "sequences":
+        raise InputError(f"a measure is for sequences, and these are {kind}; leave it out")
+    if measure is not None and measure.strip().lower() == "score":
+        raise InputError("a map needs distances, and a score is none; choose another measure")
+    if columns is not None and kind != "points":
+        raise InputError(f"columns are for points, and these are {kind}; leave them out")
+
+
+def _draw(method: str, size: int, seed: int, count: int) -> NDArray[np.intp]:
+    if not count:
+        raise InputError("there is nothing to map; give at least one item")
+    if min(size, count) > (most := _LARGEST_SAMPLE[method]):
+        raise InputError(f"{method} takes a sample of at most {most:,}; lower it")
+    return np.sort(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
+
+
+def _start(init: Any, count: int, dims: int) -> NDArray[np.float64] | None:
+    if init is None:
+        return None
+    start = np.asarray(init, np.float64)
+    if start.shape != (count, dims) or not np.isfinite(start).all():
+        raise InputError(f"init must be finite and of shape {count, dims}, not {start.shape}")
+    return start

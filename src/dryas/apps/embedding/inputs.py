@@ -1,0 +1,180 @@
+"""Tells points, distances and sequences apart, and draws the sample from each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import dryas
+from dryas.apps.alignment import inputs as alignment
+from dryas.apps.embedding import distance_files
+from dryas.apps.embedding.distance_files import Matrix
+from dryas.apps.point_files import row_labels
+from dryas.apps.points import Points, load_points
+from dryas.errors import InputError
+from dryas.formats.csv_layout import Hints
+from dryas.formats.files import Piece, find_files, is_paths, suffix_of
+from dryas.formats.text import open_text
+
+Kind: TypeAlias = Literal["points", "distances", "sequences"]
+Draw: TypeAlias = Callable[[int], NDArray[np.intp]]  # the sample's positions, among so many items
+
+_VALUES_A_PARTITION = 1 << 18
+_FASTA_SUFFIXES = (".fa", ".fasta", ".faa", ".fna", ".fastq")
+_POINT_WORK = 4096  # as k-means counts work
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: list[str]
+    sources: NDArray[np.intp]  # the position of each item's file
+    sample: NDArray[np.intp]
+    rows: dryas.Query[Any]  # batches of points; or else of distances to the sample
+    sample_rows: NDArray[Any]
+    left_out: tuple[str, ...] = ()
+
+
+class Request(NamedTuple):
+    draw: Draw
+    columns: Sequence[str] | None
+    hints: Hints
+    measure: str | None
+
+
+def kind_of(source: Any, hints: Hints) -> Kind:
+    if hasattr(source, "against_ids"):
+        return "distances"
+    if isinstance(source, Mapping) or _are_sequences(source):
+        return "sequences"
+    if is_paths(source):
+        first = find_files(source)[0]
+        if _is_fasta(first, hints.encoding):
+            return "sequences"
+        return "distances" if distance_files.is_matrix_file(first, hints) else "points"
+    is_matrix = isinstance(source, np.ndarray) and distance_files.looks_like_distances(source)
+    return "distances" if is_matrix else "points"
+
+
+def are_files(source: Any) -> bool:
+    return is_paths(source) and not alignment.are_letters(source)
+
+
+def _are_sequences(source: Any) -> bool:
+    if are_files(source) or not isinstance(source, dryas.Query | list | tuple):
+        return False
+    head = source.take(1) if isinstance(source, dryas.Query) else source[:1]
+    return any(isinstance(each, str) or hasattr(each, "sequence") for each in head)
+
+
+def _is_fasta(path: str, encoding: str) -> bool:
+    if (suffix := suffix_of(path)) in (".npy", ".parquet", ".pq"):
+        return False
+    with open_text(Piece(path), encoding, newline=None) as file:
+        start = file.read(4096).lstrip()
+    return start.startswith((">", ";", "@")) or suffix in _FASTA_SUFFIXES
+
+
+def load(source: Any, kind: Kind, request: Request) -> Items:
+    return {"points": _points, "distances": _distances, "sequences": _sequences}[kind](
+        source, request
+    )
+
+
+def _points(source: Any, request: Request) -> Items:
+    points = load_points(source, _POINT_WORK, request.columns, request.hints)
+    by_file = [row_labels(path, request.hints, request.columns) for path in points.files]
+    labels = [label for own in by_file for label in own] or [None] * points.count
+    ids = [str(row) if label is None else label for row, label in enumerate(labels)]
+    sample = request.draw(points.count)
+    sources = _sources(list(map(len, by_file)) or [points.count])
+    return Items(
+        ids, sources, sample, points.query, _rows_at(points, sample), points.columns.left_out
+    )
+
+
+def _rows_at(points: Points, sample: NDArray[np.intp]) -> NDArray[Any]:
+    is_chosen = np.zeros(points.count, bool)
+    is_chosen[sample] = True
+    pairs = points.query.zip(dryas.from_numpy(is_chosen))
+    rows: NDArray[Any] = pairs.map_batches(
+        lambda both: both[0][both[1]], releases_gil=True
+    ).to_numpy()
+    return rows.astype(np.float64)
+
+
+def _sources(counts: list[int]) -> NDArray[np.intp]:
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def _sequences(source: Any, request: Request) -> Items:
+    sets = list(map(alignment.load, find_files(source) if are_files(source) else [source]))
+    ids = [name for each in sets for name in each.ids]
+    files = [path for each in sets for path in each.files]
+    everything = alignment.Named(ids, [s for each in sets for s in each.sequences], files)
+    sample = request.draw(len(ids))
+    chosen = alignment.Named(
+        [ids[i] for i in sample], [everything.sequences[i] for i in sample], files
+    )
+    against = None if len(sample) == len(ids) else chosen
+    values = dryas.apps.align(everything, against=against, measure=request.measure).values
+    return _of_matrix(values, ids, _sources([len(each.ids) for each in sets]), sample, None)
+
+
+def _distances(source: Any, request: Request) -> Items:
+    if hasattr(source, "against_ids"):
+        matrix = Matrix(source.values, source.ids, source.against_ids)
+    elif is_paths(source):
+        path, *others = find_files(source)
+        if others:
+            raise InputError(f"{path} is a whole matrix of distances; give it without other files")
+        matrix = distance_files.read_matrix(path, request.hints)
+    else:
+        matrix = Matrix(np.asarray(source))
+    values, count = matrix.values, len(np.atleast_1d(matrix.values))
+    if values.ndim != 2 or values.dtype.kind not in "iuf":
+        raise InputError("a map needs a whole matrix of distances; align without --max-distance")
+    ids = matrix.ids or list(map(str, range(count)))
+    if (len(ids), len(matrix.column_ids or ids)) != values.shape:
+        raise InputError(f"a matrix of shape {values.shape} does not fit {len(ids):,} items")
+    if matrix.column_ids in (None, ids):
+        sample = request.draw(count)
+        return _of_matrix(values, ids, _sources([count]), sample, sample)
+    row_of = {name: row for row, name in enumerate(ids)}
+    if absent := [name for name in matrix.column_ids or () if name not in row_of]:
+        raise InputError(
+            f"{absent[0]} has a column but no row; align against some of the same items"
+        )
+    columns = request.draw(values.shape[1])
+    sample = np.array([row_of[name] for name in matrix.column_ids or ()])[columns]
+    return _of_matrix(values, ids, _sources([count]), sample, columns)
+
+
+def _of_matrix(
+    values: NDArray[Any], ids: list[str], sources: Any, sample: Any, columns: Any
+) -> Items:
+    """`columns` are those of the sample, or None for all."""
+    among = _checked(None, values[sample] if columns is None else values[np.ix_(sample, columns)])
+    # An empty sequence is unlike itself, but a score is greatest there.
+    if np.median(among.diagonal()) > 1e-3 * among.mean():
+        raise InputError("the diagonal is not 0, so these are not distances; use another measure")
+    if not np.allclose(among, among.T, rtol=1e-3, atol=1e-6 * among.max()):
+        raise InputError("the distances are not symmetric; average the matrix with its transpose")
+    np.fill_diagonal(among, 0)
+    count = min(max(1, len(values) * len(sample) // _VALUES_A_PARTITION), 4096)
+    rows = dryas.from_numpy(values, partitions=count)
+    checked = rows.map_batches(partial(_checked, columns), releases_gil=True)
+    return Items(ids, sources, sample, checked, among)
+
+
+def _checked(columns: Any, rows: NDArray[Any]) -> NDArray[Any]:
+    values = rows if columns is None else rows.take(columns, axis=1)
+    if not (values.min() >= 0 and values.max() < np.inf):
+        odd = values[~((values >= 0) & (values < np.inf))][0]
+        raise InputError(
+            f"a distance is {odd}, but each must be a finite number, 0 or more; for sequences, "
+            "use the measure identity"
+        )
+    return values

@@ -1,0 +1,144 @@
+"""Reads lines of ids. A kernel takes those of plain numbers, and Arrow all others."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from dryas.apps.ranking.readers.edges import (
+    NO_WEIGHTS,
+    BadEdgeError,
+    Edges,
+    as_weights,
+    narrowed,
+    numbered,
+)
+from dryas.apps.ranking.readers.layout import COMMENTS, GraphFile
+from dryas.columns.arrow import pa, pc, to_numpy
+from dryas.errors import InputError
+from dryas.formats.files import Piece, open_bytes
+from dryas.formats.text import line_start, long_line, open_text, read_block
+from dryas.kernels.graphs import scan_integers
+
+BLOCK_BYTES = 20 << 20
+LONGEST_LINE = 256 << 20  # bytes; some 30 million neighbours
+
+
+def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edges]:
+    has_weights = weighted and file.width > 2 and file.format != "adjacency"
+    for index, block in enumerate(_blocks(piece, file.encoding)):
+        if file.skip and not (index or piece.start):
+            block = b"\n" * file.skip + b"".join(block.splitlines(keepends=True)[file.skip :])
+        try:
+            yield _parse(file, block, weighted=has_weights)
+        except BadEdgeError as error:
+            earlier = chain(
+                _blocks(Piece(file.path, 0, piece.start), file.encoding),
+                islice(_blocks(piece, file.encoding), index),
+            )
+            line = sum(len(each.splitlines()) for each in earlier) + _line_of(block, error.row)
+            raise InputError(f"{file.path}, line {line}: {error}") from None
+        except UnicodeDecodeError:
+            with open_text(piece, file.encoding, newline=None) as text:
+                while text.read(BLOCK_BYTES):  # which raises, with the line
+                    pass
+
+
+def _blocks(piece: Piece, encoding: str) -> Iterator[bytes]:
+    """Whole lines in UTF-8, the last with a line end too."""
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        with open_text(piece, encoding, newline=None) as text:
+            while lines := read_block(text, BLOCK_BYTES, LONGEST_LINE):
+                yield (lines.removesuffix("\n") + "\n").encode()
+        return
+    with open_bytes(piece.path) as file:
+        stop = 2**63 if piece.stop is None else line_start(file, piece.stop)
+        at = line_start(file, piece.start)
+        while block := file.read(min(BLOCK_BYTES, stop - at)):
+            while not block.endswith(b"\n"):
+                rest = file.readline(LONGEST_LINE + 2)
+                if len(rest) > LONGEST_LINE + 1 and b"\r" not in rest:
+                    raise long_line(piece.path, encoding, LONGEST_LINE)
+                block += rest or b"\n"
+            yield block if at else block.removeprefix(codecs.BOM_UTF8)
+            at = file.tell()
+
+
+def _line_of(block: bytes, row: int) -> int:
+    lines = (line.decode().strip() for line in block.splitlines())
+    numbers = (n for n, line in enumerate(lines, 1) if line and not line.startswith(COMMENTS))
+    return next(islice(numbers, row, None))
+
+
+def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
+    is_adjacency, names, weights = file.format == "adjacency", None, NO_WEIGHTS
+    wanted = 2**31 if is_adjacency else 2 + weighted
+    worked = file.delimiter != "\t" or b" " not in block
+    if worked:
+        ids, widths, worked = scan_integers(np.frombuffer(block, np.uint8), wanted)
+    if not worked:
+        rows = _split(file, block)
+        widths = to_numpy(pc.list_value_length(rows))
+    if not is_adjacency:
+        _check_widths(file, widths, wanted)
+    if not worked:
+        fields = rows if is_adjacency else pc.list_slice(rows, 0, 2)
+        ids, names = numbered(fields.flatten())
+        if weighted:
+            weights = as_weights(pc.replace_substring(pc.list_element(rows, 2), ",", "."))
+    elif weighted:
+        ids, weights = ids.reshape(-1, 3)[:, :2], ids[2::3].astype(np.float64)
+    ids = narrowed(ids)
+    if is_adjacency:
+        starts = np.cumsum(widths) - widths
+        ends = np.column_stack([ids[starts].repeat(widths - 1), np.delete(ids, starts)])
+        return Edges(ends, lone=ids[starts[widths == 1]], names=names)
+    edges = Edges(ids.reshape(-1, 2), weights, names=names)
+    if file.format == "mtx":
+        _check_positions(file, edges)
+    return edges
+
+
+def _split(file: GraphFile, block: bytes) -> Any:
+    """The fields of each line that is neither blank nor a comment."""
+    text = pa.array([block.decode().replace("\r", "\n")], pa.large_string())
+    lines = pc.utf8_trim_whitespace(pc.split_pattern(text, "\n").flatten())
+    lines = lines.filter(pc.match_substring_regex(lines, "^[^#%]"))
+    if file.format == "adjacency":
+        lines = pc.replace_substring_regex(lines, r"^(\S+):(\s|$)", "\\1\t")
+        between = {" ": r"[\s,]+", "\t": r" *\t\s*"}.get(file.delimiter, r"\s*[,;|\t][\s,;|]*")
+        return pc.split_pattern_regex(pc.replace_substring_regex(lines, f"{between}$", ""), between)
+    if file.delimiter != "\t":
+        return pc.ascii_split_whitespace(lines)
+    if b" \t" in block or b"\t " in block or b"\t\t" in block:
+        return pc.split_pattern_regex(lines, r" *\t\s*")
+    return pc.split_pattern(lines, "\t")
+
+
+def _check_widths(file: GraphFile, widths: Any, fewest: int) -> None:
+    is_bad = widths < fewest
+    if file.is_strict:
+        is_bad |= widths != file.width
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        remedy = (
+            "" if file.format == "mtx" else ", or pass --format adjacency if it lists neighbours"
+        )
+        raise BadEdgeError(
+            f"this line has {widths[row]} field{'s' * int(widths[row] != 1)}, but an edge has "
+            f"{max(file.width, fewest)}; correct it{remedy}",
+            row,
+        )
+
+
+def _check_positions(file: GraphFile, edges: Edges) -> None:
+    if edges.names is None:
+        is_bad = (edges.ends < 1) | (edges.ends > file.nodes)
+    else:
+        is_plain = [name.isdecimal() and not name.startswith("0") for name in edges.names]
+        is_bad = ~np.array(is_plain)[edges.ends]
+    if is_bad.any():
+        problem = f"a row and a column are whole numbers from 1 to {file.nodes:,}; correct the line"
+        raise BadEdgeError(problem, int(is_bad.any(axis=1).argmax()))

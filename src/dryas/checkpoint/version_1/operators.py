@@ -1,0 +1,120 @@
+"""Operators as 0.1.0 held them, which is what its checkpoints have digests of."""
+
+from enum import Enum
+from typing import Any
+
+from dryas.checkpoint.calls import call_of
+
+
+class Former:
+    """One of 0.1.0's objects, by its class; without attributes, a function or a class."""
+
+    def __init__(self, name: str, /, **attributes: Any) -> None:
+        self.name, self.attributes = name, attributes
+
+
+class FormerPartial:
+    def __init__(self, function: Former, *arguments: Any) -> None:
+        self.parts = function, arguments, dict[str, Any]()
+
+
+class FormerRequest(tuple[Any, ...]):
+    _fields = "name", "f", "key"
+
+
+class _Gil(Enum):
+    HELD = "Python code runs for each record"
+    COMPILED = "array operations run in the function's place, unless a batch trips"
+    RELEASED = "the user has said that the function releases the GIL"
+
+
+_FUNCTIONS = {
+    "enumerate": "enumerated",
+    "zip": "zipped",
+    "concat": "concatenated",
+    "cross": "crossed",
+    "in one partition": "in_one_partition",
+    "sliding_window": "windows",
+    "split afresh": "resplit",
+    **{name: name for name in ("truth", "flatten", "map_on_threads", "Gil")},
+}
+
+
+class FormerOperators:
+    """What was one object then is one here, since a digest took in each only once."""
+
+    def __init__(self) -> None:
+        self._made: dict[int, tuple[Any, Any]] = {}
+        self._functions = {name: Former(former) for name, former in _FUNCTIONS.items()}
+        cls = {"__objclass__": self._functions["Gil"]}
+        self._held, _, self._released = (Former("Gil", **vars(each) | cls) for each in _Gil)
+
+    def of(self, operator: Any) -> Any:
+        return self._once(operator, self._shape(operator))
+
+    def _once(self, original: Any, shape: Any) -> Any:
+        return self._made.setdefault(id(original), (original, shape))[1]
+
+    def _function(self, call: Any, finish: str = "") -> Former:
+        return Former(
+            "RecordFunction",
+            call=call,
+            obstacle="DRYAS_COMPILE=0",
+            gil=self._held,
+            batches_compiled=0,
+            batches_tripped=0,
+            _finish=self._functions.get(finish),
+        )
+
+    def _shape(self, operator: Any) -> Any:
+        name, given, *_ = call_of(operator)
+        cls, function = name.title().replace("_", ""), self._function
+        first = next(iter(given.values()), None)
+        gil = self._released if given.get("releases_gil") else self._held
+        # A rewrite makes another operator with the same key.
+        key = self._once(operator.key, function(first)) if "key" in given else None
+        match name:
+            case "map" if given["threads"] > 1:
+                spread = FormerPartial(self._functions["map_on_threads"], given["threads"])
+                return Former("ThreadedMap", functions=(function(first),), _spread=spread)
+            case "map" | "filter" | "flat_map":
+                finish = {"filter": "truth", "flat_map": "flatten"}.get(name, "")
+                return Former(cls, functions=(function(first, finish),))
+            case "try_map":
+                boxed = Former("Sandboxed", _function=first, _timeout=given["timeout"])
+                return Former(cls, function=boxed, retries=given["retries"])
+            case "map_partitions":
+                return Former(cls, function=first, gil=gil, has_effects=given["has_effects"])
+            case "map_batches" | "map_whole":
+                cls = "MapPartitions" if name == "map_whole" else cls
+                return Former(cls, function=first, gil=gil)
+            case "pipe":
+                return Former(cls, _argv=first, _exit_codes=given["exit_codes"])
+            case "limit" | "skip":
+                return Former(cls, count=first, test=None)
+            case "take_while" | "skip_while":
+                cls = "Limit" if name == "take_while" else "Skip"
+                return Former(cls, count=0, test=function(first, "truth"))
+            case "sample":
+                return Former(cls, **given)
+            case "sort_by":
+                return Former(cls, key=key, reverse=given["reverse"], limit=operator.limit)
+            case "group_by":
+                asked = operator.requests
+                asked = asked and [FormerRequest((each.name, each.f, each.key)) for each in asked]
+                return Former(cls, key=key, strategy=given["strategy"], requests=asked)
+            case "aggregate_by":
+                strategy, aggregator = given["strategy"], given["aggregator"]
+                return Former(cls, key=key, strategy=strategy, aggregator=aggregator)
+            case "join" | "group_join":
+                how = {"how": given.get("how", "left"), "as_lists": name == "group_join"}
+                return Former("Join", key=key, other_key=function(given["other_key"]), **how)
+            case "hash_partition" | "range_partition":
+                return Former(cls, key=key, count=given["n"])
+            case "partition_by":
+                return Former(cls, index=function(first), count=given["n"])
+            case "assume_partitioned":
+                return Former(cls, key=key)
+            case "as stored":
+                return Former("Placed", partitioning=first, classes={})
+        return FormerPartial(self._functions[name], first) if given else self._functions[name]

@@ -1,0 +1,1 @@
+"""What Ray, Dask and Azure share: tasks, and references to results that outlast a worker."""

@@ -1,0 +1,198 @@
+"""Runs jobs on any cluster that offers tasks and references to their results: Ray, Dask, Azure.
+
+A task computes a run of partitions, and leaves their values in the cluster as one bundle. Later
+tasks take those references as arguments. So the cluster places a task near its data, moves data
+from worker to worker, and rebuilds what it loses; the driver sees only small reports.
+"""
+
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from functools import cache
+from itertools import chain, islice
+from typing import Any, Protocol
+
+from dryas.engines.futures.bundles import Assignment, Report
+from dryas.engines.futures.task_graph import (
+    Parts,
+    Ref,
+    Spread,
+    even_runs,
+    runs_of_input,
+    shrinking_runs,
+    wire,
+)
+from dryas.runtime.engine import Capabilities
+from dryas.runtime.events import Listener, TaskRepeated
+from dryas.runtime.job import Handle, Job, Stage
+from dryas.runtime.program import Program, current_program
+from dryas.runtime.shipping import Packed, PackedFunction
+from dryas.runtime.stragglers import WATCH_SECONDS, Pace
+from dryas.runtime.walk import walk
+
+_LARGEST_INLINE = 64 << 10  # bytes; anything larger goes to each worker once, not with each task
+_UNKNOWN_WORKERS = 16  # to plan for, while an elastic cluster has none
+_RECOUNT_SECONDS = 5
+
+
+class Cluster(Protocol):
+    def count_workers(self) -> int: ...
+
+    def put(self, value: object) -> Ref:
+        """Store a value so that it survives the loss of any worker."""
+
+    def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
+        """Start `bundles.compute(*arguments)`, with a reference to each item of its result.
+
+        `anywhere` says that the references among the arguments are what all the stage's tasks read.
+        """
+
+    def fetch(self, ref: Ref) -> Any:
+        """Wait for a value. Raises `EngineError` once the cluster has given up on it."""
+
+    def wait(self, refs: Sequence[Ref], seconds: float) -> list[bool]:
+        """Which of them are done, once any is or the time is up."""
+
+    def cancel(self, refs: Sequence[Ref]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class FuturesEngine:
+    capabilities = Capabilities(
+        other_processes=True,
+        keeps_data_resident=True,
+        survives_worker_loss=True,
+        duplicates_stragglers=True,
+    )
+
+    tasks_a_worker = 4  # for each stage, at the least
+
+    def __init__(self, cluster: Cluster, emit: Listener) -> None:
+        self._cluster = cluster
+        self._emit = emit
+        self._program: tuple[Program, Ref] | None = None
+        self.workers = cluster.count_workers()
+        self._counted = time.monotonic()
+
+    def stream(self, job: Job) -> Generator[Any, None, None]:
+        stage, sources = job.result, walk(job, _adopt, self._hold)
+        if job.lazy:
+            runs = even_runs(stage.partitions, stage.partitions)
+        else:
+            runs = runs_of_input(stage, sources) or shrinking_runs(
+                stage.partitions, self.tasks_a_worker * self._slots()
+            )
+        ahead = 2 * self._slots() if job.lazy else len(runs)
+        for report, _ in self._run(stage, sources, runs, None, ahead):
+            yield from report.values.open(writable=True)
+
+    def keep(self, job: Job) -> Handle:
+        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), is_kept=True))
+
+    def close(self) -> None:
+        self._program = None
+        self._cluster.close()
+
+    def _hold(self, stage: Stage, sources: list[Parts], *, is_kept: bool = False) -> Parts:
+        slots = self._slots()
+        runs = runs_of_input(stage, sources) or even_runs(
+            stage.partitions, slots if is_kept else self.tasks_a_worker * slots
+        )
+        consumer_runs = even_runs(stage.splits, self.tasks_a_worker // 2 * slots)
+        finished = self._run(stage, sources, runs, consumer_runs, len(runs))
+        return Spread(runs, [bundles for _, bundles in finished], consumer_runs)
+
+    def _run(
+        self,
+        stage: Stage,
+        sources: list[Parts],
+        runs: list[range],
+        consumer_runs: list[range] | None,
+        ahead: int,
+    ) -> Generator[tuple[Report, Sequence[Ref]], None, None]:
+        """Each task's report and bundles, in order; see `Assignment` for `consumer_runs`."""
+        function, share = PackedFunction(stage.function), cache(self._shared)
+        program = self._shared_program()
+        sharers = min(len(runs), self.workers or _UNKNOWN_WORKERS)
+        outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
+
+        def submit(run: range) -> Sequence[Ref]:
+            reads, bundles = wire(stage, sources, run)
+            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
+            arguments = [program, share(function.latest()), assignment, *chain(*bundles)]
+            return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
+
+        waiting = map(submit, runs)
+        running: deque[Sequence[Ref]] = deque()
+        watch = _Watch(self._cluster, sharers)
+        try:
+            running.extend(islice(waiting, ahead))
+            for finished, run in enumerate(runs):
+                if not stage.has_effects and watch.finds_first_slow(running, run, finished):
+                    self._emit(TaskRepeated(stage.name, run, "slow"))
+                    running[0] = self._first_of(running[0], submit(run))
+                report: Report = self._cluster.fetch(running[0][0])
+                bundles = running.popleft()[1:]
+                watch.pace.add(len(run), report.event.ended - report.event.started)
+                self._emit(report.event._replace(stage=stage.name))
+                yield report, bundles
+                if report.failure is not None:
+                    raise report.failure.open()
+                running.extend(islice(waiting, 1))
+        finally:
+            if running:
+                self._cluster.cancel([ref for refs in running for ref in refs])
+
+    def _first_of(self, original: Sequence[Ref], duplicate: Sequence[Ref]) -> Sequence[Ref]:
+        winner, loser = original, duplicate
+        try:
+            while not any(done := self._cluster.wait([original[0], duplicate[0]], WATCH_SECONDS)):
+                pass
+            if not done[0]:
+                winner, loser = duplicate, original
+        finally:
+            self._cluster.cancel(loser)
+        return winner
+
+    def _slots(self) -> int:
+        if not self.workers or time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            self.workers, self._counted = self._cluster.count_workers(), time.monotonic()
+        return self.workers or _UNKNOWN_WORKERS
+
+    def _shared(self, value: Packed) -> Any:
+        return self._cluster.put(value) if value.__sizeof__() > _LARGEST_INLINE else value
+
+    def _shared_program(self) -> Any:
+        program = current_program()
+        if (shared := self._program) is None or shared[0] is not program:
+            shared = self._program = program, self._shared(Packed.of(program))
+        return shared[1]
+
+
+class _Watch:
+    """A cluster does not say when a task starts, so the clock runs from when none can be queued."""
+
+    def __init__(self, cluster: Cluster, slots: int) -> None:
+        self._cluster, self._slots = cluster, slots
+        self._all_started: dict[Ref, float] = {}
+        self.pace = Pace()
+
+    def finds_first_slow(self, running: Sequence[Sequence[Ref]], run: range, finished: int) -> bool:
+        """Wait until the first task is done, or deserves a duplicate."""
+        first = running[0][0]
+        while self._slots > 1 and not self._cluster.wait([first], WATCH_SECONDS)[0]:
+            reports = [refs[0] for refs in running]
+            done = self._cluster.wait(reports, 0)
+            unfinished = [ref for ref, is_done in zip(reports, done, strict=True) if not is_done]
+            now = time.monotonic()
+            if len(unfinished) <= self._slots:
+                self._all_started = {ref: self._all_started.get(ref, now) for ref in unfinished}
+            is_late = len(unfinished) < self._slots and len(unfinished) <= finished + sum(done)
+            if is_late and self.pace.is_slow(len(run), now - self._all_started.get(first, now)):
+                return True
+        return False
+
+
+def _adopt(values: Sequence[Any]) -> Parts:
+    return list(values)

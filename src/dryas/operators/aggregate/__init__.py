@@ -1,0 +1,1 @@
+"""Folds: of a whole query, and of the records of each key."""

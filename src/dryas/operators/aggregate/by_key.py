@@ -1,0 +1,230 @@
+"""Grouping of Python's objects: whole groups, and an `Aggregator`'s states.
+
+A sink splits each partition into `Share`s, and a step merges those of one consumer.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.batches import Batch, Block
+from dryas.columns.distinct import canonical
+from dryas.columns.from_python import lift_if_many
+from dryas.columns.kinds import Column, Objects, Rows
+from dryas.errors import TaskError
+from dryas.lambdas.capture import describe
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.group import Group
+from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.shuffle.hash import stable_hashes
+from dryas.operators.shuffle.shares import Share, by_hash_range, shared_out
+from dryas.operators.step import Context, Gil
+from dryas.system.sizeof import weigh
+from dryas.system.spool import Spool
+
+_RECORDS_A_SHARE = 1 << 16
+
+
+class _Members(Objects):
+    """(key, some of its records)."""
+
+    @property
+    def nbytes(self) -> int:
+        count = sum(len(members) for _, members in self.values)
+        return count * weigh(self.values[0][1][0], 2) + 150 * len(self.values)
+
+    def take(self, rows: Rows) -> Column:
+        return _Members([self.values[row] for row in rows.tolist()])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Members, (self.values,)
+
+
+def _share(table: dict[Any, Any], kind: type[Objects]) -> Share:
+    return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
+
+
+def _by_hash(table: dict[Any, Any], hashes: list[int]) -> list[tuple[Any, Any]]:
+    """The order of groups, which no split changes. The hashes are in the table's order."""
+    items = list(table.items())
+    return [items[row] for row in sorted(range(len(items)), key=hashes.__getitem__)]
+
+
+class SplitGroups(CallsFunctions):
+    """Sends each key with its records."""
+
+    gil = Gil.HELD
+    any_split = True
+
+    def __init__(self, key: RecordFunction, consumers: int) -> None:
+        self.functions, self.label = (key,), key.label
+        self._consumers = consumers
+
+    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+        return shared_out(self.shares(self.functions[0].pairs(batches)), self._consumers)
+
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
+        while True:
+            groups: dict[Any, list[Any]] = {}
+            for key, record in islice(pairs, _RECORDS_A_SHARE):
+                try:
+                    if (group := groups.get(key)) is None:
+                        group = groups.setdefault(canonical(key), [])
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
+                group.append(record)
+            if not groups:
+                return
+            yield _share(groups, _Members)
+
+
+class SplitStates(SplitGroups):
+    """Sends each key with the aggregator's state for its records in this partition."""
+
+    any_split = False
+
+    def __init__(
+        self, key: RecordFunction, consumers: int, aggregator: Aggregator[Any, Any]
+    ) -> None:
+        super().__init__(key, consumers)
+        self._aggregator = aggregator
+
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
+        zero, add = self._aggregator.zero, self._aggregator.add
+        states: dict[Any, Any] = {}
+        for key, record in pairs:
+            try:
+                if key not in states and (key := canonical(key)) not in states:
+                    states[key] = zero()
+                states[key] = add(states[key], record)
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+        if states:
+            yield _share(states, Objects)
+
+
+@dataclass
+class _Spilled:
+    """The records of a group that is too large for memory."""
+
+    spool: Spool
+    key: Any
+    count: int = 0
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Any]:
+        entries = (entry for share in self.spool for entry in share.rows)
+        return chain.from_iterable(own for key, own in entries if canonical(key) in {self.key})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+
+class MergeGroups:
+    label = "merge groups"
+    gil = Gil.HELD
+    example = Objects([], {Group})
+
+    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            groups: dict[Any, Any] = {}
+            hashes = []
+            for hashed, (key, members) in _rows(shares):
+                if key not in groups and (key := canonical(key)) not in groups:
+                    groups[key] = _Spilled(shares, key) if isinstance(shares, Spool) else []
+                    hashes.append(hashed)
+                if isinstance(shares, Spool):
+                    groups[key].count += len(members)
+                else:
+                    groups[key].extend(members)
+            yield [Group(key, members) for key, members in _by_hash(groups, hashes)]
+
+
+class MergeStates:
+    """It takes states, or under the strategy "hash", records."""
+
+    gil = Gil.HELD
+
+    def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
+        self._aggregator = aggregator
+        self.label = f"merge states({describe(aggregator.merge)})"
+
+    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            merged = self.combined(shares)
+            results = _by_hash(dict(merged.rows), merged.hashes.tolist())
+            for position, (key, state) in enumerate(results):
+                try:
+                    results[position] = key, self._aggregator.finish(state)
+                except Exception as error:
+                    raise TaskError(error, self.label, key) from None
+            yield results
+
+    def combined(self, shares: Iterable[Share]) -> Share:
+        aggregator = self._aggregator
+        states: dict[Any, Any] = {}
+        hashes = []
+        for share in shares:
+            for hashed, (key, sent) in _rows([share]):
+                culprit = key
+                try:
+                    if is_new := key not in states and (key := canonical(key)) not in states:
+                        hashes.append(hashed)
+                    if isinstance(share.rows, _Members):
+                        state = aggregator.zero() if is_new else states[key]
+                        for culprit in sent:
+                            state = aggregator.add(state, culprit)
+                        states[key] = state
+                    else:
+                        states[key] = sent if is_new else aggregator.merge(states[key], sent)
+                except Exception as error:
+                    raise TaskError(error, self.label, culprit) from None
+        return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
+
+
+def _rows(shares: Iterable[Share]) -> Iterator[tuple[int, Any]]:
+    return chain.from_iterable(zip(s.hashes.tolist(), s.rows, strict=True) for s in shares)
+
+
+class Unmoved(CallsFunctions):
+    """Makes a step of a grouping's sink, where its shares stay in their partition."""
+
+    def __init__(self, split: Any) -> None:
+        self._split = split
+        self.label, self.functions = split.label, split.functions
+
+    @property
+    def gil(self) -> Gil:
+        return self._split.gil  # type: ignore[no-any-return]
+
+    def planned(self, example: Column) -> "Unmoved":
+        return Unmoved(self._split.planned(example))
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        try:
+            return list(chain.from_iterable(self._split.drain(batches).values()))
+        except Exception as error:
+            raise TaskError(error, self.label) from None
+
+
+@dataclass(frozen=True)
+class Combine:
+    """Merges the shares of several partitions, and splits them again."""
+
+    merge: Any
+    consumers: int
+    label = "combine"
+    any_split = False
+
+    @property
+    def gil(self) -> Gil:
+        return self.merge.gil  # type: ignore[no-any-return]
+
+    def drain(self, batches: Iterator[Share]) -> dict[int, Block]:
+        shares = list(batches)
+        return shared_out([self.merge.combined(shares)] if shares else [], self.consumers)

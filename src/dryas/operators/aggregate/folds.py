@@ -1,0 +1,181 @@
+"""The scalar operators. Each drains a partition into a state, and combines the states in order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, starmap
+from typing import Any, Protocol
+
+import numpy as np
+
+from dryas.columns.batches import Batch, as_columns, is_columnar, records, records_in, to_array
+from dryas.columns.concat import spread
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
+from dryas.errors import TaskError
+from dryas.lambdas.capture import capture, describe
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.exact_sum import ExactSum
+from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.positional import count_records
+from dryas.operators.step import Gil, Sink
+
+
+class Fold(Sink, Protocol):
+    def combine(self, states: Iterator[Any]) -> Any: ...
+
+
+class Count:
+    label = "count"
+    gil = Gil.UNAFFECTED
+    any_split = True
+
+    def drain(self, batches: Iterator[Batch]) -> int:
+        return count_records(batches)
+
+    def combine(self, states: Iterator[int]) -> int:
+        return sum(states)
+
+
+class Sum:
+    label = "sum"
+    gil = Gil.UNAFFECTED
+    any_split = True
+
+    def drain(self, batches: Iterator[Batch]) -> ExactSum:
+        total = ExactSum()
+        for batch in chain.from_iterable(map(_in_parts, batches)):
+            if isinstance(batch, Numbers):
+                total.add_python_numbers(batch.array)
+            elif isinstance(batch, np.ndarray | NumPyRows) and to_array(batch).dtype != object:
+                total.add_rows(batch.array if isinstance(batch, NumPyRows) else batch)
+            else:
+                total.add_values(records_in(batch))
+        total.compact()
+        return total
+
+    def combine(self, states: Iterator[ExactSum]) -> Any:
+        total = next(states)
+        for state in states:
+            total.merge(state)
+        return self.finish(total)
+
+    def finish(self, total: ExactSum) -> Any:
+        return total.result()
+
+
+def _in_parts(batch: Batch) -> Iterable[Batch]:
+    """Order does not matter to an exact sum, so each type may go by itself."""
+    if isinstance(batch, Iterator | list | np.ndarray):
+        return [batch]
+    columns = (spread(each) if isinstance(each, Column) else each for each in as_columns([batch]))
+    return (part for c in columns for part in (c.parts if isinstance(c, Mixed) else [c]))
+
+
+class Mean(Sum):
+    label = "mean"
+
+    def finish(self, total: ExactSum) -> Any:
+        if not total.count:
+            raise ValueError("mean of no records")
+        return total.result() / total.count
+
+
+class Extreme(CallsFunctions):
+    """The first least or greatest record; but a NaN, once met, is the answer."""
+
+    any_split = True
+
+    def __init__(self, name: str, key: Callable[[Any], Any] | None) -> None:
+        self._greatest = name == "max"
+        self.label = name if key is None else f"{name}(key={describe(key)})"
+        if key is not None:
+            self.functions = (RecordFunction(name, key),)
+            self.functions[0].label = self.label
+
+    def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:
+        if self.functions:
+            ranked = self.functions[0].over(batches)
+        else:
+            pieces = (as_columns([each]) if _is_bulky(each) else [each] for each in batches)
+            ranked = ((each, each) for each in map(records_in, chain.from_iterable(pieces)))
+        return self._best(chain.from_iterable(starmap(self._contenders, ranked)))
+
+    def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> Any:
+        for _, record in self._best(chain.from_iterable(states)):
+            return record
+        raise ValueError(f"{self.label} of no records")
+
+    def _contenders(self, values: Any, ranks: Any) -> Iterable[tuple[Any, Any]]:
+        """(rank, record) for each record that might be the best."""
+        if ranks is None:
+            return self.functions[0].interpreted(values)
+        array = ranks.array if isinstance(ranks, Numbers | NumPyRows) else np.empty(0)
+        if array.size and array.ndim == 1 and array.dtype.kind in "biuf":
+            row = np.array([array.argmax() if self._greatest else array.argmin()])
+            return zip(ranks.take(row), values.take(row), strict=True)
+        return (
+            ((each, each) for each in values)
+            if ranks is values
+            else zip(ranks, values, strict=True)
+        )
+
+    def _best(self, ranked: Iterator[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+        best = next(ranked, None)
+        if best is None:
+            return []
+        for pair in ranked:
+            if beats(self._greatest, best[0], pair[0]):
+                best = pair
+        return [best]
+
+
+def _is_bulky(batch: Batch) -> bool:
+    return isinstance(batch, range) or is_columnar(batch)
+
+
+def beats(greatest: bool, top: Any, rank: Any) -> bool:
+    """Whether a later rank takes the place of the best so far."""
+    return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
+
+
+class Reduce:
+    gil = Gil.HELD
+    any_split = False
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        self._function = capture(function)
+        self.label = f"reduce({describe(function)})"
+
+    def drain(self, batches: Iterator[Batch]) -> list[Any]:
+        values = records(batches)
+        for first in values:
+            return [_fold(self._function, first, values, self.label)]
+        return []
+
+    def combine(self, states: Iterator[list[Any]]) -> Any:
+        for result in self.drain(states):
+            return result
+        raise ValueError("reduce of no records")
+
+
+class Aggregate:
+    gil = Gil.HELD
+    any_split = False
+
+    def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
+        self._aggregator = aggregator
+        self.label = f"aggregate({describe(aggregator.add)})"
+
+    def drain(self, batches: Iterator[Batch]) -> Any:
+        return _fold(self._aggregator.add, self._aggregator.zero(), records(batches), self.label)
+
+    def combine(self, states: Iterator[Any]) -> Any:
+        aggregator = self._aggregator
+        return aggregator.finish(_fold(aggregator.merge, next(states), states, self.label))
+
+
+def _fold(add: Callable[[Any, Any], Any], state: Any, values: Iterator[Any], label: str) -> Any:
+    for record in values:
+        try:
+            state = add(state, record)
+        except Exception as error:
+            raise TaskError(error, label, record) from None
+    return state

@@ -1,0 +1,90 @@
+"""`Group`: the records that share a key."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, Generic, TypeVar, overload
+
+from dryas.errors import TaskError
+from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.folds import Aggregate, Extreme, Fold, Mean, Reduce, Sum
+
+K = TypeVar("K")
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Group(Generic[K, T]):
+    """A key and its records, in input order. The methods mean what they do on `Query`.
+
+    >>> (group,) = dryas.from_iterable(["bee", "ant"]).group_by(len)
+    >>> group.key, list(group), group.min()
+    (3, ['bee', 'ant'], 'ant')
+    """
+
+    __slots__ = ("_records", "key")
+
+    def __init__(self, key: K, records: Collection[T]) -> None:
+        self.key = key
+        self._records = records
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return f"Group(key={self.key!r}, {len(self)} records)"
+
+    def count(self) -> int:
+        """The number of its records."""
+        return len(self._records)
+
+    def first(self) -> T:
+        """Its first record, in input order."""
+        return next(iter(self._records))
+
+    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum of `f(record)`, as in `g.sum(lambda r: r.price)`."""
+        return self._run(Sum(), f)
+
+    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
+        """That sum over the count."""
+        return self._run(Mean(), f)
+
+    @overload
+    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The least `f(record)`, or the first record with the least `key`."""
+        return self._run(Extreme("min", key), f)
+
+    @overload
+    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The greatest `f(record)`, or the first record with the greatest `key`."""
+        return self._run(Extreme("max", key), f)
+
+    def reduce(self, f: Callable[[T, T], T]) -> T:
+        """Fold its records in order."""
+        result: T = self._run(Reduce(f))
+        return result
+
+    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
+        """The aggregator's result for its records."""
+        result: U = self._run(Aggregate(aggregator))
+        return result
+
+    def _run(self, fold: Fold, f: Callable[[T], Any] | None = None) -> Any:
+        values: Iterable[Any] = self._records
+        if not isinstance(values, list):  # they are on disk
+            values = iter(values) if f is None else map(f, values)
+        elif f is not None:
+            values = [f(each) for each in values]
+        try:
+            return fold.combine(iter([fold.drain(iter([values]))]))
+        except TaskError as failure:  # the caller is the user's code, so open the envelope
+            error = failure.error
+        raise error

@@ -1,0 +1,122 @@
+"""Exact sums of numbers for many groups at once, by the extraction that `exact_sum` describes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.concat import select, spread
+from dryas.columns.distinct import Distinct
+from dryas.columns.from_python import lift
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
+from dryas.columns.large import frozen, kernels
+from dryas.operators.aggregate.exact_sum import HUGE, ExactSum
+
+
+class Sums(NamedTuple):
+    terms: NDArray[np.float64]  # (terms, groups): a group's exact sum is that of its column
+    inexact: NDArray[np.bool_]  # by group: a float has been added, so the sum is one
+
+    @property
+    def nbytes(self) -> int:
+        return self.terms.nbytes + self.inexact.nbytes
+
+    def take(self, rows: Rows) -> "Sums":
+        return Sums(self.terms.take(rows, axis=1), self.inexact[rows])
+
+    def one_by_one(self) -> list[ExactSum]:
+        totals = [ExactSum() for _ in self.inexact]
+        for total, terms, inexact in zip(totals, self.terms.T.tolist(), self.inexact, strict=True):
+            total.add_values(terms if inexact else map(int, terms))
+        return totals
+
+    def rounded(self) -> Column:
+        terms, inexact = self
+        if not inexact.all():
+            whole = np.where(inexact, 0, terms)
+            if np.abs(whole).sum(axis=0).max(initial=0) >= 2**62:
+                return Objects([total.result() for total in self.one_by_one()])
+            integers = Numbers(whole.astype(np.int64).sum(axis=0))
+            if not inexact.any():
+                return integers
+        # One addition rounds once. More terms need fsum.
+        floats = terms.sum(axis=0) + 0.0
+        hard = np.flatnonzero((np.count_nonzero(terms, axis=0) > 2) & np.isfinite(floats))
+        floats[hard] = list(map(math.fsum, terms[:, hard].T.tolist()))
+        return Numbers(floats) if inexact.all() else select(inexact, Numbers(floats), integers)
+
+
+def sums_of(values: Column, groups: Distinct) -> Sums | None:
+    """None unless all the values are ints or floats of a usual size."""
+    count, pieces = len(groups.firsts), []
+    inexact = np.zeros(count, bool)
+    for part, codes in _by_type(values, groups.codes):
+        if not isinstance(part, Numbers | NumPyRows) or part.array.ndim > 1:
+            return None
+        array = part.array
+        if array.dtype.kind not in "biuf" or array.itemsize > 8:
+            return None
+        if array.dtype.kind == "f":
+            inexact[slice(None) if len(codes) == len(values) else codes] = True
+        elif array.itemsize == 8 and max(int(array.max()), -int(array.min())) > 2**53:
+            pieces.append(((array >> 32) * 2.0**32, codes))  # each half fits a float exactly
+            array = array & 0xFFFFFFFF
+        pieces.append((array.astype(np.float64, copy=False), codes))
+    terms = _distilled(pieces, count)
+    return None if terms is None else Sums(terms, inexact)
+
+
+def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
+    """`groups` is over the rows of all the states, end to end."""
+    inexact = np.zeros(len(groups.firsts), bool)
+    inexact[groups.codes[np.concatenate([state.inexact for state in states])]] = True
+    ends = np.cumsum([len(state.inexact) for state in states])
+    pieces = [
+        (row, codes)
+        for state, codes in zip(states, np.split(groups.codes, ends), strict=False)
+        for row in state.terms
+    ]
+    terms = _distilled(pieces, len(groups.firsts))
+    return None if terms is None else Sums(terms, inexact)
+
+
+def _by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:
+    values = spread(values)
+    if isinstance(values, Objects) and values.types == {int, float}:
+        choices = np.array([type(value) is float for value in values])
+        parts = [lift(list(values.take(np.flatnonzero(choices == each)))) for each in (False, True)]
+        values = Mixed(choices, parts)
+    if isinstance(values, Mixed):
+        return [(spread(p), codes[values.rows_of(i)]) for i, p in enumerate(values.parts) if len(p)]
+    return [(values, codes)]
+
+
+def _distilled(pieces: Sequence[tuple[Any, Rows]], count: int) -> NDArray[np.float64] | None:
+    rest, codes = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    terms = []
+    if not math.isfinite(largest := _largest(rest)):
+        finite = np.isfinite(rest)
+        terms.append(np.bincount(codes[~finite], rest[~finite], count))  # inf − inf is NaN
+        largest = _largest(rest := np.where(finite, rest, 0))
+    if largest >= HUGE:
+        return None
+    headroom = (len(rest) + 2).bit_length()
+    compiled = kernels.for_values(len(rest))
+    while largest or not terms:
+        anchor = math.ldexp(1.0, math.frexp(largest)[1] + headroom)
+        if compiled:
+            step = math.ldexp(1.0, headroom - 52)  # what is left is within a unit of the last grid
+            found = compiled.three_term_sums(frozen(rest), frozen(codes), count, anchor, step)
+            if len(found):
+                return np.array([*terms, *(term for term in found.T if term.any())] or found.T[:1])
+        leading = rest + anchor
+        leading -= anchor
+        terms.append(np.bincount(codes, leading, count))
+        largest = _largest(rest := np.subtract(rest, leading, out=leading))
+    return np.array(terms)
+
+
+def _largest(values: NDArray[np.float64]) -> float:
+    return float(np.maximum(values.max(), -values.min()))

@@ -1,0 +1,167 @@
+"""A group's sum, mean, min, max or first record, from partial results for many groups at once.
+
+A state has a row for each group. A failure is kept as that group's state, because Python would
+raise it only if the group's selector came to ask for this value.
+"""
+
+import datetime as dt
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from dryas.columns.arrow import Arrow, to_numpy
+from dryas.columns.concat import concatenate, spread
+from dryas.columns.distinct import Distinct, first_rows
+from dryas.columns.from_python import lift
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects
+from dryas.columns.records import Records
+from dryas.errors import TaskError
+from dryas.operators.aggregate import grouped_sum
+from dryas.operators.aggregate.exact_sum import ExactSum
+from dryas.operators.aggregate.folds import Sum, beats
+from dryas.operators.aggregate.grouped_sum import Sums
+
+
+@dataclass(frozen=True)
+class Failed:
+    envelope: TaskError  # in which any exception can travel
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result, or else a `Failed`: its own, or the first among its arguments."""
+    for argument in arguments:
+        if isinstance(argument, Failed):
+            return argument
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return Failed(TaskError(error))
+
+
+def holds_failure(column: Column) -> bool:
+    if isinstance(column, Mixed):
+        return any(map(holds_failure, column.parts))
+    return isinstance(column, Objects) and Failed in column.types
+
+
+class PartialFold(Protocol):
+    def start(self, values: Column, ranks: Column, groups: Distinct) -> Any:
+        """`ranks` are the values, or what `key=` makes of them."""
+
+    def merge(self, states: Sequence[Any], groups: Distinct) -> Any:
+        """`groups` is over the rows of all the states, end to end."""
+
+    def finish(self, state: Any, counts: Numbers) -> Column: ...
+
+
+class PartialSum:
+    """A state is `Sums`; or for other values, such as arrays, an `ExactSum` for each group."""
+
+    def start(self, values: Column, ranks: Column, groups: Distinct) -> Sums | Objects:
+        if sums := grouped_sum.sums_of(values, groups):
+            return sums
+        return Objects([_total(values.take(rows)) for rows in groups.members()])
+
+    def merge(self, states: Sequence[Sums | Objects], groups: Distinct) -> Sums | Objects:
+        plain = [state for state in states if isinstance(state, Sums)]
+        if len(plain) == len(states) and (sums := grouped_sum.merged(plain, groups)):
+            return sums
+        totals: list[Any] = [ExactSum() for _ in groups.firsts]
+        rows = (row for s in states for row in (s.one_by_one() if isinstance(s, Sums) else s))
+        for code, row in zip(groups.codes.tolist(), rows, strict=True):
+            totals[code] = attempt(_absorb, totals[code], row)
+        return Objects(totals)
+
+    def finish(self, state: Sums | Objects, counts: Numbers) -> Column:
+        if isinstance(state, Sums):
+            return state.rounded()
+        return lift([attempt(ExactSum.result, total) for total in state])
+
+
+def _total(values: Column) -> Any:
+    if holds_failure(values):
+        return next(value for value in values if isinstance(value, Failed))
+    return attempt(Sum().drain, iter([values]))
+
+
+def _absorb(total: ExactSum, other: ExactSum) -> ExactSum:
+    total.merge(other)
+    return total
+
+
+class PartialMean(PartialSum):
+    def finish(self, state: Sums | Objects, counts: Numbers) -> Column:
+        totals = super().finish(state, counts)
+        if isinstance(totals, Numbers) and totals.kind is float:
+            return Numbers(totals.array / counts.array)
+        return lift([attempt(operator.truediv, *pair) for pair in zip(totals, counts, strict=True)])
+
+
+class PartialFirst:
+    def start(self, values: Column, ranks: Column, groups: Distinct) -> Column:
+        return values.take(groups.firsts)
+
+    def merge(self, states: Sequence[Column], groups: Distinct) -> Column:
+        return concatenate(states).take(groups.firsts)
+
+    def finish(self, state: Column, counts: Numbers) -> Column:
+        return state
+
+
+@dataclass(frozen=True)
+class PartialExtreme:
+    """A state has the best value of each group, and its rank."""
+
+    greatest: bool
+
+    def start(self, values: Column, ranks: Column, groups: Distinct) -> Column:
+        order = _as_numbers(spread(ranks))
+        if order is None:
+            return self._compared_in_python(values, ranks, groups)
+        best = order[groups.firsts]
+        with np.errstate(invalid="ignore"):
+            (np.maximum if self.greatest else np.minimum).at(best, groups.codes, order)
+        winners = np.flatnonzero((order == best[groups.codes]) | (order != order))
+        rows = winners[first_rows(groups.codes[winners], len(best))]
+        return Records.of_tuples(values.take(rows), ranks.take(rows))
+
+    def merge(self, states: Sequence[Records], groups: Distinct) -> Column:
+        values, ranks = (concatenate([state.field(i) for state in states]) for i in (0, 1))
+        return self.start(values, ranks, groups)
+
+    def finish(self, state: Records, counts: Numbers) -> Column:
+        return state.field(0)
+
+    def _compared_in_python(self, values: Column, ranks: Column, groups: Distinct) -> Column:
+        rows, best = groups.firsts.copy(), list(ranks.take(groups.firsts))
+        is_first = np.zeros(len(ranks), bool)
+        is_first[groups.firsts] = True
+        others = np.flatnonzero(~is_first)
+        for row, rank in zip(others.tolist(), ranks.take(others), strict=True):
+            code = groups.codes[row]
+            if wins := attempt(beats, self.greatest, best[code], rank):
+                rows[code], best[code] = row, wins if isinstance(wins, Failed) else rank
+        chosen = values.take(rows)
+        if any(isinstance(rank, Failed) for rank in best):
+            pairs = zip(chosen, best, strict=True)
+            chosen = Objects([rank if isinstance(rank, Failed) else v for v, rank in pairs])
+        return Records.of_tuples(chosen, Objects(best))
+
+
+def _as_numbers(ranks: Column) -> Any:
+    if isinstance(ranks, Numbers | NumPyRows) and ranks.array.ndim == 1:
+        return ranks.array if ranks.array.dtype.kind in "biuf" else None
+    is_time = isinstance(ranks, Arrow) and ranks.kind in (dt.date, dt.datetime)
+    return to_numpy(ranks.array) if isinstance(ranks, Arrow) and is_time else None
+
+
+PARTIAL_FOLDS: dict[str, PartialFold] = {
+    "sum": PartialSum(),
+    "mean": PartialMean(),
+    "min": PartialExtreme(greatest=False),
+    "max": PartialExtreme(greatest=True),
+    "first": PartialFirst(),
+}

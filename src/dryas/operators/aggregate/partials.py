@@ -1,0 +1,228 @@
+"""Grouping without moving records: each partition sends one row of partial results for each key."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.batches import Batch, Block
+from dryas.columns.concat import concatenate
+from dryas.columns.distinct import distinct
+from dryas.columns.from_python import lift_if_many
+from dryas.columns.kinds import Column, Numbers, Objects, Rows
+from dryas.columns.records import Records
+from dryas.columns.sort_order import stable_argsort
+from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, attempt, holds_failure
+from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
+from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.shuffle.hash import stable_hashes
+from dryas.operators.shuffle.partitioners import blame
+from dryas.operators.shuffle.shares import Share, by_hash_range, shared_out
+from dryas.operators.step import Context, Gil
+
+_FEWEST_TO_MERGE = 1 << 19  # rows of partial results
+_MOST_RECORDS = 1 << 21  # that are folded at once
+_SAMPLE = 2048
+# Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
+# `strategies`.
+WORTHWHILE_DRP = 0.5
+
+
+class _Fold(NamedTuple):
+    name: str
+    value: RecordFunction | None
+    rank: RecordFunction | None
+
+
+class _Partials(NamedTuple):
+    """A row for each key, in order of first appearance; or with no counts, for each record."""
+
+    keys: Column
+    counts: NDArray[np.int64] | None
+    states: list[Any]  # by fold; for records, columns of (value, rank), or of (value,)
+
+    @property
+    def nbytes(self) -> int:
+        return int(
+            sum(each.nbytes for each in (self.keys, self.counts, *self.states) if each is not None)
+        )
+
+    def take(self, rows: Rows) -> "_Partials":
+        counts = None if self.counts is None else self.counts.take(rows)
+        return _Partials(self.keys.take(rows), counts, [state.take(rows) for state in self.states])
+
+
+class SplitSummaries(CallsFunctions):
+    any_split = True
+
+    def __init__(
+        self, key: RecordFunction, requests: Sequence[Request], consumers: int, strategy: str
+    ) -> None:
+        self.label = key.label
+        self._key, self._consumers, self._strategy = key, consumers, strategy
+        self._folds = [
+            _Fold(
+                name,
+                f and RecordFunction(f"partial {name}", f),
+                rank and RecordFunction(f"partial {name}, key=", rank),
+            )
+            for name, f, rank in requests
+        ]
+
+    @property
+    def functions(self) -> tuple[RecordFunction, ...]:  # type: ignore[override]
+        return self._key, *(each for fold in self._folds for each in fold[1:] if each)
+
+    @property
+    def readers(self) -> list[RecordFunction] | None:
+        """The functions that see the records; None if a fold keeps the records themselves."""
+        values = [fold.value for fold in self._folds if fold.value]
+        return [self._key, *values] if len(values) == len(self._folds) else None
+
+    def planned(self, example: Column) -> Self:
+        planned = copy.copy(self)
+        planned._key, planned._folds = self._key.planned(example), []
+        for name, value, rank in self._folds:
+            value = value and value.planned(example)
+            rank = rank and rank.planned(value.example if value else example)
+            planned._folds.append(_Fold(name, value, rank))
+        return planned
+
+    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+        merger = _Merger([fold.name for fold in self._folds])
+        sent: list[Share] = []
+        for records, keys in self._key.columns(batches):
+            rows = _Partials(keys, None, [self._inputs(fold, records) for fold in self._folds])
+            try:
+                if self._strategy == "hash" or (
+                    self._strategy == "auto" and _mostly_distinct(keys)
+                ):
+                    sent += map(_hashed, [*merger.flushed(), rows])
+                else:
+                    merger.add(rows)
+            except TypeError:
+                blame(hash, self.label, keys, records)
+                raise
+        return shared_out([*sent, *map(_hashed, merger.flushed())], self._consumers)
+
+    def _inputs(self, fold: _Fold, records: Column) -> Column:
+        values = _results(fold.value, records)
+        return Records.of_tuples(values, *([_results(fold.rank, values)] if fold.rank else []))
+
+
+def _hashed(partials: _Partials) -> Share:
+    return Share(stable_hashes(partials.keys), partials)
+
+
+def _mostly_distinct(keys: Column) -> bool:
+    """Estimates the DRP, distinct keys over records, from the repeats in a sample of them.
+
+    Among n keys drawn evenly from d, about n² / 2d pairs are equal.
+    """
+    if len(keys) < 4 * _SAMPLE:
+        return False
+    sample = keys.take(np.arange(_SAMPLE) * len(keys) // _SAMPLE)
+    # Neighbours too, since sorted keys repeat only there.
+    neighbours = keys[len(keys) // 2 : len(keys) // 2 + _SAMPLE // 4]
+    repeats, near = (len(each) - len(distinct(each).firsts) for each in (sample, neighbours))
+    return near < len(neighbours) / 2 and 2 * repeats * WORTHWHILE_DRP * len(keys) < _SAMPLE**2
+
+
+def _results(function: RecordFunction | None, records: Column) -> Column:
+    """With a `Failed` for each record on which the function raises."""
+    if function is None:
+        return lift_if_many(records.values) if isinstance(records, Objects) else records
+    if not isinstance(records, Objects) and (results := function.on(records)) is not None:
+        return results  # type: ignore[no-any-return]
+    with suppress(Exception):
+        if not holds_failure(records):
+            return lift_if_many([function.call(record) for record in records])
+    return Objects([attempt(function.call, record) for record in records])
+
+
+class MergeSummaries:
+    label = "merge partial results"
+    gil = Gil.UNAFFECTED
+
+    def __init__(self, requests: Sequence[Request]) -> None:
+        self._names = [request.name for request in requests]
+        self._shape = SummaryShape(Summary, tuple(request.identity for request in requests))
+
+    @property
+    def example(self) -> Column:
+        return Records(self._shape, [Objects([])] * (2 + len(self._names)), 0)
+
+    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            merged = self.combined(shares)
+            keys, counts, states = merged.rows.take(stable_argsort(merged.hashes))
+            pairs = zip(self._names, states, strict=True)
+            values = [PARTIAL_FOLDS[name].finish(state, Numbers(counts)) for name, state in pairs]
+            summaries = Records(self._shape, [keys, Numbers(counts), *values], len(keys))
+            yield list(summaries) if any(map(holds_failure, values)) else summaries
+
+    def combined(self, shares: Iterable[Share]) -> Share:
+        merger = _Merger(self._names)
+        for are_records, run in groupby(shares, lambda share: share.rows.counts is None):
+            for some in _in_runs(run) if are_records else ([share] for share in run):
+                merger.add(_end_to_end([share.rows for share in some]))
+        return _hashed(*merger.flushed())
+
+
+def _in_runs(shares: Iterator[Share]) -> Iterator[list[Share]]:
+    run, rows = [], 0
+    for share in shares:
+        run.append(share)
+        if (rows := rows + len(share)) > _MOST_RECORDS:
+            yield run
+            run, rows = [], 0
+    yield from filter(None, [run])
+
+
+def _end_to_end(tables: Sequence[_Partials]) -> _Partials:
+    if len(tables) == 1:
+        return tables[0]
+    states = map(concatenate, zip(*(table.states for table in tables), strict=True))
+    return _Partials(concatenate([table.keys for table in tables]), None, list(states))
+
+
+class _Merger:
+    """Merges up a tree as the tables come, and so holds little more than their distinct keys."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._folds = [PARTIAL_FOLDS[name] for name in names]
+        self._pending: list[_Partials] = []
+        self._rows = 0
+
+    def add(self, table: _Partials) -> None:
+        self._pending.append(self._started(table) if table.counts is None else table)
+        self._rows += max(len(self._pending[-1].keys), 1024)
+        if self._rows > _FEWEST_TO_MERGE + 3 * len(self._pending[0].keys):
+            self._pending = self.flushed()
+
+    def flushed(self) -> list[_Partials]:
+        """All that has been added, as one table or none."""
+        tables, self._pending, self._rows = self._pending, [], 0
+        if len(tables) <= 1:
+            return tables
+        keys = concatenate([table.keys for table in tables])
+        groups = distinct(keys)
+        counts = np.zeros(len(groups.firsts), np.int64)
+        np.add.at(counts, groups.codes, np.concatenate([table.counts for table in tables]))
+        states = [
+            fold.merge([table.states[index] for table in tables], groups)
+            for index, fold in enumerate(self._folds)
+        ]
+        return [_Partials(keys.take(groups.firsts), counts, states)]
+
+    def _started(self, table: _Partials) -> _Partials:
+        groups = distinct(table.keys)
+        states = [
+            fold.start(inputs.field(0), inputs.field(-1), groups)
+            for fold, inputs in zip(self._folds, table.states, strict=True)
+        ]
+        return _Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)

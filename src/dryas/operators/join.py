@@ -1,0 +1,184 @@
+"""Hash joins of (key, record) columns. One side is indexed, and the other streams past it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.batches import Batch
+from dryas.columns.concat import concatenate, interleave
+from dryas.columns.distinct import distinct
+from dryas.columns.key_index import Finder
+from dryas.columns.kinds import Column, Lists, Objects, Repeated, Rows, offsets_of
+from dryas.columns.records import Records, subset
+from dryas.columns.sort_order import stable_argsort
+from dryas.operators.step import Context, Gil
+
+_MOST_PAIRS = 1 << 18  # in a batch
+
+
+class Index:
+    """The records of one side, by the number of their key."""
+
+    def __init__(self, batches: Iterable[Any]) -> None:
+        keyed: Any = concatenate(list(batches))
+        self.records: Column
+        keys, self.records = keyed.fields if len(keyed) else (Objects([]), Objects([]))
+        codes, firsts = distinct(keys)
+        self.is_unique = len(firsts) == len(keys)
+        self.numbers_of = Finder(keys if self.is_unique else keys.take(firsts)).positions_of
+        # A key's rows are rows[offsets[number]:offsets[number + 1]]. Number −1 has none.
+        self.rows = firsts if self.is_unique else stable_argsort(codes.view(np.uint64))
+        self.counts = np.bincount(codes, minlength=len(firsts) + 1)
+        self.nbytes = keyed.nbytes + 3 * self.rows.nbytes
+
+    @cached_property
+    def offsets(self) -> Rows:
+        return offsets_of(self.counts)[:-1]
+
+
+class BuildIndex:
+    label = "index"
+    gil = Gil.UNAFFECTED
+    any_split = False
+
+    def drain(self, batches: Iterator[Any]) -> Index:
+        return Index(batches)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """What a join makes of the records that stream, and those that are indexed."""
+
+    keeps_streamed: bool  # even without a match
+    keeps_indexed: bool
+    indexed_is_left: bool = False
+    as_lists: bool = False  # one result for each streamed record, with all its matches
+
+    def pairs(self, streamed: Column, indexed: Column) -> Column:
+        return Records.of_tuples(
+            *([indexed, streamed] if self.indexed_is_left else [streamed, indexed])
+        )
+
+    def matched(
+        self, values: Column, numbers: Rows, index: Index, *, keep_all: bool
+    ) -> Iterator[Column]:
+        if index.is_unique and not self.as_lists:
+            found = numbers >= 0
+            if not (keep_all or found.all()):
+                rows = np.flatnonzero(found)
+                values, numbers = subset(values, rows), numbers.take(rows)
+            yield self.pairs(values, _or_none(index.records, numbers))
+            return
+        counts = index.counts.take(numbers)
+        borders = offsets_of(np.maximum(counts, 1) if keep_all and not self.as_lists else counts)
+        if self.as_lists:
+            yield from self._listed(values, numbers, borders, index)
+            return
+        for start in range(0, borders[-1], _MOST_PAIRS):
+            rows, partners = _expanded(numbers, borders, index, start, start + _MOST_PAIRS)
+            yield self.pairs(subset(values, rows), _or_none(index.records, partners))
+
+    def _listed(
+        self, values: Column, numbers: Rows, borders: Any, index: Index
+    ) -> Iterator[Column]:
+        first = 0
+        while first < len(values):
+            stop = max(
+                first + 1, int(np.searchsorted(borders, borders[first] + _MOST_PAIRS, "right")) - 1
+            )
+            _, partners = _expanded(numbers, borders, index, borders[first], borders[stop])
+            lists = Lists(borders[first : stop + 1] - borders[first], index.records.take(partners))
+            yield self.pairs(values[first:stop], lists)
+            first = stop
+
+
+def _expanded(
+    numbers: Rows, borders: Any, index: Index, start: int, stop: int
+) -> tuple[Rows, Rows]:
+    """Both rows of some results. Those of streamed row i start at borders[i]."""
+    rows = np.repeat(np.arange(len(numbers)), np.diff(np.clip(borders, start, stop)))
+    own = numbers.take(rows)
+    places = index.offsets.take(own) + (np.arange(start, start + len(rows)) - borders.take(rows))
+    partners = index.rows.take(places, mode="clip") if len(index.rows) else own
+    return rows, np.where(own < 0, -1, partners)
+
+
+def _or_none(records: Column, rows: Rows) -> Column:
+    if rows.min(initial=0) >= 0:
+        return subset(records, rows)
+    found, missing = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
+    return interleave([(found, records.take(rows[found])), (missing, Repeated(None, len(missing)))])
+
+
+@dataclass(frozen=True)
+class BroadcastJoin:
+    """Its further edge brings the `Index` of the whole of the small side."""
+
+    label: str
+    pairing: Pairing
+    example: Column
+    gil = Gil.UNAFFECTED
+    any_split = True
+
+    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Batch]:
+        (index,), pairing = context.whole_sides, self.pairing
+        for keyed in batches:
+            numbers = index.numbers_of(keyed.field(0))
+            yield from pairing.matched(
+                keyed.field(1), numbers, index, keep_all=pairing.keeps_streamed
+            )
+
+
+@dataclass(frozen=True)
+class PartitionedJoin:
+    """It indexes its own records, and streams those of its further edge.
+
+    With a frequent key there may be too many to index at once. They then go a block at a time.
+    """
+
+    label: str
+    pairing: Pairing
+    example: Column
+    block_rows: int
+    gil = Gil.UNAFFECTED
+
+    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Batch]:
+        pairing = self.pairing
+        unmatched: dict[int, Any] = {}  # by streamed batch: its rows with no match so far
+        for index, is_last in _indexed_blocks(batches, self.block_rows):
+            used = np.zeros(len(index.counts), bool)
+            for position, keyed in enumerate(context.other_batches()):
+                values, numbers = keyed.field(1), index.numbers_of(keyed.field(0))
+                used[numbers if pairing.keeps_indexed else []] = True
+                keep_all = pairing.keeps_streamed and is_last
+                if pairing.keeps_streamed and not is_last:
+                    unmatched[position] = unmatched.get(position, True) & (numbers < 0)
+                elif keep_all and position in unmatched:
+                    rows = np.flatnonzero(unmatched[position] | (numbers >= 0))
+                    values, numbers = values.take(rows), numbers[rows]
+                yield from pairing.matched(values, numbers, index, keep_all=keep_all)
+            if pairing.keeps_indexed:
+                rows = np.sort(index.rows[np.repeat(~used, index.counts)])
+                yield pairing.pairs(Repeated(None, len(rows)), index.records.take(rows))
+
+
+def _indexed_blocks(batches: Iterator[Any], most: int) -> Iterator[tuple[Index, bool]]:
+    """Each with whether it is the last. Only the count of records decides where one ends."""
+    pending: list[Column] = []
+    room = most
+    for keyed in batches:
+        while len(keyed) > room:
+            yield Index([*pending, keyed[:room]]), False
+            keyed, pending, room = keyed[room:], [], most
+        pending.append(keyed)
+        room -= len(keyed)
+    yield Index(_emptying(pending)), True
+
+
+def _emptying(pending: list[Column]) -> Iterator[Column]:
+    """So that the pieces are freed once they have been joined."""
+    yield from pending
+    pending.clear()

@@ -1,0 +1,1 @@
+"""What sends records, or partial results, from the partitions of one stage to those of the next."""

@@ -1,0 +1,98 @@
+"""Sinks that send whole records on to the consumers of an exchange."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.batches import Batch, Block
+from dryas.columns.kinds import Column, Numbers, Rows
+from dryas.errors import TaskError
+from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index, stable_hash, stable_hashes
+from dryas.operators.step import Gil
+
+
+def by_consumer(shares: Iterable[tuple[int, Batch]]) -> dict[int, Block]:
+    blocks = defaultdict(list)
+    for consumer, share in shares:
+        blocks[consumer].append(share)
+    return dict(blocks)
+
+
+def blame(check: Any, label: str, keys: Column, values: Column) -> None:
+    """Raise for the first record whose key `check` refuses."""
+    for key, record in zip(keys, values, strict=True):
+        try:
+            check(key)
+        except Exception as error:
+            raise TaskError(error, label, record) from None
+
+
+class SplitByHash(CallsFunctions):
+    any_split = True
+
+    def __init__(self, key: RecordFunction, consumers: int) -> None:
+        self.functions, self.label = (key,), key.label
+        self.consumers = consumers
+
+    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+        return by_consumer(
+            (consumer, values.take(rows))
+            for values, keys in self.functions[0].columns(batches)
+            for consumer, rows in self.rows(keys, values).items()
+        )
+
+    def rows(self, keys: Column, values: Column) -> dict[int, Rows]:
+        try:
+            return rows_by_consumer(stable_hashes(keys), self.consumers)
+        except TypeError:
+            blame(stable_hash, self.label, keys, values)
+            raise
+
+
+class SplitByIndex(SplitByHash):
+    def rows(self, keys: Column, values: Column) -> dict[int, Rows]:
+        if isinstance(keys, Numbers) and keys.kind is int:
+            indices = keys.array
+            if indices.min() >= 0 and indices.max() < self.consumers:
+                return rows_by_index(indices)
+        blame(self._check, self.label, keys, values)
+        return rows_by_index(np.fromiter(keys, np.int64))
+
+    def _check(self, index: Any) -> None:
+        if not isinstance(index, np.bool_) and not 0 <= operator.index(index) < self.consumers:
+            raise IndexError(f"a partition's index is from 0 to {self.consumers - 1}, not {index}")
+
+
+@dataclass(frozen=True)
+class SplitKeyed:
+    """By the hash of the key in (key, record)."""
+
+    consumers: int
+    label = "split by key"
+    gil = Gil.UNAFFECTED
+    any_split = True
+
+    def drain(self, batches: Iterator[Any]) -> dict[int, Block]:
+        return by_consumer(
+            (consumer, keyed.take(rows))
+            for keyed in batches
+            for consumer, rows in rows_by_consumer(
+                stable_hashes(keyed.field(0)), self.consumers
+            ).items()
+        )
+
+
+class Route:
+    """The step before it gives (consumer, share) in place of batches."""
+
+    label = "split"
+    gil = Gil.UNAFFECTED
+    any_split = False
+
+    def drain(self, batches: Iterator[Any]) -> dict[int, Block]:
+        return by_consumer(batches)

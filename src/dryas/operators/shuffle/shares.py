@@ -1,0 +1,77 @@
+"""What a grouping's producers send, and how a consumer gets through more than fits in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.columns.batches import Block
+from dryas.columns.kinds import Rows
+from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index
+from dryas.operators.shuffle.partitioners import by_consumer
+from dryas.system.spool import Spool
+
+_WAYS = 32  # into which a range of hashes is cut
+
+
+@dataclass(frozen=True)
+class Share:
+    """Rows of any kind, each with the hash of its key."""
+
+    hashes: NDArray[np.uint64]
+    rows: Any  # with `take` and `nbytes`, as a column has
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.rows.nbytes + self.hashes.nbytes)
+
+    def take(self, rows: Rows) -> "Share":
+        return (
+            self if len(rows) == len(self) else Share(self.hashes.take(rows), self.rows.take(rows))
+        )
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+
+def shared_out(shares: Iterable[Share], consumers: int) -> dict[int, Block]:
+    return by_consumer(
+        (consumer, share.take(rows))
+        for share in shares
+        for consumer, rows in rows_by_consumer(share.hashes, consumers).items()
+    )
+
+
+def by_hash_range(shares: Iterable[Share], memory: int) -> Iterator[list[Share] | Spool]:
+    """The rows of one range of hashes after another, each in input order.
+
+    A range fits in memory, as a list; or else it is one hash, and stays in its spool. Groups come
+    in the order of their hashes, so neither the ranges nor the memory limit changes a result.
+    """
+    rest, held, size = iter(shares), [], 0
+    for share in rest:
+        held.append(share)
+        if (size := size + share.nbytes) > memory:
+            break
+    else:
+        yield from filter(None, [held])
+        return
+    spool, least, greatest = Spool(), 2**64, 0
+    while share := held.pop(0) if held else next(rest, None):  # type: ignore[assignment]
+        spool.add(share)
+        least = min(least, int(share.hashes.min()))
+        greatest = max(greatest, int(share.hashes.max()))
+    if least == greatest:
+        yield spool
+        return
+    ranges: dict[int, Spool] = defaultdict(Spool)
+    width = (greatest - least) // _WAYS + 1
+    for share in spool:
+        for index, rows in rows_by_index((share.hashes - least) // width).items():
+            ranges[index].add(share.take(rows))
+    del spool
+    for index in sorted(ranges):
+        yield from by_hash_range(ranges.pop(index), memory)

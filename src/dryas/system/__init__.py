@@ -1,0 +1,1 @@
+"""The machine: its files, child processes, threads, cores, memory and BLAS."""
