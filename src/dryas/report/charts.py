@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dryas.report.markup import Markup, tag
-from dryas.report.run import Run, Stage, Task
+from dryas.report.run import LoggedStage, LoggedTask, Run
 from dryas.report.units import duration, size
 
 COLUMNS, _LEFT, _WIDTH = 800, 150, 970
@@ -33,7 +33,7 @@ def spread(run: Run, spans: Sequence[tuple[float, float, float]]) -> Any:
 
 
 def timeline(run: Run) -> Markup:
-    by_worker: dict[str, list[Task]] = defaultdict(list)
+    by_worker: dict[str, list[LoggedTask]] = defaultdict(list)
     for task in run.tasks:
         by_worker[task.worker].append(task)
     in_jobs = spread(run, [(start, end, end - start) for start, end in run.jobs])
@@ -82,8 +82,7 @@ def by_round(title: str, values: Sequence[float | None], unit: Callable[[float],
 
 def plan(run: Run) -> Markup:
     """A stage stands below those that it first read. An edge that leads up belongs to a loop."""
-    longest = sorted(run.stages.values(), key=lambda stage: -stage.seconds)[:_MOST_STAGES]
-    stages, depths = sorted(longest, key=lambda stage: stage.number), dict[int, int]()
+    stages, depths = run.longest_stages(_MOST_STAGES), dict[int, int]()
     for stage in stages:
         depths[stage.number] = 1 + max((depths[s] for s in stage.inputs if s in depths), default=-1)
     places, row = {}, 0
@@ -101,7 +100,7 @@ def plan(run: Run) -> Markup:
     return _picture(max(0, 104 * row - 30), "The plan", edges, boxes)
 
 
-def _box(stage: Stage, x: int, y: int) -> Markup:
+def _box(stage: LoggedStage, x: int, y: int) -> Markup:
     steps = " → ".join(step.partition("(")[0] for step in stage.name.split(" → "))
     lines = (
         _shortened(f"{stage.number + 1}. {steps}", 28),

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dryas.report.run import Run, Stage
+from dryas.report.run import LoggedStage, Run
 from dryas.report.units import duration, size
 
 _MOST = 5
@@ -47,7 +47,7 @@ def _of_the_run(run: Run) -> Iterator[Finding]:
         )
 
 
-def _of_a_stage(run: Run, stage: Stage) -> Iterator[Finding]:
+def _of_a_stage(run: Run, stage: LoggedStage) -> Iterator[Finding]:
     if not stage.tasks:
         return
     partitions, seconds, name = max(1, stage.total("partitions")), stage.seconds, stage.number + 1

@@ -7,7 +7,7 @@ from pathlib import Path
 from dryas.report import charts
 from dryas.report.findings import findings
 from dryas.report.markup import Markup, tag
-from dryas.report.run import Run, Stage, read_log
+from dryas.report.run import LoggedStage, Run, read_log
 from dryas.report.units import duration, size
 from dryas.system.atomic import replacing
 
@@ -62,15 +62,14 @@ def _plan(run: Run) -> Iterator[Markup]:
         "A loop's rounds are added up. Amber stages run Python; dashed edges read held data."
     )
     yield charts.plan(run)
-    longest = sorted(run.stages.values(), key=lambda stage: -stage.seconds)[:_MOST_ROWS]
+    longest = run.longest_stages(_MOST_ROWS)
     titles = "stage", "operators", "partitions", "records", "bytes", "time", "CPU", "spilled"
-    rows = map(_row, sorted(longest, key=lambda stage: stage.number))
-    yield tag("table", tag("tr", (tag("th", title) for title in titles)), rows)
+    yield tag("table", tag("tr", (tag("th", title) for title in titles)), map(_row, longest))
     if len(longest) < len(run.stages):
         yield _note(f"These are the longest of {len(run.stages):,} stages.")
 
 
-def _row(stage: Stage) -> Markup:
+def _row(stage: LoggedStage) -> Markup:
     verdicts = (
         tag("div", f"{label}: {f'Python ({why})' if why else 'compiled'}", class_="faint")
         for label, why, _ in stage.lambdas

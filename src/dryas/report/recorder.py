@@ -22,13 +22,14 @@ from typing import Any
 import numpy as np
 
 from dryas.errors import InputError, warn
+from dryas.report.page import write_page
+from dryas.report.run import VERSION
 from dryas.runtime import events
 from dryas.runtime.job import Given, Handle, Stage
 from dryas.system.atomic import check_writable
 from dryas.system.memory import peak_memory
 from dryas.version import __version__
 
-VERSION = 1
 _FLUSH_SECONDS = 1
 _SAMPLE = 256  # numbers from each array in a loop's state
 
@@ -82,8 +83,6 @@ class Recorder:
         self._rows.append(("workers", workers))
 
     def close(self, error: BaseException | None) -> None:
-        from dryas.report.page import write_page
-
         is_success = error is None or (isinstance(error, SystemExit) and not error.code)
         failure = None if is_success else "".join(traceback.format_exception_only(error)).strip()
         self._rows.append(("end", time.time(), peak_memory(), failure))

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dryas.errors import InputError, MissingFileError
-from dryas.report.recorder import VERSION
+
+VERSION = 1  # of the log's format
 
 
-class Task(NamedTuple):
+class LoggedTask(NamedTuple):
     stage: int
     partitions: int
     worker: str
@@ -32,7 +33,7 @@ class Lambda(NamedTuple):
 
 
 @dataclass
-class Stage:
+class LoggedStage:
     """All the stages of one name, such as those of a loop's rounds."""
 
     number: int
@@ -40,7 +41,7 @@ class Stage:
     releases_gil: bool
     lambdas: list[Lambda]
     inputs: dict[int, str] = field(default_factory=dict)  # the kind of each edge, by its source
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[LoggedTask] = field(default_factory=list)
     spilled: int = 0
 
     @property
@@ -74,12 +75,17 @@ class Run:
     seconds: float = 0
     failure: str | None = "The log ends here: the run was killed, or is still going."
     driver_memory: int = 0
-    stages: dict[int, Stage] = field(default_factory=dict)
-    tasks: list[Task] = field(default_factory=list)
+    stages: dict[int, LoggedStage] = field(default_factory=dict)
+    tasks: list[LoggedTask] = field(default_factory=list)
     jobs: list[tuple[float, float]] = field(default_factory=list)  # spans in which any was running
     repeats: list[Repeat] = field(default_factory=list)
     spills: list[tuple[float, int]] = field(default_factory=list)
     loops: list[list[Round]] = field(default_factory=list)
+
+    def longest_stages(self, most: int) -> list[LoggedStage]:
+        """In the order in which they first ran."""
+        longest = sorted(self.stages.values(), key=lambda stage: -stage.seconds)[:most]
+        return sorted(longest, key=lambda stage: stage.number)
 
 
 def read_log(path: Path) -> Run:
@@ -96,7 +102,7 @@ def read_log(path: Path) -> Run:
         ) from None
     if is_newer:
         raise InputError(f"{path} has format version {version}; upgrade dryas")
-    reader = _Reader(Run(about))
+    reader = _LogReader(Run(about))
     for number, line in enumerate(lines, 2):
         try:
             if line.strip():
@@ -107,7 +113,7 @@ def read_log(path: Path) -> Run:
     return reader.finished()
 
 
-class _Reader:
+class _LogReader:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._jobs: list[float] = []
@@ -118,7 +124,7 @@ class _Reader:
         match kind, items:
             case "task", (stage, partitions, worker, started, ended, *rest):
                 if stage is not None:
-                    task = Task(
+                    task = LoggedTask(
                         stage, partitions, worker, self._at(started), self._at(ended), *rest
                     )
                     run.stages[stage].tasks.append(task)
@@ -126,7 +132,7 @@ class _Reader:
                     if task.spilled:
                         self.add("spill", ended, stage, task.spilled)
             case "stage", (number, name, releases_gil, lambdas):
-                run.stages[number] = Stage(
+                run.stages[number] = LoggedStage(
                     number, name, releases_gil, [Lambda(*f) for f in lambdas]
                 )
             case "edge", (source, target, edge):
