@@ -63,7 +63,6 @@ def test_each_public_class_opens_as_the_first_release_pickled_it(load, tmp_path,
         ("futures", "FuturesEngine"),
         ("futures", "Cluster"),
         ("bundles", "compute"),
-        ("dealing", "Deal"),
         ("cores", "allotted_cores"),
     ],
 )

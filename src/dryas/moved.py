@@ -14,8 +14,6 @@ MOVED = {
     "dryas.runtime.blas": "dryas.system.blas",
     "dryas.runtime.bundles": "dryas.engines.futures.bundles",
     "dryas.runtime.cores": "dryas.system.cores",
-    "dryas.runtime.crew": "dryas.system.thread_pool",
-    "dryas.runtime.dealing": "dryas.runtime.work_queue",
     "dryas.runtime.futures": "dryas.engines.futures.engine",
     "dryas.runtime.memory": "dryas.system.memory",
     "dryas.runtime.wiring": "dryas.engines.futures.task_graph",

@@ -49,14 +49,14 @@ class Handle:
     made_by: str = ""  # the stage's name
 
 
-Source: TypeAlias = Stage | Given | Handle
+Producer: TypeAlias = Stage | Given | Handle
 
 
 @dataclass(frozen=True)
 class Narrow:
     """Consumer i reads the producer partitions `reads[i]`; by default, partition i."""
 
-    source: Source
+    source: Producer
     reads: Sequence[Sequence[int]] | None = None
 
     def pick(self, parts: Sequence[Part], consumer: int) -> Sequence[Part]:
@@ -69,7 +69,7 @@ class Narrow:
 class Broadcast:
     """Every consumer reads every producer partition."""
 
-    source: Source
+    source: Producer
 
     def pick(self, parts: Sequence[Part], consumer: int) -> Sequence[Part]:
         return parts

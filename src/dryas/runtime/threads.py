@@ -8,15 +8,15 @@ from dryas.errors import task_warnings
 from dryas.runtime.job import Output
 from dryas.runtime.state.portable import Portable
 from dryas.runtime.task import run_task, task_cores
-from dryas.runtime.work_queue import Deal
-from dryas.system.thread_pool import Crew
+from dryas.runtime.work_queue import WorkQueue
+from dryas.system.thread_pool import ThreadPool
 
 
 def map_on_threads(
     most: int, function: Callable[[Any], Any], chunks: Iterable[Sequence[Any]]
 ) -> Iterator[Any]:
     """The results in order, up to the first failure."""
-    threads, crew = min(most, task_cores()), Crew()
+    threads, pool = min(most, task_cores()), ThreadPool()
     collected: Any = task_warnings.get()
     if threads > 1:
         function = Portable(function, on_threads=True)
@@ -25,26 +25,26 @@ def map_on_threads(
             if threads == 1:
                 yield from map(function, chunk)
                 continue
-            deal = Deal(len(chunk), threads, lazy=False)
-            compute = partial(_compute, function, chunk, deal, collected)
+            queue = WorkQueue(len(chunk), threads, lazy=False)
+            compute = partial(_compute, function, chunk, queue, collected)
             try:
                 for _ in range(min(threads, len(chunk)) - 1):
-                    crew.start(partial(deal.assist, compute))
-                yield from deal.results(compute)
+                    pool.start(partial(queue.assist, compute))
+                yield from queue.results(compute)
             finally:
-                deal.cancel()
+                queue.cancel()
     finally:
-        crew.dismiss()
+        pool.close()
 
 
 def _compute(
     function: Callable[[Any], Any],
     chunk: Sequence[Any],
-    deal: Deal,
+    queue: WorkQueue,
     collected: list[str],
     run: range,
 ) -> None:
     """As a task of its own, in which BLAS has one thread and a query runs serially."""
     result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
     collected += result.warnings
-    deal.finish(run.start, result.values, result.failure)
+    queue.finish(run.start, result.values, result.failure)

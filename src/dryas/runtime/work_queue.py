@@ -1,4 +1,4 @@
-"""Deals a stage's partitions to whichever worker asks next, and returns their values in order."""
+"""Hands a stage's partitions to whichever worker asks next, and returns their values in order."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from dryas.runtime.task import TaskResult
 TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance skewed work
 
 
-class Deal:
+class WorkQueue:
     """Partitions go out in ascending order, so the first failure claimed is the first in input.
 
     `store` sees each value on the thread that brings it, so no worker runs ahead of a slow disk.

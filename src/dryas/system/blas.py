@@ -24,7 +24,7 @@ SINGLE_THREADED_ENVIRONMENT = dict.fromkeys(
 )
 
 
-class _Limit:
+class _OneThread:
     """A context that many threads may be in.
 
     Most libraries have one setting for the process: the first thread in sets it, and the last one
@@ -94,5 +94,5 @@ def _set_threads(library: Any, threads: int) -> None:
     getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
 
 
-single_threaded_blas = _Limit()
+single_threaded_blas = _OneThread()
 os.register_at_fork(after_in_child=single_threaded_blas.forget_other_threads)

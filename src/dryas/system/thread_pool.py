@@ -9,10 +9,10 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 
-class Crew:
+class ThreadPool:
     def __init__(self) -> None:
         self._idle: list[SimpleQueue[Callable[[], None] | None]] = []
-        self._dismissed = False
+        self._closed = False
         self._process = os.getpid()
 
     def start(self, work: Callable[[], None]) -> None:
@@ -26,8 +26,8 @@ class Crew:
             threading.Thread(target=self._serve, args=(inbox,), name="dryas", daemon=True).start()
         inbox.put(work)
 
-    def dismiss(self) -> None:
-        self._dismissed = True
+    def close(self) -> None:
+        self._closed = True
         while self._idle:
             self._idle.pop().put(None)
 
@@ -36,5 +36,5 @@ class Crew:
             work()
             del work  # it refers to a stage's data
             self._idle.append(inbox)
-            if self._dismissed:
+            if self._closed:
                 return

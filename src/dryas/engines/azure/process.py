@@ -24,7 +24,7 @@ class Process:
         self.connection = Connection(ours.detach())
 
 
-class _Cache:
+class _BlobCache:
     """Blobs never change, so a copy stays good. The one that has lain unused longest goes first."""
 
     def __init__(self, limit: int) -> None:
@@ -44,7 +44,7 @@ class _Cache:
 
 
 def serve(descriptor: int, memory: int, pool: str) -> None:
-    parent, account, cache = Connection(descriptor), Account(pool), _Cache(memory)
+    parent, account, cache = Connection(descriptor), Account(pool), _BlobCache(memory)
     place_of = lru_cache(16)(lambda name: Place(account, name))
     with suppress(EOFError, ConnectionError):
         while True:
@@ -57,7 +57,7 @@ def serve(descriptor: int, memory: int, pool: str) -> None:
             parent.send(result)
 
 
-def _run(place: Place, task: Task, cache: _Cache) -> Result:
+def _run(place: Place, task: Task, cache: _BlobCache) -> Result:
     arguments = pickle.loads(place.download(task.arguments))
     result = bundles.compute(*(pickle.loads(cache.read(place, each)) for each in arguments))
     pickles = [pickle.dumps(each, 5) for each in (result if type(result) is tuple else [result])]

@@ -45,7 +45,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Report:
+class TaskReport:
     event: TaskFinished
     values: Packed
     failure: Packed | None
@@ -87,7 +87,7 @@ def compute(program: Packed, function: Packed, task: Assignment, *bundles: Bundl
     except CaptureError as error:
         (reported, kept), failure = _pack_values(task, []), TaskError(error)
     event = result.event("", f"{os.uname().nodename} process {os.getpid()}")
-    report = Report(event, reported, None if failure is None else Packed.of(failure))
+    report = TaskReport(event, reported, None if failure is None else Packed.of(failure))
     return (report, *kept) if kept else report
 
 

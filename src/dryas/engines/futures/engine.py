@@ -12,7 +12,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, Protocol
 
-from dryas.engines.futures.bundles import Assignment, Report
+from dryas.engines.futures.bundles import Assignment, TaskReport
 from dryas.engines.futures.task_graph import (
     Parts,
     Ref,
@@ -110,7 +110,7 @@ class FuturesEngine:
         runs: list[range],
         consumer_runs: list[range] | None,
         ahead: int,
-    ) -> Generator[tuple[Report, Sequence[Ref]], None, None]:
+    ) -> Generator[tuple[TaskReport, Sequence[Ref]], None, None]:
         """Each task's report and bundles, in order; see `Assignment` for `consumer_runs`."""
         function, share = PackedFunction(stage.function), cache(self._shared)
         program = self._shared_program()
@@ -132,7 +132,7 @@ class FuturesEngine:
                 if not stage.has_effects and watch.finds_first_slow(running, run, finished):
                     self._emit(TaskRepeated(stage.name, run, "slow"))
                     running[0] = self._first_of(running[0], submit(run))
-                report: Report = self._cluster.fetch(running[0][0])
+                report: TaskReport = self._cluster.fetch(running[0][0])
                 bundles = running.popleft()[1:]
                 watch.pace.add(len(run), report.event.ended - report.event.started)
                 self._emit(report.event._replace(stage=stage.name))

@@ -13,7 +13,7 @@ from typing import Any
 from dryas.engines.hadoop.wire import Wire
 from dryas.errors import EngineError, InputError
 from dryas.system.children import Child
-from dryas.system.thread_pool import Crew
+from dryas.system.thread_pool import ThreadPool
 
 _GREETING = b"dryas.Client"
 _LEAVING_SECONDS = 40  # Hadoop gives a shutdown hook 30
@@ -33,7 +33,7 @@ class Client(Wire):
         )
         pipes: Any = self._child.process.stdout, self._child.process.stdin
         super().__init__(*pipes)
-        self._crew, self._asking = Crew(), threading.Lock()
+        self._threads, self._asking = ThreadPool(), threading.Lock()
 
     def wait_until_ready(self) -> None:
         """A site's scripts, and the JVM's own warnings, may write to its output first."""
@@ -53,7 +53,7 @@ class Client(Wire):
                 answer = ask(verb, name, content)
             answers.put(answer)
 
-        self._crew.start(converse)
+        self._threads.start(converse)
         if (answer := answers.get()) is None:
             raise EngineError("Hadoop's client has stopped; its own message is above")
         return answer
@@ -86,7 +86,7 @@ class Client(Wire):
             if self._is_on_site:
                 self._child.process.terminate()
                 self._child.process.wait(_LEAVING_SECONDS)
-        self._crew.dismiss()
+        self._threads.close()
         with self._asking, suppress(OSError):
             self._replies.close()
             self._requests.close()

@@ -16,7 +16,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from dryas.engines.futures.bundles import Assignment, Report
+from dryas.engines.futures.bundles import Assignment, TaskReport
 from dryas.engines.futures.task_graph import Spread, even_runs, runs_of_input, wire
 from dryas.engines.hadoop import launcher
 from dryas.engines.hadoop.client import Client
@@ -152,21 +152,21 @@ class HadoopEngine:
 
     def _execute(
         self, work: _Work, runs: list[range], kept: list[range] | None, folder: _Folder
-    ) -> Iterator[Report]:
+    ) -> Iterator[TaskReport]:
         """The reports of the stage's own tasks, once the job has ended."""
         maps: list[_Task] = []
         sources = list(work.sources)
         for edge, producer in enumerate(sources):
             if isinstance(producer, _Work):
                 own = self._runs(producer)
-                blocks = [[Shuffled(len(maps) + task)] * len(runs) for task in range(len(own))]
-                sources[edge] = Spread(own, list(blocks), runs)
+                bundles = [[Shuffled(len(maps) + task)] * len(runs) for task in range(len(own))]
+                sources[edge] = Spread(own, list(bundles), runs)
                 maps += (_Task(producer, run, runs) for run in own)
         tasks = [*maps, *(_Task(_Work(work.stage, sources), run, kept) for run in runs)]
         self._write_orders(tasks, folder.path)
         self._run_job(tasks, len(runs) if maps else 0, folder.path)
         for number, task in enumerate(tasks):
-            report: Report = self._client.load(f"{folder.path}/report-{number}")
+            report: TaskReport = self._client.load(f"{folder.path}/report-{number}")
             self._emit(report.event._replace(stage=task.work.stage.name))
             if number >= len(maps):
                 yield report

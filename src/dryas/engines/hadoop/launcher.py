@@ -43,7 +43,7 @@ def on_this_machine(scratch: str, workers: int) -> list[str]:
         "mapreduce.local.map.tasks.maximum": workers,
         "mapreduce.local.reduce.tasks.maximum": workers,
         "mapreduce.reduce.shuffle.input.buffer.percent": 0.5 / workers,  # they share one heap
-        "mapreduce.task.io.sort.mb": 4,  # blocks are few and large, so there is little to sort
+        "mapreduce.task.io.sort.mb": 4,  # bundles are few and large, so there is little to sort
     }
     return [
         *(java, "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dslf4j.internal.verbosity=ERROR"),

@@ -17,7 +17,7 @@ VARIABLE = "DRYAS_PROPERTIES"
 
 # All sizes are in MB. docs/engines.md has the measurements.
 _BESIDE_HEAP = 2560  # in a container: Python, and the rest of the JVM
-_HEAP_BESIDE_SORT = 412  # the JVM holds only the sort buffer, and a few pieces of a block
+_HEAP_BESIDE_SORT = 412  # the JVM holds only the sort buffer, and a few pieces of a bundle
 _RESIDENT_AT_REST = 512  # of Python with its libraries, and the JVM without its heap
 _MAPPED_AT_REST = 3500  # the same, virtual, without `_SMALL_RESERVES`
 _SMALL_RESERVES = "-XX:CompressedClassSpaceSize=64m -XX:ReservedCodeCacheSize=64m"

@@ -11,7 +11,7 @@ class File(NamedTuple):
 
 
 class Shuffled(NamedTuple):
-    """In a reduce task's arguments, the block that this map sent it."""
+    """In a reduce task's arguments, the bundle that this map sent it."""
 
     producer: int
 

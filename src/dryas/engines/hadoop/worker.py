@@ -38,11 +38,11 @@ def _run(wire: Wire, folder: str, number: int) -> None:
     done = wire.ask("file list", folder).decode().split() if "again" in failed else []
     if f"report-{number}" in done and not feeds_shuffle:
         return  # an earlier attempt at the job has done it
-    blocks = _shuffled(wire) if any(isinstance(each, Shuffled) for each in arguments) else {}
+    shuffled = _shuffled(wire) if any(isinstance(each, Shuffled) for each in arguments) else {}
 
     def opened(argument: Any) -> Any:
         if isinstance(argument, Shuffled):
-            return pickle.loads(blocks.pop(argument.producer))
+            return pickle.loads(shuffled.pop(argument.producer))
         return wire.load(argument.path) if isinstance(argument, File) else argument
 
     result = bundles.compute(*map(opened, arguments))
@@ -51,16 +51,16 @@ def _run(wire: Wire, folder: str, number: int) -> None:
         wire.save(f"{folder}/failed/{number}", None)
     elif feeds_shuffle:
         for consumer, bundle in enumerate(outputs):
-            block = memoryview(pickle.dumps(bundle, 5))
-            for piece, start in enumerate(range(0, len(block), _PIECE)):
-                wire.ask("emit", f"{consumer} {number} {piece}", block[start : start + _PIECE])
+            pickled = memoryview(pickle.dumps(bundle, 5))
+            for piece, start in enumerate(range(0, len(pickled), _PIECE)):
+                wire.ask("emit", f"{consumer} {number} {piece}", pickled[start : start + _PIECE])
     elif outputs:
         wire.save(f"{folder}/bundle-{number}", outputs[0])
     wire.save(f"{folder}/report-{number}", report)
 
 
 def _shuffled(wire: Wire) -> dict[int, bytearray]:
-    blocks: dict[int, bytearray] = defaultdict(bytearray)
+    shuffled: dict[int, bytearray] = defaultdict(bytearray)
     while key := wire.ask("next key"):
-        blocks[struct.unpack(">3i", key)[1]] += wire.ask("value")
-    return blocks
+        shuffled[struct.unpack(">3i", key)[1]] += wire.ask("value")
+    return shuffled

@@ -22,11 +22,11 @@ from dryas.runtime.job import Broadcast, Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import run_task
 from dryas.runtime.walk import inputs_of, walk
-from dryas.runtime.work_queue import Deal
+from dryas.runtime.work_queue import WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
 from dryas.system.memory import for_held_data
 from dryas.system.scratch import Scratch, sweep_abandoned
-from dryas.system.thread_pool import Crew
+from dryas.system.thread_pool import ThreadPool
 
 if TYPE_CHECKING:
     from dryas.engines.local.pool import Pool
@@ -50,7 +50,7 @@ class LocalEngine:
         self.workers = settings.workers or allotted_cores()
         self._emit = settings.emit
         self._isolate = isolate
-        self._crew = Crew()
+        self._threads = ThreadPool()
         self._scratch = Scratch()
         self._budget = Budget(for_held_data(settings.memory), self._scratch)
         self._pool: Pool | None = None
@@ -73,7 +73,7 @@ class LocalEngine:
             self._closed = True
             if self._pool is not None:
                 self._pool.close()
-        self._crew.dismiss()
+        self._threads.close()
         self._scratch.remove()
 
     def _hold(self, stage: Stage, sources: list[list[Any]]) -> list[Any]:
@@ -92,11 +92,11 @@ class LocalEngine:
         store: Callable[[Any], None] | None = None,
     ) -> Generator[Any, None, None]:
         """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
-        deal = Deal(stage.partitions, self.workers, lazy=lazy, store=store)
+        queue = WorkQueue(stage.partitions, self.workers, lazy=lazy, store=store)
         reused = [isinstance(e, Broadcast) or isinstance(e.source, Handle) for e in stage.edges]
-        compute = partial(self._compute, stage, sources, reused, deal)
+        compute = partial(self._compute, stage, sources, reused, queue)
         helpers = min(self.workers, stage.partitions) - 1
-        offload = partial(self._offload, stage, sources, reused, deal)
+        offload = partial(self._offload, stage, sources, reused, queue)
         holds_gil = stage.holds_gil_after_all or (lambda: not stage.releases_gil)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
         started = time.perf_counter()
@@ -104,20 +104,25 @@ class LocalEngine:
             if may_hold_gil and (self.workers > 1 or self._isolate):
                 prepare_to_move(stage.function)  # however short it is, so timing decides nothing
             if may_hold_gil and self._isolate:
-                deal.relieve_caller()
-                self._crew.start(offload)
+                queue.relieve_caller()
+                self._threads.start(offload)
             else:
                 for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
                     then = None if helper else offload
-                    self._crew.start(partial(_assist, deal, compute, holds_gil, then))
-            yield from deal.results(compute)
+                    self._threads.start(partial(_assist, queue, compute, holds_gil, then))
+            yield from queue.results(compute)
         finally:
-            deal.cancel()
+            queue.cancel()
             if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
                 self._patience -= spent
 
     def _compute(
-        self, stage: Stage, sources: list[list[Any]], reused: list[bool], deal: Deal, run: range
+        self,
+        stage: Stage,
+        sources: list[list[Any]],
+        reused: list[bool],
+        queue: WorkQueue,
+        run: range,
     ) -> None:
         def inputs(partition: int) -> list[Sequence[Any]]:
             edges = zip(inputs_of(stage, sources, partition), reused, strict=True)
@@ -133,13 +138,13 @@ class LocalEngine:
             ]
         else:
             slots = _adopt(result.values)
-        deal.finish(run.start, slots, result.failure)
+        queue.finish(run.start, slots, result.failure)
 
     def _offload(
-        self, stage: Stage, sources: list[list[Any]], reused: list[bool], deal: Deal
+        self, stage: Stage, sources: list[list[Any]], reused: list[bool], queue: WorkQueue
     ) -> None:
         patience = 0 if self._isolate else max(self._patience, _DISPATCH_SECONDS)
-        if deal.wait_until_exhausted(patience):
+        if queue.wait_until_exhausted(patience):
             return
 
         from dryas.engines.local.offload import Offload
@@ -150,21 +155,21 @@ class LocalEngine:
             if self._closed:
                 self._pool.close()
         processes = min(self.workers, stage.partitions)
-        offload = Offload(stage, sources, reused, deal, self._pool, self._emit, processes)
+        offload = Offload(stage, sources, reused, queue, self._pool, self._emit, processes)
         for _ in range(processes - 1):
-            self._crew.start(partial(offload.feed, replaces_caller=False))
+            self._threads.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)
 
 
 def _assist(
-    deal: Deal,
+    queue: WorkQueue,
     compute: Callable[[range], None],
     holds_gil: Callable[[], bool],
     then: Callable[[], None] | None,
 ) -> None:
     """A helper's thread is of use only while the stage releases the GIL."""
-    deal.assist(compute, until=holds_gil)
-    if then is not None and not deal.exhausted:
+    queue.assist(compute, until=holds_gil)
+    if then is not None and not queue.exhausted:
         then()
 
 

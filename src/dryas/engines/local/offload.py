@@ -15,7 +15,7 @@ from dryas.runtime.shipping import met_in_data
 from dryas.runtime.stragglers import WATCH_SECONDS, Pace
 from dryas.runtime.task import TaskResult
 from dryas.runtime.walk import inputs_of
-from dryas.runtime.work_queue import Deal, next_run_length
+from dryas.runtime.work_queue import WorkQueue, next_run_length
 from dryas.system.environment import Surroundings
 
 ATTEMPTS = 3  # of a partition whose process dies
@@ -39,13 +39,13 @@ class Offload:
         stage: Stage,
         sources: list[list[Slot]],
         reused: list[bool],
-        deal: Deal,
+        queue: WorkQueue,
         pool: Pool,
         emit: Listener,
         sharers: int,
     ) -> None:
         self._stage, self._sources, self._reused = stage, sources, reused
-        self._deal, self._pool, self._emit = deal, pool, emit
+        self._queue, self._pool, self._emit = queue, pool, emit
         self._sharers = sharers
         self._function, self._met = Slot(stage.function), met_in_data.count
         self._running: list[_Task] = []
@@ -56,12 +56,12 @@ class Offload:
         with suppress(WorkerLostError, EngineError, OSError):  # its first task will meet that again
             self._pool.give_back(self._pool.borrow())
         if replaces_caller:
-            self._deal.relieve_caller()
+            self._queue.relieve_caller()
         length = 1
         while True:
-            if run := self._deal.take(length):
+            if run := self._queue.take(length):
                 length = self._see_through(run)
-            elif not self._deal.wait_for_work(WATCH_SECONDS):
+            elif not self._queue.wait_for_work(WATCH_SECONDS):
                 return
             elif task := self._straggler():
                 self._emit(TaskRepeated(self._stage.name, task.run, "slow"))
@@ -85,9 +85,9 @@ class Offload:
                     f"{ATTEMPTS} times; the last one {outcome}. Look for a crash in native code, "
                     "or a lack of memory"
                 )
-                self._deal.finish(partition, [], EngineError(message))
+                self._queue.finish(partition, [], EngineError(message))
                 break
-            if self._deal.cancelled or getattr(outcome, "failure", None):
+            if self._queue.cancelled or getattr(outcome, "failure", None):
                 break
         return 1
 
@@ -97,17 +97,17 @@ class Offload:
         try:
             return self._attempt(task)
         except Exception as error:
-            if self._deal.cancelled or not task.decided.acquire(blocking=False):
+            if self._queue.cancelled or not task.decided.acquire(blocking=False):
                 return None
             if isinstance(error, WorkerLostError):
                 return error
-            self._deal.finish(run.start, [], error)
+            self._queue.finish(run.start, [], error)
             return None
         finally:
             self._running.remove(task)
 
     def _straggler(self) -> _Task | None:
-        if self._stage.has_effects or not self._deal.is_mostly_done():
+        if self._stage.has_effects or not self._queue.is_mostly_done():
             return None
         with self._choosing:
             for task in list(self._running):
@@ -118,7 +118,7 @@ class Offload:
         return None
 
     def _attempt(self, task: _Task) -> TaskResult:
-        stage, deal = self._stage, self._deal
+        stage, queue = self._stage, self._queue
         inputs = {partition: inputs_of(stage, self._sources, partition) for partition in task.run}
         process = self._pool.borrow()
         try:
@@ -129,7 +129,7 @@ class Offload:
                 inputs,
                 self._reused,
                 self._surroundings,
-                lambda: deal.cancelled or task.decided.locked(),
+                lambda: queue.cancelled or task.decided.locked(),
             )
         finally:
             self._pool.give_back(process)
@@ -142,7 +142,7 @@ class Offload:
         self._emit(result.event(stage.name, process.name))
         if task.decided.acquire(blocking=False):
             self._pace.add(len(slots), result.ended - result.started)
-            deal.finish(task.run.start, slots, result.failure)
+            queue.finish(task.run.start, slots, result.failure)
         return result
 
     def _latest_function(self) -> Slot:

@@ -20,7 +20,7 @@ class Slot:
     def __init__(self, value: Any = _ABSENT, parcel: Parcel | None = None) -> None:
         self._value = value
         self._parcel: Parcel | None = None
-        self._file: _File | None = None
+        self._file: _ScratchFile | None = None
         self._wrapping = threading.Lock()
         self.spilled = False
         if parcel is not None:
@@ -53,18 +53,18 @@ class Slot:
                 slot._parcel.frames if slot._parcel else pack(slot._value) for slot in unwritten
             )
             parcels = write(frames, scratch.path)
-            file = _File(parcels[0].path)
+            file = _ScratchFile(parcels[0].path)
             for slot, parcel in zip(unwritten, parcels, strict=True):
                 slot._parcel, slot._file = parcel, file
         for slot in slots:
             slot._value, slot.spilled = _ABSENT, True
 
     def _own(self, parcel: Parcel) -> Parcel:
-        self._parcel, self._file = parcel, _File(parcel.path) if parcel.path else None
+        self._parcel, self._file = parcel, _ScratchFile(parcel.path) if parcel.path else None
         return parcel
 
 
-class _File:
+class _ScratchFile:
     """It is removed with the last slot that it serves."""
 
     def __init__(self, path: str) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from dryas.engines.mpi.stage import Dataset, Parts, StageRun
+from dryas.engines.mpi.stage import Holding, Parts, StageRun
 from dryas.engines.mpi.world import join
 from dryas.errors import TaskError, warn
 from dryas.runtime.engine import Capabilities, Settings
@@ -50,20 +50,20 @@ class MpiEngine:
 
     def keep(self, job: Job) -> Handle:
         # Later rounds follow this placement, so it is even, and owes nothing to timing.
-        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), may_deal=False))
+        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), is_kept=True))
 
     def close(self) -> None:
         self._world.settle()
 
-    def _hold(self, stage: Stage, sources: list[Parts], *, may_deal: bool = True) -> Parts:
-        dataset = Dataset(self._world, stage.partitions)
-        run = self._prepare(stage, sources, dataset)
-        on_demand = may_deal and run.needs_only_the_drivers_values
+    def _hold(self, stage: Stage, sources: list[Parts], *, is_kept: bool = False) -> Parts:
+        holding = Holding(self._world, stage.partitions)
+        run = self._prepare(stage, sources, holding)
+        on_demand = not is_kept and run.needs_only_the_drivers_values
         for _ in self._wave(run, range(stage.partitions), on_demand=on_demand):
             pass
-        return dataset
+        return holding
 
-    def _prepare(self, stage: Stage, sources: list[Parts], into: Dataset | None) -> StageRun:
+    def _prepare(self, stage: Stage, sources: list[Parts], into: Holding | None) -> StageRun:
         with self._world.lock:
             return StageRun(self._world, self._settings, stage, sources, into)
 

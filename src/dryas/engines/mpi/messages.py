@@ -1,4 +1,4 @@
-"""What the ranks say to one another. A dataset is one stage's partitions, known by a number."""
+"""What the ranks say to one another. A holding is one stage's partitions, known by a number."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,15 +7,15 @@ from dryas.runtime.program import Program
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult
 
-GIVEN = -1  # in place of a dataset: the values come with the task
+GIVEN = -1  # in place of a holding: the values come with the task
 
 
 class Task(NamedTuple):
     serial: int
     partitions: Sequence[int]
-    # By edge: the dataset, and the producers that each partition reads (None for an exchange).
+    # By edge: the holding, and the producers that each partition reads (None for an exchange).
     edges: list[tuple[int, dict[int, Sequence[int]] | None]]
-    keep_as: int | None  # a dataset; None to send the values back
+    keep_as: int | None  # a holding; None to send the values back
     threads: int | None  # None: as many as the rank has cores
 
 
@@ -33,7 +33,7 @@ class Compute(NamedTuple):
 class Ship(NamedTuple):
     """From the driver: send partitions to other ranks; of an exchange, just their shares."""
 
-    dataset: int
+    holding: int
     partitions_for: dict[int, list[int]]  # by rank
     is_exchange: bool
     forget: list[int]
@@ -44,7 +44,7 @@ class Stop(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    dataset: int
+    holding: int
     values: Packed  # {partition: value}, or the TaskError of packing that
 
 

@@ -11,8 +11,8 @@ from dryas.errors import CaptureError, TaskError
 from dryas.runtime.job import StageFunction
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.work_queue import Deal
-from dryas.system.thread_pool import Crew
+from dryas.runtime.work_queue import WorkQueue
+from dryas.system.thread_pool import ThreadPool
 
 
 def home(partition: int, ranks: int) -> int:
@@ -23,23 +23,23 @@ class Rank:
     def __init__(self, number: int, ranks: int, cores: int, post: Post) -> None:
         self.number, self.ranks, self.cores, self.post = number, ranks, cores, post
         self.deliveries = 0
-        self._values: dict[int, dict[int, Any]] = {}  # by dataset, then by partition
+        self._values: dict[int, dict[int, Any]] = {}  # by holding, then by partition
         self._unopened: dict[int, list[Packed]] = {}
         self._opening = threading.Lock()
-        self._crew = Crew()
+        self._threads = ThreadPool()
 
     def accept(self, delivery: Delivery) -> None:
         """It is opened inside the task that reads it, where a failure can be reported."""
-        self._unopened.setdefault(delivery.dataset, []).append(delivery.values)
+        self._unopened.setdefault(delivery.holding, []).append(delivery.values)
         self.deliveries += 1
 
-    def forget(self, dataset: int) -> None:
-        self._values.pop(dataset, None)
-        self._unopened.pop(dataset, None)
+    def forget(self, holding: int) -> None:
+        self._values.pop(holding, None)
+        self._unopened.pop(holding, None)
 
     def ship(self, order: Ship) -> None:
         for rank, partitions in order.partitions_for.items():
-            values = {partition: self._values[order.dataset][partition] for partition in partitions}
+            values = {partition: self._values[order.holding][partition] for partition in partitions}
             if order.is_exchange:
                 for producer, shares in values.items():
                     theirs = [consumer for consumer in shares if home(consumer, self.ranks) == rank]
@@ -48,7 +48,7 @@ class Rank:
                 packed = Packed.of(values)
             except CaptureError as error:
                 packed = Packed.of(TaskError(error))
-            self.post.send(rank, Delivery(order.dataset, packed))
+            self.post.send(rank, Delivery(order.holding, packed))
         self.post.flush()
 
     def compute(
@@ -62,8 +62,8 @@ class Rank:
 
         def inputs(partition: int) -> list[Sequence[Any]]:
             delivered: list[Sequence[Any]] = []
-            for edge, (dataset, reads) in enumerate(task.edges):
-                table = given()[edge] if dataset == GIVEN else self._open(dataset)
+            for edge, (holding, reads) in enumerate(task.edges):
+                table = given()[edge] if holding == GIVEN else self._open(holding)
                 if reads is None:
                     producers = (table[producer] for producer in sorted(table))
                     delivered.append([each[partition] for each in producers if partition in each])
@@ -85,21 +85,21 @@ class Rank:
         return result._replace(values=[None] * len(result.values))
 
     def _on_threads(self, run: Callable[..., TaskResult], task: Task, threads: int) -> TaskResult:
-        deal = Deal(len(task.partitions), threads, lazy=False)
+        queue = WorkQueue(len(task.partitions), threads, lazy=False)
 
         def compute(positions: range) -> None:
-            deal.finish(positions.start, [run([task.partitions[positions.start]])])
+            queue.finish(positions.start, [run([task.partitions[positions.start]])])
 
         results = []
         try:
             for _ in range(threads - 1):
-                self._crew.start(partial(deal.assist, compute))
-            for result in deal.results(compute):
+                self._threads.start(partial(queue.assist, compute))
+            for result in queue.results(compute):
                 results.append(result)
                 if result.failure is not None:
                     break
         finally:
-            deal.cancel()
+            queue.cancel()
         return TaskResult(
             [value for result in results for value in result.values],
             results[-1].failure,
@@ -114,10 +114,10 @@ class Rank:
             [message for result in results for message in result.warnings],
         )
 
-    def _open(self, dataset: int) -> dict[int, Any]:
+    def _open(self, holding: int) -> dict[int, Any]:
         with self._opening:
-            values = self._values.setdefault(dataset, {})
-            unopened = self._unopened.get(dataset)
+            values = self._values.setdefault(holding, {})
+            unopened = self._unopened.get(holding)
             while unopened:
                 if isinstance(arrived := unopened[-1].open(), TaskError):
                     raise arrived

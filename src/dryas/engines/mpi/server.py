@@ -52,8 +52,8 @@ class _Server:
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
         while not isinstance(order := self._next_order(), Stop):
-            for dataset in order.forget:
-                self._rank.forget(dataset)
+            for holding in order.forget:
+                self._rank.forget(holding)
             if isinstance(order, Ship):
                 self._rank.ship(order)
             else:

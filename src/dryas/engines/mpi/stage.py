@@ -1,4 +1,4 @@
-"""Runs one stage on the ranks: where its data lies, or else dealt out on demand."""
+"""Runs one stage on the ranks: where its data lies, or else handed out on demand."""
 
 import sys
 import threading
@@ -16,12 +16,12 @@ from dryas.runtime.engine import Settings
 from dryas.runtime.job import Exchange, Narrow, Stage
 from dryas.runtime.shipping import Packed, PackedFunction
 from dryas.runtime.task import TaskResult
-from dryas.runtime.work_queue import Deal, next_run_length
+from dryas.runtime.work_queue import WorkQueue, next_run_length
 
 _POLL_SECONDS = 0.001
 
 
-class Dataset:
+class Holding:
     """Where a stage's partitions are. The ranks drop them when this is garbage."""
 
     def __init__(self, world: World, partitions: int) -> None:
@@ -31,11 +31,11 @@ class Dataset:
         weakref.finalize(self, world.forget, self.number).atexit = False
 
 
-Parts: TypeAlias = Dataset | Sequence[Any]  # a sequence is the driver's own values
+Parts: TypeAlias = Holding | Sequence[Any]  # a sequence is the driver's own values
 
 
 class StageRun:
-    """With `into`, the values stay on their ranks as that dataset. Hold the world's lock."""
+    """With `into`, the values stay on their ranks as that holding. Hold the world's lock."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class StageRun:
         settings: Settings,
         stage: Stage,
         sources: list[Parts],
-        into: Dataset | None,
+        into: Holding | None,
     ) -> None:
         self._world, self._stage, self._sources, self._into = world, stage, sources, into
         self._emit = settings.emit
@@ -51,12 +51,12 @@ class StageRun:
         self._function = PackedFunction(stage.function)
         self._serial = -1
         for edge, parts in zip(stage.edges, sources, strict=True):
-            if isinstance(edge, Exchange) and isinstance(parts, Dataset):
+            if isinstance(edge, Exchange) and isinstance(parts, Holding):
                 self._exchange(parts)
 
     @property
     def needs_only_the_drivers_values(self) -> bool:
-        return not isinstance(self._sources[0], Dataset)
+        return not isinstance(self._sources[0], Holding)
 
     def in_place(self, partitions: range) -> Iterator[Any]:
         """One task for each rank, of the partitions that it holds or is home to."""
@@ -65,7 +65,7 @@ class StageRun:
         shares: dict[int, list[int]] = {}
         for p in partitions:
             rank = (
-                parts.owners[p] if aligned and isinstance(parts, Dataset) else home(p, world.size)
+                parts.owners[p] if aligned and isinstance(parts, Holding) else home(p, world.size)
             )
             shares.setdefault(rank, []).append(p)
         self._serial = next(world.serials)
@@ -102,7 +102,7 @@ class StageRun:
 
     def on_demand(self, partitions: range) -> Iterator[Any]:
         """The driver computes too, while a thread of its own keeps the other ranks supplied."""
-        deal = Deal(len(partitions), self._world.size, lazy=False)
+        queue = WorkQueue(len(partitions), self._world.size, lazy=False)
         self._serial = next(self._world.serials)
         self._bring_inputs(dict.fromkeys(range(min(len(partitions), self._world.size)), partitions))
 
@@ -110,50 +110,50 @@ class StageRun:
             own = partitions[run.start : run.stop]
             result = self._compute(own, iter)
             self._finished(0, own, result)
-            deal.finish(run.start, result.values, result.failure)
+            queue.finish(run.start, result.values, result.failure)
 
-        dealer = threading.Thread(target=self._deal, args=(deal, partitions), daemon=True)
+        dispatcher = threading.Thread(target=self._dispatch, args=(queue, partitions), daemon=True)
         interval = sys.getswitchinterval()
-        sys.setswitchinterval(min(interval, 2e-4))  # the dealer needs the GIL for a moment only
+        sys.setswitchinterval(min(interval, 2e-4))  # the dispatcher needs the GIL for a moment only
         try:
-            dealer.start()
-            yield from deal.results(compute, self._threads or self._world.own.cores)
+            dispatcher.start()
+            yield from queue.results(compute, self._threads or self._world.own.cores)
         finally:
-            deal.cancel()
-            dealer.join()
+            queue.cancel()
+            dispatcher.join()
             sys.setswitchinterval(interval)
 
-    def _deal(self, deal: Deal, partitions: range) -> None:
+    def _dispatch(self, queue: WorkQueue, partitions: range) -> None:
         fewest = self._threads or self._world.own.cores
         idle = dict.fromkeys(range(1, min(len(partitions), self._world.size)), fewest)
         running: dict[int, range] = {}
-        while not deal.cancelled and (running or (idle and not deal.exhausted)):
-            while idle and (run := deal.take(next(reversed(idle.values())))):
+        while not queue.cancelled and (running or (idle and not queue.exhausted)):
+            while idle and (run := queue.take(next(reversed(idle.values())))):
                 rank, _ = idle.popitem()
                 try:
                     self._assign(rank, partitions[run.start : run.stop])
                     running[rank] = run
                 except Exception as error:
-                    deal.finish(run.start, [], error)
+                    queue.finish(run.start, [], error)
             if (letter := self._reply(wait=False)) is None:
                 time.sleep(_POLL_SECONDS)
                 continue
             rank, result = letter
             run = running.pop(rank)
             self._finished(rank, partitions[run.start : run.stop], result)
-            deal.finish(run.start, result.values, result.failure)
+            queue.finish(run.start, result.values, result.failure)
             idle[rank] = max(fewest, next_run_length(result))
 
     def _task(self, partitions: Sequence[int]) -> Task:
         edges: list[Any] = []
         for edge, parts in zip(self._stage.edges, self._sources, strict=True):
-            producers = range(len(parts.owners if isinstance(parts, Dataset) else parts))
+            producers = range(len(parts.owners if isinstance(parts, Holding) else parts))
             reads = (
                 None
                 if isinstance(edge, Exchange)
                 else {p: edge.pick(producers, p) for p in partitions}
             )
-            edges.append((parts.number if isinstance(parts, Dataset) else GIVEN, reads))
+            edges.append((parts.number if isinstance(parts, Holding) else GIVEN, reads))
         keep_as = None if self._into is None else self._into.number
         return Task(self._serial, partitions, edges, keep_as, self._threads)
 
@@ -161,7 +161,7 @@ class StageRun:
         task = self._task(partitions)
         given = [
             {p: parts[p] for producers in reads.values() for p in producers}
-            if reads and not isinstance(parts, Dataset)
+            if reads and not isinstance(parts, Holding)
             else None
             for parts, (_, reads) in zip(self._sources, task.edges, strict=True)
         ]
@@ -184,7 +184,7 @@ class StageRun:
             for partition in partitions:
                 self._into.owners[partition] = rank
 
-    def _exchange(self, producers: Dataset) -> None:
+    def _exchange(self, producers: Holding) -> None:
         held: dict[int, list[int]] = {}
         for partition, rank in enumerate(producers.owners):
             held.setdefault(rank, []).append(partition)
@@ -195,7 +195,7 @@ class StageRun:
     def _bring_inputs(self, shares: dict[int, Any]) -> None:
         """Copy to each rank what it will read and does not hold. Copies last, for later rounds."""
         for edge, parts in zip(self._stage.edges, self._sources, strict=True):
-            if isinstance(edge, Exchange) or not isinstance(parts, Dataset):
+            if isinstance(edge, Exchange) or not isinstance(parts, Holding):
                 continue
             producers = range(len(parts.owners))
             missing = {

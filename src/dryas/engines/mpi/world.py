@@ -30,7 +30,7 @@ class World:
         self.size = own.ranks
         self.cores = cores  # of all the ranks together
         self.lock = threading.RLock()  # one stage at a time has the ranks
-        self.serials = itertools.count()  # of datasets and of tasks
+        self.serials = itertools.count()  # of holdings and of tasks
         self._unanswered = 0
         self._deliveries = [0] * self.size  # that each rank has been promised
         self._programs: list[Program | None] = [None] * self.size
@@ -51,12 +51,12 @@ class World:
         self.own.post.send(rank, order)
         self._unanswered += 1
 
-    def move(self, dataset: int, moves: dict[int, dict[int, list[int]]], is_exchange: bool) -> None:
+    def move(self, holding: int, moves: dict[int, dict[int, list[int]]], is_exchange: bool) -> None:
         """Have partitions sent from rank to rank; `moves` is by sender, then by receiver."""
         for sender in sorted(moves, reverse=True):  # the driver's own share last
             for receiver in moves[sender]:
                 self._deliveries[receiver] += 1
-            order = Ship(dataset, moves[sender], is_exchange, self._to_forget(sender))
+            order = Ship(holding, moves[sender], is_exchange, self._to_forget(sender))
             if sender:
                 self.own.post.send(sender, order)
             else:
@@ -76,11 +76,11 @@ class World:
         self._unanswered -= 1
         return letter
 
-    def forget(self, dataset: int) -> None:
+    def forget(self, holding: int) -> None:
         """A finalizer calls this at any moment, so the ranks hear of it with their next order."""
-        self.own.forget(dataset)
+        self.own.forget(holding)
         for pending in self._forgotten[1:]:
-            pending.append(dataset)
+            pending.append(holding)
 
     def settle(self) -> None:
         """End unwanted tasks, and free what has been forgotten, without waiting for either."""
