@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.arrow import Arrow, opened, pa
-from dryas.columns.batches import Batch, Zipped, column_of, is_arrow
+from dryas.columns.batches import SizedBatch, Zipped, column_of, is_arrow
 from dryas.columns.kinds import Numbers, NumPyRows
 from dryas.columns.records import Records, Shape
 from dryas.columns.row import Row
@@ -13,7 +13,7 @@ from dryas.columns.row import Row
 _PLAIN = {"row": Row, "tuple": tuple, "list": list, "dict": dict}
 
 
-def portable(batch: Batch) -> tuple[Any, ...]:
+def portable(batch: SizedBatch) -> tuple[Any, ...]:
     match batch:
         case np.ndarray():
             return "ndarray", batch
@@ -34,7 +34,7 @@ def portable(batch: Batch) -> tuple[Any, ...]:
     return "values", list(batch)
 
 
-def restored(kind: str, *content: Any) -> Batch:
+def restored(kind: str, *content: Any) -> Any:
     match kind:
         case "numbers" | "rows":
             return (Numbers if kind == "numbers" else NumPyRows)(*content)

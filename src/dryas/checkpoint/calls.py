@@ -77,16 +77,15 @@ def operator_of(node: Node) -> Any:
 def call_of(operator: Any) -> Call:
     match operator:
         case narrow.Map():
-            threads = operator._spread.args[0] if type(operator) is narrow.ThreadedMap else 1  # type: ignore[attr-defined]
+            threads = operator.threads if isinstance(operator, narrow.ThreadedMap) else 1
             return _call("map", f=operator.functions[0].call, threads=threads)
         case narrow.Filter():
             return _call("filter", keep=operator.functions[0].call)
         case narrow.FlatMap():
             return _call("flat_map", f=operator.functions[0].call)
         case TryMap():
-            boxed: Any = operator.function
-            options = {"retries": operator.retries, "timeout": boxed._timeout}
-            return _call("try_map", f=boxed._function, **options)
+            options = {"retries": operator.retries, "timeout": operator.timeout}
+            return _call("try_map", f=operator.function, **options)
         case narrow.MapPartitions() if operator.label.startswith("map_whole("):
             return _call("map_whole", f=operator.function)
         case narrow.MapPartitions():
@@ -97,7 +96,7 @@ def call_of(operator: Any) -> Call:
             releases_gil = operator.gil is Gil.RELEASED
             return _call("map_batches", f=operator.function, releases_gil=releases_gil)
         case Pipe():
-            return _call("pipe", argv=operator._argv, exit_codes=operator._exit_codes)
+            return _call("pipe", argv=operator.argv, exit_codes=operator.exit_codes)
         case sequences.Limit(count, None):
             return _call("limit", n=count)
         case sequences.Limit(_, test) if test:

@@ -11,8 +11,8 @@ from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.inputs import SavedAs
 from dryas.columns.batches import Batch, Block
 from dryas.errors import InputError, StoreError, warn
-from dryas.operators.sinks import Store
-from dryas.operators.step import Context, Gil
+from dryas.operators.sinks import Materialize
+from dryas.operators.step import Context, Gil, Step
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import Compound, InPlaceOf, Node, Source
 from dryas.plan.placements import as_json, placed
@@ -49,7 +49,7 @@ class Checkpointed:
     work: Work | None = None
     keeps_records = only_saves = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         if not planner.explains:
             self._note_layout(chain)
         saved = chain.then(_LoadOrSave(self.checkpoint, self.work))
@@ -57,7 +57,7 @@ class Checkpointed:
             return saved
         return saved._replace(example=chain.example, placement=chain.placement)
 
-    def _note_layout(self, chain: Chain) -> None:
+    def _note_layout(self, chain: Chain[Batch]) -> None:
         folder = self.checkpoint.folder
         if _layout(self.checkpoint) is None:
             partitioning = None if self.work else as_json(chain.placement)
@@ -74,7 +74,7 @@ class _Confirmed:
     confirm: Callable[[], None]
     keeps_records = only_saves = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         if not planner.explains:
             self.confirm()
         return chain
@@ -153,12 +153,12 @@ def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:
 
 
 @dataclass(frozen=True)
-class _LoadOrSave:
+class _LoadOrSave(Step[Batch, Batch]):
     checkpoint: Checkpoint
     work: Work | None
 
     @property
-    def label(self) -> str:
+    def label(self) -> str:  # type: ignore[override]
         own = f"checkpoint in {self.checkpoint.folder}"
         return f"{self.work.label} → {own}" if self.work else own
 
@@ -174,7 +174,7 @@ class _LoadOrSave:
             pass
         except OSError:
             warn(f"a damaged partition in {folder} was computed again")
-        part = self.work.part(batches, context) if self.work else Part(Store().drain(batches))
+        part = self.work.part(batches, context) if self.work else Part(Materialize().drain(batches))
         counts = [] if part.counts is None else [(_COUNTS, part.counts)]
         try:
             folder.read(_LAYOUT)  # or else this worker has a folder of its own there

@@ -29,7 +29,7 @@ _ANY_RESULTS = "filter", "flat_map"
 
 class Sweep(NamedTuple):
     head: Node
-    steps: tuple[Step, ...]
+    steps: tuple[Step[Batch, Batch], ...]
 
 
 class _Saved(NamedTuple):
@@ -42,7 +42,7 @@ class _Saved(NamedTuple):
 
 
 def sweep_of(node: Node) -> Sweep | None:
-    steps: list[Step] = []
+    steps: list[Step[Batch, Batch]] = []
     while isinstance(node, Transform) and call_of(node.step).name in ONE_RESULT + _ANY_RESULTS:
         steps.insert(0, node.step)
         node = node.parent
@@ -112,7 +112,7 @@ def pointwise(sweep: Sweep, first: Checkpoint, own: Checkpoint) -> "Pointwise | 
 class Pointwise:
     """Runs the operators on the points that are not saved, and counts each point's results."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[Step[Batch, Batch], ...]
     is_single: tuple[bool, ...]  # for each step, whether it gives one result for a record
     others: Sequence[Checkpoint] = ()
     saved: Sequence[Sequence[_Saved | None]] = ()  # by partition and point
@@ -176,7 +176,7 @@ def _missing(points: Iterator[Any], found: list[list[Any] | None]) -> Iterator[A
 
 
 def _tallied(
-    step: Step, values: Iterator[Any], context: Context, tally: list[int]
+    step: Step[Batch, Batch], values: Iterator[Any], context: Context, tally: list[int]
 ) -> Iterator[Any]:
     for value in values:
         tally.append(0)

@@ -1,20 +1,22 @@
 """The forms that records take inside a task.
 
-A batch is an ndarray (a record is a row), an Arrow batch or array, or any other iterable of Python
-objects, such as a `Column`.
-
-An iterator can be read only once, so what leaves a stage is a block: a list of the others.
+An iterator can be read only once, so what leaves a stage is a block: a list of the other forms.
 """
 
+from __future__ import annotations
+
+import builtins
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.columns.arrow import opened
+from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
 from dryas.columns.from_python import FEWEST_ROWS, Lines, lift
 from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
@@ -23,8 +25,8 @@ from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
 from dryas.system.sizeof import weigh
 
-Batch: TypeAlias = Any
-Block: TypeAlias = list[Batch]
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
 _CHUNK_RECORDS = 1 << 14
@@ -32,12 +34,21 @@ _CHUNK_BYTES = 8 << 20
 _SCALARS = {bool, int, float, str}
 
 
+class ArrowBatch(Protocol):
+    """A `pyarrow.RecordBatch` or `Array`, which have no stubs. `records_in` iterates over one."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, span: builtins.slice, /) -> Self: ...
+    def slice(self, offset: int, length: int) -> Any: ...
+    def to_numpy(self, *, zero_copy_only: bool) -> NDArray[Any]: ...
+
+
 @dataclass(frozen=True)
 class Zipped:
     """Pairs of the records of two batches of one length."""
 
-    left: Batch
-    right: Batch
+    left: SizedBatch
+    right: SizedBatch
 
     def __len__(self) -> int:
         return len(self.left)
@@ -45,17 +56,29 @@ class Zipped:
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return zip(records_in(self.left), records_in(self.right), strict=True)
 
-    def __getitem__(self, span: slice) -> "Zipped":
+    def __getitem__(self, span: slice) -> Zipped:
         return Zipped(self.left[span], self.right[span])
 
 
-def is_arrow(batch: Batch) -> bool:
+# In an ndarray, a record is a row.
+SizedBatch: TypeAlias = Column | NDArray[Any] | ArrowBatch | Zipped | Lines | Sequence[Any]
+Batch: TypeAlias = SizedBatch | Iterator[Any]
+Block: TypeAlias = list[SizedBatch]
+Keyed = NewType("Keyed", Records)  # of (key, record), for joins and sorts
+
+
+def is_arrow(batch: object) -> TypeIs[ArrowBatch]:
     arrow = sys.modules.get("pyarrow")  # if it is not loaded, nothing came from it
     return arrow is not None and isinstance(batch, arrow.RecordBatch | arrow.Array)
 
 
-def is_columnar(batch: Batch) -> bool:
+def is_columnar(batch: object) -> TypeIs[NDArray[Any] | ArrowBatch]:
     return isinstance(batch, np.ndarray) or is_arrow(batch)
+
+
+def nbytes_of(batch: object) -> int:
+    """Python's own containers count as nothing, since it would take long to weigh them."""
+    return getattr(batch, "nbytes", 0)
 
 
 def records_in(batch: Batch) -> Iterable[Any]:
@@ -105,8 +128,8 @@ def _read_ahead(values: Iterator[Any]) -> Iterator[Batch]:
             yield column_of(chunk) if len(chunk) >= FEWEST_ROWS else chunk
 
 
-def column_of(batch: Batch) -> Column:
-    """Of any batch but an iterator, however short."""
+def column_of(batch: SizedBatch) -> Column:
+    """However short the batch is."""
     if isinstance(batch, Column):
         return batch
     if isinstance(batch, Zipped):
@@ -117,17 +140,24 @@ def column_of(batch: Batch) -> Column:
         return NumPyRows(batch)
     if len(batch) < FEWEST_ROWS or isinstance(batch, np.ndarray):
         return Objects(list(batch))
-    column = batch.lifted() if isinstance(batch, Lines) else lift(batch)
+    if isinstance(batch, Lines):
+        return batch.lifted()
+    column = lift(batch)
     return Objects(batch) if has_nan(column) else column  # a container knows a NaN by its identity
 
 
-def sized(batches: Iterable[Batch]) -> Iterator[Batch]:
+def concatenate_keyed(pieces: Sequence[Keyed]) -> Keyed:
+    whole = concatenate(pieces)
+    return cast(Keyed, whole if len(whole) else Records.of_tuples(Objects([]), Objects([])))
+
+
+def sized(batches: Iterable[Batch]) -> Iterator[SizedBatch]:
     """The same records, in batches that have a length, and are not empty."""
     for batch in batches:
         yield from chunks_of(batch, 1) if isinstance(batch, Iterator) else filter(len, [batch])
 
 
-def read_only(batch: Batch) -> Batch:
+def read_only(batch: SizedBatch) -> SizedBatch:
     """Arrays are shared between tasks, so no function may write to one."""
     if isinstance(batch, np.ndarray) and batch.flags.writeable:
         batch = batch.view()
@@ -135,16 +165,19 @@ def read_only(batch: Batch) -> Batch:
     return batch
 
 
-def to_columnar(values: list[Any]) -> Batch:
+def to_columnar(values: list[Any]) -> NDArray[Any] | ArrowBatch:
     """Rows and dicts as an Arrow batch, text as an Arrow array, and numbers as an ndarray."""
     first = values[0]
     if isinstance(first, Row | dict | str | bytes):
         import pyarrow as pa
 
+        arrow: ArrowBatch
         if isinstance(first, Row):
-            return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
-        array = pa.array(values)
-        return pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
+            arrow = pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+        else:
+            array = pa.array(values)
+            arrow = pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
+        return arrow
     array = np.array(values)
     if array.dtype.kind in "OUS":  # NumPy would turn (1, "a") into two strings
         raise TypeError(
@@ -153,7 +186,7 @@ def to_columnar(values: list[Any]) -> Batch:
     return array
 
 
-def to_array(batch: Batch) -> np.ndarray[Any, Any]:
+def to_array(batch: SizedBatch) -> NDArray[Any]:
     """A batch as an ndarray with a row for each record."""
     if isinstance(batch, Numbers | NumPyRows):
         return batch.array
@@ -167,7 +200,7 @@ def to_array(batch: Batch) -> np.ndarray[Any, Any]:
     return np.asarray(batch.to_numpy(zero_copy_only=False))
 
 
-def _from_arrow(batch: Batch) -> Iterator[Iterable[Any]]:
+def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
     for start in range(0, len(batch), ROWS_AT_A_TIME):
         part = batch.slice(start, ROWS_AT_A_TIME)
         if hasattr(part, "columns"):

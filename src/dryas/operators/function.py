@@ -6,9 +6,9 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
-from dryas.columns.batches import Batch, as_columns, chunks_of, records, records_in
+from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records, records_in
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects, is_unknown
 from dryas.columns.records import Records
@@ -17,7 +17,7 @@ from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import evaluate
 from dryas.lambdas.translate import compiler_is_on, obstacle, translate
 from dryas.lambdas.tree import NotCompiledError, Tree
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
 
@@ -128,23 +128,7 @@ class RecordFunction:
         return {**{k: v for k, v in vars(self).items() if k != "tree"}, "example": Objects([])}
 
 
-class CallsFunctions:
-    """A step or a sink whose functions each take its input records."""
-
-    functions: tuple[RecordFunction, ...] = ()
-
-    @property
-    def gil(self) -> Gil:
-        gils = {function.gil for function in self.functions}
-        return Gil.HELD if Gil.HELD in gils else Gil.COMPILED if gils else Gil.UNAFFECTED
-
-    def planned(self, example: Column) -> Self:
-        planned = copy.copy(self)
-        planned.functions = tuple(function.planned(example) for function in self.functions)
-        return planned
-
-
-class WithKeys(CallsFunctions):
+class WithKeys(Step[Batch, Keyed]):
     """A step that gives (key, record), always in columns, for joins and sorts to work on."""
 
     any_split = True
@@ -155,6 +139,6 @@ class WithKeys(CallsFunctions):
     def example_after(self, example: Column) -> Column:
         return Records.of_tuples(self.functions[0].example, example)
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Keyed]:
         for values, keys in self.functions[0].columns(batches):
-            yield Records.of_tuples(keys, values)
+            yield Keyed(Records.of_tuples(keys, values))

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from dryas.columns.batches import Batch
-from dryas.columns.concat import concatenate, interleave
+from dryas.columns.batches import Batch, Keyed, concatenate_keyed
+from dryas.columns.concat import interleave
 from dryas.columns.distinct import distinct
 from dryas.columns.key_index import Finder
-from dryas.columns.kinds import Column, Lists, Objects, Repeated, Rows, offsets_of
+from dryas.columns.kinds import Column, Lists, Repeated, Rows, offsets_of
 from dryas.columns.records import Records, subset
 from dryas.columns.sort_order import stable_argsort
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Sink, Step
 
 _MOST_PAIRS = 1 << 18  # in a batch
 
@@ -22,10 +22,9 @@ _MOST_PAIRS = 1 << 18  # in a batch
 class Index:
     """The records of one side, by the number of their key."""
 
-    def __init__(self, batches: Iterable[Any]) -> None:
-        keyed: Any = concatenate(list(batches))
-        self.records: Column
-        keys, self.records = keyed.fields if len(keyed) else (Objects([]), Objects([]))
+    def __init__(self, batches: Iterable[Keyed]) -> None:
+        keyed = concatenate_keyed(list(batches))
+        keys, self.records = keyed.fields
         codes, firsts = distinct(keys)
         self.is_unique = len(firsts) == len(keys)
         self.numbers_of = Finder(keys if self.is_unique else keys.take(firsts)).positions_of
@@ -39,12 +38,10 @@ class Index:
         return offsets_of(self.counts)[:-1]
 
 
-class BuildIndex:
+class BuildIndex(Sink[Keyed, Index]):
     label = "index"
-    gil = Gil.UNAFFECTED
-    any_split = False
 
-    def drain(self, batches: Iterator[Any]) -> Index:
+    def drain(self, batches: Iterator[Keyed]) -> Index:
         return Index(batches)
 
 
@@ -114,16 +111,18 @@ def _or_none(records: Column, rows: Rows) -> Column:
 
 
 @dataclass(frozen=True)
-class BroadcastJoin:
+class BroadcastJoin(Step[Keyed, Batch]):
     """Its further edge brings the `Index` of the whole of the small side."""
 
     label: str
     pairing: Pairing
     example: Column
-    gil = Gil.UNAFFECTED
     any_split = True
 
-    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Batch]:
+    def example_after(self, example: Column) -> Column:
+        return self.example
+
+    def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
         (index,), pairing = context.whole_sides, self.pairing
         for keyed in batches:
             numbers = index.numbers_of(keyed.field(0))
@@ -133,7 +132,7 @@ class BroadcastJoin:
 
 
 @dataclass(frozen=True)
-class PartitionedJoin:
+class PartitionedJoin(Step[Keyed, Batch]):
     """It indexes its own records, and streams those of its further edge.
 
     With a frequent key there may be too many to index at once. They then go a block at a time.
@@ -143,14 +142,16 @@ class PartitionedJoin:
     pairing: Pairing
     example: Column
     block_rows: int
-    gil = Gil.UNAFFECTED
 
-    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Batch]:
+    def example_after(self, example: Column) -> Column:
+        return self.example
+
+    def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
         pairing = self.pairing
         unmatched: dict[int, Any] = {}  # by streamed batch: its rows with no match so far
         for index, is_last in _indexed_blocks(batches, self.block_rows):
             used = np.zeros(len(index.counts), bool)
-            for position, keyed in enumerate(context.other_batches()):
+            for position, keyed in enumerate(cast(Iterator[Keyed], context.other_batches())):
                 values, numbers = keyed.field(1), index.numbers_of(keyed.field(0))
                 used[numbers if pairing.keeps_indexed else []] = True
                 keep_all = pairing.keeps_streamed and is_last
@@ -165,20 +166,20 @@ class PartitionedJoin:
                 yield pairing.pairs(Repeated(None, len(rows)), index.records.take(rows))
 
 
-def _indexed_blocks(batches: Iterator[Any], most: int) -> Iterator[tuple[Index, bool]]:
+def _indexed_blocks(batches: Iterator[Keyed], most: int) -> Iterator[tuple[Index, bool]]:
     """Each with whether it is the last. Only the count of records decides where one ends."""
-    pending: list[Column] = []
+    pending: list[Keyed] = []
     room = most
     for keyed in batches:
         while len(keyed) > room:
-            yield Index([*pending, keyed[:room]]), False
-            keyed, pending, room = keyed[room:], [], most
+            yield Index([*pending, Keyed(keyed.take(np.arange(room)))]), False
+            keyed, pending, room = Keyed(keyed.take(np.arange(room, len(keyed)))), [], most
         pending.append(keyed)
         room -= len(keyed)
     yield Index(_emptying(pending)), True
 
 
-def _emptying(pending: list[Column]) -> Iterator[Column]:
+def _emptying(pending: list[Keyed]) -> Iterator[Keyed]:
     """So that the pieces are freed once they have been joined."""
     yield from pending
     pending.clear()

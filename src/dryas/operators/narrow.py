@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from dryas.columns.batches import (
     Batch,
+    SizedBatch,
     Zipped,
     chunks_of,
     is_columnar,
     read_only,
     records,
+    sized,
     to_columnar,
 )
 from dryas.columns.concat import concatenate
@@ -23,13 +26,13 @@ from dryas.errors import TaskError
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import flatten
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.one_pass import OnePass
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.mutations import Watch
 
 
-class RecordStep(CallsFunctions):
+class RecordStep(Step[Batch, Batch]):
     """Calls a function on each record, and blames the record if it raises."""
 
     any_split = True
@@ -66,11 +69,13 @@ class Map(RecordStep):
 class ThreadedMap(Map):
     """`spread(function, chunks)` gives the results for all the chunks' records, in order."""
 
-    def __init__(
-        self, function: Callable[[Any], Any], spread: Callable[..., Iterator[Any]]
-    ) -> None:
+    def __init__(self, function: Callable[[Any], Any], spread: partial[Iterator[Any]]) -> None:
         super().__init__("map", function)
         self._spread = spread
+
+    @property
+    def threads(self) -> int:
+        return int(self._spread.args[0])
 
     def each(self, values: Iterable[Any]) -> Iterator[Any]:
         return self._spread(self._call, chunks_of(iter(values), 256))
@@ -113,8 +118,10 @@ class FlatMap(RecordStep):
                 raise TaskError(error, self.label, record) from None
 
 
-class _BulkStep:
+class _BulkStep(Step[Batch, Batch]):
     """Calls a function on many records at once, with the side queries as further arguments."""
+
+    gil = Gil.HELD
 
     def __init__(self, name: str, function: Callable[..., Any], *, releases_gil: bool) -> None:
         self.function = capture(function)
@@ -124,7 +131,16 @@ class _BulkStep:
 
 
 class MapPartitions(_BulkStep):
-    has_effects = False
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        *,
+        releases_gil: bool,
+        has_effects: bool = False,
+    ) -> None:
+        super().__init__(name, function, releases_gil=releases_gil)
+        self.has_effects = has_effects
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches), context)]
@@ -151,11 +167,10 @@ class MapBatches(_BulkStep):
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         for columnar, run in groupby(batches, _has_borders):
             # Python records become one batch, so that no border depends on how they came here.
-            for batch in run if columnar else [_together(run)]:
-                if len(batch):
-                    yield from self._call(batch, context)
+            for batch in sized(run if columnar else [_together(run)]):
+                yield from self._call(batch, context)
 
-    def _call(self, batch: Batch, context: Context) -> list[Batch]:
+    def _call(self, batch: SizedBatch, context: Context) -> list[Batch]:
         try:
             return _as_batches(self.function(_as_argument(batch), *context.whole_sides))
         except Exception as error:
@@ -168,13 +183,13 @@ def _has_borders(batch: Batch) -> bool:
     return is_columnar(batch)
 
 
-def _as_argument(batch: Batch) -> Any:
+def _as_argument(batch: SizedBatch) -> Any:
     if isinstance(batch, Zipped):
         return _as_argument(batch.left), _as_argument(batch.right)
     return read_only(batch if is_columnar(batch) else to_columnar(list(batch)))
 
 
-def _together(batches: Iterator[Batch]) -> Batch:
+def _together(batches: Iterator[Batch]) -> SizedBatch:
     stored: list[Any] = [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
     if stored and all(isinstance(batch, Zipped) for batch in stored):
         lefts, rights = [each.left for each in stored], [each.right for each in stored]

@@ -12,28 +12,28 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from typing import Any, Final
 
 from dryas.columns.batches import Batch, records
 from dryas.errors import InputError, TaskError
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Gil, Step
 from dryas.system.children import Child, last_words
 
 _CHUNK = 1 << 16  # bytes
 _GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg")  # status 1 only says that no line matched
 
 
-class Pipe:
+class Pipe(Step[Batch, Batch]):
     gil = Gil.HELD
     has_effects = True
 
     def __init__(self, argv: Sequence[str], exit_codes: Collection[int] | None) -> None:
         if isinstance(argv, str) or not argv:
             raise InputError(f"pipe takes a list such as ['sort', '-n'], not {argv!r}")
-        self._argv = [os.fspath(word) for word in argv]
-        usual = (0, 1) if os.path.basename(self._argv[0]) in _GREPS else (0,)
-        self._exit_codes = usual if exit_codes is None else tuple(exit_codes)
-        self.label = f"pipe({shlex.join(self._argv)})"
+        self.argv: Final = [os.fspath(word) for word in argv]
+        usual = (0, 1) if os.path.basename(self.argv[0]) in _GREPS else (0,)
+        self.exit_codes: Final = usual if exit_codes is None else tuple(exit_codes)
+        self.label = f"pipe({shlex.join(self.argv)})"
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         chunks = _chunks(records(batches))
@@ -44,13 +44,13 @@ class Pipe:
             raise TaskError(error, self.label) from None
 
     def _run(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        if shutil.which(self._argv[0]) is None:
-            raise InputError(f"there is no program {self._argv[0]!r} on {os.uname().nodename}")
+        if shutil.which(self.argv[0]) is None:
+            raise InputError(f"there is no program {self.argv[0]!r} on {os.uname().nodename}")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        with tempfile.TemporaryFile() as log, Child(self._argv, (), stderr=log, **pipes) as child:
+        with tempfile.TemporaryFile() as log, Child(self.argv, (), stderr=log, **pipes) as child:
             yield from _converse(child.process, chunks)
-            if (status := child.process.wait()) not in self._exit_codes:
-                error = subprocess.CalledProcessError(status, self._argv, stderr=last_words(log))
+            if (status := child.process.wait()) not in self.exit_codes:
+                error = subprocess.CalledProcessError(status, self.argv, stderr=last_words(log))
                 error.add_note(error.stderr)
                 raise error
             log.seek(0)

@@ -4,19 +4,21 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Zipped, column_of, records, sized
+from dryas.columns.batches import Batch, Block, SizedBatch, Zipped, column_of, records, sized
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hash, stable_hashes
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Sink, Step
+
+Flow = TypeVar("Flow")
 
 _MOST_PAIRS = 1 << 18  # in a batch
 
@@ -27,30 +29,31 @@ def count_records(batches: Iterable[Batch]) -> int:
     )
 
 
-def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, Batch]]:
+def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, SizedBatch]]:
     """Each batch, with the position of its first record."""
     for batch in sized(batches):
         yield start, batch
         start += len(batch)
 
 
-class Light:
+class Light(Step[Batch, Batch]):
     """A step that calls none of the user's code, and passes on records of the type that it gets."""
-
-    gil = Gil.UNAFFECTED
 
     def example_after(self, example: Column) -> Column:
         return example
 
 
 @dataclass(frozen=True)
-class Note(Light):
+class Note(Step[Flow, Flow]):
     """Tells `explain` of what the driver does here, or decides."""
 
     label: str
     any_split = True
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+    def example_after(self, example: Column) -> Column:
+        return example
+
+    def apply(self, batches: Iterator[Flow], context: Context) -> Iterable[Flow]:
         return batches
 
 
@@ -87,7 +90,7 @@ class Spans(Light):
         return _between(batches, 0, *self.spans[context.partition])
 
 
-def _between(batches: Iterable[Batch], start: int, first: int, stop: int) -> Iterator[Batch]:
+def _between(batches: Iterable[Batch], start: int, first: int, stop: int) -> Iterator[SizedBatch]:
     for position, batch in placed(batches, start):
         if position >= stop:
             return
@@ -141,10 +144,10 @@ class Zip(Light):
         others = _between(
             context.other_batches(), self.other_starts[context.partition], first, stop
         )
-        right: Batch = ()
+        right: SizedBatch = ()
         for left in sized(batches):
             while len(left):
-                if not len(right) and (right := next(others, None)) is None:
+                if not len(right) and not len(right := next(others, ())):
                     return
                 count = min(len(left), len(right))
                 yield Zipped(
@@ -194,12 +197,14 @@ class Heads(Light):
 
 
 @dataclass(frozen=True)
-class Appended:
+class Appended(Step[Batch, Batch]):
     """The batches of its further edges follow its own."""
 
     label: str
-    gil = Gil.UNAFFECTED
     example: Column
+
+    def example_after(self, example: Column) -> Column:
+        return self.example
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return chain(batches, context.other_batches())
@@ -225,18 +230,16 @@ class Cross(Light):
                 yield Records.of_tuples(own.take(rows), others.take(other_rows))
 
 
-class Prefix(CallsFunctions):
+class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
     """A sink: the records before one fails a test, or their count; and whether one did."""
-
-    any_split = False
 
     def __init__(self, test: RecordFunction, *, keeps_records: bool) -> None:
         self.functions, self.label = (test,), test.label
         self._keeps_records = keeps_records
 
-    def drain(self, batches: Iterator[Batch]) -> tuple[Any, bool, TaskError | None]:
+    def drain(self, batches: Iterator[Batch]) -> tuple[Block | int, bool, TaskError | None]:
         """A failure is returned, since the reader may stop before it."""
-        block: list[Batch] = []
+        block: Block = []
         has_stopped, failure = False, None
         try:
             has_stopped = self._fill(block, batches)
@@ -244,7 +247,7 @@ class Prefix(CallsFunctions):
             failure = error
         return block if self._keeps_records else count_records(block), has_stopped, failure
 
-    def _fill(self, block: list[Batch], batches: Iterator[Batch]) -> bool:
+    def _fill(self, block: Block, batches: Iterator[Batch]) -> bool:
         (test,) = self.functions
         for values, verdicts in test.over(batches):
             if verdicts is not None:
@@ -252,12 +255,12 @@ class Prefix(CallsFunctions):
                 if not verdicts.all():
                     return True
                 continue
-            block.append([])
+            block.append(passed := list[Any]())
             for record in records([values]):
                 try:
                     if not test.call(record):
                         return True
                 except Exception as error:
                     raise TaskError(error, self.label, record) from None
-                block[-1].append(record)
+                passed.append(record)
         return False

@@ -3,72 +3,76 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
-from dryas.columns.batches import Batch, Block, column_of, records, sized
+from dryas.columns.batches import Batch, Block, SizedBatch, column_of, records, sized
 from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column
 from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
-from dryas.operators.step import Gil
+from dryas.operators.step import Gil, Sink
+
+Piece = TypeVar("Piece")
 
 
 @dataclass(frozen=True)
-class Store:
+class Materialize(Sink[Batch, Block]):
     any_split: bool = False  # the reader runs the partitions together
     label = "store"
-    gil = Gil.UNAFFECTED
 
     def drain(self, batches: Iterator[Batch]) -> Block:
         return list(map(_kept, batches))
 
 
-def _kept(batch: Batch) -> Batch:
-    if isinstance(batch, Subset):
-        return batch.copied()
+def _kept(batch: Batch) -> SizedBatch:
     if isinstance(batch, Records):
-        return Records(batch.shape, list(map(_kept, batch.stored)), len(batch))
+        return _without_subsets(batch)
     return list(batch) if isinstance(batch, Iterator) else batch
 
 
+def _without_subsets(column: Column) -> Column:
+    if isinstance(column, Subset):
+        return column.copied()
+    if isinstance(column, Records):
+        return Records(column.shape, list(map(_without_subsets, column.stored)), len(column))
+    return column
+
+
 @dataclass(frozen=True)
-class Encode:
+class Encode(Sink[Batch, Piece]):
     """Makes a partition into a piece of an output."""
 
     label: str
-    drain: Callable[[Iterator[Batch]], Any]
-    gil: Gil
-    any_split: bool
+    encode: Callable[[Iterator[Batch]], Piece]
+    gil: Gil = Gil.HELD
+    any_split: bool = False
+
+    def drain(self, batches: Iterator[Batch]) -> Piece:
+        return self.encode(batches)
 
 
-class Gather:
+class Gather(Sink[Batch, list[Any]]):
     """One list of all the records: a side query as its reader gets it."""
 
     label = "gather"
-    gil = Gil.UNAFFECTED
-    any_split = False
 
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
         return list(records(batches))
 
 
-class GatherColumn:
+class GatherColumn(Sink[Batch, Column]):
     label = "gather"
-    gil = Gil.UNAFFECTED
-    any_split = False
 
     def drain(self, batches: Iterator[Batch]) -> Column:
         return concatenate(list(map(column_of, sized(batches))))
 
 
 @dataclass(frozen=True)
-class Deliver:
+class Deliver(Sink[Batch, tuple[Block, TaskError | None]]):
     """The records before the first failure, and that failure: a reader may stop short of it."""
 
     limit: int | None = None
     label = "deliver"
-    gil = Gil.UNAFFECTED
-    any_split = False
 
     def drain(self, batches: Iterator[Batch]) -> tuple[Block, TaskError | None]:
         block: Block = []
@@ -76,8 +80,8 @@ class Deliver:
         try:
             for batch in batches:
                 if isinstance(batch, Iterator):
-                    block.append([])
-                    block[-1].extend(islice(batch, wanted))  # a failure keeps what came before
+                    block.append(taken := list[Any]())
+                    taken.extend(islice(batch, wanted))  # a failure keeps what came before
                 else:
                     block.append(batch[:wanted])
                 if wanted is not None and not (wanted := wanted - len(block[-1])):

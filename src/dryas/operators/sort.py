@@ -1,21 +1,24 @@
 """Sorting of (key, record) columns: by ranges of keys, and then within each range."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, Keyed, concatenate_keyed
 from dryas.columns.concat import concatenate
-from dryas.columns.kinds import Column, Objects
+from dryas.columns.kinds import Column, Rows
 from dryas.columns.sort_order import sorted_rows
 from dryas.errors import TaskError
-from dryas.operators.positional import placed
-from dryas.operators.step import Context, Gil
+from dryas.operators.shuffle.partitioners import Routed
+from dryas.operators.step import Context, Sink, Step
+
+Piece = TypeVar("Piece")
 
 
-def in_order(keys: Column, label: str, *, reverse: bool) -> Any:
+def in_order(keys: Column, label: str, *, reverse: bool) -> Rows:
     try:
         return sorted_rows(keys, reverse=reverse)
     except Exception as error:
@@ -23,8 +26,8 @@ def in_order(keys: Column, label: str, *, reverse: bool) -> Any:
 
 
 @dataclass(frozen=True)
-class CutAtBorders:
-    """Gives (consumer, share). Among equal keys a border stands at its position in the input.
+class _Cut(Step[Keyed, Routed[Piece]]):
+    """Cuts at the borders. Among equal keys a border stands at its position in the input.
 
     That is how one frequent key is spread over many consumers, and still sorted stably.
     """
@@ -32,12 +35,12 @@ class CutAtBorders:
     label: str
     starts: Sequence[int]
     borders: Column
-    positions: Any  # of the borders
+    positions: Rows  # of the borders
     reverse: bool
-    gil = Gil.UNAFFECTED
 
-    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Any]:
-        for start, keyed in placed(batches, self.starts[context.partition]):
+    def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Routed[Piece]]:
+        start = self.starts[context.partition]
+        for keyed in filter(len, batches):
             count = len(keyed)
             places = np.clip(self.positions - start, 0, count)
             merged = np.insert(np.arange(count), places, count + np.arange(len(places)))
@@ -45,55 +48,59 @@ class CutAtBorders:
             order = merged.take(in_order(keys, self.label, reverse=self.reverse))
             for consumer, rows in enumerate(np.split(order, np.flatnonzero(order >= count))):
                 if len(own := rows[1:] if consumer else rows):
-                    yield consumer, self.share(keyed, own)
+                    yield Routed(consumer, self.piece(keyed, own))
+            start += count
 
-    def share(self, keyed: Any, rows: Any) -> Column:
-        return keyed.take(rows)  # type: ignore[no-any-return]
+    @abstractmethod
+    def piece(self, keyed: Keyed, rows: Rows) -> Piece: ...
 
 
-class CutUnsorted(CutAtBorders):
-    def share(self, keyed: Any, rows: Any) -> Column:
-        return keyed.field(1).take(np.sort(rows))  # type: ignore[no-any-return]
+class CutAtBorders(_Cut[Keyed]):
+    def piece(self, keyed: Keyed, rows: Rows) -> Keyed:
+        return Keyed(keyed.take(rows))
+
+
+class CutUnsorted(_Cut[Column]):
+    def piece(self, keyed: Keyed, rows: Rows) -> Column:
+        return keyed.field(1).take(np.sort(rows))
 
 
 @dataclass(frozen=True)
-class Sort:
+class Sort(Step[Keyed, Batch]):
     label: str
     reverse: bool
     example: Column
-    gil = Gil.UNAFFECTED
 
-    def apply(self, batches: Iterator[Any], context: Context) -> Iterable[Batch]:
-        keyed: Any = concatenate(list(batches))
-        if len(keyed):
+    def example_after(self, example: Column) -> Column:
+        return self.example
+
+    def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
+        if len(keyed := concatenate_keyed(list(batches))):
             yield keyed.field(1).take(in_order(keyed.field(0), self.label, reverse=self.reverse))
 
 
 @dataclass(frozen=True)
-class Top:
+class Top(Sink[Keyed, Keyed]):
     """A fold: the first records of the sorted query."""
 
     label: str
     reverse: bool
     count: int
-    gil = Gil.UNAFFECTED
     any_split = True
 
-    def drain(self, batches: Iterator[Any]) -> Column:
-        pending: list[Column] = []
+    def drain(self, batches: Iterator[Keyed]) -> Keyed:
+        pending: list[Keyed] = []
         for keyed in batches:
             pending.append(keyed)
             if sum(map(len, pending)) > 2 * self.count + 1024:
                 pending = [self._best(pending)]
         return self._best(pending)
 
-    def combine(self, states: Iterator[Column]) -> Column:
-        best: Any = self.drain(states)
-        return best.field(1) if len(best) else Objects([])
+    def combine(self, states: Iterator[Keyed]) -> Column:
+        return self.drain(states).field(1)
 
-    def _best(self, pending: list[Column]) -> Column:
-        keyed: Any = concatenate(pending)
-        if not len(keyed):
-            return Objects([])
+    def _best(self, pending: list[Keyed]) -> Keyed:
+        if not len(keyed := concatenate_keyed(pending)):
+            return keyed
         order = in_order(keyed.field(0), self.label, reverse=self.reverse)
-        return keyed.take(order[: self.count])  # type: ignore[no-any-return]
+        return Keyed(keyed.take(order[: self.count]))

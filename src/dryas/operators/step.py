@@ -1,11 +1,26 @@
-"""What all the operators in a stage have in common."""
+"""What all the operators in a stage have in common.
 
+Their types say what flows between them: records (`Batch`), `Keyed` columns, a grouping's `Share`s,
+or pieces that are `Routed` to a consumer.
+"""
+
+from __future__ import annotations
+
+import copy
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, SizedBatch
+from dryas.columns.kinds import Column, Objects
+
+if TYPE_CHECKING:
+    from dryas.operators.function import RecordFunction
+
+In = TypeVar("In", contravariant=True)
+Out = TypeVar("Out", covariant=True)
 
 
 class Gil(Enum):
@@ -25,46 +40,60 @@ class Context(NamedTuple):
         """Where each edge brings one value, such as the list of a side query's records."""
         return [side for (side,) in self.sides]
 
-    def other_batches(self) -> Iterator[Batch]:
+    def other_batches(self) -> Iterator[SizedBatch]:
         """Where the edges bring blocks."""
         return (batch for side in self.sides for block in side for batch in block)
 
 
-class Step(Protocol):
+class Operator:
+    """A step or a sink. Each overrides only the traits in which it differs from these."""
+
+    label: str
+    any_split: bool = False  # the query's result is the same however the input is partitioned
+    functions: tuple[RecordFunction, ...] = ()  # the user's, which may be compiled
+
+    @property
+    def gil(self) -> Gil:
+        if not self.functions:
+            return Gil.UNAFFECTED
+        return Gil.HELD if Gil.HELD in [each.gil for each in self.functions] else Gil.COMPILED
+
+    def planned(self, example: Column) -> Self:
+        """With its functions compiled for records like `example`, which has no rows."""
+        if not self.functions:
+            return self
+        planned = copy.copy(self)
+        planned.functions = tuple(function.planned(example) for function in self.functions)
+        return planned
+
+
+class Step(Operator, Generic[In, Out]):
     """A narrow operator. Steps chain lazily, so records pass through a stage one at a time."""
 
-    @property
-    def label(self) -> str: ...
+    has_effects: bool = False  # outside dryas, so no two attempts at a task may run at once
 
-    @property
-    def gil(self) -> Gil: ...
+    def example_after(self, example: Column) -> Column:
+        """Of the records that it gives, once planned; by default, of any type."""
+        return Objects([])
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]: ...
+    @abstractmethod
+    def apply(self, batches: Iterator[In], context: Context) -> Iterable[Out]: ...
 
 
-class Sink(Protocol):
+class Sink(Operator, Generic[In, Out]):
     """The end of a stage, which makes one value of a partition."""
 
-    @property
-    def label(self) -> str: ...
-
-    @property
-    def gil(self) -> Gil: ...
-
-    @property
-    def any_split(self) -> bool:
-        """Whether the query's result is the same however the input is split into partitions."""
-
-    def drain(self, batches: Iterator[Batch]) -> Any: ...
+    @abstractmethod
+    def drain(self, batches: Iterator[In]) -> Out: ...
 
 
 @dataclass(frozen=True)
-class PerPartition:
+class PerPartition(Step[Batch, Batch]):
     """Calls dryas's own `function(partition, batches)`. Batches left unread are not computed."""
 
     label: str
     function: Callable[[int, Iterator[Batch]], Iterable[Batch]]
-    gil: Gil
+    gil: Gil = Gil.HELD
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         yield from self.function(context.partition, batches)

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from dryas.columns.batches import Batch, records
 from dryas.errors import TaskError
-from dryas.operators.step import Context, Gil
+from dryas.operators.step import Context, Gil, Step
 
 T = TypeVar("T")
 
@@ -26,22 +26,33 @@ class Failure(Generic[T]):
 class Isolated(Protocol):
     """A function whose calls run where they cannot harm the task."""
 
+    function: Callable[[Any], Any]
+    timeout: float | None
+
     def open(self) -> AbstractContextManager[Callable[[Any], Any]]:
         """The calls return a `TaskError` for what went wrong, and never raise it."""
 
 
 @dataclass(frozen=True)
-class TryMap:
+class TryMap(Step[Batch, Batch]):
     label: str
-    function: Isolated
+    isolated: Isolated
     retries: int
     gil = Gil.RELEASED  # the task only waits
+
+    @property
+    def function(self) -> Callable[[Any], Any]:
+        return self.isolated.function
+
+    @property
+    def timeout(self) -> float | None:
+        return self.isolated.timeout
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches))]
 
     def _each(self, values: Iterator[Any]) -> Iterator[Any]:
-        with self.function.open() as call:
+        with self.isolated.open() as call:
             for record in values:
                 try:
                     for _ in range(self.retries + 1):

@@ -6,10 +6,10 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from dryas.columns.batches import Batch, Block
+from dryas.columns.batches import Batch, Block, SizedBatch
 from dryas.errors import PACKAGE_FOLDER, TaskError
 from dryas.operators.aggregate.folds import Fold
-from dryas.operators.sinks import Deliver, Store
+from dryas.operators.sinks import Deliver, Materialize
 from dryas.operators.step import Sink
 from dryas.plan.caching import LONGEST_HISTORY, cut_history, let_go_of_inputs
 from dryas.plan.lowering import lower
@@ -36,7 +36,7 @@ class Executor:
     def task_memory(self) -> int:
         return self.session.task_memory
 
-    def fold(self, node: Node, fold: Fold) -> Any:
+    def fold(self, node: Node, fold: Fold[Any]) -> Any:
         with OwnErrors(), closing(self.values(node, fold)) as states:
             return fold.combine(states)
 
@@ -44,11 +44,11 @@ class Executor:
         self, node: Node, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Block, None, None]:
         """Each partition's records, in order. Read them under `OwnErrors`."""
-        return self.values(node, Store(), lazy=lazy, quiet=quiet)
+        return self.values(node, Materialize(), lazy=lazy, quiet=quiet)
 
-    def batches(self, node: Node) -> Generator[Batch, None, None]:
+    def batches(self, node: Node) -> Generator[SizedBatch, None, None]:
         """All the records, for a reader to whom the partitions do not matter."""
-        with closing(self.values(node, Store(any_split=True))) as blocks:
+        with closing(self.values(node, Materialize(any_split=True))) as blocks:
             yield from chain.from_iterable(blocks)
 
     def blocks_on_demand(
@@ -67,7 +67,7 @@ class Executor:
     def compute(self, node: Node) -> None:
         """Fill the caches in a plan now."""
         with OwnErrors():
-            self._lower(node, Store())
+            self._lower(node, Materialize())
 
     def find(self, ticket: Ticket | None) -> Handle | None:
         return None if ticket is None else self.session.resident.get(ticket)
@@ -90,14 +90,14 @@ class Executor:
             cache.table = self.snapshot.table_of(cache.parent)
         let_go_of_inputs(cache)
         if cache.generation >= LONGEST_HISTORY:
-            cut_history(cache, list(self.values(cache, Store())))
+            cut_history(cache, list(self.values(cache, Materialize())))
             if self.session.engine.capabilities.survives_worker_loss:
                 # Such an engine keeps a history of its own, which must start from the copy too.
-                return self.keep(cache.ticket, self._lower(cache.parent, Store()))
+                return self.keep(cache.ticket, self._lower(cache.parent, Materialize()))
         return handle
 
     def values(
-        self, node: Node, sink: Sink, *, lazy: bool = False, quiet: bool = False
+        self, node: Node, sink: Sink[Batch, object], *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
         try:
             yield from self.run(self._lower(node, sink), lazy=lazy, quiet=quiet)
@@ -115,7 +115,7 @@ class Executor:
         finally:
             self.session.emit(JobEnded())
 
-    def _lower(self, node: Node, sink: Sink) -> Stage:
+    def _lower(self, node: Node, sink: Sink[Batch, object]) -> Stage:
         return lower(node, sink, self, self.snapshot.current)
 
 

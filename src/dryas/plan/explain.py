@@ -4,8 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dryas.operators.function import CallsFunctions
-from dryas.operators.sinks import Store
+from dryas.operators.sinks import Materialize
 from dryas.plan.execution import Executor
 from dryas.plan.lowering import lower
 from dryas.plan.nodes import Cache, Node, Ticket
@@ -35,7 +34,7 @@ class _DryRun:
 
 
 def explain(node: Node, executor: Executor) -> str:
-    stages = Job(lower(node, Store(any_split=True), _DryRun(executor))).stages()
+    stages = Job(lower(node, Materialize(any_split=True), _DryRun(executor))).stages()
     numbers = {stage: number for number, stage in enumerate(stages, 1)}
     lines = []
     for stage, number in numbers.items():
@@ -58,9 +57,9 @@ def _operators(stage: Stage) -> Iterator[str]:
     assert isinstance(pipeline, Pipeline)
     yield stage.name.partition(" → ")[0]
     for operator in pipeline.operators:
-        if isinstance(operator, CallsFunctions) and operator.functions:
+        if operator.functions:
             yield from (function.verdict for function in operator.functions)
-        elif not isinstance(operator, Store):
+        elif not isinstance(operator, Materialize):
             yield operator.label
     if stage.name.endswith(" → cache"):
         yield "cache"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
+from dryas.columns.batches import Batch
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.translate import compiler_is_on, translate
 from dryas.lambdas.tree import NotCompiledError
@@ -44,7 +45,7 @@ class GroupBy:
     requests: Sequence[Request] | None = None  # all that is asked of a group, if not its records
     selectors: Sequence[RecordFunction] = ()  # which ask it
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         count, new_key = consumers_after(chain.partitions), attribute(RECORD, "key")
         if self.requests is not None:
             # Less moves, so fewer consumers will do. DRYAS_COMPILE must not change their number.
@@ -65,7 +66,7 @@ class AggregateBy:
     strategy: Strategy
     aggregator: Aggregator[Any, Any]
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         # In Python a state costs no more to send than a record, so "tree" wins at every DRP.
         strategy = "tree" if self.strategy == "auto" else self.strategy
         split: Any = partial(SplitStates, self.key, aggregator=self.aggregator)
@@ -75,14 +76,14 @@ class AggregateBy:
 
 
 def _grouped(
-    chain: Chain,
+    chain: Chain[Batch],
     key: RecordFunction,
     split: Callable[[int], Any],
     merge: Any,
     consumers: int,
     new_key: Hashable,
     strategy: Strategy,
-) -> Chain:
+) -> Chain[Batch]:
     if chain.placement.keys and expression_of(key.call) in chain.placement.keys:
         merged = chain.then(Unmoved(split(1))).noted("partitioned by this key already").then(merge)
         return merged.placed(new_key, scheme=chain.placement.scheme)

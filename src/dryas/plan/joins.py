@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from dryas.columns.batches import records
+from dryas.columns.batches import Batch, Keyed, records
 from dryas.columns.kinds import Column, Lists
 from dryas.errors import warn
 from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
@@ -33,13 +33,13 @@ _FAMILIES = (Number, np.bool_, str, bytes, dt.datetime, dt.date)
 
 @dataclass(frozen=True)
 class _Side:
-    chain: Chain
+    chain: Chain[Batch]
     key: RecordFunction
     is_kept: bool  # even without a match
     position: int  # in a pair
 
     @property
-    def keyed(self) -> Chain:
+    def keyed(self) -> Chain[Keyed]:
         return self.chain.then(WithKeys(self.key))
 
     @property
@@ -58,7 +58,7 @@ class Join:
     how: How
     as_lists: bool = False
 
-    def __call__(self, planner: Planner, chain: Chain, other: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
         left = _Side(chain, self.key, self.how in ("left", "outer"), 0)
         right = _Side(held(planner, other), self.other_key, self.how in ("right", "outer"), 1)
         found = survey(planner, right.chain)
@@ -85,7 +85,7 @@ class Join:
         layout = hashed[0] if hashed else (HASH, max(own.partitions, found.partitions, fewest))
         return self._partitioned(streamed, indexed, smaller.record_bytes, layout, "by exchange")
 
-    def _broadcast(self, streamed: _Side, indexed: _Side) -> Chain:
+    def _broadcast(self, streamed: _Side, indexed: _Side) -> Chain[Batch]:
         pairing = self._pairing(streamed, indexed)
         label = (
             f"join, with a broadcast of a side under {SMALL_BYTES >> 20} MB, or else by exchange"
@@ -98,8 +98,8 @@ class Join:
 
     def _partitioned(
         self, streamed: _Side, indexed: _Side, record_bytes: int, layout: tuple[str, int], how: str
-    ) -> Chain:
-        def moved(side: _Side) -> Chain:
+    ) -> Chain[Batch]:
+        def moved(side: _Side) -> Chain[Keyed]:
             if side.layout == layout:
                 return side.keyed
             return side.keyed.exchanged(SplitKeyed(layout[1]), layout[1])
@@ -129,13 +129,13 @@ def _example(pairing: Pairing, streamed: _Side, indexed: _Side) -> Column:
     )
 
 
-def _is_quick_to_start(chain: Chain) -> bool:
+def _is_quick_to_start(chain: Chain[Batch]) -> bool:
     """Whether its first records can be computed twice at little cost, and with no side effect."""
     is_direct = len(chain.edges) == 1 and (chain.source is not None or chain.ticket is not None)
     return is_direct and all(step.gil in (Gil.COMPILED, Gil.UNAFFECTED) for step, _ in chain.steps)
 
 
-def _first_records(planner: Planner, chain: Chain) -> list[Any]:
+def _first_records(planner: Planner, chain: Chain[Batch]) -> list[Any]:
     with closing(planner.run(chain.end(Deliver(16)), lazy=True)) as values:
         return [record for block, _ in islice(values, 2) for record in records(block)]
 

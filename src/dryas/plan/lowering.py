@@ -3,7 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Callable
 
-from dryas.operators.sinks import Gather, Store
+from dryas.columns.batches import Batch
+from dryas.operators.sinks import Gather, Materialize
 from dryas.operators.step import Sink
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import (
@@ -23,7 +24,10 @@ _LONGEST_FUSION = 64  # steps nest as generators, and Python limits their depth
 
 
 def lower(
-    root: Node, sink: Sink, planner: Planner, current: Callable[[Source], Source] = Source.current
+    root: Node,
+    sink: Sink[Batch, object],
+    planner: Planner,
+    current: Callable[[Source], Source] = Source.current,
 ) -> Stage:
     """The stage that drains `root` into `sink`. Caches on the way are filled, oldest first."""
     inputs: dict[Node, tuple[Node, ...]] = {}
@@ -34,9 +38,9 @@ def lower(
     pending = deque(in_dependency_order(root, note_inputs))
     takes_several_jobs = any(isinstance(n, Compound) and n.looks_at_data for n in pending)
     readers = Counter(each for nodes in inputs.values() for each in nodes)
-    chains: dict[Node, Chain] = {}
+    chains: dict[Node, Chain[Batch]] = {}
 
-    def read(node: Node) -> Chain:
+    def read(node: Node) -> Chain[Batch]:
         readers[node] -= 1
         if readers[node]:
             return chains[node]
@@ -62,7 +66,7 @@ def _inputs(node: Node, planner: Planner) -> tuple[Node, ...]:
     return inputs_of(node)
 
 
-def _extend(node: Node, inputs: list[Chain], planner: Planner) -> Chain:
+def _extend(node: Node, inputs: list[Chain[Batch]], planner: Planner) -> Chain[Batch]:
     match node:
         case Source():
             return Chain.of(node, planner.task_memory)
@@ -70,14 +74,14 @@ def _extend(node: Node, inputs: list[Chain], planner: Planner) -> Chain:
             sides = zip(node.sides, inputs[1:], strict=True)
             return inputs[0].then(node.step, *(_side(*side, planner) for side in sides))
         case Compound():
-            chain: Chain = node.build(planner, *inputs)
+            chain: Chain[Batch] = node.build(planner, *inputs)
             return chain
         case Cache() if node.ticket is not None:
             return _cached(node, inputs, planner)
     return inputs[0]
 
 
-def _cached(cache: Cache, inputs: list[Chain], planner: Planner) -> Chain:
+def _cached(cache: Cache, inputs: list[Chain[Batch]], planner: Planner) -> Chain[Batch]:
     assert cache.ticket is not None
     if inputs and not planner.explains:
         if _is_outdated(cache, cache.ticket):
@@ -85,7 +89,7 @@ def _cached(cache: Cache, inputs: list[Chain], planner: Planner) -> Chain:
         cache.example, cache.placement = inputs[0].example, inputs[0].placement
         cache.partitions, cache.ticket.counts = inputs[0].partitions, None
     like = inputs[0] if inputs else cache
-    edge = Narrow(planner.find(cache.ticket) or planner.fill(cache, inputs[0].end(Store())))
+    edge = Narrow(planner.find(cache.ticket) or planner.fill(cache, inputs[0].end(Materialize())))
     memory = planner.task_memory
     return Chain(
         "cached", like.partitions, (edge,), like.example, memory, like.placement, None, cache.ticket
@@ -100,7 +104,7 @@ def _is_outdated(cache: Cache, ticket: Ticket) -> bool:
     return any(each.input and each.input.changed_at > ticket.filled_at for each in sources)
 
 
-def _side(node: Node, chain: Chain, planner: Planner) -> Edge:
+def _side(node: Node, chain: Chain[Batch], planner: Planner) -> Edge:
     """A cached side query stays whole where it was sent, so a loop sends it once."""
     if isinstance(node, Cache) and node.ticket is not None:
         ticket = node.ticket.gathered

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column, Objects
 from dryas.operators.step import Gil, Step
 
@@ -23,7 +23,7 @@ class Source:
 
     label: str
     parts: Sequence[Any]
-    read: Callable[[Any], Iterable[Batch]] | None = None
+    read: Callable[[Any], Iterable[SizedBatch]] | None = None
     gil: Gil = Gil.UNAFFECTED
     example: Column = field(default_factory=lambda: Objects([]))  # no rows, but the records' types
     # Fewer parts with the same records, for compiled work that any split would do for.
@@ -51,7 +51,7 @@ class Source:
 class Transform:
     parent: Node
     partitions: int
-    step: Step
+    step: Step[Batch, Batch]
     sides: tuple[Node, ...] = ()
 
 

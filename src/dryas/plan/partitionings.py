@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dryas.columns.batches import Batch
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Objects
 from dryas.lambdas.expressions import expression_of
@@ -30,7 +31,7 @@ class HashPartition:
     count: int
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         key, (keys, scheme) = expression_of(self.key.call), chain.placement
         if key in keys and (scheme, chain.partitions) == (HASH, self.count):
             return chain.noted(f"{self.key.label}: partitioned so already")
@@ -44,7 +45,7 @@ class PartitionBy:
     count: int
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         moved = chain.exchanged(SplitByIndex(self.index, self.count), self.count)
         return moved.placed(expression_of(self.index.call), scheme="index")
 
@@ -54,7 +55,7 @@ class AssumePartitioned:
     key: RecordFunction
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         key = expression_of(self.key.call)
         return chain if key in chain.placement.keys else chain.placed(key, scheme=ASSUMED)
 
@@ -65,7 +66,7 @@ class RangePartition:
     count: int
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         from dryas.checkpoint.version_1.digests import digest_of
 
         chain = held(planner, chain, any_split=True)
@@ -85,7 +86,7 @@ class SortBy:
     limit: int | None = None  # only so many are wanted, which makes it a top-k
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         if self.limit is not None:
             return self._top(planner, chain, self.limit)
         fewest = min(chain.partitions, _FEWEST_SORTED)
@@ -97,7 +98,7 @@ class SortBy:
         moved = chain.then(WithKeys(self.key)).then(cut).exchanged(Route(), count)
         return moved.then(Sort("sort", self.reverse, chain.example))
 
-    def _top(self, planner: Planner, chain: Chain, limit: int) -> Chain:
+    def _top(self, planner: Planner, chain: Chain[Batch], limit: int) -> Chain[Batch]:
         top, keyed = Top(f"top {limit}", self.reverse, limit), chain.then(WithKeys(self.key))
         if planner.explains:
             return keyed.noted(top.label)._replace(example=chain.example)
@@ -107,7 +108,7 @@ class SortBy:
 
 
 def _borders(
-    planner: Planner, chain: Chain, key: RecordFunction, count: int, *, reverse: bool
+    planner: Planner, chain: Chain[Batch], key: RecordFunction, count: int, *, reverse: bool
 ) -> tuple[Any, Any, Any]:
     """The partitions' starts; and the keys at which ranges begin, with their positions."""
     found = survey(planner, chain, _SAMPLES_A_PARTITION * count if count > 1 else 0)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from dryas.columns.batches import Batch, read_only
+from dryas.columns.batches import SizedBatch, nbytes_of, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
-from dryas.operators.function import CallsFunctions
 from dryas.operators.narrow import Filter, FlatMap, Map
 from dryas.operators.positional import Prefix
 from dryas.operators.sinks import Deliver
-from dryas.operators.step import Context, Sink, Step
+from dryas.operators.step import Context, Operator, Sink, Step
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
@@ -25,19 +24,19 @@ _short.maxstring = _short.maxother = 200
 class Pipeline:
     """The first edge brings the partition; each further edge serves one of the steps."""
 
-    read: Callable[[Any], Iterable[Batch]]  # one value of the first edge, as batches
-    steps: tuple[tuple[Step, int], ...]  # each with its number of further edges
-    sink: Sink
+    read: Callable[[Any], Iterable[SizedBatch]]  # one value of the first edge, as batches
+    steps: tuple[tuple[Step[Any, Any], int], ...]  # each with its number of further edges
+    sink: Sink[Any, Any]
     memory: int
 
     @property
-    def operators(self) -> list[Step | Sink]:
+    def operators(self) -> list[Operator]:
         return [*(step for step, _ in self.steps), self.sink]
 
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
         tally = [0, 0]
         try:
-            batches = self._input(inputs[0], tally)
+            batches: Iterator[object] = self._input(inputs[0], tally)
             edge = 1
             for step, side_count in self.steps:
                 context = Context(partition, inputs[edge : edge + side_count], self.memory)
@@ -55,36 +54,34 @@ class Pipeline:
     def lambdas(self) -> Iterator[tuple[str, Any, str | None]]:
         """For a report: each function's label, the function, and why it is not compiled."""
         for each in self.operators:
-            if isinstance(each, CallsFunctions):
-                yield from ((f.label, f.call, f.obstacle) for f in each.functions)
+            yield from ((f.label, f.call, f.obstacle) for f in each.functions)
 
     def user_code(self) -> UserCode:
         """Spares a search of the whole pipeline, which would take as long as an empty round."""
         found = UserCode([], [] if self.read is iter else [self.read])
         for each in self.operators:
             if type(each) in (Map, Filter, FlatMap):
-                (function,) = each.functions  # type: ignore[union-attr]
+                (function,) = each.functions
                 if function.obstacle:
                     found.others.append(function.call)
                 elif not is_plain(function.call):
                     found.pure.append(function.call)
                 if function.watch:
                     found.others.append(function.watch)
-            elif getattr(each, "__dict__", True):  # unlike a sum, say, it holds something
+            elif vars(each):  # unlike a sum, say, it holds something
                 found.others.append(each)
         return found
 
     def mostly_trips(self) -> bool:
         """Whether, so far, a compiled function has left most of its batches to Python."""
-        callers = (each for each in self.operators if isinstance(each, CallsFunctions))
-        functions = (function for each in callers for function in each.functions)
+        functions = (function for each in self.operators for function in each.functions)
         return any(each.batches_tripped > each.batches_compiled for each in functions)
 
-    def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[Batch]:
+    def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[SizedBatch]:
         try:
             for batch in chain.from_iterable(map(self.read, values)):
                 tally[0] += len(batch)
-                tally[1] += getattr(batch, "nbytes", 0)
+                tally[1] += nbytes_of(batch)
                 yield read_only(batch)
         except Exception as error:
             raise TaskError(error) from None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from dryas.columns.batches import Batch
 from dryas.lambdas import expressions
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import Compound, Node, Placement, Source
@@ -23,7 +24,7 @@ class Placed:
     classes: Mapping[str, type]
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         keys = (expressions.of_json(key, self.classes) for key in self.partitioning["keys"])
         return chain.placed(*keys, scheme=self.partitioning["scheme"])
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Protocol
 
+from dryas.columns.batches import Batch
 from dryas.operators.aggregate.folds import Count
-from dryas.operators.sinks import Store
+from dryas.operators.sinks import Materialize
 from dryas.plan.chain import Chain
 from dryas.plan.nodes import Cache, Ticket
 from dryas.runtime.job import Handle, Narrow, Stage
@@ -29,7 +30,7 @@ class Planner(Protocol):
     def run(self, stage: Stage, *, lazy: bool = False) -> Generator[Any, None, None]: ...
 
 
-def held(planner: Planner, chain: Chain, *, any_split: bool = False) -> Chain:
+def held(planner: Planner, chain: Chain[Batch], *, any_split: bool = False) -> Chain[Batch]:
     """The same records, computed now, so that several jobs can read them."""
     if not chain.steps and chain.ticket is not None:
         return chain
@@ -38,12 +39,12 @@ def held(planner: Planner, chain: Chain, *, any_split: bool = False) -> Chain:
         return Chain.of(replace(source, coarse=None), chain.memory)._replace(
             placement=chain.placement
         )
-    stage, ticket = chain.end(Store(any_split)), Ticket()
+    stage, ticket = chain.end(Materialize(any_split)), Ticket()
     kept = chain.restarted("held", stage.partitions, Narrow(planner.keep(ticket, stage)))
     return kept._replace(placement=chain.placement, ticket=ticket)
 
 
-def starts_of(planner: Planner, chain: Chain) -> Sequence[int]:
+def starts_of(planner: Planner, chain: Chain[Batch]) -> Sequence[int]:
     """Of a held chain: the position of each partition's first record, and then their total."""
     if chain.source is not None and chain.source.counts is not None:
         counts = list(map(chain.source.counts, chain.source.parts))

@@ -16,11 +16,11 @@ from dryas.operators.aggregate.folds import Count
 from dryas.operators.aggregate.partials import SplitSummaries
 from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Filter, RecordStep
-from dryas.operators.step import Sink, Step
+from dryas.operators.step import Operator
 from dryas.plan.nodes import Source
 
 
-def narrowed(source: Source, steps: Sequence[Step], sink: Sink) -> Source:
+def narrowed(source: Source, steps: Sequence[Operator], sink: Operator) -> Source:
     if not isinstance(reader := source.read, TableReader):
         return source
     filters = [step.functions[0] for step in takewhile(_is_filter, steps) if _is_filter(step)]

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from dryas.columns.batches import Block
+from dryas.columns.batches import Batch, Block
 from dryas.columns.kinds import Objects
 from dryas.operators import positional
 from dryas.operators.function import RecordFunction
@@ -20,12 +20,12 @@ from dryas.plan.planner import Planner, held, starts_of
 from dryas.runtime.job import Broadcast
 
 
-def enumerated(planner: Planner, chain: Chain) -> Chain:
+def enumerated(planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
     chain = held(planner, chain)
     return chain.then(positional.Enumerate(starts_of(planner, chain)))
 
 
-def zipped(planner: Planner, chain: Chain, other: Chain) -> Chain:
+def zipped(planner: Planner, chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
     chain, other = held(planner, chain), held(planner, other)
     starts, other_starts = starts_of(planner, chain), starts_of(planner, other)
     if starts == other_starts:
@@ -35,14 +35,14 @@ def zipped(planner: Planner, chain: Chain, other: Chain) -> Chain:
     return chain.then(step, other.edge(reads))
 
 
-def windows(size: int, planner: Planner, chain: Chain) -> Chain:
+def windows(size: int, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
     chain = held(planner, chain)
     starts = starts_of(planner, chain)
     reads = [_overlapping(starts, stop, stop + size - 1) for stop in starts[1:]]
     return chain.then(positional.Windows(size), chain.then(positional.Heads(size - 1)).edge(reads))
 
 
-def resplit(count: int, planner: Planner, chain: Chain) -> Chain:
+def resplit(count: int, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
     """The same records in the same order, in `count` even partitions."""
     chain = held(planner, chain)
     starts = starts_of(planner, chain)
@@ -60,11 +60,11 @@ def _overlapping(starts: Sequence[int], first: int, stop: int) -> range:
     return range(min(bisect_right(starts, first) - 1, last), last) if first < stop else range(0)
 
 
-def crossed(planner: Planner, chain: Chain, other: Chain) -> Chain:
+def crossed(planner: Planner, chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
     return chain.then(positional.Cross(other.example), Broadcast(other.gathered(GatherColumn())))
 
 
-def concatenated(planner: Planner, *chains: Chain) -> Chain:
+def concatenated(planner: Planner, *chains: Chain[Batch]) -> Chain[Batch]:
     owners = [(owner, own) for owner, each in enumerate(chains) for own in range(each.partitions)]
     first, *others = (
         each.regrouped([[own] if owner == index else [] for owner, own in owners])
@@ -75,12 +75,12 @@ def concatenated(planner: Planner, *chains: Chain) -> Chain:
     return first.then(step, *(each.edges[0] for each in others))
 
 
-def _alike(chains: Sequence[Chain]) -> bool:
+def _alike(chains: Sequence[Chain[Batch]]) -> bool:
     kinds = [each.example.kind for each in chains]
     return all(kind == kinds[0] and kind is not Objects for kind in kinds)
 
 
-def in_one_partition(planner: Planner, chain: Chain) -> Chain:
+def in_one_partition(planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
     return chain.regrouped([range(chain.partitions)]) if chain.partitions > 1 else chain
 
 
@@ -90,7 +90,7 @@ class Sample:
     seed: int
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         chain = held(planner, chain)
         choose = partial(positional.at_random, self.fraction, self.seed)
         return chain.then(positional.Chosen("sample", starts_of(planner, chain), choose))
@@ -104,7 +104,7 @@ class Skip:
     test: RecordFunction | None = None
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         chain = held(planner, chain)
         starts, count = starts_of(planner, chain), self.count
         if self.test is not None:
@@ -121,7 +121,7 @@ class Limit:
     test: RecordFunction | None = None
     keeps_records = True
 
-    def __call__(self, planner: Planner, chain: Chain) -> Chain:
+    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
         label = f"limit({self.count})" if self.test is None else self.test.label
         if planner.explains:
             return chain.noted(label)
@@ -132,7 +132,7 @@ class Limit:
         source = Source(label, blocks or [[]], iter, example=chain.example, counts=count_records)
         return Chain.of(source, chain.memory)
 
-    def _first_blocks(self, planner: Planner, chain: Chain) -> list[Block]:
+    def _first_blocks(self, planner: Planner, chain: Chain[Batch]) -> list[Block]:
         blocks, wanted = [], self.count
         with closing(planner.run(chain.end(Deliver(wanted)), lazy=True)) as values:
             while wanted and (value := next(values, None)):
@@ -142,7 +142,7 @@ class Limit:
         return blocks
 
 
-def _prefix(planner: Planner, chain: Chain, sink: Prefix) -> list[Any]:
+def _prefix(planner: Planner, chain: Chain[Batch], sink: Prefix) -> list[Any]:
     found = []
     with closing(planner.run(chain.end(sink), lazy=True)) as values:
         for value, has_stopped, failure in values:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dryas.columns.batches import records
+from dryas.columns.batches import Batch, records
 from dryas.operators.positional import Chosen, among
-from dryas.operators.sinks import Store
+from dryas.operators.sinks import Materialize
 from dryas.plan.chain import Chain
 from dryas.plan.planner import Planner, starts_of
 
@@ -43,7 +43,7 @@ class Survey(NamedTuple):
         return min(max(min(wanted, 64), wanted // 3), _MOST_CONSUMERS)
 
 
-def survey(planner: Planner, chain: Chain, size: int = 64) -> Survey:
+def survey(planner: Planner, chain: Chain[Batch], size: int = 64) -> Survey:
     """The sample has one record from each of `size` equal stretches, whatever the partitions."""
     starts = starts_of(planner, chain)
     size = min(size, starts[-1])
@@ -52,7 +52,7 @@ def survey(planner: Planner, chain: Chain, size: int = 64) -> Survey:
     positions = np.unique(
         ((np.arange(size) + offsets) * starts[-1] / max(1, size)).astype(np.int64)
     )
-    stage = chain.then(Chosen("sample", starts, partial(among, positions))).end(Store())
+    stage = chain.then(Chosen("sample", starts, partial(among, positions))).end(Materialize())
     sample = [record for block in planner.run(stage) for record in records(block)] if size else []
     return Survey(starts, positions, sample)
 

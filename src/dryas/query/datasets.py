@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from dryas.columns.arrow import pa
-from dryas.columns.batches import records
+from dryas.columns.batches import Batch, records
 from dryas.columns.kinds import Objects
 from dryas.columns.records import shape_of
 from dryas.errors import InputError
@@ -36,7 +36,7 @@ def write(
 ) -> None:
     seconds, schema, found = seconds_of(lease, "lease"), executor.snapshot.schema_of(node), {}
 
-    def build(_: Any, chain: Chain) -> Chain:
+    def build(_: Any, chain: Chain[Batch]) -> Chain[Batch]:
         found["partitioning"] = as_json(chain.placement)
         gil = Gil.HELD if isinstance(chain.example, Objects) else Gil.UNAFFECTED
         put = partial(partitions.write, upload, schema, allow_pickle)

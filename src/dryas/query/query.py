@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
-from dryas.columns.batches import records, to_array
+from dryas.columns.batches import Batch, records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.files import Path
@@ -122,8 +122,9 @@ class Query(Generic[T]):
         >>> dryas.range(4, partitions=2).map_partitions(lambda part: [sum(part)]).collect()
         [1, 5]
         """
-        step = narrow.MapPartitions("map_partitions", f, releases_gil=releases_gil)
-        step.has_effects = has_effects
+        step = narrow.MapPartitions(
+            "map_partitions", f, releases_gil=releases_gil, has_effects=has_effects
+        )
         return self._then(step, *sides)
 
     def map_batches(
@@ -525,7 +526,7 @@ class Query(Generic[T]):
     def _input(self) -> Node:
         return resident_if_static(self._node, self._built_in)
 
-    def _then(self, step: Step, *sides: Query[Any]) -> Query[Any]:
+    def _then(self, step: Step[Batch, Batch], *sides: Query[Any]) -> Query[Any]:
         for side in sides:
             if not isinstance(side, Query):
                 raise TypeError(f"a side input must be a Query; let the function capture {side!r}")
@@ -541,7 +542,7 @@ class Query(Generic[T]):
         nodes = tuple(each._input() for each in _queries(self, *others))
         return Query(Compound(nodes, partitions or self._node.partitions, build, looks_at_data))
 
-    def _fold(self, fold: folds.Fold, f: Callable[[T], Any] | None = None) -> Any:
+    def _fold(self, fold: folds.Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
         values = self if f is None else self._then(narrow.Map(fold.label, f))
         return _executor().fold(values._input(), fold)
 

@@ -71,7 +71,7 @@ def range(
 
 def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
     """The rows of an array, uncopied and read-only. Arrays of equal length split alike."""
-    rows = read_only(np.asanyarray(array) if np.ma.isMaskedArray(array) else np.asarray(array))
+    rows: Any = read_only(np.asanyarray(array) if np.ma.isMaskedArray(array) else np.asarray(array))
     if rows.ndim == 0:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
     is_plain = type(rows) is np.ndarray and rows.dtype != object

@@ -31,7 +31,7 @@ _idle: "list[_Sandbox]" = []
 
 class Sandboxed:
     def __init__(self, function: Callable[[Any], Any], timeout: float | None) -> None:
-        self._function, self._timeout = function, timeout
+        self.function, self.timeout = function, timeout
         self._token, self.watch = os.urandom(16), Watch(function)
 
     @contextmanager
@@ -42,8 +42,8 @@ class Sandboxed:
             if not held or held[0].child.ended:
                 held[:] = [_borrow()]
             packed = Packed.of(record)  # first, since the function brings its class's state
-            held[0].load((self._token, running_stage.get(), met_in_data.count), self._function)
-            return held[0].call(packed, self._timeout)
+            held[0].load((self._token, running_stage.get(), met_in_data.count), self.function)
+            return held[0].call(packed, self.timeout)
 
         try:
             yield call

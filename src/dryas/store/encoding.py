@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy
-from dryas.columns.batches import Batch, column_of
+from dryas.columns.batches import SizedBatch, column_of
 from dryas.columns.kinds import (
     Column,
     Lists,
@@ -37,8 +37,8 @@ class Encoded(NamedTuple):
     array: Any
 
 
-def encode(batches: Iterable[Batch]) -> Encoded:
-    """Of batches that have a length. Raises `UnfitError`."""
+def encode(batches: Iterable[SizedBatch]) -> Encoded:
+    """Raises `UnfitError`."""
     try:
         forms, arrays = zip(*(_column(column_of(batch)) for batch in batches), strict=True)
         form, common = reduce(merged, forms), common_type(each.type for each in arrays)

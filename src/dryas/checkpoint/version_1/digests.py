@@ -151,7 +151,7 @@ class Walk:
         if isinstance(value, Column) or (not is_arrow(value) and value.dtype.hasobject):
             return self._of(list(value))
         if is_arrow(value):
-            table = value if hasattr(value, "columns") else _as_table(value)
+            table: Any = value if hasattr(value, "columns") else _as_table(value)
             return _joined(str(table.schema.remove_metadata()).encode(), table.serialize())
         mask = [np.ma.getmaskarray(value)] if np.ma.isMaskedArray(value) else []
         content = np.ascontiguousarray(value).reshape(-1).view(np.uint8)

@@ -6,11 +6,11 @@ A sink splits each partition into `Share`s, and a step merges those of one consu
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Block
+from dryas.columns.batches import Batch
 from dryas.columns.distinct import canonical
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects, Rows
@@ -18,10 +18,11 @@ from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.group import Group
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.shares import Share, by_hash_range, shared_out
-from dryas.operators.step import Context, Gil
+from dryas.operators.shuffle.partitioners import Split
+from dryas.operators.shuffle.shares import Merge, Share, Table, by_hash_range, shared_out
+from dryas.operators.step import Context, Gil, Sink, Step
 from dryas.system.sizeof import weigh
 from dryas.system.spool import Spool
 
@@ -43,7 +44,7 @@ class _Members(Objects):
         return _Members, (self.values,)
 
 
-def _share(table: dict[Any, Any], kind: type[Objects]) -> Share:
+def _share(table: dict[Any, Any], kind: type[Objects]) -> Share[Column]:
     return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
 
 
@@ -53,7 +54,7 @@ def _by_hash(table: dict[Any, Any], hashes: list[int]) -> list[tuple[Any, Any]]:
     return [items[row] for row in sorted(range(len(items)), key=hashes.__getitem__)]
 
 
-class SplitGroups(CallsFunctions):
+class SplitGroups(Sink[Batch, Split[Share[Column]]]):
     """Sends each key with its records."""
 
     gil = Gil.HELD
@@ -63,10 +64,10 @@ class SplitGroups(CallsFunctions):
         self.functions, self.label = (key,), key.label
         self._consumers = consumers
 
-    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+    def drain(self, batches: Iterator[Batch]) -> Split[Share[Column]]:
         return shared_out(self.shares(self.functions[0].pairs(batches)), self._consumers)
 
-    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share[Column]]:
         while True:
             groups: dict[Any, list[Any]] = {}
             for key, record in islice(pairs, _RECORDS_A_SHARE):
@@ -92,7 +93,7 @@ class SplitStates(SplitGroups):
         super().__init__(key, consumers)
         self._aggregator = aggregator
 
-    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share]:
+    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share[Column]]:
         zero, add = self._aggregator.zero, self._aggregator.add
         states: dict[Any, Any] = {}
         for key, record in pairs:
@@ -125,12 +126,14 @@ class _Spilled:
         return list, (), None, iter(self)
 
 
-class MergeGroups:
+class MergeGroups(Step[Share[Column], Batch]):
     label = "merge groups"
     gil = Gil.HELD
-    example = Objects([], {Group})
 
-    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+    def example_after(self, example: Column) -> Column:
+        return Objects([], {Group})
+
+    def apply(self, batches: Iterator[Share[Column]], context: Context) -> Iterable[Batch]:
         for shares in by_hash_range(batches, context.memory):
             groups: dict[Any, Any] = {}
             hashes = []
@@ -145,7 +148,7 @@ class MergeGroups:
             yield [Group(key, members) for key, members in _by_hash(groups, hashes)]
 
 
-class MergeStates:
+class MergeStates(Merge[Column]):
     """It takes states, or under the strategy "hash", records."""
 
     gil = Gil.HELD
@@ -154,7 +157,7 @@ class MergeStates:
         self._aggregator = aggregator
         self.label = f"merge states({describe(aggregator.merge)})"
 
-    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+    def apply(self, batches: Iterator[Share[Column]], context: Context) -> Iterable[Batch]:
         for shares in by_hash_range(batches, context.memory):
             merged = self.combined(shares)
             results = _by_hash(dict(merged.rows), merged.hashes.tolist())
@@ -165,7 +168,7 @@ class MergeStates:
                     raise TaskError(error, self.label, key) from None
             yield results
 
-    def combined(self, shares: Iterable[Share]) -> Share:
+    def combined(self, shares: Iterable[Share[Column]]) -> Share[Column]:
         aggregator = self._aggregator
         states: dict[Any, Any] = {}
         hashes = []
@@ -187,25 +190,25 @@ class MergeStates:
         return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
 
 
-def _rows(shares: Iterable[Share]) -> Iterator[tuple[int, Any]]:
+def _rows(shares: Iterable[Share[Column]]) -> Iterator[tuple[int, Any]]:
     return chain.from_iterable(zip(s.hashes.tolist(), s.rows, strict=True) for s in shares)
 
 
-class Unmoved(CallsFunctions):
+class Unmoved(Step[Batch, Share[Table]]):
     """Makes a step of a grouping's sink, where its shares stay in their partition."""
 
-    def __init__(self, split: Any) -> None:
+    def __init__(self, split: Sink[Batch, Split[Share[Table]]]) -> None:
         self._split = split
         self.label, self.functions = split.label, split.functions
 
     @property
     def gil(self) -> Gil:
-        return self._split.gil  # type: ignore[no-any-return]
+        return self._split.gil
 
-    def planned(self, example: Column) -> "Unmoved":
-        return Unmoved(self._split.planned(example))
+    def planned(self, example: Column) -> Self:
+        return type(self)(self._split.planned(example))
 
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Share[Table]]:
         try:
             return list(chain.from_iterable(self._split.drain(batches).values()))
         except Exception as error:
@@ -213,18 +216,17 @@ class Unmoved(CallsFunctions):
 
 
 @dataclass(frozen=True)
-class Combine:
+class Combine(Sink[Share[Table], Split[Share[Table]]]):
     """Merges the shares of several partitions, and splits them again."""
 
-    merge: Any
+    merge: Merge[Table]
     consumers: int
     label = "combine"
-    any_split = False
 
     @property
     def gil(self) -> Gil:
-        return self.merge.gil  # type: ignore[no-any-return]
+        return self.merge.gil
 
-    def drain(self, batches: Iterator[Share]) -> dict[int, Block]:
+    def drain(self, batches: Iterator[Share[Table]]) -> Split[Share[Table]]:
         shares = list(batches)
         return shared_out([self.merge.combined(shares)] if shares else [], self.consumers)

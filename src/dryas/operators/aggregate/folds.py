@@ -1,8 +1,9 @@
 """The scalar operators. Each drains a partition into a state, and combines the states in order."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, starmap
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,18 +14,20 @@ from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.exact_sum import ExactSum
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.positional import count_records
 from dryas.operators.step import Gil, Sink
 
-
-class Fold(Sink, Protocol):
-    def combine(self, states: Iterator[Any]) -> Any: ...
+State = TypeVar("State")
 
 
-class Count:
+class Fold(Sink[Batch, State]):
+    @abstractmethod
+    def combine(self, states: Iterator[State]) -> Any: ...
+
+
+class Count(Fold[int]):
     label = "count"
-    gil = Gil.UNAFFECTED
     any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> int:
@@ -34,9 +37,8 @@ class Count:
         return sum(states)
 
 
-class Sum:
+class Sum(Fold[ExactSum]):
     label = "sum"
-    gil = Gil.UNAFFECTED
     any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> ExactSum:
@@ -78,7 +80,7 @@ class Mean(Sum):
         return total.result() / total.count
 
 
-class Extreme(CallsFunctions):
+class Extreme(Fold[list[tuple[Any, Any]]]):
     """The first least or greatest record; but a NaN, once met, is the answer."""
 
     any_split = True
@@ -136,9 +138,8 @@ def beats(greatest: bool, top: Any, rank: Any) -> bool:
     return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
 
 
-class Reduce:
+class Reduce(Fold[list[Any]]):
     gil = Gil.HELD
-    any_split = False
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self._function = capture(function)
@@ -156,9 +157,8 @@ class Reduce:
         raise ValueError("reduce of no records")
 
 
-class Aggregate:
+class Aggregate(Fold[Any]):
     gil = Gil.HELD
-    any_split = False
 
     def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
         self._aggregator = aggregator

@@ -77,7 +77,7 @@ class Group(Generic[K, T]):
         result: U = self._run(Aggregate(aggregator))
         return result
 
-    def _run(self, fold: Fold, f: Callable[[T], Any] | None = None) -> Any:
+    def _run(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
         values: Iterable[Any] = self._records
         if not isinstance(values, list):  # they are on disk
             values = iter(values) if f is None else map(f, values)

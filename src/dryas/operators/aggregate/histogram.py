@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.batches import Batch, as_columns, chunks_of, to_array
-from dryas.operators.step import Gil
+from dryas.operators.aggregate.folds import Fold
 
 
 def _arrays(batches: Iterator[Batch]) -> Iterator[Any]:
@@ -19,11 +19,10 @@ def _arrays(batches: Iterator[Batch]) -> Iterator[Any]:
                 yield array.astype(np.uint8) if array.dtype == bool else array
 
 
-class Extent:
+class Extent(Fold[list[Any]]):
     """An array of the values' type that holds their least and their greatest."""
 
     label = "histogram's range"
-    gil = Gil.UNAFFECTED
     any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
@@ -34,11 +33,10 @@ class Extent:
 
 
 @dataclass(frozen=True)
-class Histogram:
+class Histogram(Fold[list[tuple[Any, Any]]]):
     bins: Any  # their number, or their edges
     range: Any
     label = "histogram"
-    gil = Gil.UNAFFECTED
     any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch, Block
+from dryas.columns.batches import Batch
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import distinct
 from dryas.columns.from_python import lift_if_many
@@ -18,11 +18,11 @@ from dryas.columns.records import Records
 from dryas.columns.sort_order import stable_argsort
 from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, attempt, holds_failure
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.partitioners import blame
-from dryas.operators.shuffle.shares import Share, by_hash_range, shared_out
-from dryas.operators.step import Context, Gil
+from dryas.operators.shuffle.partitioners import Split, blame
+from dryas.operators.shuffle.shares import Merge, Share, by_hash_range, shared_out
+from dryas.operators.step import Context, Sink
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
@@ -38,7 +38,7 @@ class _Fold(NamedTuple):
     rank: RecordFunction | None
 
 
-class _Partials(NamedTuple):
+class Partials(NamedTuple):
     """A row for each key, in order of first appearance; or with no counts, for each record."""
 
     keys: Column
@@ -51,12 +51,12 @@ class _Partials(NamedTuple):
             sum(each.nbytes for each in (self.keys, self.counts, *self.states) if each is not None)
         )
 
-    def take(self, rows: Rows) -> "_Partials":
+    def take(self, rows: Rows) -> "Partials":
         counts = None if self.counts is None else self.counts.take(rows)
-        return _Partials(self.keys.take(rows), counts, [state.take(rows) for state in self.states])
+        return Partials(self.keys.take(rows), counts, [state.take(rows) for state in self.states])
 
 
-class SplitSummaries(CallsFunctions):
+class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
     any_split = True
 
     def __init__(
@@ -92,11 +92,11 @@ class SplitSummaries(CallsFunctions):
             planned._folds.append(_Fold(name, value, rank))
         return planned
 
-    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+    def drain(self, batches: Iterator[Batch]) -> Split[Share[Partials]]:
         merger = _Merger([fold.name for fold in self._folds])
-        sent: list[Share] = []
+        sent: list[Share[Partials]] = []
         for records, keys in self._key.columns(batches):
-            rows = _Partials(keys, None, [self._inputs(fold, records) for fold in self._folds])
+            rows = Partials(keys, None, [self._inputs(fold, records) for fold in self._folds])
             try:
                 if self._strategy == "hash" or (
                     self._strategy == "auto" and _mostly_distinct(keys)
@@ -114,7 +114,7 @@ class SplitSummaries(CallsFunctions):
         return Records.of_tuples(values, *([_results(fold.rank, values)] if fold.rank else []))
 
 
-def _hashed(partials: _Partials) -> Share:
+def _hashed(partials: Partials) -> Share[Partials]:
     return Share(stable_hashes(partials.keys), partials)
 
 
@@ -144,28 +144,27 @@ def _results(function: RecordFunction | None, records: Column) -> Column:
     return Objects([attempt(function.call, record) for record in records])
 
 
-class MergeSummaries:
+class MergeSummaries(Merge[Partials]):
     label = "merge partial results"
-    gil = Gil.UNAFFECTED
 
     def __init__(self, requests: Sequence[Request]) -> None:
         self._names = [request.name for request in requests]
         self._shape = SummaryShape(Summary, tuple(request.identity for request in requests))
 
-    @property
-    def example(self) -> Column:
+    def example_after(self, example: Column) -> Column:
         return Records(self._shape, [Objects([])] * (2 + len(self._names)), 0)
 
-    def apply(self, batches: Iterator[Share], context: Context) -> Iterable[Batch]:
+    def apply(self, batches: Iterator[Share[Partials]], context: Context) -> Iterable[Batch]:
         for shares in by_hash_range(batches, context.memory):
             merged = self.combined(shares)
             keys, counts, states = merged.rows.take(stable_argsort(merged.hashes))
+            assert counts is not None
             pairs = zip(self._names, states, strict=True)
             values = [PARTIAL_FOLDS[name].finish(state, Numbers(counts)) for name, state in pairs]
             summaries = Records(self._shape, [keys, Numbers(counts), *values], len(keys))
             yield list(summaries) if any(map(holds_failure, values)) else summaries
 
-    def combined(self, shares: Iterable[Share]) -> Share:
+    def combined(self, shares: Iterable[Share[Partials]]) -> Share[Partials]:
         merger = _Merger(self._names)
         for are_records, run in groupby(shares, lambda share: share.rows.counts is None):
             for some in _in_runs(run) if are_records else ([share] for share in run):
@@ -173,7 +172,7 @@ class MergeSummaries:
         return _hashed(*merger.flushed())
 
 
-def _in_runs(shares: Iterator[Share]) -> Iterator[list[Share]]:
+def _in_runs(shares: Iterator[Share[Partials]]) -> Iterator[list[Share[Partials]]]:
     run, rows = [], 0
     for share in shares:
         run.append(share)
@@ -183,11 +182,11 @@ def _in_runs(shares: Iterator[Share]) -> Iterator[list[Share]]:
     yield from filter(None, [run])
 
 
-def _end_to_end(tables: Sequence[_Partials]) -> _Partials:
+def _end_to_end(tables: Sequence[Partials]) -> Partials:
     if len(tables) == 1:
         return tables[0]
     states = map(concatenate, zip(*(table.states for table in tables), strict=True))
-    return _Partials(concatenate([table.keys for table in tables]), None, list(states))
+    return Partials(concatenate([table.keys for table in tables]), None, list(states))
 
 
 class _Merger:
@@ -195,16 +194,16 @@ class _Merger:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._folds = [PARTIAL_FOLDS[name] for name in names]
-        self._pending: list[_Partials] = []
+        self._pending: list[Partials] = []
         self._rows = 0
 
-    def add(self, table: _Partials) -> None:
+    def add(self, table: Partials) -> None:
         self._pending.append(self._started(table) if table.counts is None else table)
         self._rows += max(len(self._pending[-1].keys), 1024)
         if self._rows > _FEWEST_TO_MERGE + 3 * len(self._pending[0].keys):
             self._pending = self.flushed()
 
-    def flushed(self) -> list[_Partials]:
+    def flushed(self) -> list[Partials]:
         """All that has been added, as one table or none."""
         tables, self._pending, self._rows = self._pending, [], 0
         if len(tables) <= 1:
@@ -217,12 +216,12 @@ class _Merger:
             fold.merge([table.states[index] for table in tables], groups)
             for index, fold in enumerate(self._folds)
         ]
-        return [_Partials(keys.take(groups.firsts), counts, states)]
+        return [Partials(keys.take(groups.firsts), counts, states)]
 
-    def _started(self, table: _Partials) -> _Partials:
+    def _started(self, table: Partials) -> Partials:
         groups = distinct(table.keys)
         states = [
             fold.start(inputs.field(0), inputs.field(-1), groups)
             for fold, inputs in zip(self._folds, table.states, strict=True)
         ]
-        return _Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)
+        return Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)

@@ -2,28 +2,38 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Block
+from dryas.columns.batches import Batch, Keyed
 from dryas.columns.kinds import Column, Numbers, Rows
 from dryas.errors import TaskError
-from dryas.operators.function import CallsFunctions, RecordFunction
+from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index, stable_hash, stable_hashes
-from dryas.operators.step import Gil
+from dryas.operators.step import Sink
+
+Piece = TypeVar("Piece", covariant=True)
+
+Split: TypeAlias = dict[int, list[Piece]]  # what one producer sends, by consumer
 
 
-def by_consumer(shares: Iterable[tuple[int, Batch]]) -> dict[int, Block]:
-    blocks = defaultdict(list)
-    for consumer, share in shares:
-        blocks[consumer].append(share)
-    return dict(blocks)
+@dataclass(frozen=True)
+class Routed(Generic[Piece]):
+    consumer: int
+    piece: Piece
 
 
-def blame(check: Any, label: str, keys: Column, values: Column) -> None:
+def by_consumer(pieces: Iterable[tuple[int, Piece]]) -> Split[Piece]:
+    split = defaultdict(list)
+    for consumer, piece in pieces:
+        split[consumer].append(piece)
+    return dict(split)
+
+
+def blame(check: Callable[[Any], object], label: str, keys: Column, values: Column) -> None:
     """Raise for the first record whose key `check` refuses."""
     for key, record in zip(keys, values, strict=True):
         try:
@@ -32,14 +42,14 @@ def blame(check: Any, label: str, keys: Column, values: Column) -> None:
             raise TaskError(error, label, record) from None
 
 
-class SplitByHash(CallsFunctions):
+class SplitByHash(Sink[Batch, Split[Column]]):
     any_split = True
 
     def __init__(self, key: RecordFunction, consumers: int) -> None:
         self.functions, self.label = (key,), key.label
         self.consumers = consumers
 
-    def drain(self, batches: Iterator[Batch]) -> dict[int, Block]:
+    def drain(self, batches: Iterator[Batch]) -> Split[Column]:
         return by_consumer(
             (consumer, values.take(rows))
             for values, keys in self.functions[0].columns(batches)
@@ -69,17 +79,16 @@ class SplitByIndex(SplitByHash):
 
 
 @dataclass(frozen=True)
-class SplitKeyed:
+class SplitKeyed(Sink[Keyed, Split[Keyed]]):
     """By the hash of the key in (key, record)."""
 
     consumers: int
     label = "split by key"
-    gil = Gil.UNAFFECTED
     any_split = True
 
-    def drain(self, batches: Iterator[Any]) -> dict[int, Block]:
+    def drain(self, batches: Iterator[Keyed]) -> Split[Keyed]:
         return by_consumer(
-            (consumer, keyed.take(rows))
+            (consumer, Keyed(keyed.take(rows)))
             for keyed in batches
             for consumer, rows in rows_by_consumer(
                 stable_hashes(keyed.field(0)), self.consumers
@@ -87,12 +96,10 @@ class SplitKeyed:
         )
 
 
-class Route:
-    """The step before it gives (consumer, share) in place of batches."""
+class Route(Sink[Routed[Piece], Split[Piece]]):
+    """The step before it has chosen the consumers."""
 
     label = "split"
-    gil = Gil.UNAFFECTED
-    any_split = False
 
-    def drain(self, batches: Iterator[Any]) -> dict[int, Block]:
-        return by_consumer(batches)
+    def drain(self, batches: Iterator[Routed[Piece]]) -> Split[Piece]:
+        return by_consumer((each.consumer, each.piece) for each in batches)

@@ -1,34 +1,47 @@
 """What a grouping's producers send, and how a consumer gets through more than fits in memory."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Block
+from dryas.columns.batches import Batch
 from dryas.columns.kinds import Rows
 from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index
-from dryas.operators.shuffle.partitioners import by_consumer
+from dryas.operators.shuffle.partitioners import Split, by_consumer
+from dryas.operators.step import Step
 from dryas.system.spool import Spool
 
 _WAYS = 32  # into which a range of hashes is cut
 
 
+class _Table(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    def take(self, rows: Rows) -> Self: ...
+
+
+Table = TypeVar("Table", bound=_Table)
+
+
 @dataclass(frozen=True)
-class Share:
+class Share(Generic[Table]):
     """Rows of any kind, each with the hash of its key."""
 
     hashes: NDArray[np.uint64]
-    rows: Any  # with `take` and `nbytes`, as a column has
+    rows: Table
 
     @property
     def nbytes(self) -> int:
         return int(self.rows.nbytes + self.hashes.nbytes)
 
-    def take(self, rows: Rows) -> "Share":
+    def take(self, rows: Rows) -> "Share[Table]":
         return (
             self if len(rows) == len(self) else Share(self.hashes.take(rows), self.rows.take(rows))
         )
@@ -37,7 +50,14 @@ class Share:
         return len(self.hashes)
 
 
-def shared_out(shares: Iterable[Share], consumers: int) -> dict[int, Block]:
+class Merge(Step[Share[Table], Batch]):
+    """The last step of a grouping whose shares can also be merged on their way."""
+
+    @abstractmethod
+    def combined(self, shares: Iterable[Share[Table]]) -> Share[Table]: ...
+
+
+def shared_out(shares: Iterable[Share[Table]], consumers: int) -> Split[Share[Table]]:
     return by_consumer(
         (consumer, share.take(rows))
         for share in shares
@@ -45,7 +65,9 @@ def shared_out(shares: Iterable[Share], consumers: int) -> dict[int, Block]:
     )
 
 
-def by_hash_range(shares: Iterable[Share], memory: int) -> Iterator[list[Share] | Spool]:
+def by_hash_range(
+    shares: Iterable[Share[Table]], memory: int
+) -> Iterator[list[Share[Table]] | Spool]:
     """The rows of one range of hashes after another, each in input order.
 
     A range fits in memory, as a list; or else it is one hash, and stays in its spool. Groups come
@@ -60,7 +82,7 @@ def by_hash_range(shares: Iterable[Share], memory: int) -> Iterator[list[Share] 
         yield from filter(None, [held])
         return
     spool, least, greatest = Spool(), 2**64, 0
-    while share := held.pop(0) if held else next(rest, None):  # type: ignore[assignment]
+    for share in chain((held.pop(0) for _ in range(len(held))), rest):  # each is freed once spooled
         spool.add(share)
         least = min(least, int(share.hashes.min()))
         greatest = max(greatest, int(share.hashes.max()))
