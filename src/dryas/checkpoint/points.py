@@ -11,11 +11,11 @@ import numpy as np
 
 from dryas.checkpoint.calls import Call
 from dryas.checkpoint.canonical.digester import RecordDigester
-from dryas.checkpoint.canonical.forms import SCALARS
 from dryas.columns.batches import records
 from dryas.columns.row import Row
 from dryas.errors import DryasError, task_warnings
 from dryas.plan.nodes import Source
+from dryas.reflection.closures import SCALARS
 
 Points: TypeAlias = list[list[bytes]]  # by partition
 

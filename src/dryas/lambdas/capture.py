@@ -5,20 +5,19 @@ loop variable's last value.
 """
 
 import os
-import random
-import sys
 from contextlib import suppress
 from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError
-from dryas.reflection.closures import globals_used
+from dryas.reflection.authorship import is_imported
+from dryas.reflection.closures import SCALARS, globals_used
+from dryas.reflection.generators import is_generator
 
 F = TypeVar("F")
 
 _MODULE_NAMES = ("__builtins__", "__name__", "__package__", "__file__")
-_PLAIN = frozenset({int, float, str, bytes, bool, type(None)})
 
 
 def capture(function: F) -> F:
@@ -46,10 +45,10 @@ class _Snapshot:
         self._copies: dict[int, Any] = {}  # of functions, cells and modules' globals, by identity
 
     def of(self, value: Any, name: str) -> Any:
-        if type(value) in _PLAIN:
+        if type(value) in SCALARS:
             return value
         if isinstance(value, FunctionType):
-            return self._function(value) if _is_users_own(value) else value
+            return value if is_imported(value) else self._function(value)
         if type(value) is partial:
             arguments = [self.of(each, "an argument") for each in value.args]
             keywords = {key: self.of(each, key) for key, each in value.keywords.items()}
@@ -86,11 +85,6 @@ class _Snapshot:
         return copy
 
 
-def _is_users_own(function: FunctionType) -> bool:
-    """Whether a worker could not simply import it."""
-    return function.__module__ in ("__main__", None) or "<" in function.__qualname__
-
-
 def _refuse_generators(value: object, name: str) -> None:
     """One that another object holds may only be carried along, so its first draw decides."""
     if is_generator(value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else value):
@@ -98,12 +92,3 @@ def _refuse_generators(value: object, name: str) -> None:
             f"{name!r} is a random generator, whose copies would repeat the same draws in every "
             f"task; {SEED_EACH_RECORD}"
         )
-
-
-def is_generator(value: object) -> bool:
-    if isinstance(value, random.Random):
-        return not isinstance(value, random.SystemRandom)
-    loaded = sys.modules.get("numpy.random")  # if it is not loaded, nothing came from it
-    return loaded is not None and isinstance(
-        value, loaded.Generator | loaded.RandomState | loaded.BitGenerator
-    )

@@ -1,1 +1,1 @@
-"""What can be learnt of a function without calling it: whose it is, and what it captures."""
+"""What can be learnt of a function without calling it: whose it is, and what it reaches."""

@@ -16,6 +16,11 @@ def is_own_module(module: object) -> bool:
     return isinstance(file, str) and isinstance(name, str) and _is_own_file(name, file)
 
 
+def own_modules() -> dict[str, ModuleType]:
+    """Those that are loaded, in the order of import."""
+    return {name: each for name, each in list(sys.modules.items()) if is_own_module(each)}
+
+
 def is_own_name(module: str | None) -> bool:
     """Of a definition's module: the script, a notebook, or one of the user's own."""
     if module in ("__main__", None):
@@ -30,6 +35,11 @@ def is_own_function(function: FunctionType) -> bool:
     if name in sys.modules or not isinstance(file, str):
         return name not in sys.modules or is_own_name(name)
     return _is_own_file(str(name), file)
+
+
+def is_imported(function: FunctionType) -> bool:
+    """Whether a worker gets it from its module, unlike a lambda, a local function or a script's."""
+    return function.__module__ not in ("__main__", None) and "<" not in function.__qualname__
 
 
 def is_installed(file: str) -> bool:

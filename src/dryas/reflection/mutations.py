@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from dryas.errors import warn
-from dryas.reflection.authorship import is_own_function, is_own_name
-from dryas.reflection.closures import captured_values
+from dryas.reflection.authorship import is_imported, is_own_function, is_own_name
+from dryas.reflection.closures import SCALARS, captured_values
 
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _MOST_ITEMS = 1000  # in a small container, with all that it holds
 _DEEPEST = 6
 
@@ -53,11 +52,12 @@ class Watch:
 
 
 def _held(value: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    if type(value) in _SCALARS or id(value) in seen or isinstance(value, type | ModuleType):
+    if type(value) in SCALARS or id(value) in seen or isinstance(value, type | ModuleType):
         return
     seen.add(id(value))
     if isinstance(value, FunctionType):
-        if is_own_function(value) and not _is_imported(value):
+        # An imported one is not pinned: it sees its module as that is when the query runs.
+        if is_own_function(value) and not is_imported(value):
             for inner, each in captured_values(value):
                 yield from _held(each, inner, seen)
     elif isinstance(value, partial):
@@ -70,20 +70,15 @@ def _held(value: Any, name: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
         yield ("self" if name == "the function" else name), value
 
 
-def _is_imported(function: FunctionType) -> bool:
-    """Such a function is not pinned: it sees its module as that is when the query runs."""
-    return function.__module__ not in ("__main__", None) and "<" not in function.__qualname__
-
-
 def _content(value: Any) -> Any:
     room = [2 * _MOST_ITEMS]  # a dict has a key for each value
 
     def copied(each: Any, depth: int) -> Any:
-        items = None if type(each) in _SCALARS or not depth else _items(each)
+        items = None if type(each) in SCALARS or not depth else _items(each)
         if items is None or len(items) > room[0]:
             return _Opaque(each)
         room[0] -= len(items)
-        if isinstance(items, list) and _SCALARS.issuperset(kinds := list(map(type, items))):
+        if isinstance(items, list) and SCALARS.issuperset(kinds := list(map(type, items))):
             return items, kinds  # which compare without a loop in Python, and tell 1 from 1.0
         if isinstance(items, dict):
             return {key: copied(item, depth - 1) for key, item in items.items()}
@@ -129,4 +124,4 @@ def _is_same(old: Any, new: Any) -> bool:
     if isinstance(old, dict):  # a new attribute is more often a cache than a parameter
         return all(key in new and _is_same(item, new[key]) for key, item in old.items())
     old, new = old.value, new.value
-    return old is new or (type(old) is type(new) and type(old) in _SCALARS and old == new)
+    return old is new or (type(old) is type(new) and type(old) in SCALARS and old == new)

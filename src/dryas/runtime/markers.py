@@ -5,7 +5,7 @@ from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 
-from dryas.reflection.authorship import is_own_module
+from dryas.reflection.authorship import own_modules
 
 
 def home_of_marker(marker: object) -> tuple[str, str] | None:
@@ -20,7 +20,7 @@ def home_of_marker(marker: object) -> tuple[str, str] | None:
 @lru_cache(maxsize=1)
 def _own_modules(_count: int, _newest: str) -> list[ModuleType]:
     """The arguments change with any import, and spare a search for each of many markers."""
-    return list(filter(is_own_module, list(sys.modules.values())))
+    return list(own_modules().values())
 
 
 def marker_at(module: str, name: str) -> object:

@@ -9,9 +9,8 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from dryas.reflection.closures import globals_used
+from dryas.reflection.closures import SCALARS, globals_used
 
-_SCALARS = frozenset({type(None), bool, int, float, str})
 _OF_THE_MODULE = "__name__", "__package__", "__file__"
 
 
@@ -24,7 +23,7 @@ def is_plain(function: object) -> bool:
     if globals_used(function):
         return False
     try:
-        return all(type(cell.cell_contents) in _SCALARS for cell in function.__closure__ or ())
+        return all(type(cell.cell_contents) in SCALARS for cell in function.__closure__ or ())
     except ValueError:  # a variable has no value yet
         return False
 

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from dryas.errors import EngineError
-from dryas.reflection.authorship import is_own_module
+from dryas.reflection.authorship import own_modules
 from dryas.version import __version__
 
 # Plain text, so that a worker can answer even with another Python, or without dryas.
@@ -37,7 +37,7 @@ def check_versions(
         )
 
 
-class Source(NamedTuple):
+class ModuleFile(NamedTuple):
     path: str
     text: bytes
     reloads: int  # since it was first read
@@ -48,7 +48,7 @@ class Program(NamedTuple):
     versions: tuple[str, str]
     arguments: tuple[str, ...]
     import_path: tuple[str, ...]  # for whatever else a shared file system has
-    modules: dict[str, Source]  # in the order of import
+    modules: dict[str, ModuleFile]  # in the order of import
 
     def adopt(self) -> None:
         """Make this process a worker of the program. Doing so again costs little."""
@@ -84,7 +84,7 @@ class _Sources:
     """A file is read once for each import or reload of its module, so an edit alone is ignored."""
 
     def __init__(self) -> None:
-        self._read: dict[str, tuple[_Load, Source]] = {}
+        self._read: dict[str, tuple[_Load, ModuleFile]] = {}
         self._latest: tuple[Any, list[_Load], Program] | None = None
 
     def program(self) -> Program:
@@ -98,8 +98,8 @@ class _Sources:
             os.path.abspath(each) for each in sys.path if not each.startswith(installed)
         )
         modules = {}
-        for name, module in list(sys.modules.items()):
-            if is_own_module(module) and module.__name__ == name:
+        for name, module in own_modules().items():
+            if module.__name__ == name:
                 with suppress(OSError):
                     modules[name] = self._source(module)
         program = Program(this_process(), VERSIONS, tuple(sys.argv), folders, modules)
@@ -108,12 +108,12 @@ class _Sources:
         self._latest = setting, _loads(modules), program
         return program
 
-    def _source(self, module: ModuleType) -> Source:
+    def _source(self, module: ModuleType) -> ModuleFile:
         name, path = module.__name__, str(module.__file__)
         (load,), (old_load, old) = _loads([name]), self._read.get(name, (None, None))
         if old_load is None or not _is_same(old_load, load):
             with open(path, "rb") as file:
-                source = Source(path, file.read(), old.reloads + 1 if old else 0)
+                source = ModuleFile(path, file.read(), old.reloads + 1 if old else 0)
             self._read[name] = load, source
         return self._read[name][1]
 
@@ -141,7 +141,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self.program: Program | None = None
-        self.running: dict[str, Source] = {}  # what each module was last made from
+        self.running: dict[str, ModuleFile] = {}  # what each module was last made from
 
     def serve(self, program: Program) -> None:
         with self._lock:
@@ -190,7 +190,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return
         exec(code, vars(module))
 
-    def _here(self, name: str, parent: Any, source: Source) -> str:
+    def _here(self, name: str, parent: Any, source: ModuleFile) -> str:
         """This machine may have the package in another place, with its data and extensions."""
         origin = getattr(self._found_by_others(name, parent), "origin", None) or ""
         return origin if os.path.basename(origin) == os.path.basename(source.path) else source.path

@@ -17,8 +17,8 @@ import cloudpickle
 
 from dryas.errors import CaptureError, TaskError
 from dryas.reflection.closures import captured_values, globals_used
+from dryas.reflection.generators import global_generator, global_generators
 from dryas.runtime import plain_functions
-from dryas.runtime.generators import global_generator, global_generators
 from dryas.runtime.markers import home_of_marker, marker_at
 
 LARGE_BUFFER = 32 * 1024  # bytes; an array from this size on stays outside the pickle, uncopied

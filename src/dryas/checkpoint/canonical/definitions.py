@@ -12,7 +12,7 @@ from dryas.checkpoint.canonical.forms import Form, Named, variable
 from dryas.checkpoint.canonical.reach import is_written_by_user, variables_of, within_reach
 from dryas.columns.row import Row
 from dryas.reflection.authorship import is_installed, is_own_function, is_own_name
-from dryas.reflection.closures import captured_values
+from dryas.reflection.closures import captured_values, dispatches
 
 # All of a code object but its file and its lines.
 _OF_CODE = """co_code co_consts co_names co_varnames co_freevars co_cellvars co_exceptiontable
@@ -69,7 +69,7 @@ def _own_build(module: str) -> bytes | None:
 
 def _of_function(function: FunctionType) -> Form:
     attributes = vars(function)
-    if {"registry", "dispatch"} <= attributes.keys():  # the rest is a cache
+    if dispatches(function):  # the rest is a cache
         return Form("singledispatch", [attributes["registry"]], True)
     code = function.__code__
     if is_own_function(function):

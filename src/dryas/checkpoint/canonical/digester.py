@@ -16,15 +16,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dryas.checkpoint.calls import Call, calls_of
-from dryas.checkpoint.canonical.forms import SCALARS, Form, Named, OpaqueError, Unordered, is_flat
+from dryas.checkpoint.canonical.forms import Form, Named, OpaqueError, Unordered, is_flat
 from dryas.checkpoint.canonical.reach import READ_ENVIRONMENT
 from dryas.checkpoint.canonical.values import form_of
 from dryas.checkpoint.inputs import Watched, require_current_caches, watched
 from dryas.columns.batches import is_arrow
 from dryas.errors import InputError
-from dryas.lambdas.capture import is_generator
 from dryas.plan.nodes import Node, Source
 from dryas.plan.snapshot import Snapshot
+from dryas.reflection.closures import SCALARS
+from dryas.reflection.generators import is_generator
 
 _DEEPEST = 200_000  # past which an object is taken to make up new parts without end
 _MOST_NAMES = 1000  # in a list that may name variables of the environment

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
-SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+from dryas.reflection.closures import SCALARS
 
 
 class Form(NamedTuple):

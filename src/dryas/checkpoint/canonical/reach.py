@@ -14,14 +14,10 @@ from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from dryas.checkpoint.canonical.forms import SCALARS, OpaqueError, is_flat
+from dryas.checkpoint.canonical.forms import OpaqueError, is_flat
 from dryas.reflection.authorship import is_own_function, is_own_module
-from dryas.reflection.closures import (
-    READ_ANY_GLOBAL,
-    captured_values,
-    globals_read,
-    without_padding,
-)
+from dryas.reflection.closures import SCALARS, captured_values
+from dryas.reflection.traits import READ_ANY_GLOBAL, instructions, traits_of, without_padding
 
 READ_ENVIRONMENT = os.environ, os.getenv, os.path.expandvars
 
@@ -42,8 +38,8 @@ class _Use(NamedTuple):
 
 def within_reach(function: FunctionType) -> list[tuple[str, Any]]:
     """Each value with its name, as the function would write it."""
-    steps = without_padding(function.__code__)
-    read, captured = globals_read(function.__code__), list(captured_values(function))
+    steps = without_padding(instructions(function.__code__))
+    read, captured = traits_of(function.__code__).reads, list(captured_values(function))
     found = [(name, value) for name, value in captured if not isinstance(value, ModuleType)]
     if READ_ANY_GLOBAL & (read - function.__globals__.keys()):
         found += [*captured, *variables_of(function.__globals__).items()]

@@ -11,10 +11,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from dryas.checkpoint.canonical.digester import Findings
-from dryas.runtime.state.settings import LOCALE_CATEGORIES
+from dryas.runtime.state.settings import LOCALE_CATEGORIES, ThreadSettings
 
 _PRINTING = {
     "edgeitems": 3, "threshold": 1000, "floatmode": "maxprec", "precision": 8, "suppress": False,
@@ -48,20 +46,18 @@ def _variables_named(words: set[Any]) -> list[str]:
 
 
 def _unusual() -> Iterator[tuple[str, Any]]:
-    if decimal := sys.modules.get("decimal"):
-        context = decimal.getcontext()
-        now = {name: getattr(context, name) for name in _DECIMAL}
-        now["traps"] = sorted(signal.__name__ for signal, is_on in context.traps.items() if is_on)
-        yield "the decimal context", _changes(now, _DECIMAL)
-    if special := sys.modules.get("scipy.special"):
-        errors = special.geterr()
+    now = ThreadSettings.here().values
+    if context := now.get("decimal"):
+        traps = sorted(signal.__name__ for signal, is_on in context["traps"].items() if is_on)
+        yield "the decimal context", _changes(context | {"traps": traps}, _DECIMAL)
+    if errors := now.get("special"):
         yield "scipy.special.seterr", [k for k in errors if errors[k] == "raise" and k != "memory"]
-    if sklearn := sys.modules.get("sklearn"):
+    if config := now.get("sklearn"):
         usual = {"assume_finite": False, "transform_output": "default"}
-        yield "sklearn.set_config", _changes(sklearn.get_config(), usual)
+        yield "sklearn.set_config", _changes(config, usual)
     # To warn of an error, or not to, changes no result.
-    yield "numpy.seterr", {k: how for k, how in np.geterr().items() if how in ("raise", "call")}
-    yield "numpy.set_printoptions", _changes(np.get_printoptions(), _PRINTING)
+    yield "numpy.seterr", {k: how for k, how in now["errors"].items() if how in ("raise", "call")}
+    yield "numpy.set_printoptions", _changes(now["printing"], _PRINTING)
     yield "the time zone", (time.timezone or time.altzone) and (time.timezone, time.altzone)
     locales = [locale.setlocale(category) for category in LOCALE_CATEGORIES]
     yield "the locale", set(locales) != {"C"} and locales

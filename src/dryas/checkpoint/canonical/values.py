@@ -24,7 +24,7 @@ from dryas.columns.row import Row
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.try_map import Failure
 from dryas.reflection.authorship import is_own_name
-from dryas.runtime.generators import global_generators
+from dryas.reflection.generators import global_generators
 from dryas.runtime.per_worker import PerWorker
 
 _LOCKS = type(threading.Lock()), type(threading.RLock())

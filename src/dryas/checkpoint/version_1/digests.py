@@ -31,9 +31,10 @@ from dryas.columns.kinds import Column
 from dryas.columns.records import is_generated
 from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
 from dryas.formats.table import TableReader
-from dryas.lambdas.capture import is_generator
 from dryas.plan.nodes import Node, Source, inputs_as_written
-from dryas.reflection.closures import bound_values, globals_read, instructions
+from dryas.reflection.closures import bound_values
+from dryas.reflection.generators import is_generator
+from dryas.reflection.traits import instructions, traits_of
 from dryas.runtime.job import in_dependency_order
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
@@ -232,7 +233,7 @@ class Walk:
 
 def _captured(function: FunctionType) -> list[tuple[str, Any]]:
     """Version 1 knew nothing of the globals that a function names only in text."""
-    loaded = sorted(globals_read(function.__code__) & function.__globals__.keys())
+    loaded = sorted(traits_of(function.__code__).reads & function.__globals__.keys())
     return [*bound_values(function), *((name, function.__globals__[name]) for name in loaded)]
 
 

@@ -25,7 +25,7 @@ class State(NamedTuple):
     token: bytes  # of this run of the stage
     settings: bytes
     variables: "Variables"
-    listings: dict[str, bytes]  # of libraries' settings
+    inventories: dict[str, bytes]  # of libraries' settings
     packages: set[str]
     hash_of_text: int | None  # if the function calls `hash`
     on_threads: bool
@@ -95,10 +95,10 @@ class Arrived(CarriesState):
         reach = NOTHING if state.is_inert else reach_of([function])
         self._draws = Draws(reach, on_threads=state.on_threads)
         self._libraries = None
-        if state.listings and not self._is_home:
+        if state.inventories and not self._is_home:
             from dryas.runtime.state.libraries import Comparison
 
-            self._libraries = Comparison(state.listings, reach)
+            self._libraries = Comparison(state.inventories, reach)
 
     def __call__(self, *arguments: Any) -> Any:
         running_stage.set(self._state.token)

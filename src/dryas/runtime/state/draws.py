@@ -12,8 +12,9 @@ from importlib import import_module
 from typing import Any
 
 from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError, warn
-from dryas.runtime.generators import PYTHONS_OWN, global_generators
-from dryas.runtime.state.reach import Reach, traits_of
+from dryas.reflection.generators import PYTHONS_OWN, global_generators
+from dryas.reflection.traits import traits_of
+from dryas.runtime.state.reach import Reach
 
 _MERSENNE_BYTES = 625 * 4  # its words, and its position among them
 

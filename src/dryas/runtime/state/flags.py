@@ -9,9 +9,9 @@ from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import NamedTuple
 
-from dryas.reflection.closures import instructions
+from dryas.reflection.traits import instructions, traits_of
 from dryas.runtime.state.members import Place
-from dryas.runtime.state.reach import Reach, reach_of, traits_of
+from dryas.runtime.state.reach import Reach, reach_of
 
 _CANNOT_BE_FILLED = type(None), int, float, str, bytes, tuple, type, FunctionType, ModuleType
 

@@ -1,7 +1,7 @@
 """Notices when a library that a function uses is set up otherwise in a worker than in the driver.
 
 A library's state cannot simply be sent: its flags may stand for work that only one process has
-done. So both sides survey the library, and the worker compares the two listings.
+done. So both sides take a census of the library, and the worker compares the two inventories.
 """
 
 import gc
@@ -13,19 +13,19 @@ from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
-from dryas.reflection.closures import globals_read
+from dryas.reflection.traits import traits_of
 from dryas.runtime.program import current_program
-from dryas.runtime.state.reach import Reach, traits_of
-from dryas.runtime.state.surveys import (
+from dryas.runtime.state.census import (
     INSTALLED,
     PATCHED,
     SOUNDS_LIKE_SETTINGS,
+    Census,
     Digest,
-    Listing,
-    Survey,
+    Inventory,
+    census_of,
     is_a_patch,
-    survey_of,
 )
+from dryas.runtime.state.reach import Reach
 
 # The machinery of a process is meant to differ, and the last few have settings that travel. Of
 # these, only a function that the program has replaced is noticed.
@@ -41,40 +41,40 @@ _NOT_COMPARED = frozenset(
 _HARMLESS = re.compile(r"rcParams\w*\.backend|Gcf\.figs")  # Matplotlib's back end and open figures
 _MOST_NAMED = 3
 
-_first_seen: dict[str, Listing] = {}
+_first_seen: dict[str, Inventory] = {}
 
 
-def listings_for(reach: Reach) -> dict[str, bytes]:
+def inventories_for(reach: Reach) -> dict[str, bytes]:
     """By package, compressed."""
     # The user's package counts among them if it has an extension, but its variables travel.
     own = {name.partition(".")[0] for name in current_program().modules}
     loaded = (name for name in reach.packages - _NOT_COMPARED - own if name in sys.modules)
-    listings = {name: survey_of(name).packed for name in loaded if not name.startswith("_")}
+    inventories = {name: census_of(name).packed for name in loaded if not name.startswith("_")}
     for name in reach.packages & _NOT_COMPARED & sys.modules.keys():
         members = vars(sys.modules[name])
         named = (key for key in reach.names & members.keys() if is_a_patch(members[key]))
         if patches := {f"{name}.{key}": PATCHED for key in named}:
-            listings[name] = zlib.compress(pickle.dumps(Listing(Digest(), patches, {})))
-    return listings
+            inventories[name] = zlib.compress(pickle.dumps(Inventory(Digest(), patches, {})))
+    return inventories
 
 
 class Comparison:
     """A worker's side. A function may make a setting itself, which is as good as the driver's."""
 
-    def __init__(self, listings: dict[str, bytes], reach: Reach) -> None:
-        self._listings, self._names = listings, reach.names
+    def __init__(self, inventories: dict[str, bytes], reach: Reach) -> None:
+        self._inventories, self._names = inventories, reach.names
         self._modules_seen = 0
-        for package in listings.keys() - _first_seen.keys():
+        for package in inventories.keys() - _first_seen.keys():
             if package in sys.modules:
-                _first_seen[package] = survey_of(package).listing
+                _first_seen[package] = census_of(package).inventory
 
     def complaints(self) -> list[str]:
         """After a call. They are made again only if it has imported something."""
         if len(sys.modules) == self._modules_seen:
             return []
         self._modules_seen, complaints = len(sys.modules), []
-        for package in filter(sys.modules.__contains__, self._listings):
-            found = _differences(package, self._listings[package], survey_of(package))
+        for package in filter(sys.modules.__contains__, self._inventories):
+            found = _differences(package, self._inventories[package], census_of(package))
             if said := [_said(*each) for each in found if not self._is_left_over(*each)]:
                 complaints.append(
                     f"{package} is set up differently in the driver and in a worker "
@@ -98,10 +98,10 @@ class Comparison:
 
 
 @lru_cache(maxsize=16)
-def _differences(package: str, packed: bytes, survey: Survey) -> list[tuple[str, Any, Any]]:
+def _differences(package: str, packed: bytes, census: Census) -> list[tuple[str, Any, Any]]:
     """The name of each, the driver's value and the worker's; the most public first."""
-    theirs: Listing = pickle.loads(zlib.decompress(packed))
-    mine, first = survey.listing, _first_seen.get(package, survey.listing)
+    theirs: Inventory = pickle.loads(zlib.decompress(packed))
+    mine, first = census.inventory, _first_seen.get(package, census.inventory)
     compared = [(theirs.values, mine.values, first.values)]
     if theirs.modules == mine.modules:
         compared.append((theirs.members, mine.members, first.members))
@@ -134,9 +134,8 @@ def _globals_in_use(module: str) -> tuple[set[str], set[str]]:
     members += gc.get_referents(*members)  # the functions inside properties and decorators
     functions = (each for each in members if type(each) is FunctionType)
     codes = [each.__code__ for each in functions if each.__globals__.get("__name__") == module]
-    return set().union(*map(globals_read, codes)), set().union(
-        *(traits_of(c).assigns for c in codes)
-    )
+    traits = list(map(traits_of, codes))
+    return set().union(*(t.reads for t in traits)), set().union(*(t.assigns for t in traits))
 
 
 def _said(name: str, theirs: Any, mine: Any) -> str:

@@ -15,13 +15,14 @@ import numpy as np
 
 from dryas.errors import CaptureError
 from dryas.reflection.authorship import is_own_function, is_own_module, is_own_name
+from dryas.reflection.closures import SCALARS, dispatches
 from dryas.runtime.shipping import Packed, Pickler, pack
 from dryas.runtime.state.tables import table_digest
 
 Place = tuple[Any, ...]  # a module's name, and then a key for each step inwards
 DEEPEST = 6  # steps into what cannot be pickled whole
 
-_BUILT_IN = type(None), bool, int, float, complex, str, bytes, list, tuple, dict, set, frozenset
+_BUILT_IN = *SCALARS, list, tuple, dict, set, frozenset
 _ACCESSORS: dict[type, tuple[str, ...]] = {  # with the functions that each is made from
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
@@ -60,7 +61,7 @@ def members_of(holder: Any) -> Iterator[tuple[Any, Any]]:
         yield from _attributes(holder).items()
     elif "__wrapped__" in (attributes := _attributes(holder)):  # the rest is a library's
         yield "__wrapped__", attributes["__wrapped__"]
-        if _dispatches(holder):
+        if dispatches(holder):
             yield "registry", {cls: f for cls, f in holder.registry.items() if cls is not object}
 
 
@@ -70,7 +71,7 @@ def set_members(holder: Any, members: dict[Any, Any]) -> None:
             holder[key] = value
         elif isinstance(key, int):
             holder.__closure__[key].cell_contents = value
-        elif key == "registry" and _dispatches(holder):
+        elif key == "registry" and dispatches(holder):
             for cls, function in value.items():
                 holder.register(cls, function)
         elif isinstance(holder, type | FunctionType):
@@ -189,11 +190,6 @@ def _is_settable(cls: type, name: str, value: Any) -> bool:
     if type(cls) not in (type, abc.ABCMeta) and not is_own_name(type(cls).__module__):
         return type(value) in _BUILT_IN and name[0] != "_"
     return not hasattr(type(value), "__get__") or "__wrapped__" in _attributes(value)
-
-
-def _dispatches(value: Any) -> bool:
-    """Whether `functools.singledispatch` made it."""
-    return isinstance(value, FunctionType) and {"registry", "dispatch"} <= vars(value).keys()
 
 
 def _unwrapped(member: Any) -> Any:

@@ -9,6 +9,7 @@ from types import CodeType
 from typing import Any
 
 from dryas.errors import CaptureError
+from dryas.reflection.closures import SCALARS
 from dryas.runtime.shipping import pack_if_small, unpack
 from dryas.runtime.state.members import (
     DEEPEST,
@@ -20,7 +21,6 @@ from dryas.runtime.state.members import (
 )
 from dryas.runtime.state.reach import Reach
 
-_SCALARS = type(None), bool, int, float, str, bytes, CodeType
 _MOST_ITEMS = 1000  # a container with more has been filled already
 
 
@@ -44,7 +44,7 @@ class Outset:
         return now if after and after[0] == before[0] else unpack(before)
 
     def _note(self, value: Any, place: Place) -> None:
-        if type(value) in _SCALARS:
+        if type(value) in SCALARS or type(value) is CodeType:
             self._scalars[place] = value
         elif is_defined_at(value, place):
             self._note_members(value, place)

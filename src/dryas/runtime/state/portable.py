@@ -137,23 +137,23 @@ class Portable(CarriesState, Generic[R]):
         if more or not reach.is_whole:
             reach = reach_of([*self._code.others, *more])
         _classes_abroad.update(reach.classes)
-        variables, listings = {}, {}
+        variables, inventories = {}, {}
         if reach.variables:
             from dryas.runtime.state.variables import variables_in
 
             variables = variables_in(reach, self._outset)
         if reach.packages:
-            from dryas.runtime.state.libraries import listings_for
+            from dryas.runtime.state.libraries import inventories_for
 
-            listings = listings_for(reach)
+            inventories = inventories_for(reach)
         return State(
             this_process(),
             self._token,
             packed_settings(self._settings),
             variables,
-            listings,
+            inventories,
             reach.packages,
             hash("dryas") if self._reach.any_code("hashes") else None,
             self._on_threads,
-            self._reach.is_inert and self._reach.is_whole and not listings,
+            self._reach.is_inert and self._reach.is_whole and not inventories,
         )

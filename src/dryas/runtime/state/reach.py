@@ -5,40 +5,29 @@ the answer may hold too much, which costs only time.
 """
 
 import builtins
-import dis
 import gc
 import random
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, resolve_name
-from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dryas.reflection.authorship import is_own_function, is_own_module, is_own_name
-from dryas.reflection.closures import (
-    READ_ANY_GLOBAL,
-    captured_values,
-    globals_read,
-    globals_used,
-    instructions,
-    lookups_of,
-)
+from dryas.reflection.closures import SCALARS, captured_values, globals_used
+from dryas.reflection.generators import generator_types
 from dryas.reflection.mutations import Watch
+from dryas.reflection.traits import READ_ANY_GLOBAL, Traits, traits_of
 from dryas.runtime.state.tables import table_digest
 
 _QUICK_OBJECTS = 5000  # that a quick search looks at, in all
 _QUICK_ITEMS = 1000  # of a container that it looks into
-_SCALARS = frozenset({type(None), bool, int, float, str})
 _NOT_FOLLOWED = FunctionType, BuiltinFunctionType, type, ModuleType, Watch, FrameType
-_DRAWS = frozenset(name for name in random.__all__ if name.islower())
 _OF_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "dir", "__dict__", "attrgetter", "getmembers"})
 _OF_ANY_MODULE = frozenset({"import_module", "__import__"})
 
@@ -67,53 +56,12 @@ class Reach:
         return any(getattr(traits_of(code), trait) for code in self.codes)
 
 
-class Traits(NamedTuple):
-    """Of a function's code, with that of the functions inside it."""
-
-    names: frozenset[str]
-    imports: tuple[str, ...]  # relative ones start with dots
-    assigns: frozenset[str]  # globals
-    seeds: bool  # a global random generator
-    draws: bool  # from one, as in `random.gauss`
-    hashes: bool
-
-
 NOTHING = Reach()
 
 
 def reach_of(roots: list[Any], *, quick: bool = False) -> Reach:
     """A quick search passes over large containers, and imports nothing."""
     return _Search(quick).run(roots) if roots else NOTHING
-
-
-@lru_cache(maxsize=4096)
-def traits_of(code: CodeType) -> Traits:
-    steps = [each for each in instructions(code) if each.opname != "EXTENDED_ARG"]
-    names = {each.argval for each in steps if each.opcode in dis.hasname}
-    imports: list[str] = []
-    for at, step in enumerate(steps):
-        if step.opname == "IMPORT_NAME":
-            module, members = "." * steps[at - 2].argval + step.argval, steps[at - 1].argval or ()
-            imports += module, *(f"{module.removesuffix('.')}.{each}" for each in members)
-        elif step.opname == "LOAD_CONST" and isinstance(step.argval, str):
-            names.update(re.findall(r"\w+", step.argval[:200]))  # as in "{config.SCALE}"
-    words = [each.argval if isinstance(each.argval, str) else "" for each in steps]
-    of_random = {word for owner, word in pairwise(words) if owner == "random"}
-    return Traits(
-        frozenset(names),
-        tuple(imports),
-        frozenset(each.argval for each in steps if each.opname == "STORE_GLOBAL"),
-        "seed" in of_random,
-        not of_random.isdisjoint(_DRAWS),
-        "hash" in globals_read(code) and code.co_name != "__hash__",
-    )
-
-
-@lru_cache(maxsize=1)
-def _generator_types(_modules_loaded: int) -> tuple[type, ...]:
-    loaded = sys.modules.get("numpy.random")  # if it is not loaded, nothing came from it
-    kinds = ("Generator", "RandomState", "BitGenerator", "SeedSequence")
-    return random.Random, *(getattr(loaded, kind) for kind in kinds if hasattr(loaded, kind))
 
 
 class _Search:
@@ -123,8 +71,7 @@ class _Search:
         self._seen: dict[int, Any] = {}
         self._pending: list[tuple[str, list[Any]]] = []  # objects, by the variable that holds them
         self._held_modules: dict[str, ModuleType] = {}  # the user's, which code may ask anything of
-        generators = _generator_types(len(sys.modules))
-        self._definitions = *_NOT_FOLLOWED, *generators
+        self._definitions = *_NOT_FOLLOWED, *generator_types("SeedSequence")
 
     def run(self, roots: Iterable[Any]) -> Reach:
         self._pending.append(("", list(roots)))
@@ -202,20 +149,20 @@ class _Search:
         self._reach.setters += [function] if traits.assigns else []
         self._reach.names |= traits.names
         held = [*captured_values(function), *vars(function).items()]
-        self._pending += [(name, [value]) for name, value in held if type(value) not in _SCALARS]
-        self._globals_of(function)
+        self._pending += [(name, [value]) for name, value in held if type(value) not in SCALARS]
+        self._globals_of(function, traits)
         for name in traits.imports:
             with suppress(ImportError):
                 self._import(resolve_name(name, names.get("__package__")))
 
-    def _globals_of(self, function: FunctionType) -> None:
-        code, names = function.__code__, function.__globals__
-        home, lookups = sys.modules.get(names.get("__name__", "")), lookups_of(code)
+    def _globals_of(self, function: FunctionType, traits: Traits) -> None:
+        names, lookups = function.__globals__, traits.lookups
+        home = sys.modules.get(names.get("__name__", ""))
         if home is None or not is_own_module(home):
             is_blind = bool(lookups.modules) or lookups.computes_names
         else:
             if is_at_home := vars(home) is names:
-                is_open = not traits_of(code).names.isdisjoint(READ_ANY_GLOBAL)
+                is_open = not traits.names.isdisjoint(READ_ANY_GLOBAL)
                 self._read(names["__name__"], list(names) if is_open else globals_used(function))
             if lookups.evaluates or "__name__" in lookups.modules:
                 self._module(home)  # its caller may give it the text

@@ -33,39 +33,39 @@ def _decimal_context(decimal: Any) -> dict[str, Any]:
     return {"traps": context.traps.copy()} | {name: getattr(context, name) for name in names}
 
 
-_OF_A_THREAD = (
-    _Scoped("decimal", _decimal_context, lambda m, value: m.localcontext(**value)),
-    _Scoped("numpy", lambda m: m.geterr(), lambda m, value: m.errstate(**value)),
-    _Scoped("numpy", lambda m: m.geterrcall(), lambda m, value: m.errstate(call=value)),
-    _Scoped("numpy", lambda m: m.get_printoptions(), lambda m, value: m.printoptions(**value)),
-    _Scoped("scipy.special", lambda m: m.geterr(), lambda m, value: m.errstate(**value)),
-    _Scoped("sklearn", lambda m: m.get_config(), lambda m, value: m.config_context(**value)),
-)
+_OF_A_THREAD = {
+    "decimal": _Scoped("decimal", _decimal_context, lambda m, v: m.localcontext(**v)),
+    "errors": _Scoped("numpy", lambda m: m.geterr(), lambda m, v: m.errstate(**v)),
+    "on error": _Scoped("numpy", lambda m: m.geterrcall(), lambda m, v: m.errstate(call=v)),
+    "printing": _Scoped("numpy", lambda m: m.get_printoptions(), lambda m, v: m.printoptions(**v)),
+    "special": _Scoped("scipy.special", lambda m: m.geterr(), lambda m, v: m.errstate(**v)),
+    "sklearn": _Scoped("sklearn", lambda m: m.get_config(), lambda m, v: m.config_context(**v)),
+}
 
 
 class ThreadSettings(NamedTuple):
-    values: dict[int, Any]  # by position in `_OF_A_THREAD`
+    values: dict[str, Any]  # by their names in `_OF_A_THREAD`
 
     @staticmethod
     def here() -> "ThreadSettings":
         values = {}
-        for position, setting in enumerate(_OF_A_THREAD):
+        for name, setting in _OF_A_THREAD.items():
             if module := sys.modules.get(setting.module):
                 with suppress(AttributeError):  # another thread is still importing it
-                    values[position] = setting.read(module)
+                    values[name] = setting.read(module)
         return ThreadSettings(values)
 
     def load_libraries(self, packages: set[str]) -> None:
         """Those that the function would import only once it is too late to set them."""
-        for position in self.values:
-            if (module := _OF_A_THREAD[position].module).partition(".")[0] in packages:
+        for name in self.values:
+            if (module := _OF_A_THREAD[name].module).partition(".")[0] in packages:
                 with suppress(ImportError):
                     import_module(module)
 
     def apply(self, stack: ExitStack) -> None:
-        for position, mine in ThreadSettings.here().values.items():
-            if (value := self.values.get(position, mine)) != mine:
-                setting = _OF_A_THREAD[position]
+        for name, mine in ThreadSettings.here().values.items():
+            if (value := self.values.get(name, mine)) != mine:
+                setting = _OF_A_THREAD[name]
                 stack.enter_context(setting.applied(sys.modules[setting.module], value))
 
 

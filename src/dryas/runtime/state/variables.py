@@ -18,6 +18,7 @@ from struct import Struct
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
+from dryas.reflection.traits import traits_of
 from dryas.runtime.state.flags import flags_beside, flags_of_work_elsewhere
 from dryas.runtime.state.members import (
     DEEPEST,
@@ -33,7 +34,7 @@ from dryas.runtime.state.members import (
     set_members,
 )
 from dryas.runtime.state.outset import Outset
-from dryas.runtime.state.reach import Reach, traits_of
+from dryas.runtime.state.reach import Reach
 from dryas.runtime.state.sharing import Pickles
 
 _ABSENT = object()

@@ -39,34 +39,36 @@ class Digest(bytes):
         return Digest(zlib.crc32(ascii(value).encode()).to_bytes(4))
 
 
-class Listing(NamedTuple):
+class Inventory(NamedTuple):
     modules: Digest  # of the names of those that are loaded
     values: dict[str, Any]  # by dotted name
     members: dict[str, Digest]  # of containers, to which importing a module may add
 
 
-_surveys: dict[str, "Survey"] = {}
+_latest: dict[str, "Census"] = {}
 
 
-def survey_of(package: str) -> "Survey":
-    if package not in _surveys or _surveys[package].is_outdated():
-        _surveys[package] = Survey(package)
-    return _surveys[package]
+def census_of(package: str) -> "Census":
+    if package not in _latest or _latest[package].is_outdated():
+        _latest[package] = Census(package)
+    return _latest[package]
 
 
-class Survey:
+class Census:
     """A loop must not pay for it in each round, so it keeps what it read, to compare at once."""
 
     def __init__(self, package: str) -> None:
         self._package = package
         self._modules_in_all, self._modules = len(sys.modules), self._loaded()
         self._readers: dict[object, Callable[[], Iterable[Any]]] = {}  # of all that was looked at
-        self.listing = Listing(Digest.of(self._modules), {}, {})
+        self._values: dict[str, Any] = {}
+        self._members: dict[str, Digest] = {}
         for name in self._modules:
             if isinstance(module := sys.modules.get(name), ModuleType):
                 self._read_all(name, vars(module), _DEEPEST)
         self._items = list(self._now())
-        self.packed = zlib.compress(pickle.dumps(self.listing), 1)
+        self.inventory = Inventory(Digest.of(self._modules), self._values, self._members)
+        self.packed = zlib.compress(pickle.dumps(self.inventory), 1)
 
     def is_outdated(self) -> bool:
         if len(sys.modules) != self._modules_in_all:
@@ -87,28 +89,26 @@ class Survey:
 
     def _read_all(self, owner: str, namespace: Any, depth: int) -> None:
         kind = dict if isinstance(namespace, dict) else type(namespace)  # not a subclass's methods
-        keys, found = [], len(self.listing.values)
+        keys, found = [], len(self._values)
         for key, value in list(kind.items(namespace)):
             if isinstance(key, int) or (isinstance(key, str) and not _is_bookkeeping(key)):
                 self._read(f"{owner}.{key}", value, depth)
                 keys.append(key)
-        if len(self.listing.values) > found:
+        if len(self._values) > found:
             self._readers[id(namespace)] = partial(map, kind.__getitem__.__get__(namespace), keys)
 
     def _read(self, name: str, value: Any, depth: int) -> None:
         cls = type(value)
         if (plain := _plain(value)) is not _NOT_PLAIN:
-            self.listing.values[name] = plain
+            self._values[name] = plain
         elif is_a_patch(value):
-            self.listing.values[name] = PATCHED
+            self._values[name] = PATCHED
         elif cls is FunctionType or cls is BuiltinFunctionType:
             if name.count(".") == 1:
-                self.listing.values[name] = Digest.of(value.__name__)
+                self._values[name] = Digest.of(value.__name__)
         elif depth and not issubclass(cls, ModuleType):
             if depth == _DEEPEST and name.count(".") == 1 and "._" not in name:  # it may be None
-                self.listing.values[name] = Digest.of(
-                    value.__name__ if cls is type else cls.__name__
-                )
+                self._values[name] = Digest.of(value.__name__ if cls is type else cls.__name__)
             self._read_inside(name, value, depth)
 
     def _read_inside(self, name: str, value: Any, depth: int) -> None:
@@ -142,11 +142,9 @@ class Survey:
             if not any(each is _NOT_PLAIN for each in plain):
                 self._readers[id(value), "members"] = partial(iter, items)
                 if is_cell and last.startswith("_"):
-                    self.listing.values[f"{name}[:{len(plain)}]"] = Digest.of(
-                        sorted(map(repr, plain))
-                    )
+                    self._values[f"{name}[:{len(plain)}]"] = Digest.of(sorted(map(repr, plain)))
                 else:
-                    self.listing.members[name] = Digest.of(sorted(map(repr, plain)))
+                    self._members[name] = Digest.of(sorted(map(repr, plain)))
 
 
 def is_a_patch(value: Any) -> bool:
