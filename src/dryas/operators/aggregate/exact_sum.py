@@ -2,13 +2,14 @@
 
 Floats are not added as they come. They are kept as *terms*, a short stack of floats with the same
 exact total, and the error-free extraction of Rump, Ogita and Oishi keeps that stack short.
+`distil` is that extraction and `round_once` the rounding, here and for the sums of `grouped_sum`.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ Terms: TypeAlias = NDArray[np.float64]  # (terms, *the shape of a record)
 _CHUNK = 1 << 15  # elements worked on at a time, which stay in the cache
 _VALUES_AT_A_TIME = 4096  # Python numbers, whose types are then checked in one sweep
 _FEWEST_ROWS = 16  # distilling leaves a few terms, so fewer than this gain nothing
-HUGE = 2.0**960  # from here on, extraction could overflow
+_HUGE = 2.0**960  # from here on, extraction could overflow
 
 
 class ExactSum:
@@ -84,7 +85,7 @@ class ExactSum:
                 self._imaginary.push(chunk.imag)
             self._real.push(chunk.real)
 
-    def merge(self, other: "ExactSum") -> None:
+    def merge(self, other: "ExactSum") -> Self:
         self.count += other.count
         self._integer += other._integer
         self._inexact |= other._inexact
@@ -94,6 +95,7 @@ class ExactSum:
             self._imaginary.merge(other._imaginary)
         if other._others is not None:
             self._add_other(other._others)
+        return self
 
     def compact(self) -> None:
         """Shrink the state, before it travels."""
@@ -149,12 +151,17 @@ class _Stack:
 
     def distil(self) -> None:
         if self._fresh_rows > 2:
-            self._terms = [_distil(np.concatenate(self._terms))]
+            rows = np.concatenate(self._terms)
+            try:
+                self._terms = [distil(rows, np.add.reduce)]
+            except OverflowError:  # so huge values stay as they are
+                huge = np.isfinite(rows) & (np.abs(rows) >= _HUGE)
+                kept = np.where(huge, rows, 0)[huge.reshape(len(rows), -1).any(axis=1)]
+                self._terms = [distil(np.where(huge, 0, rows), np.add.reduce), kept]
             self._fresh_rows = 0
 
     def rounded(self, integer: int) -> Terms:
-        columns = self._columns()
-        return np.array([_round(column, integer) for column in columns]).reshape(self.shape or ())
+        return np.array(round_once(self._columns(), integer)).reshape(self.shape or ())
 
     def as_integers(self, integer: int) -> NDArray[Any]:
         totals = [sum(map(int, column), integer) for column in self._columns()]
@@ -168,38 +175,57 @@ class _Stack:
         return columns
 
 
-def _distil(terms: Terms) -> Terms:
-    """A few terms with the same exact sums as these many. It overwrites `terms`."""
-    kept = []
-    largest = np.abs(terms).max(axis=0)
-    if not np.all(largest < HUGE):
-        finite = np.isfinite(terms)
+def distil(
+    rest: Terms,
+    add_up: Callable[[Terms], Any],
+    shortcut: Callable[[Terms, float, int], Any] | None = None,
+) -> Terms:
+    """A few terms for the sums that `add_up` would make of these many, if it did not round.
+
+    `shortcut(rest, anchor, headroom)` gives all the terms that are still to come, or else none.
+    Raises `OverflowError` if a value is finite and huge.
+    """
+    terms, headroom = [], (len(rest) + 2).bit_length()
+    ldexp: Any = math.ldexp if rest.ndim == 1 else np.ldexp  # NumPy's is slow on one number
+    largest, exponents = _sizes(rest)
+    if not math.isfinite(largest):
+        finite = np.isfinite(rest)
         with np.errstate(invalid="ignore"):  # inf − inf is NaN, as intended
-            kept.append(np.where(finite, 0, terms).sum(axis=0))
-        terms[~finite] = 0
-        huge = np.abs(terms) >= HUGE
-        kept.extend(np.where(huge, terms, 0)[huge.reshape(len(terms), -1).any(axis=1)])
-        terms[huge] = 0
-        largest = np.abs(terms).max(axis=0)
-    headroom = (len(terms) + 2).bit_length()
-    while True:
+            terms.append(add_up(np.where(finite, 0, rest)))
+        largest, exponents = _sizes(rest := np.where(finite, rest, 0))
+    if largest >= _HUGE:
+        raise OverflowError
+    while largest or not terms:
         # Adding and removing a power of two rounds every term to one grid, on which sums are exact.
-        anchor = np.ldexp(1.0, np.frexp(largest)[1] + headroom)
-        leading = terms + anchor
+        anchor = ldexp(1.0, exponents + headroom)
+        if shortcut and len(last := shortcut(rest, anchor, headroom)):
+            return np.array([*terms, *last])
+        leading = rest + anchor
         leading -= anchor
-        kept.append(leading.sum(axis=0))
-        terms -= leading
-        largest = np.abs(terms, out=leading).max(axis=0)
-        if not largest.any():
-            return np.array(kept)
+        terms.append(add_up(leading))
+        largest, exponents = _sizes(rest := np.subtract(rest, leading, out=leading))
+    return np.array(terms)
 
 
-def _round(terms: list[float], integer: int) -> float:
+def _sizes(rows: Terms) -> tuple[float, Any]:
+    """The largest magnitude of all, and the binary exponent of the largest in each column."""
+    if rows.ndim == 1:
+        return (largest := max(rows.max(), -rows.min())), math.frexp(largest)[1]
+    by_column = np.abs(rows).max(axis=0)
+    return by_column.max(initial=0), np.frexp(by_column)[1]
+
+
+def round_once(sums: list[list[float]], integer: int = 0) -> list[float]:
+    """The float that is nearest to the exact total of each list of terms and the integer."""
     if not integer:
         try:
-            return math.fsum(terms)
+            return list(map(math.fsum, sums))
         except (OverflowError, ValueError):  # on the way to a total that may well be finite
             pass
+    return [_by_fractions(terms, integer) for terms in sums]
+
+
+def _by_fractions(terms: list[float], integer: int) -> float:
     if special := [term for term in terms if not math.isfinite(term)]:
         return sum(special)
     total = sum(map(Fraction, terms), Fraction(integer))

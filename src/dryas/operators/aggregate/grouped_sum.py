@@ -1,7 +1,8 @@
-"""Exact sums of numbers for many groups at once, by the extraction that `exact_sum` describes."""
+"""Exact sums of numbers for many groups at once, by the extraction and rounding of `exact_sum`."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,11 @@ from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
 from dryas.columns.large import frozen, kernels
-from dryas.operators.aggregate.exact_sum import HUGE, ExactSum
+from dryas.operators.aggregate.exact_sum import ExactSum, Terms, distil, round_once
 
 
 class Sums(NamedTuple):
-    terms: NDArray[np.float64]  # (terms, groups): a group's exact sum is that of its column
+    terms: Terms  # (terms, groups): a group's exact sum is that of its column
     inexact: NDArray[np.bool_]  # by group: a float has been added, so the sum is one
 
     @property
@@ -41,17 +42,16 @@ class Sums(NamedTuple):
             integers = Numbers(whole.astype(np.int64).sum(axis=0))
             if not inexact.any():
                 return integers
-        # One addition rounds once. More terms need fsum.
+        # One addition rounds once. More terms would round again.
         floats = terms.sum(axis=0) + 0.0
         hard = np.flatnonzero((np.count_nonzero(terms, axis=0) > 2) & np.isfinite(floats))
-        floats[hard] = list(map(math.fsum, terms[:, hard].T.tolist()))
+        floats[hard] = round_once(terms[:, hard].T.tolist())
         return Numbers(floats) if inexact.all() else select(inexact, Numbers(floats), integers)
 
 
 def sums_of(values: Column, groups: Distinct) -> Sums | None:
     """None unless all the values are ints or floats of a usual size."""
-    count, pieces = len(groups.firsts), []
-    inexact = np.zeros(count, bool)
+    inexact, pieces = np.zeros(len(groups.firsts), bool), []
     for part, codes in _by_type(values, groups.codes):
         if not isinstance(part, Numbers | NumPyRows) or part.array.ndim > 1:
             return None
@@ -64,8 +64,7 @@ def sums_of(values: Column, groups: Distinct) -> Sums | None:
             pieces.append(((array >> 32) * 2.0**32, codes))  # each half fits a float exactly
             array = array & 0xFFFFFFFF
         pieces.append((array.astype(np.float64, copy=False), codes))
-    terms = _distilled(pieces, count)
-    return None if terms is None else Sums(terms, inexact)
+    return _distilled(pieces, inexact)
 
 
 def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
@@ -78,8 +77,7 @@ def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
         for state, codes in zip(states, np.split(groups.codes, ends), strict=False)
         for row in state.terms
     ]
-    terms = _distilled(pieces, len(groups.firsts))
-    return None if terms is None else Sums(terms, inexact)
+    return _distilled(pieces, inexact)
 
 
 def _by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:
@@ -93,30 +91,17 @@ def _by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:
     return [(values, codes)]
 
 
-def _distilled(pieces: Sequence[tuple[Any, Rows]], count: int) -> NDArray[np.float64] | None:
-    rest, codes = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
-    terms = []
-    if not math.isfinite(largest := _largest(rest)):
-        finite = np.isfinite(rest)
-        terms.append(np.bincount(codes[~finite], rest[~finite], count))  # inf − inf is NaN
-        largest = _largest(rest := np.where(finite, rest, 0))
-    if largest >= HUGE:
+def _distilled(pieces: Sequence[tuple[Any, Rows]], inexact: NDArray[np.bool_]) -> Sums | None:
+    rows, codes = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    count, compiled = len(inexact), kernels.for_values(len(rows))
+
+    def in_one_pass(rest: Terms, anchor: float, headroom: int) -> Any:
+        step = math.ldexp(1.0, headroom - 52)  # what is left is within a unit of the last grid
+        found = compiled.three_term_sums(frozen(rest), frozen(codes), count, anchor, step)
+        return ([term for term in found.T if term.any()] or found.T[:1]) if len(found) else ()
+
+    add_up = partial(np.bincount, codes, minlength=count)
+    try:
+        return Sums(distil(rows, add_up, in_one_pass if compiled else None), inexact)
+    except OverflowError:
         return None
-    headroom = (len(rest) + 2).bit_length()
-    compiled = kernels.for_values(len(rest))
-    while largest or not terms:
-        anchor = math.ldexp(1.0, math.frexp(largest)[1] + headroom)
-        if compiled:
-            step = math.ldexp(1.0, headroom - 52)  # what is left is within a unit of the last grid
-            found = compiled.three_term_sums(frozen(rest), frozen(codes), count, anchor, step)
-            if len(found):
-                return np.array([*terms, *(term for term in found.T if term.any())] or found.T[:1])
-        leading = rest + anchor
-        leading -= anchor
-        terms.append(np.bincount(codes, leading, count))
-        largest = _largest(rest := np.subtract(rest, leading, out=leading))
-    return np.array(terms)
-
-
-def _largest(values: NDArray[np.float64]) -> float:
-    return float(np.maximum(values.max(), -values.min()))

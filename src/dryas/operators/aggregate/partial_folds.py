@@ -72,7 +72,7 @@ class PartialSum:
         totals: list[Any] = [ExactSum() for _ in groups.firsts]
         rows = (row for s in states for row in (s.one_by_one() if isinstance(s, Sums) else s))
         for code, row in zip(groups.codes.tolist(), rows, strict=True):
-            totals[code] = attempt(_absorb, totals[code], row)
+            totals[code] = attempt(ExactSum.merge, totals[code], row)
         return Objects(totals)
 
     def finish(self, state: Sums | Objects, counts: Numbers) -> Column:
@@ -85,11 +85,6 @@ def _total(values: Column) -> Any:
     if holds_failure(values):
         return next(value for value in values if isinstance(value, Failed))
     return attempt(Sum().drain, iter([values]))
-
-
-def _absorb(total: ExactSum, other: ExactSum) -> ExactSum:
-    total.merge(other)
-    return total
 
 
 class PartialMean(PartialSum):
