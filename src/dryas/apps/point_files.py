@@ -72,7 +72,7 @@ def plan(
     single = all(t.dtypes[i] is np.float32 for t in tables for i in positions[t.path])
     dtype = np.float32 if single else np.float64
     loaders: list[Loader] = []
-    for kind, run in groupby(tables, lambda table: _format_of(table.path)):
+    for kind, run in groupby(tables, lambda table: format_of(table.path)):
         if kind == "npy":
             loaders += _npy_loaders(list(run), positions, dtype, partitions)
         else:
@@ -144,18 +144,18 @@ def refuse_non_finite(points: NDArray[Any], where: str, first_row: int) -> NDArr
     return points
 
 
-def _format_of(path: str) -> str:
+def format_of(path: str) -> str:
     suffix = suffix_of(path)
     return {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}.get(suffix, "text")
 
 
 def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
-    if _format_of(path) == "npy":
+    if format_of(path) == "npy":
         shape, _, dtype, _ = npy.read_header(path)
         if len(shape) > 2 or not all(shape) or coordinate_type(dtype) is None:
             raise InputError(f"{path} holds {dtype} of shape {shape}; save numbers, a row a point")
         return _Table(path, (), False, [coordinate_type(dtype)] * (*shape, 1)[1])
-    if _format_of(path) == "parquet":
+    if format_of(path) == "parquet":
         from dryas.formats.parquet import read_schema
 
         schema = read_schema(path)

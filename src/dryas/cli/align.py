@@ -11,12 +11,8 @@ examples:
 import sys
 from argparse import ArgumentParser, Namespace
 
-from dryas.cli.phrases import counted
-
-_KEYWORDS = (
-    *("measure", "against", "max_distance", "output"),
-    *("matrix", "match", "mismatch", "gap_open", "gap_extend"),
-)
+from dryas.cli.flags import given_keywords
+from dryas.cli.phrases import counted, say, wrote
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,9 +35,9 @@ def main(arguments: Namespace) -> int:
     from dryas.apps.alignment.align import align, print_result
     from dryas.formats.files import find_files
 
-    given = {key: getattr(arguments, key) for key in _KEYWORDS}
-    given["against"] = arguments.against and find_files(arguments.against)
-    result = align(find_files(arguments.sequences), **given)
+    arguments.against = arguments.against and find_files(arguments.against)
+    arguments.sequences = find_files(arguments.sequences)
+    result = align(**given_keywords(arguments))
     only_close = arguments.max_distance is not None
     if arguments.output is None:
         print_result(sys.stdout.buffer, result, "csv" if only_close else "tsv")
@@ -59,7 +55,5 @@ def main(arguments: Namespace) -> int:
         lines.append(f"the distance is undefined (NaN) for {counted(result.undefined, 'pair')}")
     if only_close:
         lines.append(f"{counted(len(result.values), 'pair')} within {arguments.max_distance:g}")
-    if arguments.output is not None:
-        lines.append(f"wrote {arguments.output}")
-    print(*lines, sep="\n", file=sys.stderr)
+    say(*lines, *wrote(arguments.output))
     return 0

@@ -10,11 +10,10 @@ example:
   dryas each 'cap3 {} -p 95' reads/*.fa -o assemblies --retries 2 --timeout 600
 """
 
-import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
 
-from dryas.cli.phrases import counted, listed
+from dryas.cli.phrases import counted, listed, say
 
 _FAILURES_SHOWN = 20
 _LINES_SHOWN = 8
@@ -47,5 +46,5 @@ def main(arguments: Namespace) -> int:
         f"{counted(sum(counts), 'input')}: {counts[0]:,} done, {counts[1]:,} done before, "
         f"{counts[2]:,} failed; results are in {arguments.output}"
     )
-    print(*lines, sep="\n", file=sys.stderr)
+    say(*lines)
     return 1 if result.failures else 0

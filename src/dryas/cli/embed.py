@@ -12,9 +12,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_text_flags, given_keywords
-from dryas.cli.phrases import counted, listed
-
-_KEYWORDS = "method sample dims seed kind measure columns header encoding output plot"
+from dryas.cli.phrases import counted, listed, say, wrote
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,8 +35,8 @@ def main(arguments: Namespace) -> int:
     from dryas.apps.embedding.outputs import print_table
     from dryas.formats.files import find_files
 
-    given = given_keywords(arguments, _KEYWORDS.split())
-    result = embed(find_files(arguments.items), **given)
+    arguments.items = find_files(arguments.items)
+    result = embed(**given_keywords(arguments))
     if arguments.output is None:
         print_table(sys.stdout, result.ids, result.coordinates)
 
@@ -52,7 +50,5 @@ def main(arguments: Namespace) -> int:
         score = f"stress {result.stress:.4g}"
     ending = "converged after" if result.converged else "stopped at the limit of"
     lines.append(f"{score}, {ending} {counted(result.rounds, 'round')}")
-    if written := [given[key] for key in ("output", "plot") if key in given]:
-        lines.append(f"wrote {', '.join(written)}")
-    print(*lines, sep="\n", file=sys.stderr)
+    say(*lines, *wrote(arguments.output, arguments.plot))
     return 0

@@ -1,8 +1,9 @@
 """Flags that several commands share, and their way to a function's keywords."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Iterable
 from typing import Any
+
+_OF_THE_ENGINE = "address", "workers", "memory", "report", "properties"
 
 
 def add_text_flags(parser: ArgumentParser) -> None:
@@ -16,6 +17,27 @@ def add_checkpoint_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--checkpoint", metavar="DIR", help=about)
 
 
-def given_keywords(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    """Only those that were given, so that the function's own defaults hold."""
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+def add_engine_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("engine").add_argument
+    add("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
+    add("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
+    add("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
+    add("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
+    about = "a setting of Hadoop's jobs; may be repeated ($DRYAS_PROPERTIES)"
+    add("--property", dest="properties", action="append", metavar="KEY=VALUE", help=about)
+    add("--report", metavar="FILE.html", help="write a page that shows where the time went")
+
+
+def engine_options(arguments: Namespace) -> dict[str, Any]:
+    return {key: value for key, value in _given(arguments) if key in _OF_THE_ENGINE}
+
+
+def given_keywords(arguments: Namespace) -> dict[str, Any]:
+    """For the command's function, whose parameters are named as its own flags are."""
+    others = "command", "engine", *_OF_THE_ENGINE
+    return {key: value for key, value in _given(arguments) if key not in others}
+
+
+def _given(arguments: Namespace) -> list[tuple[str, Any]]:
+    """Only those, so that a function's own defaults hold."""
+    return [(key, value) for key, value in vars(arguments).items() if value is not None]

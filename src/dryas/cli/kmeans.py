@@ -11,12 +11,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
-from dryas.cli.phrases import counted, listed
-
-_KEYWORDS = (
-    *("init", "seed", "restarts", "max_iter", "tol"),
-    *("columns", "header", "encoding", "output", "labels", "plot", "checkpoint"),
-)
+from dryas.cli.phrases import counted, listed, say, wrote
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,8 +35,7 @@ def main(arguments: Namespace) -> int:
     from dryas.apps import kmeans
     from dryas.apps.clustering.outputs import print_centers
 
-    given = given_keywords(arguments, _KEYWORDS)
-    result = kmeans(arguments.points, arguments.k, **given)
+    result = kmeans(**given_keywords(arguments))
     if arguments.output is None:
         print_centers(sys.stdout, result.centers, result.columns)
 
@@ -62,7 +56,5 @@ def main(arguments: Namespace) -> int:
         else f"stopped at the limit of {rounds}, before converging"
     )
     lines.append(f"{counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
-    if written := [given[key] for key in ("output", "labels", "plot") if key in given]:
-        lines.append(f"wrote {', '.join(written)}")
-    print(*lines, sep="\n", file=sys.stderr)
+    say(*lines, *wrote(arguments.output, arguments.labels, arguments.plot))
     return 0

@@ -14,12 +14,12 @@ from typing import Any, NoReturn
 
 import dryas
 from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
-from dryas.cli.flags import given_keywords
+from dryas.cli.flags import add_engine_flags, engine_options
+from dryas.cli.phrases import say
 from dryas.cli.piping import piped_inputs_saved
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-_ENGINE_FLAGS = ("address", "workers", "memory", "report", "properties")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,19 +34,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None and arguments.command is not run.main:  # the process is ours alone
         _collect_less_garbage()
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
-    options = given_keywords(arguments, _ENGINE_FLAGS)
     show_warning = warnings.showwarning
 
     def show_ours_briefly(message: Any, category: type[Warning], *rest: Any) -> None:
         if issubclass(category, dryas.DryasWarning):
-            _say(f"warning: {message}")
+            say(f"dryas: warning: {message}")
         else:
             show_warning(message, category, *rest)
 
     try:
         with warnings.catch_warnings(), ExitStack() as block:
             warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
-            block.enter_context(dryas.engine(name, **options))
+            block.enter_context(dryas.engine(name, **engine_options(arguments)))
             earlier = set(threading.enumerate())
             with piped_inputs_saved(arguments):
                 status: int = arguments.command(arguments)
@@ -58,16 +57,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except run.ScriptError:
         return FAILED
     except dryas.InputError as error:
-        _say(error)
+        say(f"dryas: {error}")
         return BAD_INPUT
     except BrokenPipeError:  # the reader, `head` say, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except (dryas.DryasError, OSError, MemoryError) as error:
-        _say(str(error) or "out of memory")
+        say(f"dryas: {str(error) or 'out of memory'}")
         return FAILED
     except KeyboardInterrupt:
-        _say("interrupted")
+        say("dryas: interrupted")
         return INTERRUPTED
 
 
@@ -75,10 +74,6 @@ def _collect_less_garbage() -> None:
     """Numba and Arrow load many objects that never die, and a command's own data is in arrays."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # or Python would go through them all once more
-
-
-def _say(message: object) -> None:
-    print(f"dryas: {message}", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -97,22 +92,11 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(command=module.main)
         if module is store:
             for action in store.add_actions(command):
-                _add_engine_flags(action)
+                add_engine_flags(action)
         elif module in (worker, report):  # they run no query
             module.add_arguments(command)
-            command.set_defaults(engine="serial", **dict.fromkeys(_ENGINE_FLAGS))
+            command.set_defaults(engine="serial")
         else:
             module.add_arguments(command)
-            _add_engine_flags(command)
+            add_engine_flags(command)
     return parser
-
-
-def _add_engine_flags(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("engine").add_argument
-    add("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
-    add("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
-    add("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
-    add("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
-    about = "a setting of Hadoop's jobs; may be repeated ($DRYAS_PROPERTIES)"
-    add("--property", dest="properties", action="append", metavar="KEY=VALUE", help=about)
-    add("--report", metavar="FILE.html", help="write a page that shows where the time went")

@@ -10,11 +10,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
-from dryas.cli.phrases import counted
-
-_KEYWORDS = """
-    format undirected weighted damping tol iterations top columns header encoding output checkpoint
-"""
+from dryas.cli.phrases import counted, say, wrote
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,7 +35,7 @@ def main(arguments: Namespace) -> int:
     from dryas.apps import pagerank
     from dryas.formats.names import as_cell, as_plain_text
 
-    result = pagerank(arguments.graph, **given_keywords(arguments, _KEYWORDS.split()))
+    result = pagerank(**given_keywords(arguments))
     if arguments.output is None or arguments.top is not None:
         nodes = result.nodes.tolist()
         if result.nodes.dtype.kind in "OU":
@@ -56,7 +52,5 @@ def main(arguments: Namespace) -> int:
     ]
     if result.resumed_at:
         lines.insert(1, f"continued from round {result.resumed_at:,}")
-    if arguments.output is not None:
-        lines.append(f"wrote {arguments.output}")
-    print(*lines, sep="\n", file=sys.stderr)
+    say(*lines, *wrote(arguments.output))
     return 0

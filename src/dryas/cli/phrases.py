@@ -1,6 +1,18 @@
 """Words for the commands' summaries."""
 
+import sys
 from collections.abc import Sequence
+
+
+def say(*lines: str) -> None:
+    """On standard error, since standard output is for results."""
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def wrote(*paths: str | None) -> list[str]:
+    """A line that names the outputs, if any were asked for."""
+    written = [path for path in paths if path is not None]
+    return [f"wrote {', '.join(written)}"] if written else []
 
 
 def counted(count: int, noun: str) -> str:

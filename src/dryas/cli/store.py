@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dryas
-from dryas.cli.phrases import counted
+from dryas.cli.phrases import counted, say
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _READERS = {
@@ -75,7 +75,7 @@ def add(store: "dryas.Store", arguments: Namespace) -> None:
         getattr(dryas, reader)(files).write_dataset(store, arguments.name, **options)
     if arguments.name in store:
         found = store.info(arguments.name)
-        _say(f"sealed {found.name}: {_content(found)}, {counted(found.replicas, 'replica')}")
+        say(f"sealed {found.name}: {_content(found)}, {counted(found.replicas, 'replica')}")
 
 
 def ls(store: "dryas.Store", arguments: Namespace) -> int:
@@ -85,12 +85,12 @@ def ls(store: "dryas.Store", arguments: Namespace) -> int:
         try:
             found = store.info(name)
         except dryas.StoreError as error:
-            _say(f"dryas: {error}")
+            say(f"dryas: {error}")
             status = 1
         else:
             print(name, _content(found), f"{found.nbytes:,} bytes", _time(found.sealed), sep="\t")
     if not names:
-        _say("there are no datasets in these roots")
+        say("there are no datasets in these roots")
     return status
 
 
@@ -131,7 +131,7 @@ def rm(store: "dryas.Store", arguments: Namespace) -> None:
     """Remove datasets, and delete their files."""
     for name in arguments.names:
         store.remove(name)
-        _say(f"removed {name}")
+        say(f"removed {name}")
 
 
 def renew(store: "dryas.Store", arguments: Namespace) -> None:
@@ -151,15 +151,14 @@ def repair(store: "dryas.Store", arguments: Namespace) -> int:
 
 def gc(store: "dryas.Store", arguments: Namespace) -> None:
     """Remove expired datasets, and the files of replaced and unfinished writes."""
-    for line in [f"removed {each}" for each in store.gc(grace=arguments.grace)] or ["no garbage"]:
-        _say(line)
+    say(*[f"removed {each}" for each in store.gc(grace=arguments.grace)] or ["no garbage"])
 
 
 def _report(store: "dryas.Store", names: Sequence[str], faults: Sequence[Any]) -> int:
     for fault in faults:
         print(fault)
     checked = counted(len(names or store.names()), "dataset")
-    _say(f"{checked}, with {counted(len(faults), 'fault')}")
+    say(f"{checked}, with {counted(len(faults), 'fault')}")
     return int(bool(faults))
 
 
@@ -182,7 +181,3 @@ def _seconds(text: str) -> float:
     if found is None:
         raise ArgumentTypeError(f"{text!r} is not a time such as 90s, 30m, 12h or 7d")
     return float(found[1]) * _UNITS[found[2][0]] if found[1] else 0
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr)

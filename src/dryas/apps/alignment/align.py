@@ -15,6 +15,7 @@ from dryas.apps.alignment import inputs, outputs, scoring
 from dryas.apps.alignment.blocks import Grid, Side
 from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journal
 from dryas.apps.alignment.measures import MEASURES
+from dryas.apps.options import Output, path_of
 from dryas.errors import InputError
 from dryas.kernels.alignment import Scheme
 from dryas.system.atomic import check_space, check_writable, replacing
@@ -50,7 +51,7 @@ def align(
     mismatch: int | None = None,
     gap_open: int | None = None,
     gap_extend: int | None = None,
-    output: str | os.PathLike[str] | None = None,
+    output: Output = None,
 ) -> AlignResult:
     """Align every pair of sequences, or each against each of another set, by Smith-Waterman-Gotoh.
 
@@ -63,7 +64,7 @@ def align(
            [0.125, 0.   ]], dtype=float32)
     """
     measure = _check_measure(measure, max_distance)
-    path = None if output is None else Path(output).expanduser()
+    path = path_of(output)
     kind = _check_format(path, is_square=against is None and max_distance is None)
     sets = [
         inputs.load(each) for each in ([sequences] if against is None else [sequences, against])

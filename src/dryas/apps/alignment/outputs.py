@@ -56,9 +56,8 @@ def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool
 def print_matrix(
     file: IO[bytes], values: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
 ) -> None:
-    if (
-        kind == "phylip"
-    ):  # strict readers take ten characters for the name, and others up to a space
+    if kind == "phylip":
+        # Strict readers take ten characters for the name, and others up to a space.
         labels = [name.ljust(10) for name in each_once([name.replace(" ", "_") for name in ids])]
         separator, header = " ", str(len(ids))
     else:

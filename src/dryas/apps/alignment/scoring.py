@@ -4,13 +4,13 @@ import os
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 from scoring_matrices import ScoringMatrix
 
 from dryas.apps.alignment.inputs import Named
+from dryas.apps.options import check_whole
 from dryas.errors import InputError, warn
 from dryas.formats.fasta import Letters
 from dryas.formats.files import Piece
@@ -72,8 +72,8 @@ def choose(
         if not nucleotide:
             _warn_of_nucleotides(sets)
     if match is not None and mismatch is not None:
-        _check_number("match", match, 1, LARGEST_SCORE)
-        _check_number("mismatch", mismatch, -LARGEST_SCORE, 0)
+        check_whole("match", match, 1, LARGEST_SCORE)
+        check_whole("mismatch", mismatch, -LARGEST_SCORE, 0)
         name = f"match {match}, mismatch {mismatch}"
         table = ScoringMatrix.from_match_mismatch(match, mismatch, string.ascii_uppercase, name)
 
@@ -85,9 +85,9 @@ def choose(
     scores = np.array(list(table), np.int64)[np.ix_(chosen, chosen)]
     usual_open, usual_extend = (14, 4) if nucleotide else (11, 1)
     gap_open = usual_open if gap_open is None else gap_open
-    _check_number("the cost of opening a gap", gap_open, 0, LARGEST_SCORE)
+    check_whole("the cost of opening a gap", gap_open, 0, LARGEST_SCORE)
     gap_extend = min(usual_extend, gap_open) if gap_extend is None else gap_extend
-    _check_number("the cost of extending a gap", gap_extend, 0, gap_open)
+    check_whole("the cost of extending a gap", gap_extend, 0, gap_open)
     return Scoring(nucleotide, str(table.name), letters, scores, int(gap_open), int(gap_extend))
 
 
@@ -113,8 +113,7 @@ def _warn_of_nucleotides(sets: Sequence[Named]) -> None:
     for each in sets:
         for name, sequence in zip(each.ids, each.sequences, strict=True):
             if len(sequence) >= 50 and not sequence.strip(_COMMON_BASES):
-                message = f"{name} looks like DNA or RNA, but is aligned as protein, like the rest"
-                warn(message)
+                warn(f"{name} looks like DNA or RNA, but is aligned as protein, like the rest")
                 return
 
 
@@ -158,8 +157,3 @@ def _load_matrix(name: str) -> ScoringMatrix:
     if max(table.max(), -table.min()) > LARGEST_SCORE:
         raise InputError(f"the matrix {name} has scores beyond ±{LARGEST_SCORE}; scale it down")
     return table
-
-
-def _check_number(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")

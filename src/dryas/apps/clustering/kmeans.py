@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from dryas.apps.checkpoints import checksum
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
 from dryas.apps.clustering.plot import save_plot
+from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
 from dryas.apps.plots import check_plot
 from dryas.apps.points import Points, describe_source, load_points
 from dryas.errors import InputError, warn
@@ -23,8 +23,6 @@ from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS, Doubles
 from dryas.system.atomic import replacing
-
-Output: TypeAlias = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,28 +67,31 @@ def kmeans(
     array([[ 0.5],
            [10.5]])
     """
-    _check_numbers(k, seed, restarts, max_iter, tol)
+    check_whole("k", k, 1)
+    check_whole("seed", seed, 0)
+    check_whole("restarts", restarts, 1)
+    check_whole("max_iter", max_iter, 0)
+    if k > MOST_CENTERS:
+        raise InputError(f"k may be at most {MOST_CENTERS:,}, not {k:,}")
+    check_tol(tol)
     method = _start_method(init)
     if restarts > 1 and method != "kmeans++":
         raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
-    paths = {
-        name: Path(path).expanduser()
-        for name, path in [("centers", output), ("labels", labels), ("plot", plot)]
-        if path is not None
-    }
+    asked = {"centers": output, "labels": labels, "plot": plot}
+    paths = {name: path for name, each in asked.items() if (path := path_of(each))}
     inputs = find_files(points) if is_paths(points) else []
     outputs.check_outputs(paths.get("centers"), list(paths.values()), inputs)
     if "plot" in paths:
         check_plot(paths["plot"])
 
-    wanted = columns.split(",") if isinstance(columns, str) else columns
-    data = load_points(points, int(k), wanted, Hints(header, encoding=encoding))
+    data = load_points(points, int(k), column_names(columns), Hints(header, encoding=encoding))
     if k > data.count:
         raise InputError(
             f"k is {k}, but {describe_source(data.files)} has only {data.count} points; lower k"
         )
     given = starts.given_centers(init, data, k, encoding) if method == "given" else None
 
+    key = None
     if checkpoint is not None:
         checksums = data.query.map_batches(checksum, releases_gil=True).collect()
         key = {"the input": checksums, "k": int(k), "tol": float(tol), "the seed": int(seed)}
@@ -101,32 +102,19 @@ def kmeans(
             start = starts.kmeans_plus_plus(data, k, np.random.default_rng([seed, restart]))
         else:
             start = starts.first_points(data, k) if given is None else given
-        saving: dict[str, Any] = {}
-        if checkpoint is not None:
-            folder = os.path.join(checkpoint, f"start-{restart}") if restart else checkpoint
-            saving = {"checkpoint": folder, "checkpoint_key": key}
-        loop = lloyd(data, start, max_iter, tol, **saving)
+        folder = checkpoint
+        if checkpoint is not None and restart:
+            folder = os.path.join(checkpoint, f"start-{restart}")
+        loop = lloyd(data, start, max_iter, tol, folder, key)
         return _result(data, loop.state[0], loop.rounds, loop.converged, loop.resumed_at)
 
     if (distinct := starts.few_distinct_points(data, k)) is not None:
-        message = f"there are only {len(distinct)} distinct points, so {k} centers include repeats"
-        warn(message)
+        warn(f"there are only {len(distinct)} distinct points, so {k} centers include repeats")
         best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True, 0)
     else:
         best = min(map(run, range(restarts)), key=lambda result: result.inertia)
     _write(best, data, paths)
     return best
-
-
-def _check_numbers(k: int, seed: int, restarts: int, max_iter: int, tol: float) -> None:
-    least = {"k": (k, 1), "seed": (seed, 0), "restarts": (restarts, 1), "max_iter": (max_iter, 0)}
-    for name, (value, minimum) in least.items():
-        if not isinstance(value, Integral) or value < minimum:
-            raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}")
-    if k > MOST_CENTERS:
-        raise InputError(f"k may be at most {MOST_CENTERS:,}, not {k:,}")
-    if not 0 <= tol < np.inf:
-        raise InputError(f"tol must be a finite number, 0 or more, not {tol!r}")
 
 
 def _start_method(init: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import dryas
+from dryas.apps.options import Output
 from dryas.apps.points import Points
 from dryas.kernels.nearest import (
     Codebook,
@@ -21,7 +22,7 @@ _State: TypeAlias = tuple[Doubles, float]  # the centers, and the sum of their s
 
 
 def lloyd(
-    points: Points, start: Doubles, max_iter: int, tol: float, **checkpoint: Any
+    points: Points, start: Doubles, max_iter: int, tol: float, folder: Output, key: Any
 ) -> dryas.Loop[_State]:
     origin = amid(start, points.dtype)
 
@@ -39,7 +40,14 @@ def lloyd(
         return new[1] <= tol * points.variance
 
     first: _State = start, np.inf
-    return dryas.iterate(one_round, first, until=is_at_rest, max_rounds=max_iter, **checkpoint)
+    return dryas.iterate(
+        one_round,
+        first,
+        until=is_at_rest,
+        max_rounds=max_iter,
+        checkpoint=folder,
+        checkpoint_key=key,
+    )
 
 
 def label(points: Points, centers: Floats) -> tuple[Labels, float]:

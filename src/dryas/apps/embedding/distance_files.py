@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.apps.point_files import format_of, table_as_points
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, Hints, looks_numeric, sniff
@@ -36,7 +37,7 @@ def is_matrix_file(path: str, hints: Hints) -> bool:
         shape = npy.read_header(path).shape
         is_square = len(shape) == 2 and shape[0] == shape[1]
         return bool(_ids(path, ".ids.txt")) or (is_square and looks_like_distances(_array(path)))
-    if suffix_of(path) in (".parquet", ".pq"):
+    if format_of(path) == "parquet":
         return False
     layout, rows = sniff(path, hints._replace(header=False))
     if layout is None or len(rows) < 2:
@@ -103,7 +104,6 @@ def _phylip(path: str, encoding: str) -> Matrix:
 def _table(path: str, hints: Hints) -> Matrix:
     import pyarrow as pa
 
-    from dryas.apps.point_files import table_as_points
     from dryas.formats import csv_blocks
 
     _, rows = sniff(path, hints._replace(header=False))

@@ -1,26 +1,23 @@
 """`embed`: checks the request, draws the sample, runs a method, and writes the map."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.embedding import gtm, inputs, mds, outputs
 from dryas.apps.embedding.inputs import Kind
+from dryas.apps.options import Output, check_whole, column_names, path_of
 from dryas.apps.plots import check_plot
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files
 from dryas.formats.stamps import require_unchanged, stamped_now
 from dryas.system.atomic import check_writable, replacing
-
-Output: TypeAlias = str | os.PathLike[str] | None
 
 _USUAL_SAMPLE = {"mds": 1000, "gtm": 5000}
 _LARGEST_SAMPLE = {"mds": 20_000, "gtm": 10_000_000}
@@ -73,7 +70,7 @@ def embed(
     kind = kind or inputs.kind_of(items, hints)
     _check_fit(name, kind, init, measure, columns)
     files = find_files(items) if inputs.are_files(items) else []
-    table, picture = (None if each is None else Path(each).expanduser() for each in (output, plot))
+    table, picture = path_of(output), path_of(plot)
     paths = [path for path in (table, picture) if path is not None]
     check_writable(paths, files)
     if table is not None and table.suffix.lower() not in (*outputs.DELIMITERS, ".npy"):
@@ -82,9 +79,13 @@ def embed(
         check_plot(picture)
 
     draw = partial(_draw, name, sample or _USUAL_SAMPLE[name], seed)
-    wanted = columns.split(",") if isinstance(columns, str) else columns
     as_found = stamped_now(files)  # a matrix is mapped, and is read until the end
-    loaded = inputs.load(items, kind, inputs.Request(draw, wanted, hints, measure))
+    if kind == "points":
+        loaded = inputs.of_points(items, draw, column_names(columns), hints)
+    elif kind == "distances":
+        loaded = inputs.of_distances(items, draw, hints)
+    else:
+        loaded = inputs.of_sequences(items, draw, measure)
     if name == "gtm":
         fitted = gtm.fit_and_place(loaded, dims)
     else:
@@ -123,9 +124,9 @@ def _check_options(method: str, sample: Any, dims: Any, seed: Any, kind: Any) ->
         raise InputError(f"kind must be points, distances or sequences, not {kind!r}")
     if not isinstance(dims, Integral) or int(dims) not in (2, 3):
         raise InputError(f"dims must be 2 or 3, not {dims!r}")
-    for name, value, least in ("sample", 4 if sample is None else sample, 4), ("seed", seed, 0):
-        if not isinstance(value, Integral) or int(value) < least:
-            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if sample is not None:
+        check_whole("sample", sample, 4)
+    check_whole("seed", seed, 0)
 
 
 def _check_fit(method: str, kind: Kind, init: Any, measure: Any, columns: Any) -> None:

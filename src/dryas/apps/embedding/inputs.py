@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ import dryas
 from dryas.apps.alignment import inputs as alignment
 from dryas.apps.embedding import distance_files
 from dryas.apps.embedding.distance_files import Matrix
-from dryas.apps.point_files import row_labels
+from dryas.apps.point_files import format_of, row_labels
 from dryas.apps.points import Points, load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
@@ -35,13 +35,6 @@ class Items:
     rows: dryas.Query[Any]  # batches of points; or else of distances to the sample
     sample_rows: NDArray[Any]
     left_out: tuple[str, ...] = ()
-
-
-class Request(NamedTuple):
-    draw: Draw
-    columns: Sequence[str] | None
-    hints: Hints
-    measure: str | None
 
 
 def kind_of(source: Any, hints: Hints) -> Kind:
@@ -70,25 +63,19 @@ def _are_sequences(source: Any) -> bool:
 
 
 def _is_fasta(path: str, encoding: str) -> bool:
-    if (suffix := suffix_of(path)) in (".npy", ".parquet", ".pq"):
+    if format_of(path) != "text":
         return False
     with open_text(Piece(path), encoding, newline=None) as file:
         start = file.read(4096).lstrip()
-    return start.startswith((">", ";", "@")) or suffix in _FASTA_SUFFIXES
+    return start.startswith((">", ";", "@")) or suffix_of(path) in _FASTA_SUFFIXES
 
 
-def load(source: Any, kind: Kind, request: Request) -> Items:
-    return {"points": _points, "distances": _distances, "sequences": _sequences}[kind](
-        source, request
-    )
-
-
-def _points(source: Any, request: Request) -> Items:
-    points = load_points(source, _POINT_WORK, request.columns, request.hints)
-    by_file = [row_labels(path, request.hints, request.columns) for path in points.files]
+def of_points(source: Any, draw: Draw, columns: Sequence[str] | None, hints: Hints) -> Items:
+    points = load_points(source, _POINT_WORK, columns, hints)
+    by_file = [row_labels(path, hints, columns) for path in points.files]
     labels = [label for own in by_file for label in own] or [None] * points.count
     ids = [str(row) if label is None else label for row, label in enumerate(labels)]
-    sample = request.draw(points.count)
+    sample = draw(points.count)
     sources = _sources(list(map(len, by_file)) or [points.count])
     return Items(
         ids, sources, sample, points.query, _rows_at(points, sample), points.columns.left_out
@@ -109,28 +96,28 @@ def _sources(counts: list[int]) -> NDArray[np.intp]:
     return np.repeat(np.arange(len(counts)), counts)
 
 
-def _sequences(source: Any, request: Request) -> Items:
+def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
     sets = list(map(alignment.load, find_files(source) if are_files(source) else [source]))
     ids = [name for each in sets for name in each.ids]
     files = [path for each in sets for path in each.files]
     everything = alignment.Named(ids, [s for each in sets for s in each.sequences], files)
-    sample = request.draw(len(ids))
+    sample = draw(len(ids))
     chosen = alignment.Named(
         [ids[i] for i in sample], [everything.sequences[i] for i in sample], files
     )
     against = None if len(sample) == len(ids) else chosen
-    values = dryas.apps.align(everything, against=against, measure=request.measure).values
+    values = dryas.apps.align(everything, against=against, measure=measure).values
     return _of_matrix(values, ids, _sources([len(each.ids) for each in sets]), sample, None)
 
 
-def _distances(source: Any, request: Request) -> Items:
+def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
     if hasattr(source, "against_ids"):
         matrix = Matrix(source.values, source.ids, source.against_ids)
     elif is_paths(source):
         path, *others = find_files(source)
         if others:
             raise InputError(f"{path} is a whole matrix of distances; give it without other files")
-        matrix = distance_files.read_matrix(path, request.hints)
+        matrix = distance_files.read_matrix(path, hints)
     else:
         matrix = Matrix(np.asarray(source))
     values, count = matrix.values, len(np.atleast_1d(matrix.values))
@@ -140,14 +127,14 @@ def _distances(source: Any, request: Request) -> Items:
     if (len(ids), len(matrix.column_ids or ids)) != values.shape:
         raise InputError(f"a matrix of shape {values.shape} does not fit {len(ids):,} items")
     if matrix.column_ids in (None, ids):
-        sample = request.draw(count)
+        sample = draw(count)
         return _of_matrix(values, ids, _sources([count]), sample, sample)
     row_of = {name: row for row, name in enumerate(ids)}
     if absent := [name for name in matrix.column_ids or () if name not in row_of]:
         raise InputError(
             f"{absent[0]} has a column but no row; align against some of the same items"
         )
-    columns = request.draw(values.shape[1])
+    columns = draw(values.shape[1])
     sample = np.array([row_of[name] for name in matrix.column_ids or ()])[columns]
     return _of_matrix(values, ids, _sources([count]), sample, columns)
 

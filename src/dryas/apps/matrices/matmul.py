@@ -1,10 +1,8 @@
 """`matmul`: checks the request, chooses the mesh, and puts the product's blocks together."""
 
 import math
-import os
 from collections.abc import Iterator
 from itertools import product
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 
 from dryas.apps.matrices.fox import fox, on_mesh
 from dryas.apps.matrices.operands import Operand, cut, operand
+from dryas.apps.options import Output, check_whole
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.system.atomic import check_space, check_writable, replacing
@@ -24,9 +23,7 @@ _SMALL_WORK = 1 << 27  # multiply-adds, which take a few milliseconds
 _Blocks: TypeAlias = Iterator[tuple[range, range, NDArray[Any]]]
 
 
-def matmul(
-    a: Any, b: Any, *, mesh: int | None = None, output: str | os.PathLike[str] | None = None
-) -> NDArray[Any]:
+def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) -> NDArray[Any]:
     """`a @ b`, of arrays or `.npy` files, on a mesh of `mesh` × `mesh` blocks.
 
     The product is float32 if both are, and otherwise float64. With an `output` it is mapped from
@@ -43,8 +40,8 @@ def matmul(
             f"{left.name} has shape {left.shape} and {right.name} has {right.shape}, but "
             f"{inner:,} columns do not match {other_inner:,} rows; check their order"
         )
-    if mesh is not None and not (isinstance(mesh, Integral) and 1 <= mesh <= MOST_MESH):
-        raise InputError(f"mesh must be a whole number from 1 to {MOST_MESH}, not {mesh!r}")
+    if mesh is not None:
+        check_whole("mesh", mesh, 1, MOST_MESH)
     q = int(mesh or default_mesh(rows, inner, columns))
     kinds = (each.dtype if each.dtype.kind in "fc" else np.float64 for each in (left, right))
     dtype, shape = np.result_type(*kinds, np.float32), (*left.shape[:-1], *right.shape[1:])

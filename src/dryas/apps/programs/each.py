@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from numbers import Integral
 from pathlib import Path
 
 import dryas
+from dryas.apps.options import check_whole
 from dryas.apps.programs.command import Command, parse
 from dryas.apps.programs.file_sets import file_set_at
 from dryas.apps.programs.job import SCRATCH, Job, ProgramFailure, Runner
@@ -45,8 +45,7 @@ def each(
     `{}` in the command stands for the file. A run that exits with another status than 0, or lasts
     over `timeout` seconds, is tried `retries` more times; then it is listed in the result.
     """
-    if not isinstance(retries, Integral) or retries < 0:
-        raise InputError(f"retries must be a whole number, 0 or more, not {retries!r}")
+    check_whole("retries", retries, 0)
     if timeout is not None and not timeout > 0:
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
     folder = Path(output).expanduser().absolute()

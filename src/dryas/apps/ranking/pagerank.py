@@ -1,9 +1,7 @@
 """`pagerank`: checks the request, builds the graph, runs the rounds and writes the ranks."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
+from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
 from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import Input, Reading, read_graph
 from dryas.apps.ranking.numbering import measure, number_nodes
@@ -52,8 +51,8 @@ def pagerank(
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
     encoding: str = "utf-8",
-    output: str | os.PathLike[str] | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
+    output: Output = None,
+    checkpoint: Output = None,
 ) -> PageRankResult:
     """Rank the nodes of a graph: paths, a SciPy matrix, a table, or a query or list of pairs.
 
@@ -67,13 +66,12 @@ def pagerank(
     (array(['b', 'a'], dtype=object), array([0.6491, 0.3509]))
     """
     _check_options(format, damping, tol, iterations, top)
-    if output is not None:
-        output = Path(output).expanduser()
-        check_writable([output], find_files(graph) if is_paths(graph) else [])
-        if not output.name.lower().endswith(_SUFFIXES):
-            raise InputError(f"cannot write {output}; end its name in .csv, .tsv or .parquet")
+    if path := path_of(output):
+        check_writable([path], find_files(graph) if is_paths(graph) else [])
+        if not path.name.lower().endswith(_SUFFIXES):
+            raise InputError(f"cannot write {path}; end its name in .csv, .tsv or .parquet")
 
-    wanted = columns.split(",") if isinstance(columns, str) else columns
+    wanted = column_names(columns)
     source = read_graph(graph, Reading(bool(weighted), format, wanted, header, encoding))
     built = _build(source, undirected=undirected, weighted=bool(weighted))
     if iterations is None:
@@ -90,8 +88,8 @@ def pagerank(
     ranks = loop.state.ranks.take(built.numbers)
     order = stable_argsort(~ranks.view(np.uint64))  # positive floats sort as their bits do
     nodes, ranks = built.ids.take(order), ranks.take(order)
-    if output is not None:
-        _write(output, nodes, ranks)
+    if path:
+        _write(path, nodes, ranks)
     counts = len(nodes), built.edges
     return PageRankResult(
         nodes[:top],
@@ -109,11 +107,10 @@ def _check_options(format: Any, damping: float, tol: float, iterations: Any, top
         raise InputError(f"format must be edges, adjacency or mtx, not {format!r}")
     if not 0 <= damping <= 1:
         raise InputError(f"damping must be from 0 to 1, not {damping!r}")
-    if not 0 <= tol < np.inf:
-        raise InputError(f"tol must be a finite number, 0 or more, not {tol!r}")
+    check_tol(tol)
     for name, value in ("iterations", iterations), ("top", top):
-        if value is not None and not (isinstance(value, Integral) and int(value) >= 0):
-            raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
+        if value is not None:
+            check_whole(name, value, 0)
 
 
 def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:

@@ -1,0 +1,31 @@
+"""Options that several applications take."""
+
+import math
+import os
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import TypeAlias
+
+from dryas.errors import InputError
+
+Output: TypeAlias = str | os.PathLike[str] | None
+
+
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        bounds = f", {least} or more" if most == math.inf else f" from {least} to {most}"
+        raise InputError(f"{name} must be a whole number{bounds}, not {value!r}")
+
+
+def check_tol(tol: float) -> None:
+    if not 0 <= tol < math.inf:
+        raise InputError(f"tol must be a finite number, 0 or more, not {tol!r}")
+
+
+def column_names(columns: Sequence[str] | str | None) -> Sequence[str] | None:
+    return columns.split(",") if isinstance(columns, str) else columns
+
+
+def path_of(output: Output) -> Path | None:
+    return None if output is None else Path(output).expanduser()
