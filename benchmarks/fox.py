@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 import dryas
 from benchmarks.ranks import run_on_ranks
 from benchmarks.timing import print_header, print_row, race
-from dryas.apps.matrices.fox import Block, broadcast, fox, roll
+from dryas.apps.matrices.fox import Tile, broadcast, fox, roll
 
 SIDE, MESH, FITTING_SIDE = 6000, 2, 1000
 CHECKED_SIDES = [200, 400, 700, 1500, 3000]
@@ -54,7 +54,7 @@ def typical(run):
 
 
 def random_blocks(m, places):
-    return [Block(place, np.random.default_rng(place).random((m, m))) for place in places]
+    return [Tile(place, np.random.default_rng(place).random((m, m))) for place in places]
 
 
 def resident(m):

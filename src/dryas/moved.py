@@ -8,6 +8,7 @@ from types import ModuleType
 MOVED = {
     "dryas.apps.mapping": "dryas.apps.embedding",
     "dryas.apps.mapping.embed": "dryas.apps.embedding.embed",
+    "dryas.apps.programs.job": "dryas.apps.programs.launcher",
     "dryas.operators.aggregator": "dryas.operators.aggregate.aggregator",
     "dryas.operators.attempts": "dryas.operators.try_map",
     "dryas.operators.group": "dryas.operators.aggregate.group",

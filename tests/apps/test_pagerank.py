@@ -98,8 +98,8 @@ IDS = [int, lambda n: -n, lambda n: n << 40, "n{}".format, "{:03}".format, lambd
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_graphs_in_every_form_agree_with_igraph(seed, write, monkeypatch):
-    monkeypatch.setattr("dryas.apps.ranking.graph._BLOCK_WORK", 100)
-    monkeypatch.setattr("dryas.apps.ranking.graph._BLOCK_NODES", 7)
+    monkeypatch.setattr("dryas.apps.ranking.graph._SHARD_WORK", 100)
+    monkeypatch.setattr("dryas.apps.ranking.graph._SHARD_NODES", 7)
     monkeypatch.setattr("dryas.apps.ranking.readers.lines.BLOCK_BYTES", 500)
     rng, name, weighted = random.Random(seed), IDS[seed % 6], seed > 5
     weigh = rng.choice([lambda: rng.randrange(1, 9), rng.random])

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dryas.apps.embedding.embed import EmbedResult, embed
     from dryas.apps.matrices.matmul import matmul
     from dryas.apps.programs.each import EachResult, each
-    from dryas.apps.programs.job import ProgramFailure
+    from dryas.apps.programs.launcher import ProgramFailure
     from dryas.apps.ranking.pagerank import PageRankResult, pagerank
 else:
     _HOMES = {
@@ -33,7 +33,7 @@ else:
         "embedding.embed": ("EmbedResult", "embed"),
         "matrices.matmul": ("matmul",),
         "programs.each": ("EachResult", "each"),
-        "programs.job": ("ProgramFailure",),
+        "programs.launcher": ("ProgramFailure",),
         "ranking.pagerank": ("PageRankResult", "pagerank"),
     }
 

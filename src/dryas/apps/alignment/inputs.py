@@ -19,7 +19,7 @@ _IF_TOO_LONG = "split it, or use a genome aligner"
 
 
 @dataclass(frozen=True)
-class Named:
+class SequenceSet:
     ids: list[str]
     sequences: list[str]  # upper case
     files: Sequence[str]
@@ -35,8 +35,8 @@ class Named:
                 raise InputError(f"sequence {name}: {stranger[0]!r} {letters.complaint}")
 
 
-def load(source: Any) -> Named:
-    if isinstance(source, Named):
+def load(source: Any) -> SequenceSet:
+    if isinstance(source, SequenceSet):
         return source
     if is_paths(source) and not are_letters(source):
         files = stamped_now(find_files(source))
@@ -79,7 +79,7 @@ def are_letters(source: Any) -> bool:
     )
 
 
-def _named(records: Iterable[Any], files: Sequence[str]) -> Named:
+def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
     ids, sequences = [], []
     for number, record in enumerate(records, 1):
         match record:
@@ -96,7 +96,7 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> Named:
             raise InputError(f"record {number} has {sequence!r:.40} for its sequence; give text")
         ids.append(" ".join(str(name).split()) or f"sequence{number}")
         sequences.append(sequence if files else fasta.cleaned(str(sequence)))
-    return Named(ids, sequences, files)
+    return SequenceSet(ids, sequences, files)
 
 
 def _warn_of(names: list[str], problem: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scoring_matrices import ScoringMatrix
 
-from dryas.apps.alignment.inputs import Named
+from dryas.apps.alignment.inputs import SequenceSet
 from dryas.apps.options import check_whole
 from dryas.errors import InputError, warn
 from dryas.formats.fasta import Letters
@@ -52,7 +52,7 @@ class Scoring:
 
 
 def choose(
-    sets: Sequence[Named],
+    sets: Sequence[SequenceSet],
     matrix: str | os.PathLike[str] | None,
     match: int | None,
     mismatch: int | None,
@@ -109,7 +109,7 @@ def _is_nucleotide(census: dict[str, int]) -> bool:
     return bases >= (0.5 if census.keys() <= set(_IUPAC) else 0.9) * sum(census.values())
 
 
-def _warn_of_nucleotides(sets: Sequence[Named]) -> None:
+def _warn_of_nucleotides(sets: Sequence[SequenceSet]) -> None:
     for each in sets:
         for name, sequence in zip(each.ids, each.sequences, strict=True):
             if len(sequence) >= 50 and not sequence.strip(_COMMON_BASES):
@@ -124,7 +124,7 @@ def _rows_of_letters(alphabet: str, nucleotide: bool) -> dict[str, int]:
     return {letter: rows[other] for letter, other in stand_ins.items() if other in rows} | rows
 
 
-def _refuse_strangers(sets: Sequence[Named], allowed: str, matrix: str | None) -> None:
+def _refuse_strangers(sets: Sequence[SequenceSet], allowed: str, matrix: str | None) -> None:
     complaint = (
         f"is not in the matrix {matrix}; correct it, or choose another matrix"
         if matrix

@@ -100,9 +100,9 @@ def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
     sets = list(map(alignment.load, find_files(source) if are_files(source) else [source]))
     ids = [name for each in sets for name in each.ids]
     files = [path for each in sets for path in each.files]
-    everything = alignment.Named(ids, [s for each in sets for s in each.sequences], files)
+    everything = alignment.SequenceSet(ids, [s for each in sets for s in each.sequences], files)
     sample = draw(len(ids))
-    chosen = alignment.Named(
+    chosen = alignment.SequenceSet(
         [ids[i] for i in sample], [everything.sequences[i] for i in sample], files
     )
     against = None if len(sample) == len(ids) else chosen

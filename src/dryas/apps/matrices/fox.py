@@ -15,17 +15,19 @@ import numpy as np
 import dryas
 
 
-class Block(NamedTuple):
+class Tile(NamedTuple):
+    """One block of a matrix."""
+
     place: int  # its partition
     values: Any  # an array, or something that `np.asarray` loads
 
 
-Mesh: TypeAlias = dryas.Query[Block]
+Mesh: TypeAlias = dryas.Query[Tile]
 
 
 def on_mesh(values: Iterable[Any]) -> Mesh:
     """Of the blocks, row by row."""
-    return dryas.from_partitions([Block(place, each)] for place, each in enumerate(values))
+    return dryas.from_partitions([Tile(place, each)] for place, each in enumerate(values))
 
 
 def fox(a: Mesh, b: Mesh, q: int) -> Mesh:
@@ -55,21 +57,21 @@ def _sent(blocks: Mesh, q: int) -> Mesh:
     return blocks.partition_by(itemgetter(0), q**2)
 
 
-def _along_row(step: int, q: int, blocks: Iterable[Block]) -> Iterator[Block]:
+def _along_row(step: int, q: int, blocks: Iterable[Tile]) -> Iterator[Tile]:
     for place, values in blocks:
         row, column = divmod(place, q)
         if column == (row + step) % q:
-            yield from (Block(row * q + j, values) for j in range(q))
+            yield from (Tile(row * q + j, values) for j in range(q))
 
 
-def _one_row_up(q: int, blocks: Iterable[Block]) -> list[Block]:
-    return [Block((place - q) % q**2, values) for place, values in blocks]
+def _one_row_up(q: int, blocks: Iterable[Tile]) -> list[Tile]:
+    return [Tile((place - q) % q**2, values) for place, values in blocks]
 
 
-def _add_products(triples: Iterable[tuple[Block, tuple[Block, Block]]]) -> Iterator[Block]:
+def _add_products(triples: Iterable[tuple[Tile, tuple[Tile, Tile]]]) -> Iterator[Tile]:
     for c, (a, b) in triples:
         with np.errstate(all="ignore"):
             total = np.asarray(a.values) @ np.asarray(b.values)
             if c.values is not None:
                 total += c.values  # and not the other way round, since a task may run twice
-        yield Block(c.place, total)
+        yield Tile(c.place, total)

@@ -1,4 +1,4 @@
-"""`each`: checks the request, and runs its jobs as the partitions of a query."""
+"""`each`: checks the request, and makes its inputs the partitions of a query."""
 
 import os
 import time
@@ -13,8 +13,8 @@ import dryas
 from dryas.apps.options import check_whole
 from dryas.apps.programs.command import Command, parse
 from dryas.apps.programs.file_sets import file_set_at
-from dryas.apps.programs.job import SCRATCH, Job, ProgramFailure, Runner
-from dryas.apps.programs.stamps import STAMP, Seen, look_at
+from dryas.apps.programs.launcher import SCRATCH, InputFile, Launcher, ProgramFailure
+from dryas.apps.programs.receipts import RECEIPT, Seen, look_at
 from dryas.errors import InputError
 from dryas.formats.files import Paths, find_files, is_url
 from dryas.system.scratch import sweep_abandoned
@@ -51,13 +51,13 @@ def each(
     folder = Path(output).expanduser().absolute()
     parsed = parse(command)
     file_sets = list(filter(None, map(file_set_at, parsed.absolute_paths)))
-    runner = Runner(parsed, _files_of(parsed), file_sets, folder, retries, timeout)
+    launcher = Launcher(parsed, _files_of(parsed), file_sets, folder, retries, timeout)
     if url := next(filter(is_url, paths := find_files(files)), None):
         raise InputError(f"{url} is a URL, but a program needs a file; download it first")
-    jobs = _plan(paths, folder)
-    for job in jobs:
-        runner.command.check_name(os.path.basename(job.path))
-        if os.path.lexists(place := folder / job.name) and not (place / STAMP).exists():
+    inputs = _plan(paths, folder)
+    for file in inputs:
+        parsed.check_name(os.path.basename(file.path))
+        if os.path.lexists(place := folder / file.name) and not (place / RECEIPT).exists():
             raise InputError(
                 f"{place} is in the way of that input's results; choose another folder"
             )
@@ -69,20 +69,20 @@ def each(
         ) from None
 
     sweep_abandoned(folder / SCRATCH)
-    query = dryas.from_iterable(jobs, partitions=min(len(jobs), _MOST_PARTITIONS))
+    query = dryas.from_iterable(inputs, partitions=min(len(inputs), _MOST_PARTITIONS))
     try:
-        run = partial(_run, runner)
+        run = partial(_run, launcher)
         outcomes = query.map_partitions(run, releases_gil=True, has_effects=True).collect()
     except BaseException:
-        runner.stopped = True
+        launcher.stopped = True
         _wait_until_empty(folder / SCRATCH)
         raise
     finally:
         with suppress(OSError):  # another run is using it
             (folder / SCRATCH).rmdir()
     return EachResult(
-        [job.name for job, outcome in zip(jobs, outcomes, strict=True) if outcome is True],
-        [job.name for job, outcome in zip(jobs, outcomes, strict=True) if outcome is False],
+        [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is True],
+        [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is False],
         [outcome for outcome in outcomes if isinstance(outcome, ProgramFailure)],
     )
 
@@ -98,15 +98,15 @@ def _files_of(command: Command) -> dict[str, Seen]:
         ) from None
 
 
-def _run(runner: Runner, jobs: Iterator[Job]) -> list[ProgramFailure | bool]:
-    return [runner.run(job) for job in jobs]
+def _run(launcher: Launcher, inputs: Iterator[InputFile]) -> list[ProgramFailure | bool]:
+    return [launcher.run(file) for file in inputs]
 
 
-def _plan(files: list[str], output: Path) -> list[Job]:
+def _plan(files: list[str], output: Path) -> list[InputFile]:
     @cache
     def holds_results(folder: Path) -> bool:
         return output in folder.parents and (
-            (folder / STAMP).exists() or holds_results(folder.parent)
+            (folder / RECEIPT).exists() or holds_results(folder.parent)
         )
 
     @cache
@@ -126,7 +126,7 @@ def _plan(files: list[str], output: Path) -> list[Job]:
     if len(set(names)) < len(names):  # as in samples/*/reads.fa
         common = os.path.commonpath(paths)
         names = [os.path.relpath(path, common) for path in paths]
-    return [Job(name, path, companions(path)) for name, path in zip(names, paths, strict=True)]
+    return list(map(InputFile, names, paths, map(companions, paths)))
 
 
 def _wait_until_empty(scratch: Path) -> None:

@@ -1,6 +1,6 @@
-"""Lays a graph out for PageRank: resident blocks of nodes, each with the edges that point into it.
+"""Lays a graph out for PageRank: resident shards of nodes, each with the edges that point into it.
 
-A block's edges are sorted by source. A round therefore reads the ranks from front to back, and
+A shard's edges are sorted by source. A round therefore reads the ranks from front to back, and
 adds into sums that stay in the cache, without a branch. Nodes are numbered by falling out-degree,
 so the few ranks that most edges read lie side by side.
 """
@@ -21,13 +21,13 @@ from dryas.columns.large import frozen
 from dryas.columns.sort_order import sort_unsigned, stable_argsort
 from dryas.kernels.graphs import Doubles, Packed, add_at, pack_by_block, runs, unpack
 
-_BLOCK_WORK = 1 << 20  # edges: a few milliseconds of a round
-_BLOCK_NODES = 1 << 15  # whose sums fit in a core's own cache
+_SHARD_WORK = 1 << 20  # edges: a few milliseconds of a round
+_SHARD_NODES = 1 << 15  # whose sums fit in a core's own cache
 _MOST_CUTS = 4096
 _NO_EDGES = np.empty(0, np.uint64)
 
 
-class Block(NamedTuple):
+class Shard(NamedTuple):
     first: int  # of its nodes
     nodes: int
     sources: NDArray[np.uint32]  # of the edges into them
@@ -36,7 +36,7 @@ class Block(NamedTuple):
 
 
 class Graph(NamedTuple):
-    blocks: dryas.Query[Block]  # cached
+    shards: dryas.Query[Shard]  # cached
     ids: NDArray[Any]  # ascending
     numbers: NDArray[Any]  # of each id
     outflow: Doubles  # by number: the total weight of the node's outgoing edges
@@ -53,23 +53,23 @@ def build_graph(numbered: Numbered, *, weighted: bool) -> Graph:
     shares = numbered.edges.map_partitions(
         partial(_split, places, count), releases_gil=True
     ).cache()
-    shares.count()  # so that the edges as they were read can go before the blocks come
+    shares.count()  # so that the edges as they were read can go before the shards come
     numbered.edges.uncache()
-    # No block may be missing, even if no edge points into it.
-    nothing = dryas.from_partitions([[(block, _NO_EDGES, NO_WEIGHTS) for block in range(count)]])
+    # No shard may be missing, even if no edge points into it.
+    nothing = dryas.from_partitions([[(shard, _NO_EDGES, NO_WEIGHTS) for shard in range(count)]])
     gathered = shares.concat(nothing).partition_by(itemgetter(0), count)
-    blocks = gathered.map_partitions(partial(_block, borders, weighted), releases_gil=True).cache()
-    edges = sum(blocks.map_partitions(_count_edges, releases_gil=True).collect())
+    shards = gathered.map_partitions(partial(_shard, borders, weighted), releases_gil=True).cache()
+    edges = sum(shards.map_partitions(_count_edges, releases_gil=True).collect())
     shares.uncache()
 
     outflow = np.zeros(len(present))
-    for sources, totals in blocks.map_partitions(partial(map, _outflow), releases_gil=True):
+    for sources, totals in shards.map_partitions(partial(map, _outflow), releases_gil=True):
         add_at(outflow, frozen(sources), frozen(totals))
-    return Graph(blocks, present if numbered.ids is None else numbered.ids, numbers, outflow, edges)
+    return Graph(shards, present if numbered.ids is None else numbered.ids, numbers, outflow, edges)
 
 
 def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
-    """The nodes that occur; the new number of each; and borders between blocks of equal work."""
+    """The nodes that occur; the new number of each; and borders between shards of equal work."""
     degrees, is_present = np.zeros((2, numbered.span)), np.zeros(numbered.span, bool)
     for *tallies, lone in numbered.edges.map_partitions(partial(map, _degrees), releases_gil=True):
         is_present[lone] = True
@@ -81,9 +81,9 @@ def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
     numbers = np.empty_like(order)
     numbers[order] = np.arange(len(order))
     work = np.cumsum(incoming.take(order))
-    count = min(max(work[-1] // _BLOCK_WORK, min(work[-1] // (1 << 16), 8), 1), _MOST_CUTS)
+    count = min(max(work[-1] // _SHARD_WORK, min(work[-1] // (1 << 16), 8), 1), _MOST_CUTS)
     cuts = np.unique([0, *work.searchsorted(np.arange(1, count) * work[-1] / count), len(order)])
-    starts = [np.arange(start, stop, _BLOCK_NODES) for start, stop in pairwise(cuts)]
+    starts = [np.arange(start, stop, _SHARD_NODES) for start, stop in pairwise(cuts)]
     return present, numbers, np.concatenate([*starts, cuts[-1:]])
 
 
@@ -95,18 +95,18 @@ def _degrees(edges: Edges) -> tuple[Any, Any, Any]:
 
 
 def _split(places: Packed, count: int, parts: Iterable[Edges]) -> Iterator[tuple[int, Any, Any]]:
-    """(block, packed edges, weights)."""
+    """(shard, packed edges, weights)."""
     for edges in parts:
         packed, weights, starts = pack_by_block(
             frozen(edges.ends), frozen(edges.weights), frozen(places), count
         )
-        for block in np.flatnonzero(np.diff(starts)).tolist():
-            span = slice(starts[block], starts[block + 1])
-            yield block, packed[span], weights[span]
+        for shard in np.flatnonzero(np.diff(starts)).tolist():
+            span = slice(starts[shard], starts[shard + 1])
+            yield shard, packed[span], weights[span]
 
 
-def _block(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]]) -> list[Block]:
-    (block, *_), parts, weights_of_parts = zip(*shares, strict=True)
+def _shard(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]]) -> list[Shard]:
+    (shard, *_), parts, weights_of_parts = zip(*shares, strict=True)
     packed, weights = np.concatenate(parts), NO_WEIGHTS
     if any(map(len, weights_of_parts)):
         pairs = zip(parts, weights_of_parts, strict=True)
@@ -115,17 +115,17 @@ def _block(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]])
         packed, weights = packed.take(order), weights.take(order)
     else:
         packed = sort_unsigned(packed)
-    first, stop = borders[block : block + 2].tolist()
-    return [Block(first, stop - first, *unpack(packed, weighted), weights)]
+    first, stop = borders[shard : shard + 2].tolist()
+    return [Shard(first, stop - first, *unpack(packed, weighted), weights)]
 
 
-def _count_edges(blocks: Iterable[Block]) -> list[int]:
-    return [len(block.sources) for block in blocks]
+def _count_edges(shards: Iterable[Shard]) -> list[int]:
+    return [len(shard.sources) for shard in shards]
 
 
-def _outflow(block: Block) -> tuple[Any, Any]:
-    sources, counts = runs(frozen(block.sources))
-    if not len(block.weights):
+def _outflow(shard: Shard) -> tuple[Any, Any]:
+    sources, counts = runs(frozen(shard.sources))
+    if not len(shard.weights):
         return sources, counts
     with np.errstate(over="ignore"):
-        return sources, np.add.reduceat(block.weights, np.cumsum(counts, dtype=np.intp) - counts)
+        return sources, np.add.reduceat(shard.weights, np.cumsum(counts, dtype=np.intp) - counts)

@@ -78,7 +78,7 @@ def pagerank(
         loop = power_method(built, float(damping), tol, MOST_ROUNDS, checkpoint)
     else:
         loop = power_method(built, float(damping), 0, iterations, checkpoint)
-    built.blocks.uncache()
+    built.shards.uncache()
     if not (converged := loop.state.change < tol):
         warn(
             f"the ranks have not converged after {loop.rounds:,} rounds: the last step was "

@@ -1,4 +1,4 @@
-"""The power method as a loop over one query, in which each block pulls its nodes' inflow."""
+"""The power method as a loop over one query, in which each shard pulls its nodes' inflow."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import numpy as np
 
 import dryas
 from dryas.apps.checkpoints import checksum
-from dryas.apps.ranking.graph import Block, Graph
+from dryas.apps.ranking.graph import Graph, Shard
 from dryas.columns.large import frozen
 from dryas.errors import InputError
 from dryas.kernels.graphs import Doubles, pull, settle
@@ -35,7 +35,7 @@ def power_method(
         raise InputError("some weights are too near 0 or infinity to add up; rescale them")
 
     def one_round(state: State) -> State:
-        inflows = graph.blocks.map_partitions(partial(_pull, state.shares), releases_gil=True)
+        inflows = graph.shards.map_partitions(partial(_pull, state.shares), releases_gil=True)
         base = (1 - damping + damping * state.stranded) / count
         shares, totals = np.empty(count), np.zeros(3)
         for first, inflow in inflows.collect():
@@ -49,7 +49,7 @@ def power_method(
     start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
     key = None
     if checkpoint is not None:
-        checksums = graph.blocks.map_partitions(_checksums, releases_gil=True).collect()
+        checksums = graph.shards.map_partitions(_checksums, releases_gil=True).collect()
         key = {"the graph": (checksums, checksum(graph.numbers)), "damping": damping}
         key["tol, or whether iterations are given,"] = float(tol)
     return dryas.iterate(
@@ -62,12 +62,12 @@ def power_method(
     )
 
 
-def _checksums(blocks: Iterable[Block]) -> list[Any]:
-    return [checksum(block.sources, block.targets, block.weights) for block in blocks]
+def _checksums(shards: Iterable[Shard]) -> list[Any]:
+    return [checksum(shard.sources, shard.targets, shard.weights) for shard in shards]
 
 
-def _pull(shares: Doubles, blocks: Iterable[Block]) -> list[tuple[int, Doubles]]:
+def _pull(shares: Doubles, shards: Iterable[Shard]) -> list[tuple[int, Doubles]]:
     return [
         (first, pull(nodes, frozen(sources), frozen(targets), frozen(weights), frozen(shares)))
-        for first, nodes, sources, targets, weights in blocks
+        for first, nodes, sources, targets, weights in shards
     ]

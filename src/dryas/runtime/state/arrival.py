@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 running_stage: ContextVar[bytes] = ContextVar("dryas stage", default=b"")
 
 
-class State(NamedTuple):
+class DriverState(NamedTuple):
     driver: tuple[str, int]  # host and process
     token: bytes  # of this run of the stage
     settings: bytes
@@ -50,7 +50,7 @@ class _Process:
         self._of_settings: list[str] = []
         self._complaints: list[str] = []
 
-    def adopt(self, state: State, *, again: bool = False) -> list[str]:
+    def adopt(self, state: DriverState, *, again: bool = False) -> list[str]:
         """Returns warnings, of what stays unlike the driver's."""
         with self._lock:
             if again or state.token != self._token:
@@ -60,11 +60,11 @@ class _Process:
                 self._token = state.token
             return self._complaints
 
-    def _adopt_settings(self, state: State) -> None:
+    def _adopt_settings(self, state: DriverState) -> None:
         self._of_settings = unpacked_settings(state.settings)[0].adopt(state.packages)
         self._settings = state.settings, state.packages
 
-    def _adopt_variables(self, state: State) -> list[str]:
+    def _adopt_variables(self, state: DriverState) -> list[str]:
         if not state.variables:
             return []
         from dryas.runtime.state.variables import Mirror
@@ -78,8 +78,8 @@ class _Process:
 _process = _Process()
 
 
-def _adopted(*fields: Any) -> State:
-    state = State(*fields)
+def _adopted(*fields: Any) -> DriverState:
+    state = DriverState(*fields)
     if not state.is_home:
         _process.adopt(state, again=True)  # the stage may since have met other records
     return state
@@ -88,7 +88,7 @@ def _adopted(*fields: Any) -> State:
 class Arrived(CarriesState):
     """A portable function that has been unpickled."""
 
-    def __init__(self, state: State, function: Callable[..., Any]) -> None:
+    def __init__(self, state: DriverState, function: Callable[..., Any]) -> None:
         self._state, self._function, self._is_home = state, function, state.is_home
         self._of_process, self._of_thread = unpacked_settings(state.settings)
         self._of_thread.load_libraries(state.packages)

@@ -23,7 +23,7 @@ from dryas.runtime.shipping import (
     met_in_data,
     pack_if_small,
 )
-from dryas.runtime.state.arrival import Arrived, State, running_stage
+from dryas.runtime.state.arrival import Arrived, DriverState, running_stage
 from dryas.runtime.state.draws import Draws
 from dryas.runtime.state.reach import reach_of
 from dryas.runtime.state.settings import ThreadSettings, packed_settings
@@ -85,7 +85,7 @@ class Portable(CarriesState, Generic[R]):
         self._draws = Draws(self._reach, on_threads=on_threads)
         self._at_outset: Any = function
         self._outset: Outset | None = None
-        self._gathered: tuple[int, State] | None = None  # after so many classes of records
+        self._gathered: tuple[int, DriverState] | None = None  # after so many classes of records
         self._watches = self._reach.watches
         for watch in self._watches:
             watch.warn_of_changes()
@@ -132,7 +132,7 @@ class Portable(CarriesState, Generic[R]):
             self._settings.apply(stack)
             return self._call(*arguments)
 
-    def _state(self) -> State:
+    def _state(self) -> DriverState:
         reach, more = self._reach, [*self._code.pure, *(_classes_abroad or ()), *met_in_data.all()]
         if more or not reach.is_whole:
             reach = reach_of([*self._code.others, *more])
@@ -146,7 +146,7 @@ class Portable(CarriesState, Generic[R]):
             from dryas.runtime.state.libraries import inventories_for
 
             inventories = inventories_for(reach)
-        return State(
+        return DriverState(
             this_process(),
             self._token,
             packed_settings(self._settings),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dryas.apps.programs.command import Command
 from dryas.apps.programs.file_sets import FileSet
-from dryas.apps.programs.stamps import Seen, Stamp, look_at
+from dryas.apps.programs.receipts import Receipt, Seen, look_at
 from dryas.system.children import Child, last_words
 from dryas.system.scratch import Scratch
 
@@ -27,61 +27,61 @@ class ProgramFailure:
     stderr: str  # the end of it
 
 
-class Job(NamedTuple):
+class InputFile(NamedTuple):
     name: str  # of the output folder
     path: str
     companions: tuple[str, ...]  # files named after the input, such as its .qual
 
 
 @dataclass
-class Runner:
+class Launcher:
     command: Command
-    named: dict[str, Seen]  # the files of the command, which the driver has looked at for all jobs
+    named: dict[str, Seen]  # the command's files, which the driver has looked at for all inputs
     file_sets: list[FileSet]  # and so are these
     output: Path
     retries: int
     timeout: float | None
     stopped: bool = field(default=False, init=False)  # only threads of the driver see it change
 
-    def run(self, job: Job) -> ProgramFailure | bool:
+    def run(self, file: InputFile) -> ProgramFailure | bool:
         """Whether it had to run, or how its last attempt failed."""
         try:
-            beside = {os.path.basename(path): look_at(path) for path in job.companions}
-            stamp = Stamp(
-                self.command.typed, look_at(job.path), self.named | beside, self.file_sets
+            beside = {os.path.basename(path): look_at(path) for path in file.companions}
+            receipt = Receipt(
+                self.command.typed, look_at(file.path), self.named | beside, self.file_sets
             )
-            if stamp.is_in(self.output / job.name):
+            if receipt.is_in(self.output / file.name):
                 return False
             for _ in range(self.retries + 1):
-                failure = self._attempt(job, stamp)
+                failure = self._attempt(file, receipt)
                 if failure is None or self.stopped:
                     break
         except OSError as error:
-            return ProgramFailure(job.name, f"could not be run ({error})", "")
+            return ProgramFailure(file.name, f"could not be run ({error})", "")
         return failure or True
 
-    def _attempt(self, job: Job, stamp: Stamp) -> ProgramFailure | None:
+    def _attempt(self, file: InputFile, receipt: Receipt) -> ProgramFailure | None:
         scratch = Scratch(self.output / SCRATCH)
         try:
             logs = Path(scratch.path)
             work = logs / "work"
-            copies = self._copy_inputs(job, work)
-            if (reason := self._execute(os.path.basename(job.path), work, logs)) is not None:
+            copies = self._copy_inputs(file, work)
+            if (reason := self._execute(os.path.basename(file.path), work, logs)) is not None:
                 with (logs / "stderr").open("rb") as log:
-                    return ProgramFailure(job.name, reason, last_words(log))
+                    return ProgramFailure(file.name, reason, last_words(log))
             _remove_unchanged(copies, work)
             for name in ("stdout", "stderr"):
                 taken = (work / name).exists()
                 (logs / name).rename(work / (f"{name}.printed" if taken else name))
-            stamp.write(work)
-            _commit(work, self.output / job.name, logs / "outdated")
+            receipt.write(work)
+            _commit(work, self.output / file.name, logs / "outdated")
             return None
         finally:
             scratch.remove()
 
-    def _copy_inputs(self, job: Job, work: Path) -> dict[Path, tuple[int, int] | None]:
+    def _copy_inputs(self, file: InputFile, work: Path) -> dict[Path, tuple[int, int] | None]:
         """Copies and not links, so that no program can change the originals."""
-        beside = {os.path.basename(path): path for path in (*job.companions, job.path)}
+        beside = {os.path.basename(path): path for path in (*file.companions, file.path)}
         copies = {}
         for name, source in (self.command.named_files | beside).items():
             copy = work / name

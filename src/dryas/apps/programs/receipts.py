@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from dryas.apps.programs.file_sets import FileSet, file_set_at
 from dryas.system.atomic import replacing
 
-STAMP = ".dryas-each.json"
+RECEIPT = ".dryas-each.json"
 VERSION = 2
 
 _MOST_TO_READ = 1 << 30  # bytes, of a file that is not copied
@@ -36,7 +36,7 @@ def look_at(path: str, *, is_copied: bool = True) -> Seen:
 
 
 @dataclass(frozen=True)
-class Stamp:
+class Receipt:
     command: Sequence[str]
     input: Seen
     others: Mapping[str, Seen]  # by the name that the command, or the input's folder, has for each
@@ -44,8 +44,8 @@ class Stamp:
 
     def is_in(self, folder: Path) -> bool:
         try:
-            saved = json.loads((folder / STAMP).read_bytes())
-            made = (folder / STAMP).stat().st_mtime_ns
+            saved = json.loads((folder / RECEIPT).read_bytes())
+            made = (folder / RECEIPT).stat().st_mtime_ns
             file_sets = dict(saved.pop("file sets", {}))
         except (OSError, ValueError, TypeError, AttributeError):
             return False
@@ -56,7 +56,7 @@ class Stamp:
         # Version 1 has no digests of the other files, but its own time shows which are newer.
         if any(_last_change(each) > made for each in self.others.values()):
             return False
-        with suppress(OSError), replacing([folder / STAMP]) as (draft,):
+        with suppress(OSError), replacing([folder / RECEIPT]) as (draft,):
             draft.write_text(json.dumps(self._content()), encoding="utf-8")
         return True
 
@@ -68,7 +68,7 @@ class Stamp:
         # A set that has changed is where the program writes, and not what it reads.
         if at_rest := [each for each in self.file_sets if file_set_at(each.path) == each]:
             content["file sets"] = dict(at_rest)
-        (folder / STAMP).write_text(json.dumps(content), encoding="utf-8")
+        (folder / RECEIPT).write_text(json.dumps(content), encoding="utf-8")
 
     def _of_input(self, version: int) -> dict[str, Any]:
         return {"version": version, "command": list(self.command), "input": self.input.digest}
