@@ -23,6 +23,7 @@ from dryas.formats.csv_layout import (
     total_row,
 )
 from dryas.formats.files import Piece, suffix_of
+from dryas.formats.names import numbered
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
@@ -106,7 +107,7 @@ def choose_columns(
     where: str, names: Sequence[str] | None, numeric: Sequence[bool], wanted: Sequence[str] | None
 ) -> Columns:
     """The wanted columns, by name or by position from 1; by default, all the numeric ones."""
-    all_names = tuple(names or (f"column{i + 1}" for i in range(len(numeric))))
+    all_names = tuple(names or numbered(len(numeric)))
     if wanted is not None:
         chosen = tuple(_find_column(where, all_names, name) for name in wanted)
         if not chosen or len(set(chosen)) < len(chosen):

@@ -42,15 +42,12 @@ def restored(kind: str, *content: Any) -> Any:
             return Zipped(*(restored(*side) for side in content))
         case "records":
             cls, names, fields, length = content
-            return Records(Shape(_PLAIN.get(cls, cls), names), list(map(_field, fields)), length)
+            columns = [column_of(restored(*field)) for field in fields]
+            return Records(Shape(_PLAIN.get(cls, cls), names), columns, length)
         case "table" | "array" | "column":
             table = pa.ipc.open_stream(content[0]).read_next_batch()
             return table if kind == "table" else table[0] if kind == "array" else opened(table[0])
     return content[0]
-
-
-def _field(stored: tuple[Any, ...]) -> Any:
-    return column_of(restored(*stored))
 
 
 def _stream(table: Any) -> bytes:

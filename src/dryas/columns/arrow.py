@@ -17,12 +17,12 @@ from dryas.columns.kinds import (
     Coded,
     Column,
     Lists,
-    Mixed,
     Numbers,
     Objects,
     Repeated,
     Rows,
     offsets_of,
+    with_nones,
 )
 
 
@@ -67,8 +67,7 @@ def opened(array: Any) -> Column:
     if types.is_null(kind):
         return Repeated(None, len(array))
     if array.null_count:
-        parts = [opened(array.drop_null()), Repeated(None, array.null_count)]
-        return Mixed(to_numpy(array.is_null()).view(np.int8), parts)
+        return with_nones(to_numpy(array.is_null()), opened(array.drop_null()))
     if types.is_boolean(kind):
         return Numbers(to_numpy(array))
     if types.is_floating(kind):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.arrow import Arrow, encoded, pa, text_of, to_arrow
-from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Repeated
+from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Repeated, with_nones
 
 FEWEST_ROWS = 200  # Python is quicker with fewer, and need not load Arrow
 
@@ -52,8 +52,7 @@ def lift(values: Sequence[Any]) -> Column:
     if len(objects.types) == 2 and type(None) in objects.types:
         present = lift([value for value in values if value is not None])
         if not isinstance(present, Objects):
-            choices = np.array([value is None for value in values]).view(np.int8)
-            return Mixed(choices, [present, Repeated(None, len(values) - len(present))])
+            return with_nones(np.array([value is None for value in values]), present)
     if len(objects.types) == 1:
         with suppress(OverflowError, UnicodeEncodeError):
             return _in_an_array(values, type(values[0])) or objects

@@ -218,6 +218,11 @@ class Mixed(Column):
         return map(next, map(sources.__getitem__, self.choices.tolist()))
 
 
+def with_nones(is_none: NDArray[np.bool_], present: Column) -> Mixed:
+    """`present` holds the other rows."""
+    return Mixed(is_none.view(np.int8), [present, Repeated(None, len(is_none) - len(present))])
+
+
 def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

@@ -64,8 +64,8 @@ class Records(Column):
         self._read: dict[int, Column] = {}
 
     @staticmethod
-    def of_table(batch: Any, cls: type = Row) -> Records:
-        shape = Shape(cls, tuple(batch.schema.names))
+    def of_table(batch: Any) -> Records:
+        shape = Shape(Row, tuple(batch.schema.names))
         return Records(shape, list(map(Arrow, batch.columns)), len(batch))
 
     @staticmethod

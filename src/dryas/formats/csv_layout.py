@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dryas.errors import InputError
 from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
-from dryas.formats.names import each_once
+from dryas.formats.names import each_once, numbered
 from dryas.formats.text import can_be_cut, open_text, read_block
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
@@ -122,20 +122,11 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
     data = rest if has_header else [first, *rest]
     skipped = titles + has_header
     skip = rows[skipped - 1].number if skipped else int(lines[0] == "\n")
-    names = hints.names or (
-        _header_names(first.cells) if has_header else [f"column{i + 1}" for i in range(width)]
-    )
+    header = [first.cells[0].removeprefix("# "), *first.cells[1:]]  # as numpy.savetxt writes one
+    names = tuple(each_once(hints.names or (header if has_header else numbered(width))))
     decimal = _decimal_mark(delimiter, data)
     layout = Layout(
-        path,
-        hints.encoding,
-        delimiter,
-        hints.comment,
-        decimal,
-        (*each_once(names),),
-        has_header,
-        titles,
-        skip,
+        path, hints.encoding, delimiter, hints.comment, decimal, names, has_header, titles, skip
     )
     return layout, data
 
@@ -288,10 +279,6 @@ def _is_header(path: str, first: Line, rest: list[Line]) -> bool:
 def mostly_numeric(cells: Iterable[str]) -> bool:
     present = [cell for cell in cells if cell not in NUMBER_NULLS]
     return bool(present) and 2 * sum(map(looks_numeric, present)) >= len(present)
-
-
-def _header_names(cells: list[str]) -> list[str]:
-    return each_once([cells[0].removeprefix("# "), *cells[1:]])  # as numpy.savetxt writes a header
 
 
 def _decimal_mark(delimiter: str, data: list[Line]) -> str:

@@ -8,6 +8,11 @@ from collections.abc import Sequence
 _FORMULA = re.compile(r'\ufeff?"?\s*(=|[-+@](?![\w.]*$))')
 
 
+def numbered(count: int) -> list[str]:
+    """For columns that have no names of their own."""
+    return [f"column{position}" for position in range(1, count + 1)]
+
+
 def each_once(names: Sequence[str]) -> list[str]:
     """A repeat gets a number, as in `x_2`, which takes no other's name."""
     taken, seen, unique = set(names), Counter[str](), []

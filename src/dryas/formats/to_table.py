@@ -2,7 +2,7 @@
 
 import dataclasses
 import datetime as dt
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from dryas.columns.concat import spread
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects
 from dryas.columns.records import Records
 from dryas.errors import InputError
+from dryas.formats.names import numbered
 
 _BARE = "value"  # the column of records that have no fields
 
@@ -24,11 +25,11 @@ def columns_of(batch: Batch) -> dict[str, Column]:
     elif isinstance(batch, NumPyRows):
         batch = batch.array
     if isinstance(batch, Records) and (batch.shape.is_sequence or batch.shape.cls is dict):
-        return dict(zip(batch.shape.names or _numbered(batch.stored), batch.fields, strict=True))
+        return dict(zip(batch.shape.names or numbered(batch.width), batch.fields, strict=True))
     if isinstance(batch, np.ndarray) and batch.dtype.names:
         return {name: NumPyRows(batch[name]) for name in batch.dtype.names}
     if isinstance(batch, np.ndarray) and batch.ndim == 2:
-        return dict(zip(_numbered(batch.T), map(NumPyRows, batch.T), strict=True))
+        return dict(zip(numbered(batch.shape[1]), map(NumPyRows, batch.T), strict=True))
     if isinstance(batch, Numbers):
         return {_BARE: batch}
     rows = list(records_in(batch))
@@ -57,11 +58,11 @@ def plain(value: Any) -> Any:
 
 def arrow_table(batches: Iterable[Batch], schema: Any) -> Any:
     """With a `schema`, the records are known to be rows of such a table."""
-    tables = (_table(batch, schema) for batch in batches)
-    return joined([table for table in tables if len(table)], schema)
+    return joined((_table(batch, schema) for batch in batches), schema)
 
 
-def joined(tables: Sequence[Any], schema: Any) -> Any:
+def joined(pieces: Iterable[Any], schema: Any) -> Any:
+    tables = list(filter(len, pieces))
     if schema is None:
         schema = common_schema(table.schema for table in tables)
     return pa.concat_tables([conformed(t, schema) for t in tables] or [schema.empty_table()])
@@ -85,17 +86,13 @@ def conformed(table: Any, schema: Any) -> Any:
         raise InputError(f"a column has values of two types ({error}); give it one") from None
 
 
-def _numbered(items: Any) -> list[str]:
-    return [f"column{position}" for position in range(1, len(items) + 1)]
-
-
 def _fields(record: Any) -> Mapping[Any, Any]:
     if (fields := named_fields(record)) is not None:
         return fields
     if isinstance(record, np.void) and record.dtype.names:
         return {name: record[name] for name in record.dtype.names}
     if isinstance(record, tuple | list) or getattr(record, "ndim", 0) == 1:
-        return dict(zip(_numbered(record), record, strict=True))
+        return dict(zip(numbered(len(record)), record, strict=True))
     return {_BARE: record}
 
 

@@ -18,7 +18,7 @@ def to_arrow(executor: Executor, node: Node) -> Any:
     schema = executor.snapshot.schema_of(node)
     sink = Encode("to_arrow", partial(arrow_table, schema=schema), Gil.UNAFFECTED, any_split=True)
     with OwnErrors(), closing(executor.values(node, sink)) as tables:
-        return joined([table for table in tables if len(table)], schema)
+        return joined(tables, schema)
 
 
 def write(executor: Executor, node: Node, path: Path, writer: Writer) -> None:

@@ -12,18 +12,10 @@ import numpy as np
 
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy
 from dryas.columns.batches import SizedBatch, column_of
-from dryas.columns.kinds import (
-    Column,
-    Lists,
-    Mixed,
-    Numbers,
-    NumPyRows,
-    Objects,
-    Repeated,
-    offsets_of,
-)
+from dryas.columns.kinds import Column, Lists, Numbers, NumPyRows, Objects, offsets_of, with_nones
 from dryas.columns.records import Records, Shape
 from dryas.columns.row import Row
+from dryas.formats.names import numbered
 from dryas.formats.to_table import named_fields
 from dryas.store.forms import RECORD_KINDS, Form, UnfitError, form_of_type, kind_of, merged
 
@@ -77,8 +69,7 @@ def decode(form: Form, array: Any) -> Column:
     if inner is None or pa.types.is_null(array.type):
         return opened(array)
     if array.null_count:
-        parts = [decode(form, array.drop_null()), Repeated(None, array.null_count)]
-        return Mixed(to_numpy(array.is_null()).view(np.int8), parts)
+        return with_nones(to_numpy(array.is_null()), decode(form, array.drop_null()))
     if kind in RECORD_KINDS:
         shape = Shape(_CLASSES[kind], () if kind == "tuple" else tuple(dict(inner)))
         return Records(shape, list(map(decode, dict(inner).values(), array.flatten())), len(array))
@@ -148,7 +139,7 @@ def _values(values: Sequence[Any]) -> Encoded:
 
 
 def _records(cls: type, names: Sequence[Any], fields: Sequence[Encoded]) -> Encoded:
-    names = [f"column{at + 1}" for at in range(len(fields))] if cls is tuple else names
+    names = numbered(len(fields)) if cls is tuple else names
     if not fields or set(map(type, names)) != {str} or len(set(names)) < len(names):
         raise UnfitError("a record whose fields are not named, each once, by strings")
     forms, arrays = zip(*fields, strict=True)
