@@ -18,6 +18,7 @@ from dryas.columns.kinds import (
     Column,
     Lists,
     Numbers,
+    NumPyRows,
     Objects,
     Repeated,
     Rows,
@@ -87,6 +88,15 @@ def opened(array: Any) -> Column:
     if types.is_timestamp(kind) and kind.unit in ("s", "ms"):
         return Arrow(array.cast(pa.timestamp("us", kind.tz)))
     return Arrow(array)
+
+
+def as_numbers(column: Column) -> NDArray[Any] | None:
+    """Real numbers that compare as the column's values do, if it has them in an array."""
+    if isinstance(column, Numbers | NumPyRows) and column.array.ndim == 1:
+        return column.array if column.array.dtype.kind in "biuf" else None
+    if isinstance(column, Arrow) and column.kind in (dt.date, dt.datetime):
+        return to_numpy(column.array)
+    return None
 
 
 def to_numpy(array: Any) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """Finds which rows of a column are equal, as a dict would, but with all NaNs equal too."""
 
-import datetime as dt
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, text_buffers, to_arrow, to_numpy
+from dryas.columns.arrow import Arrow, as_numbers, text_buffers, to_arrow, to_numpy
 from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import (
     Coded,
@@ -78,18 +77,16 @@ def has_nan(column: Column) -> bool:
 
 def _labels(column: Column) -> NDArray[np.int64]:
     """An integer for each row, equal for equal values."""
+    if (numbers := as_numbers(column)) is not None and numbers.dtype.kind != "f":
+        return numbers.astype(np.int64, copy=False)
     match column:
         case Repeated():
             hash(column.value)
             return np.zeros(len(column), np.int64)
-        case Numbers() | NumPyRows() if column.array.ndim == 1 and column.array.dtype.kind in "biu":
-            return column.array.astype(np.int64, copy=False)
         case Numbers():
             return float_labels(column.array)
         case Arrow() if column.kind is str:
             return _of_text(column.array).codes
-        case Arrow() if column.kind in (dt.date, dt.datetime):
-            return to_numpy(column.array).astype(np.int64, copy=False)
         case Coded() if len(column.values) <= len(column):
             return distinct(column.values).codes.take(column.codes)
         case Coded():

@@ -3,7 +3,6 @@
 Keys of one type are looked up by a 64-bit digest. Where that loses bits, each find is then checked.
 """
 
-import datetime as dt
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
@@ -11,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, pc, text_buffers, to_numpy
+from dryas.columns.arrow import Arrow, as_numbers, pc, text_buffers, to_numpy
 from dryas.columns.concat import spread
 from dryas.columns.distinct import as_words, canonical, distinct, float_labels
-from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Rows
+from dryas.columns.kinds import Column, Mixed, Numbers, Rows
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 from dryas.columns.sort_order import sort_unsigned
@@ -130,11 +129,8 @@ def _flattened(keys: Column) -> tuple[Hashable, list[Any]]:
         return None if None in layouts else layouts, [each for fields in nested for each in fields]
     if isinstance(keys, Numbers) and keys.kind is float:
         return float, [float_labels(keys.array)]
-    if isinstance(keys, Numbers | NumPyRows) and keys.array.ndim == 1:
-        is_integer = np.can_cast(keys.array.dtype, np.int64)
-        return (int, [keys.array.astype(np.int64, copy=False)]) if is_integer else (None, [])
-    if isinstance(keys, Arrow) and keys.kind in (dt.date, dt.datetime):
-        return keys.kind, [to_numpy(keys.array).astype(np.int64, copy=False)]
+    if (numbers := as_numbers(keys)) is not None and np.can_cast(numbers.dtype, np.int64):
+        return keys.kind if isinstance(keys, Arrow) else int, [numbers.astype(np.int64, copy=False)]
     return (str, [keys]) if isinstance(keys, Arrow) and keys.kind is str else (None, [])
 
 

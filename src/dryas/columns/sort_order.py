@@ -1,16 +1,15 @@
 """The order that Python's stable `sorted` gives a column, but with NaN after every number."""
 
-import datetime as dt
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, pc, to_numpy
+from dryas.columns.arrow import Arrow, as_numbers, pc, to_numpy
 from dryas.columns.concat import spread
 from dryas.columns.from_python import FEWEST_ROWS, lift
-from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Rows
+from dryas.columns.kinds import Column, Objects, Rows
 from dryas.columns.large import kernels
 from dryas.columns.records import Records
 
@@ -67,26 +66,24 @@ def _numpy_sorts_slowly() -> bool:
     return bool(get_host_cpu_name() == "znver4")
 
 
-def _sortable_fields(keys: Column) -> list[Column] | None:
-    """Columns of one scalar type each, the most significant first."""
+def _sortable_fields(keys: Column) -> list[NDArray[Any] | Column] | None:
+    """Arrays of numbers and columns of text, the most significant first."""
     keys = spread(keys)
     if isinstance(keys, Objects) and keys.types == {tuple} and len(set(map(len, keys))) == 1:
         parts = list(map(lift, zip(*keys, strict=True)))
     elif isinstance(keys, Records) and keys.shape.is_sequence:
         parts = keys.fields
-    elif isinstance(keys, Numbers | NumPyRows):
-        is_real = keys.array.ndim == 1 and keys.array.dtype.kind in "biuf"
-        return [keys] if is_real and keys.array.itemsize <= 8 else None
+    elif (numbers := as_numbers(keys)) is not None:
+        return [numbers] if numbers.itemsize <= 8 else None
     else:
-        return [keys] if keys.kind in (str, dt.date, dt.datetime) else None
+        return [keys] if keys.kind is str else None
     nested = list(map(_sortable_fields, parts))
     return None if None in nested else [field for fields in nested for field in fields or ()]
 
 
-def _sorted(field: Any) -> Rows:
-    if field.kind is str:  # UTF-8 sorts as code points do
-        return to_numpy(pc.array_sort_indices(field.array)).view(np.intp)
-    values = to_numpy(field.array) if isinstance(field, Arrow) else field.array
+def _sorted(values: Any) -> Rows:
+    if isinstance(values, Arrow):  # UTF-8 sorts as code points do
+        return to_numpy(pc.array_sort_indices(values.array)).view(np.intp)
     if values.dtype.kind in "bu":
         return stable_argsort(values.astype(np.uint64, copy=False))
     if values.dtype.kind == "i":

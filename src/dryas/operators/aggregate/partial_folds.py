@@ -4,7 +4,6 @@ A state has a row for each group. A failure is kept as that group's state, becau
 raise it only if the group's selector came to ask for this value.
 """
 
-import datetime as dt
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dryas.columns.arrow import Arrow, to_numpy
+from dryas.columns.arrow import as_numbers
 from dryas.columns.concat import concatenate, spread
 from dryas.columns.distinct import Distinct, first_rows
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects
+from dryas.columns.kinds import Column, Mixed, Numbers, Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators.aggregate import grouped_sum
@@ -113,7 +112,7 @@ class PartialExtreme:
     greatest: bool
 
     def start(self, values: Column, ranks: Column, groups: Distinct) -> Column:
-        order = _as_numbers(spread(ranks))
+        order = as_numbers(spread(ranks))
         if order is None:
             return self._compared_in_python(values, ranks, groups)
         best = order[groups.firsts]
@@ -144,13 +143,6 @@ class PartialExtreme:
             pairs = zip(chosen, best, strict=True)
             chosen = Objects([rank if isinstance(rank, Failed) else v for v, rank in pairs])
         return Records.of_tuples(chosen, Objects(best))
-
-
-def _as_numbers(ranks: Column) -> Any:
-    if isinstance(ranks, Numbers | NumPyRows) and ranks.array.ndim == 1:
-        return ranks.array if ranks.array.dtype.kind in "biuf" else None
-    is_time = isinstance(ranks, Arrow) and ranks.kind in (dt.date, dt.datetime)
-    return to_numpy(ranks.array) if isinstance(ranks, Arrow) and is_time else None
 
 
 PARTIAL_FOLDS: dict[str, PartialFold] = {
