@@ -129,7 +129,8 @@ def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
     """The start of each of the first few files, as text. Faults are left for the tasks to find."""
     samples, budget = [], 4 << 20
     for layout in layouts[:16]:
-        blocks = csv_blocks.parse(layout, Piece(layout.path), _all_text(layout))
+        as_text = dict.fromkeys(range(len(layout.names)), pa.string())
+        blocks = csv_blocks.parse(layout, Piece(layout.path), as_text)
         with closing(blocks), suppress(pa.ArrowInvalid, StopIteration):
             samples.append((layout, next(blocks)))
         if (budget := budget - size_of(layout.path)) <= 0:
@@ -205,10 +206,6 @@ def _complain(
                 )
             good.add(shape)
     return None
-
-
-def _all_text(layout: Layout) -> dict[int, Any]:
-    return dict.fromkeys(range(len(layout.names)), pa.string())
 
 
 def _refuse(matches: Any) -> None:

@@ -37,7 +37,6 @@ _TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 class Reader(TableReader):
     stored: Any  # the schema that the text is parsed with
     encoding: str
-    other_keys: str  # "error", or with `schema=`, "ignore"
 
     def batches(self, part: list[Piece]) -> Iterator[Any]:
         for piece in part:
@@ -51,7 +50,7 @@ class Reader(TableReader):
                 raise _fault(piece.path, blocks, self._table, error) from None
 
     def _table(self, block: str) -> Any:
-        table = _parse(block, self.stored, self.other_keys)
+        table = _parse(block, self.stored, other_keys="ignore" if self.record else "error")
         return table.select(self.schema.names).cast(self.schema)
 
 
@@ -65,7 +64,7 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
                 f"{samples[0][0]} starts with only empty objects, so it has no columns; use "
                 "read_text and json.loads"
             )
-        return Reader(schema=schema, stored=schema, encoding=encoding, other_keys="error")
+        return Reader(schema=schema, stored=schema, encoding=encoding)
     keys = _keys(samples)
     record = RecordClass.matching(cls, keys, files[0])
     names = list(record.columns.values())
@@ -76,9 +75,7 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
     ]
     schema = pa.schema(zip(names, kinds, strict=True))
     stored = pa.schema(each.with_type(_dates_as_text(each.type)) for each in schema)
-    return Reader(
-        schema=schema, record=record, stored=stored, encoding=encoding, other_keys="ignore"
-    )
+    return Reader(schema=schema, record=record, stored=stored, encoding=encoding)
 
 
 def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any, TextIO
@@ -125,10 +125,7 @@ class _Window(io.RawIOBase):
 
 def _first_undecodable_line(path: str, encoding: str) -> int:
     number = 1
-    with open_bytes(path) as file:
-        try:
-            for text in codecs.iterdecode(iter(partial(file.readline, _BLOCK), b""), encoding):
-                number += text.count("\n")
-        except UnicodeError:
-            pass
+    with open_bytes(path) as file, suppress(UnicodeError):
+        for text in codecs.iterdecode(iter(partial(file.readline, _BLOCK), b""), encoding):
+            number += text.count("\n")
     return number

@@ -20,6 +20,7 @@ from dryas.columns.batches import Batch, records, to_array
 from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.names import as_plain_text
+from dryas.formats.npy import write_header
 from dryas.formats.numerals import number_lines
 from dryas.formats.to_table import arrow_table, columns_of, common_schema, conformed, plain
 from dryas.system.spool import Spool
@@ -204,10 +205,9 @@ class NpyWriter(Writer):
         """NumPy pads a header so that it keeps its size as the number of rows grows."""
         rows = 0
         for array in pieces:
-            header = np.lib.format.header_data_from_array_1_0(array := np.ascontiguousarray(array))
             if not file.tell():
-                np.lib.format.write_array_header_1_0(file, header)
+                write_header(file, array.dtype, array.shape)
             file.write(array.tobytes())
             rows += len(array)
         file.seek(0)
-        np.lib.format.write_array_header_1_0(file, {**header, "shape": (rows, *array.shape[1:])})
+        write_header(file, array.dtype, (rows, *array.shape[1:]))

@@ -75,12 +75,12 @@ class Catalog:
         listings = self.gather(lambda root: root / folder).values()
         return sorted({name for names in listings for name in names if is_name(name)})
 
-    def generations(self, name: str) -> list[int]:
+    def generation(self, name: str) -> int:
         listings = self.gather(lambda root: root / "catalog" / name).values()
-        return sorted({int(f[:8]) for files in listings for f in files if _ENTRY.fullmatch(f)})
+        return max([0, *(int(f[:8]) for files in listings for f in files if _ENTRY.fullmatch(f))])
 
     def entry(self, name: str) -> Entry:
-        if not (generation := max(self.generations(name), default=0)):
+        if not (generation := self.generation(name)):
             return Entry(0)
         found = documents.read(self._folders(name), entry_file(generation), "dataset")
         content = found.content and found.content["dataset"]
@@ -148,7 +148,7 @@ class Catalog:
         entry, file = documents.encode("dataset", content), entry_file(after + 1)
         first, *others = self._folders(name)
         try:
-            if max(self.generations(name), default=0) != after:
+            if self.generation(name) != after:
                 raise FileExistsError
             attempt(first, partial(first.claim, file, entry))
         except OSError as error:

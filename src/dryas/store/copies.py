@@ -43,16 +43,16 @@ class Copies:
 
     def is_good(self, folder: Folder) -> bool:
         try:
-            return sum(map(len, self.checked(folder, self.file))) == self.part.nbytes
+            return sum(map(len, self.checked(folder))) == self.part.nbytes
         except OSError:
             return False
 
-    def checked(self, folder: Folder, file: str) -> Iterator[bytes]:
-        return checked(folder.chunks(file), self.part.sha256, str(folder / file))
+    def checked(self, folder: Folder) -> Iterator[bytes]:
+        return checked(folder, self.file, self.part.sha256)
 
     def _streamed(self, folder: Folder) -> Iterator[bytes]:
         try:
-            yield from self.checked(folder, self.file)
+            yield from self.checked(folder)
         except OSError as error:
             raise StoreError(
                 f"a file of the dataset {self.dataset!r} was removed or changed while it was read "
@@ -70,13 +70,13 @@ class Copies:
         )
 
 
-def checked(chunks: Iterator[bytes], checksum: str, where: str) -> Iterator[bytes]:
+def checked(folder: Folder, file: str, checksum: str) -> Iterator[bytes]:
     found = sha256()
-    for chunk in chunks:
+    for chunk in folder.chunks(file):
         found.update(chunk)
         yield chunk
     if found.hexdigest() != checksum:
-        raise OSError(f"{where} changed while it was read")
+        raise OSError(f"{folder / file} changed while it was read")
 
 
 def data_folder(root: Folder, name: str, upload: str) -> Folder:

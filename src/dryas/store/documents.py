@@ -42,17 +42,15 @@ def read(folders: Sequence[Folder], name: str, kind: str) -> Found:
             pass
         damaged.append(folder)
     if newer and (max(newer)[0] or not good):  # beside a good copy, it may be a flipped bit
-        raise too_new(*max(newer)[1:])
+        _, path, version = max(newer)
+        raise InputError(
+            f"{path} has format version {version}, and this dryas reads up to {VERSION}; "
+            "upgrade dryas"
+        )
     # Writers that had no root in common may have made different ones. Then the later counts.
     latest = max((document for _, document in good), key=lambda d: d.get("time", 0), default=None)
     damaged += [folder for folder, document in good if document != latest]
     return Found(latest, missing, damaged)
-
-
-def too_new(path: str, version: int) -> InputError:
-    return InputError(
-        f"{path} has format version {version}, and this dryas reads up to {VERSION}; upgrade dryas"
-    )
 
 
 def _checksum(document: dict[str, Any]) -> str:

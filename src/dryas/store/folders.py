@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path as LocalPath
-from typing import Any, BinaryIO, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from dryas.errors import InputError
 from dryas.formats.files import Path, is_url, local_name
@@ -24,13 +24,15 @@ SILENT_SECONDS = 3600  # after which another host's draft is taken to have no wr
 
 
 @dataclass(frozen=True)
-class Local:
+class _Location:
     base: str
     inner: tuple[str, ...] = ()
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, inner=(*self.inner, name))
 
+
+class Local(_Location):
     def __str__(self) -> str:
         return os.path.join(self.base, *self.inner)
 
@@ -45,7 +47,7 @@ class Local:
 
     def chunks(self, name: str) -> Iterator[bytes]:
         with open(str(self / name), "rb") as file:
-            yield from _chunks(file)
+            yield from iter(partial(file.read, _CHUNK), b"")
 
     def write(self, name: str, chunks: Iterable[Any]) -> None:
         with self._draft(chunks) as draft:
@@ -128,15 +130,8 @@ def _clear_drafts_once(folder: Local) -> None:
     folder.clear_drafts()
 
 
-@dataclass(frozen=True)
-class Remote:
+class Remote(_Location):
     """An object store commits an upload at once, so it needs no draft."""
-
-    base: str
-    inner: tuple[str, ...] = ()
-
-    def __truediv__(self, name: str) -> Self:
-        return replace(self, inner=(*self.inner, name))
 
     def __str__(self) -> str:
         scheme, _, rest = self.base.partition("://")
@@ -155,7 +150,7 @@ class Remote:
 
     def chunks(self, name: str) -> Iterator[bytes]:
         with (self / name)._reached() as (system, path), system.open(path, "rb") as file:
-            yield from _chunks(file)
+            yield from iter(partial(file.read, _CHUNK), b"")
 
     def write(self, name: str, chunks: Iterable[Any]) -> None:
         with (self / name)._reached() as (system, path):
@@ -214,7 +209,3 @@ def reason(error: OSError) -> str:
 def is_full(error: OSError) -> bool:
     """Whether a disk or a quota has run out, of bytes or of inodes."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    return iter(lambda: file.read(_CHUNK), b"")

@@ -213,5 +213,5 @@ def _put_file(upload: Upload, index: int, path: str, common: str) -> Part:
         checksum = file_digest(file, "sha256").hexdigest()
         part = Part("file", 1, file.tell(), checksum, os.path.relpath(path, common))
     folder, name = os.path.split(path)
-    upload.put(index, part, lambda: checked(Local(folder).chunks(name), checksum, path))
+    upload.put(index, part, lambda: checked(Local(folder), name, checksum))
     return part

@@ -70,7 +70,7 @@ def repair(catalog: Catalog, name: str, replicas: int | None, load: Counter[str]
     for (copies, good), chosen in zip(mendable, places, strict=True):
         try:
             for folder in (each for each in chosen if each not in good):
-                folder.write(copies.file, copies.checked(good[0], copies.file))
+                folder.write(copies.file, copies.checked(good[0]))
             for folder in (each for each in copies.holders if each not in chosen):
                 folder.remove(copies.file)
         except OSError as error:
