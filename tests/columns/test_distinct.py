@@ -8,7 +8,7 @@ import pytest
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import canonical, distinct
 from dryas.columns.from_python import lift
-from dryas.columns.key_index import Finder
+from dryas.columns.key_index import KeyIndex
 from dryas.columns.records import Records
 from dryas.operators.shuffle.hash import stable_hash, stable_hashes
 
@@ -56,14 +56,14 @@ def test_keys_are_found_as_in_a_dict(first, second):
         known = known.take(distinct(known).firsts[::2])
         places = {canonical(key): place for place, key in enumerate(known) if key is not None}
         expected = [places.get(canonical(key), -1) for key in wanted]
-        assert Finder(known).positions_of(wanted).tolist() == expected
+        assert KeyIndex(known).positions_of(wanted).tolist() == expected
 
 
 def test_keys_with_equal_digests_stay_apart(monkeypatch):
     monkeypatch.setattr("dryas.columns.key_index._ODD", 0)  # so only the last field counts
     keys = Records.of_tuples(lift([1, 2, 3]), lift([7, 7, 8]))
-    assert Finder(keys).positions_of(keys).tolist() == [0, 1, 2]
-    assert Finder(keys[1:]).positions_of(keys).tolist() == [-1, 0, 1]
+    assert KeyIndex(keys).positions_of(keys).tolist() == [0, 1, 2]
+    assert KeyIndex(keys[1:]).positions_of(keys).tolist() == [-1, 0, 1]
 
 
 def test_more_strings_than_the_first_table_holds():

@@ -21,7 +21,7 @@ from dryas.columns.sort_order import sort_unsigned
 _ODD = np.int64(0x2545F4914F6CDD1D)
 
 
-class Finder:
+class KeyIndex:
     def __init__(self, keys: Column) -> None:
         self._keys = spread(keys)
         self._layout, self._fields = _flattened(self._keys)
@@ -34,8 +34,8 @@ class Finder:
                 positions[keys.rows_of(index)] = self.positions_of(part) if len(part) else -1
             return positions
         if self._without_none is not None:
-            rows, finder = self._without_none
-            return rows.take(finder.positions_of(keys))
+            rows, typed = self._without_none
+            return rows.take(typed.positions_of(keys))
         layout, fields = _flattened(keys)
         if layout is not None and layout == self._layout and len(self._keys):
             if len(fields) == 1 and isinstance(fields[0], np.ndarray):
@@ -56,20 +56,20 @@ class Finder:
         return positions
 
     @cached_property
-    def _without_none(self) -> "tuple[Rows, Finder] | None":
-        """For keys of one type beside None: their rows and then −1, and their own finder."""
+    def _without_none(self) -> "tuple[Rows, KeyIndex] | None":
+        """For keys of one type beside None: their rows and then −1, and their own index."""
         keys = self._keys
         if isinstance(keys, Mixed):
             typed = [
                 i for i, part in enumerate(keys.parts) if len(part) and part.kind is not type(None)
             ]
             if len(typed) == 1:
-                return np.append(keys.rows_of(typed[0]), -1), Finder(keys.parts[typed[0]])
+                return np.append(keys.rows_of(typed[0]), -1), KeyIndex(keys.parts[typed[0]])
         return None
 
     @cached_property
-    def _table(self) -> "_Table":
-        return _Table(_digests(self._fields))
+    def _table(self) -> "_IntegerIndex":
+        return _IntegerIndex(_digests(self._fields))
 
     @cached_property
     def _by_key(self) -> dict[Any, int]:
@@ -77,7 +77,7 @@ class Finder:
         return {key: number for number, key in numbered if key is not None}
 
 
-class _Table:
+class _IntegerIndex:
     """Of integers: an array where they are dense, and otherwise a hash table or a sorted list."""
 
     def __init__(self, integers: NDArray[np.int64]) -> None:

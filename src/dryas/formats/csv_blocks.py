@@ -22,7 +22,7 @@ from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, split_rows
 from dryas.formats.files import Piece, open_bytes, split_bytes
 from dryas.formats.text import can_be_cut, each_line, line_start, open_text, read_block
 
-Part: TypeAlias = list[tuple[Layout, Piece]]
+Pieces: TypeAlias = list[tuple[Layout, Piece]]
 
 _BLOCK = 4 << 20  # characters
 _SMALLEST_PIECE = 16 << 10  # bytes
@@ -30,7 +30,7 @@ _SMALLEST_PIECE = 16 << 10  # bytes
 
 def split(
     layouts: list[Layout], partitions: int | None, smallest: int = _SMALLEST_PIECE
-) -> list[Part]:
+) -> list[Pieces]:
     by_path = {layout.path: layout for layout in layouts}
     parts = split_bytes(
         [layout.path for layout in layouts],

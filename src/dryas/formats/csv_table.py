@@ -24,7 +24,7 @@ _CODE = {int: r"^[+-]?0.", float: r"^[+-]?(0\d|\d{19,}$)"}
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Converter:
     name: str
     type: type
     nulls: Sequence[str] | None
@@ -57,13 +57,13 @@ class _Column:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reader(TableReader):
-    converters: dict[str, _Column]
+class CsvReader(TableReader):
+    converters: dict[str, _Converter]
 
     def only(self, names: Sequence[str]) -> Self:
         return super().only(names) if names else self
 
-    def batches(self, part: csv_blocks.Part) -> Iterator[Any]:
+    def batches(self, part: csv_blocks.Pieces) -> Iterator[Any]:
         for layout, piece in part:
             columns = [(self.converters[n], layout.names.index(n)) for n in self.schema.names]
             as_text = {position: pa.string() for _, position in columns}
@@ -82,11 +82,11 @@ def plan(
     types: Mapping[str, type],
     nulls: Sequence[str] | None,
     record: type | None,
-) -> tuple[list[Layout], Reader]:
+) -> tuple[list[Layout], CsvReader]:
     """The layouts of the files that are not empty, and the reader of their pieces."""
     layouts = [layout for path in files if (layout := _layout(path, hints)) is not None]
     if not layouts:
-        return [], Reader(schema=pa.schema([]), converters={})
+        return [], CsvReader(schema=pa.schema([]), converters={})
     first = layouts[0]
     for layout in layouts:
         if sorted(layout.names) != sorted(first.names):
@@ -106,13 +106,13 @@ def plan(
             )
     samples = _first_blocks(layouts)
     columns = {
-        name: _Column(name, types[name], nulls, True)
+        name: _Converter(name, types[name], nulls, True)
         if name in types
         else _infer(name, nulls, samples)
         for name in first.names
     }
     schema = pa.schema((name, arrow_type(column.type)) for name, column in columns.items())
-    return layouts, Reader(schema=schema, converters=columns).typed(record, first.path)
+    return layouts, CsvReader(schema=schema, converters=columns).typed(record, first.path)
 
 
 def _layout(path: str, hints: Hints) -> Layout | None:
@@ -138,9 +138,9 @@ def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
     return samples
 
 
-def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Column:
+def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Converter:
     for candidate in _INFERRED:
-        column = _Column(name, candidate, nulls)
+        column = _Converter(name, candidate, nulls)
         with suppress(pa.ArrowInvalid):
             converted = [
                 column.convert(table.column(layout.names.index(name)), layout)
@@ -156,7 +156,7 @@ def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, A
                 f"{layout.path}: the values of {name!r} start with a space, which is kept; strip "
                 f"them, or pass types={{{name!r}: str}}"
             )
-    return _Column(name, str, nulls)
+    return _Converter(name, str, nulls)
 
 
 def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
@@ -172,7 +172,7 @@ def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
 
 
 def _complain(
-    layout: Layout, columns: list[tuple[_Column, int]], good: set[Any], cells: list[str]
+    layout: Layout, columns: list[tuple[_Converter, int]], good: set[Any], cells: list[str]
 ) -> str | None:
     for column, position in columns:
         cell = cells[position]

@@ -10,7 +10,7 @@ from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
 from dryas.formats.text import LONGEST_LINE, each_line, line_start, open_text
 
-Lines: TypeAlias = Iterator[tuple[int, str]]  # numbered and stripped
+NumberedLines: TypeAlias = Iterator[tuple[int, str]]  # stripped
 
 _COMMENTS = (";", "#", "!")
 _IGNORED = str.maketrans("", "", "*-.~ \t\xa0")  # stops, an alignment's gaps, and spacing
@@ -55,7 +55,7 @@ def read_records(piece: Piece, letters: Letters) -> Iterator[Record]:
         lines = _lines(file)
         if first := _first_header(piece.path, lines):
             parse = _fasta if first[1].startswith(">") else _fastq
-            yield from parse(_Reader(piece.path, letters), chain([first], lines))
+            yield from parse(_RecordBuilder(piece.path, letters), chain([first], lines))
 
 
 def cleaned(sequence: str) -> str:
@@ -73,7 +73,7 @@ def read_pieces(pieces: Iterable[Piece], letters: Letters) -> Iterator[Record]:
             raise
 
 
-def _lines(file: TextIO) -> Lines:
+def _lines(file: TextIO) -> NumberedLines:
     return enumerate(map(str.strip, each_line(file, LONGEST_LINE)), 1)
 
 
@@ -110,7 +110,7 @@ def _record_start(file: Any, offset: int) -> int:
     return int(file.tell())
 
 
-def _first_header(path: str, lines: Lines) -> tuple[int, str] | None:
+def _first_header(path: str, lines: NumberedLines) -> tuple[int, str] | None:
     """Skips a title and comments. None if there is nothing else."""
     title = 0
     for number, line in lines:
@@ -130,7 +130,7 @@ def _first_header(path: str, lines: Lines) -> tuple[int, str] | None:
     return None
 
 
-class _Reader:
+class _RecordBuilder:
     """Builds one record at a time, and knows where a fault in it lies."""
 
     def __init__(self, path: str, letters: Letters) -> None:
@@ -164,37 +164,37 @@ class _Reader:
         return InputError(f"{self._path}, line {number}, {name}: {problem}")
 
 
-def _fasta(reader: _Reader, lines: Lines) -> Iterator[Record]:
-    reader.begin(next(lines)[1])
+def _fasta(builder: _RecordBuilder, lines: NumberedLines) -> Iterator[Record]:
+    builder.begin(next(lines)[1])
     for number, line in lines:
         if line.startswith((">", "\ufeff>")):  # `cat` leaves each file's BOM in place
-            yield reader.record()
-            reader.begin(line.removeprefix("\ufeff"))
+            yield builder.record()
+            builder.begin(line.removeprefix("\ufeff"))
         elif not line.startswith(_COMMENTS):
-            reader.add(number, line)
-    yield reader.record()
+            builder.add(number, line)
+    yield builder.record()
 
 
-def _fastq(reader: _Reader, lines: Lines) -> Iterator[Record]:
+def _fastq(builder: _RecordBuilder, lines: NumberedLines) -> Iterator[Record]:
     """Lines may be wrapped, so only their count says where the qualities end."""
     for number, header in lines:
         if not header:
             continue
         if not header.startswith("@"):
-            raise reader.fault(number, "a new record should start here, with @; correct the file")
-        reader.begin(header)
+            raise builder.fault(number, "a new record should start here, with @; correct the file")
+        builder.begin(header)
         letters = qualities = 0
         while (row := next(lines, None)) and not row[1].startswith("+"):
             number, letters = row[0], letters + len(row[1])
-            reader.add(*row)
+            builder.add(*row)
         first_quality = row[0] + 1 if row else number
         while row and qualities < letters and (row := next(lines, None)):
             number, qualities = row[0], qualities + len(row[1])
         if row is None:
-            raise reader.fault(number, "the file ends inside this record; copy it again")
+            raise builder.fault(number, "the file ends inside this record; copy it again")
         if qualities != letters:
             problem = (
                 f"the qualities do not match its {letters} letters in number; correct the file"
             )
-            raise reader.fault(first_quality, problem)
-        yield reader.record()
+            raise builder.fault(first_quality, problem)
+        yield builder.record()

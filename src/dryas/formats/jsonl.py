@@ -34,7 +34,7 @@ _TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reader(TableReader):
+class JsonLinesReader(TableReader):
     stored: Any  # the schema that the text is parsed with
     encoding: str
 
@@ -54,7 +54,7 @@ class Reader(TableReader):
         return table.select(self.schema.names).cast(self.schema)
 
 
-def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
+def reader(files: Sequence[str], cls: type | None, encoding: str) -> JsonLinesReader:
     """The columns are the keys found at the start of the data, or else the fields of `cls`."""
     samples = list(_samples(files, encoding))
     if cls is None or not samples:
@@ -64,7 +64,7 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
                 f"{samples[0][0]} starts with only empty objects, so it has no columns; use "
                 "read_text and json.loads"
             )
-        return Reader(schema=schema, stored=schema, encoding=encoding)
+        return JsonLinesReader(schema=schema, stored=schema, encoding=encoding)
     keys = _keys(samples)
     record = RecordClass.matching(cls, keys, files[0])
     names = list(record.columns.values())
@@ -75,7 +75,7 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> Reader:
     ]
     schema = pa.schema(zip(names, kinds, strict=True))
     stored = pa.schema(each.with_type(_dates_as_text(each.type)) for each in schema)
-    return Reader(schema=schema, record=record, stored=stored, encoding=encoding)
+    return JsonLinesReader(schema=schema, record=record, stored=stored, encoding=encoding)
 
 
 def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:

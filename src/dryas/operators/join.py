@@ -10,7 +10,7 @@ import numpy as np
 from dryas.columns.batches import Batch, Keyed, concatenate_keyed
 from dryas.columns.concat import interleave
 from dryas.columns.distinct import distinct
-from dryas.columns.key_index import Finder
+from dryas.columns.key_index import KeyIndex
 from dryas.columns.kinds import Column, Lists, Repeated, Rows, offsets_of
 from dryas.columns.records import Records, subset
 from dryas.columns.sort_order import stable_argsort
@@ -27,7 +27,7 @@ class Index:
         keys, self.records = keyed.fields
         codes, firsts = distinct(keys)
         self.is_unique = len(firsts) == len(keys)
-        self.numbers_of = Finder(keys if self.is_unique else keys.take(firsts)).positions_of
+        self.numbers_of = KeyIndex(keys if self.is_unique else keys.take(firsts)).positions_of
         # A key's rows are rows[offsets[number]:offsets[number + 1]]. Number −1 has none.
         self.rows = firsts if self.is_unique else stable_argsort(codes.view(np.uint64))
         self.counts = np.bincount(codes, minlength=len(firsts) + 1)
