@@ -16,8 +16,9 @@ LONGEST = 100_000
 
 @pytest.fixture
 def short_lines(monkeypatch):
-    for module in "text", "jsonl", "fasta", "graphs.lines":
+    for module in "text", "jsonl", "fasta":
         monkeypatch.setattr(f"dryas.formats.{module}.LONGEST_LINE", LONGEST)
+    monkeypatch.setattr("dryas.apps.ranking.readers.lines.LONGEST_LINE", LONGEST)
     for module in "csv_layout", "csv_blocks":
         monkeypatch.setattr(f"dryas.formats.{module}.LONGEST_ROW", LONGEST)
     for name in "text._BLOCK", "csv_blocks._BLOCK", "jsonl._BLOCK", "jsonl._SAMPLE":
