@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree
+from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree
 
 _MIRRORED = {
     operator.lt: operator.gt,
@@ -51,11 +51,11 @@ class _Prover:
     def __init__(self, tree: Tree, bounds: Mapping[str, Bounds]) -> None:
         self._record, self._bounds = tree.argument, bounds
 
-    def run(self, block: Block, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
-        for step in block.steps:
+    def run(self, suite: Suite, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
+        for step in suite.steps:
             find = self._branch if isinstance(step, If) else self._call
             known[step] = find(step, known, present)  # type: ignore[arg-type]
-        return _truths(block.result, known)
+        return _truths(suite.result, known)
 
     def _branch(self, branch: If, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
         outcomes: set[bool] = set()
@@ -63,8 +63,8 @@ class _Prover:
             sure = set(present)
             if isinstance(test, Call) and test.function is (operator.is_, operator.is_not)[verdict]:
                 sure.add(known[test.arguments[0]].name)
-            block = branch.then if verdict else branch.otherwise
-            outcomes |= self.run(block, {**known, test: frozenset({verdict})}, sure)
+            suite = branch.then if verdict else branch.otherwise
+            outcomes |= self.run(suite, {**known, test: frozenset({verdict})}, sure)
         return frozenset(outcomes)
 
     def _call(self, call: Call, known: dict[Node, Any], present: set[str]) -> Any:

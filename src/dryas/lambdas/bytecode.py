@@ -16,13 +16,13 @@ from typing import Any, NamedTuple, Protocol
 
 from dryas.columns.records import Shape
 from dryas.lambdas.tree import (
-    Block,
     Call,
     Constant,
     If,
     Method,
     Node,
     NotCompiledError,
+    Suite,
     immutable,
     unpack,
 )
@@ -54,7 +54,7 @@ _LOOPS = {"GET_ITER", "FOR_ITER", "JUMP_BACKWARD", "RETURN_GENERATOR"}
 
 
 class Builder(Protocol):
-    """Adds steps to the block that is being built, and returns their nodes."""
+    """Adds steps to the suite that is being built, and returns their nodes."""
 
     steps: list[Call | If]
 
@@ -181,14 +181,14 @@ class _Machine:
             for key, node in slots.items()
             if any(own[key] is not node or own[key] in steps for steps, own in ends)
         ]
-        blocks = []
+        suites = []
         for steps, end in arms:
             values = [end.slots()[key] for key in differing] if end is not None else []
             if end is not None and len(values) != 1:
                 steps.append(Call(Shape(tuple), tuple(values)))
                 values = steps[-1:]
-            blocks.append(Block(steps, values[0] if values else None))
-        self._builder.steps.append(merged := If(test, *blocks))
+            suites.append(Suite(steps, values[0] if values else None))
+        self._builder.steps.append(merged := If(test, *suites))
         for position, key in enumerate(differing):
             slots[key] = self._item(merged, position) if len(differing) > 1 else merged
         stack = [node for key, node in slots.items() if isinstance(key, int)]

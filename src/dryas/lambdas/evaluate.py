@@ -11,7 +11,7 @@ from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated
 from dryas.columns.records import Records, Shape, subset
 from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require
-from dryas.lambdas.tree import Block, Call, Constant, If, Node, Tree
+from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree
 
 
 def evaluate(tree: Tree, records: Column) -> Column:
@@ -59,13 +59,13 @@ class _Scope:
         self._length, self._parent = length, parent
         self._rows: Rows = rows
 
-    def run(self, block: Block) -> Column:
-        if block.result is None:
+    def run(self, suite: Suite) -> Column:
+        if suite.result is None:
             require(not self._length, "it raises")
             return Objects([])
-        for step in block.steps:
+        for step in suite.steps:
             self.values[step] = self._branch(step) if isinstance(step, If) else self._call(step)
-        return self._value(block.result)
+        return self._value(suite.result)
 
     def _value(self, node: Node) -> Column:
         if isinstance(node, Constant):
@@ -98,9 +98,9 @@ class _Scope:
         arms = [(branch.then, holds), (branch.otherwise, ~holds)]
         return interleave([self._arm(*arm) for arm in arms if arm[0].result or arm[1].any()])
 
-    def _arm(self, block: Block, taken: Any) -> tuple[Rows, Column]:
+    def _arm(self, suite: Suite, taken: Any) -> tuple[Rows, Column]:
         rows = np.flatnonzero(taken)
-        return rows, _Scope(len(rows), self, rows).run(block)
+        return rows, _Scope(len(rows), self, rows).run(suite)
 
 
 def _is_conjunction(branch: If) -> bool:

@@ -26,13 +26,13 @@ from dryas.lambdas.bytecode import execute
 from dryas.lambdas.purity import is_plain, is_pure, may_be_shared
 from dryas.lambdas.tree import (
     Argument,
-    Block,
     Call,
     Constant,
     If,
     Method,
     Node,
     NotCompiledError,
+    Suite,
     Tree,
     invoke,
 )
@@ -59,12 +59,12 @@ def translate(function: Callable[[Any], Any]) -> Tree:
             result = builder.call(Constant(function), [argument], ())
     except RecursionError:
         raise NotCompiledError("it is too deeply nested") from None
-    return Tree(argument, Block(builder.steps, result))
+    return Tree(argument, Suite(builder.steps, result))
 
 
 def obstacle(tree: Tree) -> str | None:
-    for block in tree.blocks():
-        for step in block.steps if block.result is not None else ():
+    for suite in tree.suites():
+        for step in suite.steps if suite.result is not None else ():
             if isinstance(step, Call) and not is_pure(step.function):
                 return f"it calls {name_of(step.function)}"
     return None

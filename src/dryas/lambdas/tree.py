@@ -36,16 +36,16 @@ class Call:
 @dataclass(eq=False)
 class If:
     test: Node
-    then: Block
-    otherwise: Block
+    then: Suite
+    otherwise: Suite
 
 
 @dataclass(eq=False)
-class Block:
+class Suite:
     """Every step runs, in order, since one whose value is never used may still raise."""
 
     steps: list[Call | If]
-    result: Node | None  # None if the block ends in `raise`
+    result: Node | None  # None if the suite ends in `raise`
 
 
 Node: TypeAlias = Argument | Constant | Call | If
@@ -54,24 +54,24 @@ Node: TypeAlias = Argument | Constant | Call | If
 @dataclass(eq=False)
 class Tree:
     argument: Argument
-    body: Block
+    body: Suite
 
     def calls(self) -> Iterator[Call]:
-        return (step for block in self.blocks() for step in block.steps if isinstance(step, Call))
+        return (step for suite in self.suites() for step in suite.steps if isinstance(step, Call))
 
-    def blocks(self) -> Iterator[Block]:
+    def suites(self) -> Iterator[Suite]:
         pending = [self.body]
         while pending:
-            yield (block := pending.pop())
-            for step in reversed(block.steps):
+            yield (suite := pending.pop())
+            for step in reversed(suite.steps):
                 if isinstance(step, If):
                     pending += step.otherwise, step.then
 
     def uses(self) -> list[Call] | None:
         """The calls on the record with constants alone; None if it is used in any other way."""
-        for block in self.blocks():
-            tests = (step.test for step in block.steps if isinstance(step, If))
-            if self.argument in (block.result, *tests):
+        for suite in self.suites():
+            tests = (step.test for step in suite.steps if isinstance(step, If))
+            if self.argument in (suite.result, *tests):
                 return None
         uses = [call for call in self.calls() if self.argument in call.arguments]
         return uses if all(constants(call) is not None for call in uses) else None
