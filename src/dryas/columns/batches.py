@@ -5,7 +5,6 @@ An iterator can be read only once, so what leaves a stage is a block: a list of 
 
 from __future__ import annotations
 
-import builtins
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,9 +37,8 @@ class ArrowBatch(Protocol):
     """A `pyarrow.RecordBatch` or `Array`, which have no stubs. `records_in` iterates over one."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, span: builtins.slice, /) -> Self: ...
-    def slice(self, offset: int, length: int) -> Any: ...
-    def to_numpy(self, *, zero_copy_only: bool) -> NDArray[Any]: ...
+    def __getitem__(self, span: slice, /) -> Self: ...
+    def to_pylist(self) -> list[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -165,19 +163,16 @@ def read_only(batch: SizedBatch) -> SizedBatch:
     return batch
 
 
-def to_columnar(values: list[Any]) -> NDArray[Any] | ArrowBatch:
+def to_columnar(values: list[Any]) -> Any:
     """Rows and dicts as an Arrow batch, text as an Arrow array, and numbers as an ndarray."""
     first = values[0]
     if isinstance(first, Row | dict | str | bytes):
         import pyarrow as pa
 
-        arrow: ArrowBatch
         if isinstance(first, Row):
-            arrow = pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
-        else:
-            array = pa.array(values)
-            arrow = pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
-        return arrow
+            return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+        array = pa.array(values)
+        return pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
     array = np.array(values)
     if array.dtype.kind in "OUS":  # NumPy would turn (1, "a") into two strings
         raise TypeError(
@@ -197,12 +192,12 @@ def to_array(batch: SizedBatch) -> NDArray[Any]:
         return np.asarray(list(batch) if isinstance(batch, Column | Lines | Zipped) else batch)
     if hasattr(batch, "columns"):
         return np.column_stack([to_array(column) for column in batch.columns])
-    return np.asarray(batch.to_numpy(zero_copy_only=False))
+    return np.asarray(cast(Any, batch).to_numpy(zero_copy_only=False))
 
 
 def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
     for start in range(0, len(batch), ROWS_AT_A_TIME):
-        part = batch.slice(start, ROWS_AT_A_TIME)
+        part: Any = batch[start : start + ROWS_AT_A_TIME]
         if hasattr(part, "columns"):
             columns = [column.to_pylist() for column in part.columns]
             yield map(row_type(tuple(part.schema.names)), zip(*columns, strict=True))

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,8 +62,7 @@ def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] 
 def truth(column: Column) -> NDArray[np.bool_]:
     if not len(column):
         return np.zeros(0, bool)
-    verdicts: Any = spread(apply(bool, [column]))
-    return verdicts.array  # type: ignore[no-any-return]
+    return cast(Numbers, spread(apply(bool, [column]))).array
 
 
 def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Column | None:

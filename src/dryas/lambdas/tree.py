@@ -5,9 +5,11 @@ A node is its own identity: where Python computes a value once and uses it twice
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
 
 
 class NotCompiledError(Exception):
@@ -93,7 +95,7 @@ def constants(call: Call) -> list[Any] | None:
     return values if len(values) == len(call.arguments) - 1 else None
 
 
-def invoke(function: Callable[..., Any], values: Any, keywords: tuple[str, ...]) -> Any:
+def invoke(function: Callable[..., T], values: Sequence[Any], keywords: tuple[str, ...]) -> T:
     positional = len(values) - len(keywords)
     return function(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
 

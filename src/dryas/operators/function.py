@@ -6,11 +6,14 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records, records_in
 from dryas.columns.from_python import lift_if_many
-from dryas.columns.kinds import Column, Objects, is_unknown
+from dryas.columns.kinds import Column, Numbers, Objects, is_unknown
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
@@ -21,6 +24,8 @@ from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
 
+T = TypeVar("T")
+
 
 class RecordFunction:
     """It is only called until `planned` has made a compiled copy, for one run of one stage."""
@@ -29,7 +34,7 @@ class RecordFunction:
         self,
         name: str,
         function: Callable[[Any], Any],
-        finish: Callable[[Column], Any] | None = None,
+        finish: Callable[[Column], Column | NDArray[np.bool_]] | None = None,
     ) -> None:
         self.call = capture(function)
         self.watch = Watch(self.call)
@@ -49,8 +54,7 @@ class RecordFunction:
             planned.obstacle = obstacle(planned.tree)
             if planned.obstacle is None:
                 results = evaluate(planned.tree, example)
-                finished = results if is_unknown(results) else planned._finished(results)
-                planned.example = finished if isinstance(finished, Column) else results
+                planned.example = results if is_unknown(results) else planned._finished(results)
         except NotCompiledError as error:
             planned.obstacle = str(error)
         if not (isinstance(example, Objects) or is_unknown(planned.example)):
@@ -65,8 +69,8 @@ class RecordFunction:
     def verdict(self) -> str:
         return f"{self.label}: {f'python ({self.obstacle})' if self.obstacle else 'compiled'}"
 
-    def on(self, batch: Batch) -> Any:
-        """The column of results; or None, if this batch must run as Python."""
+    def on(self, batch: Batch) -> Column | None:
+        """The results; or None, if this batch must run as Python."""
         if self.obstacle is not None:
             return None
         try:
@@ -80,37 +84,41 @@ class RecordFunction:
         self.batches_tripped += 1
         return None
 
-    def over(self, batches: Iterator[Batch]) -> Iterator[tuple[Any, Any]]:
-        """(records, their results), or (records, None) for those that must run as Python."""
+    def over(
+        self,
+        batches: Iterator[Batch],
+        whole: Callable[[Column, Column], T],
+        each: Callable[[Iterable[Any]], T],
+    ) -> Iterator[T]:
+        """`whole(records, their results)`, or `each(records)` for those that must run as Python."""
         if self.obstacle is not None:
-            yield records(batches), None
+            yield each(records(batches))
             return
         for batch in as_columns(batches):
-            yield records_in(batch), self.on(batch)
+            if (results := self.on(batch)) is None:
+                yield each(records_in(batch))
+            else:
+                yield whole(cast(Column, batch), results)
 
     def pairs(self, batches: Iterator[Batch]) -> Iterator[tuple[Any, Any]]:
         """(result, record) for each record."""
-        return chain.from_iterable(
-            self.interpreted(values) if results is None else zip(results, values, strict=True)
-            for values, results in self.over(batches)
-        )
+        return chain.from_iterable(self.over(batches, _paired, self.interpreted))
 
     def columns(self, batches: Iterator[Batch]) -> Iterator[tuple[Column, Column]]:
         """(records, their results), both as columns, however the results were found."""
-        for values, results in self.over(batches):
-            if results is not None:
-                yield values, results
-                continue
-            for chunk in chunks_of(iter(values)):
-                found: list[Any] = []
-                try:
-                    found.extend(result for result, _ in self.interpreted(chunk))
-                except TaskError:
-                    if found:  # their reader may fail on one of these, which comes first
-                        yield Objects(chunk[: len(found)]), lift_if_many(found)
-                    raise
-                is_whole = isinstance(values, Column) and len(chunk) == len(values)
-                yield (values if is_whole else Objects(chunk)), lift_if_many(found)
+        return chain.from_iterable(self.over(batches, lambda *both: iter([both]), self._in_chunks))
+
+    def _in_chunks(self, values: Iterable[Any]) -> Iterator[tuple[Column, Column]]:
+        for chunk in chunks_of(iter(values)):
+            found: list[Any] = []
+            try:
+                found.extend(result for result, _ in self.interpreted(chunk))
+            except TaskError:
+                if found:  # their reader may fail on one of these, which comes first
+                    yield Objects(chunk[: len(found)]), lift_if_many(found)
+                raise
+            own = values if isinstance(values, Column) and len(chunk) == len(values) else None
+            yield own or Objects(chunk), lift_if_many(found)
 
     def interpreted(self, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         call = self.call
@@ -120,12 +128,17 @@ class RecordFunction:
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
 
-    def _finished(self, results: Column) -> Any:
-        return results if self._finish is None else self._finish(results)
+    def _finished(self, results: Column) -> Column:
+        finished = results if self._finish is None else self._finish(results)
+        return finished if isinstance(finished, Column) else Numbers(finished)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker reads the function again, since its modules may hold other values."""
         return {**{k: v for k, v in vars(self).items() if k != "tree"}, "example": Objects([])}
+
+
+def _paired(values: Column, results: Column) -> Iterator[tuple[Any, Any]]:
+    return zip(results, values, strict=True)
 
 
 class WithKeys(Step[Batch, Keyed]):

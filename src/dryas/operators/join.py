@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.columns.batches import Batch, Keyed, concatenate_keyed
 from dryas.columns.concat import interleave
@@ -79,7 +80,7 @@ class Pairing:
             yield self.pairs(subset(values, rows), _or_none(index.records, partners))
 
     def _listed(
-        self, values: Column, numbers: Rows, borders: Any, index: Index
+        self, values: Column, numbers: Rows, borders: NDArray[Any], index: Index
     ) -> Iterator[Column]:
         first = 0
         while first < len(values):
@@ -93,7 +94,7 @@ class Pairing:
 
 
 def _expanded(
-    numbers: Rows, borders: Any, index: Index, start: int, stop: int
+    numbers: Rows, borders: NDArray[Any], index: Index, start: int, stop: int
 ) -> tuple[Rows, Rows]:
     """Both rows of some results. Those of streamed row i start at borders[i]."""
     rows = np.repeat(np.arange(len(numbers)), np.diff(np.clip(borders, start, stop)))
@@ -111,44 +112,42 @@ def _or_none(records: Column, rows: Rows) -> Column:
 
 
 @dataclass(frozen=True)
-class BroadcastJoin(Step[Keyed, Batch]):
-    """Its further edge brings the `Index` of the whole of the small side."""
-
+class _Join(Step[Keyed, Batch]):
     label: str
     pairing: Pairing
     example: Column
-    any_split = True
 
     def example_after(self, example: Column) -> Column:
         return self.example
 
+
+class BroadcastJoin(_Join):
+    """Its further edge brings the `Index` of the whole of the small side."""
+
+    any_split = True
+
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
-        (index,), pairing = context.whole_sides, self.pairing
+        index: Index = context.whole_sides[0]
+        keep_all = self.pairing.keeps_streamed
         for keyed in batches:
             numbers = index.numbers_of(keyed.field(0))
-            yield from pairing.matched(
-                keyed.field(1), numbers, index, keep_all=pairing.keeps_streamed
-            )
+            yield from self.pairing.matched(keyed.field(1), numbers, index, keep_all=keep_all)
 
 
 @dataclass(frozen=True)
-class PartitionedJoin(Step[Keyed, Batch]):
+class PartitionedJoin(_Join):
     """It indexes its own records, and streams those of its further edge.
 
     With a frequent key there may be too many to index at once. They then go a block at a time.
     """
 
-    label: str
-    pairing: Pairing
-    example: Column
     block_rows: int
-
-    def example_after(self, example: Column) -> Column:
-        return self.example
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
         pairing = self.pairing
-        unmatched: dict[int, Any] = {}  # by streamed batch: its rows with no match so far
+        unmatched: dict[
+            int, NDArray[np.bool_]
+        ] = {}  # by streamed batch: its rows with no match so far
         for index, is_last in _indexed_blocks(batches, self.block_rows):
             used = np.zeros(len(index.counts), bool)
             for position, keyed in enumerate(cast(Iterator[Keyed], context.other_batches())):

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.columns.batches import (
     Batch,
@@ -17,6 +18,7 @@ from dryas.columns.batches import (
     read_only,
     records,
     sized,
+    to_array,
     to_columnar,
 )
 from dryas.columns.concat import concatenate
@@ -36,7 +38,7 @@ class RecordStep(Step[Batch, Batch]):
     """Calls a function on each record, and blames the record if it raises."""
 
     any_split = True
-    finish: Any = None
+    finish: ClassVar[Callable[[Column], Column | NDArray[np.bool_]] | None] = None
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
         self.functions = (RecordFunction(name, function, type(self).finish),)
@@ -46,14 +48,13 @@ class RecordStep(Step[Batch, Batch]):
         return self.functions[0].example
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        for values, results in self.functions[0].over(batches):
-            yield self.each(values) if results is None else self.whole(values, results)
+        return self.functions[0].over(batches, self.whole, self.each)
 
     def each(self, values: Iterable[Any]) -> Iterator[Any]:
         raise NotImplementedError
 
-    def whole(self, values: Column, results: Any) -> Column:
-        return results  # type: ignore[no-any-return]
+    def whole(self, values: Column, results: Column) -> Column:
+        return results
 
 
 class Map(RecordStep):
@@ -88,7 +89,7 @@ class ThreadedMap(Map):
 
 
 class Filter(RecordStep):
-    finish = staticmethod(truth)
+    finish = truth
 
     def example_after(self, example: Column) -> Column:
         return example
@@ -102,12 +103,13 @@ class Filter(RecordStep):
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
 
-    def whole(self, values: Column, results: Any) -> Column:
-        return values if results.all() else subset(values, np.flatnonzero(results))
+    def whole(self, values: Column, results: Column) -> Column:
+        kept = to_array(results)
+        return values if kept.all() else subset(values, np.flatnonzero(kept))
 
 
 class FlatMap(RecordStep):
-    finish = staticmethod(flatten)
+    finish = flatten
 
     def each(self, values: Iterable[Any]) -> Iterator[Any]:
         function = self.functions[0].call
@@ -123,25 +125,16 @@ class _BulkStep(Step[Batch, Batch]):
 
     gil = Gil.HELD
 
-    def __init__(self, name: str, function: Callable[..., Any], *, releases_gil: bool) -> None:
-        self.function = capture(function)
+    def __init__(
+        self, name: str, f: Callable[..., Any], *, releases_gil: bool, has_effects: bool = False
+    ) -> None:
+        self.function = capture(f)
         self.watch = Watch(self.function)
-        self.label = f"{name}({describe(function)})"
-        self.gil = Gil.RELEASED if releases_gil else Gil.HELD
+        self.label = f"{name}({describe(f)})"
+        self.gil, self.has_effects = Gil.RELEASED if releases_gil else Gil.HELD, has_effects
 
 
 class MapPartitions(_BulkStep):
-    def __init__(
-        self,
-        name: str,
-        function: Callable[..., Any],
-        *,
-        releases_gil: bool,
-        has_effects: bool = False,
-    ) -> None:
-        super().__init__(name, function, releases_gil=releases_gil)
-        self.has_effects = has_effects
-
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches), context)]
 
@@ -189,19 +182,19 @@ def _as_argument(batch: SizedBatch) -> Any:
     return read_only(batch if is_columnar(batch) else to_columnar(list(batch)))
 
 
-def _together(batches: Iterator[Batch]) -> SizedBatch:
-    stored: list[Any] = [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
-    if stored and all(isinstance(batch, Zipped) for batch in stored):
-        lefts, rights = [each.left for each in stored], [each.right for each in stored]
-        return Zipped(_together(iter(lefts)), _together(iter(rights)))
-    if all(isinstance(batch, Numbers) for batch in stored if len(batch)):
-        numbers = concatenate([batch for batch in stored if len(batch)])
-        if isinstance(numbers, Numbers):
-            return numbers.array
+def _together(batches: Iterable[Batch]) -> SizedBatch:
+    stored = [list(batch) if isinstance(batch, Iterator) else batch for batch in batches]
+    pairs = [batch for batch in stored if isinstance(batch, Zipped)]
+    if pairs and len(pairs) == len(stored):
+        return Zipped(_together(p.left for p in pairs), _together(p.right for p in pairs))
+    numbers = [batch for batch in stored if isinstance(batch, Numbers) and len(batch)]
+    is_all = sum(map(len, numbers)) == sum(map(len, stored))
+    if is_all and isinstance(whole := concatenate(numbers), Numbers):
+        return whole.array
     return list(records(stored))
 
 
-def _as_batches(result: Any) -> list[Batch]:
+def _as_batches(result: object) -> list[Batch]:
     if isinstance(result, list) or (is_columnar(result) and getattr(result, "ndim", 1) > 0):
         return [read_only(result)]
     arrow = sys.modules.get("pyarrow")

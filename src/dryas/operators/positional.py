@@ -3,15 +3,24 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Block, SizedBatch, Zipped, column_of, records, sized
+from dryas.columns.batches import (
+    Batch,
+    Block,
+    SizedBatch,
+    Zipped,
+    column_of,
+    sized,
+    to_array,
+)
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import FEWEST_ROWS
-from dryas.columns.kinds import Column, Numbers, Objects
+from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators.function import RecordFunction
@@ -36,7 +45,7 @@ def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, SizedBat
         start += len(batch)
 
 
-class Light(Step[Batch, Batch]):
+class Light(Step[Flow, Flow]):
     """A step that calls none of the user's code, and passes on records of the type that it gets."""
 
     def example_after(self, example: Column) -> Column:
@@ -44,21 +53,18 @@ class Light(Step[Batch, Batch]):
 
 
 @dataclass(frozen=True)
-class Note(Step[Flow, Flow]):
+class Note(Light[Flow]):
     """Tells `explain` of what the driver does here, or decides."""
 
     label: str
     any_split = True
-
-    def example_after(self, example: Column) -> Column:
-        return example
 
     def apply(self, batches: Iterator[Flow], context: Context) -> Iterable[Flow]:
         return batches
 
 
 @dataclass(frozen=True)
-class Enumerate(Light):
+class Enumerate(Light[Batch]):
     starts: Sequence[int]
     label = "enumerate"
 
@@ -71,7 +77,7 @@ class Enumerate(Light):
 
 
 @dataclass(frozen=True)
-class Between(Light):
+class Between(Light[Batch]):
     label: str
     starts: Sequence[int]
     first: int
@@ -82,7 +88,7 @@ class Between(Light):
 
 
 @dataclass(frozen=True)
-class Spans(Light):
+class Spans(Light[Batch]):
     label: str
     spans: Sequence[tuple[int, int]]  # to keep of each partition
 
@@ -101,12 +107,12 @@ def _between(batches: Iterable[Batch], start: int, first: int, stop: int) -> Ite
 
 
 @dataclass(frozen=True)
-class Chosen(Light):
+class Chosen(Light[Batch]):
     """The records at some positions."""
 
     label: str
     starts: Sequence[int]
-    choose: Callable[[int, int], Any]  # (first position, count) → rows
+    choose: Callable[[int, int], Rows]  # (first position, count) → rows
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         for start, batch in placed(batches, self.starts[context.partition]):
@@ -117,18 +123,18 @@ class Chosen(Light):
                 yield column_of(batch).take(rows)
 
 
-def at_random(fraction: float, seed: int, start: int, count: int) -> Any:
+def at_random(fraction: float, seed: int, start: int, count: int) -> Rows:
     """Each position has a draw of its own, so no split changes the sample."""
     draws = stable_hashes(Numbers(np.arange(start, start + count) ^ stable_hash(seed) >> 4))
     return np.flatnonzero(draws >> 11 < fraction * 2**53)
 
 
-def among(positions: Any, start: int, count: int) -> Any:
+def among(positions: Rows, start: int, count: int) -> Rows:
     return positions[slice(*np.searchsorted(positions, [start, start + count]))] - start
 
 
 @dataclass(frozen=True)
-class Zip(Light):
+class Zip(Light[Batch]):
     """Its further edge brings the other query's partitions that overlap this one."""
 
     starts: Sequence[int]
@@ -157,7 +163,7 @@ class Zip(Light):
 
 
 @dataclass(frozen=True)
-class Windows(Light):
+class Windows(Light[Batch]):
     """Its further edge brings the `Heads` of the partitions that its last windows reach into."""
 
     size: int
@@ -188,7 +194,7 @@ class Windows(Light):
 
 
 @dataclass(frozen=True)
-class Heads(Light):
+class Heads(Light[Batch]):
     count: int
     label = "first records"
 
@@ -211,7 +217,7 @@ class Appended(Step[Batch, Batch]):
 
 
 @dataclass(frozen=True)
-class Cross(Light):
+class Cross(Light[Batch]):
     """Its further edge brings the whole of the other query, as one column."""
 
     other_example: Column
@@ -222,7 +228,7 @@ class Cross(Light):
         return Records.of_tuples(example, self.other_example)
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        (others,) = context.whole_sides
+        others: Column = context.whole_sides[0]
         for own in map(column_of, sized(batches)):
             for start in range(0, total := len(own) * len(others), _MOST_PAIRS):
                 pairs = np.arange(start, min(start + _MOST_PAIRS, total))
@@ -242,25 +248,25 @@ class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
         block: Block = []
         has_stopped, failure = False, None
         try:
-            has_stopped = self._fill(block, batches)
+            stops = partial(self._whole, block), partial(self._each, block)
+            has_stopped = any(self.functions[0].over(batches, *stops))
         except TaskError as error:
             failure = error
         return block if self._keeps_records else count_records(block), has_stopped, failure
 
-    def _fill(self, block: Block, batches: Iterator[Batch]) -> bool:
-        (test,) = self.functions
-        for values, verdicts in test.over(batches):
-            if verdicts is not None:
-                block.append(values if verdicts.all() else values[: verdicts.argmin()])
-                if not verdicts.all():
+    def _whole(self, block: Block, values: Column, verdicts: Column) -> bool:
+        passed = to_array(verdicts)
+        block.append(values if passed.all() else values[: passed.argmin()])
+        return not passed.all()
+
+    def _each(self, block: Block, values: Iterable[Any]) -> bool:
+        test = self.functions[0].call
+        block.append(passed := list[Any]())
+        for record in values:
+            try:
+                if not test(record):
                     return True
-                continue
-            block.append(passed := list[Any]())
-            for record in records([values]):
-                try:
-                    if not test.call(record):
-                        return True
-                except Exception as error:
-                    raise TaskError(error, self.label, record) from None
-                passed.append(record)
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+            passed.append(record)
         return False

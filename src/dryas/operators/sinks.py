@@ -25,17 +25,11 @@ class Materialize(Sink[Batch, Block]):
 
 
 def _kept(batch: Batch) -> SizedBatch:
+    if isinstance(batch, Subset):
+        return batch.copied()
     if isinstance(batch, Records):
-        return _without_subsets(batch)
+        return Records(batch.shape, [column_of(_kept(each)) for each in batch.stored], len(batch))
     return list(batch) if isinstance(batch, Iterator) else batch
-
-
-def _without_subsets(column: Column) -> Column:
-    if isinstance(column, Subset):
-        return column.copied()
-    if isinstance(column, Records):
-        return Records(column.shape, list(map(_without_subsets, column.stored)), len(column))
-    return column
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,6 @@ class Top(Sink[Keyed, Keyed]):
         return self.drain(states).field(1)
 
     def _best(self, pending: list[Keyed]) -> Keyed:
-        if not len(keyed := concatenate_keyed(pending)):
-            return keyed
+        keyed = concatenate_keyed(pending)
         order = in_order(keyed.field(0), self.label, reverse=self.reverse)
         return Keyed(keyed.take(order[: self.count]))

@@ -11,8 +11,8 @@ from dryas.lambdas.operations.arithmetic import COMPARISONS
 from dryas.lambdas.operations.by_row import Operation
 from dryas.lambdas.tree import Method
 
-_FIELDS = {dt.date: ("year", "month", "day")}
-_FIELDS[dt.datetime] = (*_FIELDS[dt.date], "hour", "minute", "second")  # type: ignore[assignment]
+_DAY = ("year", "month", "day")
+_FIELDS = {dt.date: _DAY, dt.datetime: (*_DAY, "hour", "minute", "second")}
 
 
 def _class_of(column: Column) -> Any:

@@ -2,7 +2,7 @@
 
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,15 +128,14 @@ def _words(text: Any) -> Column:
         return Lists(starts, Arrow(text_of(*words)))
     # Bytes 28 to 31 are spaces to Python, but not to the quicker kernel.
     is_simple = data.max(initial=0) < 128 and not (data - 28 < 4).any()
-    pieces: Any = opened(
-        (pc.ascii_split_whitespace if is_simple else pc.utf8_split_whitespace)(text)
-    )
-    filled = np.diff(text_buffers(pieces.items.array)[0]) > 0
-    if filled.all():
-        return pieces  # type: ignore[no-any-return]
+    split = pc.ascii_split_whitespace if is_simple else pc.utf8_split_whitespace
+    pieces = cast(Lists, opened(split(text)))
+    words = cast(Arrow, pieces.items).array
+    if (filled := np.diff(text_buffers(words)[0]) > 0).all():
+        return pieces
     empty = np.flatnonzero(~filled)
     offsets = pieces.offsets - np.searchsorted(empty, pieces.offsets)
-    return Lists(offsets, Arrow(pieces.items.array.filter(to_arrow(filled))))
+    return Lists(offsets, Arrow(words.filter(to_arrow(filled))))
 
 
 def _item(text: Any, index: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -94,30 +94,28 @@ class Extreme(Fold[list[tuple[Any, Any]]]):
 
     def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:
         if self.functions:
-            ranked = self.functions[0].over(batches)
+            (key,) = self.functions
+            ranked = key.over(batches, self._contenders, key.interpreted)
         else:
             pieces = (as_columns([each]) if _is_bulky(each) else [each] for each in batches)
-            ranked = ((each, each) for each in map(records_in, chain.from_iterable(pieces)))
-        return self._best(chain.from_iterable(starmap(self._contenders, ranked)))
+            ranked = (self._contenders(x, x) for x in map(records_in, chain.from_iterable(pieces)))
+        return self._best(chain.from_iterable(ranked))
 
     def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> Any:
         for _, record in self._best(chain.from_iterable(states)):
             return record
         raise ValueError(f"{self.label} of no records")
 
-    def _contenders(self, values: Any, ranks: Any) -> Iterable[tuple[Any, Any]]:
+    def _contenders(self, values: Iterable[Any], ranks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         """(rank, record) for each record that might be the best."""
-        if ranks is None:
-            return self.functions[0].interpreted(values)
-        array = ranks.array if isinstance(ranks, Numbers | NumPyRows) else np.empty(0)
-        if array.size and array.ndim == 1 and array.dtype.kind in "biuf":
-            row = np.array([array.argmax() if self._greatest else array.argmin()])
-            return zip(ranks.take(row), values.take(row), strict=True)
-        return (
-            ((each, each) for each in values)
-            if ranks is values
-            else zip(ranks, values, strict=True)
-        )
+        if isinstance(values, Column) and isinstance(ranks, Numbers | NumPyRows):
+            array = ranks.array
+            if array.size and array.ndim == 1 and array.dtype.kind in "biuf":
+                row = np.array([array.argmax() if self._greatest else array.argmin()])
+                return zip(ranks.take(row), values.take(row), strict=True)
+        if ranks is values:
+            return ((each, each) for each in values)
+        return zip(ranks, values, strict=True)
 
     def _best(self, ranked: Iterator[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         best = next(ranked, None)

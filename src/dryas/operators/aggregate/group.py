@@ -1,7 +1,7 @@
 """`Group`: the records that share a key."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, cast, overload
 
 from dryas.errors import TaskError
 from dryas.operators.aggregate.aggregator import Aggregator
@@ -69,13 +69,11 @@ class Group(Generic[K, T]):
 
     def reduce(self, f: Callable[[T, T], T]) -> T:
         """Fold its records in order."""
-        result: T = self._run(Reduce(f))
-        return result
+        return cast(T, self._run(Reduce(f)))
 
     def aggregate(self, aggregator: Aggregator[T, U]) -> U:
         """The aggregator's result for its records."""
-        result: U = self._run(Aggregate(aggregator))
-        return result
+        return cast(U, self._run(Aggregate(aggregator)))
 
     def _run(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
         values: Iterable[Any] = self._records

@@ -37,6 +37,10 @@ class _Fold(NamedTuple):
     value: RecordFunction | None
     rank: RecordFunction | None
 
+    def inputs(self, records: Column) -> Records:
+        values = _results(self.value, records)
+        return Records.of_tuples(values, *([_results(self.rank, values)] if self.rank else []))
+
 
 class Partials(NamedTuple):
     """A row for each key, in order of first appearance; or with no counts, for each record."""
@@ -63,7 +67,7 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
         self, key: RecordFunction, requests: Sequence[Request], consumers: int, strategy: str
     ) -> None:
         self.label = key.label
-        self._key, self._consumers, self._strategy = key, consumers, strategy
+        self._consumers, self._strategy = consumers, strategy
         self._folds = [
             _Fold(
                 name,
@@ -72,31 +76,29 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
             )
             for name, f, rank in requests
         ]
-
-    @property
-    def functions(self) -> tuple[RecordFunction, ...]:  # type: ignore[override]
-        return self._key, *(each for fold in self._folds for each in fold[1:] if each)
+        self.functions = key, *_functions_of(self._folds)
 
     @property
     def readers(self) -> list[RecordFunction] | None:
         """The functions that see the records; None if a fold keeps the records themselves."""
         values = [fold.value for fold in self._folds if fold.value]
-        return [self._key, *values] if len(values) == len(self._folds) else None
+        return [self.functions[0], *values] if len(values) == len(self._folds) else None
 
     def planned(self, example: Column) -> Self:
         planned = copy.copy(self)
-        planned._key, planned._folds = self._key.planned(example), []
+        key, planned._folds = self.functions[0].planned(example), []
         for name, value, rank in self._folds:
             value = value and value.planned(example)
             rank = rank and rank.planned(value.example if value else example)
             planned._folds.append(_Fold(name, value, rank))
+        planned.functions = key, *_functions_of(planned._folds)
         return planned
 
     def drain(self, batches: Iterator[Batch]) -> Split[Share[Partials]]:
         merger = _Merger([fold.name for fold in self._folds])
         sent: list[Share[Partials]] = []
-        for records, keys in self._key.columns(batches):
-            rows = Partials(keys, None, [self._inputs(fold, records) for fold in self._folds])
+        for records, keys in self.functions[0].columns(batches):
+            rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
             try:
                 if self._strategy == "hash" or (
                     self._strategy == "auto" and _mostly_distinct(keys)
@@ -109,9 +111,9 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
                 raise
         return shared_out([*sent, *map(_hashed, merger.flushed())], self._consumers)
 
-    def _inputs(self, fold: _Fold, records: Column) -> Column:
-        values = _results(fold.value, records)
-        return Records.of_tuples(values, *([_results(fold.rank, values)] if fold.rank else []))
+
+def _functions_of(folds: list[_Fold]) -> list[RecordFunction]:
+    return [each for fold in folds for each in fold[1:] if each]
 
 
 def _hashed(partials: Partials) -> Share[Partials]:
@@ -137,7 +139,7 @@ def _results(function: RecordFunction | None, records: Column) -> Column:
     if function is None:
         return lift_if_many(records.values) if isinstance(records, Objects) else records
     if not isinstance(records, Objects) and (results := function.on(records)) is not None:
-        return results  # type: ignore[no-any-return]
+        return results
     with suppress(Exception):
         if not holds_failure(records):
             return lift_if_many([function.call(record) for record in records])

@@ -40,7 +40,7 @@ class Summary:
         self.key, self._count, *self._values = fields
 
     def __len__(self) -> int:
-        return self._count  # type: ignore[no-any-return]
+        return int(self._count)
 
     def __repr__(self) -> str:
         return f"Group(key={self.key!r}, {len(self)} records)"
@@ -109,7 +109,7 @@ def _request(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...])
         return None
     if not all(map(_has_label, arguments)):
         return None
-    return invoke(partial(Request, name), arguments, keywords)  # type: ignore[no-any-return]
+    return invoke(partial(Request, name), arguments, keywords)
 
 
 def _has_label(function: Any) -> bool:

@@ -34,13 +34,9 @@ def stable_hashes(keys: Column) -> NDArray[np.uint64]:
     return _mixed(_fingerprints(keys))  # type: ignore[no-any-return]
 
 
-def consumer_of(hashed: Any, consumers: int) -> Any:
-    """Each consumer has one range of hashes, so their order is the same for any number of them."""
-    return (hashed >> 32) * consumers >> 32
-
-
 def rows_by_consumer(hashes: NDArray[np.uint64], consumers: int) -> dict[int, Rows]:
-    return rows_by_index(consumer_of(hashes, consumers))
+    """Each consumer has one range of hashes, so their order is the same for any number of them."""
+    return rows_by_index((hashes >> 32) * consumers >> 32)
 
 
 def rows_by_index(indices: NDArray[Any]) -> dict[int, Rows]:
