@@ -60,6 +60,16 @@ def test_a_script_needs_no_main_guard_and_may_use_its_neighbours(write):
     assert output_of(sys.executable, script) == "once\nFalse\n"
 
 
+def test_workers_start_whatever_the_sockets_default_time_out():
+    source = """
+        import socket, dryas
+        socket.setdefaulttimeout(30)
+        with dryas.engine(workers=2, isolate=True):
+            print(dryas.range(3).map(lambda x: [x]).collect())
+    """
+    assert python(source) == "[[0], [1], [2]]\n"
+
+
 def test_a_lambda_typed_in_a_notebook_runs_on_the_workers(tmp_path, monkeypatch):
     from jupyter_client.manager import start_new_kernel
 

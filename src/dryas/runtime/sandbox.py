@@ -20,8 +20,8 @@ from dryas.runtime.shipping import Packed, met_in_data
 from dryas.runtime.state.arrival import running_stage
 from dryas.runtime.state.portable import Portable
 from dryas.runtime.task import run_task
-from dryas.system.children import start_python
 from dryas.system.environment import Surroundings
+from dryas.system.python_child import PythonChild
 
 _POLL_SECONDS = 0.1
 
@@ -39,7 +39,7 @@ class Sandboxed:
         held: list[_Sandbox] = []
 
         def call(record: Any) -> Any:
-            if not held or held[0].child.ended:
+            if not held or held[0].ended:
                 held[:] = [_borrow()]
             packed = Packed.of(record)  # first, since the function brings its class's state
             held[0].load((self._token, running_stage.get(), met_in_data.count), self.function)
@@ -48,7 +48,7 @@ class Sandboxed:
         try:
             yield call
         finally:
-            _idle.extend(sandbox for sandbox in held if not sandbox.child.ended)
+            _idle.extend(sandbox for sandbox in held if not sandbox.ended)
 
 
 def dismiss(is_wanted: Callable[[], bool]) -> None:
@@ -74,16 +74,15 @@ os.register_at_fork(after_in_child=_disown)
 
 def _borrow() -> "_Sandbox":
     with suppress(IndexError):
-        while (sandbox := _idle.pop()).child.process.poll() is not None:
+        while (sandbox := _idle.pop()).has_died:
             sandbox.end()
         return sandbox
     return _Sandbox()
 
 
-class _Sandbox:
+class _Sandbox(PythonChild):
     def __init__(self) -> None:
-        self.child, (ours,) = start_python(serve, env=Surroundings.here().environment)
-        self._connection = Connection(ours.detach())
+        super().__init__(serve)
         self._loaded: object = None
         self.dismissed = False
         _everyone.add(self)
@@ -101,11 +100,11 @@ class _Sandbox:
 
     def end(self) -> str:
         _everyone.discard(self)
-        return self.child.end()
+        return super().end()
 
     def _ask(self, verb: str, subject: Any, timeout: float | None) -> Any:
         try:
-            self._connection.send((verb, subject))
+            self.connection.send((verb, subject))
             kind, content = self._reply(timeout)
         except TimeoutError:
             self.end()
@@ -124,9 +123,9 @@ class _Sandbox:
     def _reply(self, timeout: float | None) -> tuple[str, Any]:
         deadline = time.monotonic() + (timeout or float("inf"))
         while True:
-            if self._connection.poll(min(_POLL_SECONDS, max(0, deadline - time.monotonic()))):
+            if self.has_replied(min(_POLL_SECONDS, max(0, deadline - time.monotonic()))):
                 paused = time.monotonic()
-                kind, content = self._connection.recv()
+                kind, content = self.connection.recv()
                 if kind == "warning":
                     warn(content)
                 elif kind == "pause":
@@ -134,15 +133,12 @@ class _Sandbox:
                     deadline += time.monotonic() - paused
                 else:
                     return kind, content
-            elif self.child.process.poll() is not None:  # its own children may hold the socket open
-                raise EOFError
             elif time.monotonic() >= deadline:
                 raise TimeoutError
 
 
-def serve(descriptor: int) -> None:
+def serve(parent: Connection) -> None:
     """The child's program."""
-    parent = Connection(descriptor)
     loaded: list[Callable[[Any], Any]] = []
 
     @contextmanager

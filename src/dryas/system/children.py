@@ -3,11 +3,9 @@
 import fcntl
 import os
 import signal
-import socket
 import subprocess
-import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -77,33 +75,6 @@ def _signal_on_close(pipe: int, group: int, ending: int) -> None:
             fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
         fcntl.fcntl(pipe, fcntl.F_SETSIG, ending)
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
-
-
-def start_python(
-    function: Callable[..., None], *arguments: int | str, env: Mapping[str, str], sockets: int = 1
-) -> tuple[Child, list[socket.socket]]:
-    """A fresh interpreter with this one's import path, and our ends of its sockets.
-
-    It calls `function` with the descriptors of its own ends, and then the arguments.
-    """
-    with no_fork:
-        ours, theirs = zip(*(socket.socketpair() for _ in range(sockets)), strict=True)
-        keep_private(*(end.fileno() for end in (*ours, *theirs)))
-    descriptors = [end.fileno() for end in theirs]
-    boot = (
-        "import gc, os, sys; sys.path[:] = sys.argv[1:]\n"
-        f"for each in {descriptors}: os.set_inheritable(each, False)\n"
-        "gc.disable()\n"  # imports make many objects, and no garbage
-        f"from {function.__module__} import {function.__name__} as main\n"
-        "gc.freeze(); gc.enable()\n"
-        f"main(*{[*descriptors, *arguments]!a})"
-    )
-    try:
-        command = [sys.executable, "-c", boot, *sys.path]
-        return Child(command, descriptors, stdin=subprocess.DEVNULL, env=env), list(ours)
-    finally:
-        for end in theirs:
-            end.close()
 
 
 def last_words(log: IO[bytes]) -> str:

@@ -1,6 +1,5 @@
 """The process that computes a worker's tasks, and keeps the blobs that it has read."""
 
-import os
 import pickle
 import sys
 from collections import OrderedDict
@@ -13,15 +12,6 @@ from azure.core.exceptions import AzureError
 from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Place, Span, describe
 from dryas.engines.azure.messages import Held, Result, Task
 from dryas.engines.futures import bundles
-from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
-from dryas.system.children import start_python
-
-
-class Process:
-    def __init__(self, pool: str, memory: int) -> None:
-        environment = {**os.environ, **SINGLE_THREADED_ENVIRONMENT}
-        self.child, (ours,) = start_python(serve, memory, pool, env=environment)
-        self.connection = Connection(ours.detach())
 
 
 class _BlobCache:
@@ -43,8 +33,8 @@ class _BlobCache:
         return content
 
 
-def serve(descriptor: int, memory: int, pool: str) -> None:
-    parent, account, cache = Connection(descriptor), Account(pool), _BlobCache(memory)
+def serve(parent: Connection, memory: int, pool: str) -> None:
+    account, cache = Account(pool), _BlobCache(memory)
     place_of = lru_cache(16)(lambda name: Place(account, name))
     with suppress(EOFError, ConnectionError):
         while True:

@@ -14,8 +14,9 @@ from azure.core.exceptions import AzureError, HttpResponseError
 
 from dryas.engines.azure.account import Account, Place, as_text, of_text, reaching_azure
 from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Hello, Result, Task
-from dryas.engines.azure.process import Process
+from dryas.engines.azure.process import serve
 from dryas.system.memory import for_held_data
+from dryas.system.python_child import PythonChild
 
 ATTEMPTS = 3  # of a task whose worker dies
 _FIRST_VISIBILITY = 30  # seconds
@@ -31,7 +32,7 @@ class Worker:
         self._account, self._slots, self._only = account, slots, only
         self._memory = for_held_data(memory) // slots
         self._places = {only.name: only} if only else {}
-        self._processes: dict[int, Process] = {}
+        self._processes: dict[int, PythonChild] = {}
         self._stopped, self._starting = threading.Event(), threading.Lock()
         self.tasks_bell, self.results_bell = Bell(), Bell()
 
@@ -44,7 +45,7 @@ class Worker:
         with self._starting:
             self._stopped.set()
             for process in self._processes.values():
-                process.child.end()
+                process.end()
 
     def serve_pool(self) -> None:
         """Until it is interrupted: look for drivers, and tell them that this worker is alive."""
@@ -96,7 +97,7 @@ class Worker:
             try:
                 result = self._compute(process, place, message, task)
             except (EOFError, OSError):
-                process.child.end()
+                process.end()
                 place.tasks.update_message(message, visibility_timeout=0)
                 return
         if result is not None:
@@ -104,27 +105,27 @@ class Worker:
             self.results_bell.ring()
         place.tasks.delete_message(message)
 
-    def _compute(self, process: Process, place: Place, message: Any, task: Task) -> Result | None:
+    def _compute(
+        self, process: PythonChild, place: Place, message: Any, task: Task
+    ) -> Result | None:
         """None, if nobody wants the result any more."""
         process.connection.send((place.name, task))
-        while not process.connection.poll(min(task.visibility, _FIRST_VISIBILITY) / 3):
-            if process.child.process.poll() is not None:
-                raise EOFError
+        while not process.has_replied(min(task.visibility, _FIRST_VISIBILITY) / 3):
             if not _is_still_wanted(place, message, task):
-                process.child.end()
+                process.end()
                 return None
         result: Result = process.connection.recv()
         return result
 
-    def _process(self, slot: int) -> Process:
+    def _process(self, slot: int) -> PythonChild:
         with self._starting:
             process = self._processes.get(slot)
-            if process is None or (
-                process.child.process.poll() is not None and not self._stopped.is_set()
-            ):
+            if process is None or (process.has_died and not self._stopped.is_set()):
                 if process is not None:
-                    process.child.end()
-                process = self._processes[slot] = Process(self._account.pool, self._memory)
+                    process.end()
+                process = self._processes[slot] = PythonChild(
+                    serve, self._memory, self._account.pool
+                )
             return process
 
 

@@ -6,14 +6,13 @@ Started in the driver, its workers would import the user's script again, and cou
 import logging
 import os
 import signal
-import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection
 
 from dryas.engines.dask import semaphores
 from dryas.errors import EngineError
-from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
-from dryas.system.children import start_python
+from dryas.system.python_child import PythonChild
 from dryas.system.scratch import Scratch, sweep_abandoned
 
 _WORKER_OVERHEAD = 500 << 20  # bytes; Dask's limit covers a worker's libraries too
@@ -24,22 +23,21 @@ def local_cluster(workers: int, memory: int | None) -> Iterator[str]:
     """Yield the scheduler's address."""
     sweep_abandoned()
     limit = memory // workers + _WORKER_OVERHEAD if memory else 0
-    environment = {**os.environ, **SINGLE_THREADED_ENVIRONMENT, "PYTHONUNBUFFERED": "1"}
     with ExitStack() as started:
         started.callback((scratch := Scratch()).remove)
-        child, (ours, reports) = start_python(
-            serve, workers, limit, scratch.path, env=environment, sockets=2
-        )
-        with child, ours:
-            started.enter_context(semaphores.tracker(reports))
-            with ours.makefile() as replies:
-                address = replies.readline().strip()
-            if not address:
-                raise EngineError("a local Dask cluster could not start; its own message is above")
+        child = PythonChild(serve, workers, limit, scratch.path, sockets=1, PYTHONUNBUFFERED="1")
+        with child, child.connection:
+            started.enter_context(semaphores.tracker(*child.sockets))
+            try:
+                address = child.connection.recv()
+            except EOFError:
+                raise EngineError(
+                    "a local Dask cluster could not start; its own message is above"
+                ) from None
             yield address
 
 
-def serve(descriptor: int, tracker: int, workers: int, limit: int, scratch: str) -> None:
+def serve(driver: Connection, tracker: int, workers: int, limit: int, scratch: str) -> None:
     semaphores.report_to(tracker)
 
     import dask.config
@@ -61,7 +59,7 @@ def serve(descriptor: int, tracker: int, workers: int, limit: int, scratch: str)
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     )
-    with socket.socket(fileno=descriptor) as driver, suppress(OSError):
-        driver.sendall(f"{cluster.scheduler_address}\n".encode())
-        driver.recv(1)  # returns when the driver has gone, however it went
+    with suppress(EOFError, OSError):
+        driver.send(cluster.scheduler_address)
+        driver.recv()  # ends when the driver has gone, however it went
     os.killpg(0, signal.SIGKILL)

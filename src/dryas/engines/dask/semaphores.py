@@ -19,7 +19,6 @@ def tracker(reports: socket.socket) -> Iterator[None]:
     """It outlives a killed driver for as long as its work takes."""
     command = [sys.executable, "-I", "-S", "-W", "ignore", "-c", _TRACK]  # it warns of each leak
     with reports:
-        reports.setblocking(True)
         process = subprocess.Popen(command, stdin=reports.fileno(), start_new_session=True)
     try:
         yield

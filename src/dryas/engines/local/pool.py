@@ -5,13 +5,11 @@ Each has its own connection and process group: one can die, or be killed, withou
 """
 
 import itertools
-import os
 import socket
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 from dryas.engines.local.parcel import Parcel
 from dryas.engines.local.slot import Slot
@@ -19,9 +17,8 @@ from dryas.engines.local.worker import KEY_BYTES, Request, serve
 from dryas.errors import EngineError
 from dryas.runtime.program import Program, current_program
 from dryas.runtime.task import TaskResult
-from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
-from dryas.system.children import start_python
 from dryas.system.environment import Surroundings
+from dryas.system.python_child import PythonChild
 from dryas.system.scratch import Scratch
 
 _POLL_SECONDS = 0.05  # an abandoned task gets this long to finish before its process is killed
@@ -31,35 +28,25 @@ class WorkerLostError(Exception):
     """The process died, or was killed, in the middle of a task."""
 
 
-class Process:
+class PoolProcess(PythonChild):
     def __init__(self, scratch: Scratch) -> None:
+        super().__init__(serve, scratch.path, sockets=1)
         self._scratch = scratch
         self._surroundings: Surroundings | None = None
         self._program: Program | None = None
         self._keys = itertools.count(1)
         self._remembered: weakref.WeakKeyDictionary[Slot, int] = weakref.WeakKeyDictionary()
         self._ready = False
-        self._child, (tasks, self._notices) = start_python(
-            serve, scratch.path, env={**os.environ, **SINGLE_THREADED_ENVIRONMENT}, sockets=2
-        )
-        self._tasks = Connection(tasks.detach())
+        (self._notices,) = self.sockets
         self._notices.setblocking(False)
-        self.name = f"process {self._child.process.pid}"
-
-    @property
-    def alive(self) -> bool:
-        return not self._child.ended
-
-    @property
-    def has_died(self) -> bool:
-        return self._child.process.poll() is not None
+        self.name = f"process {self.process.pid}"
 
     def wait_until_ready(self) -> None:
         if not self._ready:
             try:
-                self._ready = bool(self._tasks.recv())
+                self._ready = bool(self.connection.recv())
             except (EOFError, OSError):
-                raise WorkerLostError(f"{self.kill()} as it started") from None
+                raise WorkerLostError(f"{self.end()} as it started") from None
 
     def run(
         self,
@@ -110,9 +97,8 @@ class Process:
         result, failure = self._call(request, abandoned)
         return result._replace(failure=failure and Slot(parcel=failure).value())
 
-    def kill(self) -> str:
-        """End the process and its children, and say how it ended."""
-        ending = self._child.end()
+    def end(self) -> str:
+        ending = super().end()
         self._notices.close()
         return ending
 
@@ -120,13 +106,13 @@ class Process:
         self, request: Request, abandoned: Callable[[], bool]
     ) -> tuple[TaskResult, Parcel | None]:
         with suppress(EOFError, OSError):
-            self._tasks.send(request)
-            while not self._tasks.poll(_POLL_SECONDS):
-                if abandoned() or self.has_died:
+            self.connection.send(request)
+            while not self.has_replied(_POLL_SECONDS):
+                if abandoned():
                     raise EOFError
-            reply: tuple[TaskResult, Parcel | None] = self._tasks.recv()
+            reply: tuple[TaskResult, Parcel | None] = self.connection.recv()
             return reply
-        raise WorkerLostError(self.kill())
+        raise WorkerLostError(self.end())
 
 
 def _tell_to_forget(notices: socket.socket, key: int) -> None:
@@ -141,15 +127,15 @@ class Pool:
         self._size = size
         self._scratch = scratch
         self._changed = threading.Condition()
-        self._all: list[Process] = []
-        self._idle: list[Process] = []
+        self._all: list[PoolProcess] = []
+        self._idle: list[PoolProcess] = []
         self._closed = False
 
-    def borrow(self) -> Process:
+    def borrow(self) -> PoolProcess:
         """A process that is ready for a task; starting one takes a moment."""
         with self._changed:
             for dead in [each for each in self._idle if each.has_died]:
-                dead.kill()
+                dead.end()
                 self._idle.remove(dead)
                 self._all.remove(dead)
             self._changed.wait_for(lambda: self._idle or len(self._all) < self._size)
@@ -158,7 +144,7 @@ class Pool:
             if self._idle:
                 process = self._idle.pop()
             else:
-                process = Process(self._scratch)
+                process = PoolProcess(self._scratch)
                 self._all.append(process)
         try:
             process.wait_until_ready()
@@ -167,16 +153,16 @@ class Pool:
             raise
         return process
 
-    def give_back(self, process: Process) -> None:
+    def give_back(self, process: PoolProcess) -> None:
         with self._changed:
-            if process.alive:
-                self._idle.append(process)
-            else:
+            if process.ended:
                 self._all.remove(process)
+            else:
+                self._idle.append(process)
             self._changed.notify()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             for process in self._all:
-                process.kill()
+                process.end()

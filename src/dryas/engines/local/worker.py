@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 import threading
 from collections.abc import Sequence
@@ -62,8 +61,8 @@ class Worker:
         failure = None if result.failure is None else wrap(result.failure, self._scratch)
         return result._replace(failure=None), failure
 
-    def forget_until_orphaned(self, notices: socket.socket) -> None:
-        with notices.makefile("rb") as keys:
+    def forget_until_orphaned(self, notices: int) -> None:
+        with open(notices, "rb") as keys:
             while key := int.from_bytes(keys.read(KEY_BYTES)):
                 self._parcels.pop(key, None)
                 self._opened.pop(key, None)
@@ -77,13 +76,9 @@ class Worker:
         return self._opened[value]
 
 
-def serve(tasks: int, notices: int, scratch: str) -> None:
-    for descriptor in (tasks, notices):
-        os.set_inheritable(descriptor, False)
+def serve(driver: Connection, notices: int, scratch: str) -> None:
     worker = Worker(scratch)
-    listen = worker.forget_until_orphaned
-    threading.Thread(target=listen, args=(socket.socket(fileno=notices),), daemon=True).start()
-    driver = Connection(tasks)
+    threading.Thread(target=worker.forget_until_orphaned, args=(notices,), daemon=True).start()
     try:
         driver.send("ready")
         while True:
