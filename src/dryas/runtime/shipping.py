@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import cloudpickle
 
@@ -20,6 +20,8 @@ from dryas.reflection.closures import captured_values, globals_used
 from dryas.reflection.generators import global_generator, global_generators
 from dryas.runtime import plain_functions
 from dryas.runtime.markers import home_of_marker, marker_at
+
+Form = TypeVar("Form")
 
 LARGE_BUFFER = 32 * 1024  # bytes; an array from this size on stays outside the pickle, uncopied
 _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much, or has finished
@@ -115,18 +117,18 @@ class Packed:
         return Packed, (tuple(map(carried, self.frames)),)
 
 
-class PackedFunction:
+class PackedFunction(Generic[Form]):
     """A stage's function. Ask for it after a task's records are packed, whose state it carries."""
 
-    def __init__(self, function: object) -> None:
-        self._function, self._lock = function, threading.Lock()
-        self._met, self._packed = met_in_data.count, Packed.of(function)
+    def __init__(self, function: object, pack: Callable[[object], Form] = Packed.of) -> None:  # type: ignore[assignment]
+        self._function, self._pack, self._lock = function, pack, threading.Lock()
+        self._met, self._packed = met_in_data.count, pack(function)
 
-    def latest(self) -> Packed:
+    def latest(self) -> Form:
         """The same object, unless records of another class have been met."""
         with self._lock:
             if self._met != met_in_data.count:
-                self._met, self._packed = met_in_data.count, Packed.of(self._function)
+                self._met, self._packed = met_in_data.count, self._pack(self._function)
             return self._packed
 
 

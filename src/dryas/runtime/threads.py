@@ -1,6 +1,6 @@
-"""Spreads the records of one task over the cores that the task may use."""
+"""Spreads the work of one task over the cores that the task may use."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,8 +8,21 @@ from dryas.errors import task_warnings
 from dryas.runtime.job import Output
 from dryas.runtime.state.portable import Portable
 from dryas.runtime.task import run_task, task_cores
-from dryas.runtime.work_queue import WorkQueue
+from dryas.runtime.work_queue import Compute, Outcome, WorkQueue
 from dryas.system.thread_pool import ThreadPool
+
+
+def on_threads(
+    compute: Compute, count: int, threads: int, pool: ThreadPool
+) -> Generator[Any, None, None]:
+    """The values of `range(count)` in order, each computed by itself. The caller is one thread."""
+    queue = WorkQueue(range(count), threads)
+    try:
+        for _ in range(min(threads, count) - 1):
+            pool.start(partial(queue.assist, compute))
+        yield from queue.results(compute)
+    finally:
+        queue.cancel()
 
 
 def map_on_threads(
@@ -20,31 +33,18 @@ def map_on_threads(
     collected: Any = task_warnings.get()
     if threads > 1:
         function = Portable(function, on_threads=True)
+
+    def compute(chunk: Sequence[Any], run: range) -> Outcome:
+        """As a task of its own, in which BLAS has one thread and a query runs serially."""
+        result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
+        collected.extend(result.warnings)
+        return result.values, result.failure
+
     try:
         for chunk in chunks:
             if threads == 1:
                 yield from map(function, chunk)
-                continue
-            queue = WorkQueue(len(chunk), threads, lazy=False)
-            compute = partial(_compute, function, chunk, queue, collected)
-            try:
-                for _ in range(min(threads, len(chunk)) - 1):
-                    pool.start(partial(queue.assist, compute))
-                yield from queue.results(compute)
-            finally:
-                queue.cancel()
+            else:
+                yield from on_threads(partial(compute, chunk), len(chunk), threads, pool)
     finally:
         pool.close()
-
-
-def _compute(
-    function: Callable[[Any], Any],
-    chunk: Sequence[Any],
-    queue: WorkQueue,
-    collected: list[str],
-    run: range,
-) -> None:
-    """As a task of its own, in which BLAS has one thread and a query runs serially."""
-    result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
-    collected += result.warnings
-    queue.finish(run.start, result.values, result.failure)

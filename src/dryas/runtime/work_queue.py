@@ -2,11 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from dryas.runtime.task import TaskResult
 
 TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance skewed work
+
+# The values of a run's leading partitions, and any failure of the one after them.
+Outcome: TypeAlias = tuple[list[Any], BaseException | None]
+Compute: TypeAlias = Callable[[range], Outcome]
 
 
 class WorkQueue:
@@ -17,21 +21,20 @@ class WorkQueue:
 
     def __init__(
         self,
-        partitions: int,
+        partitions: range,
         workers: int,
         *,
-        lazy: bool,
+        lazy: bool = False,
         store: Callable[[Any], None] | None = None,
     ) -> None:
         self.cancelled = False
         self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
         self._workers = workers
-        self._lookahead = 2 * workers if lazy else partitions
+        self._lookahead = 2 * workers if lazy else len(partitions)
         self._changed = threading.Condition(threading.Lock())
-        self._next = 0
-        self._end = partitions
-        self._claimed = 0
+        self._next = self._claimed = partitions.start
+        self._end = partitions.stop
         self._caller_works = True
         self._caller_busy = threading.Lock()
         self._values: dict[int, Any] = {}
@@ -66,15 +69,16 @@ class WorkQueue:
             )
             return not self.cancelled
 
-    def is_mostly_done(self) -> bool:
-        """Whether half of the partitions that were handed out are finished."""
-        return 2 * (self._claimed + len(self._values)) >= self._next
+    def progress(self) -> tuple[int, int]:
+        """How many partitions are finished, and how many were handed out."""
+        first = self._partitions.start
+        return self._claimed - first + len(self._values), self._next - first
 
     def wait_until_exhausted(self, seconds: float) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: self.exhausted, seconds)
 
-    def finish(self, first: int, values: list[Any], failure: BaseException | None = None) -> None:
+    def finish(self, first: int, values: list[Any], failure: BaseException | None) -> None:
         """Record the values from partition `first` on, and the failure of the one after them."""
         if self._store is not None:
             try:
@@ -90,21 +94,21 @@ class WorkQueue:
                 self._end = 0
             self._changed.notify_all()
 
-    def results(self, compute: Callable[[range], None], longest: int = 1) -> Iterator[Any]:
+    def results(self, compute: Compute, longest: int = 1) -> Iterator[Any]:
         """Yield the values in order. While it waits for one, the caller is a worker too."""
-        for partition in range(self._partitions):
+        for partition in self._partitions:
             with self._caller_busy:
                 while self._caller_works and not self._is_finished(partition):
                     if not (run := self.take(longest)):
                         break
-                    compute(run)
+                    self.finish(run.start, *compute(run))
             yield self._claim(partition)
 
-    def assist(self, compute: Callable[[range], None], until: Callable[[], bool] = bool) -> None:
+    def assist(self, compute: Compute, until: Callable[[], bool] = bool) -> None:
         """Work on another thread, as the caller does, until nothing is left."""
         while not until() and (run := self.take(wait=True)):
             try:
-                compute(run)
+                self.finish(run.start, *compute(run))
             except BaseException as error:  # the caller must hear of it, or it would wait for ever
                 self.finish(run.start, [], error)
 

@@ -9,10 +9,10 @@ import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Protocol
 
-from dryas.engines.futures.bundles import Assignment, TaskReport
+from dryas.engines.futures.bundles import TaskReport
 from dryas.engines.futures.task_graph import (
     Parts,
     Ref,
@@ -20,14 +20,14 @@ from dryas.engines.futures.task_graph import (
     even_runs,
     runs_of_input,
     shrinking_runs,
-    wire,
+    task_arguments,
 )
 from dryas.runtime.engine import Capabilities
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.program import Program, current_program
 from dryas.runtime.shipping import Packed, PackedFunction
-from dryas.runtime.stragglers import WATCH_SECONDS, Pace
+from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.walk import walk
 
 _LARGEST_INLINE = 64 << 10  # bytes; anything larger goes to each worker once, not with each task
@@ -76,7 +76,7 @@ class FuturesEngine:
         self._counted = time.monotonic()
 
     def stream(self, job: Job) -> Generator[Any, None, None]:
-        stage, sources = job.result, walk(job, _adopt, self._hold)
+        stage, sources = job.result, walk(job, list, self._hold)
         if job.lazy:
             runs = even_runs(stage.partitions, stage.partitions)
         else:
@@ -88,7 +88,7 @@ class FuturesEngine:
             yield from report.values.open(writable=True)
 
     def keep(self, job: Job) -> Handle:
-        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), is_kept=True))
+        return Handle(self._hold(job.result, walk(job, list, self._hold), is_kept=True))
 
     def close(self) -> None:
         self._program = None
@@ -112,29 +112,43 @@ class FuturesEngine:
         ahead: int,
     ) -> Generator[tuple[TaskReport, Sequence[Ref]], None, None]:
         """Each task's report and bundles, in order; see `Assignment` for `consumer_runs`."""
-        function, share = PackedFunction(stage.function), cache(self._shared)
-        program = self._shared_program()
+        function = PackedFunction(stage.function, Packed.of)
+        program, share = self._shared_program(), cache(self._shared)
         sharers = min(len(runs), self.workers or _UNKNOWN_WORKERS)
         outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
 
         def submit(run: range) -> Sequence[Ref]:
-            reads, bundles = wire(stage, sources, run)
-            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
-            arguments = [program, share(function.latest()), assignment, *chain(*bundles)]
+            task = task_arguments(stage, sources, run, consumer_runs, sharers)
+            arguments = [program, share(function.latest()), *task]
             return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
 
         waiting = map(submit, runs)
         running: deque[Sequence[Ref]] = deque()
-        watch = _Watch(self._cluster, sharers)
+        watch = StragglerWatch()
+
+        def straggles(first: int) -> bool:
+            """Wait until the first running task, of `runs[first]`, is done or earns a duplicate."""
+            while sharers > 1 and not self._cluster.wait([running[0][0]], WATCH_SECONDS)[0]:
+                done = self._cluster.wait([refs[0] for refs in running], 0)
+                unfinished = [runs[at] for at, is_done in enumerate(done, first) if not is_done]
+                # A cluster does not say when a task starts, but by now none can be queued.
+                if len(unfinished) <= sharers:
+                    watch.start(*unfinished)
+                may_duplicate = len(unfinished) < sharers and not done[0]
+                progress = first + sum(done), first + len(done)
+                if may_duplicate and watch.earns_duplicate(runs[first], *progress):
+                    return True
+            return False
+
         try:
             running.extend(islice(waiting, ahead))
             for finished, run in enumerate(runs):
-                if not stage.has_effects and watch.finds_first_slow(running, run, finished):
+                if not stage.has_effects and straggles(finished):
                     self._emit(TaskRepeated(stage.name, run, "slow"))
                     running[0] = self._first_of(running[0], submit(run))
                 report: TaskReport = self._cluster.fetch(running[0][0])
                 bundles = running.popleft()[1:]
-                watch.pace.add(len(run), report.event.ended - report.event.started)
+                watch.record(report.event)
                 self._emit(report.event._replace(stage=stage.name))
                 yield report, bundles
                 if report.failure is not None:
@@ -168,31 +182,3 @@ class FuturesEngine:
         if (shared := self._program) is None or shared[0] is not program:
             shared = self._program = program, self._shared(Packed.of(program))
         return shared[1]
-
-
-class _Watch:
-    """A cluster does not say when a task starts, so the clock runs from when none can be queued."""
-
-    def __init__(self, cluster: Cluster, slots: int) -> None:
-        self._cluster, self._slots = cluster, slots
-        self._all_started: dict[Ref, float] = {}
-        self.pace = Pace()
-
-    def finds_first_slow(self, running: Sequence[Sequence[Ref]], run: range, finished: int) -> bool:
-        """Wait until the first task is done, or deserves a duplicate."""
-        first = running[0][0]
-        while self._slots > 1 and not self._cluster.wait([first], WATCH_SECONDS)[0]:
-            reports = [refs[0] for refs in running]
-            done = self._cluster.wait(reports, 0)
-            unfinished = [ref for ref, is_done in zip(reports, done, strict=True) if not is_done]
-            now = time.monotonic()
-            if len(unfinished) <= self._slots:
-                self._all_started = {ref: self._all_started.get(ref, now) for ref in unfinished}
-            is_late = len(unfinished) < self._slots and len(unfinished) <= finished + sum(done)
-            if is_late and self.pace.is_slow(len(run), now - self._all_started.get(first, now)):
-                return True
-        return False
-
-
-def _adopt(values: Sequence[Any]) -> Parts:
-    return list(values)

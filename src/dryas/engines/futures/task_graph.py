@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
-from dryas.engines.futures.bundles import Bundle
+from dryas.engines.futures.bundles import Assignment, Bundle
 from dryas.runtime.job import Exchange, Narrow, Stage
 
 Ref: TypeAlias = Any
@@ -27,8 +27,10 @@ class Spread:
 Parts: TypeAlias = Spread | list[Any]  # a list is the driver's own values
 
 
-def wire(stage: Stage, sources: list[Parts], run: range) -> tuple[list[Any], list[list[Ref]]]:
-    """For each edge: the producers that each partition of `run` reads, and their bundles."""
+def task_arguments(
+    stage: Stage, sources: list[Parts], run: range, consumer_runs: list[range] | None, sharers: int
+) -> list[Any]:
+    """For `bundles.compute`, after the function: the assignment, and the bundles that it reads."""
     reads: list[Any] = []
     bundles: list[list[Ref]] = []
     for edge, parts in zip(stage.edges, sources, strict=True):
@@ -45,7 +47,8 @@ def wire(stage: Stage, sources: list[Parts], run: range) -> tuple[list[Any], lis
             bundles.append([Bundle.of({producer: parts[producer] for producer in needed})])
         else:
             bundles.append([parts.bundles[task][0] for task in _overlapping(parts.runs, needed)])
-    return reads, bundles
+    assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
+    return [assignment, *chain(*bundles)]
 
 
 def _overlapping(runs: list[range], partitions: Iterable[int]) -> list[int]:

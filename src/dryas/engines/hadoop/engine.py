@@ -16,8 +16,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from dryas.engines.futures.bundles import Assignment, TaskReport
-from dryas.engines.futures.task_graph import Spread, even_runs, runs_of_input, wire
+from dryas.engines.futures.bundles import TaskReport
+from dryas.engines.futures.task_graph import Spread, even_runs, runs_of_input, task_arguments
 from dryas.engines.hadoop import launcher
 from dryas.engines.hadoop.client import Client
 from dryas.engines.hadoop.properties import given_properties, size_container
@@ -116,12 +116,8 @@ class HadoopEngine:
 
     def stream(self, job: Job) -> Generator[Any, None, None]:
         work = _Work(job.result, walk(job, list, self._hold))
-        runs = self._runs(work)
-        if job.lazy and not _reads_shuffle(work.stage):
-            waves: Iterator[list[range]] = self._growing_waves(work.stage.partitions)
-        else:
-            waves = iter([runs])
-        for wave in waves:
+        in_waves = job.lazy and not _reads_shuffle(work.stage)
+        for wave in self._growing_waves(work.stage.partitions) if in_waves else [self._runs(work)]:
             for report in self._execute(work, wave, None, self._new_folder()):
                 yield from report.values.open(writable=True)
 
@@ -178,10 +174,8 @@ class HadoopEngine:
         functions: dict[Stage, File] = {}
         for number, ((stage, sources), run, consumer_runs) in enumerate(tasks):
             functions.setdefault(stage, File(f"{folder}/function-{len(functions)}"))
-            reads, bundles = wire(stage, sources, run)
-            sharers = min(len(tasks), self.workers)
-            assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
-            arguments = [program, functions[stage], assignment, *itertools.chain(*bundles)]
+            task = task_arguments(stage, sources, run, consumer_runs, min(len(tasks), self.workers))
+            arguments = [program, functions[stage], *task]
             self._client.save(f"{folder}/task-{number}", (arguments, bool(consumer_runs)))
         for stage, file in functions.items():  # after the records, whose state they carry
             self._client.save(file.path, Packed.of(stage.function))
@@ -214,16 +208,18 @@ class HadoopEngine:
 
     def _runs(self, work: _Work) -> list[range]:
         stage, sources = work
-        count = max(self.workers, stage.partitions // _LONGEST_RUN)
         aligned = [] if _reads_shuffle(stage) else runs_of_input(stage, sources)
-        return aligned or even_runs(stage.partitions, count)
+        return aligned or self._even_runs(range(stage.partitions))
+
+    def _even_runs(self, partitions: range) -> list[range]:
+        count = max(self.workers, len(partitions) // _LONGEST_RUN)
+        return [partitions[run.start : run.stop] for run in even_runs(len(partitions), count)]
 
     def _growing_waves(self, partitions: int) -> Iterator[list[range]]:
         start, length = 0, 2 * self.workers
         while start < partitions:
             wave = range(start, min(start + length, partitions))
-            count = max(self.workers, len(wave) // _LONGEST_RUN)
-            yield [wave[run.start : run.stop] for run in even_runs(len(wave), count)]
+            yield self._even_runs(wave)
             start, length = wave.stop, 8 * length
 
     def _new_folder(self) -> _Folder:

@@ -14,15 +14,15 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dryas.engines.local.parcel import Opened
-from dryas.engines.local.slot import Budget, Slot
+from dryas.engines.local.parcel import Opened, each_share
+from dryas.engines.local.slot import Budget, Slot, is_reused
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.events import Spilled
-from dryas.runtime.job import Broadcast, Handle, Job, Stage
+from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import run_task
 from dryas.runtime.walk import inputs_of, walk
-from dryas.runtime.work_queue import WorkQueue
+from dryas.runtime.work_queue import Outcome, WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
 from dryas.system.memory import for_held_data
 from dryas.system.scratch import Scratch, sweep_abandoned
@@ -92,13 +92,19 @@ class LocalEngine:
         store: Callable[[Any], None] | None = None,
     ) -> Generator[Any, None, None]:
         """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
-        queue = WorkQueue(stage.partitions, self.workers, lazy=lazy, store=store)
-        reused = [isinstance(e, Broadcast) or isinstance(e.source, Handle) for e in stage.edges]
-        compute = partial(self._compute, stage, sources, reused, queue)
+        queue = WorkQueue(range(stage.partitions), self.workers, lazy=lazy, store=store)
+        compute = partial(self._compute, stage, sources)
         helpers = min(self.workers, stage.partitions) - 1
-        offload = partial(self._offload, stage, sources, reused, queue)
+        offload = partial(self._offload, stage, sources, queue)
         holds_gil = stage.holds_gil_after_all or (lambda: not stage.releases_gil)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
+
+        def assist(helper: int) -> None:
+            """A helper's thread is of use only while the stage releases the GIL."""
+            queue.assist(compute, until=holds_gil)
+            if helper == 0 and not queue.exhausted:
+                offload()
+
         started = time.perf_counter()
         try:
             if may_hold_gil and (self.workers > 1 or self._isolate):
@@ -108,41 +114,24 @@ class LocalEngine:
                 self._threads.start(offload)
             else:
                 for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
-                    then = None if helper else offload
-                    self._threads.start(partial(_assist, queue, compute, holds_gil, then))
+                    self._threads.start(partial(assist, helper))
             yield from queue.results(compute)
         finally:
             queue.cancel()
             if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
                 self._patience -= spent
 
-    def _compute(
-        self,
-        stage: Stage,
-        sources: list[list[Any]],
-        reused: list[bool],
-        queue: WorkQueue,
-        run: range,
-    ) -> None:
+    def _compute(self, stage: Stage, sources: list[list[Any]], run: range) -> Outcome:
         def inputs(partition: int) -> list[Sequence[Any]]:
-            edges = zip(inputs_of(stage, sources, partition), reused, strict=True)
-            return [Opened(slots, partial(Slot.value, reused=again)) for slots, again in edges]
+            edges = zip(stage.edges, inputs_of(stage, sources, partition), strict=True)
+            return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
         result = run_task(stage.function, run, inputs, cores)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
-        if stage.splits:
-            slots: list[Any] = [
-                {consumer: Slot(share) for consumer, share in shares.items()}
-                for shares in result.values
-            ]
-        else:
-            slots = _adopt(result.values)
-        queue.finish(run.start, slots, result.failure)
+        return [each_share(Slot, value, stage.splits) for value in result.values], result.failure
 
-    def _offload(
-        self, stage: Stage, sources: list[list[Any]], reused: list[bool], queue: WorkQueue
-    ) -> None:
+    def _offload(self, stage: Stage, sources: list[list[Any]], queue: WorkQueue) -> None:
         patience = 0 if self._isolate else max(self._patience, _DISPATCH_SECONDS)
         if queue.wait_until_exhausted(patience):
             return
@@ -154,23 +143,10 @@ class LocalEngine:
             self._pool = self._pool or Pool(self.workers, self._scratch)
             if self._closed:
                 self._pool.close()
-        processes = min(self.workers, stage.partitions)
-        offload = Offload(stage, sources, reused, queue, self._pool, self._emit, processes)
-        for _ in range(processes - 1):
+        offload = Offload(stage, sources, queue, self._pool, self._emit)
+        for _ in range(offload.processes - 1):
             self._threads.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)
-
-
-def _assist(
-    queue: WorkQueue,
-    compute: Callable[[range], None],
-    holds_gil: Callable[[], bool],
-    then: Callable[[], None] | None,
-) -> None:
-    """A helper's thread is of use only while the stage releases the GIL."""
-    queue.assist(compute, until=holds_gil)
-    if then is not None and not queue.exhausted:
-        then()
 
 
 def _adopt(values: Sequence[Any]) -> list[Any]:

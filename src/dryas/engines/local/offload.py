@@ -1,9 +1,7 @@
 """Moves a stage of Python from the calling thread to the pool, once that will pay."""
 
 import threading
-import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from dryas.engines.local.pool import Pool, WorkerLostError
@@ -11,8 +9,8 @@ from dryas.engines.local.slot import Slot
 from dryas.errors import EngineError
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
-from dryas.runtime.shipping import met_in_data
-from dryas.runtime.stragglers import WATCH_SECONDS, Pace
+from dryas.runtime.shipping import PackedFunction
+from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.task import TaskResult
 from dryas.runtime.walk import inputs_of
 from dryas.runtime.work_queue import WorkQueue, next_run_length
@@ -21,35 +19,19 @@ from dryas.system.environment import Surroundings
 ATTEMPTS = 3  # of a partition whose process dies
 
 
-@dataclass(eq=False)
-class _Task:
-    """A run of partitions, which a duplicate may be computing too."""
-
-    run: range
-    started: float = field(default_factory=time.monotonic)
-    has_duplicate: bool = False
-    decided: threading.Lock = field(default_factory=threading.Lock)  # the first result takes it
-
-
 class Offload:
     """One thread for each process runs `feed`. The caller computes until it is relieved."""
 
     def __init__(
-        self,
-        stage: Stage,
-        sources: list[list[Slot]],
-        reused: list[bool],
-        queue: WorkQueue,
-        pool: Pool,
-        emit: Listener,
-        sharers: int,
+        self, stage: Stage, sources: list[list[Slot]], queue: WorkQueue, pool: Pool, emit: Listener
     ) -> None:
-        self._stage, self._sources, self._reused = stage, sources, reused
+        self._stage, self._sources = stage, sources
         self._queue, self._pool, self._emit = queue, pool, emit
-        self._sharers = sharers
-        self._function, self._met = Slot(stage.function), met_in_data.count
-        self._running: list[_Task] = []
-        self._pace, self._choosing = Pace(), threading.Lock()
+        self.processes = min(pool.size, stage.partitions)
+        self._function = PackedFunction(stage.function, Slot)  # packed when it is first sent
+        self._watch = StragglerWatch()
+        # A duplicate may be computing a run too. The first outcome takes its lock.
+        self._running: dict[range, threading.Lock] = {}
 
     def feed(self, *, replaces_caller: bool) -> None:
         """Keep one process busy. One process takes the caller's place, once that is free."""
@@ -63,10 +45,8 @@ class Offload:
                 length = self._see_through(run)
             elif not self._queue.wait_for_work(WATCH_SECONDS):
                 return
-            elif task := self._straggler():
-                self._emit(TaskRepeated(self._stage.name, task.run, "slow"))
-                with suppress(Exception):  # the first attempt still answers for it
-                    self._attempt(task)
+            elif not self._stage.has_effects:
+                self._duplicate_a_straggler()
 
     def _see_through(self, run: range) -> int:
         """Returns how many partitions to take next."""
@@ -93,64 +73,46 @@ class Offload:
 
     def _run(self, run: range) -> TaskResult | WorkerLostError | None:
         """None if the run needs no more work, though this attempt gave no result."""
-        self._running.append(task := _Task(run))
+        decided = self._running[run] = threading.Lock()
+        self._watch.start(run)
         try:
-            return self._attempt(task)
+            return self._attempt(run, decided)
         except Exception as error:
-            if self._queue.cancelled or not task.decided.acquire(blocking=False):
+            if self._queue.cancelled or not decided.acquire(blocking=False):
                 return None
             if isinstance(error, WorkerLostError):
                 return error
             self._queue.finish(run.start, [], error)
             return None
         finally:
-            self._running.remove(task)
+            self._watch.stop(run)
+            del self._running[run]
 
-    def _straggler(self) -> _Task | None:
-        if self._stage.has_effects or not self._queue.is_mostly_done():
-            return None
-        with self._choosing:
-            for task in list(self._running):
-                age = time.monotonic() - task.started
-                if not task.has_duplicate and self._pace.is_slow(len(task.run), age):
-                    task.has_duplicate = True
-                    return task
-        return None
+    def _duplicate_a_straggler(self) -> None:
+        for run, decided in self._running.copy().items():
+            if self._watch.earns_duplicate(run, *self._queue.progress()):
+                self._emit(TaskRepeated(self._stage.name, run, "slow"))
+                with suppress(Exception):  # the first attempt still answers for it
+                    self._attempt(run, decided)
+                return
 
-    def _attempt(self, task: _Task) -> TaskResult:
-        stage, queue = self._stage, self._queue
-        inputs = {partition: inputs_of(stage, self._sources, partition) for partition in task.run}
+    def _attempt(self, run: range, decided: threading.Lock) -> TaskResult:
+        def abandoned() -> bool:
+            return self._queue.cancelled or decided.locked()
+
+        inputs = {partition: inputs_of(self._stage, self._sources, partition) for partition in run}
         process = self._pool.borrow()
         try:
             result = process.run(
-                self._latest_function,
-                bool(stage.splits),
-                self._sharers,
-                inputs,
-                self._reused,
-                self._surroundings,
-                lambda: queue.cancelled or task.decided.locked(),
+                self._stage, self._function, inputs, self.processes, self._surroundings, abandoned
             )
         finally:
             self._pool.give_back(process)
-        slots = [
-            {consumer: Slot(parcel=share) for consumer, share in value.items()}
-            if stage.splits
-            else Slot(parcel=value)
-            for value in result.values
-        ]
-        self._emit(result.event(stage.name, process.name))
-        if task.decided.acquire(blocking=False):
-            self._pace.add(len(slots), result.ended - result.started)
-            queue.finish(task.run.start, slots, result.failure)
+        self._emit(event := result.event(self._stage.name, process.name))
+        if decided.acquire(blocking=False):
+            self._watch.record(event)
+            self._queue.finish(run.start, result.values, result.failure)
         return result
-
-    def _latest_function(self) -> Slot:
-        """It is packed when it is first sent, with the state of the records' classes so far."""
-        with self._choosing:
-            if self._met != met_in_data.count:
-                self._function, self._met = Slot(self._stage.function), met_in_data.count
-            return self._function
 
     @cached_property
     def _surroundings(self) -> Surroundings:

@@ -58,6 +58,11 @@ class Opened(Sequence[Any]):
         return map(self._open, self._closed)
 
 
+def each_share(convert: Callable[[Any], Any], value: Any, splits: int) -> Any:
+    """Convert a partition's value; or if its stage splits, each consumer's share by itself."""
+    return {to: convert(share) for to, share in value.items()} if splits else convert(value)
+
+
 def wrap(value: object, folder: str) -> Parcel:
     frames = pack(value)
     if sum(frame.nbytes for frame in frames) <= _LARGEST_MESSAGE:

@@ -11,11 +11,13 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from dryas.engines.local.parcel import Parcel
-from dryas.engines.local.slot import Slot
+from dryas.engines.local.parcel import Parcel, each_share
+from dryas.engines.local.slot import Slot, is_reused
 from dryas.engines.local.worker import KEY_BYTES, Request, serve
 from dryas.errors import EngineError
+from dryas.runtime.job import Stage
 from dryas.runtime.program import Program, current_program
+from dryas.runtime.shipping import PackedFunction
 from dryas.runtime.task import TaskResult
 from dryas.system.environment import Surroundings
 from dryas.system.python_child import PythonChild
@@ -50,15 +52,15 @@ class PoolProcess(PythonChild):
 
     def run(
         self,
-        function: Callable[[], Slot],
-        splits: bool,
-        sharers: int,
+        stage: Stage,
+        function: PackedFunction[Slot],
         inputs: dict[int, list[Sequence[Slot]]],
-        reused: Sequence[bool],
+        sharers: int,
         surroundings: Surroundings,
         abandoned: Callable[[], bool],
     ) -> TaskResult:
-        """Run one task. `reused` says, edge by edge, whether the worker should keep the input."""
+        """Run one task, whose values come back in slots. The worker keeps what it will reuse."""
+        reused = list(map(is_reused, stage.edges))
         remember: dict[int, Parcel] = {}
 
         def refer(slot: Slot, keep: bool) -> Parcel | int:
@@ -79,14 +81,14 @@ class PoolProcess(PythonChild):
                 ]
                 for partition, edges in inputs.items()
             }
-            sent = function()  # which must outlive the task, or the worker would forget it
+            sent = function.latest()  # which must outlive the task, or the worker would forget it
             key, program = refer(sent, True), current_program()
             request = Request(
                 None if surroundings == self._surroundings else surroundings,
                 None if program is self._program else program,
                 remember,
                 key,
-                splits,
+                stage.splits,
                 sharers,
                 referred,
             )
@@ -95,7 +97,8 @@ class PoolProcess(PythonChild):
             raise
         self._surroundings, self._program = surroundings, program
         result, failure = self._call(request, abandoned)
-        return result._replace(failure=failure and Slot(parcel=failure).value())
+        slots = [each_share(_slot_of, value, stage.splits) for value in result.values]
+        return result._replace(values=slots, failure=failure and _slot_of(failure).value())
 
     def end(self) -> str:
         ending = super().end()
@@ -115,6 +118,10 @@ class PoolProcess(PythonChild):
         raise WorkerLostError(self.end())
 
 
+def _slot_of(parcel: Parcel) -> Slot:
+    return Slot(parcel=parcel)
+
+
 def _tell_to_forget(notices: socket.socket, key: int) -> None:
     with suppress(OSError):  # a dead worker has forgotten already
         notices.send(key.to_bytes(KEY_BYTES))
@@ -124,7 +131,7 @@ class Pool:
     """Lends out up to `size` processes, one task at a time, and replaces those that die."""
 
     def __init__(self, size: int, scratch: Scratch) -> None:
-        self._size = size
+        self.size = size
         self._scratch = scratch
         self._changed = threading.Condition()
         self._all: list[PoolProcess] = []
@@ -138,7 +145,7 @@ class Pool:
                 dead.end()
                 self._idle.remove(dead)
                 self._all.remove(dead)
-            self._changed.wait_for(lambda: self._idle or len(self._all) < self._size)
+            self._changed.wait_for(lambda: self._idle or len(self._all) < self.size)
             if self._closed:
                 raise EngineError("the engine was closed while a query was still being read")
             if self._idle:

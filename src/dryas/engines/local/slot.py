@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from dryas.engines.local.parcel import Parcel, wrap, write
+from dryas.runtime.job import Broadcast, Edge, Handle
 from dryas.runtime.shipping import pack
 from dryas.system.scratch import Scratch
 from dryas.system.sizeof import weigh
@@ -62,6 +63,11 @@ class Slot:
     def _own(self, parcel: Parcel) -> Parcel:
         self._parcel, self._file = parcel, _ScratchFile(parcel.path) if parcel.path else None
         return parcel
+
+
+def is_reused(edge: Edge) -> bool:
+    """Whether other tasks will read the same slots, so that what is opened is worth keeping."""
+    return isinstance(edge, Broadcast) or isinstance(edge.source, Handle)
 
 
 class _ScratchFile:

@@ -9,7 +9,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from dryas.engines.local.parcel import Opened, Parcel, wrap
+from dryas.engines.local.parcel import Opened, Parcel, each_share, wrap
 from dryas.runtime.job import Output
 from dryas.runtime.program import Program
 from dryas.runtime.task import TaskResult, run_task
@@ -26,14 +26,14 @@ class Request(NamedTuple):
     program: Program | None
     remember: dict[int, Parcel]
     function: Parcel | int
-    splits: bool
+    splits: int
     sharers: int  # tasks that run at once
     inputs: dict[int, list[list[Parcel | int]]]  # by partition, then by edge
 
 
 class Worker:
     def __init__(self, scratch: str) -> None:
-        self._scratch = scratch
+        self._wrap = partial(wrap, folder=scratch)
         self._parcels: dict[int, Parcel] = {}
         self._opened: dict[int, Any] = {}
 
@@ -50,15 +50,12 @@ class Worker:
 
         def compute_and_wrap(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
             value, records, nbytes = self._open(request.function)(partition, inputs)
-            if request.splits:
-                shares = {consumer: wrap(each, self._scratch) for consumer, each in value.items()}
-                return Output(shares, records, nbytes)
-            return Output(wrap(value, self._scratch), records, nbytes)
+            return Output(each_share(self._wrap, value, request.splits), records, nbytes)
 
         result = run_task(
             compute_and_wrap, request.inputs, inputs, partial(share_of_cores, request.sharers)
         )
-        failure = None if result.failure is None else wrap(result.failure, self._scratch)
+        failure = None if result.failure is None else self._wrap(result.failure)
         return result._replace(failure=None), failure
 
     def forget_until_orphaned(self, notices: int) -> None:

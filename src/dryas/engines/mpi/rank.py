@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from dryas.errors import CaptureError, TaskError
 from dryas.runtime.job import StageFunction
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.work_queue import WorkQueue
+from dryas.runtime.threads import on_threads
 from dryas.system.thread_pool import ThreadPool
 
 
@@ -85,21 +86,15 @@ class Rank:
         return result._replace(values=[None] * len(result.values))
 
     def _on_threads(self, run: Callable[..., TaskResult], task: Task, threads: int) -> TaskResult:
-        queue = WorkQueue(len(task.partitions), threads, lazy=False)
-
-        def compute(positions: range) -> None:
-            queue.finish(positions.start, [run([task.partitions[positions.start]])])
+        def compute(at: range) -> tuple[list[TaskResult], None]:
+            return [run([task.partitions[at.start]])], None
 
         results = []
-        try:
-            for _ in range(threads - 1):
-                self._threads.start(partial(queue.assist, compute))
-            for result in queue.results(compute):
+        with closing(on_threads(compute, len(task.partitions), threads, self._threads)) as each:
+            for result in each:
                 results.append(result)
                 if result.failure is not None:
                     break
-        finally:
-            queue.cancel()
         return TaskResult(
             [value for result in results for value in result.values],
             results[-1].failure,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-from dryas.engines.mpi.messages import GIVEN, Reply, Task
+from dryas.engines.mpi.messages import GIVEN, Task
 from dryas.engines.mpi.rank import home
 from dryas.engines.mpi.world import World
 from dryas.errors import TaskError
@@ -16,7 +16,7 @@ from dryas.runtime.engine import Settings
 from dryas.runtime.job import Exchange, Narrow, Stage
 from dryas.runtime.shipping import Packed, PackedFunction
 from dryas.runtime.task import TaskResult
-from dryas.runtime.work_queue import WorkQueue, next_run_length
+from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
 
 _POLL_SECONDS = 0.001
 
@@ -35,7 +35,7 @@ Parts: TypeAlias = Holding | Sequence[Any]  # a sequence is the driver's own val
 
 
 class StageRun:
-    """With `into`, the values stay on their ranks as that holding. Hold the world's lock."""
+    """With `into`, the values stay on their ranks as that holding."""
 
     def __init__(
         self,
@@ -43,22 +43,38 @@ class StageRun:
         settings: Settings,
         stage: Stage,
         sources: list[Parts],
-        into: Holding | None,
+        into: Holding | None = None,
     ) -> None:
         self._world, self._stage, self._sources, self._into = world, stage, sources, into
         self._emit = settings.emit
         self._threads = settings.workers if stage.releases_gil else 1
-        self._function = PackedFunction(stage.function)
+        self._fewest = self._threads or world.own.cores  # partitions that keep a rank busy
+        self._function = PackedFunction(stage.function, Packed.of)
         self._serial = -1
         for edge, parts in zip(stage.edges, sources, strict=True):
             if isinstance(edge, Exchange) and isinstance(parts, Holding):
-                self._exchange(parts)
+                with world.lock:
+                    self._exchange(parts)
 
-    @property
-    def needs_only_the_drivers_values(self) -> bool:
-        return not isinstance(self._sources[0], Holding)
+    def compute(self, partitions: range, *, in_place: bool = False) -> Iterator[Any]:
+        """Compute all of these partitions, and only then yield their values."""
+        in_place = in_place or isinstance(self._sources[0], Holding)
+        values: list[Any] = []
+        failure = None
+        with self._world.lock:
+            self._serial = next(self._world.serials)
+            try:
+                values.extend((self._in_place if in_place else self._on_demand)(partitions))
+            except BaseException as error:
+                self._world.settle()
+                if not isinstance(error, TaskError):
+                    raise
+                failure = error
+        yield from values
+        if failure is not None:
+            raise failure
 
-    def in_place(self, partitions: range) -> Iterator[Any]:
+    def _in_place(self, partitions: range) -> Iterator[Any]:
         """One task for each rank, of the partitions that it holds or is home to."""
         world, (edge, *_), (parts, *_) = self._world, self._stage.edges, self._sources
         aligned = isinstance(edge, Narrow) and edge.reads is None
@@ -68,7 +84,6 @@ class StageRun:
                 parts.owners[p] if aligned and isinstance(parts, Holding) else home(p, world.size)
             )
             shares.setdefault(rank, []).append(p)
-        self._serial = next(world.serials)
         self._bring_inputs(shares)
         for rank in shares.keys() - {0}:
             self._assign(rank, shares[rank])
@@ -92,7 +107,7 @@ class StageRun:
             return not failures or partition < min(failures)
 
         if 0 in shares:
-            record(0, self._compute(shares[0], lambda own: takewhile(still_wanted, own)))
+            record(0, self._compute_here(shares[0], lambda own: takewhile(still_wanted, own)))
         for partition in partitions:
             while partition not in values and partition not in failures:
                 listen(wait=True)
@@ -100,38 +115,34 @@ class StageRun:
                 raise failures.pop(partition)
             yield values.pop(partition)
 
-    def on_demand(self, partitions: range) -> Iterator[Any]:
+    def _on_demand(self, partitions: range) -> Iterator[Any]:
         """The driver computes too, while a thread of its own keeps the other ranks supplied."""
-        queue = WorkQueue(len(partitions), self._world.size, lazy=False)
-        self._serial = next(self._world.serials)
-        self._bring_inputs(dict.fromkeys(range(min(len(partitions), self._world.size)), partitions))
+        ranks = range(min(len(partitions), self._world.size))
+        queue = WorkQueue(partitions, self._world.size)
+        self._bring_inputs(dict.fromkeys(ranks, partitions))
 
-        def compute(run: range) -> None:
-            own = partitions[run.start : run.stop]
-            result = self._compute(own, iter)
-            self._finished(0, own, result)
-            queue.finish(run.start, result.values, result.failure)
+        def compute(run: range) -> Outcome:
+            return self._finished(0, run, self._compute_here(run, iter))
 
-        dispatcher = threading.Thread(target=self._dispatch, args=(queue, partitions), daemon=True)
+        dispatcher = threading.Thread(target=self._dispatch, args=(queue, ranks), daemon=True)
         interval = sys.getswitchinterval()
         sys.setswitchinterval(min(interval, 2e-4))  # the dispatcher needs the GIL for a moment only
         try:
             dispatcher.start()
-            yield from queue.results(compute, self._threads or self._world.own.cores)
+            yield from queue.results(compute, self._fewest)
         finally:
             queue.cancel()
             dispatcher.join()
             sys.setswitchinterval(interval)
 
-    def _dispatch(self, queue: WorkQueue, partitions: range) -> None:
-        fewest = self._threads or self._world.own.cores
-        idle = dict.fromkeys(range(1, min(len(partitions), self._world.size)), fewest)
+    def _dispatch(self, queue: WorkQueue, ranks: range) -> None:
+        idle = dict.fromkeys(ranks[1:], self._fewest)  # with the length of each one's next run
         running: dict[int, range] = {}
         while not queue.cancelled and (running or (idle and not queue.exhausted)):
             while idle and (run := queue.take(next(reversed(idle.values())))):
                 rank, _ = idle.popitem()
                 try:
-                    self._assign(rank, partitions[run.start : run.stop])
+                    self._assign(rank, run)
                     running[rank] = run
                 except Exception as error:
                     queue.finish(run.start, [], error)
@@ -140,9 +151,8 @@ class StageRun:
                 continue
             rank, result = letter
             run = running.pop(rank)
-            self._finished(rank, partitions[run.start : run.stop], result)
-            queue.finish(run.start, result.values, result.failure)
-            idle[rank] = max(fewest, next_run_length(result))
+            queue.finish(run.start, *self._finished(rank, run, result))
+            idle[rank] = max(self._fewest, next_run_length(result))
 
     def _task(self, partitions: Sequence[int]) -> Task:
         edges: list[Any] = []
@@ -168,7 +178,7 @@ class StageRun:
         packed = Packed.of(given) if any(given) else None
         self._world.assign(rank, task, self._function.latest(), packed)
 
-    def _compute(self, partitions: Sequence[int], wanted: Any) -> TaskResult:
+    def _compute_here(self, partitions: Sequence[int], wanted: Any) -> TaskResult:
         task = self._task(partitions)
         return self._world.own.compute(task, self._stage.function, lambda: self._sources, wanted)
 
@@ -176,13 +186,19 @@ class StageRun:
         letter = self._world.reply(wait=wait)
         if letter is None or letter[1].serial != self._serial:
             return None
-        return letter[0], _opened(letter[1])
+        rank, reply = letter
+        try:
+            values, failure = reply.outcome.open()
+        except Exception as error:  # of a class that the driver cannot import, say
+            values, failure = [], TaskError(error)
+        return rank, reply.result._replace(values=values, failure=failure)
 
-    def _finished(self, rank: int, partitions: Sequence[int], result: TaskResult) -> None:
+    def _finished(self, rank: int, partitions: Sequence[int], result: TaskResult) -> Outcome:
         self._emit(result.event(self._stage.name, f"rank {rank}"))
         if self._into is not None:
             for partition in partitions:
                 self._into.owners[partition] = rank
+        return result.values, result.failure
 
     def _exchange(self, producers: Holding) -> None:
         held: dict[int, list[int]] = {}
@@ -211,11 +227,3 @@ class StageRun:
             if moves:
                 parts.copies |= missing
                 self._world.move(parts.number, moves, is_exchange=False)
-
-
-def _opened(reply: Reply) -> TaskResult:
-    try:
-        values, failure = reply.outcome.open()
-    except Exception as error:  # of a class that the driver cannot import, say
-        values, failure = [], TaskError(error)
-    return reply.result._replace(values=values, failure=failure)
