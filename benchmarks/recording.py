@@ -6,7 +6,8 @@ from functools import partial
 import dryas
 from benchmarks.timing import print_header, print_row, race
 from benchmarks.workloads import SHAPES, gaussian_points
-from dryas.sessions.choice import chosen_session, current_session
+from dryas.sessions.choice import current_session
+from dryas.sessions.session import chosen_session
 
 if __name__ == "__main__":
     points = gaussian_points(*SHAPES["middle"])

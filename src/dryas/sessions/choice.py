@@ -14,8 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 from dryas.errors import DryasWarning, warn
 from dryas.runtime.engine import Engine
 from dryas.sessions.scopes import Scope, find_session, in_a_task, open_session, serial_session
-from dryas.sessions.session import Session
-from dryas.sessions.session import chosen_session as chosen_session
+from dryas.sessions.session import Session, chosen_session
 from dryas.sessions.settings import settings_of
 
 P = ParamSpec("P")
@@ -113,7 +112,6 @@ def _open(name: str, workers: Any, memory: Any, report: Any, options: dict[str, 
     with ExitStack() as opened:
         recorder = opened.enter_context(_recording(report, name))
         session = open_session(name, settings_of(workers, memory), options, recorder)
-        opened.callback(session.close)
         if recorder is not None:
             recorder.started(session.engine.workers)
         return Scope(session, opened.pop_all())

@@ -31,11 +31,13 @@ _REMEDY = "to choose, give the thread its work through `contextvars.copy_context
 
 
 class Scope:
-    """`closing` closes the session, and whatever else was opened with it."""
+    """It closes the session, and then whatever else was `opened` with it."""
 
-    def __init__(self, session: Session, closing: ExitStack) -> None:
+    def __init__(self, session: Session, opened: ExitStack | None = None) -> None:
         self.session, self.thread = session, threading.current_thread()
-        self._closing, self._lock, self._process = closing, threading.Lock(), os.getpid()
+        self._closing = opened or ExitStack()
+        self._closing.callback(session.close)
+        self._lock, self._process = threading.Lock(), os.getpid()
         self._heir: Scope | None = None
         reserve_signals()
         _unclosed[session] = self
@@ -73,7 +75,7 @@ class Scope:
                         "run on the local one; use threads, or open an engine in a spawned process"
                     )
                     name, settings, options = "local", Settings(), {}
-                self._heir = _lasting(open_session(name, settings, options))
+                self._heir = Scope(open_session(name, settings, options))
             return self._heir.usable()
 
     def _is_borrowed(self, owner: threading.Thread) -> bool:
@@ -193,14 +195,8 @@ def _default_scope() -> Scope:
     if _default is None:
         with _opening:
             name = os.environ.get("DRYAS_ENGINE") or "local"
-            _default = _default or _lasting(open_session(name, settings_of(None, None), {}))
+            _default = _default or Scope(open_session(name, settings_of(None, None), {}))
     return _default
-
-
-def _lasting(session: Session) -> Scope:
-    closing = ExitStack()
-    closing.callback(session.close)
-    return Scope(session, closing)
 
 
 def _unlock() -> None:
