@@ -40,7 +40,7 @@ def hadoop():
         yield
 
 
-def test_a_block_larger_than_a_record_of_the_shuffle_arrives(hadoop):
+def test_a_bundle_larger_than_a_record_of_the_shuffle_arrives(hadoop):
     arrays = dryas.range(3).map(lambda n: np.arange(n, n + 3_000_000))
     sums = arrays.partition_by(lambda array: int(array[0]) % 2, 2).map(np.sum).collect()
     assert sums == [sum(range(n, n + 3_000_000)) for n in (0, 2, 1)]

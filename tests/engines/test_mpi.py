@@ -75,7 +75,7 @@ def test_partitions_stay_on_their_rank_and_each_rank_may_use_threads(command):
     assert output_of(*command(source, 3, "--workers", 2)) == f"{[placed, placed]}\n6\n"
 
 
-def test_work_is_dealt_on_demand_while_the_driver_computes(command, tmp_path):
+def test_work_is_handed_out_on_demand_while_the_driver_computes(command, tmp_path):
     source = f"""
         def work(x):  # the driver spins in its first task until the others have done all the rest
             open(f"{tmp_path}/done{{x}}", "w").close()

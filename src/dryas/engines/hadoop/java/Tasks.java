@@ -27,7 +27,7 @@ public final class Tasks {
     }
   }
 
-  /** A key is three integers: the consumer, the producer, and the piece of their block. */
+  /** A key is three integers: the consumer, the producer, and the piece of their bundle. */
   public static final class ByConsumer extends Partitioner<BytesWritable, BytesWritable> {
     @Override
     public int getPartition(BytesWritable key, BytesWritable value, int reducers) {
