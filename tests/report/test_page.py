@@ -93,6 +93,17 @@ dryas.range(1).map(lambda x: int({attack!r})).count()
         assert words in shown.text
 
 
+def test_a_block_in_a_generator_that_is_closed_early_has_a_page(tmp_path):
+    def sums():
+        with dryas.engine("serial", report=tmp_path / "run.html"):
+            yield dryas.range(3).sum()
+
+    generator = sums()
+    assert next(generator) == 3
+    generator.close()
+    assert "A run of" in Shown(tmp_path / "run.html").text
+
+
 def test_a_page_of_100_000_tasks_is_small(tmp_path):
     with dryas.engine("serial", report=tmp_path / "run.html"):
         for _ in range(2):

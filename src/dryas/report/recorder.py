@@ -13,7 +13,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -34,7 +34,7 @@ _FLUSH_SECONDS = 1
 _SAMPLE = 256  # numbers from each array in a loop's state
 
 
-class Recorder:
+class Recorder(AbstractContextManager["Recorder"]):
     def __init__(self, page: Path, engine: str) -> None:
         if page.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"cannot write a report to {page}; end its name in .html")
@@ -82,7 +82,7 @@ class Recorder:
     def started(self, workers: int) -> None:
         self._rows.append(("workers", workers))
 
-    def close(self, error: BaseException | None) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         is_success = error is None or (isinstance(error, SystemExit) and not error.code)
         failure = None if is_success else "".join(traceback.format_exception_only(error)).strip()
         self._rows.append(("end", time.time(), peak_memory(), failure))

@@ -6,8 +6,8 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -117,23 +117,13 @@ def _open(name: str, workers: Any, memory: Any, report: Any, options: dict[str, 
         return Scope(session, opened.pop_all())
 
 
-@contextmanager
-def _recording(page: str | os.PathLike[str] | None, name: str) -> Iterator[Any]:
+def _recording(page: str | os.PathLike[str] | None, name: str) -> AbstractContextManager[Any]:
     # Under mpiexec every rank comes this far, and only the first goes on to drive.
     ranks = (os.environ.get(each, "0") for each in ("PMI_RANK", "PMIX_RANK"))
     if page is None or (name.strip().lower() == "mpi" and set(ranks) != {"0"}):
-        yield None
-        return
+        return nullcontext()
     from pathlib import Path
 
     from dryas.report.recorder import Recorder
 
-    recorder = Recorder(Path(page).expanduser(), name)
-    try:
-        yield recorder
-    except GeneratorExit:  # a forked child is dropping its copy
-        raise
-    except BaseException as error:
-        recorder.close(error)
-        raise
-    recorder.close(None)
+    return Recorder(Path(page).expanduser(), name)
