@@ -71,7 +71,7 @@ def same_ignoring_order(actual, expected):
 @pytest.fixture(params=["broadcast", "exchange"])
 def join_plan(request, monkeypatch):
     if request.param == "exchange":  # which also indexes a frequent key in several blocks
-        monkeypatch.setattr("dryas.plan.joins.SMALL_BYTES", 900)
+        monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 900)
 
 
 @pytest.mark.usefixtures("join_plan")

@@ -12,7 +12,7 @@ import pytest
 
 import dryas
 from dryas.operators.aggregate.folds import Sum
-from dryas.plan.execution import Executor
+from dryas.plan.execute import Executor
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import TaskFinished
 from dryas.sessions.session import Session

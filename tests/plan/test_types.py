@@ -19,7 +19,7 @@ from dryas.operators.join import BuildIndex
 from dryas.operators.shuffle.partitioners import Route, SplitKeyed
 from dryas.operators.sinks import Materialize
 from dryas.operators.sort import CutAtBorders, CutUnsorted, Sort
-from dryas.plan.chain import Chain
+from dryas.plan.physical.chain import Chain
 
 def lay_out(
     records: Chain[Batch], key: RecordFunction, sort: Sort, cut: CutAtBorders, bare: CutUnsorted

@@ -16,7 +16,7 @@ from dryas.checkpoint.canonical.forms import Form, Named
 from dryas.checkpoint.canonical.settings import settings
 from dryas.checkpoint.inputs import Watched
 from dryas.errors import CaptureError
-from dryas.plan.nodes import Source
+from dryas.plan.nodes import Scan
 
 Traits = list[tuple[str, str]]
 
@@ -38,7 +38,7 @@ class Computation:
         return [*self.traits, ("the input", str(self.input))]
 
 
-def of_cache(calls: Sequence[Call], origins: dict[Source, Watched]) -> Computation:
+def of_cache(calls: Sequence[Call], origins: dict[Scan, Watched]) -> Computation:
     """`origins` has the sources that have been read, and gets the others."""
     findings = Findings(origins)
     query = Digester(findings).of_calls(calls, with_input=False)
@@ -77,7 +77,7 @@ def skimmed(parts: Any) -> Findings:
 def cache_sizes(calls: Sequence[Call]) -> str:
     sizes = []
     for source in (call.source for call in calls if call.source):
-        sizes.append(source.partitions)
+        sizes.append(len(source.parts))
         if source.counts is not None:
             sizes.append(sum(map(source.counts, source.parts)))
         sizes.append(sum(file.stamp.size for file in source.files))

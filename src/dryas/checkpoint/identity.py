@@ -16,7 +16,7 @@ from dryas.checkpoint.parts import Saving, has_every_part
 from dryas.checkpoint.version_1.digests import former_traits
 from dryas.errors import InputError, StoreError, warn
 from dryas.formats.files import Path
-from dryas.plan.nodes import Node, Source
+from dryas.plan.nodes import Node, Scan
 from dryas.store.folders import Folder, folder_at
 
 _INPUTS = "the input", "the initial state", "its use"
@@ -74,7 +74,7 @@ def saving_of(node: Node, path: Path, key: Any) -> Saving:
 
 
 def _confirm(
-    checkpoint: Checkpoint, calls: list[Call], traits: Traits | None, origins: dict[Source, Watched]
+    checkpoint: Checkpoint, calls: list[Call], traits: Traits | None, origins: dict[Scan, Watched]
 ) -> None:
     """Or else new results would be saved under an old identity, or old ones taken for new."""
     folder = checkpoint.folder

@@ -8,8 +8,8 @@ from typing import Any
 
 from dryas.errors import InputError, MissingFileError
 from dryas.formats.files import is_url
-from dryas.plan.nodes import Cache, FormerInput, Node, Source, inputs_as_written
-from dryas.runtime.job import in_dependency_order
+from dryas.plan.graph import inputs_as_written, nodes_of
+from dryas.plan.nodes import Cache, FormerInput, Node, Scan
 
 _SAMPLE = 1 << 16  # bytes
 _SAMPLES = 16  # from a large file
@@ -29,7 +29,7 @@ class SavedAs:
 
 @dataclass(frozen=True)
 class Watched:
-    source: Source
+    source: Scan
     content: Any  # what identifies its records and their partitions
     is_settled: bool  # its files were not so new that they might change and keep their stamps
 
@@ -41,11 +41,11 @@ class Watched:
         return False
 
 
-def watched(source: Source) -> Watched:
+def watched(source: Scan) -> Watched:
     """Of a source whose parts only point to its data."""
     assert source.origin is not None
     is_settled = not any(file.stamp.is_recent for file in source.files)
-    cuts = [list(map(_place, part)) for part in source.parts] if source.files else source.partitions
+    cuts = [list(map(_place, part)) for part in source.parts] if source.files else len(source.parts)
     samples = [_sample(file, file.stamp.size) for file in source.files if not is_url(file)]
     return Watched(source, (source.origin(), cuts, samples), is_settled)
 
@@ -53,8 +53,8 @@ def watched(source: Source) -> Watched:
 def require_current_caches(root: Node) -> None:
     """Or else records from a file's old content would be saved under the digest of its new."""
     changed_at: dict[Node, int] = {}
-    for node in in_dependency_order(root, inputs_as_written):
-        own = node.input.changed_at if isinstance(node, Source) and node.input else 0
+    for node in nodes_of(root, inputs_as_written):
+        own = node.changed_at() if isinstance(node, Scan) else 0
         changed_at[node] = max([own, *(changed_at[each] for each in inputs_as_written(node))])
         cache = node.cache() if isinstance(node, FormerInput) else node
         filled_at = cache.ticket.filled_at if isinstance(cache, Cache) and cache.ticket else None
@@ -81,5 +81,5 @@ def _sample(path: str, size: int) -> bytes:
     return sample.digest()
 
 
-def _stamps(source: Source) -> list[Any]:
+def _stamps(source: Scan) -> list[Any]:
     return [(file, file.stamp) for file in source.files]

@@ -10,9 +10,12 @@ from typing import Any
 
 from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.inputs import SavedAs
-from dryas.checkpoint.parts import Checkpointed, has_every_part, known_as, saved_whole
+from dryas.checkpoint.parts import has_every_part, known_as, saved_whole, saving_parts
 from dryas.errors import InputError, StoreError, warn
-from dryas.query.query import Query
+from dryas.operators.aggregate.folds import Count
+from dryas.plan.execute import Executor
+from dryas.plan.nodes import Node
+from dryas.sessions.choice import current_session
 from dryas.store.folders import reason
 from dryas.system.sizeof import weigh
 
@@ -23,21 +26,29 @@ _BYTES_A_SECOND = 200e6  # to expect of the first save
 
 
 class Saves:
-    def __init__(self, checkpoint: Checkpoint, check_round: Callable[[], None]) -> None:
-        self._checkpoint, self._check_round = checkpoint, check_round
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        check_round: Callable[[], None],
+        node_of: Callable[[Any], Node | None],
+    ) -> None:
+        """`node_of` knows a query in the state, whose partitions are saved apart."""
+        self._checkpoint, self._check_round, self._node_of = checkpoint, check_round, node_of
         self._started = self._last = time.monotonic()
         self._spent = 0.0
         self._cost: float | None = None  # of the last save, in seconds
         self._kept: list[int] = []  # the rounds that are known to be whole
         self._resumed = 0
 
-    def latest(self, max_rounds: int | None) -> tuple[Any, int, bool] | None:
+    def latest(
+        self, max_rounds: int | None, query_of: Callable[[Node], Any]
+    ) -> tuple[Any, int, bool] | None:
         """(state, rounds, converged)."""
         saved = self._saved_rounds()
         for rounds in [each for each in saved if max_rounds is None or each <= max_rounds][::-1]:
             own = self._of_round(rounds)
             try:
-                content = own.load("state", partial(_saved_query, own))
+                content = own.load("state", partial(_saved_query, own, query_of))
             except OSError as error:
                 if not isinstance(error, FileNotFoundError):  # a save that was cut short
                     warn(f"{reason(error)}, so the loop goes on from an earlier round")
@@ -70,15 +81,15 @@ class Saves:
         self._cost = self._last - now
         self._spent += self._cost
 
-    def namer(self, rounds: int) -> Callable[[Query[Any]], Query[Any]]:
+    def namer(self, rounds: int) -> Callable[[Node], Node]:
         """For each query of the final state in turn."""
         positions, checkpoint = itertools.count(), self._checkpoint
 
-        def named(query: Query[Any]) -> Query[Any]:
+        def named(node: Node) -> Node:
             position = next(positions)
             formerly = (checkpoint.former_digests, rounds), position
             origin = SavedAs((checkpoint.place, rounds, position), formerly)
-            return Query(known_as(query._node, origin)).cache()
+            return known_as(node, origin)
 
         return named
 
@@ -86,10 +97,10 @@ class Saves:
         own, names = self._of_round(rounds), map("query-{}".format, itertools.count())
 
         def save_query(value: Any) -> str | None:
-            if not isinstance(value, Query):
+            if (node := self._node_of(value)) is None:
                 return None
             place = own / (name := next(names))
-            value._compound(Checkpointed(place), looks_at_data=False).count()
+            Executor(current_session()).fold(saving_parts(node, place), Count())
             if not has_every_part(place):
                 raise OSError("a partition did not arrive")
             return name
@@ -116,8 +127,8 @@ def _folder(rounds: int) -> str:
     return f"round-{rounds:08}"
 
 
-def _saved_query(checkpoint: Checkpoint, name: str) -> Query[Any]:
+def _saved_query(checkpoint: Checkpoint, query_of: Callable[[Node], Any], name: str) -> Any:
     place = checkpoint / name
     if (node := saved_whole(place)) is None:
         raise OSError(f"{place.folder} is damaged")
-    return Query(node)
+    return query_of(node)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -13,10 +13,21 @@ from dryas.columns.batches import Batch, Block
 from dryas.errors import InputError, StoreError, warn
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Context, Gil, Step
-from dryas.plan.chain import Chain
-from dryas.plan.nodes import Compound, InPlaceOf, Node, Source
-from dryas.plan.placements import as_json, placed
-from dryas.plan.planner import Planner
+from dryas.plan.graph import over, rebuilt
+from dryas.plan.nodes import (
+    Arrangement,
+    Cache,
+    FormerInput,
+    Join,
+    Node,
+    Observe,
+    Restored,
+    Scan,
+    Sort,
+    StandIn,
+    Write,
+)
+from dryas.plan.placements import as_json
 from dryas.store import documents
 from dryas.store.folders import reason
 
@@ -41,45 +52,6 @@ class Work(Protocol):
     def part(self, batches: Iterator[Batch], context: Context) -> Part: ...
 
 
-@dataclass(frozen=True)
-class Checkpointed:
-    """Each task saves its partition; or finds it saved, and then computes nothing."""
-
-    checkpoint: Checkpoint
-    work: Work | None = None
-    keeps_records = only_saves = True
-
-    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
-        if not planner.explains:
-            self._note_layout(chain)
-        saved = chain.then(_LoadOrSave(self.checkpoint, self.work))
-        if self.work is not None:
-            return saved
-        return saved._replace(example=chain.example, placement=chain.placement)
-
-    def _note_layout(self, chain: Chain[Batch]) -> None:
-        folder = self.checkpoint.folder
-        if _layout(self.checkpoint) is None:
-            partitioning = None if self.work else as_json(chain.placement)
-            content = {"partitions": chain.partitions, "partitioning": partitioning}
-            try:
-                folder.write(_LAYOUT, [documents.encode("layout", content)])
-            except OSError as error:
-                raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
-        check_partitions(self.checkpoint, chain.partitions)
-
-
-@dataclass(frozen=True)
-class _Confirmed:
-    confirm: Callable[[], None]
-    keeps_records = only_saves = True
-
-    def __call__(self, planner: Planner, chain: Chain[Batch]) -> Chain[Batch]:
-        if not planner.explains:
-            self.confirm()
-        return chain
-
-
 class Saving(NamedTuple):
     checkpoint: Checkpoint
     confirm: Callable[[], None]  # that the query is still the checkpoint's, when it comes to run
@@ -88,18 +60,68 @@ class Saving(NamedTuple):
 
 def checkpointed(node: Node, saving: Saving) -> Node:
     """If every partition is saved, not even the stages behind the last are run."""
-    if (whole := saved_whole(saving.checkpoint)) is not None:
-        return _through(whole, _Confirmed(saving.confirm), InPlaceOf(node))
-    if saving.instead is None:
-        return _through(node, _Confirmed(saving.confirm), Checkpointed(saving.checkpoint))
-    head, work = saving.instead
-    saves = Checkpointed(saving.checkpoint, work)
-    return _through(head, _Confirmed(saving.confirm), saves, InPlaceOf(node))
+    checkpoint = saving.checkpoint
+
+    def confirmed(node: Node) -> Node:
+        return Observe(node, lambda _: saving.confirm())
+
+    if (whole := saved_whole(checkpoint)) is not None:
+        return StandIn(confirmed(whole), node)
+    head, work = saving.instead or (node, None)
+    if (layout := _layout(checkpoint)) and "cuts" not in layout:
+        saved = saving_parts(confirmed(_pinned(head)), checkpoint, work, compares_cuts=False)
+        return StandIn(_restored(saved, checkpoint, layout), node)
+    saved = saving_parts(confirmed(head), checkpoint, work)
+    return StandIn(saved, node) if work else saved
+
+
+def saving_parts(
+    node: Node, checkpoint: Checkpoint, work: Work | None = None, *, compares_cuts: bool = True
+) -> Node:
+    """Each task saves its partition; or finds it saved, and then computes nothing."""
+
+    def note_layout(found: Arrangement) -> None:
+        folder, layout = checkpoint.folder, _layout(checkpoint)
+        partitioning = None if work else as_json(found.placement)
+        content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
+        try:
+            if layout and compares_cuts and layout.get("cuts", "") != found.cuts:
+                warn(f"the partitions in {folder} were cut in other places, and are computed again")
+                for name in (*map(part_name, range(layout["partitions"])), _LAYOUT):
+                    folder.remove(name)
+                layout = None
+            if layout is None:
+                folder.write(_LAYOUT, [documents.encode("layout", content)])
+        except OSError as error:
+            raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
+        check_partitions(checkpoint, found.partitions)
+
+    return Write(Observe(node, note_layout), _LoadOrSave(checkpoint, work), work is None)
 
 
 def known_as(node: Node, origin: SavedAs) -> Node:
     """A loop's result is the same input to a later checkpoint, whether computed or restored."""
-    return _through(node, InPlaceOf(Source("iterate", [[]], origin=origin)))
+    return StandIn(node, Scan("iterate", [[]], origin=origin))
+
+
+def _pinned(root: Node) -> Node:
+    """The query as 0.1.0 planned it, which sized each join and sort by its records as written.
+
+    Its layouts do not say where it cut, so only the same plan is sure to cut there again.
+    """
+
+    def inputs(node: Node) -> tuple[Node, ...]:
+        return () if isinstance(node, Cache) and node.is_saved else node.inputs
+
+    def pin(node: Node, new: list[Node]) -> Node:
+        if isinstance(node, Cache):  # which may be filled already, by another plan
+            return node if new in ([], [node.parent]) else new[0]
+        if isinstance(node, FormerInput) and new != [node.parent]:
+            return new[0]
+        node = over(node, new)
+        return replace(node, is_pinned=True) if isinstance(node, Join | Sort) else node
+
+    return rebuilt(root, pin, inputs)
 
 
 def check_partitions(checkpoint: Checkpoint, count: int) -> None:
@@ -123,8 +145,8 @@ def saved_whole(checkpoint: Checkpoint) -> Node | None:
             for index in parts:
                 checkpoint.checked(part_name(index))
             origin = SavedAs(checkpoint.place, str(checkpoint.folder))
-            source = Source("checkpoint", parts, partial(_block, checkpoint), origin=origin)
-            return placed(source, layout["partitioning"], checkpoint.classes)
+            scan = Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
+            return _restored(scan, checkpoint, layout)
     return None
 
 
@@ -142,10 +164,8 @@ def _block(checkpoint: Checkpoint, index: int) -> Block:
     return load_part(checkpoint, index).block
 
 
-def _through(node: Node, *builds: Any) -> Node:
-    for build in builds:
-        node = Compound((node,), node.partitions, build, looks_at_data=False)
-    return node
+def _restored(node: Node, checkpoint: Checkpoint, layout: dict[str, Any]) -> Node:
+    return Restored(node, layout["partitioning"], checkpoint.classes, layout.get("cuts", ""))
 
 
 def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from dryas.checkpoint.canonical.digester import RecordDigester
 from dryas.columns.batches import records
 from dryas.columns.row import Row
 from dryas.errors import DryasError, task_warnings
-from dryas.plan.nodes import Source
+from dryas.plan.nodes import Scan
 from dryas.reflection.closures import SCALARS
 
 Points: TypeAlias = list[list[bytes]]  # by partition
@@ -68,7 +68,7 @@ _FOLLOWED: dict[str, Any] = {
 }
 
 
-def _read(source: Source) -> Points | None:
+def _read(source: Scan) -> Points | None:
     quiet = task_warnings.set([])  # the run will give them, and raise what goes wrong here
     try:
         if source.counts is not None:

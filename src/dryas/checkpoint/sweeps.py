@@ -12,15 +12,16 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any, NamedTuple
 
-from dryas.checkpoint.calls import Call, call_of, calls_of
+from dryas.checkpoint.calls import Call, calls_of
 from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.parts import Part, check_partitions, load_part, part_name
 from dryas.checkpoint.points import ONE_RESULT, Points, points_of
 from dryas.columns.batches import Batch, records
 from dryas.errors import InputError
+from dryas.operators import narrow
 from dryas.operators.positional import count_records
 from dryas.operators.step import Context, Gil, Step
-from dryas.plan.nodes import Node, Transform
+from dryas.plan.nodes import Filter, FlatMap, Map, Node, TryMap
 
 _POINTS = "points"
 _GROWN = "input-"
@@ -43,7 +44,7 @@ class _Saved(NamedTuple):
 
 def sweep_of(node: Node) -> Sweep | None:
     steps: list[Step[Batch, Batch]] = []
-    while isinstance(node, Transform) and call_of(node.step).name in ONE_RESULT + _ANY_RESULTS:
+    while isinstance(node, Map | TryMap | Filter | FlatMap):
         steps.insert(0, node.step)
         node = node.parent
     return Sweep(node, tuple(steps)) if steps else None
@@ -77,7 +78,7 @@ def check_lengths(calls: Sequence[Call], checkpoint: Checkpoint) -> None:
     source, names = calls[0].source, {call.name for call in calls[1:]}
     if source is None or not names.issubset(ONE_RESULT + _ANY_RESULTS):
         return
-    check_partitions(checkpoint, source.partitions)
+    check_partitions(checkpoint, len(source.parts))
     if source.counts is None or not names.issubset(ONE_RESULT):
         return
     for index, part in enumerate(source.parts):
@@ -101,7 +102,7 @@ def pointwise(sweep: Sweep, first: Checkpoint, own: Checkpoint) -> "Pointwise | 
         for partition, keys in enumerate(_numbered(theirs)):
             if part_name(partition) in parts:
                 saved |= {k: _Saved(folder, partition, len(keys), at) for at, k in enumerate(keys)}
-    is_single = tuple(call_of(step).name in ONE_RESULT for step in sweep.steps)
+    is_single = tuple(not isinstance(step, narrow.Filter | narrow.FlatMap) for step in sweep.steps)
     work = Pointwise(sweep.steps, is_single)
     if not saved:
         return None if all(is_single) else work

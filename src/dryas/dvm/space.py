@@ -14,7 +14,7 @@ from dryas.dvm.residence import Residence
 from dryas.dvm.runner import Commit, Order, Spawner
 from dryas.dvm.waves import run_wave
 from dryas.errors import CaptureError, InputError, TaskError, warn
-from dryas.plan.execution import Executor, OwnErrors
+from dryas.plan.execute import Executor, OwnErrors
 from dryas.sessions.choice import current_session
 from dryas.sessions.session import Session
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dryas.dvm.residence import Extent, Residence, Shipment
 from dryas.dvm.runner import AbortedError, Commit, Order, Runner
 from dryas.errors import DryasError, TaskError
-from dryas.plan.execution import Executor
+from dryas.plan.execute import Executor
 from dryas.plan.nodes import Ticket
 from dryas.runtime.job import Given, Handle, Narrow, Output, Stage
 from dryas.runtime.state.draws import Draws

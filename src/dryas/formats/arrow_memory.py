@@ -1,6 +1,6 @@
 """Tables that are in memory already: Arrow's, pandas', Polars' and others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,9 @@ class Reader(TableReader):
     def batches(self, part: list[Any]) -> Iterator[Any]:
         whole = all(batch.num_columns == len(self.schema) for batch in part)
         return iter(part) if whole else (batch.select(self.schema.names) for batch in part)
+
+    def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
+        return any(batch.column(name).null_count for part in parts for batch in part)
 
 
 def as_table(source: Any) -> Any:

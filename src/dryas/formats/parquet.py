@@ -38,16 +38,25 @@ class Bounds(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Reader(RowGroupReader):
     keeps_dictionaries: bool = False  # which only a function of whole batches could notice
+    batch_rows: int = _BATCH_ROWS
 
     def only(self, names: Sequence[str]) -> Self:
         return replace(super().only(names), keeps_dictionaries=True)
+
+    def in_small_batches(self) -> Self:
+        return replace(self, batch_rows=64)
+
+    def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
+        return any(
+            self.without(parts, lambda bounds: name in bounds and not bounds[name].has_nulls)
+        )
 
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
             numbers = [group.number for group in groups]
             with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
                 for number in numbers:
-                    batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
+                    batches = file.iter_batches(self.batch_rows, [number], self.schema.names, False)
                     yield from (self._conformed(batch, path) for batch in batches)
 
     def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.kinds import Column, Objects, Repeated
-from dryas.columns.records import Records, field_names, shape_of
+from dryas.columns.records import Records, Shape, field_names, shape_of
+from dryas.columns.row import Row
 from dryas.errors import InputError
 
 SCALAR_TYPES = (int, float, bool, str, dt.date, dt.datetime)
@@ -96,6 +97,24 @@ class TableReader:
         return (
             self.record.records(empty) if self.record.is_plain else Objects([], {self.record.cls})
         )
+
+    @property
+    def shape(self) -> Shape:
+        """Of its records, if it has `columns`."""
+        return Shape(self.record.cls if self.record else Row, tuple(self.columns))
+
+    @property
+    def names_read(self) -> list[str]:
+        """Any other field of a record is None."""
+        return [name for name, column in self.columns.items() if column in self.schema.names]
+
+    def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
+        """Whether the column behind a name may have a null, for all that is known unread."""
+        return True
+
+    def in_small_batches(self) -> Self:
+        """For a look at the first few rows of a part."""
+        return self
 
     def only(self, names: Sequence[str]) -> Self:
         """For rows that only functions of these columns will see."""

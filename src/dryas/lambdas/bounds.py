@@ -5,7 +5,8 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree
+from dryas.columns.records import Shape
+from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree, unpack
 
 _MIRRORED = {
     operator.lt: operator.gt,
@@ -31,6 +32,13 @@ class Bounds(Protocol):
 
 class _Field(NamedTuple):
     name: str
+
+
+class _Built(NamedTuple):
+    """A tuple, such as the pair in which a filter that has passed a join gets its row."""
+
+    shape: Shape
+    items: list[Any]
 
 
 class _UnknownError(Exception):
@@ -73,6 +81,14 @@ class _Prover:
             case [record, Constant(str() as name)] if record is self._record:
                 if function in (getattr, operator.getitem) and name in self._bounds:
                     return _Field(name)
+            case items if isinstance(function, Shape) and issubclass(function.cls, tuple):
+                return _Built(function, items)
+            case [_Built(shape, items), Constant(key)] if function is unpack and key == len(items):
+                return _Built(shape, items)
+            case [_Built(shape, items), Constant(key)]:
+                position = shape.position(function, [key], ())
+                if position is not None and 0 <= position < len(items):
+                    return items[position]
             case [frozenset() as truths] if function in (bool, operator.not_):
                 return frozenset(map(function, truths))
             case [_Field(), Constant(None)] if function in (operator.is_, operator.is_not):

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from dryas.columns.batches import Batch, SizedBatch
+from dryas.columns.batches import SizedBatch
 from dryas.columns.kinds import Column, Objects
 
 if TYPE_CHECKING:
@@ -85,15 +84,3 @@ class Sink(Operator, Generic[In, Out]):
 
     @abstractmethod
     def drain(self, batches: Iterator[In]) -> Out: ...
-
-
-@dataclass(frozen=True)
-class PerPartition(Step[Batch, Batch]):
-    """Calls dryas's own `function(partition, batches)`. Batches left unread are not computed."""
-
-    label: str
-    function: Callable[[int, Iterator[Batch]], Iterable[Batch]]
-    gil: Gil = Gil.HELD
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        yield from self.function(context.partition, batches)

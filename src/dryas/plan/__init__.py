@@ -1,1 +1,1 @@
-"""A query as a graph of nodes, and its way from there to jobs and results."""
+"""A query as typed nodes, their rewrites, their lowering to stages, and the running of those."""

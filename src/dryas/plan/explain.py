@@ -1,65 +1,63 @@
 """A plan as text: its stages, what is fused in each, and how they are joined."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
-from dryas.operators.sinks import Materialize
-from dryas.plan.execution import Executor
-from dryas.plan.lowering import lower
-from dryas.plan.nodes import Cache, Node, Ticket
-from dryas.plan.pipeline import Pipeline
-from dryas.runtime.job import Handle, Job, Stage
+from dryas.operators.sinks import Deliver, Materialize
+from dryas.plan.nodes import Drain, Resident, Ticket
+from dryas.plan.physical.lowering import lower
+from dryas.plan.physical.pipeline import Pipeline
+from dryas.plan.physical.requests import CountRecords, FillCache, Hold, Request, Run, answered
+from dryas.runtime.job import Job, Stage
 
-
-@dataclass(frozen=True)
-class _DryRun:
-    """Shows a cache that is not filled yet as the stage that would fill it."""
-
-    executor: Executor
-    explains = True
-    task_memory = 0
-
-    def run(self, stage: Stage, *, lazy: bool = False) -> Generator[Any, None, None]:
-        yield from ()
-
-    def find(self, ticket: Ticket | None) -> Handle | None:
-        return self.executor.find(ticket)
-
-    def keep(self, ticket: Ticket | None, stage: Stage) -> Stage:
-        return replace(stage, name=f"{stage.name} → cache")
-
-    def fill(self, cache: Cache, stage: Stage) -> Stage:
-        return self.keep(cache.ticket, stage)
+_KEPT = " → cache"
 
 
-def explain(node: Node, executor: Executor) -> str:
-    stages = Job(lower(node, Materialize(any_split=True), _DryRun(executor))).stages()
+def explain(plan: Drain) -> str:
+    """Nothing runs, so its stages are those that the plan would have for no records."""
+    results: list[Stage] = []
+
+    def suppose(request: Request) -> object:
+        match request:
+            case Hold(_, stage):
+                return _kept(stage)
+            case FillCache(node, chain):
+                stage = _kept(chain.end(Materialize()))
+                return Resident(stage, Ticket(), chain.arrangement, node.table, None)
+            case CountRecords(chain):
+                return [0] * chain.partitions
+            case Run(stage, read, is_statistic):
+                results.extend([] if is_statistic else [stage])
+                return read(iter(()))
+        return None
+
+    results.append(answered(lower(plan, memory=0), suppose))
+    stages = dict.fromkeys(stage for result in results for stage in Job(result).stages())
     numbers = {stage: number for number, stage in enumerate(stages, 1)}
-    lines = []
-    for stage, number in numbers.items():
-        facts = [
-            f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
-            "releases the GIL" if stage.releases_gil else "holds the GIL",
-            *(
-                f"{type(edge).__name__.lower()} from stage {numbers[edge.source]}"
-                for edge in stage.edges
-                if isinstance(edge.source, Stage)
-            ),
-        ]
-        lines.append(f"stage {number}: {', '.join(facts)}")
-        lines.extend(f"  {line}" for line in _operators(stage))
-    return "\n".join(lines)
+    return "\n".join(line for stage in stages for line in _lines(stage, numbers))
 
 
-def _operators(stage: Stage) -> Iterator[str]:
-    pipeline = stage.function
-    assert isinstance(pipeline, Pipeline)
-    yield stage.name.partition(" → ")[0]
-    for operator in pipeline.operators:
+def _kept(stage: Stage) -> Stage:
+    return replace(stage, name=stage.name + _KEPT)
+
+
+def _lines(stage: Stage, numbers: dict[Stage, int]) -> Iterator[str]:
+    facts = [
+        f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
+        "releases the GIL" if stage.releases_gil else "holds the GIL",
+        *(
+            f"{type(edge).__name__.lower()} from stage {numbers[edge.source]}"
+            for edge in stage.edges
+            if isinstance(edge.source, Stage)
+        ),
+    ]
+    yield f"stage {numbers[stage]}: {', '.join(facts)}"
+    yield f"  {stage.name.partition(' → ')[0]}"
+    assert isinstance(stage.function, Pipeline)
+    for operator in stage.function.operators:
         if operator.functions:
-            yield from (function.verdict for function in operator.functions)
-        elif not isinstance(operator, Materialize):
-            yield operator.label
-    if stage.name.endswith(" → cache"):
-        yield "cache"
+            yield from (f"  {function.verdict}" for function in operator.functions)
+        elif not isinstance(operator, Materialize | Deliver):
+            yield f"  {operator.label}"
+    if stage.name.endswith(_KEPT):
+        yield "  cache"

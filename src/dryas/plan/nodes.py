@@ -1,24 +1,92 @@
-"""The nodes of a plan. Each stands for a collection of records in a known number of partitions."""
+"""The nodes of a plan, one for each operator. Each stands for a collection of records.
+
+A node is its own identity: where two operators read one node, its records are computed once.
+"""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeAlias,
+    TypeVar,
+    dataclass_transform,
+)
 
 from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column, Objects
-from dryas.operators.step import Gil, Step
+from dryas.formats.table import TableReader
+from dryas.operators.step import Gil, Sink, Step
 
 if TYPE_CHECKING:
     from dryas.formats.stamps import StampedPath
-    from dryas.plan.file_inputs import FileInput
+    from dryas.operators import narrow, pipe, try_map
+    from dryas.operators.aggregate.aggregator import Aggregator
+    from dryas.operators.aggregate.summary import Request
+    from dryas.operators.function import RecordFunction
+    from dryas.runtime.job import Handle, Stage
+
+T = TypeVar("T")
+How: TypeAlias = Literal["inner", "left", "right", "outer"]
+Strategy: TypeAlias = Literal["auto", "hash", "tree", "hierarchical"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Source:
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def node(cls: type[T]) -> type[T]:
+    """A frozen dataclass without `==` and `repr`, which would follow a loop's whole history."""
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+class Node:
+    looks_at_data: ClassVar[bool] = False  # its stages depend on what an earlier job finds
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return ()
+
+    def with_inputs(self, *inputs: Node) -> Node:
+        return self
+
+
+@node
+class Unary(Node):
+    parent: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.parent,)
+
+    def with_inputs(self, *inputs: Node) -> Self:
+        return replace(self, parent=inputs[0])
+
+
+class KeepsRecords(Unary):
+    """At most it drops or moves records, so rows of a table stay rows of that table."""
+
+
+@node
+class Binary(Node):
+    left: Node
+    right: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.left, self.right
+
+    def with_inputs(self, *inputs: Node) -> Self:
+        return replace(self, left=inputs[0], right=inputs[1])
+
+
+@node
+class Scan(Node):
     """Partition i is `parts[i]`: a batch, or with `read`, a piece of a file to load in the task."""
 
     label: str
@@ -32,53 +100,233 @@ class Source:
     # If the parts only point to the data: what identifies that, for a checkpoint.
     origin: Callable[[], Any] | None = None
     files: Sequence[StampedPath] = ()  # as they were when the parts were planned
-    input: FileInput | None = None  # which plans them again
+    replan: Callable[[], Scan] | None = None  # for the files as they are now
+    changed_at: Callable[[], int] = int  # when `replan` last found them changed
+    whole: Scan | None = None  # of which a rewrite has left out columns or row groups
 
     @property
-    def partitions(self) -> int:
-        return len(self.parts)
+    def table(self) -> TableReader | None:
+        return self.read if isinstance(self.read, TableReader) else None
 
-    def current(self) -> Source:
-        """What stands for it now that its files may have changed."""
-        return self if self.input is None else self.input.current()
-
-    def coarsened(self) -> Source:
-        parts = self.coarse() if self.coarse and len(self.parts) > 1 else self.parts
-        return replace(self, parts=parts) if len(parts) < len(self.parts) else self
+    def current(self) -> Scan:
+        return self if self.replan is None else self.replan()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Transform:
-    parent: Node
-    partitions: int
-    step: Step[Batch, Batch]
-    sides: tuple[Node, ...] = ()
+# Narrow operators. Each holds the step that runs it, and that holds the user's function.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Compound:
-    """An operator that takes more than a step. `build(planner, *chains)` lays out its stages.
+@node
+class Map(Unary):
+    step: narrow.Map
 
-    It may first run jobs to look at the data, so `partitions` is only what to expect.
-    A `build` may say that it `keeps_records`, which it then at most drops or moves; and that it
-    `only_saves`, so that it is no part of a checkpoint's identity.
-    """
 
+@node
+class Filter(KeepsRecords):
+    step: narrow.Filter
+
+
+@node
+class FlatMap(Unary):
+    step: narrow.FlatMap
+
+
+@node
+class TryMap(Unary):
+    step: try_map.TryMap
+
+
+@node
+class Pipe(Unary):
+    step: pipe.Pipe
+
+
+@node
+class MapWhole(Unary):
+    step: narrow.MapPartitions
+
+
+@node
+class MapInBulk(Unary):
+    """`map_partitions` or `map_batches`. Each side query reaches every task whole."""
+
+    step: narrow.MapPartitions | narrow.MapBatches
+    sides: tuple[Node, ...]
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.parent, *self.sides
+
+    def with_inputs(self, *inputs: Node) -> Self:
+        return replace(self, parent=inputs[0], sides=inputs[1:])
+
+
+# Operators on the records as one sequence.
+
+
+class Enumerate(Unary):
+    looks_at_data = True
+
+
+class Zip(Binary):
+    looks_at_data = True
+
+
+class Cross(Binary):
+    pass
+
+
+@node
+class Concat(Node):
     parents: tuple[Node, ...]
-    partitions: int
-    build: Callable[..., Any]
-    looks_at_data: bool = True
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.parents
+
+    def with_inputs(self, *inputs: Node) -> Concat:
+        return Concat(inputs)
 
 
-@dataclass(frozen=True)
-class InPlaceOf:
-    """A `build` that changes nothing. Its records, however they came, are those of `node`."""
+@node
+class Limit(KeepsRecords):
+    looks_at_data = True
+    count: int
 
-    node: Node
-    keeps_records = only_saves = True
 
-    def __call__(self, planner: Any, chain: Any) -> Any:
-        return chain
+@node
+class Skip(KeepsRecords):
+    looks_at_data = True
+    count: int
+
+
+@node
+class TakeWhile(KeepsRecords):
+    looks_at_data = True
+    test: RecordFunction
+
+
+@node
+class SkipWhile(KeepsRecords):
+    looks_at_data = True
+    test: RecordFunction
+
+
+@node
+class Sample(KeepsRecords):
+    looks_at_data = True
+    fraction: float
+    seed: int
+
+
+@node
+class SlidingWindow(Unary):
+    looks_at_data = True
+    size: int
+
+
+@node
+class Resplit(Unary):
+    """The same records in the same order, in `count` even partitions."""
+
+    looks_at_data = True
+    count: int
+
+
+# Operators that order records by a key, or bring equal keys together.
+
+
+@node
+class Sort(KeepsRecords):
+    looks_at_data = True
+    key: RecordFunction
+    reverse: bool
+    is_pinned: bool = False  # saved partitions depend on its size, so no rewrite may change that
+
+
+@node
+class GroupBy(Unary):
+    key: RecordFunction
+    strategy: Strategy
+    requests: Sequence[Request] | None = None  # all that is asked of a group, if not its records
+
+
+@node
+class AggregateBy(Unary):
+    key: RecordFunction
+    strategy: Strategy
+    aggregator: Aggregator[Any, Any]
+
+
+@node
+class Join(Binary):
+    looks_at_data = True
+    key: RecordFunction
+    other_key: RecordFunction
+    how: How
+    as_lists: bool = False  # `group_join`
+    is_pinned: bool = False  # as a sort may be
+    keeps_order: bool = True  # whichever columns are pruned
+
+
+@node
+class Distinct(Unary):
+    key: RecordFunction | None
+
+
+class Intersect(Binary):
+    pass
+
+
+class Difference(Binary):
+    pass
+
+
+@node
+class HashPartition(KeepsRecords):
+    key: RecordFunction
+    count: int
+
+
+@node
+class RangePartition(KeepsRecords):
+    looks_at_data = True
+    key: RecordFunction
+    count: int
+    digest: Callable[[list[Any]], str]  # of its borders, which datasets store
+
+
+@node
+class PartitionBy(KeepsRecords):
+    key: RecordFunction  # gives the partition's index
+    count: int
+
+
+@node
+class AssumePartitioned(KeepsRecords):
+    key: RecordFunction
+
+
+# What only rewrites make.
+
+
+@node
+class Top(KeepsRecords):
+    """The first records of a sort."""
+
+    looks_at_data = True
+    key: RecordFunction
+    reverse: bool
+    count: int
+
+
+@node
+class Project(Unary):
+    """Rows of a table, with only the columns that this reader of it would read."""
+
+    table: TableReader
+
+
+# Where records are kept, and where they end.
 
 
 class Placement(NamedTuple):
@@ -91,8 +339,55 @@ class Placement(NamedTuple):
 HASH = "hash, version 1"
 
 
+class Arrangement(NamedTuple):
+    """What planning has found of a node's partitions."""
+
+    partitions: int
+    example: Column
+    placement: Placement
+    cuts: str  # a digest of the planner's choices that decide which partition a record is in
+
+
+@node
+class Restored(KeepsRecords):
+    """Records from storage, with what was written down of their partitions."""
+
+    partitioning: dict[str, Any] | None  # as `placements.as_json` gave it
+    classes: Mapping[str, type]
+    cuts: str = ""
+
+
+@node
+class Observe(KeepsRecords):
+    """The driver calls `listener` just before the records are computed."""
+
+    listener: Callable[[Arrangement], None]
+
+
+@node
+class Write(Unary):
+    """A step saves each partition, in a checkpoint or a dataset."""
+
+    step: Step[Batch, Batch]
+    keeps_records: bool = False
+
+
+@node
+class StandIn(Unary):
+    """Its records, however they came, are those of `written`."""
+
+    written: Node
+
+
+@node
+class Drain(Unary):
+    """The root of a plan that runs: a sink makes one value of each partition."""
+
+    sink: Sink[Batch, Any]
+
+
 class Ticket:
-    """Sessions hold a cache's partitions for as long as its ticket lives."""
+    """Sessions hold some partitions for as long as their ticket lives."""
 
     counts: list[int] | None = None  # of each partition's records, once someone has needed them
     filled_at: int | None = None  # by `time.monotonic_ns`, in the first session to hold them
@@ -104,50 +399,48 @@ class Ticket:
 
 
 @dataclass(eq=False, repr=False)
-class Cache:
-    """The one node that changes: see `plan.caching`."""
+class Cache(Node):
+    """The one node that changes, so a `Snapshot` puts a `Fill` or a `Resident` in its place."""
 
     parent: Node
-    partitions: int
     ticket: Ticket | None  # None once it is uncached
-    generation: int = 0  # how many caches in a row lie behind it
-    example: Column = field(default_factory=lambda: Objects([]))
-    placement: Placement = field(default_factory=Placement)
-    table: Source | None = None  # has no parts, but the reader of the rows that it was filled with
+    table: TableReader | None = None  # whose rows it was filled with
     is_saved: bool = False  # in a checkpoint, which fixes those rows as soon as it is built
+    arrangement: Arrangement | None = None  # once it has been filled
+    generation: int = 0  # how many caches in a row lie behind it
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.parent,)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cache, (self.parent, self.partitions, Ticket())
+        return Cache, (self.parent, Ticket())
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FormerInput:
-    """A cache that a later, filled cache was made from. It no longer keeps the data alive."""
+@node
+class FormerInput(Unary):
+    """A cache that a later, filled cache was made from. Once it has gone, its parent serves."""
 
     cache: weakref.ref[Cache]
-    parent: Node  # how to compute it again, once the cache has gone
-    partitions: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cache, (self.parent, self.partitions, None)
+        return Cache, (self.parent, None)
 
 
-Node: TypeAlias = Source | Transform | Compound | Cache | FormerInput
+@node
+class Fill(Unary):
+    """A cache that the session lacks. A plan may fill a long row of them, so it holds none."""
+
+    cache: weakref.ref[Cache]
+    table: TableReader | None
 
 
-def inputs_of(node: Node) -> tuple[Node, ...]:
-    match node:
-        case Source():
-            return ()
-        case Transform():
-            return (node.parent, *node.sides)
-        case Compound():
-            return node.parents
-    return (node.parent,)
+@node
+class Resident(Node):
+    """A cache that the session holds."""
 
-
-def inputs_as_written(node: Node) -> tuple[Node, ...]:
-    """Where a checkpoint has taken the place of a query, that query."""
-    if isinstance(node, Compound) and isinstance(node.build, InPlaceOf):
-        return (node.build.node,)
-    return inputs_of(node)
+    handle: Handle | Stage  # in an explanation, the stage that would fill it
+    ticket: Ticket
+    arrangement: Arrangement
+    table: TableReader | None
+    gathered: Handle | None  # as a side query, if it has been one

@@ -1,70 +1,104 @@
-"""The one state of the input files that all the jobs behind a result see."""
+"""The one state of the input files and of the caches that all the jobs behind a result see."""
 
-from collections.abc import Callable
+import weakref
+from collections.abc import Mapping
 from typing import Any
 
 from dryas.columns.arrow import pa
 from dryas.formats.stamps import require_unchanged
 from dryas.formats.table import TableReader
-from dryas.operators.narrow import Filter
+from dryas.plan.graph import inputs_as_written, over, rebuilt
 from dryas.plan.nodes import (
     Cache,
-    Compound,
+    Fill,
     FormerInput,
+    KeepsRecords,
     Node,
-    Source,
-    Ticket,
-    Transform,
-    inputs_as_written,
+    Resident,
+    Scan,
+    StandIn,
+    Write,
 )
+from dryas.runtime.job import Handle
 
 
 class Snapshot:
-    """A source's files are looked at when it is first needed; never, if a held cache hides it."""
+    """A scan's files are looked at when it is first needed; never, if a held cache hides it."""
 
-    def __init__(self, is_held: Callable[[Ticket | None], object] = bool) -> None:
-        self._is_held = is_held
-        self._sources: dict[Source, Source] = {}
+    def __init__(self, resident: Mapping[object, Handle] | None = None) -> None:
+        """With no session's `resident` caches, any cache that has been filled counts as held."""
+        self._resident = resident
+        self._scans: dict[Scan, Scan] = {}
 
-    def current(self, source: Source) -> Source:
-        if source.input is not None and source not in self._sources:
-            self._sources[source] = source.current()
-        return self._sources.get(source, source)
+    def frozen(self, root: Node) -> Node:
+        """The plan with its files as they are now, and each cache as held or as to be filled."""
+        stand_ins: dict[Node, tuple[Node, ...] | Resident] = {}  # other threads may fill or uncache
+        tables: dict[Node, TableReader | None] = {}
+
+        def inputs(node: Node) -> tuple[Node, ...]:
+            if not isinstance(node, Cache | FormerInput):
+                return node.inputs
+            if (found := stand_ins.get(node)) is None:
+                found = stand_ins[node] = self._behind(node)
+            return found if isinstance(found, tuple) else ()
+
+        def freeze(node: Node, new: list[Node]) -> Node:
+            match node:
+                case Scan():
+                    return self._current(node)
+                case Cache() if isinstance(resident := stand_ins[node], Resident):
+                    return resident
+                case Cache():
+                    tables[node] = self.table_of(node, tables)
+                    return Fill(new[0], weakref.ref(node), tables[node]) if node.ticket else new[0]
+                case FormerInput():
+                    return new[0]
+            return over(node, new)
+
+        return rebuilt(root, freeze, inputs)
 
     def check(self) -> None:
         """Tasks check the files that they read, but not those that they skip or leave early."""
-        for source in self._sources.values():
-            require_unchanged(source.files)
+        for scan in self._scans.values():
+            require_unchanged(scan.files)
 
     def schema_of(self, node: Node) -> Any:
-        """Arrow's schema, if the records are rows of a table that were at most filtered or moved.
-
-        It is found without running the query, so that an output with no rows has its columns.
-        """
-        reader = self._reader_of(node)
-        if reader is None or not reader.columns:
+        """Arrow's schema, found without running the query, so that no rows still have columns."""
+        table = self.table_of(node, {})
+        if table is None or not table.columns:
             return None
-        fields = (
-            reader.schema.field(column).with_name(name) for name, column in reader.columns.items()
-        )
-        return pa.schema(fields)
+        return pa.schema(table.schema.field(c).with_name(name) for name, c in table.columns.items())
 
-    def table_of(self, node: Node) -> Source:
-        """As for `Cache.table`."""
-        return Source("cached", (), self._reader_of(node))
-
-    def _reader_of(self, node: Node) -> TableReader | None:
-        while not isinstance(node, Source):
+    def table_of(self, node: Node, known: Mapping[Node, TableReader | None]) -> TableReader | None:
+        """If the records are rows of a table that were at most filtered or moved, its reader."""
+        while node not in known:
             match node:
-                case Transform() if not isinstance(node.step, Filter):
-                    return None
-                case Compound() if not getattr(node.build, "keeps_records", False):
-                    return None
-                case Cache() if node.table and (node.is_saved or self._is_held(node.ticket)):
-                    node = node.table
+                case Scan():
+                    return self._current(node).table
+                case Cache() if node.is_saved or self._is_held(node):
+                    return node.table
                 case FormerInput():
                     node = node.cache() or node.parent
-                case _:
+                case KeepsRecords() | Cache() | StandIn() | Write(keeps_records=True):
                     node = inputs_as_written(node)[0]
-        reader = self.current(node).read
-        return reader if isinstance(reader, TableReader) else None
+                case _:
+                    return None
+        return known[node]
+
+    def _behind(self, node: Cache | FormerInput) -> tuple[Node, ...] | Resident:
+        if isinstance(node, FormerInput):
+            return (node.cache() or node.parent,)
+        ticket, arrangement = node.ticket, node.arrangement
+        if ticket and arrangement and (held := self._resident) and (handle := held.get(ticket)):
+            return Resident(handle, ticket, arrangement, node.table, held.get(ticket.gathered))
+        return node.inputs
+
+    def _is_held(self, cache: Cache) -> bool:
+        if self._resident is None:
+            return bool(cache.ticket and cache.arrangement)
+        return isinstance(self._behind(cache), Resident)
+
+    def _current(self, scan: Scan) -> Scan:
+        if scan.replan is not None and scan not in self._scans:
+            self._scans[scan] = scan.replan()
+        return self._scans.get(scan, scan)

@@ -13,7 +13,7 @@ from dryas.formats import npy, text
 from dryas.formats.files import size_of
 from dryas.formats.table import TableReader
 from dryas.operators.step import Gil
-from dryas.plan.nodes import Source
+from dryas.plan.nodes import Scan
 from dryas.query.partition_counts import (
     COARSE_BYTES,
     COARSE_ROWS,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 
 
-def plan_npy(partitions: int | None, files: Sequence[str]) -> Source:
+def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:
     headers = list(map(npy.read_header, files))
     lengths = [header.shape[0] for header in headers]
     example = np.empty((0, *headers[0].shape[1:]), headers[0].dtype)
@@ -37,16 +37,16 @@ def plan_npy(partitions: int | None, files: Sequence[str]) -> Source:
     coarse = unless_chosen(
         partitions, lambda: npy.split(files, lengths, split_coarsely(sum(lengths), most))
     )
-    return Source("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
+    return Scan("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
 
 
-def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Source:
+def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
     parts = text.split(files, encoding, partitions)
     read = partial(text.read_lines, encoding=encoding)
     if sum(map(size_of, files)) < _SHORT_TEXT:
-        return Source("read_text", parts, read, example=Objects([], {str}))
+        return Scan("read_text", parts, read, example=Objects([], {str}))
     coarse = unless_chosen(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
-    return Source("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
+    return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
 
 
 def plan_csv(
@@ -56,7 +56,7 @@ def plan_csv(
     schema: type | None,
     partitions: int | None,
     files: Sequence[str],
-) -> Source:
+) -> Scan:
     from dryas.formats import csv_blocks, csv_table
 
     layouts, reader = csv_table.plan(files, hints, types, nulls, schema)
@@ -68,7 +68,7 @@ def plan_csv(
 
 def plan_jsonl(
     schema: type | None, encoding: str, partitions: int | None, files: Sequence[str]
-) -> Source:
+) -> Scan:
     from dryas.formats import jsonl
 
     parts = text.split(files, encoding, partitions, 16 << 10)
@@ -76,20 +76,20 @@ def plan_jsonl(
     return _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
 
 
-def plan_parquet(schema: type | None, partitions: int | None, files: Sequence[str]) -> Source:
+def plan_parquet(schema: type | None, partitions: int | None, files: Sequence[str]) -> Scan:
     from dryas.formats import parquet
 
     parts, reader = parquet.plan(files, partitions)
     return _table("read_parquet", parts, reader.typed(schema, files[0]))
 
 
-def plan_fasta(partitions: int | None, files: Sequence[str]) -> Source:
+def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
     from dryas.formats import fasta
 
     parts = fasta.split(files, partitions)
-    return Source("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row}))
+    return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row}))
 
 
-def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Source:
+def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Scan:
     gil = Gil.UNAFFECTED if reader.record is None or reader.record.is_plain else Gil.HELD
-    return Source(label, parts, reader, gil, reader.example, coarse)
+    return Scan(label, parts, reader, gil, reader.example, coarse)

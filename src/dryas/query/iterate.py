@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from dryas.errors import InputError
 from dryas.formats.files import Path
 from dryas.lambdas.capture import describe
+from dryas.plan.nodes import Node
 from dryas.query.loops import looping
 from dryas.query.query import Query
 from dryas.runtime.events import LoopEnded, LoopStarted, RoundFinished
@@ -58,8 +59,8 @@ def iterate(
         from dryas.checkpoint.identity import loop_checkpoint
         from dryas.checkpoint.loops import Saves
 
-        saves = Saves(*loop_checkpoint(checkpoint, initial, step, until, checkpoint_key))
-        latest = saves.latest(max_rounds)
+        saves = Saves(*loop_checkpoint(checkpoint, initial, step, until, checkpoint_key), _node_of)
+        latest = saves.latest(max_rounds, Query)
     state, rounds, converged = latest or (initial, 0, False)
     state, resumed_at = _each_query(state, Query._computed), rounds
     emit(LoopStarted(max_rounds))
@@ -75,8 +76,13 @@ def iterate(
     finally:
         emit(LoopEnded())
     if saves is not None:
-        state = _each_query(state, saves.namer(rounds))
+        named = saves.namer(rounds)
+        state = _each_query(state, lambda query: Query(named(query._node)).cache())
     return Loop(state, rounds, converged, resumed_at)
+
+
+def _node_of(value: Any) -> Node | None:
+    return value._node if isinstance(value, Query) else None
 
 
 def _each_query(state: Any, change: Callable[[Query[Any]], Query[Any]]) -> Any:

@@ -31,7 +31,7 @@ def resident_if_static(node: Node, built_in: tuple[RunningLoop, ...]) -> Node:
     for loop in running_loops.get():
         if loop not in built_in and not is_cached(node):
             if node not in loop.static:
-                loop.static[node] = Cache(node, node.partitions, Ticket())
+                loop.static[node] = Cache(node, Ticket())
             return loop.static[node]
     return node
 

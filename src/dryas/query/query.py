@@ -5,14 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
 import numpy as np
 
-from dryas.columns.batches import Batch, records, to_array
+from dryas.columns.batches import records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.files import Path
@@ -24,23 +23,12 @@ from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.group import Group
 from dryas.operators.aggregate.histogram import Extent, Histogram
 from dryas.operators.function import RecordFunction
-from dryas.operators.step import Step
 from dryas.operators.try_map import Failure, TryMap
-from dryas.plan import sequences
-from dryas.plan.execution import Executor, OwnErrors
-from dryas.plan.explain import explain
-from dryas.plan.groupings import AggregateBy, GroupBy, Strategy, decomposed
-from dryas.plan.joins import How, Join
-from dryas.plan.nodes import Cache, Compound, Node, Ticket, Transform
-from dryas.plan.partitionings import (
-    AssumePartitioned,
-    HashPartition,
-    PartitionBy,
-    RangePartition,
-    SortBy,
-)
+from dryas.plan import nodes, outputs
+from dryas.plan.execute import Executor, OwnErrors
+from dryas.plan.graph import expected_partitions
+from dryas.plan.nodes import Cache, How, Node, Strategy, Ticket
 from dryas.plan.snapshot import Snapshot
-from dryas.query import set_operators, writing
 from dryas.query.loops import is_cached, resident_if_static, running_loops
 from dryas.query.partition_counts import check_partitions
 from dryas.runtime.threads import map_on_threads
@@ -52,8 +40,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 U = TypeVar("U")
 K = TypeVar("K", bound=Hashable)
-
-_LARGEST_TOP = 1 << 18  # records; for more, a full sort is quicker
 
 
 class Query(Generic[T]):
@@ -78,16 +64,18 @@ class Query(Generic[T]):
         For an `f` that releases the GIL, a task may use up to `threads` of its worker's cores.
         """
         if _count("threads", threads, least=1) == 1:
-            return self._then(narrow.Map("map", f))
-        return self._then(narrow.ThreadedMap(f, partial(map_on_threads, threads)))
+            return self._mapped("map", f)
+        return Query(
+            nodes.Map(self._input(), narrow.ThreadedMap(f, partial(map_on_threads, threads)))
+        )
 
     def filter(self, keep: Callable[[T], object]) -> Query[T]:
         """The records for which `keep` is true."""
-        return self._then(narrow.Filter("filter", keep))
+        return self._filtered("filter", keep)
 
     def flat_map(self, f: Callable[[T], Iterable[U]]) -> Query[U]:
         """All the items of `f(record)`, for each record."""
-        return self._then(narrow.FlatMap("flat_map", f))
+        return Query(nodes.FlatMap(self._input(), narrow.FlatMap("flat_map", f)))
 
     def try_map(
         self, f: Callable[[T], U], *, retries: int = 0, timeout: float | None = None
@@ -103,9 +91,8 @@ class Query(Generic[T]):
 
         if operator.index(retries) < 0 or not (timeout is None or timeout > 0):
             raise InputError(f"try_map needs retries ≥ 0 and timeout > 0, not {retries}, {timeout}")
-        return self._then(
-            TryMap(f"try_map({describe(f)})", Sandboxed(capture(f), timeout), retries)
-        )
+        step = TryMap(f"try_map({describe(f)})", Sandboxed(capture(f), timeout), retries)
+        return Query(nodes.TryMap(self._input(), step))
 
     def map_partitions(
         self,
@@ -122,10 +109,9 @@ class Query(Generic[T]):
         >>> dryas.range(4, partitions=2).map_partitions(lambda part: [sum(part)]).collect()
         [1, 5]
         """
-        step = narrow.MapPartitions(
-            "map_partitions", f, releases_gil=releases_gil, has_effects=has_effects
-        )
-        return self._then(step, *sides)
+        hints = {"releases_gil": releases_gil, "has_effects": has_effects}
+        step = narrow.MapPartitions("map_partitions", f, **hints)
+        return Query(nodes.MapInBulk(self._input(), step, _sides(sides)))
 
     def map_batches(
         self, f: Callable[..., Any], *sides: Query[Any], releases_gil: bool = False
@@ -137,7 +123,8 @@ class Query(Generic[T]):
         >>> dryas.from_numpy([1.0, 4.0]).map_batches(np.sqrt, releases_gil=True).to_numpy()
         array([1., 2.])
         """
-        return self._then(narrow.MapBatches("map_batches", f, releases_gil=releases_gil), *sides)
+        step = narrow.MapBatches("map_batches", f, releases_gil=releases_gil)
+        return Query(nodes.MapInBulk(self._input(), step, _sides(sides)))
 
     def pipe(self, argv: Sequence[str], *, exit_codes: Collection[int] | None = None) -> Query[str]:
         """The lines that a program prints, given each partition's records as lines. No shell runs.
@@ -149,54 +136,46 @@ class Query(Generic[T]):
         """
         from dryas.operators.pipe import Pipe
 
-        return self._then(Pipe(argv, exit_codes))
+        return Query(nodes.Pipe(self._input(), Pipe(argv, exit_codes)))
 
     def map_whole(self, f: Callable[[Iterable[T]], Iterable[U]]) -> Query[U]:
         """The items of `f(records)`, for an iterator over all the records, in one task."""
-        whole = self._compound(sequences.in_one_partition, partitions=1, looks_at_data=False)
-        return whole._then(narrow.MapPartitions("map_whole", f, releases_gil=False))
+        step = narrow.MapPartitions("map_whole", f, releases_gil=False)
+        return Query(nodes.MapWhole(self._input(), step))
 
     # Operators on the query as one sequence.
 
     def enumerate(self) -> Query[tuple[int, T]]:
         """Each record with its position in the whole query."""
-        return self._compound(sequences.enumerated)
+        return Query(nodes.Enumerate(self._input()))
 
     def zip(self, other: Query[U]) -> Query[tuple[T, U]]:
         """Pairs by position, until the shorter query ends. `map_batches` then gets two batches."""
-        return self._compound(sequences.zipped, other)
+        return Query(nodes.Zip(*_inputs(self, other)))
 
     def concat(self, *others: Query[T]) -> Query[T]:
         """These records, and then those of each other query."""
-        count = sum(each._node.partitions for each in _queries(self, *others))
-        return self._compound(
-            sequences.concatenated, *others, partitions=count, looks_at_data=False
-        )
+        return Query(nodes.Concat(_inputs(self, *others)))
 
     def cross(self, other: Query[U]) -> Query[tuple[T, U]]:
         """Every pair, in the order of `itertools.product`. Each worker gets all of `other`."""
-        return self._compound(sequences.crossed, other, looks_at_data=False)
+        return Query(nodes.Cross(*_inputs(self, other)))
 
     def limit(self, n: int) -> Query[T]:
         """The first `n` records. Work and failures beyond them are dropped."""
-        node, count = self._input(), _count("limit", n)
-        if isinstance(node, Compound) and isinstance(sort := node.build, SortBy):
-            count = count if sort.limit is None else min(count, sort.limit)
-            if count <= _LARGEST_TOP:
-                return Query(replace(node, partitions=1, build=replace(sort, limit=count)))
-        return self._compound(sequences.Limit(count))
+        return Query(nodes.Limit(self._input(), _count("limit", n)))
 
     def skip(self, n: int) -> Query[T]:
         """All but the first `n` records."""
-        return self._compound(sequences.Skip(_count("skip", n)))
+        return Query(nodes.Skip(self._input(), _count("skip", n)))
 
     def take_while(self, keep: Callable[[T], object]) -> Query[T]:
         """The records before the first that fails the test. Work beyond it is dropped."""
-        return self._compound(sequences.Limit(test=RecordFunction("take_while", keep, truth)))
+        return Query(nodes.TakeWhile(self._input(), RecordFunction("take_while", keep, truth)))
 
     def skip_while(self, drop: Callable[[T], object]) -> Query[T]:
         """The records from the first that fails the test."""
-        return self._compound(sequences.Skip(test=RecordFunction("skip_while", drop, truth)))
+        return Query(nodes.SkipWhile(self._input(), RecordFunction("skip_while", drop, truth)))
 
     def sliding_window(self, size: int) -> Query[tuple[T, ...]]:
         """Each run of `size` neighbours, across the partitions' borders too.
@@ -204,13 +183,13 @@ class Query(Generic[T]):
         >>> dryas.range(4).sliding_window(3).collect()
         [(0, 1, 2), (1, 2, 3)]
         """
-        return self._compound(partial(sequences.windows, _count("sliding_window", size, least=1)))
+        return Query(nodes.SlidingWindow(self._input(), _count("sliding_window", size, least=1)))
 
     def sample(self, fraction: float, *, seed: int = 0) -> Query[T]:
         """Each record with this chance, in order. The seed and its position decide."""
         if not 0 <= fraction <= 1:
             raise InputError(f"sample needs a fraction from 0 to 1, not {fraction}")
-        return self._compound(sequences.Sample(fraction, operator.index(seed)))
+        return Query(nodes.Sample(self._input(), fraction, operator.index(seed)))
 
     def sort_by(self, key: Callable[[T], Any], *, reverse: bool = False) -> Query[T]:
         """The order of Python's stable `sorted`, with NaN greatest. `take` after it is a top-k.
@@ -218,7 +197,7 @@ class Query(Generic[T]):
         >>> dryas.from_iterable(["bb", "a", "cc"]).sort_by(len, reverse=True).take(2)
         ['bb', 'cc']
         """
-        return self._compound(SortBy(RecordFunction("sort_by", key), bool(reverse)))
+        return Query(nodes.Sort(self._input(), RecordFunction("sort_by", key), bool(reverse)))
 
     # Operators that bring equal keys together. Their order is repeatable, but unspecified.
 
@@ -228,8 +207,8 @@ class Query(Generic[T]):
         >>> sorted(dryas.range(5).group_by(lambda x: x % 2).map(lambda g: (g.key, g.sum())))
         [(0, 6), (1, 4)]
         """
-        build = GroupBy(RecordFunction("group_by", key), _one_of("strategy", strategy, Strategy))
-        return self._compound(build, looks_at_data=False)
+        strategy = _one_of("strategy", strategy, Strategy)
+        return Query(nodes.GroupBy(self._input(), RecordFunction("group_by", key), strategy))
 
     def aggregate_by(
         self, key: Callable[[T], K], aggregator: Aggregator[T, U], *, strategy: Strategy = "auto"
@@ -241,8 +220,8 @@ class Query(Generic[T]):
         [(1, 'ac'), (2, 'bb')]
         """
         strategy = _one_of("strategy", strategy, Strategy)
-        build = AggregateBy(RecordFunction("aggregate_by", key), strategy, _checked(aggregator))
-        return self._compound(build, looks_at_data=False)
+        function = RecordFunction("aggregate_by", key)
+        return Query(nodes.AggregateBy(self._input(), function, strategy, _checked(aggregator)))
 
     def join(
         self,
@@ -261,7 +240,8 @@ class Query(Generic[T]):
         [(0, None), (1, (1, 'one'))]
         """
         keys = RecordFunction("join", key), RecordFunction("join", other_key or key)
-        return self._compound(Join(*keys, _one_of("how", how, How)), other)
+        left, right = _inputs(self, other)
+        return Query(nodes.Join(left, right, *keys, _one_of("how", how, How)))
 
     def group_join(
         self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
@@ -272,44 +252,48 @@ class Query(Generic[T]):
         [(0, []), (1, ['a', 'b'])]
         """
         keys = RecordFunction("group_join", key), RecordFunction("group_join", other_key or key)
-        return self._compound(Join(*keys, "left", as_lists=True), other)
+        left, right = _inputs(self, other)
+        return Query(nodes.Join(left, right, *keys, "left", as_lists=True))
 
     def distinct(self, key: Callable[[T], Hashable] | None = None) -> Query[T]:
         """The first record for each distinct key; by default, each distinct record."""
-        return set_operators.distinct(self, key)
+        function = None if key is None else RecordFunction("distinct", key)
+        return Query(nodes.Distinct(self._input(), function))
 
     def intersect(self, other: Query[T]) -> Query[T]:
         """The distinct records that `other` has too."""
-        return set_operators.intersect(*_queries(self, other))
+        return Query(nodes.Intersect(*_inputs(self, other)))
 
     def difference(self, other: Query[T]) -> Query[T]:
         """The distinct records that `other` lacks."""
-        return set_operators.difference(*_queries(self, other))
+        return Query(nodes.Difference(*_inputs(self, other)))
 
     # Partitioning. Later operators on the same key then move nothing.
 
     def hash_partition(self, key: Callable[[T], Hashable], n: int) -> Query[T]:
         """The records in `n` partitions, those with equal keys together and in input order."""
-        build = HashPartition(RecordFunction("hash_partition", key), check_partitions(n))
-        return self._compound(build, partitions=n, looks_at_data=False)
+        function = RecordFunction("hash_partition", key)
+        return Query(nodes.HashPartition(self._input(), function, check_partitions(n)))
 
     def range_partition(self, key: Callable[[T], Any], n: int) -> Query[T]:
         """The records in `n` partitions of about equal size, with ascending ranges of keys."""
-        build = RangePartition(RecordFunction("range_partition", key), check_partitions(n))
-        return self._compound(build, partitions=n)
+        from dryas.checkpoint.version_1.digests import digest_of
+
+        function = RecordFunction("range_partition", key)
+        return Query(nodes.RangePartition(self._input(), function, check_partitions(n), digest_of))
 
     def partition_by(self, index: Callable[[T], int], n: int) -> Query[T]:
         """Each record in partition `index(record)` of `n`, in input order."""
-        build = PartitionBy(RecordFunction("partition_by", index), check_partitions(n))
-        return self._compound(build, partitions=n, looks_at_data=False)
+        function = RecordFunction("partition_by", index)
+        return Query(nodes.PartitionBy(self._input(), function, check_partitions(n)))
 
     def assume_partitioned(self, key: Callable[[T], Hashable]) -> Query[T]:
         """Your word, which is not checked, that records with equal keys are in one partition.
 
         A grouping by this key then moves nothing. A join does not rely on it.
         """
-        build = AssumePartitioned(RecordFunction("assume_partitioned", key))
-        return self._compound(build, looks_at_data=False)
+        function = RecordFunction("assume_partitioned", key)
+        return Query(nodes.AssumePartitioned(self._input(), function))
 
     # Keeping data resident.
 
@@ -320,16 +304,12 @@ class Query(Generic[T]):
         query computes only the others. `checkpoint_key` is as for `iterate`.
         """
         if checkpoint is not None:
-            from dryas.checkpoint import identity
-            from dryas.checkpoint import parts as keeping
+            from dryas.checkpoint import identity, parts
 
             saving = identity.saving_of(self._node, checkpoint, checkpoint_key)
-            saved = keeping.checkpointed(self._input(), saving)
-            table = Snapshot().table_of(self._input())
-            return Query(Cache(saved, saved.partitions, Ticket(), table=table, is_saved=True))
-        if is_cached(self._node):
-            return self
-        return Query(Cache(self._input(), self._node.partitions, Ticket()))
+            saved = parts.checkpointed(self._input(), saving)
+            return Query(Cache(saved, Ticket(), Snapshot().table_of(self._input(), {}), True))
+        return self if is_cached(self._node) else Query(Cache(self._input(), Ticket()))
 
     def uncache(self) -> None:
         """Release what `cache` keeps. That also happens when the query is garbage."""
@@ -340,7 +320,7 @@ class Query(Generic[T]):
 
     def count(self) -> int:
         """The number of records."""
-        return int(_executor().fold(decomposed(self._input()), folds.Count()))
+        return int(self._fold(folds.Count()))
 
     def sum(self, f: Callable[[T], Any] | None = None) -> Any:
         """The exact sum of numbers, or of arrays element by element, rounded once to float64.
@@ -382,12 +362,11 @@ class Query(Generic[T]):
 
     def any(self, test: Callable[[T], object]) -> bool:
         """Whether a record passes the test. It stops at the first that does."""
-        return bool(self._then(narrow.Filter("any", test)).take(1))
+        return bool(self._filtered("any", test).take(1))
 
     def all(self, test: Callable[[T], object]) -> bool:
         """Whether every record passes the test. It stops at the first that does not."""
-        verdicts = self._then(narrow.Map("all", test))
-        return not verdicts._then(narrow.Filter("all", operator.not_)).take(1)
+        return not self._mapped("all", test)._filtered("all", operator.not_).take(1)
 
     def first(self) -> T:
         """The first record; a `ValueError` if there is none."""
@@ -419,10 +398,7 @@ class Query(Generic[T]):
 
     def take(self, n: int) -> list[T]:
         """The first `n` records. Work and failures beyond them are dropped."""
-        node, n = self._input(), _count("take", n)
-        if isinstance(node, Compound) and isinstance(node.build, SortBy) and n <= _LARGEST_TOP:
-            return self.limit(n).collect()
-        executor = _executor()
+        executor, node, n = _executor(), self._input(), _count("take", n)
         with OwnErrors(), closing(executor.blocks_on_demand(node, n)) as blocks:
             first = list(islice(records(chain.from_iterable(blocks)), n))
         executor.snapshot.check()
@@ -452,7 +428,7 @@ class Query(Generic[T]):
         >>> dryas.range(2).map(lambda x: {"x": x, "half": x / 2}).to_arrow().to_pydict()
         {'x': [0, 1], 'half': [0.0, 0.5]}
         """
-        return writing.to_arrow(_executor(), self._input())
+        return outputs.to_arrow(_executor(), self._input())
 
     def to_pandas(self) -> Any:
         """The same table as a `pandas.DataFrame`."""
@@ -462,7 +438,7 @@ class Query(Generic[T]):
 
     def write_text(self, path: Path) -> None:
         """`str(record)` on each line. A name that ends in `.gz` is gzipped, as for CSV and JSON."""
-        writing.write(_executor(), self._input(), path, writers.Writer())
+        outputs.write(_executor(), self._input(), path, writers.Writer())
 
     def write_csv(self, path: Path, *, escape_formulas: bool = True) -> None:
         """A header and a row for each record; with tabs, if the name ends in `.tsv`.
@@ -472,22 +448,22 @@ class Query(Generic[T]):
         executor, node = _executor(), self._input()
         delimiter = "\t" if str(path).lower().removesuffix(".gz").endswith(".tsv") else ","
         writer = writers.CsvWriter(executor.snapshot.schema_of(node), delimiter, escape_formulas)
-        writing.write(executor, node, path, writer)
+        outputs.write(executor, node, path, writer)
 
     def write_jsonl(self, path: Path) -> None:
         """Each record as JSON, on a line of its own."""
-        writing.write(_executor(), self._input(), path, writers.JsonLinesWriter())
+        outputs.write(_executor(), self._input(), path, writers.JsonLinesWriter())
 
     def write_parquet(self, path: Path) -> None:
         """The table of `to_arrow`."""
         executor, node = _executor(), self._input()
-        writing.write(
+        outputs.write(
             executor, node, path, writers.ParquetWriter(executor.snapshot.schema_of(node))
         )
 
     def write_npy(self, path: Path) -> None:
         """The array of `to_numpy`."""
-        writing.write(_executor(), self._input(), path, writers.NpyWriter())
+        outputs.write(_executor(), self._input(), path, writers.NpyWriter())
 
     def write_dataset(
         self,
@@ -503,17 +479,17 @@ class Query(Generic[T]):
         With a `lease`, in seconds or as a timedelta, the dataset expires. `allow_pickle` lets in
         records that Arrow cannot hold.
         """
-        from dryas.query import datasets
+        from dryas.plan import datasets
 
         options: Any = {"replace": replace, "lease": lease, "allow_pickle": allow_pickle}
         datasets.write(_executor(), self._input(), store, name, **options)
 
     def explain(self) -> str:
         """The stages that would run, their exchanges, and which functions are compiled."""
-        return explain(self._input(), _executor())
+        return _executor().explain(self._input())
 
     def __repr__(self) -> str:
-        return f"<dryas.Query of {self._node.partitions} partitions>"
+        return f"<dryas.Query of {expected_partitions(self._node)} partitions>"
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -526,24 +502,14 @@ class Query(Generic[T]):
     def _input(self) -> Node:
         return resident_if_static(self._node, self._built_in)
 
-    def _then(self, step: Step[Batch, Batch], *sides: Query[Any]) -> Query[Any]:
-        for side in sides:
-            if not isinstance(side, Query):
-                raise TypeError(f"a side input must be a Query; let the function capture {side!r}")
-        nodes = tuple(side._input() for side in sides)
-        parent = self._input()
-        if isinstance(step, narrow.Map | narrow.FlatMap):
-            parent = decomposed(parent, *step.functions)
-        return Query(Transform(parent, parent.partitions, step, nodes))
+    def _mapped(self, name: str, f: Callable[[T], U]) -> Query[U]:
+        return Query(nodes.Map(self._input(), narrow.Map(name, f)))
 
-    def _compound(
-        self, build: Any, *others: Query[Any], partitions: int = 0, looks_at_data: bool = True
-    ) -> Query[Any]:
-        nodes = tuple(each._input() for each in _queries(self, *others))
-        return Query(Compound(nodes, partitions or self._node.partitions, build, looks_at_data))
+    def _filtered(self, name: str, keep: Callable[[T], object]) -> Query[T]:
+        return Query(nodes.Filter(self._input(), narrow.Filter(name, keep)))
 
     def _fold(self, fold: folds.Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
-        values = self if f is None else self._then(narrow.Map(fold.label, f))
+        values = self if f is None else self._mapped(fold.label, f)
         return _executor().fold(values._input(), fold)
 
     def _computed(self) -> Query[T]:
@@ -559,25 +525,31 @@ def collect(*queries: Query[Any]) -> tuple[list[Any], ...]:
     >>> dryas.collect(squares.filter(lambda x: x < 2), squares.map(str))
     ([0, 1], ['0', '1', '4', '9'])
     """
-    counts: list[int] = []
-
-    def build(planner: Any, *chains: Any) -> Any:
-        counts.extend(each.partitions for each in chains)
-        return sequences.concatenated(planner, *chains)
-
     if not queries:
         return ()
-    together = _queries(*queries)[0]._compound(build, *queries[1:], looks_at_data=False)
+    counts = [0] * len(queries)
+
+    def counted(position: int, node: Node) -> Node:
+        return nodes.Observe(node, lambda found: counts.__setitem__(position, found.partitions))
+
+    together = nodes.Concat(tuple(starmap(counted, enumerate(_inputs(*queries)))))
     with OwnErrors():
-        blocks = iter(list(_executor().blocks(together._node)))
+        blocks = iter(list(_executor().blocks(together)))
     return tuple(list(records(chain.from_iterable(islice(blocks, count)))) for count in counts)
 
 
-def _queries(*queries: Query[Any]) -> tuple[Query[Any], ...]:
+def _inputs(*queries: Query[Any]) -> tuple[Node, ...]:
     for each in queries:
         if not isinstance(each, Query):
             raise TypeError(f"expected a Query, not a {type(each).__name__}; use from_iterable")
-    return queries
+    return tuple(each._input() for each in queries)
+
+
+def _sides(sides: Sequence[Query[Any]]) -> tuple[Node, ...]:
+    for side in sides:
+        if not isinstance(side, Query):
+            raise TypeError(f"a side input must be a Query; let the function capture {side!r}")
+    return _inputs(*sides)
 
 
 def _count(name: str, n: int, least: int = 0) -> int:

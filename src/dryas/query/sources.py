@@ -17,10 +17,10 @@ from dryas.errors import InputError
 from dryas.formats.files import Listing, Paths
 from dryas.operators.positional import count_records
 from dryas.operators.step import Gil
-from dryas.plan.file_inputs import FileInput
-from dryas.plan.nodes import Source
-from dryas.plan.sequences import resplit
+from dryas.plan.graph import expected_partitions
+from dryas.plan.nodes import Resplit, Scan
 from dryas.query import file_sources
+from dryas.query.file_inputs import FileInput
 from dryas.query.partition_counts import (
     COARSE_ROWS,
     check_partitions,
@@ -48,7 +48,7 @@ def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query
         return _sliced("from_iterable", items, partitions, lift(items[:0]))
     values = items if isinstance(items, list | tuple) else list(items)
     parts = [values[span] for span in split_evenly(len(values), partitions)]
-    return Query(Source("from_iterable", parts, example=_like(values), counts=len))
+    return Query(Scan("from_iterable", parts, example=_like(values), counts=len))
 
 
 def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = None) -> Query[T]:
@@ -57,7 +57,7 @@ def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = No
     if partitions is not None and partitions != len(lists):
         return from_iterable((item for part in lists for item in part), partitions=partitions)
     check_partitions(len(lists))
-    return Query(Source("from_partitions", lists, example=_like(lists[0]), counts=len))
+    return Query(Scan("from_partitions", lists, example=_like(lists[0]), counts=len))
 
 
 def range(
@@ -100,7 +100,7 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
     fine = parts(spans)
     coarse = unless_chosen(partitions, lambda: parts(split_coarsely(len(rows))))
     return Query(
-        Source("from_arrow", fine, reader, Gil.UNAFFECTED, reader.example, coarse, count_records)
+        Scan("from_arrow", fine, reader, Gil.UNAFFECTED, reader.example, coarse, count_records)
     )
 
 
@@ -226,15 +226,15 @@ def read_dataset(
 
     A dataclass or a named tuple comes back as a `Row`, unless it is the `schema`.
     """
-    from dryas.query import datasets
+    from dryas.plan import datasets
 
-    query: Query[Any] = Query(datasets.source(store, name, schema, allow_pickle))
-    if partitions is None or check_partitions(partitions) == query._node.partitions:
-        return query
-    return query._compound(partial(resplit, partitions), partitions=partitions)
+    node = datasets.scan(store, name, schema, allow_pickle)
+    if partitions is None or check_partitions(partitions) == expected_partitions(node):
+        return Query(node)
+    return Query(Resplit(node, partitions))
 
 
-def _of_files(paths: Paths, plan: Callable[[Sequence[str]], Source], *options: Any) -> Query[Any]:
+def _of_files(paths: Paths, plan: Callable[[Sequence[str]], Scan], *options: Any) -> Query[Any]:
     return Query(FileInput(Listing(paths), plan, options).current())
 
 
@@ -257,5 +257,5 @@ def _sliced(
 
     parts = [rows[span] for span in split_evenly(len(rows), partitions)]
     return Query(
-        Source(label, parts, example=example, coarse=unless_chosen(partitions, coarse), counts=len)
+        Scan(label, parts, example=example, coarse=unless_chosen(partitions, coarse), counts=len)
     )

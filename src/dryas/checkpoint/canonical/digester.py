@@ -22,7 +22,7 @@ from dryas.checkpoint.canonical.values import form_of
 from dryas.checkpoint.inputs import Watched, require_current_caches, watched
 from dryas.columns.batches import is_arrow
 from dryas.errors import InputError
-from dryas.plan.nodes import Node, Source
+from dryas.plan.nodes import Node, Scan
 from dryas.plan.snapshot import Snapshot
 from dryas.reflection.closures import SCALARS
 from dryas.reflection.generators import is_generator
@@ -37,7 +37,7 @@ _DEFINITIONS = type, FunctionType, ModuleType
 class Findings:
     """What the digesters of one computation have met."""
 
-    origins: dict[Source, Watched] = field(default_factory=dict)  # each is read once
+    origins: dict[Scan, Watched] = field(default_factory=dict)  # each is read once
     traits: list[tuple[str, str]] = field(default_factory=list)  # inner parts before outer ones
     classes: list[type] = field(default_factory=list)
     generators: list[tuple[str, Any]] = field(default_factory=list)  # with what holds each

@@ -23,7 +23,6 @@ from typing import Any
 
 import numpy as np
 
-from dryas.checkpoint.calls import operator_of
 from dryas.checkpoint.inputs import SavedAs
 from dryas.checkpoint.version_1.operators import Former, FormerOperators, FormerPartial
 from dryas.columns.batches import is_arrow
@@ -31,11 +30,11 @@ from dryas.columns.kinds import Column
 from dryas.columns.records import is_generated
 from dryas.errors import PACKAGE_FOLDER, CaptureError, InputError, warn
 from dryas.formats.table import TableReader
-from dryas.plan.nodes import Node, Source, inputs_as_written
+from dryas.plan.graph import nodes_of
+from dryas.plan.nodes import Node, Scan
 from dryas.reflection.closures import bound_values
 from dryas.reflection.generators import is_generator
 from dryas.reflection.traits import instructions, traits_of
-from dryas.runtime.job import in_dependency_order
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
 _INCIDENTAL = {"label", "example", "tree", "_built_in", "_token", "watch"}  # of dryas's objects
@@ -164,21 +163,19 @@ class Walk:
 
     def _of_plan(self, root: Node) -> bytes:
         digests: dict[Node, bytes] = {}
-        for node in in_dependency_order(root, inputs_as_written):
-            inputs = [digests[each] for each in inputs_as_written(node)]
-            if isinstance(node, Source):
+        root = self._former.plan(root)
+        for node in nodes_of(root):
+            inputs = [digests[each] for each in node.inputs]
+            if isinstance(node, Scan):
                 if not self._skims:
                     self._note_input(node)
-                digests[node] = self._of(
-                    sum(isinstance(n, Source) for n in digests), node.partitions
-                )
-            elif (operator := operator_of(node)) is not None:
-                digests[node] = _joined(*inputs, self.digest(self._former.of(operator)))
-            else:
-                digests[node] = inputs[0]
+                inputs = [self._of(sum(isinstance(n, Scan) for n in digests), len(node.parts))]
+            for operator in self._former.of(node):
+                inputs = [_joined(*inputs, self.digest(operator))]
+            digests[node] = inputs[0]
         return self._of_operator(digests[root])
 
-    def _note_input(self, source: Source) -> None:
+    def _note_input(self, source: Scan) -> None:
         if isinstance(source.origin, SavedAs):
             self.note("the input", source.origin.formerly)
         elif source.origin and _is_empty_csv(source):  # whose options were left out
@@ -254,7 +251,7 @@ def _within_reach(function: FunctionType) -> dict[str, Any]:
     return found
 
 
-def _is_empty_csv(source: Source) -> bool:
+def _is_empty_csv(source: Scan) -> bool:
     is_csv = source.label == "read_csv"
     return is_csv and isinstance(source.read, TableReader) and not source.read.schema.names
 

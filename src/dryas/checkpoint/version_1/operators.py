@@ -3,7 +3,12 @@
 from enum import Enum
 from typing import Any
 
-from dryas.checkpoint.calls import call_of
+from dryas.checkpoint.calls import call_of, is_no_call
+from dryas.plan.graph import inputs_as_written, over, rebuilt
+from dryas.plan.nodes import MapWhole, Node, Scan, Sort, StandIn, Top
+from dryas.plan.rewrites.partial_aggregate import partial_aggregate
+from dryas.plan.rewrites.sets_as_groups import sets_as_groups
+from dryas.plan.rewrites.top_k import top_k
 
 
 class Former:
@@ -45,12 +50,29 @@ class FormerOperators:
 
     def __init__(self) -> None:
         self._made: dict[int, tuple[Any, Any]] = {}
+        self._nodes: dict[Node, Node] = {}
         self._functions = {name: Former(former) for name, former in _FUNCTIONS.items()}
         cls = {"__objclass__": self._functions["Gil"]}
         self._held, _, self._released = (Former("Gil", **vars(each) | cls) for each in _Gil)
 
-    def of(self, operator: Any) -> Any:
-        return self._once(operator, self._shape(operator))
+    def plan(self, root: Node) -> Node:
+        """With the rewrites that 0.1.0 made as a query was built."""
+
+        def former(node: Node, inputs: list[Node]) -> Node:
+            if node not in self._nodes:
+                # No rewrite saw through a cache.
+                new = StandIn(inputs[0], node) if is_no_call(node) else over(node, inputs)
+                self._nodes[node] = top_k(partial_aggregate(sets_as_groups(new)))
+            return self._nodes[node]
+
+        return rebuilt(root, former, inputs_as_written)
+
+    def of(self, node: Node) -> list[Any]:
+        """The operators that stood for a node of that plan."""
+        if isinstance(node, Scan | StandIn):
+            return []
+        own = self._once(vars(node).get("step", node), self._shape(node))
+        return [self._functions["in one partition"], own] if isinstance(node, MapWhole) else [own]
 
     def _once(self, original: Any, shape: Any) -> Any:
         return self._made.setdefault(id(original), (original, shape))[1]
@@ -66,13 +88,14 @@ class FormerOperators:
             _finish=self._functions.get(finish),
         )
 
-    def _shape(self, operator: Any) -> Any:
-        name, given, *_ = call_of(operator)
+    def _shape(self, node: Any) -> Any:
+        limit = node.count if isinstance(node, Top) else None
+        name, given, *_ = call_of(node if limit is None else Sort(node, node.key, node.reverse))
         cls, function = name.title().replace("_", ""), self._function
         first = next(iter(given.values()), None)
         gil = self._released if given.get("releases_gil") else self._held
         # A rewrite makes another operator with the same key.
-        key = self._once(operator.key, function(first)) if "key" in given else None
+        key = self._once(node.key, function(first)) if "key" in given else None
         match name:
             case "map" if given["threads"] > 1:
                 spread = FormerPartial(self._functions["map_on_threads"], given["threads"])
@@ -98,9 +121,9 @@ class FormerOperators:
             case "sample":
                 return Former(cls, **given)
             case "sort_by":
-                return Former(cls, key=key, reverse=given["reverse"], limit=operator.limit)
+                return Former(cls, key=key, reverse=given["reverse"], limit=limit)
             case "group_by":
-                asked = operator.requests
+                asked = node.requests
                 asked = asked and [FormerRequest((each.name, each.f, each.key)) for each in asked]
                 return Former(cls, key=key, strategy=given["strategy"], requests=asked)
             case "aggregate_by":

@@ -10,7 +10,7 @@ from dryas.formats.to_table import arrow_table, joined
 from dryas.formats.writers import Writer
 from dryas.operators.sinks import Encode
 from dryas.operators.step import Gil
-from dryas.plan.execution import Executor, OwnErrors
+from dryas.plan.execute import Executor, OwnErrors
 from dryas.plan.nodes import Node
 
 

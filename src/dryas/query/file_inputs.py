@@ -10,21 +10,24 @@ from dryas.errors import task_warnings
 from dryas.formats.files import Listing, identify
 from dryas.formats.parts import warn_of_several_writes
 from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
-from dryas.plan.nodes import Source
+from dryas.plan.nodes import Scan
 
 _ATTEMPTS = 3  # to find a folder at rest
 
 
 class FileInput:
     def __init__(
-        self, listing: Listing, plan: Callable[[Sequence[str]], Source], options: Sequence[Any]
+        self, listing: Listing, plan: Callable[[Sequence[str]], Scan], options: Sequence[Any]
     ) -> None:
         """The `options` are what identifies the records to a checkpoint, besides the files."""
         self._listing, self._plan, self._options = listing, plan, options
-        self._latest: tuple[Source, bool] | None = None  # with whether its stamps can be trusted
-        self.changed_at = 0  # by `time.monotonic_ns`
+        self._latest: tuple[Scan, bool] | None = None  # with whether its stamps can be trusted
+        self._changed_at = 0  # by `time.monotonic_ns`
 
-    def current(self) -> Source:
+    def changed_at(self) -> int:
+        return self._changed_at
+
+    def current(self) -> Scan:
         """The source of the files as they are now."""
         files = list(self._listing)
         stamps = stamps_of(files)
@@ -32,7 +35,7 @@ class FileInput:
         planned = source.files if source else ()
         if source is None or files != planned or not all(map(StampedPath.matches, planned, stamps)):
             source = self._planned(*self._at_rest(files, stamps))
-            self.changed_at = time.monotonic_ns()
+            self._changed_at = time.monotonic_ns()
         elif not is_trusted or stamps != [file.stamp for file in planned]:
             token = task_warnings.set([])  # they have been given
             try:
@@ -51,12 +54,14 @@ class FileInput:
             files, stamps = again, stamps_of(again)
         raise changed(", ".join(self._listing.paths))
 
-    def _planned(self, files: list[str], stamps: list[Stamp | None]) -> Source:
+    def _planned(self, files: list[str], stamps: list[Stamp | None]) -> Scan:
         paths = stamped(files, stamps)
         is_trusted = not any(path.stamp.is_recent for path in paths)
         warn_of_several_writes(files)
         source = self._plan(paths)
         origin = partial(identify, self._listing, source.label, *self._options)
-        source = replace(source, origin=origin, files=paths, input=self)
+        source = replace(
+            source, origin=origin, files=paths, replan=self.current, changed_at=self.changed_at
+        )
         self._latest = source, is_trusted
         return source

@@ -1,20 +1,24 @@
-"""Runs a plan on a session's engine, and brings failures back as the user's own exceptions."""
+"""Runs a plan's jobs, those that lowering asks for too, and raises failures as the user's own."""
 
 import time
 from collections.abc import Generator
 from contextlib import closing
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from dryas.columns.batches import Batch, Block, SizedBatch
 from dryas.errors import PACKAGE_FOLDER, TaskError
-from dryas.operators.aggregate.folds import Fold
+from dryas.operators.aggregate.folds import Count, Fold
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.operators.step import Sink
-from dryas.plan.caching import LONGEST_HISTORY, cut_history, let_go_of_inputs
-from dryas.plan.lowering import lower
-from dryas.plan.nodes import Cache, Node, Ticket
-from dryas.plan.pipeline import explained
+from dryas.plan.caching import LONGEST_HISTORY, cut_history, is_outdated, let_go_of_inputs
+from dryas.plan.explain import explain
+from dryas.plan.nodes import Drain, Fill, Node, Resident, Ticket
+from dryas.plan.physical import requests
+from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.lowering import lower
+from dryas.plan.physical.pipeline import explained
+from dryas.plan.rewrites import rewritten
 from dryas.plan.snapshot import Snapshot
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
@@ -25,16 +29,9 @@ from dryas.sessions.session import Session
 class Executor:
     """Serves one request for a result, all of whose jobs see the files in one state."""
 
-    explains = False
-
     def __init__(self, session: Session) -> None:
         self.session = session
-        # Not `self.find`: a cycle would keep the plan's caches until the collector ran.
-        self.snapshot = Snapshot(session.resident.__contains__)
-
-    @property
-    def task_memory(self) -> int:
-        return self.session.task_memory
+        self.snapshot = Snapshot(session.resident)
 
     def fold(self, node: Node, fold: Fold[Any]) -> Any:
         with OwnErrors(), closing(self.values(node, fold)) as states:
@@ -69,10 +66,10 @@ class Executor:
         with OwnErrors():
             self._lower(node, Materialize())
 
-    def find(self, ticket: Ticket | None) -> Handle | None:
-        return None if ticket is None else self.session.resident.get(ticket)
+    def explain(self, node: Node) -> str:
+        return explain(self._plan(node, Materialize(any_split=True)))
 
-    def keep(self, ticket: Ticket | None, stage: Stage) -> Handle:
+    def keep(self, ticket: Ticket, stage: Stage) -> Handle:
         self.session.emit(JobStarted(job := Job(stage), quiet=False))
         try:
             handle = Handle(self.session.engine.keep(with_state(job)).parts, stage.name)
@@ -80,20 +77,6 @@ class Executor:
             self.session.resident[ticket] = handle
         finally:
             self.session.emit(JobEnded())
-        return handle
-
-    def fill(self, cache: Cache, stage: Stage) -> Handle:
-        assert cache.ticket is not None
-        handle = self.keep(cache.ticket, stage)
-        cache.ticket.filled_at = cache.ticket.filled_at or time.monotonic_ns()
-        if not cache.is_saved:
-            cache.table = self.snapshot.table_of(cache.parent)
-        let_go_of_inputs(cache)
-        if cache.generation >= LONGEST_HISTORY:
-            cut_history(cache, list(self.values(cache, Materialize())))
-            if self.session.engine.capabilities.survives_worker_loss:
-                # Such an engine keeps a history of its own, which must start from the copy too.
-                return self.keep(cache.ticket, self._lower(cache.parent, Materialize()))
         return handle
 
     def values(
@@ -115,8 +98,46 @@ class Executor:
         finally:
             self.session.emit(JobEnded())
 
+    def _plan(self, node: Node, sink: Sink[Batch, object]) -> Drain:
+        return cast("Drain", rewritten(Drain(self.snapshot.frozen(node), sink)))
+
     def _lower(self, node: Node, sink: Sink[Batch, object]) -> Stage:
-        return lower(node, sink, self, self.snapshot.current)
+        lowering = lower(self._plan(node, sink), self.session.task_memory)
+        return requests.answered(lowering, self._answer)
+
+    def _answer(self, request: requests.Request) -> object:
+        match request:
+            case requests.Hold(ticket, stage):
+                return self.session.resident.get(ticket) or self.keep(ticket, stage)
+            case requests.FillCache(node, chain):
+                return self._fill(node, chain)
+            case requests.CountRecords(chain):
+                assert chain.ticket is not None
+                chain.ticket.counts = chain.ticket.counts or list(self.run(chain.end(Count())))
+                return chain.ticket.counts
+            case requests.Run(stage, read, _, lazy):
+                with closing(self.run(stage, lazy=lazy)) as values:
+                    return read(values)
+            case requests.Announce(node, arrangement):
+                node.listener(arrangement)
+        return None
+
+    def _fill(self, node: Fill, chain: Chain[Batch]) -> Resident | None:
+        if (cache := node.cache()) is None or (ticket := cache.ticket) is None:
+            return None
+        if is_outdated(cache):
+            ticket = cache.ticket = Ticket()  # so that no other session goes on with the old one
+        cache.arrangement, cache.table, ticket.counts = chain.arrangement, node.table, None
+        if (handle := self.session.resident.get(ticket)) is None:
+            handle = self.keep(ticket, chain.end(Materialize()))
+            ticket.filled_at = ticket.filled_at or time.monotonic_ns()
+            let_go_of_inputs(cache)
+        if cache.generation >= LONGEST_HISTORY:
+            cut_history(cache, list(self.values(cache, Materialize())))
+            if self.session.engine.capabilities.survives_worker_loss:
+                # Such an engine keeps a history of its own, which must start from the copy too.
+                handle = self.keep(ticket, self._lower(cache.parent, Materialize()))
+        return Resident(handle, ticket, chain.arrangement, node.table, None)
 
 
 class OwnErrors:

@@ -1,20 +1,21 @@
-"""Writes a query into a store, and makes a source of a dataset."""
+"""Writes a query into a store, and makes a scan of a dataset."""
 
 import base64
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Self
 
 from dryas.columns.arrow import pa
 from dryas.columns.batches import Batch, records
-from dryas.columns.kinds import Objects
+from dryas.columns.kinds import Column, Objects
 from dryas.columns.records import shape_of
 from dryas.errors import InputError
-from dryas.operators.step import Gil, PerPartition
-from dryas.plan.chain import Chain
-from dryas.plan.execution import Executor, OwnErrors
-from dryas.plan.nodes import Compound, Node, Source
-from dryas.plan.placements import as_json, placed
+from dryas.operators.step import Context, Gil, Step
+from dryas.plan.execute import Executor, OwnErrors
+from dryas.plan.nodes import Arrangement, Node, Observe, Restored, Scan, Write
+from dryas.plan.placements import as_json
 from dryas.store import partitions
 from dryas.store.encoding import common_type, decode, of_arrow
 from dryas.store.forms import UnfitError, describe, kind_of, kinds_within, merged
@@ -22,6 +23,21 @@ from dryas.store.manifest import Manifest
 from dryas.store.store import Duration, Store, seconds_of
 
 _NOT_PLAIN = {"row", "object", "tuple", "numpy", "array"}  # Arrow alone would give other types
+
+
+@dataclasses.dataclass(frozen=True)
+class _Put(Step[Batch, Batch]):
+    label: str
+    put: Callable[[int, Iterator[Batch]], Iterable[Batch]]
+    gil: Gil = Gil.HELD
+
+    def planned(self, example: Column) -> Self:
+        return (
+            self if isinstance(example, Objects) else dataclasses.replace(self, gil=Gil.UNAFFECTED)
+        )
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        yield from self.put(context.partition, batches)
 
 
 def write(
@@ -36,21 +52,19 @@ def write(
 ) -> None:
     seconds, schema, found = seconds_of(lease, "lease"), executor.snapshot.schema_of(node), {}
 
-    def build(_: Any, chain: Chain[Batch]) -> Chain[Batch]:
-        found["partitioning"] = as_json(chain.placement)
-        gil = Gil.HELD if isinstance(chain.example, Objects) else Gil.UNAFFECTED
-        put = partial(partitions.write, upload, schema, allow_pickle)
-        return chain.then(PerPartition(f"write_dataset({name!r})", put, gil))
+    def note(arrangement: Arrangement) -> None:
+        found["partitioning"] = as_json(arrangement.placement)
 
     with _checked(store)._uploading(name, replace) as upload:
-        writing = Compound((node,), node.partitions, build, looks_at_data=False)
+        put = partial(partitions.write, upload, schema, allow_pickle)
+        writing = Write(Observe(node, note), _Put(f"write_dataset({name!r})", put))
         with OwnErrors(), closing(executor.blocks(writing)) as blocks:
             written = [each for block in blocks for each in records(block)]
         description = _common_form(written, schema, allow_pickle)
         upload.seal([each.part for each in written], seconds, **found, **description)
 
 
-def source(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
+def scan(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
     manifest, parts = _checked(store)._open(name)
     if not allow_pickle and any(part.encoding == "pickle" for part in manifest.parts):
         raise InputError(
@@ -77,8 +91,9 @@ def source(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Nod
         )
     gil = Gil.HELD if isinstance(example, Objects) else Gil.UNAFFECTED
     identity = [cls, *(part.sha256 for part in manifest.parts)]
-    node = Source(f"read_dataset({name!r})", parts, read, gil, example, origin=identity.copy)
-    return placed(node, _partitioning(manifest, cls, converted), {})
+    node = Scan(f"read_dataset({name!r})", parts, read, gil, example, origin=identity.copy)
+    partitioning = _partitioning(manifest, cls, converted)
+    return Restored(node, partitioning, {}) if partitioning else node
 
 
 def _common_form(written: list[partitions.Written], schema: Any, allow_pickle: bool) -> Any:

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column
+from dryas.formats.table import TableReader
 from dryas.lambdas.expressions import after, expression_of
 from dryas.lambdas.translate import compiler_is_on
 from dryas.operators.narrow import Filter, Map
 from dryas.operators.positional import Between, Chosen, Note
+from dryas.operators.project import Project
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Gil, Sink, Step
-from dryas.plan.nodes import Placement, Source, Ticket
-from dryas.plan.pipeline import Pipeline
-from dryas.plan.scanning import narrowed
+from dryas.plan.nodes import Arrangement, Placement, Resident, Scan, Ticket
+from dryas.plan.physical.pipeline import Pipeline
 from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
 
 Flow = TypeVar("Flow", covariant=True)
@@ -35,14 +36,33 @@ class Chain(NamedTuple, Generic[Flow]):
     example: Column  # of the records at its end
     memory: int  # that one of its tasks may hold
     placement: Placement = Placement()
-    source: Source | None = None
+    scan: Scan | None = None  # that its first step reads
     ticket: Ticket | None = None  # of the held data that it starts from
     steps: tuple[tuple[Step[Any, Any], int], ...] = ()
+    cuts: str = ""  # as in an `Arrangement`
+    # By their columns, the tables that its records came from, each with a chain of its whole rows.
+    tables: Mapping[tuple[str, ...], tuple[TableReader, Chain[Batch]]] = {}
 
     @staticmethod
-    def of(source: Source, memory: int) -> Chain[Batch]:
-        edges = (Narrow(Given(source.parts)),)
-        return Chain(source.label, source.partitions, edges, source.example, memory, source=source)
+    def of(scan: Scan, memory: int, given: Given | None = None) -> Chain[Batch]:
+        edges = (Narrow(given or Given(scan.parts)),)
+        chain: Chain[Batch] = Chain(scan.label, len(scan.parts), edges, scan.example, memory)
+        if (whole := scan.whole or scan).table:
+            chain = chain._replace(scan=whole)._of_table(whole.table)
+        return chain._replace(scan=scan)
+
+    @staticmethod
+    def cached(cache: Resident, memory: int) -> Chain[Batch]:
+        partitions, example, placement, cuts = cache.arrangement
+        edges = (Narrow(cache.handle),)
+        chain: Chain[Batch] = Chain(
+            "cached", partitions, edges, example, memory, placement, ticket=cache.ticket, cuts=cuts
+        )
+        return chain._of_table(cache.table)
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return Arrangement(self.partitions, self.example, self.placement, self.cuts)
 
     def then(self, step: Step[Flow, Next], *sides: Edge) -> Chain[Next]:
         step = step.planned(self.example)
@@ -60,13 +80,38 @@ class Chain(NamedTuple, Generic[Flow]):
     def placed(self, *keys: Hashable, scheme: str) -> Chain[Flow]:
         return self._replace(placement=Placement(frozenset(keys), scheme))
 
+    def cut(self, *choice: object) -> Chain[Flow]:
+        """Notes a choice that decides which partition a record is in, or where in it."""
+        from hashlib import sha256
+
+        return self._replace(cuts=sha256(repr((self.cuts, choice)).encode()).hexdigest()[:32])
+
+    def descended_from(self, inputs: Sequence[Chain[Batch]]) -> Chain[Flow]:
+        tables = {names: table for each in inputs for names, table in each.tables.items()}
+        cuts = [each.cuts for each in inputs if each.cuts]
+        return (self.cut(*cuts) if cuts else self)._replace(tables=tables)
+
     def restarted(self, origin: str, partitions: int, edge: Edge) -> Chain[Flow]:
         """A new chain of records like these."""
-        return Chain(origin, partitions, (edge,), self.example, self.memory)
+        example, cuts, tables = self.example, self.cuts, self.tables
+        return Chain(origin, partitions, (edge,), example, self.memory, cuts=cuts, tables=tables)
+
+    def from_the_driver(self, scan: Scan) -> Chain[Flow]:
+        """A new chain of some of these records, which an earlier job has fetched."""
+        chain = self.restarted(scan.label, len(scan.parts), Narrow(Given(scan.parts)))
+        return chain._replace(scan=scan)
 
     def exchanged(self, split: Sink[Flow, Split[Next]], consumers: int) -> Chain[Next]:
         edge = Exchange(self.end(split, splits=consumers))
-        return Chain("exchange", consumers, (edge,), self.example, self.memory)
+        return cast("Chain[Next]", self.restarted("exchange", consumers, edge))
+
+    def coarsened(self) -> Chain[Flow]:
+        """With its scan in fewer parts, if that has any."""
+        scan = self.scan
+        if not (scan and scan.coarse and len(parts := scan.coarse()) < self.partitions):
+            return self
+        edges = (Narrow(Given(parts)), *self.edges[1:])
+        return self._replace(scan=replace(scan, parts=parts), partitions=len(parts), edges=edges)
 
     def regrouped(self, reads: Sequence[Sequence[int]]) -> Chain[Flow]:
         """Partition i is these of its partitions, end to end."""
@@ -75,7 +120,7 @@ class Chain(NamedTuple, Generic[Flow]):
     def edge(self, reads: Sequence[Sequence[int]] | None = None) -> Edge:
         """Brings its blocks to another stage."""
         first = self.edges[0]
-        if not self.steps and self.source is None:
+        if not self.steps and self.scan is None:
             if reads is None:
                 return first
             if isinstance(first, Narrow) and first.reads is None:
@@ -85,28 +130,21 @@ class Chain(NamedTuple, Generic[Flow]):
     def end(self, sink: Sink[Flow, object], *, splits: int = 0) -> Stage:
         sink = sink.planned(self.example)
         steps = [step for step, _ in self.steps]
-        gils = {step.gil for step in steps} | {self.source.gil if self.source else Gil.UNAFFECTED}
+        gils = {step.gil for step in steps} | {self.scan.gil if self.scan else Gil.UNAFFECTED}
         # After a function that releases the GIL, a fold is taken to have few records to see.
         gil = min(gils if Gil.RELEASED in gils else {*gils, sink.gil}, key=_STRONGEST_FIRST.index)
 
-        origin, partitions, edges = self.origin, self.partitions, self.edges
-        read: Callable[[Any], Iterable[SizedBatch]] = iter  # a block is a list of batches already
-        if self.source is not None:
-            source = self.source
-            if compiler_is_on():
-                is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED)
-                if is_quick and sink.any_split and all(step.any_split for step in steps):
-                    source = source.coarsened()
-                source = narrowed(source, steps, sink)
-            origin, partitions, read = source.label, source.partitions, source.read or _alone
-            if source.parts is not self.source.parts:
-                edges = (Narrow(Given(source.parts)), *edges[1:])
-
+        chain = self
+        is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED) and self.scan and self.partitions > 1
+        if is_quick and all(each.any_split for each in (*steps, sink)) and compiler_is_on():
+            chain = self.coarsened()
+        read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
         pipeline = Pipeline(read, self.steps, sink, self.memory)
-        name = " → ".join([origin, *(step.label for step in steps), sink.label])
+        name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
         trips = pipeline.mostly_trips if gil is Gil.COMPILED else None
         effects = any(step.has_effects for step in steps)
-        return Stage(name, partitions, pipeline, edges, gil is not Gil.HELD, splits, trips, effects)
+        is_free = gil is not Gil.HELD
+        return Stage(name, chain.partitions, pipeline, chain.edges, is_free, splits, trips, effects)
 
     def stored(self) -> Chain[Flow]:
         chain = self.restarted("stored", self.partitions, Narrow(self._materialized()))
@@ -120,13 +158,17 @@ class Chain(NamedTuple, Generic[Flow]):
         return self.restarted("side query", 1, edge).end(sink)
 
     def _materialized(self, *, any_split: bool = False) -> Stage:
-        return cast("Chain[Batch]", self).end(
-            Materialize(any_split)
-        )  # what else flows, it keeps too
+        """Whatever flows is kept as records are."""
+        return cast("Chain[Batch]", self).end(Materialize(any_split))
+
+    def _of_table(self, table: TableReader | None) -> Chain[Flow]:
+        if table is None or not table.columns:
+            return self
+        return self._replace(tables={tuple(table.columns): (table, cast("Chain[Batch]", self))})
 
 
 def _placement_after(step: Step[Any, Any], placement: Placement) -> Placement:
-    if not placement.keys or isinstance(step, Filter | Note | Between | Chosen):
+    if not placement.keys or isinstance(step, Filter | Note | Between | Chosen | Project):
         return placement
     if not isinstance(step, Map):
         return Placement()

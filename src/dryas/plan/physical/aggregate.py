@@ -1,0 +1,78 @@
+"""Lays out `group_by` and `aggregate_by` under each strategy."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import cast
+
+from dryas.columns.batches import Batch
+from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
+from dryas.lambdas.translate import compiler_is_on
+from dryas.operators.aggregate.by_key import (
+    Combine,
+    MergeGroups,
+    MergeStates,
+    SplitGroups,
+    SplitStates,
+    Unmoved,
+)
+from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
+from dryas.operators.shuffle.partitioners import Split
+from dryas.operators.shuffle.shares import Merge, Share, Table
+from dryas.operators.step import Sink, Step
+from dryas.plan.nodes import HASH, AggregateBy, GroupBy, Strategy
+from dryas.plan.physical.chain import Chain
+
+_MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
+_FAN_IN = 8  # partitions that the middle layer of "hierarchical" combines
+_AUTO = f"strategy auto: tree, but hash for a batch whose sampled DRP is over {WORTHWHILE_DRP}"
+
+
+def group_by(node: GroupBy, chain: Chain[Batch]) -> Chain[Batch]:
+    count, new_key = _consumers_after(chain.partitions), attribute(RECORD, "key")
+    if node.requests is not None:
+        # Less moves, so fewer consumers will do. DRYAS_COMPILE must not change their number.
+        count = max(min(count, math.isqrt(chain.partitions - 1) + 1), chain.partitions // 64)
+    if node.requests is None or not compiler_is_on():
+        whole = partial(SplitGroups, node.key)
+        return _grouped(node, chain, whole, MergeGroups(), count, new_key, "hash")
+    split = partial(SplitSummaries, node.key, node.requests, strategy=node.strategy)
+    return _grouped(
+        node, chain, split, MergeSummaries(node.requests), count, new_key, node.strategy
+    )
+
+
+def aggregate_by(node: AggregateBy, chain: Chain[Batch]) -> Chain[Batch]:
+    # In Python a state costs no more to send than a record, so "tree" wins at every DRP.
+    strategy = "tree" if node.strategy == "auto" else node.strategy
+    states = partial(SplitStates, node.key, aggregator=node.aggregator)
+    split = partial(SplitGroups, node.key) if strategy == "hash" else states
+    merge, count = MergeStates(node.aggregator), _consumers_after(chain.partitions)
+    return _grouped(node, chain, split, merge, count, item(RECORD, 0), strategy)
+
+
+def _consumers_after(producers: int) -> int:
+    return max(min(producers, _MOST_CONSUMERS), producers // 16)
+
+
+def _grouped(
+    node: GroupBy | AggregateBy,
+    chain: Chain[Batch],
+    split: Callable[[int], Sink[Batch, Split[Share[Table]]]],
+    merge: Step[Share[Table], Batch],
+    consumers: int,
+    new_key: Hashable,
+    strategy: Strategy,
+) -> Chain[Batch]:
+    if chain.placement.keys and expression_of(node.key.call) in chain.placement.keys:
+        merged = chain.then(Unmoved(split(1))).noted("partitioned by this key already").then(merge)
+        return merged.placed(new_key, scheme=chain.placement.scheme)
+    if strategy == "hierarchical":
+        count = chain.partitions
+        layer = [range(start, min(start + _FAN_IN, count)) for start in range(0, count, _FAN_IN)]
+        combined = chain.then(Unmoved(split(1))).regrouped(layer)
+        moved = combined.exchanged(Combine(cast("Merge[Table]", merge), consumers), consumers)
+    else:
+        moved = chain.exchanged(split(consumers), consumers)
+    moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")
+    return moved.then(merge).placed(new_key, scheme=HASH).cut("groups", consumers)

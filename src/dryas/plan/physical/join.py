@@ -1,0 +1,164 @@
+"""Chooses how to join: where both sides lie, by broadcasting a small one, or by an exchange."""
+
+import datetime as dt
+from contextlib import suppress
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dryas.columns.batches import Batch, Keyed
+from dryas.columns.kinds import Column, Lists
+from dryas.errors import warn
+from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
+from dryas.operators.function import RecordFunction, WithKeys
+from dryas.operators.join import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
+from dryas.operators.shuffle.partitioners import SplitKeyed
+from dryas.operators.step import Gil
+from dryas.plan.nodes import HASH, Join
+from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.requests import Lowering
+from dryas.plan.physical.shuffle import ASSUMED
+from dryas.plan.physical.statistics import (
+    Sample,
+    Size,
+    first_records,
+    held,
+    sample_of,
+    size_of,
+    size_unpruned,
+)
+from dryas.runtime.job import Broadcast
+
+SMALL_BYTES = 32 << 20  # a side that is broadcast, or a block that is indexed at once
+_FAMILIES = (Number, np.bool_, str, bytes, dt.datetime, dt.date)
+
+
+class _Side(NamedTuple):
+    chain: Chain[Batch]
+    key: RecordFunction
+    is_kept: bool  # even without a match
+    position: int  # in a pair
+
+    @property
+    def keyed(self) -> Chain[Keyed]:
+        return self.chain.then(WithKeys(self.key))
+
+    @property
+    def rule(self) -> tuple[str, int] | None:
+        """The scheme and the count by which its key gives a record's partition, if it has those."""
+        keys, scheme = self.chain.placement
+        if keys and scheme != ASSUMED and expression_of(self.key.call) in keys:
+            return scheme, self.chain.partitions
+        return None
+
+
+def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    left = _Side(chain, node.key, node.how in ("left", "outer"), 0)
+    right = _Side((yield from held(other)), node.other_key, node.how in ("right", "outer"), 1)
+    sample = yield from sample_of(right.chain)
+    found = yield from _size(node, right, sample)
+    if not _is_quick_to_start(left.chain):
+        left = left._replace(chain=(yield from held(left.chain)))
+    first = yield from first_records(left.chain, 2)
+    _warn_if_hopeless(_keys(left, first), _keys(right, sample.records))
+
+    if left.rule and left.rule == right.rule:
+        return _partitioned(node, left, right, found, left.rule, "in place")
+    if found.nbytes <= SMALL_BYTES and not right.is_kept:
+        return _broadcast(node, left, right)
+    left = left._replace(chain=(yield from held(left.chain)))
+    own = yield from _size(node, left, (yield from sample_of(left.chain)))
+    swaps = own.nbytes < found.nbytes and not node.as_lists
+    if swaps and own.nbytes <= SMALL_BYTES and not left.is_kept:
+        return _broadcast(node, right, left)
+    streamed, indexed, smaller = (right, left, own) if swaps else (left, right, found)
+    fewest = min(max(chain.partitions, other.partitions), 8)
+    hashed = [side.rule for side in (streamed, indexed) if side.rule and side.rule[0] == HASH]
+    rule = hashed[0] if hashed else (HASH, max(own.partitions, found.partitions, fewest))
+    return _partitioned(node, streamed, indexed, smaller, rule, "by exchange")
+
+
+def _size(node: Join, side: _Side, sample: Sample) -> Lowering[Size]:
+    if node.keeps_order and not node.is_pinned:
+        return (yield from size_unpruned(side.chain, sample))
+    return size_of(sample)
+
+
+def _broadcast(node: Join, streamed: _Side, indexed: _Side) -> Chain[Batch]:
+    pairing = _pairing(node, streamed, indexed)
+    label = f"join, with a broadcast of a side under {SMALL_BYTES >> 20} MB, or else by exchange"
+    step = BroadcastJoin(label, pairing, _example(pairing, streamed, indexed))
+    joined = streamed.keyed.then(step, Broadcast(indexed.keyed.gathered(BuildIndex())))
+    keys, scheme = streamed.chain.placement
+    own = item(RECORD, streamed.position)
+    joined = joined.placed(*(substituted(key, own) for key in keys), scheme=scheme)
+    return joined.cut("broadcast", indexed.position)
+
+
+def _partitioned(
+    node: Join, streamed: _Side, indexed: _Side, size: Size, rule: tuple[str, int], how: str
+) -> Chain[Batch]:
+    """`size` is the indexed side's."""
+
+    def moved(side: _Side) -> Chain[Keyed]:
+        if side.rule == rule:
+            return side.keyed
+        return side.keyed.exchanged(SplitKeyed(rule[1]), rule[1])
+
+    pairing = _pairing(node, streamed, indexed)
+    block_rows = 2**62 if node.as_lists else SMALL_BYTES // size.record_bytes + 1
+    example = _example(pairing, streamed, indexed)
+    step = PartitionedJoin(f"join, {how}", pairing, example, block_rows)
+    joined = moved(indexed).then(step, moved(streamed).edge())
+    keys = [
+        substituted(expression_of(side.key.call), item(RECORD, side.position))
+        for side, other in ((streamed, indexed), (indexed, streamed))
+        if not other.is_kept and not (node.as_lists and side.position)
+    ]
+    return joined.placed(*keys, scheme=rule[0]).cut(
+        rule, indexed.position, size.records, block_rows
+    )
+
+
+def _pairing(node: Join, streamed: _Side, indexed: _Side) -> Pairing:
+    return Pairing(streamed.is_kept, indexed.is_kept, indexed.position == 0, node.as_lists)
+
+
+def _example(pairing: Pairing, streamed: _Side, indexed: _Side) -> Column:
+    matches = indexed.chain.example
+    return pairing.pairs(
+        streamed.chain.example,
+        Lists(np.zeros(1, np.int64), matches) if pairing.as_lists else matches,
+    )
+
+
+def _is_quick_to_start(chain: Chain[Batch]) -> bool:
+    """Whether its first records can be computed twice at little cost, and with no side effect."""
+    is_direct = len(chain.edges) == 1 and (chain.scan is not None or chain.ticket is not None)
+    return is_direct and all(step.gil in (Gil.COMPILED, Gil.UNAFFECTED) for step, _ in chain.steps)
+
+
+def _keys(side: _Side, sample: list[Any]) -> list[Any]:
+    keys = []
+    for record in sample[:16]:
+        with suppress(Exception):  # a task will raise it, or one that comes before it
+            keys.append(side.key.call(record))
+    return [key for key in keys if key is not None]
+
+
+def _warn_if_hopeless(keys: list[Any], other_keys: list[Any]) -> None:
+    if keys and other_keys and not any(_may_match(a, b) for a in keys for b in other_keys):
+        warn(
+            f"join keys such as {keys[0]!r} can never equal keys such as {other_keys[0]!r}; "
+            "convert one side's key to the other's type"
+        )
+
+
+def _may_match(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(_may_match, a, b))
+    families = [
+        next((f for f in (*_FAMILIES, tuple) if isinstance(key, f)), None) for key in (a, b)
+    ]
+    return None in families or families[0] is families[1] or set(families) == {Number, np.bool_}

@@ -1,0 +1,130 @@
+"""Lays out the operators that treat a query as one sequence, across its partitions."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from dryas.columns.batches import Batch, Block
+from dryas.columns.kinds import Objects
+from dryas.errors import TaskError
+from dryas.operators import positional
+from dryas.operators.positional import Between, Prefix, count_records
+from dryas.operators.sinks import Deliver, GatherColumn
+from dryas.plan.nodes import Limit, Resplit, Sample, Scan, Skip, SkipWhile, SlidingWindow, TakeWhile
+from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.requests import Lowering, Run
+from dryas.plan.physical.statistics import held, starts_of
+from dryas.runtime.job import Broadcast
+
+
+def enumerated(chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    return chain.then(positional.Enumerate(starts))
+
+
+def zipped(chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    other, other_starts = yield from _counted(other)
+    if starts == other_starts:
+        return chain.then(positional.Zip(starts, starts, other.example), other.edge())
+    reads = [_overlapping(other_starts, *span) for span in pairwise(starts)]
+    step = positional.Zip(starts, [other_starts[each.start] for each in reads], other.example)
+    return chain.then(step, other.edge(reads))
+
+
+def windows(node: SlidingWindow, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    reads = [_overlapping(starts, stop, stop + node.size - 1) for stop in starts[1:]]
+    heads = chain.then(positional.Heads(node.size - 1))
+    return chain.then(positional.Windows(node.size), heads.edge(reads))
+
+
+def resplit(node: Resplit, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    spans = list(pairwise(starts[-1] * index // node.count for index in range(node.count + 1)))
+    reads = [_overlapping(starts, *span) for span in spans]
+    cuts = [
+        (a - starts[r.start], b - starts[r.start]) for (a, b), r in zip(spans, reads, strict=True)
+    ]
+    return chain.regrouped(reads).then(positional.Spans("split evenly", cuts))
+
+
+def crossed(chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
+    return chain.then(positional.Cross(other.example), Broadcast(other.gathered(GatherColumn())))
+
+
+def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
+    owners = [(owner, own) for owner, each in enumerate(chains) for own in range(each.partitions)]
+    first, *others = (
+        each.regrouped([[own] if owner == index else [] for owner, own in owners])
+        for index, each in enumerate(chains)
+    )
+    # The records' types may differ, in which case a compiled function's batches trip.
+    kinds = [each.example.kind for each in chains]
+    are_alike = all(kind == kinds[0] and kind is not Objects for kind in kinds)
+    step = positional.Appended("concat", first.example if are_alike else Objects([]))
+    return first.then(step, *(each.edges[0] for each in others))
+
+
+def in_one_partition(chain: Chain[Batch]) -> Chain[Batch]:
+    return chain.regrouped([range(chain.partitions)]) if chain.partitions > 1 else chain
+
+
+def sampled(node: Sample, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    choose = partial(positional.at_random, node.fraction, node.seed)
+    return chain.then(positional.Chosen("sample", starts, choose))
+
+
+def skipped(node: Skip | SkipWhile, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain, starts = yield from _counted(chain)
+    if isinstance(node, Skip):
+        return chain.then(Between(f"skip({node.count})", starts, node.count, starts[-1]))
+    stage = chain.end(Prefix(node.test, keeps_records=False))
+    counts = yield Run(stage, _prefix, True, lazy=True)
+    return chain.then(Between(node.test.label, starts, sum(counts), starts[-1]))
+
+
+def limited(node: Limit | TakeWhile, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    """Later partitions are not run."""
+    if isinstance(node, Limit):
+        label, stage = f"limit({node.count})", chain.end(Deliver(node.count))
+        blocks = yield Run(stage, partial(_first_blocks, node.count), False, lazy=True)
+    else:
+        label, stage = node.test.label, chain.end(Prefix(node.test, keeps_records=True))
+        blocks = yield Run(stage, _prefix, False, lazy=True)
+    scan = Scan(label, blocks or [[]], iter, example=chain.example, counts=count_records)
+    return chain.from_the_driver(scan)
+
+
+def _counted(chain: Chain[Batch]) -> Lowering[tuple[Chain[Batch], Sequence[int]]]:
+    chain = yield from held(chain)
+    return chain, (yield from starts_of(chain))
+
+
+def _overlapping(starts: Sequence[int], first: int, stop: int) -> range:
+    """The partitions that hold some of these positions."""
+    last = min(bisect_left(starts, stop), len(starts) - 1)
+    return range(min(bisect_right(starts, first) - 1, last), last) if first < stop else range(0)
+
+
+def _first_blocks(wanted: int, values: Iterator[tuple[Block, TaskError | None]]) -> list[Block]:
+    blocks = []
+    while wanted and (value := next(values, None)):
+        blocks.append(Deliver(wanted).drain(iter(value[0]))[0])
+        if (wanted := wanted - count_records(blocks[-1])) and value[1] is not None:
+            raise value[1]
+    return blocks
+
+
+def _prefix(values: Iterator[tuple[Any, bool, TaskError | None]]) -> list[Any]:
+    found = []
+    for value, has_stopped, failure in values:
+        if failure is not None:
+            raise failure
+        found.append(value)
+        if has_stopped:
+            break
+    return found

@@ -1,0 +1,95 @@
+"""Lays out the operators that move records to a chosen partition, and the sort."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from dryas.columns.batches import Batch
+from dryas.columns.from_python import lift_if_many
+from dryas.columns.kinds import Column, Objects
+from dryas.lambdas.expressions import expression_of
+from dryas.operators import sort as sorting
+from dryas.operators.function import RecordFunction, WithKeys
+from dryas.operators.shuffle.partitioners import Route, SplitByHash, SplitByIndex
+from dryas.plan.nodes import (
+    HASH,
+    AssumePartitioned,
+    HashPartition,
+    PartitionBy,
+    RangePartition,
+    Scan,
+    Sort,
+    Top,
+)
+from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.requests import Lowering, Run
+from dryas.plan.physical.statistics import held, sample_of, size_of
+
+# Equal keys are together, but in no known partition. So it matches no scheme, not even itself.
+ASSUMED = "assumed"
+
+_SAMPLES_A_PARTITION = 48
+_FEWEST_SORTED = 8  # partitions, since slow work may follow
+
+
+def hash_partition(node: HashPartition, chain: Chain[Batch]) -> Chain[Batch]:
+    key, (keys, scheme) = expression_of(node.key.call), chain.placement
+    if key in keys and (scheme, chain.partitions) == (HASH, node.count):
+        return chain.noted(f"{node.key.label}: partitioned so already")
+    return chain.exchanged(SplitByHash(node.key, node.count), node.count).placed(key, scheme=HASH)
+
+
+def partition_by(node: PartitionBy, chain: Chain[Batch]) -> Chain[Batch]:
+    moved = chain.exchanged(SplitByIndex(node.key, node.count), node.count)
+    return moved.placed(expression_of(node.key.call), scheme="index")
+
+
+def assume_partitioned(node: AssumePartitioned, chain: Chain[Batch]) -> Chain[Batch]:
+    key = expression_of(node.key.call)
+    return chain if key in chain.placement.keys else chain.placed(key, scheme=ASSUMED)
+
+
+def range_partition(node: RangePartition, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    chain = yield from held(chain, any_split=True)
+    starts, borders, positions = yield from _borders(chain, node.key, node.count, reverse=False)
+    # Every border stands before all the records, so that equal keys stay together.
+    zeros = np.zeros_like(positions)
+    cut = sorting.CutUnsorted("cut at sampled keys", starts, borders, zeros, False)
+    moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route[Column](), node.count)
+    scheme = f"ranges {node.digest(list(borders))[:32]}"
+    return moved._replace(example=chain.example).placed(expression_of(node.key.call), scheme=scheme)
+
+
+def sort(node: Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    fewest = min(chain.partitions, _FEWEST_SORTED)
+    chain = yield from held(chain, any_split=True)
+    size = size_of((yield from sample_of(chain)))
+    count = max(size.partitions, min(fewest, size.records))
+    borders = yield from _borders(chain, node.key, count, reverse=node.reverse)
+    cut = sorting.CutAtBorders("cut at sampled keys", *borders, node.reverse)
+    moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route(), count)
+    ordered = moved.then(sorting.Sort("sort", node.reverse, chain.example))
+    return ordered.cut("sort", count, size.records)
+
+
+def top(node: Top, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    sink = sorting.Top(f"top {node.count}", node.reverse, node.count)
+    best = yield Run(chain.then(WithKeys(node.key)).end(sink), sink.combine, False)
+    return chain.from_the_driver(Scan(sink.label, [best], example=chain.example, counts=len))
+
+
+def _borders(
+    chain: Chain[Batch], key: RecordFunction, count: int, *, reverse: bool
+) -> Lowering[tuple[Any, Any, Any]]:
+    """The partitions' starts; and the keys at which ranges begin, with their positions."""
+    found = yield from sample_of(chain, _SAMPLES_A_PARTITION * count if count > 1 else 0)
+    keys, positions = [], []
+    for position, record in zip(found.positions.tolist(), found.records, strict=True):
+        with suppress(Exception):  # a task will raise it, or one that comes before it
+            keys.append(key.call(record))
+            positions.append(position)
+    column = lift_if_many(keys)
+    order = sorting.in_order(column, key.label, reverse=reverse)
+    rows = np.sort(order[np.arange(1, count) * len(keys) // count] if keys else order)
+    return found.starts, column.take(rows) if keys else Objects([]), np.array(positions, int)[rows]

@@ -1,0 +1,148 @@
+"""A look at the data before an operator is laid out: how much there is, and a sample of it."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dryas.columns.arrow import pa
+from dryas.columns.batches import Batch, Block, records
+from dryas.columns.row import Row
+from dryas.formats.table import TableReader
+from dryas.operators.positional import Chosen, among
+from dryas.operators.project import Project
+from dryas.operators.sinks import Deliver, Materialize
+from dryas.plan.nodes import Ticket
+from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.requests import CountRecords, Hold, Lowering, Run
+from dryas.runtime.job import Narrow
+
+_PARTITION_BYTES = 8 << 20
+_PARTITION_RECORDS = 1 << 18
+_MOST_CONSUMERS = 4096
+_FEW = 16  # records of a partition, for a glance
+
+
+class Sample(NamedTuple):
+    starts: Sequence[int]  # as `starts_of` gives them
+    positions: Any
+    records: list[Any]
+
+
+class Size(NamedTuple):
+    records: int
+    record_bytes: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.records * self.record_bytes
+
+    @property
+    def partitions(self) -> int:
+        """Each is quick to sort or index. A large exchange has larger ones, for fewer shares."""
+        wanted = max(self.records // _PARTITION_RECORDS, self.nbytes // _PARTITION_BYTES) + 1
+        return min(max(min(wanted, 64), wanted // 3), _MOST_CONSUMERS)
+
+
+def held(chain: Chain[Batch], *, any_split: bool = False) -> Lowering[Chain[Batch]]:
+    """The same records, computed now, so that several jobs can read them."""
+    if all(isinstance(step, Project) for step, _ in chain.steps):  # which costs next to nothing
+        if chain.ticket is not None:
+            return chain
+        if chain.scan is not None and chain.scan.counts is not None:
+            fixed = chain.coarsened() if any_split else chain
+            return fixed._replace(scan=fixed.scan and replace(fixed.scan, coarse=None))
+    stage, ticket = chain.end(Materialize(any_split)), Ticket()
+    kept = chain.restarted("held", stage.partitions, Narrow((yield Hold(ticket, stage))))
+    return kept._replace(placement=chain.placement, ticket=ticket)
+
+
+def starts_of(chain: Chain[Batch]) -> Lowering[Sequence[int]]:
+    """Of a held chain: the position of each partition's first record, and then their total."""
+    if chain.scan is not None and chain.scan.counts is not None:
+        counts = list(map(chain.scan.counts, chain.scan.parts))
+    else:
+        counts = yield CountRecords(chain)
+    return list(accumulate(counts, initial=0))
+
+
+def sample_of(chain: Chain[Batch], size: int = 64) -> Lowering[Sample]:
+    """One record from each of `size` equal stretches of a held chain, whatever its partitions."""
+    starts = yield from starts_of(chain)
+    size = min(size, starts[-1])
+    # The golden ratio's multiples, so that no period in the data lines up with the sample.
+    offsets = np.arange(size) * 0.6180339887498949 % 1
+    positions = np.unique(
+        ((np.arange(size) + offsets) * starts[-1] / max(1, size)).astype(np.int64)
+    )
+    stage = chain.then(Chosen("sample", starts, partial(among, positions))).end(Materialize())
+    return Sample(starts, positions, (yield Run(stage, _records, True)) if size else [])
+
+
+def first_records(chain: Chain[Batch], partitions: int) -> Lowering[list[Any]]:
+    """A few from each of the first partitions. A failure is left for the query to raise."""
+
+    def read(values: Iterator[tuple[Block, object]]) -> list[Any]:
+        return _records(block for block, _ in islice(values, partitions))
+
+    found: list[Any] = yield Run(chain.end(Deliver(_FEW)), read, True, lazy=True)
+    return found
+
+
+def size_of(sample: Sample, row_bytes: Callable[[Any], int | None] = lambda _: None) -> Size:
+    some = sample.records[:: len(sample.records) // 64 + 1]
+    total = sum(_bytes(record, row_bytes) for record in some)
+    return Size(sample.starts[-1], max(8, total // max(1, len(some))))
+
+
+def size_unpruned(chain: Chain[Batch], sample: Sample) -> Lowering[Size]:
+    """A row counts as one of the widest table behind the chain, whichever columns it has kept."""
+    widest, names, classes = 0, set[str](), set[type]()
+    for table, rows in chain.tables.values():
+        widest = max(widest, (yield from _row_bytes(table, rows)))
+        names.update(table.columns)
+        classes.update([table.record.cls] if table.record else [])
+
+    def row_bytes(value: Any) -> int | None:
+        is_row = isinstance(value, Row) and names.issuperset(value._names)
+        return widest if is_row or type(value) in classes else None
+
+    return size_of(sample, row_bytes)
+
+
+def _row_bytes(table: TableReader, rows: Chain[Batch]) -> Lowering[int]:
+    """Only text and the like need be looked at, and of a file only its start, middle and end."""
+    varying = [each.name for each in table.schema if not pa.types.is_primitive(each.type)]
+    fixed = 8 * (len(table.schema) - len(varying))
+    if not varying:
+        return fixed
+    table = table.only(varying)
+    if (scan := rows.scan) is not None:
+        parts = [part for part in scan.parts if part] or scan.parts
+        parts = [parts[at] for at in sorted({0, len(parts) // 2, len(parts) - 1})]
+        rows = Chain.of(replace(scan, parts=parts, read=table.in_small_batches()), rows.memory)
+    some = yield from first_records(rows.then(Project(table.shape, table.names_read)), 3)
+    return fixed + size_of(Sample([0], None, some)).record_bytes
+
+
+def _records(blocks: Iterator[Block]) -> list[Any]:
+    return [record for block in blocks for record in records(block)]
+
+
+def _bytes(value: Any, row_bytes: Callable[[Any], int | None]) -> int:
+    """Of content. It goes by the value alone, since plans must be the same everywhere."""
+    if isinstance(value, str | bytes):
+        return len(value) + 8
+    if (known := row_bytes(value)) is not None:
+        return known
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
+    if isinstance(value, tuple | list | dict):
+        items = list(value.values()) if isinstance(value, dict) else value
+        some = items[:: len(items) // 32 + 1]
+        return sum(_bytes(item, row_bytes) for item in some) * len(items) // max(1, len(some))
+    return value.nbytes if isinstance(value, np.ndarray) else 8

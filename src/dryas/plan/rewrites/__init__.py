@@ -1,0 +1,34 @@
+"""Each rewrite takes a plan, and gives one with the same values and errors that costs less."""
+
+from collections.abc import Callable
+
+from dryas.plan import nodes
+from dryas.plan.graph import everywhere, nodes_of
+from dryas.plan.nodes import Node
+from dryas.plan.rewrites.free_join_order import free_join_order
+from dryas.plan.rewrites.partial_aggregate import partial_aggregate
+from dryas.plan.rewrites.prune_columns import prune_columns
+from dryas.plan.rewrites.push_filters import push_filters
+from dryas.plan.rewrites.sets_as_groups import sets_as_groups
+from dryas.plan.rewrites.skip_row_groups import skip_row_groups
+from dryas.plan.rewrites.top_k import top_k
+
+# In the order in which they run. Each runs only on a plan with one of these kinds of node, since a
+# loop plans every round afresh.
+REWRITES: list[tuple[Callable[[Node], Node], set[type[Node]]]] = [
+    (push_filters, {nodes.Filter}),
+    (everywhere(sets_as_groups), {nodes.Distinct, nodes.Intersect, nodes.Difference}),
+    (everywhere(partial_aggregate), {nodes.GroupBy}),
+    (everywhere(top_k), {nodes.Sort}),
+    (free_join_order, {nodes.Join}),
+    (skip_row_groups, {nodes.Filter}),
+    (prune_columns, {nodes.Scan, nodes.Resident}),
+]
+
+
+def rewritten(root: Node) -> Node:
+    kinds = set(map(type, nodes_of(root)))
+    for rewrite, triggers in REWRITES:
+        if not kinds.isdisjoint(triggers) and (new := rewrite(root)) is not root:
+            root, kinds = new, set(map(type, nodes_of(new)))
+    return root

@@ -1,0 +1,34 @@
+"""A join whose order nobody can see is sized by the columns that it moves.
+
+Its size decides its order. Two queries may read different columns of one join, and their results
+must still line up, so any other join counts its rows as if no column had been pruned.
+"""
+
+from dataclasses import replace
+
+from dryas.operators.aggregate.folds import Count, Extreme, Sum
+from dryas.plan.graph import nodes_of, over, rebuilt
+from dryas.plan.nodes import Concat, Drain, Filter, FlatMap, GroupBy, Join, Map, Node, Sort
+
+
+def free_join_order(root: Node) -> Node:
+    seen = {root}
+    for node in reversed(nodes_of(root)):
+        passes_it_on = isinstance(node, Map | Filter | FlatMap | Concat | Join | Sort)
+        if node in seen if passes_it_on else not _ignores_order(node):
+            seen.update(node.inputs)
+
+    def freed(node: Node, inputs: list[Node]) -> Node:
+        new = over(node, inputs)
+        return replace(new, keeps_order=False) if type(new) is Join and node not in seen else new
+
+    return rebuilt(root, freed)
+
+
+def _ignores_order(node: Node) -> bool:
+    match node:
+        case Drain(_, Count() | Sum() | Extreme(functions=())):
+            return True
+        case GroupBy(requests=[*requests]):
+            return all(each.name != "first" and each.key is None for each in requests)
+    return False

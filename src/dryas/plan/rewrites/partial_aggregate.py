@@ -1,0 +1,37 @@
+"""A grouping moves partial results in place of records, if its readers ask only for folds."""
+
+from dataclasses import replace
+
+from dryas.lambdas.translate import translate
+from dryas.lambdas.tree import NotCompiledError
+from dryas.operators.aggregate.folds import Count
+from dryas.operators.aggregate.summary import requests_of
+from dryas.plan.nodes import Drain, Filter, FlatMap, GroupBy, Map, Node
+
+
+def partial_aggregate(node: Node) -> Node:
+    """`node` is where the groups end. Any other reader of them keeps a grouping of its own."""
+    match node:
+        case Map(groups, step) | FlatMap(groups, step):
+            selectors = [*step.functions]
+        case Drain(groups, Count()):
+            selectors = []
+        case _:
+            return node
+    readers: list[Node] = [node]
+    while isinstance(groups, Filter):
+        readers.insert(0, groups)
+        selectors[:0] = groups.step.functions
+        groups = groups.parent
+    if not isinstance(groups, GroupBy):
+        return node
+    try:
+        requests = requests_of(translate(each.call) for each in selectors)
+    except NotCompiledError:
+        requests = None
+    if requests is None:
+        return node
+    node = replace(groups, requests=requests)
+    for reader in readers:
+        node = reader.with_inputs(node)
+    return node

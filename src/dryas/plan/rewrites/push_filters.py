@@ -1,0 +1,160 @@
+"""Rows that a filter will drop are dropped before a join, a sort, a grouping or a `concat`.
+
+The filter stays where it is, and a copy goes ahead. The copy keeps any record on which it raises,
+so it adds no error and hides none. It passes an operator only if that cannot raise on a record.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import takewhile
+from typing import Any, NamedTuple, TypeAlias
+
+from dryas.columns.records import Shape
+from dryas.lambdas.purity import is_pure
+from dryas.lambdas.reads import AS_A_TEST, EXISTS, WHOLE, Paths, reads, step_of
+from dryas.lambdas.translate import translate
+from dryas.lambdas.tree import If, NotCompiledError, Tree, unpack
+from dryas.operators.function import RecordFunction
+from dryas.operators.prefilter import Prefilter
+from dryas.plan import nodes
+from dryas.plan.graph import nodes_of, over, readers_of, rebuilt
+from dryas.plan.nodes import Node
+from dryas.plan.rewrites.fields import Field, Fields, fields_of, present_sides
+
+Test: TypeAlias = Callable[[Any], Any]
+
+_PASSABLE = nodes.Join, nodes.Sort, nodes.GroupBy, nodes.Distinct, nodes.Concat
+# Arrow's types whose values Python can hash and order. Equal floats may differ, as 0.0 and −0.0 do.
+_EXACT = "int8 int16 int32 int64 uint string large_string bool date32 timestamp[us".split()
+_FLOATS = ["float", "double"]
+
+
+class _Keyed(NamedTuple):
+    """Stands in for a group."""
+
+    key: Any
+
+
+def push_filters(root: Node) -> Node:
+    order = nodes_of(root)
+    if not any(isinstance(n, nodes.Filter) and isinstance(n.parent, _PASSABLE) for n in order):
+        return root
+    readers, fields = readers_of(root), dict[Node, Fields]()
+    for node in order:
+        fields[node] = fields_of(node, [fields[each] for each in node.inputs])
+
+    ahead: dict[Node, list[Test]] = {}  # the tests that a node's records meet next, in order
+    copies: dict[tuple[Node, int], list[Test]] = {}  # by the node and the input that they go before
+    places: dict[Node, tuple[Node, int]] = {}
+    for node in reversed(order):
+        tests = ahead.get(node, []) if len(readers[node]) == 1 else []
+        if isinstance(node, nodes.Filter):
+            ahead[node.parent] = [node.step.functions[0].call, *tests]
+            continue
+        for side, each in enumerate(node.inputs if tests else ()):
+            if passed := _passed(node, side, tests, fields[each]):
+                ahead[each] = copies[node, side] = passed
+                places[each] = node, side
+            if len(passed) == len(tests) and node in places:  # they need not run twice on the way
+                copies.pop(places[node], None)
+
+    def with_copies(node: Node, inputs: list[Node]) -> Node:
+        for side, each in enumerate(inputs):
+            if tests := copies.get((node, side)):
+                inputs[side] = nodes.Filter(each, Prefilter(reduce(_both, tests)))
+        return over(node, inputs)
+
+    return rebuilt(root, with_copies)
+
+
+def _passed(node: Node, side: int, tests: list[Test], fields: Fields) -> list[Test]:
+    """The first few tests of a node's records, as tests of those of one of its inputs."""
+    allowed, keys = list(fields.values()), list[Field]()
+    match node:
+        case nodes.Concat():
+            pass
+        case nodes.Sort(is_pinned=False) if keys := _key_fields(node.key, fields):
+            if any(each.may_be_null() for each in keys):  # None has no order
+                return []
+        case nodes.Join(is_pinned=False) if side in present_sides(node):
+            if not _key_fields((node.key, node.other_key)[side], fields):
+                return []
+            tests = [_of_side(test, side) for test in _reading_only(f"[{side}]", tests)]
+        case nodes.GroupBy() if keys := _key_fields(node.key, fields):
+            tests = [_of_key(test, node.key.call) for test in _reading_only(".key", tests)]
+            allowed = _of_types(keys, _EXACT)
+        case nodes.Distinct(_, RecordFunction() as key):
+            allowed = _of_types(_key_fields(key, fields), _EXACT)
+        case nodes.Distinct() if _are_hashable_rows(fields):
+            allowed = _of_types(allowed, _EXACT)
+        case _:
+            return []
+    positions = {each.position for each in allowed}
+
+    def is_safe(test: Test) -> bool:
+        tree, read = _tree(test), _fields_at(reads(test, AS_A_TEST), fields)
+        is_plain = read and all(each.position in positions for each in read)
+        return bool(tree and is_plain and all(is_pure(call.function) for call in tree.calls()))
+
+    return list(takewhile(is_safe, tests))
+
+
+def _reading_only(step: str, tests: list[Test]) -> list[Test]:
+    def is_within(test: Test) -> bool:
+        return all(p[:1] == (step,) or p[1:] == (EXISTS,) for p in reads(test, AS_A_TEST))
+
+    return list(takewhile(is_within, tests))
+
+
+def _of_side(test: Test, side: int) -> Test:
+    if side == 0:
+        return lambda record: test((record, None))
+    return lambda record: test((None, record))
+
+
+def _of_key(test: Test, key: Callable[[Any], Any]) -> Test:
+    return lambda record: test(_Keyed(key(record)))
+
+
+def _both(first: Test, second: Test) -> Test:
+    return lambda record: first(record) and second(record)
+
+
+def _key_fields(key: RecordFunction, fields: Fields) -> list[Field]:
+    """Empty, unless the key is only columns that can be hashed and ordered."""
+    if (tree := _tree(key.call)) is None:
+        return []
+    only_looks_up = all(
+        not isinstance(step, If) and (step_of(step) or step.function in (Shape(tuple), unpack))
+        for step in tree.body.steps
+    )
+    read = _fields_at(reads(key.call, WHOLE), fields) if only_looks_up else []
+    return read if read == _of_types(read, _EXACT + _FLOATS) else []
+
+
+def _fields_at(paths: Paths, fields: Fields) -> list[Field]:
+    """Those that the paths read. Empty, if any path reads something else."""
+    found = []
+    for path in paths:
+        within = [fields[path[:n]] for n in range(len(path) + 1) if path[:n] in fields]
+        is_of_a_pair = path[-1:] == (EXISTS,) and set(path[:-1]) <= {"[0]", "[1]"}
+        if not (within or is_of_a_pair):
+            return []
+        found += within
+    return found
+
+
+def _are_hashable_rows(fields: Fields) -> bool:
+    are_rows = all(len(path) == 1 for path in fields) and any(p[0][0] == "[" for p in fields)
+    return are_rows and len(_of_types(list(fields.values()), _EXACT + _FLOATS)) == len(fields)
+
+
+def _of_types(fields: Sequence[Field], names: list[str]) -> list[Field]:
+    return [each for each in fields if str(each.type).startswith(tuple(names))]
+
+
+def _tree(function: Test) -> Tree | None:
+    try:
+        return translate(function)
+    except NotCompiledError:
+        return None
