@@ -9,7 +9,7 @@ from pathlib import Path
 from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
-    kmeans tables relational strategies pagerank rounds against_mpi align balance fox embed
+    kmeans tables relational wide strategies pagerank rounds against_mpi align balance fox embed
     checkpoints platforms recording opaque memory startup commands ceilings
 """.split()
 PACKAGES = """

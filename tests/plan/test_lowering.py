@@ -1,6 +1,7 @@
 import re
 
 import dryas
+from tests.stored.checkpoints import every_operator
 
 
 def outline(query):
@@ -39,6 +40,12 @@ def test_explain_runs_nothing_and_starts_at_a_filled_cache():
         assert ("  cache" in outline(cached), calls) == (True, [])
         cached.count()
         assert outline(cached) == ["stage 1: 2 partitions, releases the GIL", "  cached"]
+
+
+def test_every_operator_can_be_explained():
+    in_memory = dryas.from_iterable("dryas").sort_by(ord).range_partition(ord, 2)
+    text = every_operator().concat(in_memory).explain()
+    assert all(word in text for word in ("top 2", "limit(5)", "join, ", "sort", "sliding_window"))
 
 
 def test_work_with_two_readers_runs_once():

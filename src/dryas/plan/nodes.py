@@ -5,6 +5,7 @@ A node is its own identity: where two operators read one node, its records are c
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,6 @@ from typing import (
     NamedTuple,
     Self,
     TypeAlias,
-    TypeVar,
     dataclass_transform,
 )
 
@@ -34,19 +34,20 @@ if TYPE_CHECKING:
     from dryas.operators.function import RecordFunction
     from dryas.runtime.job import Handle, Stage
 
-T = TypeVar("T")
 How: TypeAlias = Literal["inner", "left", "right", "outer"]
 Strategy: TypeAlias = Literal["auto", "hash", "tree", "hierarchical"]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
-def node(cls: type[T]) -> type[T]:
-    """A frozen dataclass without `==` and `repr`, which would follow a loop's whole history."""
-    return dataclass(frozen=True, eq=False, repr=False)(cls)
-
-
 class Node:
-    looks_at_data: ClassVar[bool] = False  # its stages depend on what an earlier job finds
+    """A subclass is a frozen dataclass, without `==` and `repr`: a loop's history is too deep."""
+
+    looks_at_data: ClassVar[bool]  # its stages depend on what an earlier job finds
+
+    def __init_subclass__(cls, *, looks_at_data: bool = False, frozen: bool = True) -> None:
+        cls.looks_at_data = looks_at_data
+        if inspect.get_annotations(cls):
+            dataclass(frozen=frozen, eq=False, repr=False)(cls)
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -56,7 +57,6 @@ class Node:
         return self
 
 
-@node
 class Unary(Node):
     parent: Node
 
@@ -72,7 +72,6 @@ class KeepsRecords(Unary):
     """At most it drops or moves records, so rows of a table stay rows of that table."""
 
 
-@node
 class Binary(Node):
     left: Node
     right: Node
@@ -85,7 +84,6 @@ class Binary(Node):
         return replace(self, left=inputs[0], right=inputs[1])
 
 
-@node
 class Scan(Node):
     """Partition i is `parts[i]`: a batch, or with `read`, a piece of a file to load in the task."""
 
@@ -115,37 +113,30 @@ class Scan(Node):
 # Narrow operators. Each holds the step that runs it, and that holds the user's function.
 
 
-@node
 class Map(Unary):
     step: narrow.Map
 
 
-@node
 class Filter(KeepsRecords):
     step: narrow.Filter
 
 
-@node
 class FlatMap(Unary):
     step: narrow.FlatMap
 
 
-@node
 class TryMap(Unary):
     step: try_map.TryMap
 
 
-@node
 class Pipe(Unary):
     step: pipe.Pipe
 
 
-@node
 class MapWhole(Unary):
     step: narrow.MapPartitions
 
 
-@node
 class MapInBulk(Unary):
     """`map_partitions` or `map_batches`. Each side query reaches every task whole."""
 
@@ -163,19 +154,18 @@ class MapInBulk(Unary):
 # Operators on the records as one sequence.
 
 
-class Enumerate(Unary):
-    looks_at_data = True
+class Enumerate(Unary, looks_at_data=True):
+    pass
 
 
-class Zip(Binary):
-    looks_at_data = True
+class Zip(Binary, looks_at_data=True):
+    pass
 
 
 class Cross(Binary):
     pass
 
 
-@node
 class Concat(Node):
     parents: tuple[Node, ...]
 
@@ -187,79 +177,59 @@ class Concat(Node):
         return Concat(inputs)
 
 
-@node
-class Limit(KeepsRecords):
-    looks_at_data = True
+class Limit(KeepsRecords, looks_at_data=True):
     count: int
 
 
-@node
-class Skip(KeepsRecords):
-    looks_at_data = True
+class Skip(KeepsRecords, looks_at_data=True):
     count: int
 
 
-@node
-class TakeWhile(KeepsRecords):
-    looks_at_data = True
+class TakeWhile(KeepsRecords, looks_at_data=True):
     test: RecordFunction
 
 
-@node
-class SkipWhile(KeepsRecords):
-    looks_at_data = True
+class SkipWhile(KeepsRecords, looks_at_data=True):
     test: RecordFunction
 
 
-@node
-class Sample(KeepsRecords):
-    looks_at_data = True
+class Sample(KeepsRecords, looks_at_data=True):
     fraction: float
     seed: int
 
 
-@node
-class SlidingWindow(Unary):
-    looks_at_data = True
+class SlidingWindow(Unary, looks_at_data=True):
     size: int
 
 
-@node
-class Resplit(Unary):
+class Resplit(Unary, looks_at_data=True):
     """The same records in the same order, in `count` even partitions."""
 
-    looks_at_data = True
     count: int
 
 
 # Operators that order records by a key, or bring equal keys together.
 
 
-@node
-class Sort(KeepsRecords):
-    looks_at_data = True
+class Sort(KeepsRecords, looks_at_data=True):
     key: RecordFunction
     reverse: bool
     is_pinned: bool = False  # saved partitions depend on its size, so no rewrite may change that
 
 
-@node
 class GroupBy(Unary):
     key: RecordFunction
     strategy: Strategy
     requests: Sequence[Request] | None = None  # all that is asked of a group, if not its records
 
 
-@node
 class AggregateBy(Unary):
     key: RecordFunction
     strategy: Strategy
     aggregator: Aggregator[Any, Any]
 
 
-@node
-class Join(Binary):
-    looks_at_data = True
+class Join(Binary, looks_at_data=True):
     key: RecordFunction
     other_key: RecordFunction
     how: How
@@ -268,7 +238,6 @@ class Join(Binary):
     keeps_order: bool = True  # whichever columns are pruned
 
 
-@node
 class Distinct(Unary):
     key: RecordFunction | None
 
@@ -281,27 +250,22 @@ class Difference(Binary):
     pass
 
 
-@node
 class HashPartition(KeepsRecords):
     key: RecordFunction
     count: int
 
 
-@node
-class RangePartition(KeepsRecords):
-    looks_at_data = True
+class RangePartition(KeepsRecords, looks_at_data=True):
     key: RecordFunction
     count: int
     digest: Callable[[list[Any]], str]  # of its borders, which datasets store
 
 
-@node
 class PartitionBy(KeepsRecords):
     key: RecordFunction  # gives the partition's index
     count: int
 
 
-@node
 class AssumePartitioned(KeepsRecords):
     key: RecordFunction
 
@@ -309,17 +273,14 @@ class AssumePartitioned(KeepsRecords):
 # What only rewrites make.
 
 
-@node
-class Top(KeepsRecords):
+class Top(KeepsRecords, looks_at_data=True):
     """The first records of a sort."""
 
-    looks_at_data = True
     key: RecordFunction
     reverse: bool
     count: int
 
 
-@node
 class Project(Unary):
     """Rows of a table, with only the columns that this reader of it would read."""
 
@@ -348,7 +309,6 @@ class Arrangement(NamedTuple):
     cuts: str  # a digest of the planner's choices that decide which partition a record is in
 
 
-@node
 class Restored(KeepsRecords):
     """Records from storage, with what was written down of their partitions."""
 
@@ -357,14 +317,12 @@ class Restored(KeepsRecords):
     cuts: str = ""
 
 
-@node
 class Observe(KeepsRecords):
     """The driver calls `listener` just before the records are computed."""
 
     listener: Callable[[Arrangement], None]
 
 
-@node
 class Write(Unary):
     """A step saves each partition, in a checkpoint or a dataset."""
 
@@ -372,14 +330,12 @@ class Write(Unary):
     keeps_records: bool = False
 
 
-@node
 class StandIn(Unary):
     """Its records, however they came, are those of `written`."""
 
     written: Node
 
 
-@node
 class Drain(Unary):
     """The root of a plan that runs: a sink makes one value of each partition."""
 
@@ -398,8 +354,7 @@ class Ticket:
         return Ticket()
 
 
-@dataclass(eq=False, repr=False)
-class Cache(Node):
+class Cache(Node, frozen=False):
     """The one node that changes, so a `Snapshot` puts a `Fill` or a `Resident` in its place."""
 
     parent: Node
@@ -417,7 +372,6 @@ class Cache(Node):
         return Cache, (self.parent, Ticket())
 
 
-@node
 class FormerInput(Unary):
     """A cache that a later, filled cache was made from. Once it has gone, its parent serves."""
 
@@ -427,7 +381,6 @@ class FormerInput(Unary):
         return Cache, (self.parent, None)
 
 
-@node
 class Fill(Unary):
     """A cache that the session lacks. A plan may fill a long row of them, so it holds none."""
 
@@ -435,7 +388,6 @@ class Fill(Unary):
     table: TableReader | None
 
 
-@node
 class Resident(Node):
     """A cache that the session holds."""
 

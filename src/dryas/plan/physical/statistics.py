@@ -80,7 +80,8 @@ def sample_of(chain: Chain[Batch], size: int = 64) -> Lowering[Sample]:
         ((np.arange(size) + offsets) * starts[-1] / max(1, size)).astype(np.int64)
     )
     stage = chain.then(Chosen("sample", starts, partial(among, positions))).end(Materialize())
-    return Sample(starts, positions, (yield Run(stage, _records, True)) if size else [])
+    found = (yield Run(stage, _records, True)) if size else []
+    return Sample(starts, positions[: len(found)], found)
 
 
 def first_records(chain: Chain[Batch], partitions: int) -> Lowering[list[Any]]:

@@ -1,0 +1,61 @@
+"""Saved partitions are never mixed with partitions that were cut in other places."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dryas
+from tests.checkpoint.test_stored_checkpoints import computed
+from tests.stored import wide_tables
+from tests.stored.checkpoints import seen
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*another Python or dryas")
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with dryas.engine("serial"):
+        yield
+
+
+def pairs(is_cached=False):
+    numbers = dryas.range(200, partitions=4)
+    joined = numbers.join(numbers.map(lambda n: 199 - n), abs)
+    return (joined.cache() if is_cached else joined).map(seen).cache(checkpoint="saved")
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_another_way_to_join_starts_afresh_though_the_partitions_are_as_many(
+    is_cached, monkeypatch
+):
+    expected = [(n, n) for n in range(200)]
+    assert (pairs(is_cached).collect(), computed()) == (expected, 200)
+    os.remove("saved/part-00001")
+    assert (pairs(is_cached).collect(), computed()) == (expected, 50)
+    os.remove("saved/part-00001")
+    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 1000)
+    with pytest.warns(dryas.DryasWarning, match="cut in other places"):
+        assert (sorted(pairs(is_cached)), computed()) == (expected, 200)
+    assert (sorted(pairs(is_cached)), computed()) == (expected, 0)
+
+
+def test_a_checkpoint_continues_whether_the_one_behind_it_is_computed_or_restored():
+    def outer():
+        return pairs().map(sum).map(seen).cache(checkpoint="outer")
+
+    outer().count()
+    computed()
+    os.remove("outer/part-00002")
+    assert (outer().collect(), computed()) == (list(range(0, 400, 2)), 50)
+
+
+def test_the_first_releases_checkpoint_continues_behind_a_cache_that_this_one_has_filled():
+    shutil.copytree(Path(wide_tables.__file__).with_name("wide-tables-1") / "joined", "joined")
+    cached = wide_tables.joined().cache()
+    cached.count()
+    results = cached.map(seen).cache(checkpoint="joined").collect()
+    assert sorted(results) == list(range(1, wide_tables.ROWS, 4000))
+    assert 0 < computed() < 15
