@@ -53,7 +53,8 @@ def call_of(node: Node) -> Call:
         case nodes.FlatMap(_, step):
             return _call("flat_map", f=step.functions[0].call)
         case nodes.TryMap(_, step):
-            return _call("try_map", f=step.function, retries=step.retries, timeout=step.timeout)
+            f, timeout = step.isolated.function, step.isolated.timeout
+            return _call("try_map", f=f, retries=step.retries, timeout=timeout)
         case nodes.Pipe(_, step):
             return _call("pipe", argv=step.argv, exit_codes=step.exit_codes)
         case nodes.MapWhole(_, step):

@@ -56,37 +56,33 @@ class Pairing:
     as_lists: bool = False  # one result for each streamed record, with all its matches
 
     def pairs(self, streamed: Column, indexed: Column) -> Column:
-        return Records.of_tuples(
-            *([indexed, streamed] if self.indexed_is_left else [streamed, indexed])
-        )
+        sides = (indexed, streamed) if self.indexed_is_left else (streamed, indexed)
+        return Records.of_tuples(*sides)
 
     def matched(
         self, values: Column, numbers: Rows, index: Index, *, keep_all: bool
     ) -> Iterator[Column]:
-        if index.is_unique and not self.as_lists:
+        if self.as_lists:
+            yield from self._listed(values, numbers, index)
+        elif index.is_unique:
             found = numbers >= 0
             if not (keep_all or found.all()):
                 rows = np.flatnonzero(found)
                 values, numbers = subset(values, rows), numbers.take(rows)
             yield self.pairs(values, _or_none(index.records, numbers))
-            return
-        counts = index.counts.take(numbers)
-        borders = offsets_of(np.maximum(counts, 1) if keep_all and not self.as_lists else counts)
-        if self.as_lists:
-            yield from self._listed(values, numbers, borders, index)
-            return
-        for start in range(0, borders[-1], _MOST_PAIRS):
-            rows, partners = _expanded(numbers, borders, index, start, start + _MOST_PAIRS)
-            yield self.pairs(subset(values, rows), _or_none(index.records, partners))
+        else:
+            counts = index.counts.take(numbers)
+            borders = offsets_of(np.maximum(counts, 1) if keep_all else counts)
+            for start in range(0, borders[-1], _MOST_PAIRS):
+                rows, partners = _expanded(numbers, borders, index, start, start + _MOST_PAIRS)
+                yield self.pairs(subset(values, rows), _or_none(index.records, partners))
 
-    def _listed(
-        self, values: Column, numbers: Rows, borders: NDArray[Any], index: Index
-    ) -> Iterator[Column]:
+    def _listed(self, values: Column, numbers: Rows, index: Index) -> Iterator[Column]:
+        borders = offsets_of(index.counts.take(numbers))
         first = 0
         while first < len(values):
-            stop = max(
-                first + 1, int(np.searchsorted(borders, borders[first] + _MOST_PAIRS, "right")) - 1
-            )
+            fitting = int(np.searchsorted(borders, borders[first] + _MOST_PAIRS, "right")) - 1
+            stop = max(first + 1, fitting)
             _, partners = _expanded(numbers, borders, index, borders[first], borders[stop])
             lists = Lists(borders[first : stop + 1] - borders[first], index.records.take(partners))
             yield self.pairs(values[first:stop], lists)
@@ -112,18 +108,11 @@ def _or_none(records: Column, rows: Rows) -> Column:
 
 
 @dataclass(frozen=True)
-class _Join(Step[Keyed, Batch]):
-    label: str
-    pairing: Pairing
-    example: Column
-
-    def example_after(self, example: Column) -> Column:
-        return self.example
-
-
-class BroadcastJoin(_Join):
+class BroadcastJoin(Step[Keyed, Batch]):
     """Its further edge brings the `Index` of the whole of the small side."""
 
+    label: str
+    pairing: Pairing
     any_split = True
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
@@ -135,19 +124,19 @@ class BroadcastJoin(_Join):
 
 
 @dataclass(frozen=True)
-class PartitionedJoin(_Join):
+class PartitionedJoin(Step[Keyed, Batch]):
     """It indexes its own records, and streams those of its further edge.
 
     With a frequent key there may be too many to index at once. They then go a block at a time.
     """
 
+    label: str
+    pairing: Pairing
     block_rows: int
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
         pairing = self.pairing
-        unmatched: dict[
-            int, NDArray[np.bool_]
-        ] = {}  # by streamed batch: its rows with no match so far
+        unmatched: dict[int, NDArray[np.bool_]] = {}  # by streamed batch: rows with no match yet
         for index, is_last in _indexed_blocks(batches, self.block_rows):
             used = np.zeros(len(index.counts), bool)
             for position, keyed in enumerate(cast(Iterator[Keyed], context.other_batches())):

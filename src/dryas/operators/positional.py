@@ -9,15 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import (
-    Batch,
-    Block,
-    SizedBatch,
-    Zipped,
-    column_of,
-    sized,
-    to_array,
-)
+from dryas.columns.batches import Batch, Block, SizedBatch, Zipped, column_of, sized, to_array
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
@@ -64,7 +56,7 @@ class Note(Light[Flow]):
 
 
 @dataclass(frozen=True)
-class Enumerate(Light[Batch]):
+class Enumerate(Step[Batch, Batch]):
     starts: Sequence[int]
     label = "enumerate"
 
@@ -79,18 +71,7 @@ class Enumerate(Light[Batch]):
 @dataclass(frozen=True)
 class Between(Light[Batch]):
     label: str
-    starts: Sequence[int]
-    first: int
-    stop: int
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        return _between(batches, self.starts[context.partition], self.first, self.stop)
-
-
-@dataclass(frozen=True)
-class Spans(Light[Batch]):
-    label: str
-    spans: Sequence[tuple[int, int]]  # to keep of each partition
+    spans: Sequence[tuple[int, int]]  # to keep of each partition, counted from its first record
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return _between(batches, 0, *self.spans[context.partition])
@@ -134,16 +115,12 @@ def among(positions: Rows, start: int, count: int) -> Rows:
 
 
 @dataclass(frozen=True)
-class Zip(Light[Batch]):
+class Zip(Step[Batch, Batch]):
     """Its further edge brings the other query's partitions that overlap this one."""
 
     starts: Sequence[int]
     other_starts: Sequence[int]  # by partition of this query: where what it is brought starts
-    other_example: Column
     label = "zip"
-
-    def example_after(self, example: Column) -> Column:
-        return Records.of_tuples(example, self.other_example)
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         first, stop = self.starts[context.partition : context.partition + 2]
@@ -163,8 +140,8 @@ class Zip(Light[Batch]):
 
 
 @dataclass(frozen=True)
-class Windows(Light[Batch]):
-    """Its further edge brings the `Heads` of the partitions that its last windows reach into."""
+class Windows(Step[Batch, Batch]):
+    """Its further edge brings the heads of the partitions that its last windows reach into."""
 
     size: int
     label = "sliding_window"
@@ -193,39 +170,20 @@ class Windows(Light[Batch]):
             yield tuple(window)
 
 
-@dataclass(frozen=True)
-class Heads(Light[Batch]):
-    count: int
-    label = "first records"
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        return _between(batches, 0, 0, self.count)
-
-
-@dataclass(frozen=True)
 class Appended(Step[Batch, Batch]):
     """The batches of its further edges follow its own."""
 
-    label: str
-    example: Column
-
-    def example_after(self, example: Column) -> Column:
-        return self.example
+    label = "concat"
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return chain(batches, context.other_batches())
 
 
-@dataclass(frozen=True)
-class Cross(Light[Batch]):
+class Cross(Step[Batch, Batch]):
     """Its further edge brings the whole of the other query, as one column."""
 
-    other_example: Column
     label = "cross"
     any_split = True
-
-    def example_after(self, example: Column) -> Column:
-        return Records.of_tuples(example, self.other_example)
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         others: Column = context.whole_sides[0]

@@ -32,11 +32,11 @@ class _Cut(Step[Keyed, Routed[Piece]]):
     That is how one frequent key is spread over many consumers, and still sorted stably.
     """
 
-    label: str
     starts: Sequence[int]
     borders: Column
     positions: Rows  # of the borders
     reverse: bool
+    label = "cut at sampled keys"
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Routed[Piece]]:
         start = self.starts[context.partition]
@@ -67,12 +67,8 @@ class CutUnsorted(_Cut[Column]):
 
 @dataclass(frozen=True)
 class Sort(Step[Keyed, Batch]):
-    label: str
     reverse: bool
-    example: Column
-
-    def example_after(self, example: Column) -> Column:
-        return self.example
+    label = "sort"
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
         if len(keyed := concatenate_keyed(list(batches))):

@@ -40,14 +40,6 @@ class TryMap(Step[Batch, Batch]):
     retries: int
     gil = Gil.RELEASED  # the task only waits
 
-    @property
-    def function(self) -> Callable[[Any], Any]:
-        return self.isolated.function
-
-    @property
-    def timeout(self) -> float | None:
-        return self.isolated.timeout
-
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches))]
 

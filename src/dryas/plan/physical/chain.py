@@ -64,12 +64,15 @@ class Chain(NamedTuple, Generic[Flow]):
     def arrangement(self) -> Arrangement:
         return Arrangement(self.partitions, self.example, self.placement, self.cuts)
 
-    def then(self, step: Step[Flow, Next], *sides: Edge) -> Chain[Next]:
+    def then(
+        self, step: Step[Flow, Next], *sides: Edge, example: Column | None = None
+    ) -> Chain[Next]:
+        """`example` is of what the step gives, where it cannot tell that from what it takes."""
         step = step.planned(self.example)
         longer = self._replace(
             edges=(*self.edges, *sides),
             steps=(*self.steps, (step, len(sides))),
-            example=step.example_after(self.example),
+            example=step.example_after(self.example) if example is None else example,
             placement=_placement_after(step, self.placement),
         )
         return cast("Chain[Next]", longer)

@@ -88,8 +88,9 @@ def _size(node: Join, side: _Side, sample: Sample) -> Lowering[Size]:
 def _broadcast(node: Join, streamed: _Side, indexed: _Side) -> Chain[Batch]:
     pairing = _pairing(node, streamed, indexed)
     label = f"join, with a broadcast of a side under {SMALL_BYTES >> 20} MB, or else by exchange"
-    step = BroadcastJoin(label, pairing, _example(pairing, streamed, indexed))
-    joined = streamed.keyed.then(step, Broadcast(indexed.keyed.gathered(BuildIndex())))
+    index = Broadcast(indexed.keyed.gathered(BuildIndex()))
+    example = _example(pairing, streamed, indexed)
+    joined = streamed.keyed.then(BroadcastJoin(label, pairing), index, example=example)
     keys, scheme = streamed.chain.placement
     own = item(RECORD, streamed.position)
     joined = joined.placed(*(substituted(key, own) for key in keys), scheme=scheme)
@@ -109,8 +110,8 @@ def _partitioned(
     pairing = _pairing(node, streamed, indexed)
     block_rows = 2**62 if node.as_lists else SMALL_BYTES // size.record_bytes + 1
     example = _example(pairing, streamed, indexed)
-    step = PartitionedJoin(f"join, {how}", pairing, example, block_rows)
-    joined = moved(indexed).then(step, moved(streamed).edge())
+    step = PartitionedJoin(f"join, {how}", pairing, block_rows)
+    joined = moved(indexed).then(step, moved(streamed).edge(), example=example)
     keys = [
         substituted(expression_of(side.key.call), item(RECORD, side.position))
         for side, other in ((streamed, indexed), (indexed, streamed))

@@ -8,6 +8,7 @@ from typing import Any
 
 from dryas.columns.batches import Batch, Block
 from dryas.columns.kinds import Objects
+from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators import positional
 from dryas.operators.positional import Between, Prefix, count_records
@@ -27,17 +28,18 @@ def enumerated(chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
 def zipped(chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain[Batch]]:
     chain, starts = yield from _counted(chain)
     other, other_starts = yield from _counted(other)
+    pairs = Records.of_tuples(chain.example, other.example)
     if starts == other_starts:
-        return chain.then(positional.Zip(starts, starts, other.example), other.edge())
+        return chain.then(positional.Zip(starts, starts), other.edge(), example=pairs)
     reads = [_overlapping(other_starts, *span) for span in pairwise(starts)]
-    step = positional.Zip(starts, [other_starts[each.start] for each in reads], other.example)
-    return chain.then(step, other.edge(reads))
+    step = positional.Zip(starts, [other_starts[each.start] for each in reads])
+    return chain.then(step, other.edge(reads), example=pairs)
 
 
 def windows(node: SlidingWindow, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     chain, starts = yield from _counted(chain)
     reads = [_overlapping(starts, stop, stop + node.size - 1) for stop in starts[1:]]
-    heads = chain.then(positional.Heads(node.size - 1))
+    heads = chain.then(Between("first records", [(0, node.size - 1)] * chain.partitions))
     return chain.then(positional.Windows(node.size), heads.edge(reads))
 
 
@@ -48,11 +50,12 @@ def resplit(node: Resplit, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     cuts = [
         (a - starts[r.start], b - starts[r.start]) for (a, b), r in zip(spans, reads, strict=True)
     ]
-    return chain.regrouped(reads).then(positional.Spans("split evenly", cuts))
+    return chain.regrouped(reads).then(Between("split evenly", cuts))
 
 
 def crossed(chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
-    return chain.then(positional.Cross(other.example), Broadcast(other.gathered(GatherColumn())))
+    pairs = Records.of_tuples(chain.example, other.example)
+    return chain.then(positional.Cross(), Broadcast(other.gathered(GatherColumn())), example=pairs)
 
 
 def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
@@ -64,8 +67,8 @@ def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
     # The records' types may differ, in which case a compiled function's batches trip.
     kinds = [each.example.kind for each in chains]
     are_alike = all(kind == kinds[0] and kind is not Objects for kind in kinds)
-    step = positional.Appended("concat", first.example if are_alike else Objects([]))
-    return first.then(step, *(each.edges[0] for each in others))
+    example = first.example if are_alike else Objects([])
+    return first.then(positional.Appended(), *(each.edges[0] for each in others), example=example)
 
 
 def in_one_partition(chain: Chain[Batch]) -> Chain[Batch]:
@@ -81,10 +84,11 @@ def sampled(node: Sample, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
 def skipped(node: Skip | SkipWhile, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     chain, starts = yield from _counted(chain)
     if isinstance(node, Skip):
-        return chain.then(Between(f"skip({node.count})", starts, node.count, starts[-1]))
-    stage = chain.end(Prefix(node.test, keeps_records=False))
-    counts = yield Run(stage, _prefix, True, lazy=True)
-    return chain.then(Between(node.test.label, starts, sum(counts), starts[-1]))
+        label, count = f"skip({node.count})", node.count
+    else:
+        stage = chain.end(Prefix(node.test, keeps_records=False))
+        label, count = node.test.label, sum((yield Run(stage, _prefix, True, lazy=True)))
+    return chain.then(Between(label, [(count - at, starts[-1] - at) for at in starts[:-1]]))
 
 
 def limited(node: Limit | TakeWhile, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:

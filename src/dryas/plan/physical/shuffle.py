@@ -55,7 +55,7 @@ def range_partition(node: RangePartition, chain: Chain[Batch]) -> Lowering[Chain
     starts, borders, positions = yield from _borders(chain, node.key, node.count, reverse=False)
     # Every border stands before all the records, so that equal keys stay together.
     zeros = np.zeros_like(positions)
-    cut = sorting.CutUnsorted("cut at sampled keys", starts, borders, zeros, False)
+    cut = sorting.CutUnsorted(starts, borders, zeros, False)
     moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route[Column](), node.count)
     scheme = f"ranges {node.digest(list(borders))[:32]}"
     return moved._replace(example=chain.example).placed(expression_of(node.key.call), scheme=scheme)
@@ -67,9 +67,9 @@ def sort(node: Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     size = size_of((yield from sample_of(chain)))
     count = max(size.partitions, min(fewest, size.records))
     borders = yield from _borders(chain, node.key, count, reverse=node.reverse)
-    cut = sorting.CutAtBorders("cut at sampled keys", *borders, node.reverse)
+    cut = sorting.CutAtBorders(*borders, node.reverse)
     moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route(), count)
-    ordered = moved.then(sorting.Sort("sort", node.reverse, chain.example))
+    ordered = moved.then(sorting.Sort(node.reverse), example=chain.example)
     return ordered.cut("sort", count, size.records)
 
 
