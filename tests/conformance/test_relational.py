@@ -91,6 +91,20 @@ def test_joins(seed):
         assert same_ignoring_order(case.run(lambda a, b: a.group_join(b, key)), listed)
 
 
+@pytest.mark.usefixtures("join_plan")
+@pytest.mark.parametrize("column", ["n", "text"])
+def test_a_join_and_a_sort_of_some_columns_of_some_rows(column):
+    texts = [f"{n:0>900}" for n in range(300)]
+    table = pa.table({"k": np.arange(300) % 40, "n": range(300), "text": texts})
+    rows, few = dryas.from_arrow(table, partitions=3), dryas.from_arrow(table[:30]).cache()
+    pairs = rows.join(few, lambda r: r.k).filter(lambda p: p[0].n % 3 == 0)
+    expected = [(n, table[column][n % 40].as_py()) for n in range(0, 300, 3) if n % 40 < 30]
+    assert pairs.map(lambda p: (p[0].n, p[1][column])).collect() == expected
+    assert pairs.sum(lambda p: p[0].n) == sum(map(key, expected))
+    ordered = few.sort_by(lambda r: r.k, reverse=True).filter(lambda r: r.n < 3)
+    assert ordered.map(itemgetter(column)).collect() == table[column][:3].to_pylist()[::-1]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_sorts(seed):
     case, reverse = Case(seed, ordered=True), seed % 2 == 1

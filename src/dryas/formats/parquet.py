@@ -38,13 +38,23 @@ class Bounds(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Reader(RowGroupReader):
     keeps_dictionaries: bool = False  # which only a function of whole batches could notice
-    batch_rows: int = _BATCH_ROWS
 
     def only(self, names: Sequence[str]) -> Self:
         return replace(super().only(names), keeps_dictionaries=True)
 
-    def in_small_batches(self) -> Self:
-        return replace(self, batch_rows=64)
+    def row_bytes(self, parts: Sequence[list[RowGroup]]) -> int | None:
+        """Text that a dictionary has shortened is taken to be as long as its greatest value."""
+        if not (groups := [group for part in parts for group in part]):
+            return super().row_bytes(parts)
+        path, number, _ = groups[len(groups) // 2]
+        with _open(path) as file:
+            group = file.metadata.row_group(number)
+        total = 0
+        for chunk in map(group.column, range(group.num_columns)):
+            is_text = chunk.physical_type == "BYTE_ARRAY" and chunk.statistics is not None
+            greatest = (chunk.statistics.max_raw or b"") if is_text else b""
+            total += max(8 + len(greatest), chunk.total_uncompressed_size // max(1, group.num_rows))
+        return total
 
     def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
         return any(
@@ -56,7 +66,7 @@ class Reader(RowGroupReader):
             numbers = [group.number for group in groups]
             with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
                 for number in numbers:
-                    batches = file.iter_batches(self.batch_rows, [number], self.schema.names, False)
+                    batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
                     yield from (self._conformed(batch, path) for batch in batches)
 
     def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:

@@ -112,9 +112,10 @@ class TableReader:
         """Whether the column behind a name may have a null, for all that is known unread."""
         return True
 
-    def in_small_batches(self) -> Self:
-        """For a look at the first few rows of a part."""
-        return self
+    def row_bytes(self, parts: Sequence[Any]) -> int | None:
+        """About how large a row is, if that is known unread."""
+        are_fixed = all(pa.types.is_primitive(each.type) for each in self.schema)
+        return 8 * len(self.schema) if are_fixed else None
 
     def only(self, names: Sequence[str]) -> Self:
         """For rows that only functions of these columns will see."""

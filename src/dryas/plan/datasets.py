@@ -1,9 +1,9 @@
 """Writes a query into a store, and makes a scan of a dataset."""
 
 import base64
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Self
 
@@ -25,16 +25,14 @@ from dryas.store.store import Duration, Store, seconds_of
 _NOT_PLAIN = {"row", "object", "tuple", "numpy", "array"}  # Arrow alone would give other types
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class _Put(Step[Batch, Batch]):
     label: str
     put: Callable[[int, Iterator[Batch]], Iterable[Batch]]
     gil: Gil = Gil.HELD
 
     def planned(self, example: Column) -> Self:
-        return (
-            self if isinstance(example, Objects) else dataclasses.replace(self, gil=Gil.UNAFFECTED)
-        )
+        return type(self)(self.label, self.put, _gil_for(example))
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         yield from self.put(context.partition, batches)
@@ -89,11 +87,16 @@ def scan(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
             f"schema= is for rows of plain values, and a record of {name!r} is a "
             f"{describe(manifest.form)}; convert the records with map"
         )
-    gil = Gil.HELD if isinstance(example, Objects) else Gil.UNAFFECTED
     identity = [cls, *(part.sha256 for part in manifest.parts)]
-    node = Scan(f"read_dataset({name!r})", parts, read, gil, example, origin=identity.copy)
+    node = Scan(
+        f"read_dataset({name!r})", parts, read, _gil_for(example), example, origin=identity.copy
+    )
     partitioning = _partitioning(manifest, cls, converted)
     return Restored(node, partitioning, {}) if partitioning else node
+
+
+def _gil_for(example: Column) -> Gil:
+    return Gil.HELD if isinstance(example, Objects) else Gil.UNAFFECTED
 
 
 def _common_form(written: list[partitions.Written], schema: Any, allow_pickle: bool) -> Any:

@@ -214,7 +214,7 @@ class Resplit(Unary, looks_at_data=True):
 class Sort(KeepsRecords, looks_at_data=True):
     key: RecordFunction
     reverse: bool
-    is_pinned: bool = False  # saved partitions depend on its size, so no rewrite may change that
+    is_pinned: bool = False  # its partitions are relied on, so no rewrite may change its size
 
 
 class GroupBy(Unary):
@@ -235,7 +235,8 @@ class Join(Binary, looks_at_data=True):
     how: How
     as_lists: bool = False  # `group_join`
     is_pinned: bool = False  # as a sort may be
-    keeps_order: bool = True  # whichever columns are pruned
+    keeps_order: bool = True  # whatever the operators after it read or drop
+    prefilters: tuple[narrow.Filter | None, ...] = (None, None)  # for its sides, once sized
 
 
 class Distinct(Unary):

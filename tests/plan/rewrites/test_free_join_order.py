@@ -1,3 +1,5 @@
+from itertools import chain, product
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -6,7 +8,7 @@ import dryas
 from dryas.operators.aggregate.folds import Count, Extreme, Reduce, Sum
 from dryas.operators.aggregate.summary import Request
 from dryas.operators.sinks import Materialize
-from dryas.plan.nodes import Drain, Enumerate, GroupBy
+from dryas.plan.nodes import Drain, Enumerate, GroupBy, Sort
 from dryas.plan.rewrites.free_join_order import free_join_order
 from tests.plan.rewrites.plans import assert_same, by_k, joined, key, mapped, scan
 
@@ -35,15 +37,42 @@ def test_a_join_keeps_its_order_only_where_that_can_be_seen(between, sink, is_se
     assert_same(free_join_order(plan), expected)
 
 
-@pytest.mark.parametrize("how", ["inner", "outer"])
-@pytest.mark.parametrize("is_cached", [False, True])
-def test_queries_of_different_columns_of_one_join_line_up(how, is_cached, monkeypatch):
-    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 20_000)
-    keys = np.random.default_rng(0).permutation(600)
-    table = pa.table({"k": keys, "n": keys * 2, "text": [f"{k:0>200}" for k in keys]})
-    left, right = dryas.from_arrow(table, partitions=3), dryas.from_arrow(table[::-1][:500])
-    pairs = left.join(right.cache() if is_cached else right, by_k, how=how)
-    whole = pairs.collect()
-    assert pairs.map(lambda p: p[0].n).collect() == [p[0].n for p in whole]
-    assert pairs.map(lambda p: p[0].text).collect() == [p[0].text for p in whole]
-    assert pairs.map(lambda p: p[1] and p[1].text).collect() == [p[1] and p[1].text for p in whole]
+@pytest.mark.parametrize(("sink", "is_seen"), [(Materialize(), True), (Count(), False)])
+def test_a_sort_keeps_its_size_before_a_join_that_keeps_its_order(sink, is_seen):
+    plan = joined(Sort(scan(), key(by_k), False), scan())
+    expected = joined(Sort(scan(), key(by_k), False, is_seen), scan(), keeps_order=is_seen)
+    assert_same(free_join_order(Drain(plan, sink)), Drain(expected, sink))
+
+
+COUNTS = (900, 400), (400, 900), (900, 800), (30, 20)
+
+
+@pytest.mark.parametrize(
+    ("how", "counts", "source"),
+    [
+        *product(["inner", "left", "right", "outer", "as lists"], COUNTS, ["arrow"]),
+        *product(["inner"], COUNTS[::2], ["parquet", "csv", "cache"]),
+    ],
+)
+def test_queries_of_different_parts_of_one_join_line_up(how, counts, source, tmp_path, monkeypatch):
+    """With its text a side of 400 rows is too large to broadcast, and without it, it is not."""
+    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 10_000)
+    rng, sides = np.random.default_rng(0), []
+    for count in counts:
+        texts = [f"t{n:0>500}" for n in range(count)]
+        table = pa.table({"k": rng.integers(500, size=count), "n": range(count), "text": texts})
+        sides.append(rows := dryas.from_arrow(table, partitions=3))
+        if source in ("parquet", "csv"):
+            getattr(rows, f"write_{source}")(path := tmp_path / f"{count}.{source}")
+            sides[-1] = getattr(dryas, f"read_{source}")(path)
+    left, right = (each.cache() if source == "cache" else each for each in sides)
+    pairs = left.group_join(right, by_k) if how == "as lists" else left.join(right, by_k, how=how)
+    with dryas.engine("serial"):
+        whole = list(pairs.partitions())
+        for part in (lambda p: p[0] and p[0].n), (lambda p: (p[0] and p[0].text, p[1] is None)):
+            assert list(pairs.map(part).partitions()) == [list(map(part, each)) for each in whole]
+        if how != "as lists":
+            for keep in (lambda p: p[0] and p[0].n % 9 == 0), (lambda p: p[1] and p[1].n % 9 == 0):
+                assert pairs.filter(keep).collect() == list(filter(keep, chain(*whole)))
+            numbers = pairs.map(lambda p: p[1] and p[1].n).collect()
+            assert numbers == [p[1] and p[1].n for p in chain(*whole)]

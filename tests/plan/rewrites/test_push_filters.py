@@ -1,6 +1,7 @@
 import pytest
 
 import dryas
+from dryas.operators.prefilter import Prefilter
 from dryas.plan.nodes import Concat, Distinct, GroupBy, Join, Sort
 from dryas.plan.rewrites.push_filters import push_filters
 from tests.plan.rewrites.plans import (
@@ -35,8 +36,11 @@ from tests.plan.rewrites.plans import (
 )
 def test_a_copy_of_a_filter_goes_before_the_side_of_a_join_that_it_reads(how, keep, side):
     sides = [prefiltered(scan()) if at == side else scan() for at in (0, 1)]
-    plan = filtered(joined(scan(), scan(), how), keep)
-    assert_same(push_filters(plan), filtered(joined(*sides, how), keep))
+    plan = filtered(joined(scan(), scan(), how, keeps_order=False), keep)
+    assert_same(push_filters(plan), filtered(joined(*sides, how, keeps_order=False), keep))
+    steps = tuple(Prefilter(bool) if at == side else None for at in (0, 1))
+    in_order = filtered(joined(scan(), scan(), how, prefilters=steps), keep)
+    assert_same(push_filters(filtered(joined(scan(), scan(), how), keep)), in_order)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +70,8 @@ def test_it_goes_as_far_as_it_can_and_stops_at_a_cache():
     cached = dryas.from_arrow(TABLE).cache()
 
     def plan(before):
-        pairs = joined(Concat((before(scan()), before(frozen(cached)))), scan())
-        nested = Join(pairs, scan(), key(lambda p: p[0].k), key(by_k), "inner")
+        pairs = joined(Concat((before(scan()), before(frozen(cached)))), scan(), keeps_order=False)
+        nested = Join(pairs, scan(), key(lambda p: p[0].k), key(by_k), "inner", keeps_order=False)
         return filtered(nested, lambda p: p[0][0].x > 1)
 
     assert_same(push_filters(plan(lambda rows: rows)), plan(prefiltered))

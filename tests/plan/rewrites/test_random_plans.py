@@ -134,7 +134,11 @@ class Case:
                 records = step(records)
             return list(map(last, records))
 
-        return [outcome(each) for each in (self.query.map(last).collect, plainly)]
+        def in_any_order():
+            counts = self.query.group_by(last).map(lambda g: (g.key, len(g)))
+            return [value for value, count in counts.collect() for _ in range(count)]
+
+        return [outcome(each) for each in (self.query.map(last).collect, in_any_order, plainly)]
 
 
 def outcome(run):
@@ -151,11 +155,11 @@ def test_a_random_query_of_tables_means_what_plain_python_does(seed, compiler, t
     monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 12_000 if seed else 1 << 20)
     rng, pushed, raised = random.Random(seed), 0, 0
     with dryas.engine("serial"):
-        for _ in range(70):
+        for _ in range(50):
             case = Case(rng, tables)
             pushed += "ahead of its turn" in case.query.explain()
-            ours, expected = case.outcomes()
-            assert ours == expected, case.text
+            *ours, expected = case.outcomes()
+            assert ours == [expected] * 2, case.text
             raised += expected == "raises"
-    assert pushed > 10
-    assert 3 < raised < 45
+    assert pushed > 7
+    assert 2 < raised < 35

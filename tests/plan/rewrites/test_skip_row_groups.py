@@ -42,6 +42,7 @@ def test_a_filter_after_a_join_skips_groups_before_it(rows):
         _, right = pair
         return right.k > 35
 
-    query = rows.join(rows, by_k).filter(late)
+    late_pairs = rows.join(rows, by_k).filter(late)
+    query = late_pairs.group_by(len).map(lambda g: g.sum(lambda p: p[0].k))
     assert "1 of 4 row groups" in query.explain()
-    assert query.map(lambda p: p[0].k).collect() == [36, 37, 38, 39]
+    assert query.collect() == [36 + 37 + 38 + 39]

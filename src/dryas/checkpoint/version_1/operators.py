@@ -62,7 +62,7 @@ class FormerOperators:
             if node not in self._nodes:
                 # No rewrite saw through a cache.
                 new = StandIn(inputs[0], node) if is_no_call(node) else over(node, inputs)
-                self._nodes[node] = top_k(partial_aggregate(sets_as_groups(new)))
+                self._nodes[node] = sets_as_groups(top_k(partial_aggregate(new)))
             return self._nodes[node]
 
         return rebuilt(root, former, inputs_as_written)

@@ -13,7 +13,10 @@ from dryas.errors import warn
 from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
+from dryas.operators.narrow import Filter
+from dryas.operators.shuffle.numbering import Numbered, SplitByNumber
 from dryas.operators.shuffle.partitioners import SplitKeyed
+from dryas.operators.sort import Sort
 from dryas.operators.step import Gil
 from dryas.plan.nodes import HASH, Join
 from dryas.plan.physical.chain import Chain
@@ -22,16 +25,26 @@ from dryas.plan.physical.shuffle import ASSUMED
 from dryas.plan.physical.statistics import (
     Sample,
     Size,
+    bytes_of_a_row,
     first_records,
     held,
     sample_of,
     size_of,
-    size_unpruned,
+    starts_of,
 )
 from dryas.runtime.job import Broadcast
 
 SMALL_BYTES = 32 << 20  # a side that is broadcast, or a block that is indexed at once
+_NARROW_ROW = 24  # bytes
 _FAMILIES = (Number, np.bool_, str, bytes, dt.datetime, dt.date)
+
+
+class _Sizes(NamedTuple):
+    """Of a side. What decides the join's order must not depend on which columns were pruned."""
+
+    moved: Size
+    narrowest: Size  # as if each row of a table had only a few columns
+    widest: Size  # as if it had them all
 
 
 class _Side(NamedTuple):
@@ -39,10 +52,12 @@ class _Side(NamedTuple):
     key: RecordFunction
     is_kept: bool  # even without a match
     position: int  # in a pair
+    prefilter: Filter | None
 
     @property
     def keyed(self) -> Chain[Keyed]:
-        return self.chain.then(WithKeys(self.key))
+        chain = self.chain.then(self.prefilter) if self.prefilter else self.chain
+        return chain.then(WithKeys(self.key))
 
     @property
     def rule(self) -> tuple[str, int] | None:
@@ -54,47 +69,68 @@ class _Side(NamedTuple):
 
 
 def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain[Batch]]:
-    left = _Side(chain, node.key, node.how in ("left", "outer"), 0)
-    right = _Side((yield from held(other)), node.other_key, node.how in ("right", "outer"), 1)
+    left = _Side(chain, node.key, node.how in ("left", "outer"), 0, node.prefilters[0])
+    other = yield from held(other)
+    right = _Side(other, node.other_key, node.how in ("right", "outer"), 1, node.prefilters[1])
     sample = yield from sample_of(right.chain)
-    found = yield from _size(node, right, sample)
+    found = yield from _sizes(node, right, sample)
     if not _is_quick_to_start(left.chain):
         left = left._replace(chain=(yield from held(left.chain)))
     first = yield from first_records(left.chain, 2)
     _warn_if_hopeless(_keys(left, first), _keys(right, sample.records))
 
     if left.rule and left.rule == right.rule:
-        return _partitioned(node, left, right, found, left.rule, "in place")
-    if found.nbytes <= SMALL_BYTES and not right.is_kept:
-        return _broadcast(node, left, right)
+        return _partitioned(node, left, right, found.widest, left.rule, "in place")
+    is_small = found.narrowest.nbytes <= SMALL_BYTES and not right.is_kept
+    seems_smaller = bool(chain.tables) and other.partitions < chain.partitions
+    if is_small and (seems_smaller or found.widest.nbytes <= SMALL_BYTES):
+        return (yield from _in_streamed_order(node, left, right, found.moved))
     left = left._replace(chain=(yield from held(left.chain)))
-    own = yield from _size(node, left, (yield from sample_of(left.chain)))
-    swaps = own.nbytes < found.nbytes and not node.as_lists
-    if swaps and own.nbytes <= SMALL_BYTES and not left.is_kept:
-        return _broadcast(node, right, left)
+    own = yield from _sizes(node, left, (yield from sample_of(left.chain)))
+    swaps = own.narrowest.nbytes < found.narrowest.nbytes and not node.as_lists
+    if swaps and own.narrowest.nbytes <= SMALL_BYTES and not left.is_kept:
+        return (yield from _in_streamed_order(node, right, left, own.moved))
+    if is_small:
+        return (yield from _in_streamed_order(node, left, right, found.moved))
     streamed, indexed, smaller = (right, left, own) if swaps else (left, right, found)
     fewest = min(max(chain.partitions, other.partitions), 8)
+    count = max(own.widest.partitions, found.widest.partitions, fewest)
     hashed = [side.rule for side in (streamed, indexed) if side.rule and side.rule[0] == HASH]
-    rule = hashed[0] if hashed else (HASH, max(own.partitions, found.partitions, fewest))
-    return _partitioned(node, streamed, indexed, smaller, rule, "by exchange")
+    rule = hashed[0] if hashed else (HASH, count)
+    return _partitioned(node, streamed, indexed, smaller.widest, rule, "by exchange")
 
 
-def _size(node: Join, side: _Side, sample: Sample) -> Lowering[Size]:
-    if node.keeps_order and not node.is_pinned:
-        return (yield from size_unpruned(side.chain, sample))
-    return size_of(sample)
+def _sizes(node: Join, side: _Side, sample: Sample) -> Lowering[_Sizes]:
+    moved = size_of(sample)
+    if node.is_pinned or not node.keeps_order:
+        return _Sizes(moved, moved, moved)
+    tables, whole = side.chain.tables.values(), (yield from bytes_of_a_row(side.chain))
+    narrowest = size_of(sample, [table for table, _ in tables], min(whole, _NARROW_ROW))
+    return _Sizes(moved, narrowest, size_of(sample, [table for table, _ in tables], whole))
 
 
-def _broadcast(node: Join, streamed: _Side, indexed: _Side) -> Chain[Batch]:
+def _in_streamed_order(
+    node: Join, streamed: _Side, indexed: _Side, size: Size
+) -> Lowering[Chain[Batch]]:
+    """Both ways give the same partitions, so the memory limit may choose between them."""
     pairing = _pairing(node, streamed, indexed)
-    label = f"join, with a broadcast of a side under {SMALL_BYTES >> 20} MB, or else by exchange"
-    index = Broadcast(indexed.keyed.gathered(BuildIndex()))
     example = _example(pairing, streamed, indexed)
-    joined = streamed.keyed.then(BroadcastJoin(label, pairing), index, example=example)
+    if size.nbytes <= max(SMALL_BYTES, min(streamed.chain.memory // 2, 16 * SMALL_BYTES)):
+        step = BroadcastJoin("join, by a broadcast if a side is small", pairing)
+        index = Broadcast(indexed.keyed.gathered(BuildIndex()))
+        joined = streamed.keyed.then(step, index, example=example)
+    else:
+        streamed = streamed._replace(chain=(yield from held(streamed.chain)))
+        starts, count = (yield from starts_of(streamed.chain)), size.partitions
+        numbered = streamed.keyed.then(Numbered(starts)).exchanged(SplitKeyed(count), count)
+        in_blocks = PartitionedJoin("join, by exchange", pairing, _block_rows(node, size))
+        pairs = indexed.keyed.exchanged(SplitKeyed(count), count).then(in_blocks, numbered.edge())
+        back = pairs.exchanged(SplitByNumber(starts, streamed.position), len(starts) - 1)
+        joined = back.then(Sort(reverse=False), example=example)._replace(cuts=streamed.chain.cuts)
     keys, scheme = streamed.chain.placement
     own = item(RECORD, streamed.position)
     joined = joined.placed(*(substituted(key, own) for key in keys), scheme=scheme)
-    return joined.cut("broadcast", indexed.position)
+    return joined.cut("in the order of", streamed.position)
 
 
 def _partitioned(
@@ -108,18 +144,23 @@ def _partitioned(
         return side.keyed.exchanged(SplitKeyed(rule[1]), rule[1])
 
     pairing = _pairing(node, streamed, indexed)
-    block_rows = 2**62 if node.as_lists else SMALL_BYTES // size.record_bytes + 1
+    block_rows = _block_rows(node, size)
     example = _example(pairing, streamed, indexed)
     step = PartitionedJoin(f"join, {how}", pairing, block_rows)
+    if size.records > block_rows:  # fewer records would be cut into other blocks
+        indexed = indexed._replace(prefilter=None)
     joined = moved(indexed).then(step, moved(streamed).edge(), example=example)
     keys = [
         substituted(expression_of(side.key.call), item(RECORD, side.position))
         for side, other in ((streamed, indexed), (indexed, streamed))
         if not other.is_kept and not (node.as_lists and side.position)
     ]
-    return joined.placed(*keys, scheme=rule[0]).cut(
-        rule, indexed.position, size.records, block_rows
-    )
+    joined = joined.placed(*keys, scheme=rule[0])
+    return joined.cut(rule, indexed.position, size.records, block_rows)
+
+
+def _block_rows(node: Join, indexed: Size) -> int:
+    return 2**62 if node.as_lists else SMALL_BYTES // indexed.record_bytes + 1
 
 
 def _pairing(node: Join, streamed: _Side, indexed: _Side) -> Pairing:

@@ -1,7 +1,7 @@
 """A look at the data before an operator is laid out: how much there is, and a sample of it."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dryas.columns.arrow import pa
 from dryas.columns.batches import Batch, Block, records
 from dryas.columns.row import Row
 from dryas.formats.table import TableReader
@@ -94,56 +93,40 @@ def first_records(chain: Chain[Batch], partitions: int) -> Lowering[list[Any]]:
     return found
 
 
-def size_of(sample: Sample, row_bytes: Callable[[Any], int | None] = lambda _: None) -> Size:
+def size_of(sample: Sample, tables: Sequence[TableReader] = (), row_bytes: int = 0) -> Size:
+    """A row of one of the `tables` counts as `row_bytes`, whichever columns it has kept."""
+    names = {name for table in tables for name in table.columns}
+    classes = {table.record.cls for table in tables if table.record}
+
+    def measure(value: Any) -> int:
+        """Of content. It goes by the value alone, since plans must be the same everywhere."""
+        if isinstance(value, str | bytes):
+            return len(value) + 8
+        if type(value) in classes or (
+            names and isinstance(value, Row) and names >= {*value._names}
+        ):
+            return row_bytes
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
+        if isinstance(value, tuple | list | dict):
+            items = list(value.values()) if isinstance(value, dict) else value
+            some = items[:: len(items) // 32 + 1]
+            return sum(map(measure, some)) * len(items) // max(1, len(some))
+        return value.nbytes if isinstance(value, np.ndarray) else 8
+
     some = sample.records[:: len(sample.records) // 64 + 1]
-    total = sum(_bytes(record, row_bytes) for record in some)
-    return Size(sample.starts[-1], max(8, total // max(1, len(some))))
+    return Size(sample.starts[-1], max(8, sum(map(measure, some)) // max(1, len(some))))
 
 
-def size_unpruned(chain: Chain[Batch], sample: Sample) -> Lowering[Size]:
-    """A row counts as one of the widest table behind the chain, whichever columns it has kept."""
-    widest, names, classes = 0, set[str](), set[type]()
+def bytes_of_a_row(chain: Chain[Batch]) -> Lowering[int]:
+    """With all its columns, of the widest table behind the chain."""
+    widest = 0
     for table, rows in chain.tables.values():
-        widest = max(widest, (yield from _row_bytes(table, rows)))
-        names.update(table.columns)
-        classes.update([table.record.cls] if table.record else [])
-
-    def row_bytes(value: Any) -> int | None:
-        is_row = isinstance(value, Row) and names.issuperset(value._names)
-        return widest if is_row or type(value) in classes else None
-
-    return size_of(sample, row_bytes)
-
-
-def _row_bytes(table: TableReader, rows: Chain[Batch]) -> Lowering[int]:
-    """Only text and the like need be looked at, and of a file only its start, middle and end."""
-    varying = [each.name for each in table.schema if not pa.types.is_primitive(each.type)]
-    fixed = 8 * (len(table.schema) - len(varying))
-    if not varying:
-        return fixed
-    table = table.only(varying)
-    if (scan := rows.scan) is not None:
-        parts = [part for part in scan.parts if part] or scan.parts
-        parts = [parts[at] for at in sorted({0, len(parts) // 2, len(parts) - 1})]
-        rows = Chain.of(replace(scan, parts=parts, read=table.in_small_batches()), rows.memory)
-    some = yield from first_records(rows.then(Project(table.shape, table.names_read)), 3)
-    return fixed + size_of(Sample([0], None, some)).record_bytes
+        if not (found := table.row_bytes(rows.scan.parts if rows.scan else ())):
+            found = size_of(Sample([0], None, (yield from first_records(rows, 2)))).record_bytes
+        widest = max(widest, found)
+    return widest
 
 
 def _records(blocks: Iterator[Block]) -> list[Any]:
     return [record for block in blocks for record in records(block)]
-
-
-def _bytes(value: Any, row_bytes: Callable[[Any], int | None]) -> int:
-    """Of content. It goes by the value alone, since plans must be the same everywhere."""
-    if isinstance(value, str | bytes):
-        return len(value) + 8
-    if (known := row_bytes(value)) is not None:
-        return known
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
-    if isinstance(value, tuple | list | dict):
-        items = list(value.values()) if isinstance(value, dict) else value
-        some = items[:: len(items) // 32 + 1]
-        return sum(_bytes(item, row_bytes) for item in some) * len(items) // max(1, len(some))
-    return value.nbytes if isinstance(value, np.ndarray) else 8

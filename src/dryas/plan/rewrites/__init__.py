@@ -16,11 +16,11 @@ from dryas.plan.rewrites.top_k import top_k
 # In the order in which they run. Each runs only on a plan with one of these kinds of node, since a
 # loop plans every round afresh.
 REWRITES: list[tuple[Callable[[Node], Node], set[type[Node]]]] = [
-    (push_filters, {nodes.Filter}),
-    (everywhere(sets_as_groups), {nodes.Distinct, nodes.Intersect, nodes.Difference}),
     (everywhere(partial_aggregate), {nodes.GroupBy}),
     (everywhere(top_k), {nodes.Sort}),
     (free_join_order, {nodes.Join}),
+    (push_filters, {nodes.Filter}),
+    (everywhere(sets_as_groups), {nodes.Distinct, nodes.Intersect, nodes.Difference}),
     (skip_row_groups, {nodes.Filter}),
     (prune_columns, {nodes.Scan, nodes.Resident}),
 ]

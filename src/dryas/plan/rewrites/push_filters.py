@@ -2,12 +2,14 @@
 
 The filter stays where it is, and a copy goes ahead. The copy keeps any record on which it raises,
 so it adds no error and hides none. It passes an operator only if that cannot raise on a record.
+A join that keeps its order takes the copy in, since fewer records might make it choose another.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from dryas.columns.records import Shape
 from dryas.lambdas.purity import is_pure
@@ -53,18 +55,25 @@ def push_filters(root: Node) -> Node:
             continue
         for side, each in enumerate(node.inputs if tests else ()):
             if passed := _passed(node, side, tests, fields[each]):
-                ahead[each] = copies[node, side] = passed
-                places[each] = node, side
+                copies[node, side] = passed
+                if not _is_sized_first(node):
+                    ahead[each], places[each] = passed, (node, side)
             if len(passed) == len(tests) and node in places:  # they need not run twice on the way
                 copies.pop(places[node], None)
 
     def with_copies(node: Node, inputs: list[Node]) -> Node:
-        for side, each in enumerate(inputs):
-            if tests := copies.get((node, side)):
-                inputs[side] = nodes.Filter(each, Prefilter(reduce(_both, tests)))
-        return over(node, inputs)
+        tests = (copies.get((node, side)) for side in range(len(inputs)))
+        steps = tuple(Prefilter(reduce(_both, each)) if each else None for each in tests)
+        if _is_sized_first(node) and any(steps):
+            return replace(node, prefilters=steps).with_inputs(*inputs)
+        pairs = zip(inputs, steps, strict=True)
+        return over(node, [nodes.Filter(each, step) if step else each for each, step in pairs])
 
     return rebuilt(root, with_copies)
+
+
+def _is_sized_first(node: Node) -> TypeGuard[nodes.Join]:
+    return isinstance(node, nodes.Join) and node.keeps_order
 
 
 def _passed(node: Node, side: int, tests: list[Test], fields: Fields) -> list[Test]:

@@ -7,6 +7,7 @@ from typing import Any
 from dryas.operators import narrow
 from dryas.operators.function import RecordFunction
 from dryas.plan.nodes import Concat, Difference, Distinct, Filter, GroupBy, Intersect, Map, Node
+from dryas.plan.rewrites.partial_aggregate import partial_aggregate
 
 _key, _record, _side = attrgetter("key"), itemgetter(0), itemgetter(1)
 
@@ -14,9 +15,9 @@ _key, _record, _side = attrgetter("key"), itemgetter(0), itemgetter(1)
 def sets_as_groups(node: Node) -> Node:
     match node:
         case Distinct(parent, None):
-            return _map(_groups(parent, lambda record: record), _key)
+            return _selected(_groups(parent, lambda record: record), _key)
         case Distinct(parent, key) if key:
-            return _map(GroupBy(parent, key, "auto"), lambda group: group.first())
+            return _selected(GroupBy(parent, key, "auto"), lambda group: group.first())
         case Intersect(left, right):
             return _keys_where(left, right, lambda g: g.min(_side) < g.max(_side))
         case Difference(left, right):
@@ -25,13 +26,16 @@ def sets_as_groups(node: Node) -> Node:
 
 
 def _keys_where(left: Node, right: Node, keep: Callable[[Any], bool]) -> Node:
-    with_sides = Concat((_map(left, lambda x: (x, 0)), _map(right, lambda x: (x, 1))))
-    return _map(Filter(_groups(with_sides, _record), narrow.Filter("filter", keep)), _key)
+    lefts = Map(left, narrow.Map("map", lambda x: (x, 0)))
+    rights = Map(right, narrow.Map("map", lambda x: (x, 1)))
+    return _selected(
+        Filter(_groups(Concat((lefts, rights)), _record), narrow.Filter("filter", keep)), _key
+    )
 
 
 def _groups(parent: Node, key: Callable[[Any], Any]) -> Node:
     return GroupBy(parent, RecordFunction("group_by", key), "auto")
 
 
-def _map(parent: Node, function: Callable[[Any], Any]) -> Node:
-    return Map(parent, narrow.Map("map", function))
+def _selected(parent: Node, function: Callable[[Any], Any]) -> Node:
+    return partial_aggregate(Map(parent, narrow.Map("map", function)))
