@@ -11,7 +11,7 @@ from dryas.formats.names import each_once
 from dryas.formats.table import TableReader, without_views
 
 
-class Reader(TableReader):
+class MemoryReader(TableReader):
     def batches(self, part: list[Any]) -> Iterator[Any]:
         whole = all(batch.num_columns == len(self.schema) for batch in part)
         return iter(part) if whole else (batch.select(self.schema.names) for batch in part)

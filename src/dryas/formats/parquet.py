@@ -20,6 +20,7 @@ from dryas.formats.table import RowGroupReader, without_views
 _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
 
@@ -36,7 +37,7 @@ class Bounds(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reader(RowGroupReader):
+class ParquetReader(RowGroupReader):
     keeps_dictionaries: bool = False  # which only a function of whole batches could notice
 
     def only(self, names: Sequence[str]) -> Self:
@@ -89,27 +90,21 @@ class Reader(RowGroupReader):
         return [[group for group in part if not is_useless(bounds(group))] for part in parts]
 
     def _conformed(self, batch: Any, path: str) -> Any:
+        if batch.schema == self.schema:
+            return batch
         try:
-            return self._widened(batch)
+            columns = [self._as_type(batch.column(each.name), each.type) for each in self.schema]
         except pa.ArrowInvalid as error:
             raise InputError(
                 f"{path} has a value that the other files' types cannot hold ({error}); "
                 "read them separately"
             ) from None
-
-    def _widened(self, batch: Any) -> Any:
-        if batch.schema == self.schema:
-            return batch
-        columns = [
-            column
-            if column.type in (field.type, pa.dictionary(pa.int32(), pa.string()))
-            and (self.keeps_dictionaries or column.type == field.type)
-            else column.cast(field.type, safe=not pa.types.is_floating(field.type))
-            for field, column in zip(
-                self.schema, batch.select(self.schema.names).columns, strict=True
-            )
-        ]
         return pa.RecordBatch.from_arrays(columns, self.schema.names)
+
+    def _as_type(self, column: Any, kind: Any) -> Any:
+        if column.type == kind or (self.keeps_dictionaries and column.type == _CODED_TEXT):
+            return column
+        return column.cast(kind, safe=not pa.types.is_floating(kind))
 
 
 class _Statistics(Mapping[str, Bounds]):
@@ -132,7 +127,9 @@ class _Statistics(Mapping[str, Bounds]):
         return sum(1 for _ in self)
 
 
-def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGroup]], Reader]:
+def plan(
+    files: Sequence[str], partitions: int | None
+) -> tuple[list[list[RowGroup]], ParquetReader]:
     """Each partition's row groups, and their reader."""
     groups: list[RowGroup] = []
     schema = None
@@ -152,7 +149,7 @@ def plan(files: Sequence[str], partitions: int | None) -> tuple[list[list[RowGro
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
     ]
-    return parts, Reader(schema=schema)
+    return parts, ParquetReader(schema=schema)
 
 
 def read_schema(path: str) -> Any:

@@ -89,7 +89,7 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
     from dryas.formats import arrow_memory
 
     rows = arrow_memory.as_table(table)
-    reader = arrow_memory.Reader(schema=rows.schema)
+    reader = arrow_memory.MemoryReader(schema=rows.schema)
 
     def parts(spans: list[slice]) -> list[Any]:
         return [rows[span].to_batches() for span in spans]
