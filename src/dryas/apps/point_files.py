@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import (
@@ -46,25 +47,22 @@ class Columns:
         return tuple(self.names[position] for position in self.chosen)
 
 
-class PointFiles(NamedTuple):
-    columns: Columns
-    dtype: type
-    loaders: list[Loader]  # one a partition
-    title_rows: int
-
-
 class _Table(NamedTuple):
     path: str
     names: tuple[str, ...]
     named: bool
     dtypes: Sequence[type | None]  # of each column as a coordinate; None if it is not numeric
-    layout: Layout | None = None
+    layout: Layout | None = None  # of text
+    length: int = 0  # of a .npy file
 
 
 def plan(
     files: Sequence[str], wanted: Sequence[str] | None, hints: Hints, partitions: Partitions
-) -> PointFiles:
-    """`partitions(points, dimensions)` splits a .npy file, which can be cut anywhere."""
+) -> tuple[Columns, type, list[Loader], int]:
+    """The coordinates, their type, a loader for each partition, and the number of title rows.
+
+    `partitions(points, dimensions)` splits a .npy file, which can be cut anywhere.
+    """
     tables = [_describe(path, hints, wanted) for path in files]
     first = tables[0]
     numeric = [dtype is not None for dtype in first.dtypes]
@@ -72,24 +70,15 @@ def plan(
     positions = {table.path: _positions(table, columns, first.path) for table in tables}
     single = all(t.dtypes[i] is np.float32 for t in tables for i in positions[t.path])
     dtype = np.float32 if single else np.float64
-    loaders: list[Loader] = []
-    for kind, run in groupby(tables, lambda table: format_of(table.path)):
-        if kind == "npy":
-            loaders += _npy_loaders(list(run), positions, dtype, partitions)
-        else:
-            load = _text_loaders if kind == "text" else _parquet_loaders
-            loaders += load(list(run), positions, dtype)
     titles = sum(table.layout.titles for table in tables if table.layout)
-    return PointFiles(columns, dtype, loaders, titles)
+    return columns, dtype, list(_loaders(tables, positions, dtype, partitions)), titles
 
 
 def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[str | None]:
     """One for each point: the text in the first column that is not numeric, if there is one."""
     table = _describe(path, hints, wanted)
     if not table.names:
-        return [None] * npy.read_header(path).shape[0]
-    import pyarrow as pa
-
+        return [None] * table.length
     from dryas.formats import csv_blocks, parquet
 
     at = next((at for at, dtype in enumerate(table.dtypes) if dtype is None), 0)
@@ -146,8 +135,7 @@ def refuse_non_finite(points: NDArray[Any], where: str, first_row: int) -> NDArr
 
 
 def format_of(path: str) -> str:
-    suffix = suffix_of(path)
-    return {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}.get(suffix, "text")
+    return {".npy": "npy", ".parquet": "parquet", ".pq": "parquet"}.get(suffix_of(path), "text")
 
 
 def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
@@ -155,7 +143,7 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
         shape, _, dtype, _ = npy.read_header(path)
         if len(shape) > 2 or not all(shape) or coordinate_type(dtype) is None:
             raise InputError(f"{path} holds {dtype} of shape {shape}; save numbers, a row a point")
-        return _Table(path, (), False, [coordinate_type(dtype)] * (*shape, 1)[1])
+        return _Table(path, (), False, [coordinate_type(dtype)] * (*shape, 1)[1], length=shape[0])
     if format_of(path) == "parquet":
         from dryas.formats.parquet import read_schema
 
@@ -177,8 +165,6 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
 
 
 def _parquet_type(field: Any) -> type | None:
-    import pyarrow as pa
-
     if field.name.startswith("__index_level_"):  # the row labels of a pandas frame
         return None
     if field.type in (pa.float16(), pa.float32()):
@@ -187,14 +173,10 @@ def _parquet_type(field: Any) -> type | None:
     return np.float64 if any(test(field.type) for test in tests) else None
 
 
-def _names_the_rows(first_column: str) -> bool:
-    return first_column.lower() in ("", "id")  # pandas and R leave it unnamed
-
-
 def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict: bool) -> bool:
     cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
-    if position == 0 and _names_the_rows(layout.names[0]):
-        return False
+    if position == 0 and layout.names[0].lower() in ("", "id"):
+        return False  # it names the rows; pandas and R leave it unnamed
     if mostly_numeric(cells.values()):
         return True
     present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
@@ -235,32 +217,33 @@ def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, .
     return positions
 
 
-def _npy_loaders(
+def _loaders(
     tables: list[_Table], positions: dict[str, Any], dtype: type, partitions: Partitions
-) -> list[Loader]:
-    loaders: list[Loader] = []
-    for table in tables:
-        length = npy.read_header(table.path).shape[0]
-        count = partitions(length, len(positions[table.path]))
-        spans = [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
-        for slices in npy.split([table.path], [length], spans):
-            loaders += (partial(_load_npy, each, positions[each.path], dtype) for each in slices)
-    return loaders
+) -> Iterator[Loader]:
+    for kind, run in groupby(tables, lambda table: format_of(table.path)):
+        if kind == "text":
+            from dryas.formats import csv_blocks
+
+            for pieces in csv_blocks.split([t.layout for t in run if t.layout], None, _PIECE_BYTES):
+                yield partial(_load_text, pieces, positions)
+        elif kind == "parquet":
+            from dryas.formats import parquet
+
+            for table in run:
+                parts, read = parquet.plan([table.path], None)
+                for groups in parts:
+                    yield partial(_load_parquet, groups, read, positions[table.path], dtype)
+        else:
+            for path, rows in ((table.path, table.length) for table in run):
+                count = partitions(rows, len(positions[path]))
+                spans = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+                for part in chain.from_iterable(npy.split([path], [rows], spans)):
+                    yield partial(_load_npy, part, positions[path], dtype)
 
 
 def _load_npy(part: npy.Slice, positions: Sequence[int], dtype: type) -> Iterator[NDArray[Any]]:
     for rows in npy.read_slices([part]):
         yield refuse_non_finite(as_points(rows, positions, dtype), part.path, part.start)
-
-
-def _parquet_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
-    from dryas.formats import parquet
-
-    loaders: list[Loader] = []
-    for table in tables:
-        parts, read = parquet.plan([table.path], None)
-        loaders += (partial(_load_parquet, p, read, positions[table.path], dtype) for p in parts)
-    return loaders
 
 
 def _load_parquet(
@@ -285,32 +268,18 @@ def table_as_points(table: Any, positions: Sequence[int], dtype: type) -> NDArra
     return points
 
 
-def _text_loaders(tables: list[_Table], positions: dict[str, Any], dtype: type) -> list[Loader]:
+def _load_text(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any]) -> Iterator[Any]:
     from dryas.formats import csv_blocks
 
-    parts = csv_blocks.split([t.layout for t in tables if t.layout], None, _PIECE_BYTES)
-    return [
-        partial(_load_text, [(layout, piece, positions[piece.path]) for layout, piece in part])
-        for part in parts
-    ]
-
-
-def _load_text(pieces: list[tuple[Layout, Any, Sequence[int]]]) -> Iterator[NDArray[Any]]:
-    import pyarrow as pa
-
-    from dryas.formats import csv_blocks
-
-    for layout, piece, positions in pieces:
-        try:
+    for layout, piece in pieces:
+        positions = by_path[piece.path]
+        with csv_blocks.locating_faults(layout, partial(_first_complaint, layout, positions)):
             for table in csv_blocks.parse(layout, piece, dict.fromkeys(positions, pa.float64())):
                 for batch in table.to_batches():
                     points = table_as_points(batch, range(len(positions)), np.float64)
                     if not np.isfinite(points).all():
                         raise pa.ArrowInvalid("a number is not finite")
                     yield points
-        except pa.ArrowInvalid as error:
-            complain = partial(_first_complaint, layout, positions)
-            raise csv_blocks.locate_fault(layout, complain, error) from None
 
 
 def _first_complaint(layout: Layout, positions: Sequence[int], cells: list[str]) -> str | None:

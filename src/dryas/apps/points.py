@@ -144,11 +144,7 @@ def _variance(query: dryas.Query[Any], surveys: list[tuple[int, Any, float]], wh
         spread = spreads.sum() + (counts * np.square(offsets).sum(axis=1)).sum()
     if not spread < _LARGEST_SPREAD:
         row = 0
-        for batch in query.map_batches(_as_one_record, releases_gil=True):
+        for batch in query.map_batches(lambda points: [points], releases_gil=True):
             row += len(point_files.refuse_non_finite(batch, where, row))
         raise InputError(f"{where} has values too far apart to square; scale them down")
     return max(0.0, float(spread) / counts.sum() / means.shape[1])
-
-
-def _as_one_record(points: Floats) -> list[Floats]:
-    return [points]

@@ -9,8 +9,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import suppress
-from itertools import dropwhile
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO, TypeAlias
 
 import numpy as np
@@ -20,7 +19,7 @@ from pyarrow import csv as arrow_csv
 from dryas.errors import InputError
 from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, split_rows
 from dryas.formats.files import Piece, open_bytes, split_bytes
-from dryas.formats.text import can_be_cut, each_line, line_start, open_text, read_block
+from dryas.formats.text import can_be_cut, line_start, open_lines, open_text, read_block
 
 Pieces: TypeAlias = list[tuple[Layout, Piece]]
 
@@ -62,17 +61,19 @@ def parse(layout: Layout, piece: Piece, types: Mapping[int, Any]) -> Generator[A
             yield arrow_csv.read_csv(pa.BufferReader(data), read, syntax, convert)
 
 
-def locate_fault(
-    layout: Layout, complain: Callable[[list[str]], str | None], fallback: object
-) -> InputError:
-    """The error for the file's first row that is ragged, or that `complain` objects to."""
-    with open_text(Piece(layout.path), layout.encoding, newline=None) as file, suppress(csv.Error):
-        lines = (f"{line}\n" for line in each_line(file, LONGEST_ROW))
-        rows = split_rows(lines, layout.delimiter, layout.comment)
-        for number, cells in dropwhile(lambda row: row.number <= layout.skip, rows):
-            if complaint := layout.ragged(cells) or complain(cells):
-                return InputError(f"{layout.path}, line {number}: {complaint}")
-    return InputError(f"{layout.path}: {str(fallback).splitlines()[0][:200]}; correct the file")
+@contextmanager
+def locating_faults(layout: Layout, complain: Callable[[list[str]], str | None]) -> Iterator[None]:
+    """Blames Arrow's fault on the first row that is ragged, or that `complain` objects to."""
+    try:
+        yield
+    except pa.ArrowInvalid as error:
+        path = layout.path
+        with open_lines(Piece(path), layout.encoding, LONGEST_ROW) as lines, suppress(csv.Error):
+            rows = split_rows((f"{line}\n" for line in lines), layout.delimiter, layout.comment)
+            for number, cells in rows:
+                if number > layout.skip and (complaint := layout.ragged(cells) or complain(cells)):
+                    raise InputError(f"{path}, line {number}: {complaint}") from None
+        raise InputError(f"{path}: {str(error).splitlines()[0][:200]}; correct the file") from None
 
 
 def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
@@ -150,9 +151,8 @@ def _ends_inside_quotes(block: str, layout: Layout) -> bool:
 
 def _open_quote(layout: Layout) -> InputError:
     """Arrow would let it swallow the rest of the file."""
-    with open_text(Piece(layout.path), layout.encoding, newline=None) as file:
-        lines = enumerate(each_line(file, LONGEST_ROW), 1)
-        odd = deque((number for number, line in lines if line.count('"') % 2), 1)
+    with open_lines(Piece(layout.path), layout.encoding, LONGEST_ROW) as lines:
+        odd = deque((number for number, line in enumerate(lines, 1) if line.count('"') % 2), 1)
     line = f", line {odd[-1]}" if odd else ""
     return InputError(
         f"{layout.path}{line}: a quote is never closed, or not within the limit of "

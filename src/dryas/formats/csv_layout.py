@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from dryas.errors import InputError
@@ -104,11 +104,8 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
         if len(above.cells) == 1 and looks_numeric(first.cells[0]) and hints.delimiter is None:
             # One column under its name, whose values have a decimal comma or a space in them.
             return sniff(path, hints._replace(delimiter="|" if delimiter == ";" else ";"))
-        if (
-            len(above.cells) > 1
-            and not above.cells[0].startswith("#")
-            and not _stands_out(first, rest)
-        ):
+        could_be_header = len(above.cells) > 1 and not above.cells[0].startswith("#")
+        if could_be_header and all(map(looks_numeric, _above_numbers(first, rest))):
             raise InputError(
                 f"{path}, line {above.number}: this row could be a title, or a header that does "
                 f"not fit the {width} fields below it; remove the title, or name every column"
@@ -203,8 +200,12 @@ def _best_delimiter(samples: dict[str, list[Line]]) -> str:
             return 0, 0
         # Titles have fewer fields under the right delimiter, and must not count against it.
         below_titles = rows[_count_titles(rows, width, None) :]
-        agreeing = sum(len(cells) == width for _, cells in below_titles) / len(below_titles)
-        return round(agreeing, 1), numeric
+        share = sum(len(cells) == width for _, cells in below_titles) / len(below_titles)
+        return round(share, 1), numeric
+
+    def agreeing(delimiter: str) -> int:
+        width = _usual_width(rows := samples[delimiter])
+        return sum(len(cells) == width for _, cells in rows)
 
     fits = {delimiter: fit(delimiter) for delimiter in samples}
     best = max(fits, key=fits.__getitem__)
@@ -213,16 +214,9 @@ def _best_delimiter(samples: dict[str, list[Line]]) -> str:
     if best in (",", WHITESPACE):
         # Dates and decimal commas fall apart into more numbers, but under a header that fits less.
         for rarer in _DELIMITERS[: _DELIMITERS.index(best)]:
-            if fits[rarer][0] >= fits[best][0] and _agreeing(samples[rarer]) > _agreeing(
-                samples[best]
-            ):
+            if fits[rarer][0] >= fits[best][0] and agreeing(rarer) > agreeing(best):
                 return rarer
     return best
-
-
-def _agreeing(rows: list[Line]) -> int:
-    width = _usual_width(rows)
-    return sum(len(cells) == width for _, cells in rows)
 
 
 def _count_titles(rows: list[Line], width: int, header: bool | None) -> int:
@@ -246,11 +240,10 @@ def _count_titles(rows: list[Line], width: int, header: bool | None) -> int:
     return top
 
 
-def _stands_out(header: Line, rest: list[Line]) -> bool:
-    """Whether it has a word above numbers, as no row of data would."""
-    columns = zip(*(cells for _, cells in rest if len(cells) == len(header.cells)), strict=True)
-    pairs = zip(header.cells, columns, strict=False)
-    return any(not looks_numeric(name) and mostly_numeric(column) for name, column in pairs)
+def _above_numbers(first: Line, rest: list[Line]) -> list[str]:
+    """The cells of a row that stand above columns of numbers."""
+    columns = zip(*(cells for _, cells in rest if len(cells) == len(first.cells)), strict=True)
+    return list(compress(first.cells, map(mostly_numeric, columns)))
 
 
 def _is_header(path: str, first: Line, rest: list[Line]) -> bool:
@@ -258,11 +251,7 @@ def _is_header(path: str, first: Line, rest: list[Line]) -> bool:
     rows = [cells for _, cells in rest if len(cells) == len(first.cells)]
     if not rows:
         return not any(map(looks_numeric, first.cells))
-    above_numbers = [
-        cell
-        for cell, column in zip(first.cells, zip(*rows, strict=True), strict=True)
-        if mostly_numeric(column)
-    ]
+    above_numbers = _above_numbers(first, rest)
     named = [cell for cell in above_numbers if cell not in NUMBER_NULLS]
     words = [cell for cell in named if not looks_numeric(cell)]
     if not words:  # pandas names the columns of an array 0, 1, 2, …

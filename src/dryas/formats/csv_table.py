@@ -14,13 +14,26 @@ import pyarrow.compute as pc
 from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
 from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff, total_row
-from dryas.formats.dates import DAY_OR_MONTH_FIRST, ZONED, parse_dates
 from dryas.formats.files import Piece, size_of
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
 
 _INFERRED = (int, float, bool)  # in the order that they are tried
 _DIGITS = re.compile(r"^([+-]?)[1-9]\d{0,17}(?!\d)|(?<=[.,])\d+", re.ASCII)
 _CODE = {int: r"^[+-]?0.", float: r"^[+-]?(0\d|\d{19,}$)"}
+_DAY_OR_MONTH_FIRST = re.compile(r"\s*\d{1,2}[/-]\d{1,2}[/-]\d{2,4}\b")
+_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
+# The spellings of a date that have only one meaning.
+_DAYS = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d-%b-%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,7 @@ class _Converter:
         if self.type is str:
             return cells
         if issubclass(self.type, dt.date):
-            return parse_dates(cells.combine_chunks(), self.type)
+            return _as_dates(cells.combine_chunks(), self.type)
         if self.type is bool:
             if not self.declared:
                 _refuse(pc.invert(pc.match_substring_regex(cells, "(?i)^(true|false)$")))
@@ -55,6 +68,43 @@ class _Converter:
             cells = pc.replace_substring(cells, ",", ".")
         return cells.cast(pa.float64())
 
+    def misfit(self, cell: str, layout: Layout) -> str:
+        """What to say of a cell that `convert` has refused."""
+        if issubclass(self.type, dt.date) and _DAY_OR_MONTH_FIRST.match(cell):
+            return (
+                f"{cell[:80]!r} in {self.name!r} is spelt with the day first in some countries "
+                "and the month first in others; save dates as 2024-12-31"
+            )
+        if issubclass(self.type, dt.date) and _ZONED.search(cell):
+            return (
+                f"{cell[:80]!r} in {self.name!r} has a time zone, which would be lost; read the "
+                "column as str, and use datetime.fromisoformat"
+            )
+        is_float = self.type is int and not cell.isdigit() and layout.is_number(cell)
+        widen = f"pass types={{{self.name!r}: {'float' if is_float else 'str'}}}"
+        return (
+            f"{cell[:80]!r} does not fit the {self.type.__name__} column {self.name!r}; "
+            f"correct it, or {'remove the row' if self.declared else widen}"
+        )
+
+
+def _as_dates(cells: Any, cls: type) -> Any:
+    """Raises `pyarrow.ArrowInvalid` if a cell is not a `date`, or a `datetime` without a zone."""
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(arrow_type(cls))
+    spellings = cells.dictionary_encode()
+    values = [_parse_date(text, cls) for text in spellings.dictionary.to_pylist()]
+    return pa.array(values, arrow_type(cls)).take(spellings.indices)
+
+
+def _parse_date(text: str, cls: type) -> dt.date:
+    for spelling in (day + time for time in _TIMES for day in _DAYS):
+        with suppress(ValueError):
+            moment = dt.datetime.strptime(text, spelling)
+            if cls is dt.datetime or moment.time() == dt.time():
+                return moment if cls is dt.datetime else moment.date()
+    raise pa.ArrowInvalid(f"{text!r} is not a {cls.__name__}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CsvReader(TableReader):
@@ -67,13 +117,10 @@ class CsvReader(TableReader):
         for layout, piece in part:
             columns = [(self.converters[n], layout.names.index(n)) for n in self.schema.names]
             as_text = {position: pa.string() for _, position in columns}
-            try:
+            with csv_blocks.locating_faults(layout, partial(_complain, layout, columns, set())):
                 for table in csv_blocks.parse(layout, piece, as_text):
                     converted = [c.convert(table.column(str(at)), layout) for c, at in columns]
                     yield from pa.table(converted, schema=self.schema).to_batches()
-            except pa.ArrowInvalid as error:
-                complain = partial(_complain, layout, columns, set())
-                raise csv_blocks.locate_fault(layout, complain, error) from None
 
 
 def plan(
@@ -139,17 +186,14 @@ def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
 
 
 def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Converter:
+    columns = [(table.column(layout.names.index(name)), layout) for layout, table in samples]
     for candidate in _INFERRED:
-        column = _Converter(name, candidate, nulls)
+        converter = _Converter(name, candidate, nulls)
         with suppress(pa.ArrowInvalid):
-            converted = [
-                column.convert(table.column(layout.names.index(name)), layout)
-                for layout, table in samples
-            ]
+            converted = [converter.convert(cells, layout) for cells, layout in columns]
             if any(values.null_count < len(values) for values in converted):
-                return column
-    for layout, table in samples[:1]:
-        cells = table.column(layout.names.index(name))
+                return converter
+    for cells, layout in columns[:1]:
         _warn_if_nearly_numbers(name, cells, layout)
         if pc.all(pc.starts_with(cells, " ")).as_py():
             warn(
@@ -176,34 +220,13 @@ def _complain(
 ) -> str | None:
     for column, position in columns:
         cell = cells[position]
-        is_date = issubclass(column.type, dt.date)
         # Asking Arrow is slow, and like numbers fare alike.
-        shape = position, cell if is_date else _DIGITS.sub(r"\g<1>1", cell)
+        shape = position, cell if issubclass(column.type, dt.date) else _DIGITS.sub(r"\g<1>1", cell)
         if column.type is not str and shape not in good:
             try:
                 column.convert(pa.chunked_array([[cell]]), layout)
             except pa.ArrowInvalid:
-                if is_date and DAY_OR_MONTH_FIRST.match(cell):
-                    return (
-                        f"{cell[:80]!r} in {column.name!r} is spelt with the day first in some "
-                        "countries and the month first in others; save dates as 2024-12-31"
-                    )
-                if is_date and ZONED.search(cell):
-                    return (
-                        f"{cell[:80]!r} in {column.name!r} has a time zone, which would be lost; "
-                        "read the column as str, and use datetime.fromisoformat"
-                    )
-                wider = (
-                    "float"
-                    if column.type is int and not cell.isdigit() and layout.is_number(cell)
-                    else "str"
-                )
-                remedy = f"pass types={{{column.name!r}: {wider}}}"
-                return (
-                    f"{cell[:80]!r} does not fit the {column.type.__name__} column "
-                    f"{column.name!r}; correct it, or "
-                    + ("remove the row" if column.declared else remedy)
-                )
+                return column.misfit(cell, layout)
             good.add(shape)
     return None
 

@@ -4,11 +4,12 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
-from dryas.formats.text import LONGEST_LINE, each_line, line_start, open_text
+from dryas.formats.text import LONGEST_LINE, line_start, open_lines
 
 NumberedLines: TypeAlias = Iterator[tuple[int, str]]  # stripped
 
@@ -51,8 +52,8 @@ def read_batches(pieces: list[Piece]) -> Iterator[Any]:
 
 
 def read_records(piece: Piece, letters: Letters) -> Iterator[Record]:
-    with open_text(piece, "utf-8", newline=None) as file:
-        lines = _lines(file)
+    with open_lines(piece, "utf-8", LONGEST_LINE) as text:
+        lines = enumerate(map(str.strip, text), 1)
         if first := _first_header(piece.path, lines):
             parse = _fasta if first[1].startswith(">") else _fastq
             yield from parse(_RecordBuilder(piece.path, letters), chain([first], lines))
@@ -73,21 +74,15 @@ def read_pieces(pieces: Iterable[Piece], letters: Letters) -> Iterator[Record]:
             raise
 
 
-def _lines(file: TextIO) -> NumberedLines:
-    return enumerate(map(str.strip, each_line(file, LONGEST_LINE)), 1)
-
-
 def _as_batch(records: list[Record]) -> Any:
-    import pyarrow as pa
-
     columns = [pa.array(column, pa.large_string()) for column in zip(*records, strict=True)]
     return pa.record_batch(columns, names=Record._fields)
 
 
 def _cuts_between_records(path: str, cuts: list[int]) -> list[int] | None:
     """FASTQ stays whole: a line of qualities can look like the start of a record."""
-    with open_text(Piece(path), "utf-8", newline=None) as text:
-        first = _first_header(path, _lines(text))
+    with open_lines(Piece(path), "utf-8", LONGEST_LINE) as text:
+        first = _first_header(path, enumerate(map(str.strip, text), 1))
     if first is None or first[1].startswith("@"):
         return None
     placed = [0]

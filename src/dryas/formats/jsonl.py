@@ -4,7 +4,7 @@ import io
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -41,12 +41,12 @@ class JsonLinesReader(TableReader):
     def batches(self, part: list[Piece]) -> Iterator[Any]:
         for piece in part:
             try:
-                for block in _blocks(piece, self.encoding):
+                for block in text.read_blocks(piece, self.encoding, _BLOCK, LONGEST_LINE):
                     table = self._table(block)
                     _warn_of_rounding(piece.path, table, block)
                     yield from table.to_batches()
             except pa.ArrowInvalid as error:
-                blocks = _blocks(Piece(piece.path), self.encoding)
+                blocks = text.read_blocks(Piece(piece.path), self.encoding, _BLOCK, LONGEST_LINE)
                 raise _fault(piece.path, blocks, self._table, error) from None
 
     def _table(self, block: str) -> Any:
@@ -65,8 +65,7 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> JsonLinesRe
                 "read_text and json.loads"
             )
         return JsonLinesReader(schema=schema, stored=schema, encoding=encoding)
-    keys = _keys(samples)
-    record = RecordClass.matching(cls, keys, files[0])
+    record = RecordClass.matching(cls, _keys(samples), files[0])
     names = list(record.columns.values())
     found = _infer(samples if len(record.types) < len(names) else [])
     kinds = [
@@ -110,7 +109,7 @@ def _infer(samples: list[tuple[str, str]]) -> Any:
         try:
             schema = widened(start)
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise _fault(path, iter([start]), widened, error) from None
+            raise _fault(path, [start], widened, error) from None
     return schema
 
 
@@ -175,12 +174,6 @@ def _dates_as_text(kind: Any) -> Any:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def _blocks(piece: Piece, encoding: str) -> Iterator[str]:
-    with text.open_text(piece, encoding, newline=None) as file:
-        while block := text.read_block(file, _BLOCK, LONGEST_LINE):
-            yield block
-
-
 def _parse(block: str, schema: Any = None, other_keys: str = "infer") -> Any:
     data = block.encode() + b"\n"
     if _NOT_AN_OBJECT.search(b"\n" + data):  # on a line of `null`, Arrow can crash
@@ -210,7 +203,7 @@ def _parse_in_python(block: str, schema: Any, other_keys: str) -> Any:
         raise pa.ArrowInvalid(str(error)) from None
 
 
-def _fault(path: str, blocks: Iterator[str], parse: Callable[[str], Any], cause: Any) -> InputError:
+def _fault(path: str, blocks: Iterable[str], parse: Callable[[str], Any], cause: Any) -> InputError:
     """Arrow does not know the line, so this looks for the shortest text that fails."""
 
     def failure(lines: list[str]) -> str:

@@ -39,9 +39,13 @@ def can_be_cut(encoding: str) -> bool:
 
 def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
     for piece in pieces:
-        with open_text(piece, encoding, newline=None) as file:
-            while block := read_block(file, _BLOCK, LONGEST_LINE):
-                yield Lines(block)
+        yield from map(Lines, read_blocks(piece, encoding, _BLOCK, LONGEST_LINE))
+
+
+def read_blocks(piece: Piece, encoding: str, size: int, longest: int) -> Iterator[str]:
+    with open_text(piece, encoding, newline=None) as file:
+        while block := read_block(file, size, longest):
+            yield block
 
 
 def read_block(file: TextIO, size: int, longest: int) -> str:
@@ -58,10 +62,12 @@ def read_block(file: TextIO, size: int, longest: int) -> str:
     return "".join(parts)
 
 
-def each_line(file: TextIO, longest: int) -> Iterator[str]:
-    """Without their ends, from a file that was opened with `newline=None`."""
-    blocks = iter(partial(read_block, file, _SMALL_BLOCK, longest), "")
-    return chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
+@contextmanager
+def open_lines(piece: Piece, encoding: str, longest: int) -> Iterator[Iterator[str]]:
+    """The lines, without their ends."""
+    with open_text(piece, encoding, newline=None) as file:
+        blocks = iter(partial(read_block, file, _SMALL_BLOCK, longest), "")
+        yield chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks)
 
 
 def long_line(path: str, encoding: str, longest: int) -> InputError:

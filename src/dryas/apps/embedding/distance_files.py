@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.point_files import format_of, table_as_points
+from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, Hints, looks_numeric, sniff
 from dryas.formats.files import Piece, is_gzipped, is_url, suffix_of
-from dryas.formats.text import each_line, open_text
+from dryas.formats.text import open_lines
 
 
 class Matrix(NamedTuple):
@@ -74,13 +75,13 @@ def _ids(path: str, suffix: str) -> list[str] | None:
     beside = Path(path).with_suffix(suffix)
     if not beside.is_file():
         return None
-    with open_text(Piece(str(beside)), "utf-8", newline=None) as file:
-        return list(each_line(file, LONGEST_ROW))
+    with open_lines(Piece(str(beside)), "utf-8", LONGEST_ROW) as lines:
+        return list(lines)
 
 
 def _phylip(path: str, encoding: str) -> Matrix:
-    with open_text(Piece(path), encoding, newline=None) as file:
-        words = (word for line in each_line(file, LONGEST_ROW) for word in line.split())
+    with open_lines(Piece(path), encoding, LONGEST_ROW) as lines:
+        words = (word for line in lines for word in line.split())
         ids, rows = [], []
         try:
             if not 0 <= (count := int(next(words))) <= MOST_COLUMNS:
@@ -102,8 +103,6 @@ def _phylip(path: str, encoding: str) -> Matrix:
 
 
 def _table(path: str, hints: Hints) -> Matrix:
-    import pyarrow as pa
-
     from dryas.formats import csv_blocks
 
     _, rows = sniff(path, hints._replace(header=False))
@@ -120,10 +119,8 @@ def _table(path: str, hints: Hints) -> Matrix:
 
     ids: list[str] = []
     parts = [np.empty((0, len(numbers)), np.float64)]
-    try:
+    with csv_blocks.locating_faults(layout, complain):
         for table in csv_blocks.parse(layout, Piece(path), types):
             ids += table.column(0).to_pylist() if is_labelled else []
             parts += (table_as_points(each, numbers, np.float64) for each in table.to_batches())
-    except pa.ArrowInvalid as error:
-        raise csv_blocks.locate_fault(layout, complain, error) from None
     return Matrix(np.concatenate(parts), *([ids, list(layout.names[1:])] if is_labelled else []))

@@ -19,7 +19,7 @@ from dryas.apps.ranking.readers.layout import COMMENTS, GraphFile
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes
-from dryas.formats.text import line_start, long_line, open_text, read_block
+from dryas.formats.text import line_start, long_line, open_text, read_blocks
 from dryas.kernels.graphs import scan_integers
 
 BLOCK_BYTES = 20 << 20
@@ -49,9 +49,8 @@ def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edg
 def _blocks(piece: Piece, encoding: str) -> Iterator[bytes]:
     """Whole lines in UTF-8, the last with a line end too."""
     if not codecs.lookup(encoding).name.startswith("utf-8"):
-        with open_text(piece, encoding, newline=None) as text:
-            while lines := read_block(text, BLOCK_BYTES, LONGEST_LINE):
-                yield (lines.removesuffix("\n") + "\n").encode()
+        for lines in read_blocks(piece, encoding, BLOCK_BYTES, LONGEST_LINE):
+            yield (lines.removesuffix("\n") + "\n").encode()
         return
     with open_bytes(piece.path) as file:
         stop = 2**63 if piece.stop is None else line_start(file, piece.stop)
