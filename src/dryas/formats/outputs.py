@@ -28,12 +28,12 @@ def write_output(path: str | os.PathLike[str], writer: Writer, pieces: Iterator[
     if is_gzipped(name) and not writer.encodes_in_python:
         raise InputError(f"{name}: a {writer.suffix} file is not written gzipped; drop the .gz")
     if is_folder(path):
-        with (_remote_folder if is_url(name) else _local_folder)(name) as draft:
+        with _draft_folder(name) as draft:
             for index, piece in enumerate(writer.agreed(pieces)):
                 with (draft / plain_name(index, writer.suffix)).open("wb") as file:
                     writer.write([piece], file)
         return
-    with (_remote_file if is_url(name) else _local_file)(name) as draft, draft.open("wb") as file:
+    with _draft_file(name) as draft, draft.open("wb") as file:
         if is_gzipped(name):  # with no name or time in it, equal outputs have equal bytes
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
                 writer.write(writer.agreed(pieces), zipped)  # type: ignore[arg-type]
@@ -42,14 +42,28 @@ def write_output(path: str | os.PathLike[str], writer: Writer, pieces: Iterator[
 
 
 @contextmanager
-def _local_file(name: str) -> Iterator[Path]:
-    check_writable([Path(name)])
-    with replacing([Path(name)]) as (draft,):
-        yield draft
+def _draft_file(name: str) -> Iterator[Path]:
+    if not is_url(name):
+        check_writable([Path(name)])
+        with replacing([Path(name)]) as (draft,):
+            yield draft
+    elif uploads.is_remote_folder(name):
+        raise InputError(f"{name} is a folder; give the output a file name")
+    else:
+        with _staging(name) as folder:
+            yield folder / "output"
+            uploads.publish_file(folder / "output", name)
 
 
 @contextmanager
-def _local_folder(name: str) -> Iterator[Path]:
+def _draft_folder(name: str) -> Iterator[Path]:
+    if is_url(name):
+        _require_only_parts(name, uploads.remote_contents(name))
+        with _staging(name) as draft:
+            yield draft
+            parts = sorted(draft.iterdir(), key=lambda part: (len(part.name), part.name))
+            uploads.publish_folder(parts, name)
+        return
     path = Path(name)
     check_writable([path.resolve().with_name(f".{path.name}")])
     with replacing_folder(path) as draft:
@@ -65,24 +79,6 @@ def _local_contents(path: Path) -> list[str]:
         return []
     except NotADirectoryError:
         return [str(path.absolute())]
-
-
-@contextmanager
-def _remote_file(url: str) -> Iterator[Path]:
-    if uploads.is_remote_folder(url):
-        raise InputError(f"{url} is a folder; give the output a file name")
-    with _staging(url) as folder:
-        yield folder / "output"
-        uploads.publish_file(folder / "output", url)
-
-
-@contextmanager
-def _remote_folder(url: str) -> Iterator[Path]:
-    _require_only_parts(url, uploads.remote_contents(url))
-    with _staging(url) as folder:
-        yield folder
-        parts = sorted(folder.iterdir(), key=lambda part: (len(part.name), part.name))
-        uploads.publish_folder(parts, url)
 
 
 @contextmanager

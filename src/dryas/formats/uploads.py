@@ -45,10 +45,17 @@ def publish_folder(parts: Sequence[Path], url: str) -> None:
             latest = max(filter(None, map(_version, _names(system, folder))), default=PLAIN)
             version = Version(latest.number + 1, os.urandom(6).hex(), len(parts))
             if names := _commit(system, folder, parts, version):
-                superseded = [name for name in names if (_version(name) or version) < version]
-                _clear_superseded(system, folder, superseded, url)
-                return
-    raise InputError(f"other writers keep replacing {url}; give each an output of its own")
+                break
+        else:
+            raise InputError(f"other writers keep replacing {url}; give each an output of its own")
+        superseded = [name for name in names if (_version(name) or version) < version]
+        try:
+            _remove(system, folder, superseded)
+        except Exception as error:  # each service's library has types of its own
+            warn(
+                f"{url} is written, but earlier parts could not be removed ({error}); dryas skips "
+                "them, and other tools will not until it is written again"
+            )
 
 
 def _commit(system: Any, folder: str, parts: Sequence[Path], version: Version) -> list[str] | None:
@@ -65,16 +72,6 @@ def _commit(system: Any, folder: str, parts: Sequence[Path], version: Version) -
         if not is_output:
             with suppress(Exception):  # the next write will remove them
                 _remove(system, folder, [name for name in _names(system, folder) if name in own])
-
-
-def _clear_superseded(system: Any, folder: str, names: list[str], url: str) -> None:
-    try:
-        _remove(system, folder, names)
-    except Exception as error:  # each service's library has types of its own
-        warn(
-            f"{url} is written, but earlier parts could not be removed ({error}); dryas skips "
-            "them, and other tools will not until it is written again"
-        )
 
 
 @contextmanager

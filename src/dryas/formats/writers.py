@@ -14,14 +14,14 @@ from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dryas.columns.arrow import pa
+from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
 from dryas.columns.batches import Batch, records, to_array
 from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.names import as_plain_text
 from dryas.formats.npy import write_header
-from dryas.formats.numerals import number_lines
 from dryas.formats.to_table import arrow_table, columns_of, common_schema, conformed, plain
 from dryas.system.spool import Spool
 
@@ -75,6 +75,29 @@ def _inert_text(value: Any) -> str:
     return text if is_number else as_plain_text(text)
 
 
+def _number_lines(columns: list[NDArray[Any]], delimiter: str) -> bytes:
+    """Columns of int64 or float64, spelt as Python spells them, at Arrow's speed."""
+    between, end, nothing = encoded([delimiter, "\n", ""])
+    rows = pc.binary_join_element_wise(*map(_spelt, columns), between)
+    return text_buffers(pc.binary_join_element_wise(rows, nothing, end))[1].tobytes()
+
+
+def _spelt(values: NDArray[Any]) -> Any:
+    text = to_arrow(values).cast(pa.large_string())
+    if values.dtype.kind != "f":
+        return text
+    # Both give the shortest digits, but Arrow writes 1 for 1.0, 1e-7 for 1e-07, and chooses an
+    # exponent at other sizes.
+    with np.errstate(invalid="ignore"):
+        size = np.abs(values)
+        is_unlike = (np.trunc(size) == size) | ~(size < 1e10) | ((size >= 1e-6) & (size < 1e-4))
+        is_short = (size >= 1e-9) & (size < 1e-6)
+    if is_short.any():
+        text = pc.if_else(to_arrow(is_short), pc.replace_substring(text, "e-", "e-0"), text)
+    in_python = encoded(list(map(repr, values[is_unlike].tolist())))
+    return pc.replace_with_mask(text, to_arrow(is_unlike), in_python)
+
+
 @dataclass(frozen=True)
 class CsvWriter(Writer):
     """A piece is the names of its columns, and its rows."""
@@ -117,7 +140,7 @@ class CsvWriter(Writer):
         arrays = [c.array for c in columns if isinstance(c, Numbers | NumPyRows)]
         are_plain = all(each.ndim == 1 and each.dtype in (np.int64, np.float64) for each in arrays)
         if len(arrays) == len(columns) and are_plain and len(arrays[0]) >= _MANY_ROWS:
-            return number_lines(arrays, self.delimiter)
+            return _number_lines(arrays, self.delimiter)
         cells = [c if isinstance(c, Numbers) else self._escaped(c) for c in columns]
         return self._lines(zip(*cells, strict=True))
 
