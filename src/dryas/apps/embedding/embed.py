@@ -95,12 +95,13 @@ def embed(
     if not np.isfinite(fitted.score):
         raise InputError("some items lie too far from the others to map; rescale or remove them")
 
+    sources = np.repeat(np.arange(len(loaded.counts)), loaded.counts)
     with replacing(paths) as drafts:
         if table is not None:
             outputs.save_table(drafts[0], loaded.ids, fitted.coordinates)
         if picture is not None:
             title = f"{name.upper()} of {len(loaded.ids):,} items, fitted on {len(loaded.sample):,}"
-            outputs.save_plot(drafts[-1], fitted.coordinates, loaded.sources, files, title)
+            outputs.save_plot(drafts[-1], fitted.coordinates, sources, files, title)
     return EmbedResult(
         loaded.ids,
         fitted.coordinates,
@@ -110,7 +111,7 @@ def embed(
         rounds=len(fitted.history),
         converged=fitted.converged,
         sample=loaded.sample,
-        sources=loaded.sources,
+        sources=sources,
         files=files,
         kind=kind,
         left_out=loaded.left_out,

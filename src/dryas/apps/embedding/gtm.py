@@ -72,9 +72,8 @@ def _on_principal_plane(sample: Doubles, grid: Doubles) -> _Model:
     variances, axes = principal_axes(sample.T @ sample / len(sample), dims + 1)
     centers = grid / grid.std() @ (axes * np.sqrt(variances))[:, :dims].T
     spacing = np.square(centers[1:] - centers[:-1]).sum(axis=1)
-    return _Model(
-        centers, max(float(variances[dims]), float(np.median(spacing)), _LEAST_VARIANCE), []
-    )
+    variance = max(float(variances[dims]), float(np.median(spacing)), _LEAST_VARIANCE)
+    return _Model(centers, variance, [])
 
 
 def _posteriors(model: _Model, points: Doubles) -> Iterator[tuple[Doubles, Doubles, Doubles]]:
@@ -107,9 +106,8 @@ def _maximize(
 ) -> tuple[Doubles, float]:
     normal = basis.T @ (masses[:, None] * basis)
     normal += _DAMPING * np.eye(len(normal))
-    centers = centers + basis @ np.linalg.solve(
-        normal, basis.T @ (pulls - masses[:, None] * centers)
-    )
+    step = np.linalg.solve(normal, basis.T @ (pulls - masses[:, None] * centers))
+    centers = centers + basis @ step
     error = square_sum - 2 * np.vdot(centers, pulls) + masses @ np.square(centers).sum(axis=1)
     return centers, max(float(error / (masses.sum() * centers.shape[1])), _LEAST_VARIANCE)
 

@@ -30,7 +30,7 @@ _POINT_WORK = 4096  # as k-means counts work
 @dataclass(frozen=True)
 class Items:
     ids: list[str]
-    sources: NDArray[np.intp]  # the position of each item's file
+    counts: list[int]  # of the items in each file
     sample: NDArray[np.intp]
     rows: dryas.Query[Any]  # batches of points; or else of distances to the sample
     sample_rows: NDArray[Any]
@@ -76,9 +76,9 @@ def of_points(source: Any, draw: Draw, columns: Sequence[str] | None, hints: Hin
     labels = [label for own in by_file for label in own] or [None] * points.count
     ids = [str(row) if label is None else label for row, label in enumerate(labels)]
     sample = draw(points.count)
-    sources = _sources(list(map(len, by_file)) or [points.count])
+    counts = list(map(len, by_file)) or [points.count]
     return Items(
-        ids, sources, sample, points.query, _rows_at(points, sample), points.columns.left_out
+        ids, counts, sample, points.query, _rows_at(points, sample), points.columns.left_out
     )
 
 
@@ -86,28 +86,21 @@ def _rows_at(points: Points, sample: NDArray[np.intp]) -> NDArray[Any]:
     is_chosen = np.zeros(points.count, bool)
     is_chosen[sample] = True
     pairs = points.query.zip(dryas.from_numpy(is_chosen))
-    rows: NDArray[Any] = pairs.map_batches(
-        lambda both: both[0][both[1]], releases_gil=True
-    ).to_numpy()
-    return rows.astype(np.float64)
-
-
-def _sources(counts: list[int]) -> NDArray[np.intp]:
-    return np.repeat(np.arange(len(counts)), counts)
+    chosen = pairs.map_batches(lambda both: both[0][both[1]], releases_gil=True)
+    return np.array(chosen.to_numpy(), np.float64)
 
 
 def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
     sets = list(map(alignment.load, find_files(source) if are_files(source) else [source]))
     ids = [name for each in sets for name in each.ids]
     files = [path for each in sets for path in each.files]
-    everything = alignment.SequenceSet(ids, [s for each in sets for s in each.sequences], files)
+    sequences = [sequence for each in sets for sequence in each.sequences]
     sample = draw(len(ids))
-    chosen = alignment.SequenceSet(
-        [ids[i] for i in sample], [everything.sequences[i] for i in sample], files
-    )
+    everything = alignment.SequenceSet(ids, sequences, files)
+    chosen = alignment.SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], files)
     against = None if len(sample) == len(ids) else chosen
     values = dryas.apps.align(everything, against=against, measure=measure).values
-    return _of_matrix(values, ids, _sources([len(each.ids) for each in sets]), sample, None)
+    return _of_matrix(values, ids, [len(each.ids) for each in sets], sample, None)
 
 
 def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
@@ -128,7 +121,7 @@ def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
         raise InputError(f"a matrix of shape {values.shape} does not fit {len(ids):,} items")
     if matrix.column_ids in (None, ids):
         sample = draw(count)
-        return _of_matrix(values, ids, _sources([count]), sample, sample)
+        return _of_matrix(values, ids, [count], sample, sample)
     row_of = {name: row for row, name in enumerate(ids)}
     if absent := [name for name in matrix.column_ids or () if name not in row_of]:
         raise InputError(
@@ -136,11 +129,11 @@ def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
         )
     columns = draw(values.shape[1])
     sample = np.array([row_of[name] for name in matrix.column_ids or ()])[columns]
-    return _of_matrix(values, ids, _sources([count]), sample, columns)
+    return _of_matrix(values, ids, [count], sample, columns)
 
 
 def _of_matrix(
-    values: NDArray[Any], ids: list[str], sources: Any, sample: Any, columns: Any
+    values: NDArray[Any], ids: list[str], counts: list[int], sample: Any, columns: Any
 ) -> Items:
     """`columns` are those of the sample, or None for all."""
     among = _checked(None, values[sample] if columns is None else values[np.ix_(sample, columns)])
@@ -153,7 +146,7 @@ def _of_matrix(
     count = min(max(1, len(values) * len(sample) // _VALUES_A_PARTITION), 4096)
     rows = dryas.from_numpy(values, partitions=count)
     checked = rows.map_batches(partial(_checked, columns), releases_gil=True)
-    return Items(ids, sources, sample, checked, among)
+    return Items(ids, counts, sample, checked, among)
 
 
 def _checked(columns: Any, rows: NDArray[Any]) -> NDArray[Any]:

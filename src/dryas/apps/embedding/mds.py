@@ -42,10 +42,8 @@ def scale(items: Items, dims: int, start: Doubles | None, *, are_points: bool) -
     points, history = loop.state
     coordinates, stress = np.empty((len(items.ids), 3)), history[-1]
     if len(items.sample) < len(items.ids):
-        placed = items.rows.map_batches(
-            partial(_place, measure, _anchors(points)), releases_gil=True
-        )
-        table = placed.to_numpy()
+        place = partial(_place, measure, frozen(points.T))
+        table = items.rows.map_batches(place, releases_gil=True).to_numpy()
         coordinates, (error, total) = table[:, :3], table[:, 3:].sum(axis=0)
         stress = error / total if total else 0.0
     coordinates[items.sample] = points
@@ -55,9 +53,8 @@ def scale(items: Items, dims: int, start: Doubles | None, *, are_points: bool) -
 def smacof(deltas: Singles, start: Doubles) -> dryas.Loop[_State]:
     """Each round moves all the points at once, a resident band of the matrix in each task."""
     count = min(max(1, deltas.size // _PAIRS_A_TASK), 64)
-    bands = dryas.from_numpy(deltas, partitions=count).zip(
-        dryas.from_numpy(np.arange(len(deltas)), partitions=count)
-    )
+    rows = dryas.from_numpy(np.arange(len(deltas)), partitions=count)
+    bands = dryas.from_numpy(deltas, partitions=count).zip(rows)
     total = float(np.einsum("ij,ij->i", deltas, deltas).sum(dtype=np.float64)) or 1.0
 
     def one_round(state: _State) -> _State:
@@ -74,11 +71,7 @@ def smacof(deltas: Singles, start: Doubles) -> dryas.Loop[_State]:
 
 def _move_band(points: Singles, band: tuple[Singles, Any]) -> list[tuple[Singles, float]]:
     deltas, rows = band
-    return [guttman(frozen(deltas), frozen(points[rows]), _anchors(points))]
-
-
-def _anchors(points: Singles) -> Singles:
-    return frozen(points.T)
+    return [guttman(frozen(deltas), frozen(points[rows]), frozen(points.T))]
 
 
 def _classical(deltas: Singles, dims: int) -> Doubles:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.ranking.numbering import Numbered
+from dryas.apps.ranking.numbering import Numbered, map_without_gil
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges
 from dryas.columns.large import frozen
 from dryas.columns.sort_order import sort_unsigned, stable_argsort
@@ -50,20 +50,19 @@ def build_graph(numbered: Numbered, *, weighted: bool) -> Graph:
     homes = np.repeat(np.arange(count), np.diff(borders)).take(numbers)
     places[present] = homes << 48 | numbers << 16 | numbers - borders.take(homes)
 
-    shares = numbered.edges.map_partitions(
-        partial(_split, places, count), releases_gil=True
-    ).cache()
+    split = partial(_split, places, count)
+    shares = numbered.edges.map_partitions(split, releases_gil=True).cache()
     shares.count()  # so that the edges as they were read can go before the shards come
     numbered.edges.uncache()
     # No shard may be missing, even if no edge points into it.
     nothing = dryas.from_partitions([[(shard, _NO_EDGES, NO_WEIGHTS) for shard in range(count)]])
     gathered = shares.concat(nothing).partition_by(itemgetter(0), count)
     shards = gathered.map_partitions(partial(_shard, borders, weighted), releases_gil=True).cache()
-    edges = sum(shards.map_partitions(_count_edges, releases_gil=True).collect())
+    edges = sum(map_without_gil(shards, lambda shard: len(shard.sources)).collect())
     shares.uncache()
 
     outflow = np.zeros(len(present))
-    for sources, totals in shards.map_partitions(partial(map, _outflow), releases_gil=True):
+    for sources, totals in map_without_gil(shards, _outflow):
         add_at(outflow, frozen(sources), frozen(totals))
     return Graph(shards, present if numbered.ids is None else numbered.ids, numbers, outflow, edges)
 
@@ -71,7 +70,7 @@ def build_graph(numbered: Numbered, *, weighted: bool) -> Graph:
 def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
     """The nodes that occur; the new number of each; and borders between shards of equal work."""
     degrees, is_present = np.zeros((2, numbered.span)), np.zeros(numbered.span, bool)
-    for *tallies, lone in numbered.edges.map_partitions(partial(map, _degrees), releases_gil=True):
+    for *tallies, lone in map_without_gil(numbered.edges, _degrees):
         is_present[lone] = True
         for total, (nodes, counts) in zip(degrees, tallies, strict=True):
             add_at(total, frozen(nodes), frozen(counts))
@@ -117,10 +116,6 @@ def _shard(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]])
         packed = sort_unsigned(packed)
     first, stop = borders[shard : shard + 2].tolist()
     return [Shard(first, stop - first, *unpack(packed, weighted), weights)]
-
-
-def _count_edges(shards: Iterable[Shard]) -> list[int]:
-    return [len(shard.sources) for shard in shards]
 
 
 def _outflow(shard: Shard) -> tuple[Any, Any]:

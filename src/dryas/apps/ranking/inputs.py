@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from numbers import Integral
@@ -12,7 +11,7 @@ import numpy as np
 
 import dryas
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
-from dryas.apps.ranking.readers.layout import Format, GraphFile, sniff_graph
+from dryas.apps.ranking.readers.layout import GraphFile, Reading, sniff_graph
 from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
 from dryas.apps.ranking.tables import read_table, table_edges
 from dryas.columns.arrow import pa
@@ -23,17 +22,6 @@ from dryas.formats.text import can_be_cut
 
 MOST_NODES = 2**30
 _EDGES_AT_A_TIME = 1 << 20
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user has said about the input."""
-
-    weighted: bool
-    format: Format | None
-    columns: Sequence[str] | None
-    header: bool | None
-    encoding: str
 
 
 class Input(NamedTuple):
@@ -58,7 +46,7 @@ def read_graph(source: Any, how: Reading) -> Input:
         source = dryas.from_iterable(pairs, partitions=_partitions(len(pairs)))
     first = next(iter(source.take(1)), None)
     if isinstance(first, dryas.Row | dict):
-        return Input(*table_edges(source, "the table", how.columns, weighted=how.weighted))
+        return Input(*table_edges(source, "the table", how))
     if isinstance(first, np.ndarray) and first.dtype.kind in "iuf":
         edges = source.map_batches(partial(_from_array, how.weighted), releases_gil=True)
     else:
@@ -72,15 +60,13 @@ def _partitions(edges: int) -> int:
 
 def _from_files(paths: Sequence[str], how: Reading) -> Input:
     if _is_parquet(paths[0]):
-        rows = dryas.read_parquet(paths)
-        return Input(*table_edges(rows, paths[0], how.columns, weighted=how.weighted))
-    files = sniff_graph(paths, how.format, how.header, how.encoding, how.weighted)
+        return Input(*table_edges(dryas.read_parquet(paths), paths[0], how))
+    files = sniff_graph(paths, how)
     if not files:
         raise InputError(f"{paths[0]} holds no edges; check the file")
     if how.columns and files[0].format != "edges":
         raise InputError(f"{paths[0]} is not a table of edges; leave --columns out")
-    tables = [file for file in files if file.is_table or how.columns]
-    inputs = [Input(*read_table(file, how.columns, weighted=how.weighted)) for file in tables]
+    inputs = [Input(*read_table(file, how)) for file in files if file.is_table or how.columns]
     if plain := {file.path: file for file in files if not (file.is_table or how.columns)}:
         inputs.append(_from_lines(plain, how))
     first, *others = inputs
@@ -113,9 +99,8 @@ def _from_lines(files: dict[str, GraphFile], how: Reading) -> Input:
 def _read_pieces(weighted: bool, pieces: Iterable[tuple[GraphFile, Piece]]) -> Iterator[Edges]:
     for file, piece in pieces:
         if file.nodes and not piece.start:
-            yield Edges(
-                np.empty((0, 2), np.int32), lone=np.arange(1, file.nodes + 1, dtype=np.int32)
-            )
+            nodes = np.arange(1, file.nodes + 1, dtype=np.int32)
+            yield Edges(np.empty((0, 2), np.int32), lone=nodes)
         yield from read_edges(file, piece, weighted=weighted)
 
 
@@ -154,9 +139,8 @@ def _from_pairs(weighted: bool, records: Iterator[Any]) -> Iterator[Edges]:
                 raise InputError(f"a node's id is an integer or a string, not {name!r}")
         weights = NO_WEIGHTS
         if weighted:
-            weights = as_weights(
-                pa.array([str(edge[2]) if len(edge) > 2 else "1" for edge in chunk])
-            )
+            thirds = [str(edge[2]) if len(edge) > 2 else "1" for edge in chunk]
+            weights = as_weights(pa.array(thirds))
         edges = Edges(np.array(ends, np.int32).reshape(-1, 2), weights, names=names)
         if all(isinstance(name, int) for name in names):
             with suppress(OverflowError):

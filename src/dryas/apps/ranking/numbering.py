@@ -1,6 +1,6 @@
 """Replaces ids that are text, negative or far apart with small numbers, which can index a table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,8 +27,13 @@ class Numbered(NamedTuple):
     ids: NDArray[Any] | None  # of each number, ascending; None where an id is its own number
 
 
+def map_without_gil(query: dryas.Query[Any], function: Callable[[Any], Any]) -> dryas.Query[Any]:
+    """For records that hold arrays, such as `Edges`."""
+    return query.map_partitions(partial(map, function), releases_gil=True)
+
+
 def measure(edges: dryas.Query[Edges]) -> Extent:
-    extents = edges.map_partitions(partial(map, _extent), releases_gil=True).collect()
+    extents = map_without_gil(edges, _extent).collect()
     counts, least, greatest, names = zip(Extent(0, 0, -1, False), *extents, strict=True)
     return Extent(sum(counts), min(least), max(greatest), any(names))
 
@@ -52,12 +57,11 @@ def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) 
 
     from dryas.kernels.tallies import hash_table
 
-    ids = _union(edges.map_partitions(partial(map, _distinct_ids), releases_gil=True))
+    ids = _union(map_without_gil(edges, _distinct_ids))
     if len(ids) > MOST_NODES:
         raise InputError(f"the graph has {len(ids):,} nodes; the limit is {MOST_NODES:,}")
     renumber = partial(_by_table, hash_table(frozen(ids)))
-    renumbered = edges.map_partitions(partial(map, renumber), releases_gil=True)
-    return Numbered(renumbered.cache(), len(ids), ids)
+    return Numbered(map_without_gil(edges, renumber).cache(), len(ids), ids)
 
 
 def _with_names(kind: type, edges: Edges) -> Edges:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
 from dryas.apps.ranking.graph import Graph, build_graph
-from dryas.apps.ranking.inputs import Input, Reading, read_graph
-from dryas.apps.ranking.numbering import measure, number_nodes
+from dryas.apps.ranking.inputs import Input, read_graph
+from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
 from dryas.apps.ranking.readers.edges import Edges
-from dryas.apps.ranking.readers.layout import Format
+from dryas.apps.ranking.readers.layout import Format, Reading
 from dryas.apps.ranking.rounds import power_method
 from dryas.columns.arrow import pa, to_arrow
 from dryas.columns.sort_order import stable_argsort
@@ -71,9 +71,9 @@ def pagerank(
         if not path.name.lower().endswith(_SUFFIXES):
             raise InputError(f"cannot write {path}; end its name in .csv, .tsv or .parquet")
 
-    wanted = column_names(columns)
-    source = read_graph(graph, Reading(bool(weighted), format, wanted, header, encoding))
-    built = _build(source, undirected=undirected, weighted=bool(weighted))
+    how = Reading(bool(weighted), format, column_names(columns), header, encoding)
+    source = read_graph(graph, how)
+    built = _build(source, undirected=undirected, weighted=how.weighted)
     if iterations is None:
         loop = power_method(built, float(damping), tol, MOST_ROUNDS, checkpoint)
     else:
@@ -90,16 +90,8 @@ def pagerank(
     nodes, ranks = built.ids.take(order), ranks.take(order)
     if path:
         _write(path, nodes, ranks)
-    counts = len(nodes), built.edges
-    return PageRankResult(
-        nodes[:top],
-        ranks[:top],
-        loop.rounds,
-        converged,
-        *counts,
-        source.description,
-        loop.resumed_at,
-    )
+    figures = loop.rounds, converged, len(nodes), built.edges
+    return PageRankResult(nodes[:top], ranks[:top], *figures, source.description, loop.resumed_at)
 
 
 def _check_options(format: Any, damping: float, tol: float, iterations: Any, top: Any) -> None:
@@ -126,10 +118,7 @@ def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
     numbered = number_nodes(edges, extent, from_text=source.description != "pairs")
     del edges
     if undirected or (matrix is not None and matrix.is_symmetric):
-        both = numbered.edges.map_partitions(
-            lambda runs: map(Edges.both_ways, runs), releases_gil=True
-        )
-        numbered = numbered._replace(edges=both.cache())
+        numbered = numbered._replace(edges=map_without_gil(numbered.edges, Edges.both_ways).cache())
     return build_graph(numbered, weighted=weighted)
 
 

@@ -2,64 +2,57 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import dryas
 from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
-from dryas.apps.ranking.readers.layout import SOURCE_NAMES, TARGET_NAMES, GraphFile, plain_name
+from dryas.apps.ranking.readers.layout import COLUMN_NAMES, GraphFile, Reading, plain_name
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints, Layout, sniff, split_rows
 from dryas.formats.files import Piece
 from dryas.formats.text import open_text
 
+TableEdges: TypeAlias = tuple[dryas.Query[Edges], str]  # with how they were read
 
-def read_table(
-    file: GraphFile, wanted: Sequence[str] | None, *, weighted: bool
-) -> tuple[dryas.Query[Edges], str]:
+
+def read_table(file: GraphFile, how: Reading) -> TableEdges:
     comment = "#" if file.has_comments else None
     hints = Hints(file.has_header, None, file.delimiter, comment, file.encoding)
     layout, _ = sniff(file.path, hints)
     assert layout is not None
-    chosen = _choose(layout.names, wanted, file.path, weighted=weighted)
+    chosen = _choose(layout.names, file.path, how)
     types = {name: float if name in chosen[2:] else str for name in layout.names}
     rows = dryas.read_csv(file.path, types=types, nulls=["", "\\N"], **hints._asdict())
     return _edges(rows, chosen, file.path, layout)
 
 
-def table_edges(
-    rows: dryas.Query[Any], where: str, wanted: Sequence[str] | None, *, weighted: bool
-) -> tuple[dryas.Query[Edges], str]:
+def table_edges(rows: dryas.Query[Any], where: str, how: Reading) -> TableEdges:
     if not (head := rows.take(1)):
         raise InputError(f"{where} holds no edges")
     names = list(head[0] if isinstance(head[0], dict) else head[0]._asdict())
-    return _edges(rows, _choose(names, wanted, where, weighted=weighted), where, None)
+    return _edges(rows, _choose(names, where, how), where, None)
 
 
 def _edges(
     rows: dryas.Query[Any], chosen: list[str], where: str, layout: Layout | None
-) -> tuple[dryas.Query[Edges], str]:
+) -> TableEdges:
     edges = rows.map_batches(partial(_from_batch, chosen, where, layout), releases_gil=True)
     weights = "".join(f", weighted by {name}" for name in chosen[2:])
     return edges, f"edges from {chosen[0]} to {chosen[1]}{weights}"
 
 
-def _choose(
-    names: Sequence[str], wanted: Sequence[str] | None, where: str, *, weighted: bool
-) -> list[str]:
+def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
     """Source, target and any weight: as asked, or by their names, or else in their order."""
-    if wanted is not None:
-        if len(wanted) not in (2, 2 + weighted):
+    if how.columns is not None:
+        if len(how.columns) not in (2, 2 + how.weighted):
             raise InputError("columns names a source and a target, and with weighted a weight")
-        return [_find(names, each, where) for each in wanted]
+        return [_find(names, each, where) for each in how.columns]
     rest = [name for name in names if plain_name(name) not in ("", "unnamed0")]  # pandas' index
     if len(rest) < 2:
         raise InputError(f"{where} has one column, but an edge needs a source and a target")
-    known = [
-        next((name for name in rest if plain_name(name) in usual), None)
-        for usual in (SOURCE_NAMES, TARGET_NAMES, ["weight", "weights"])
-    ]
+    known = [next((n for n in rest if plain_name(n) in usual), None) for usual in COLUMN_NAMES]
     others = (name for name in rest if name not in known)
-    chosen = [name or next(others, None) for name in known[: 2 + weighted]]
+    chosen = [name or next(others, None) for name in known[: 2 + how.weighted]]
     if None in chosen[:2]:
         raise InputError(f"{where} has the columns {', '.join(names)}; name two with --columns")
     return [name for name in chosen if name is not None]
@@ -67,10 +60,10 @@ def _choose(
 
 def _find(names: Sequence[str], wanted: str, where: str) -> str:
     wanted = str(wanted).strip()
-    if matches := [name for name in names if name == wanted] or [
-        name for name in names if name.lower() == wanted.lower()
-    ]:
-        return matches[0]
+    if wanted in names:
+        return wanted
+    if alike := [name for name in names if name.lower() == wanted.lower()]:
+        return alike[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f"{where} has no column {wanted!r}; it has {', '.join(names)}")

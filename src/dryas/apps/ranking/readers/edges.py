@@ -86,12 +86,11 @@ def _as_ids(column: Any) -> Any:
     """As int64 or as text."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if not is_number:
+    if is_number := pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        missing = column.is_null(nan_is_null=True)
+    else:
         column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-    missing = (
-        column.is_null(nan_is_null=True) if is_number else pc.equal(column, "").fill_null(True)
-    )
+        missing = pc.equal(column, "").fill_null(True)
     if missing.true_count:
         raise BadEdgeError("an edge lacks one of its two nodes", missing.index(True).as_py())
     try:

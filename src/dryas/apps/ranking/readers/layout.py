@@ -14,12 +14,24 @@ from dryas.formats.text import can_be_cut, open_text
 Format: TypeAlias = Literal["edges", "adjacency", "mtx"]
 
 COMMENTS = ("#", "%")
-SOURCE_NAMES = "source src from fromnodeid sourceid origin start citing node1 id1".split()
-TARGET_NAMES = "target dst dest to tonodeid targetid destination end cited node2 id2".split()
+_SOURCE_NAMES = "source src from fromnodeid sourceid origin start citing node1 id1".split()
+_TARGET_NAMES = "target dst dest to tonodeid targetid destination end cited node2 id2".split()
+COLUMN_NAMES = _SOURCE_NAMES, _TARGET_NAMES, ["weight", "weights"]
 
 _SAMPLE_CHARACTERS = 1 << 16
 _BANNER = "%%matrixmarket"
 _INTEGERS = re.compile(r"[-\d\s,:]*")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said about the input."""
+
+    weighted: bool
+    format: Format | None
+    columns: Sequence[str] | None
+    header: bool | None
+    encoding: str
 
 
 @dataclass(frozen=True)
@@ -44,34 +56,29 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def sniff_graph(
-    paths: Sequence[str], format: Format | None, header: bool | None, encoding: str, weighted: bool
-) -> list[GraphFile]:
+def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
     """Files without an edge are left out. The format is judged from all the files together."""
     files: list[GraphFile] = []
     rows: list[list[str]] = []
     for path in paths:
-        lines = _first_lines(path, encoding)
-        if format == "mtx" or (lines and lines[0].lower().startswith(_BANNER)):
+        lines = _first_lines(path, how.encoding)
+        if how.format == "mtx" or (lines and lines[0].lower().startswith(_BANNER)):
             if len(paths) > 1:
                 raise InputError(f"{path} is a whole matrix; give it without other files")
-            return [_matrix_market(GraphFile(path, encoding, "mtx"), lines, weighted)]
-        file, sample = _fields(GraphFile(path, encoding), lines, header, format)
+            return [_matrix_market(GraphFile(path, how.encoding, "mtx"), lines, how.weighted)]
+        file, sample = _fields(GraphFile(path, how.encoding), lines, how)
         if sample:
             files.append(file)
             rows += [line.cells for line in sample[:1000]] if len(rows) < 20_000 else []
     if not files:
         return []
-    if format is None and not any(file.has_header for file in files):
-        judged = _judge(files[0].path, rows, weighted)
-    else:
-        judged = format or "edges"
-    is_strict = format is None and not rows[0][-1].endswith("}")  # NetworkX adds a dict
+    format = how.format or "edges"
+    if how.format is None and not any(file.has_header for file in files):
+        format = _judge(files[0].path, rows, how.weighted)
+    is_strict = how.format is None and not rows[0][-1].endswith("}")  # NetworkX adds a dict
     return [
-        replace(
-            file, format=judged, is_table=file.is_table and judged == "edges", is_strict=is_strict
-        )
-        for file in files
+        replace(f, format=format, is_table=f.is_table and format == "edges", is_strict=is_strict)
+        for f in files
     ]
 
 
@@ -92,9 +99,7 @@ def _first_lines(path: str, encoding: str) -> list[str]:
     return lines
 
 
-def _fields(
-    file: GraphFile, lines: list[str], header: bool | None, format: Format | None
-) -> tuple[GraphFile, list[Line]]:
+def _fields(file: GraphFile, lines: list[str], how: Reading) -> tuple[GraphFile, list[Line]]:
     """With its first rows of data."""
     data = ["" if line.startswith(COMMENTS) else line for line in lines]
     delimiter = _delimiter([line for line in data if line])
@@ -111,8 +116,8 @@ def _fields(
     # A title has another number of fields, though a spreadsheet pads it with empty ones.
     full = (i for i, (_, cells) in enumerate(rows[:8]) if len(cells) == width and all(cells[1:2]))
     top = next(full, 0)
-    if header is None:
-        header = format != "adjacency" and _is_header(file.path, rows[top:], is_table)
+    if (header := how.header) is None:
+        header = how.format != "adjacency" and _is_header(file.path, rows[top:], is_table)
     titles = top if header or all(_are_words(row, rows[top:]) for row in rows[:top]) else 0
     file = replace(
         file,
@@ -146,7 +151,7 @@ def _are_words(row: Line, rest: list[Line]) -> bool:
 
 def _names_both_ends(row: Line) -> bool:
     names = set(map(plain_name, row.cells))
-    return not (names.isdisjoint(SOURCE_NAMES) or names.isdisjoint(TARGET_NAMES))
+    return not (names.isdisjoint(_SOURCE_NAMES) or names.isdisjoint(_TARGET_NAMES))
 
 
 def _is_header(path: str, rows: list[Line], is_table: bool) -> bool:

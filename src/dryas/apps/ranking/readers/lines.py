@@ -122,9 +122,7 @@ def _check_widths(file: GraphFile, widths: Any, fewest: int) -> None:
         is_bad |= widths != file.width
     if is_bad.any():
         row = int(is_bad.argmax())
-        remedy = (
-            "" if file.format == "mtx" else ", or pass --format adjacency if it lists neighbours"
-        )
+        remedy = ", or pass --format adjacency if it lists neighbours" * (file.format != "mtx")
         raise BadEdgeError(
             f"this line has {widths[row]} field{'s' * int(widths[row] != 1)}, but an edge has "
             f"{max(file.width, fewest)}; correct it{remedy}",
