@@ -277,8 +277,6 @@ def _decimal_mark(delimiter: str, data: list[Line]) -> str:
     if not with_comma:
         return "."
     points = sum("." in cell and looks_numeric(cell) for _, cells in data for cell in cells)
-    if points >= len(with_comma):
-        return "."
-    if delimiter != ";" and all(_THOUSANDS.fullmatch(cell) for cell in with_comma):
-        return "."  # 1,234 could be either, so it is not read as a number at all
-    return ","
+    # 1,234 could be either, so it is not read as a number at all.
+    could_be_thousands = delimiter != ";" and all(map(_THOUSANDS.fullmatch, with_comma))
+    return "." if points >= len(with_comma) or could_be_thousands else ","

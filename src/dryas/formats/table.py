@@ -33,22 +33,24 @@ class RecordClass:
 
     @staticmethod
     def matching(cls: type, names: Sequence[str], where: str) -> "RecordClass":
-        columns = {}
-        for field, parameter in fields_of(cls).items():
+        if not isinstance(cls, type) or not (fields := field_names(cls)):
+            raise InputError(f"schema= takes a dataclass or a NamedTuple with fields, not {cls!r}")
+        columns, parameters = {}, inspect.signature(cls).parameters
+        for field in fields:
+            is_required = parameters[field].default is inspect.Parameter.empty
             alike = [name for name in names if _spelling(name) == _spelling(field)]
             if field in names or len(alike) == 1:
                 columns[field] = field if field in names else alike[0]
-            elif alike or parameter.default is parameter.empty:
+            elif alike or is_required:
                 raise InputError(
                     f"{where} has no column {field!r}, which {cls.__name__} needs; name the field "
                     f"after one of {list(names)}"
                 )
         if not columns:
             raise InputError(f"no field of {cls.__name__} is a column of {where}: {list(names)}")
-        scalars = scalar_types(cls)
-        return RecordClass(
-            cls, columns, {c: scalars[f] for f, c in columns.items() if f in scalars}
-        )
+        scalars = _scalar_types(cls)
+        declared = {column: scalars[field] for field, column in columns.items() if field in scalars}
+        return RecordClass(cls, columns, declared)
 
     @property
     def is_plain(self) -> bool:
@@ -89,14 +91,11 @@ class TableReader:
 
     @property
     def example(self) -> Column:
-        empty = pa.RecordBatch.from_arrays(
-            [pa.nulls(0, f.type) for f in self.schema], schema=self.schema
-        )
-        if self.record is None:
-            return Records.of_table(empty)
-        return (
-            self.record.records(empty) if self.record.is_plain else Objects([], {self.record.cls})
-        )
+        if self.record and not self.record.is_plain:
+            return Objects([], {self.record.cls})
+        columns = [pa.nulls(0, kind) for kind in self.schema.types]
+        empty = pa.RecordBatch.from_arrays(columns, schema=self.schema)
+        return self.record.records(empty) if self.record else Records.of_table(empty)
 
     @property
     def shape(self) -> Shape:
@@ -119,19 +118,16 @@ class TableReader:
 
     def only(self, names: Sequence[str]) -> Self:
         """For rows that only functions of these columns will see."""
-        return replace(
-            self, schema=pa.schema(map(self.schema.field, names or self.schema.names[:1]))
-        )
+        fields = map(self.schema.field, names or self.schema.names[:1])
+        return replace(self, schema=pa.schema(fields))
 
     def typed(self, cls: type | None, where: str) -> Self:
         if cls is None or not self.schema.names:
             return self
         record = RecordClass.matching(cls, self.schema.names, where)
-        fields = [self.schema.field(name) for name in dict.fromkeys(record.columns.values())]
-        schema = pa.schema(
-            _as_declared(each, record.types.get(each.name), where) for each in fields
-        )
-        return replace(self, schema=schema, record=record)
+        fields = map(self.schema.field, dict.fromkeys(record.columns.values()))
+        declared = [_as_declared(each, record.types.get(each.name), where) for each in fields]
+        return replace(self, schema=pa.schema(declared), record=record)
 
 
 class RowGroupReader(TableReader):
@@ -140,14 +136,7 @@ class RowGroupReader(TableReader):
         raise NotImplementedError
 
 
-def fields_of(cls: Any) -> dict[str, inspect.Parameter]:
-    if not isinstance(cls, type) or not (names := field_names(cls)):
-        raise InputError(f"schema= takes a dataclass or a NamedTuple with fields, not {cls!r}")
-    parameters = inspect.signature(cls).parameters
-    return {name: parameters[name] for name in names}
-
-
-def scalar_types(cls: type) -> dict[str, type]:
+def _scalar_types(cls: type) -> dict[str, type]:
     """Of the fields that are annotated with one, or with one or None."""
     try:
         hints = typing.get_type_hints(cls)
