@@ -225,7 +225,8 @@ def test_a_killed_writer_leaves_nothing_after_the_next(bucket, tmp_path, monkeyp
     script = f"""if True:
         import os, dryas
         from dryas.formats import uploads
-        dryas.system.guardian.owner._Guardian.tell = lambda *_: None  # as if it were killed too
+        from dryas.system.guardian import owner
+        owner._Guardian.tell = lambda *_: None  # as if it were killed too
         def die(system, request, names):
             request(next(iter(names)))
             os.kill(os.getpid(), 9)
