@@ -24,7 +24,6 @@ from dryas.columns.kinds import (
 )
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
-from dryas.columns.sort_order import stable_argsort
 
 _CACHED_BITS = 18  # a hash table of this many slots stays in the cache
 _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
@@ -35,11 +34,6 @@ class Distinct(NamedTuple):
 
     codes: Rows  # the number of each row's value
     firsts: Rows  # the row in which each value first appears
-
-    def members(self) -> list[Rows]:
-        """The rows of each value."""
-        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.firsts)))
-        return np.split(stable_argsort(self.codes.view(np.uint64)), ends)[:-1]
 
 
 def distinct(column: Column) -> Distinct:

@@ -104,7 +104,7 @@ class Objects(Column):
 
     def take(self, rows: Rows) -> Column:
         taken = list(map(self.values.__getitem__, rows.tolist()))
-        return Objects(taken) if self.values else self
+        return type(self)(taken) if self.values else self
 
     def __len__(self) -> int:
         return len(self.values)
@@ -113,7 +113,7 @@ class Objects(Column):
         return iter(self.values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Objects, (self.values,)
+        return type(self), (self.values,)
 
 
 class Repeated(Column):

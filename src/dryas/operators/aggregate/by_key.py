@@ -13,7 +13,8 @@ import numpy as np
 from dryas.columns.batches import Batch
 from dryas.columns.distinct import canonical
 from dryas.columns.from_python import lift_if_many
-from dryas.columns.kinds import Column, Objects, Rows
+from dryas.columns.kinds import Column, Objects
+from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
 from dryas.operators.aggregate.aggregator import Aggregator
@@ -37,21 +38,9 @@ class _Members(Objects):
         count = sum(len(members) for _, members in self.values)
         return count * weigh(self.values[0][1][0], 2) + 150 * len(self.values)
 
-    def take(self, rows: Rows) -> Column:
-        return _Members([self.values[row] for row in rows.tolist()])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Members, (self.values,)
-
 
 def _share(table: dict[Any, Any], kind: type[Objects]) -> Share[Column]:
     return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
-
-
-def _by_hash(table: dict[Any, Any], hashes: list[int]) -> list[tuple[Any, Any]]:
-    """The order of groups, which no split changes. The hashes are in the table's order."""
-    items = list(table.items())
-    return [items[row] for row in sorted(range(len(items)), key=hashes.__getitem__)]
 
 
 class SplitGroups(Sink[Batch, Split[Share[Column]]]):
@@ -145,7 +134,8 @@ class MergeGroups(Step[Share[Column], Batch]):
                     groups[key].count += len(members)
                 else:
                     groups[key].extend(members)
-            yield [Group(key, members) for key, members in _by_hash(groups, hashes)]
+            found = [Group(key, members) for key, members in groups.items()]
+            yield [found[row] for row in stable_argsort(np.array(hashes, np.uint64)).tolist()]
 
 
 class MergeStates(Merge[Column]):
@@ -157,16 +147,14 @@ class MergeStates(Merge[Column]):
         self._aggregator = aggregator
         self.label = f"merge states({describe(aggregator.merge)})"
 
-    def apply(self, batches: Iterator[Share[Column]], context: Context) -> Iterable[Batch]:
-        for shares in by_hash_range(batches, context.memory):
-            merged = self.combined(shares)
-            results = _by_hash(dict(merged.rows), merged.hashes.tolist())
-            for position, (key, state) in enumerate(results):
-                try:
-                    results[position] = key, self._aggregator.finish(state)
-                except Exception as error:
-                    raise TaskError(error, self.label, key) from None
-            yield results
+    def finished(self, rows: Column) -> Batch:
+        results = []
+        for key, state in rows:
+            try:
+                results.append((key, self._aggregator.finish(state)))
+            except Exception as error:
+                raise TaskError(error, self.label, key) from None
+        return results
 
     def combined(self, shares: Iterable[Share[Column]]) -> Share[Column]:
         aggregator = self._aggregator

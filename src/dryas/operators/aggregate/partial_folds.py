@@ -22,6 +22,7 @@ from dryas.operators.aggregate import grouped_sum
 from dryas.operators.aggregate.exact_sum import ExactSum
 from dryas.operators.aggregate.folds import Sum, beats
 from dryas.operators.aggregate.grouped_sum import Sums
+from dryas.operators.shuffle.hash import rows_by_index
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class PartialSum:
     def start(self, values: Column, ranks: Column, groups: Distinct) -> Sums | Objects:
         if sums := grouped_sum.sums_of(values, groups):
             return sums
-        return Objects([_total(values.take(rows)) for rows in groups.members()])
+        return Objects([_total(values.take(rows)) for rows in rows_by_index(groups.codes).values()])
 
     def merge(self, states: Sequence[Sums | Objects], groups: Distinct) -> Sums | Objects:
         plain = [state for state in states if isinstance(state, Sums)]

@@ -9,20 +9,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, nbytes_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import distinct
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
-from dryas.columns.sort_order import stable_argsort
 from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, attempt, holds_failure
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
 from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import Split, blame
-from dryas.operators.shuffle.shares import Merge, Share, by_hash_range, shared_out
-from dryas.operators.step import Context, Sink
+from dryas.operators.shuffle.shares import Merge, Share, shared_out
+from dryas.operators.step import Sink
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
@@ -51,9 +50,7 @@ class Partials(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return int(
-            sum(each.nbytes for each in (self.keys, self.counts, *self.states) if each is not None)
-        )
+        return sum(map(nbytes_of, (self.keys, self.counts, *self.states)))
 
     def take(self, rows: Rows) -> "Partials":
         counts = None if self.counts is None else self.counts.take(rows)
@@ -78,12 +75,6 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
         ]
         self.functions = key, *_functions_of(self._folds)
 
-    @property
-    def readers(self) -> list[RecordFunction] | None:
-        """The functions that see the records; None if a fold keeps the records themselves."""
-        values = [fold.value for fold in self._folds if fold.value]
-        return [self.functions[0], *values] if len(values) == len(self._folds) else None
-
     def planned(self, example: Column) -> Self:
         planned = copy.copy(self)
         key, planned._folds = self.functions[0].planned(example), []
@@ -100,9 +91,7 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
         for records, keys in self.functions[0].columns(batches):
             rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
             try:
-                if self._strategy == "hash" or (
-                    self._strategy == "auto" and _mostly_distinct(keys)
-                ):
+                if _mostly_distinct(keys) if self._strategy == "auto" else self._strategy == "hash":
                     sent += map(_hashed, [*merger.flushed(), rows])
                 else:
                     merger.add(rows)
@@ -156,37 +145,32 @@ class MergeSummaries(Merge[Partials]):
     def example_after(self, example: Column) -> Column:
         return Records(self._shape, [Objects([])] * (2 + len(self._names)), 0)
 
-    def apply(self, batches: Iterator[Share[Partials]], context: Context) -> Iterable[Batch]:
-        for shares in by_hash_range(batches, context.memory):
-            merged = self.combined(shares)
-            keys, counts, states = merged.rows.take(stable_argsort(merged.hashes))
-            assert counts is not None
-            pairs = zip(self._names, states, strict=True)
-            values = [PARTIAL_FOLDS[name].finish(state, Numbers(counts)) for name, state in pairs]
-            summaries = Records(self._shape, [keys, Numbers(counts), *values], len(keys))
-            yield list(summaries) if any(map(holds_failure, values)) else summaries
+    def finished(self, rows: Partials) -> Batch:
+        assert rows.counts is not None
+        counts, pairs = Numbers(rows.counts), zip(self._names, rows.states, strict=True)
+        values = [PARTIAL_FOLDS[name].finish(state, counts) for name, state in pairs]
+        summaries = Records(self._shape, [rows.keys, counts, *values], len(counts))
+        return list(summaries) if any(map(holds_failure, values)) else summaries
 
     def combined(self, shares: Iterable[Share[Partials]]) -> Share[Partials]:
-        merger = _Merger(self._names)
-        for are_records, run in groupby(shares, lambda share: share.rows.counts is None):
-            for some in _in_runs(run) if are_records else ([share] for share in run):
-                merger.add(_end_to_end([share.rows for share in some]))
+        merger, tables = _Merger(self._names), (share.rows for share in shares)
+        for are_records, run in groupby(tables, lambda table: table.counts is None):
+            for table in map(_end_to_end, _in_runs(run)) if are_records else run:
+                merger.add(table)
         return _hashed(*merger.flushed())
 
 
-def _in_runs(shares: Iterator[Share[Partials]]) -> Iterator[list[Share[Partials]]]:
+def _in_runs(tables: Iterator[Partials]) -> Iterator[list[Partials]]:
     run, rows = [], 0
-    for share in shares:
-        run.append(share)
-        if (rows := rows + len(share)) > _MOST_RECORDS:
+    for table in tables:
+        run.append(table)
+        if (rows := rows + len(table.keys)) > _MOST_RECORDS:
             yield run
             run, rows = [], 0
     yield from filter(None, [run])
 
 
 def _end_to_end(tables: Sequence[Partials]) -> Partials:
-    if len(tables) == 1:
-        return tables[0]
     states = map(concatenate, zip(*(table.states for table in tables), strict=True))
     return Partials(concatenate([table.keys for table in tables]), None, list(states))
 

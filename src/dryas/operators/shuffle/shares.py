@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from dryas.columns.batches import Batch
 from dryas.columns.kinds import Rows
+from dryas.columns.sort_order import stable_argsort
 from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index
 from dryas.operators.shuffle.partitioners import Split, by_consumer
-from dryas.operators.step import Step
+from dryas.operators.step import Context, Step
 from dryas.system.spool import Spool
 
 _WAYS = 32  # into which a range of hashes is cut
@@ -42,9 +43,8 @@ class Share(Generic[Table]):
         return int(self.rows.nbytes + self.hashes.nbytes)
 
     def take(self, rows: Rows) -> "Share[Table]":
-        return (
-            self if len(rows) == len(self) else Share(self.hashes.take(rows), self.rows.take(rows))
-        )
+        is_all = len(rows) == len(self)
+        return self if is_all else Share(self.hashes.take(rows), self.rows.take(rows))
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -53,8 +53,17 @@ class Share(Generic[Table]):
 class Merge(Step[Share[Table], Batch]):
     """The last step of a grouping whose shares can also be merged on their way."""
 
+    def apply(self, batches: Iterator[Share[Table]], context: Context) -> Iterable[Batch]:
+        for shares in by_hash_range(batches, context.memory):
+            merged = self.combined(shares)
+            yield self.finished(merged.rows.take(stable_argsort(merged.hashes)))
+
     @abstractmethod
     def combined(self, shares: Iterable[Share[Table]]) -> Share[Table]: ...
+
+    @abstractmethod
+    def finished(self, rows: Table) -> Batch:
+        """The groups come in the order of their hashes, which no split changes."""
 
 
 def shared_out(shares: Iterable[Share[Table]], consumers: int) -> Split[Share[Table]]:
