@@ -154,12 +154,11 @@ def _columns(*operands: Any) -> list[Column]:
     return [Numbers(each) if each.ndim else Repeated(each.item(), length) for each in operands]
 
 
-def _extreme(better: Any, *columns: Column) -> Column | None:
+def _extreme(better: Any, earlier: Column, later: Column) -> Column | None:
     """As in Python, a later value wins only if it compares as better, and it keeps its type."""
-    if len(columns) != 2 or (wins := OPERATIONS[better](*columns[::-1])) is None:
+    if not isinstance(wins := OPERATIONS[better](later, earlier), Numbers):
         return None
-    assert isinstance(wins, Numbers)
-    return select(wins.array, spread(columns[1]), spread(columns[0]))
+    return select(wins.array, spread(later), spread(earlier))
 
 
 def _by_arity(*operations: Operation) -> Operation:

@@ -64,11 +64,10 @@ def _contains(container: Column, key: Column) -> Column | None:
     return found.decoded() if isinstance(found, Coded) else found
 
 
-def _look_up(function: Any, table: Column, *arguments: Column) -> Column | None:
+def _look_up(function: Any, table: Column, key: Column, *defaults: Column) -> Column | None:
     """Equal keys find the same, so Python is asked once for each."""
-    if not (isinstance(table, Repeated) and table.kind in _TABLES and arguments):
+    if not (isinstance(table, Repeated) and table.kind in _TABLES):
         return None
-    key, *defaults = arguments
     if isinstance(key, Objects | Lists) or not all(isinstance(d, Repeated) for d in defaults):
         return None
     if isinstance(key, Records) and key.shape.cls is not tuple:

@@ -22,23 +22,20 @@ def _class_of(column: Column) -> Any:
     return dt.datetime if column.array.type == "timestamp[ns]" else column.kind
 
 
-def _field(dates: Any, *names: Any) -> Column | None:
-    match names:
-        case [Repeated(value=name)] if name in _FIELDS.get(_class_of(dates), ()):
-            return opened(pc.call_function(name, [dates.array]))
+def _field(dates: Any, name: Column) -> Column | None:
+    if isinstance(name, Repeated) and name.value in _FIELDS.get(_class_of(dates), ()):
+        return opened(pc.call_function(name.value, [dates.array]))
     return None
 
 
-def _weekday(monday: int, dates: Any, *rest: Column) -> Column | None:
-    if rest or _class_of(dates) not in _FIELDS:
+def _weekday(monday: int, dates: Any) -> Column | None:
+    if _class_of(dates) not in _FIELDS:
         return None
     return Numbers(to_numpy(pc.day_of_week(dates.array)) + monday)
 
 
-def _date(times: Any, *rest: Column) -> Column | None:
-    if rest or _class_of(times) is not dt.datetime:
-        return None
-    return Arrow(times.array.cast(pa.date32()))
+def _date(times: Any) -> Column | None:
+    return Arrow(times.array.cast(pa.date32())) if _class_of(times) is dt.datetime else None
 
 
 def _compare(function: Any, a: Column, b: Column) -> Column | None:

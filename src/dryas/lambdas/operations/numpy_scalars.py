@@ -50,10 +50,9 @@ def _operate(function: Any, *columns: Column) -> Column | None:
     return NumPyRows(result)
 
 
-def _through_python(function: Any, *columns: Column) -> Column | None:
+def _through_python(function: Any, column: Column) -> Column | None:
     """These functions first make a Python number of their argument."""
-    values = _numpy_values(columns[0]) if len(columns) == 1 else None
-    if values is None or values.dtype == np.uint64:
+    if (values := _numpy_values(column)) is None or values.dtype == np.uint64:
         return None
     wide = values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
     return arithmetic.OPERATIONS[function](Numbers(values if values.dtype == bool else wide))
@@ -66,9 +65,8 @@ def _coordinate(points: Column, index: Column) -> Column | None:
     if array.ndim == 1 and type(key) is str and key in (array.dtype.names or ()):
         return NumPyRows(array[key])
     if array.ndim > 1 and type(key) in (int, slice):
-        require(
-            type(key) is slice or -array.shape[1] <= key < array.shape[1], "it has no such item"
-        )
+        width = array.shape[1]
+        require(type(key) is slice or -width <= key < width, "it has no such item")
         return NumPyRows(array[:, key])
     return None
 

@@ -21,7 +21,7 @@ from dryas.columns.arrow import (
 from dryas.columns.kinds import Column, Lists, Numbers, Repeated
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
-from dryas.lambdas.operations.arithmetic import COMPARISONS, values_of
+from dryas.lambdas.operations.arithmetic import COMPARISONS
 from dryas.lambdas.operations.by_row import Operation, patched, require
 from dryas.lambdas.tree import Method
 
@@ -82,34 +82,28 @@ def _beyond_ascii(text: Any) -> NDArray[np.bool_]:
     return ~to_numpy(pc.string_is_ascii(text))
 
 
-def _ascii_method(name: str, text: Any, *rest: Any) -> Column | None:
-    if rest:
-        return None
+def _ascii_method(name: str, text: Any) -> Column:
     result = opened(pc.call_function(_ASCII_METHODS[name], [text]))
     return patched(result, _beyond_ascii(text), getattr(str, name), [Arrow(text)])
 
 
-def _search(kernel: str, text: Any, *patterns: Any) -> Any:
-    if len(patterns) != 1 or not _is_pattern(patterns[0]):
-        return None
-    return getattr(pc, kernel)(text, patterns[0])
+def _search(kernel: str, text: Any, pattern: Any) -> Any:
+    return getattr(pc, kernel)(text, pattern) if _is_pattern(pattern) else None
 
 
-def _find(text: Any, *patterns: Any) -> Column | None:
-    if (bytes_before := _search("find_substring", text, *patterns)) is None:
+def _find(text: Any, pattern: Any) -> Column | None:
+    if (bytes_before := _search("find_substring", text, pattern)) is None:
         return None
-    arguments = [Arrow(text), Repeated(patterns[0], len(text))]
+    arguments = [Arrow(text), Repeated(pattern, len(text))]
     return patched(opened(bytes_before), _beyond_ascii(text), str.find, arguments)
 
 
-def _trim(kernel: str, text: Any, *characters: Any) -> Any:
-    return _search(kernel, text, *(characters or [WHITESPACE]))
+def _trim(kernel: str, text: Any, characters: Any = WHITESPACE) -> Any:
+    return _search(kernel, text, characters)
 
 
-def _replace(text: Any, *strings: Any) -> Any:
-    if len(strings) != 2 or not _is_pattern(strings[0]) or not _is_encodable(strings[1]):
-        return None
-    return pc.replace_substring(text, *strings)
+def _replace(text: Any, old: Any, new: Any) -> Any:
+    return pc.replace_substring(text, old, new) if _is_pattern(old) and _is_encodable(new) else None
 
 
 def _split(text: Any, *arguments: Any) -> Any:
@@ -151,11 +145,11 @@ def _item(text: Any, index: Any) -> Any:
     return pc.utf8_slice_codeunits(text, *ends)
 
 
-def _parse(cls: type, text: Any, *base: Any) -> Any:
+def _parse(cls: type, text: Any) -> Any:
     """Arrow reads plain numbers as Python does; each has spellings that the other lacks."""
     allowed = np.zeros(256, bool)
     allowed[list(b"0123456789-" if cls is int else b"0123456789+-.eE")] = True
-    if base or not allowed[text_buffers(text)[1]].all():
+    if not allowed[text_buffers(text)[1]].all():
         return None
     try:
         return text.cast(pa.int64() if cls is int else pa.float64())
@@ -173,21 +167,20 @@ def _joined(separator: Column, *columns: Column) -> Column | None:
     return None if operands is None else Arrow(pc.binary_join_element_wise(*operands))
 
 
-def _join(*columns: Column) -> Column | None:
-    match columns:
-        case [separator, Records() as items] if items.shape.is_sequence:
-            return _joined(separator, *items.fields)
+def _join(separator: Column, items: Column) -> Column | None:
+    if isinstance(items, Records) and items.shape.is_sequence:
+        return _joined(separator, *items.fields)
     return None
 
 
-def _to_text(*columns: Column) -> Column | None:
-    if len(columns) == 1 and isinstance(columns[0], Numbers) and columns[0].kind is int:
-        return Arrow(to_arrow(values_of(columns[0])).cast(pa.large_string()))
-    return _unchanged(*columns)
+def _to_text(column: Column) -> Column | None:
+    if isinstance(column, Numbers) and column.kind is int:
+        return Arrow(to_arrow(column.array).cast(pa.large_string()))
+    return _unchanged(column)
 
 
-def _unchanged(*columns: Column) -> Column | None:
-    return columns[0] if len(columns) == 1 and _is_text(columns[0]) else None
+def _unchanged(column: Column) -> Column | None:
+    return column if _is_text(column) else None
 
 
 OPERATIONS: dict[Any, Operation] = {
