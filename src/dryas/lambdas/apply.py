@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.concat import interleave, spread
@@ -59,10 +58,10 @@ def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] 
     return by_row(function, arguments, keywords)
 
 
-def truth(column: Column) -> NDArray[np.bool_]:
+def truth(column: Column) -> Numbers:
     if not len(column):
-        return np.zeros(0, bool)
-    return cast(Numbers, spread(apply(bool, [column]))).array
+        return Numbers(np.zeros(0, bool))
+    return cast(Numbers, spread(apply(bool, [column])))
 
 
 def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Column | None:
@@ -77,7 +76,7 @@ def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -
 def _in_arrays(function: Any, arguments: Sequence[Column]) -> Column | None:
     match function, arguments:
         case operator.not_, [column]:
-            return Numbers(~truth(column))
+            return Numbers(~truth(column).array)
         case operator.is_ | operator.is_not, [a, b]:
             return _identity(function, a, b)
         case _, [Records() as items] if function in (min, max) and items.shape.is_sequence:

@@ -84,8 +84,9 @@ class _Scope:
     def _branch(self, branch: If) -> Column:
         test = self._value(branch.test)
         if isinstance(test, Repeated) and isinstance(branch.test, Constant):
-            return self.run(branch.then if truth(Repeated(test.value, 1))[0] else branch.otherwise)
-        holds = truth(test)
+            (is_true,) = truth(Repeated(test.value, 1))
+            return self.run(branch.then if is_true else branch.otherwise)
+        holds = truth(test).array
         if self._length and (count := np.count_nonzero(holds)) in (0, self._length):
             return self.run(branch.then if count else branch.otherwise)
         if isinstance(test, Numbers) and test.kind is bool and _is_conjunction(branch):

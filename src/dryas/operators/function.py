@@ -8,12 +8,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records, records_in
 from dryas.columns.from_python import lift_if_many
-from dryas.columns.kinds import Column, Numbers, Objects, is_unknown
+from dryas.columns.kinds import Column, Objects, is_unknown
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
@@ -34,7 +31,7 @@ class RecordFunction:
         self,
         name: str,
         function: Callable[[Any], Any],
-        finish: Callable[[Column], Column | NDArray[np.bool_]] | None = None,
+        finish: Callable[[Column], Column] | None = None,
     ) -> None:
         self.call = capture(function)
         self.watch = Watch(self.call)
@@ -129,8 +126,7 @@ class RecordFunction:
                 raise TaskError(error, self.label, record) from None
 
     def _finished(self, results: Column) -> Column:
-        finished = results if self._finish is None else self._finish(results)
-        return finished if isinstance(finished, Column) else Numbers(finished)
+        return results if self._finish is None else self._finish(results)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker reads the function again, since its modules may hold other values."""

@@ -2,12 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dryas.columns.batches import (
     Batch,
@@ -38,7 +36,7 @@ class RecordStep(Step[Batch, Batch]):
     """Calls a function on each record, and blames the record if it raises."""
 
     any_split = True
-    finish: ClassVar[Callable[[Column], Column | NDArray[np.bool_]] | None] = None
+    finish: ClassVar[Callable[[Column], Column] | None] = None
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
         self.functions = (RecordFunction(name, function, type(self).finish),)
@@ -68,18 +66,16 @@ class Map(RecordStep):
 
 
 class ThreadedMap(Map):
-    """`spread(function, chunks)` gives the results for all the chunks' records, in order."""
+    """`spread(threads, function, chunks)` gives the results for the chunks' records, in order."""
 
-    def __init__(self, function: Callable[[Any], Any], spread: partial[Iterator[Any]]) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], threads: int, spread: Callable[..., Iterator[Any]]
+    ) -> None:
         super().__init__("map", function)
-        self._spread = spread
-
-    @property
-    def threads(self) -> int:
-        return int(self._spread.args[0])
+        self.threads, self._spread = threads, spread
 
     def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        return self._spread(self._call, chunks_of(iter(values), 256))
+        return self._spread(self.threads, self._call, chunks_of(iter(values), 256))
 
     def _call(self, record: Any) -> Any:
         try:
@@ -161,13 +157,10 @@ class MapBatches(_BulkStep):
         for columnar, run in groupby(batches, _has_borders):
             # Python records become one batch, so that no border depends on how they came here.
             for batch in sized(run if columnar else [_together(run)]):
-                yield from self._call(batch, context)
-
-    def _call(self, batch: SizedBatch, context: Context) -> list[Batch]:
-        try:
-            return _as_batches(self.function(_as_argument(batch), *context.whole_sides))
-        except Exception as error:
-            raise TaskError(error, self.label) from None
+                try:
+                    yield from _as_batches(self.function(_as_argument(batch), *context.whole_sides))
+                except Exception as error:
+                    raise TaskError(error, self.label) from None
 
 
 def _has_borders(batch: Batch) -> bool:

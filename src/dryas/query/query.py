@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import chain, islice, starmap
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
 
@@ -65,9 +64,7 @@ class Query(Generic[T]):
         """
         if _count("threads", threads, least=1) == 1:
             return self._mapped("map", f)
-        return Query(
-            nodes.Map(self._input(), narrow.ThreadedMap(f, partial(map_on_threads, threads)))
-        )
+        return Query(nodes.Map(self._input(), narrow.ThreadedMap(f, threads, map_on_threads)))
 
     def filter(self, keep: Callable[[T], object]) -> Query[T]:
         """The records for which `keep` is true."""
