@@ -107,22 +107,21 @@ def to_numpy(array: Any) -> NDArray[Any]:
         return flags[array.offset :].view(bool)
     is_float, is_unsigned = pa.types.is_floating, pa.types.is_unsigned_integer
     letter = "f" if is_float(array.type) else "u" if is_unsigned(array.type) else "i"
-    return _buffer(array, 1, f"{letter}{array.type.byte_width}", len(array))
+    return _buffer(array, f"{letter}{array.type.byte_width}", len(array))
 
 
 def to_arrow(values: NDArray[Any], arrow_type: Any = None) -> Any:
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
-    return pa.Array.from_buffers(
-        arrow_type or pa.from_numpy_dtype(values.dtype), len(values), buffers
-    )
+    arrow_type = arrow_type or pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(arrow_type, len(values), buffers)
 
 
 def text_buffers(text: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     """Of a `large_string` array: string i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`."""
     if not len(text):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    offsets = _buffer(text, 1, "i8", len(text) + 1)
+    offsets = _buffer(text, "i8", len(text) + 1)
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
     return (offsets - offsets[0] if offsets[0] else offsets), data
 
@@ -139,8 +138,8 @@ def encoded(strings: Any) -> Any:
     return text_of(offsets_of(np.fromiter(lengths, np.int64, len(strings))), whole.encode())
 
 
-def _buffer(array: Any, index: int, dtype: str, count: int) -> NDArray[Any]:
+def _buffer(array: Any, dtype: str, count: int) -> NDArray[Any]:
     if not count:
         return np.zeros(0, dtype)
     start = array.offset * np.dtype(dtype).itemsize
-    return np.frombuffer(array.buffers()[index], dtype, count, start)
+    return np.frombuffer(array.buffers()[1], dtype, count, start)

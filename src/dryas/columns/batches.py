@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import opened
+from dryas.columns.arrow import opened, pa
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
 from dryas.columns.from_python import FEWEST_ROWS, Lines, lift
@@ -167,8 +167,6 @@ def to_columnar(values: list[Any]) -> Any:
     """Rows and dicts as an Arrow batch, text as an Arrow array, and numbers as an ndarray."""
     first = values[0]
     if isinstance(first, Row | dict | str | bytes):
-        import pyarrow as pa
-
         if isinstance(first, Row):
             return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
         array = pa.array(values)

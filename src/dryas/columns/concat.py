@@ -97,10 +97,10 @@ def _bare_numbers(column: Column) -> Any:
 
 def _most_telling(columns: Sequence[Column]) -> Column:
     """Of empty columns, the one that says most about the values to expect."""
+    if len(columns) == 1:
+        return columns[0]
     varying = [column for column in columns if not isinstance(column, Repeated)]
     typed = [column for column in columns if column.kind is not type(None)]
-    if len(columns) == 1 or not columns:
-        return columns[0] if columns else Objects([])
     if not varying and typed and typed[0].kind in (bool, int, float):
         return spread(typed[0])
     return varying[0] if varying else Objects([])

@@ -29,10 +29,7 @@ class KeyIndex:
     def positions_of(self, keys: Column) -> Rows:
         """−1 for a key that is None, or that is not there."""
         if isinstance(keys := spread(keys), Mixed):
-            positions = np.empty(len(keys), np.intp)
-            for index, part in enumerate(keys.parts):
-                positions[keys.rows_of(index)] = self.positions_of(part) if len(part) else -1
-            return positions
+            return keys.by_part(self.positions_of, np.intp)
         if self._without_none is not None:
             rows, typed = self._without_none
             return rows.take(typed.positions_of(keys))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise, repeat
 from typing import Any, TypeAlias
@@ -203,10 +203,16 @@ class Mixed(Column):
     def rows_of(self, part: int) -> Rows:
         return np.flatnonzero(self.choices == part)
 
-    def take(self, rows: Rows) -> Column:
-        within = np.empty(len(self), np.intp)
+    def by_part(self, compute: Callable[[Column], Any], dtype: type) -> NDArray[Any]:
+        """An array that has `compute(part)` in the rows of each part."""
+        result: NDArray[Any] = np.empty(len(self), dtype)
         for index, part in enumerate(self.parts):
-            within[self.rows_of(index)] = np.arange(len(part))
+            if len(part):
+                result[self.rows_of(index)] = compute(part)
+        return result
+
+    def take(self, rows: Rows) -> Column:
+        within = self.by_part(lambda part: np.arange(len(part)), np.intp)
         choices, within = self.choices[rows], within[rows]
         return Mixed(choices, [p.take(within[choices == i]) for i, p in enumerate(self.parts)])
 

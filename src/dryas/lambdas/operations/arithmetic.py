@@ -2,7 +2,7 @@
 
 import math
 import operator
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,6 @@ def _as_number(values: Any) -> Any:
 def _on_numbers(arity: int, compute: Any, *, keeps_bools: bool = False) -> Operation:
     """Makes an operation of a function on arrays."""
 
-    @wraps(compute)
     def operation(*columns: Column) -> Column | None:
         operands = list(map(values_of, columns))
         if len(operands) != arity or any(each is None for each in operands):

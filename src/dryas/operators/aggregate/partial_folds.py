@@ -132,9 +132,7 @@ class PartialExtreme:
 
     def _compared_in_python(self, values: Column, ranks: Column, groups: Distinct) -> Column:
         rows, best = groups.firsts.copy(), list(ranks.take(groups.firsts))
-        is_first = np.zeros(len(ranks), bool)
-        is_first[groups.firsts] = True
-        others = np.flatnonzero(~is_first)
+        others = np.delete(np.arange(len(ranks)), groups.firsts)
         for row, rank in zip(others.tolist(), ranks.take(others), strict=True):
             code = groups.codes[row]
             if wins := attempt(beats, self.greatest, best[code], rank):

@@ -61,10 +61,7 @@ def _fingerprints(keys: Column) -> NDArray[np.uint64]:
         tick = 86_400 * 10**6 if keys.kind is dt.date else 1
         return (to_numpy(keys.array).astype(np.int64) * tick).view(np.uint64)
     if isinstance(keys, Mixed):
-        fingerprints = np.empty(len(keys), np.uint64)
-        for index, part in enumerate(keys.parts):
-            fingerprints[keys.rows_of(index)] = _fingerprints(part)
-        return fingerprints
+        return keys.by_part(_fingerprints, np.uint64)
     if isinstance(keys, Repeated):
         return np.full(len(keys), _fingerprint(keys.value) & _MASK, np.uint64)
     if isinstance(keys, Arrow) and keys.kind is str:
@@ -95,10 +92,8 @@ def _hashes_of_floats(values: NDArray[np.float64]) -> NDArray[np.uint64]:
     """Modulo 2**61 − 1, to multiply by a power of two is to rotate 61 bits."""
     is_finite = np.isfinite(values)
     fractions, exponents = np.frexp(np.where(is_finite, np.abs(values), 0))
-    digits, turn = (
-        (fractions * 2.0**53).astype(np.uint64),
-        ((exponents - 53) % 61).astype(np.uint64),
-    )
+    digits = (fractions * 2.0**53).astype(np.uint64)
+    turn = ((exponents - 53) % 61).astype(np.uint64)
     hashes = (digits << turn & _MODULUS | digits >> 61 - turn).view(np.int64)
     hashes[np.isinf(values)] = sys.hash_info.inf
     return _hashes_of_integers(np.where(values < 0, -hashes, hashes))
