@@ -76,7 +76,8 @@ def _content(value: Any) -> Any:
     def copied(each: Any, depth: int) -> Any:
         items = None if type(each) in SCALARS or not depth else _items(each)
         if items is None or len(items) > room[0]:
-            return _Opaque(each)
+            # A scalar compares by value. Anything else differs by its id before `==` can reach it.
+            return type(each) if type(each) in SCALARS else id(each), each
         room[0] -= len(items)
         if isinstance(items, list) and SCALARS.issuperset(kinds := list(map(type, items))):
             return items, kinds  # which compare without a loop in Python, and tell 1 from 1.0
@@ -107,21 +108,11 @@ def _items(value: Any) -> list[Any] | dict[str, Any] | None:
     return {key: item for key, item in names.items() if str(key)[0] != "_"} or None
 
 
-class _Opaque:
-    __slots__ = ("value",)
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
 def _is_same(old: Any, new: Any) -> bool:
     if type(old) is not type(new):
         return False
-    if isinstance(old, tuple):
-        return bool(old == new)
     if isinstance(old, list):
         return len(old) == len(new) and all(map(_is_same, old, new))
     if isinstance(old, dict):  # a new attribute is more often a cache than a parameter
         return all(key in new and _is_same(item, new[key]) for key, item in old.items())
-    old, new = old.value, new.value
-    return old is new or (type(old) is type(new) and type(old) in SCALARS and old == new)
+    return bool(old == new)

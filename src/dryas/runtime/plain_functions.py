@@ -18,9 +18,7 @@ def is_plain(function: object) -> bool:
     """Whether it is a lambda that leads to nothing but its own code."""
     if type(function) is not FunctionType or function.__name__ != "<lambda>":
         return False
-    if function.__defaults__ or function.__kwdefaults__ or vars(function):
-        return False
-    if globals_used(function):
+    if function.__defaults__ or function.__kwdefaults__ or vars(function) or globals_used(function):
         return False
     try:
         return all(type(cell.cell_contents) in SCALARS for cell in function.__closure__ or ())

@@ -7,7 +7,6 @@ import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -75,24 +74,18 @@ def this_process() -> tuple[str, int]:
     return os.uname().nodename, os.getpid()
 
 
-# A reload gives a module a new spec. But IPython's autoreload may patch it in place, so under that
-# the time of the file's last edit counts too.
-_Load = tuple[ModuleSpec | None, int | None]
-
-
 class _Sources:
     """A file is read once for each import or reload of its module, so an edit alone is ignored."""
 
     def __init__(self) -> None:
-        self._read: dict[str, tuple[_Load, ModuleFile]] = {}
-        self._latest: tuple[Any, list[_Load], Program] | None = None
+        self._read: dict[str, tuple[object, ModuleFile]] = {}  # with the load that each is of
+        self._latest: tuple[object, list[object], Program] | None = None
 
     def program(self) -> Program:
         setting = os.getpid(), len(sys.modules), tuple(sys.argv), tuple(sys.path)
-        if (latest := self._latest) is not None:
-            old_setting, loads, program = latest
-            if setting == old_setting and all(map(_is_same, loads, _loads(program.modules))):
-                return program
+        old_setting, loads, latest = self._latest or (None, [], None)
+        if latest and setting == old_setting and loads == list(map(_load_of, latest.modules)):
+            return latest
         installed = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))
         folders = tuple(
             os.path.abspath(each) for each in sys.path if not each.startswith(installed)
@@ -101,38 +94,30 @@ class _Sources:
         for name, module in own_modules().items():
             if module.__name__ == name:
                 with suppress(OSError):
-                    modules[name] = self._source(module)
+                    modules[name] = self._source(name, str(module.__file__))
         program = Program(this_process(), VERSIONS, tuple(sys.argv), folders, modules)
-        if latest is not None and program == latest[2]:
-            program = latest[2]
-        self._latest = setting, _loads(modules), program
+        if program == latest:
+            program = latest
+        self._latest = setting, list(map(_load_of, modules)), program
         return program
 
-    def _source(self, module: ModuleType) -> ModuleFile:
-        name, path = module.__name__, str(module.__file__)
-        (load,), (old_load, old) = _loads([name]), self._read.get(name, (None, None))
-        if old_load is None or not _is_same(old_load, load):
+    def _source(self, name: str, path: str) -> ModuleFile:
+        old_load, old = self._read.get(name, (None, None))
+        if (load := _load_of(name)) != old_load:
             with open(path, "rb") as file:
                 source = ModuleFile(path, file.read(), old.reloads + 1 if old else 0)
             self._read[name] = load, source
         return self._read[name][1]
 
 
-def _loads(names: Iterable[str]) -> list[_Load]:
-    specs = [getattr(sys.modules.get(name), "__spec__", None) for name in names]
-    if "IPython.extensions.autoreload" not in sys.modules:
-        return [(spec, None) for spec in specs]
-    return [(spec, _time_of_edit(spec)) for spec in specs]
-
-
-def _time_of_edit(spec: Any) -> int | None:
-    with suppress(AttributeError, OSError, TypeError):
-        return os.stat(spec.origin).st_mtime_ns
-    return None
-
-
-def _is_same(one: _Load, other: _Load) -> bool:
-    return one[0] is other[0] and one[1] == other[1]  # the specs of two loads are equal
+def _load_of(name: str) -> object:
+    """It changes with each reload, which gives a module a new spec, though an equal one."""
+    spec: Any = getattr(sys.modules.get(name), "__spec__", None)
+    edited = None
+    if "IPython.extensions.autoreload" in sys.modules:  # which may patch a module in place
+        with suppress(AttributeError, OSError, TypeError):
+            edited = os.stat(spec.origin).st_mtime_ns
+    return id(spec), edited, spec  # it holds the spec, so that the id is not used again
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
