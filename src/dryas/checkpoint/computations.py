@@ -5,7 +5,7 @@ The names are stored too, so they are part of the format.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from dryas.checkpoint.calls import Call
 from dryas.checkpoint.canonical.digester import Digester, Findings, Skimmer
 from dryas.checkpoint.canonical.forms import Form, Named
 from dryas.checkpoint.canonical.settings import settings
+from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.inputs import Watched
 from dryas.errors import CaptureError
 from dryas.plan.nodes import Scan
@@ -37,12 +38,42 @@ class Computation:
     def with_input(self) -> Traits:
         return [*self.traits, ("the input", str(self.input))]
 
+    def identity(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("key", "use", "input", "sizes", "traits")}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A computation that asks for a checkpoint, and is digested only as far as that needs."""
+
+    use: str
+    parts: dict[str, Any]
+    key: Any
+    sizes: str
+    digest: Callable[[], Computation]
+    check_sizes: Callable[[Checkpoint], None] = lambda _: None  # where none were written down
+
+    def computation(self) -> Computation:
+        if (key := self.key) is None:
+            return self.digest()
+        findings = Findings()  # the items of a dict come first, so that a refusal can name one
+        for name, value in (*(key.items() if isinstance(key, dict) else ()), ("the key", key)):
+            Digester(findings).digest(Named(str(name), value))
+        return replace(self.unchecked(), use=f"{self.use}, by key", traits=findings.traits)
+
+    def unchecked(self) -> Computation:
+        (skimmer := Skimmer()).digest(self.parts)
+        return Computation(self.use, [], skimmer.findings, sizes=self.sizes)
+
+    def vouches_for(self, key: str) -> bool:
+        return isinstance(self.key, str) and self.key == key
+
 
 def of_cache(calls: Sequence[Call], origins: dict[Scan, Watched]) -> Computation:
     """`origins` has the sources that have been read, and gets the others."""
     findings = Findings(origins)
     query = Digester(findings).of_calls(calls, with_input=False)
-    traits = _with_settings(findings, [("the query", query.hex()[:32])])
+    traits = [*_with_settings(findings), ("the query", query.hex()[:32])]
     return Computation("cache", traits, findings, input_digest(calls, findings), cache_sizes(calls))
 
 
@@ -59,19 +90,6 @@ def of_loop(initial: Any, step: Any, until: Any) -> Computation:
     for name, function in ("the step", step), ("until", until):
         Digester(findings).digest(Named(name, function))
     return Computation("loop", _with_settings(findings), findings, sizes=loop_sizes(initial))
-
-
-def of_key(use: str, key: Any, parts: Any, sizes: str) -> Computation:
-    """The items of a dict come first, so that a refusal can name one."""
-    findings = Findings()
-    for name, value in (*(key.items() if isinstance(key, dict) else ()), ("the key", key)):
-        Digester(findings).digest(Named(str(name), value))
-    return Computation(f"{use}, by key", findings.traits, skimmed(parts), sizes=sizes)
-
-
-def skimmed(parts: Any) -> Findings:
-    (skimmer := Skimmer()).digest(parts)
-    return skimmer.findings
 
 
 def cache_sizes(calls: Sequence[Call]) -> str:
@@ -118,9 +136,9 @@ def short_digest(value: Any) -> str:
     return Digester().digest(value).hex()[:24]
 
 
-def _with_settings(findings: Findings, last: Sequence[tuple[str, str]] = ()) -> Traits:
+def _with_settings(findings: Findings) -> Traits:
     first = [(name, short_digest(value)) for name, value in settings(findings).items()]
-    return [*first, *findings.traits, *last]
+    return first + findings.traits
 
 
 def _by_occurrence(traits: Sequence[Sequence[str]]) -> dict[tuple[str, int], str]:

@@ -18,7 +18,7 @@ from dryas.store.folders import Folder, reason
 
 VERSION = 2
 _IDENTITIES = "identity.json", "identity-copy.json"
-_KIND, _FORMER_KIND = "computation", "checkpoint"  # of the identity, now and in version 1
+_KIND, FORMER_KIND = "computation", "checkpoint"  # of the identity, now and in version 1
 _OURS = re.compile(r"round-\d{8}|start-\d+|part-\d{5}|input-\w{32}|layout\.json|points")
 _HEAD = re.compile(rb"dryas checkpoint (\d+) ([0-9a-f]{64})\n")
 
@@ -86,7 +86,7 @@ def read_identity(folder: Folder) -> dict[str, Any] | None:
     """None if nothing is saved there yet."""
     with _reaching(folder):
         names = [name for name in folder.listing() if not name.startswith(".")]
-        for name, kind in product(filter(names.__contains__, _IDENTITIES), (_KIND, _FORMER_KIND)):
+        for name, kind in product(filter(names.__contains__, _IDENTITIES), (_KIND, FORMER_KIND)):
             if identity := documents.read([folder], name, kind).content:
                 return identity
     if foreign := [name for name in names if not (_OURS.fullmatch(name) or name in _IDENTITIES)]:
@@ -97,10 +97,6 @@ def read_identity(folder: Folder) -> dict[str, Any] | None:
             "computation; use another folder, or delete all of this one"
         )
     return None
-
-
-def is_former(identity: dict[str, Any]) -> bool:
-    return bool(identity["format"] == f"dryas {_FORMER_KIND}")
 
 
 def write_identity(folder: Folder, identity: dict[str, Any]) -> None:

@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from dryas.checkpoint import computations, sweeps
 from dryas.checkpoint.calls import Call, calls_of
-from dryas.checkpoint.computations import Computation, Traits, first_change, short_digest
-from dryas.checkpoint.folder import Checkpoint, by_name, is_former, read_identity, write_identity
+from dryas.checkpoint.computations import Computation, Request, Traits, first_change, short_digest
+from dryas.checkpoint.folder import FORMER_KIND, Checkpoint, by_name, read_identity, write_identity
 from dryas.checkpoint.inputs import Watched, require_current_caches
 from dryas.checkpoint.parts import Saving, has_every_part
 from dryas.checkpoint.version_1.digests import former_traits
@@ -22,23 +22,13 @@ from dryas.store.folders import Folder, folder_at
 _INPUTS = "the input", "the initial state", "its use"
 
 
-@dataclass(frozen=True)
-class _Request:
-    use: str
-    parts: dict[str, Any]
-    key: Any
-    sizes: str
-    digest: Callable[[], Computation]
-    check_sizes: Callable[[Checkpoint], None] = lambda _: None  # where none were written down
-
-
 def loop_checkpoint(
     path: Path, initial: Any, step: Any, until: Any, key: Any
 ) -> tuple[Checkpoint, Callable[[], None]]:
     """With a check to make after each round."""
     parts = {"the initial state": initial, "the step": step, "until": until}
     digest = partial(computations.of_loop, initial, step, until)
-    request = _Request("loop", parts, key, computations.loop_sizes(initial), digest)
+    request = Request("loop", parts, key, computations.loop_sizes(initial), digest)
     checkpoint, _, computation = _open(folder_at(path), request)
     if key is not None:
         computation.findings.generators.clear()
@@ -52,7 +42,7 @@ def saving_of(node: Node, path: Path, key: Any) -> Saving:
         require_current_caches(node)
     digest, sizes = partial(computations.of_cache, calls, {}), computations.cache_sizes(calls)
     check_sizes = partial(sweeps.check_lengths, calls)
-    request = _Request("cache", {"query": node}, key, sizes, digest, check_sizes)
+    request = Request("cache", {"query": node}, key, sizes, digest, check_sizes)
     first, identity, computation = _open(folder, request)
     own, findings, input_now = first, computation.findings, computation.input
     if identity.get("input") and input_now is None:  # the user vouches only for the rest
@@ -64,13 +54,12 @@ def saving_of(node: Node, path: Path, key: Any) -> Saving:
             raise _refusal(folder, "the input")
     traits = computation.with_input if computation.input else None
     confirm = partial(_confirm, first, calls, traits, findings.origins)
-    if sweep is None or input_now is None:
-        return Saving(own, confirm)
-    if has_every_part(own):
-        sweeps.noted_points(sweep, own)
-        return Saving(own, confirm)
-    work = sweeps.pointwise(sweep, first, own)
-    return Saving(own, confirm, (sweep.head, work) if work else None)
+    if sweep is not None and input_now is not None:
+        if has_every_part(own):
+            sweeps.noted_points(sweep, own)
+        elif work := sweeps.pointwise(sweep, first, own):
+            return Saving(own, confirm, (sweep.head, work))
+    return Saving(own, confirm)
 
 
 def _confirm(
@@ -92,44 +81,25 @@ def _confirm(
         raise InputError(f"{folder} is now the checkpoint of another query; use another folder")
 
 
-def _open(folder: Folder, request: _Request) -> tuple[Checkpoint, dict[str, Any], Computation]:
+def _open(folder: Folder, request: Request) -> tuple[Checkpoint, dict[str, Any], Computation]:
     """All but a cache's input is compared."""
     saved = read_identity(folder)
-    if saved is not None and is_former(saved):
+    if saved is not None and saved["format"] == f"dryas {FORMER_KIND}":
         saved, computation = _migrated(folder, saved, request)
-    elif saved is not None and _vouches(request, saved):
-        computation = _unchecked(request)
+    elif saved is not None and request.vouches_for(_key_of(saved)):
+        computation = request.unchecked()
         if not saved["use"].startswith(request.use):
             raise _refusal(folder, "its use")
     else:
-        computation = _computation(request)
+        computation = request.computation()
         if saved is None:
-            write_identity(folder, saved := _identity(computation))
+            write_identity(folder, saved := computation.identity())
         _compare(folder, saved, computation)
     if saved.get("input") is None and saved.get("sizes", request.sizes) != request.sizes:
         raise _refusal(folder, "the size of the input")
     former = saved.get("former") and tuple(saved["former"])
     classes = by_name(computation.findings.classes)
     return Checkpoint(folder, classes, _key_of(saved), former), saved, computation
-
-
-def _computation(request: _Request) -> Computation:
-    if request.key is None:
-        return request.digest()
-    return computations.of_key(request.use, request.key, request.parts, request.sizes)
-
-
-def _unchecked(request: _Request) -> Computation:
-    return Computation(request.use, [], computations.skimmed(request.parts), sizes=request.sizes)
-
-
-def _vouches(request: _Request, saved: dict[str, Any]) -> bool:
-    return isinstance(request.key, str) and request.key == _key_of(saved)
-
-
-def _identity(computation: Computation) -> dict[str, Any]:
-    names = "key", "use", "input", "sizes", "traits"
-    return {name: getattr(computation, name) for name in names}
 
 
 def _key_of(saved: dict[str, Any]) -> str:
@@ -147,12 +117,12 @@ def _compare(folder: Folder, saved: dict[str, Any], computation: Computation) ->
 
 
 def _migrated(
-    folder: Folder, saved: dict[str, Any], request: _Request
+    folder: Folder, saved: dict[str, Any], request: Request
 ) -> tuple[dict[str, Any], Computation]:
     """Version 1's digests are compared once, and are then replaced by those that miss less."""
     old = {name: digest for name, (digest, _) in saved["traits"].items()}
     saved = {"key": _key_of(saved), "former": list(old.values()), **saved}
-    is_vouched = _vouches(request, saved)
+    is_vouched = request.vouches_for(saved["key"])
     key = None if is_vouched else request.key
     new, classes = former_traits(request.use, request.parts, key)
     if saved["traits"].get("the code", [None])[-1] != "Python {}.{}".format(*sys.version_info):
@@ -164,7 +134,7 @@ def _migrated(
         raise _refusal(folder, (of_input or changed)[0], saved["key"] if may_vouch else None)
     if key is not None:
         request.check_sizes(Checkpoint(folder, by_name(classes), saved["key"], ()))
-    computation = _unchecked(request)
+    computation = request.unchecked()
     if not is_vouched:
         if key is None:
             warn(
@@ -173,8 +143,8 @@ def _migrated(
                 "this computation's"
             )
         with suppress(InputError, StoreError):  # it stays as it is, with its weaker check
-            exact = _computation(request)
-            identity = _identity(exact) | {name: saved[name] for name in ("key", "former")}
+            exact = request.computation()
+            identity = exact.identity() | {name: saved[name] for name in ("key", "former")}
             write_identity(folder, identity)
             saved, computation = identity, exact
     computation.findings.classes += classes

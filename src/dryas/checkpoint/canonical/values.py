@@ -38,10 +38,9 @@ def form_of(value: Any) -> Form:
         return Form("set", [cls, Unordered(value), _attributes(value)], issubclass(cls, set))
     if issubclass(cls, type | FunctionType | ModuleType | CodeType):
         return definitions.form_of(value)
+    kinds = () if _is_plain(cls) else (_of_dryas, _of_numpy, _of_arrow, _of_python, _of_numba)
     try:
-        for kind in (
-            () if _is_plain(cls) else (_of_dryas, _of_numpy, _of_arrow, _of_python, _of_numba)
-        ):
+        for kind in kinds:
             if (form := kind(value)) is not None:
                 return form
         return _as_pickled(value)
