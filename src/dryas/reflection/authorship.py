@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cache
+from functools import cache, reduce
 from glob import escape, glob
 from types import FunctionType, ModuleType
 
@@ -23,23 +23,27 @@ def own_modules() -> dict[str, ModuleType]:
 
 def is_own_name(module: str | None) -> bool:
     """Of a definition's module: the script, a notebook, or one of the user's own."""
-    if module in ("__main__", None):
-        return True
-    return is_own_module(sys.modules.get(str(module)))
+    return module in ("__main__", None) or is_own_module(sys.modules.get(str(module)))
 
 
 def is_own_function(function: FunctionType) -> bool:
     """By its globals, since a library's decorator gives its wrapper the user's names."""
     name = function.__globals__.get("__name__")
     file = function.__globals__.get("__file__")
-    if name in sys.modules or not isinstance(file, str):
-        return name not in sys.modules or is_own_name(name)
-    return _is_own_file(str(name), file)
+    if name in sys.modules:
+        return is_own_name(name)
+    return not isinstance(file, str) or _is_own_file(str(name), file)
 
 
 def is_imported(function: FunctionType) -> bool:
     """Whether a worker gets it from its module, unlike a lambda, a local function or a script's."""
     return function.__module__ not in ("__main__", None) and "<" not in function.__qualname__
+
+
+def is_found_at(value: object, module: str, name: str) -> bool:
+    """Whether the dotted name leads to this very object, in a module that is loaded."""
+    steps, start = name.split("."), sys.modules.get(module)
+    return reduce(lambda at, step: getattr(at, step, None), steps, start) is value
 
 
 def is_installed(file: str) -> bool:

@@ -37,6 +37,9 @@ class Traits(NamedTuple):
     imports: tuple[str, ...]  # relative ones start with dots
     reads: frozenset[str]  # globals
     assigns: frozenset[str]  # globals
+    stores: frozenset[str]  # globals and attributes
+    raises: frozenset[str]  # those of them that it sets to True
+    tests: frozenset[str]  # globals, as in `if not _ready:`
     lookups: Lookups
     seeds: bool  # a global random generator
     draws: bool  # from one, as in `random.gauss`
@@ -45,27 +48,38 @@ class Traits(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def traits_of(code: CodeType) -> Traits:
-    steps = [each for each in instructions(code) if each.opname != "EXTENDED_ARG"]
+    steps = [each for each in instructions(code) if each.opname not in ("EXTENDED_ARG", "TO_BOOL")]
     names = {each.argval for each in steps if each.opcode in dis.hasname}
     imports: list[str] = []
+    stores, raises, tests = set(), set(), set()
     for at, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":
             module, members = "." * steps[at - 2].argval + step.argval, steps[at - 1].argval or ()
             imports += module, *(f"{module.removesuffix('.')}.{each}" for each in members)
+        elif step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+            stores.add(step.argval)
+            # Its value, an attribute's owner, and the other half of `a, b = ..., True` come first.
+            if any(each.argval is True for each in steps[max(at - 4, 0) : at]):
+                raises.add(step.argval)
+        elif step.opname == "LOAD_GLOBAL" and "JUMP" in steps[at + 1].opname:
+            tests.add(step.argval)
         elif _is_text(step):
             names.update(WORD.findall(step.argval[:200]))  # as in "{config.SCALE}"
     reads = frozenset(each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
     words = [each.argval if isinstance(each.argval, str) else "" for each in steps]
     of_random = {word for owner, word in pairwise(words) if owner == "random"}
     return Traits(
-        frozenset(names),
-        tuple(imports),
-        reads,
-        frozenset(each.argval for each in steps if each.opname == "STORE_GLOBAL"),
-        _lookups(without_padding(steps)),
-        "seed" in of_random,
-        not of_random.isdisjoint(_DRAWS),
-        "hash" in reads and code.co_name != "__hash__",
+        names=frozenset(names),
+        imports=tuple(imports),
+        reads=reads,
+        assigns=frozenset(each.argval for each in steps if each.opname == "STORE_GLOBAL"),
+        stores=frozenset(stores),
+        raises=frozenset(raises),
+        tests=frozenset(tests),
+        lookups=_lookups(without_padding(steps)),
+        seeds="seed" in of_random,
+        draws=not of_random.isdisjoint(_DRAWS),
+        hashes="hash" in reads and code.co_name != "__hash__",
     )
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-from functools import reduce
 from hashlib import sha256
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -11,7 +10,7 @@ from typing import Any
 from dryas.checkpoint.canonical.forms import Form, Named, variable
 from dryas.checkpoint.canonical.reach import is_written_by_user, variables_of, within_reach
 from dryas.columns.row import Row
-from dryas.reflection.authorship import is_installed, is_own_function, is_own_name
+from dryas.reflection.authorship import is_found_at, is_installed, is_own_function, is_own_name
 from dryas.reflection.closures import captured_values, dispatches
 
 # All of a code object but its file and its lines.
@@ -49,10 +48,8 @@ def by_name(value: Any, module: str | None, name: str) -> Form | None:
     """If a library has this very object under that name."""
     if module is None or is_own_name(module):
         return None
-    found = reduce(
-        lambda at, step: getattr(at, step, None), name.split("."), sys.modules.get(module)
-    )
-    if found is not value and not (isinstance(value, type) and not value.__flags__ & _HEAP_TYPE):
+    is_static = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
+    if not (is_found_at(value, module, name) or is_static):
         return None
     if module.partition(".")[0] == "dryas":  # whose modules may move
         return Form("dryas", [name])

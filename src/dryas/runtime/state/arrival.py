@@ -14,7 +14,7 @@ from dryas.runtime.state.reach import NOTHING, reach_of
 from dryas.runtime.state.settings import unpacked_settings
 
 if TYPE_CHECKING:
-    from dryas.runtime.state.variables import Mirror, Variables
+    from dryas.runtime.state.variables import Variables
 
 # Tells one run of a stage from another, for what a task keeps between its partitions.
 running_stage: ContextVar[bytes] = ContextVar("dryas stage", default=b"")
@@ -46,7 +46,6 @@ class _Process:
         self._lock = threading.RLock()
         self._token = b""
         self._settings: tuple[bytes, set[str]] = b"", set()
-        self._mirror: Mirror | None = None
         self._of_settings: list[str] = []
         self._complaints: list[str] = []
 
@@ -56,23 +55,18 @@ class _Process:
             if again or state.token != self._token:
                 if (state.settings, state.packages) != self._settings:
                     self._adopt_settings(state)
-                self._complaints = self._of_settings + self._adopt_variables(state)
+                self._complaints = self._of_settings
+                if state.variables:
+                    from dryas.runtime.state.variables import mirror
+
+                    self._complaints = self._of_settings + mirror.adopt(state.variables)
+                    self._adopt_settings(state)  # which importing a module may have changed
                 self._token = state.token
             return self._complaints
 
     def _adopt_settings(self, state: DriverState) -> None:
         self._of_settings = unpacked_settings(state.settings)[0].adopt(state.packages)
         self._settings = state.settings, state.packages
-
-    def _adopt_variables(self, state: DriverState) -> list[str]:
-        if not state.variables:
-            return []
-        from dryas.runtime.state.variables import Mirror
-
-        self._mirror = self._mirror or Mirror()
-        complaints = self._mirror.adopt(state.variables)
-        self._adopt_settings(state)  # which importing a module may have changed
-        return complaints
 
 
 _process = _Process()

@@ -13,7 +13,6 @@ from typing import Any
 
 from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError, warn
 from dryas.reflection.generators import PYTHONS_OWN, global_generators
-from dryas.reflection.traits import traits_of
 from dryas.runtime.state.reach import Reach
 
 _MERSENNE_BYTES = 625 * 4  # its words, and its position among them
@@ -38,7 +37,7 @@ class Draws:
         # Dask's own threads draw from Python's generator, so beside them the code must show it.
         self._may_use_pythons = self._watches_globals and (
             "distributed" not in sys.modules
-            or reach.any_code("draws")
+            or any(traits.draws for traits in reach.functions.values())
             or any(each is PYTHONS_OWN for _, each in reach.generators)
         )
 
@@ -69,8 +68,8 @@ class Draws:
 
 def _seeds(reach: Reach) -> bool:
     """A captured object's constructor has already run, and in the driver alone."""
-    paths = (code.co_qualname.split(".") for code in reach.codes if traits_of(code).seeds)
-    named = reach.names.union(*(code.co_freevars for code in reach.codes))
+    paths = (f.__code__.co_qualname.split(".") for f, each in reach.functions.items() if each.seeds)
+    named = reach.names.union(*(f.__code__.co_freevars for f in reach.functions))
     return any(
         name not in ("__init__", "__post_init__") or not named.isdisjoint(owners[-1:])
         for *owners, name in paths

@@ -1,23 +1,16 @@
-"""The members of modules, classes, functions and objects: how to list, set and pickle them."""
+"""The members of modules, classes, functions and objects: how to list and set them."""
 
 import abc
 import enum
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property, partial, reduce
-from hashlib import sha1
+from functools import cached_property
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from dryas.errors import CaptureError
-from dryas.reflection.authorship import is_own_function, is_own_module, is_own_name
+from dryas.reflection.authorship import is_own_function, is_own_name
 from dryas.reflection.closures import SCALARS, dispatches
-from dryas.runtime.shipping import Packed, Pickler, pack
-from dryas.runtime.state.tables import table_digest
 
 Place = tuple[Any, ...]  # a module's name, and then a key for each step inwards
 DEEPEST = 6  # steps into what cannot be pickled whole
@@ -30,16 +23,6 @@ _ACCESSORS: dict[type, tuple[str, ...]] = {  # with the functions that each is m
     cached_property: ("func",),
 }
 _INSIDE_A_DEFINITION = {"__wrapped__"}.union(*_ACCESSORS.values())
-
-_TABLES_KEPT = 4
-_tables: dict[bytes, Packed] = {}  # by digest, the latest last: a loop sends them in every round
-
-
-class Pickled(NamedTuple):
-    """Of a list of values."""
-
-    digest: bytes
-    packed: Packed
 
 
 def members_of(holder: Any) -> Iterator[tuple[Any, Any]]:
@@ -93,9 +76,8 @@ def is_defined_at(value: Any, place: Place) -> bool:
         return is_defined_at(_unwrapped(value), place)
     if not isinstance(value, type | FunctionType) and "__wrapped__" not in _attributes(value):
         return False
-    return (getattr(value, "__module__", None), getattr(value, "__qualname__", None)) == name_at(
-        place
-    )
+    names = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+    return names == name_at(place)
 
 
 def name_at(place: Place) -> tuple[str, str]:
@@ -110,75 +92,12 @@ def file_of(value: Any) -> str | None:
     return None
 
 
-def pickled(values: list[Any], individuals: dict[int, Any] | None = None) -> Pickled | None:
-    """`individuals` gets the objects inside that equal only themselves, and so no copy."""
-    if len(values) == 1 and (of_table := table_digest(values[0])):
-        if (packed := _tables.pop(of_table, None)) is None:
-            packed = Packed(pack(values, MemberPickler))
-        _tables[of_table] = packed
-        for old in list(_tables)[:-_TABLES_KEPT]:
-            _tables.pop(old, None)
-        return Pickled(of_table, packed)
-    try:
-        frames = pack(values, partial(MemberPickler, individuals=individuals))
-    except CaptureError:
-        return None
-    digest = sha1(usedforsecurity=False)
-    for frame in frames:
-        digest.update(frame)
-    return Pickled(digest.digest(), Packed(frames))
-
-
-def digest_of(values: list[Any]) -> bytes | None:
-    """That of their pickle, which is not kept."""
-    if len(values) == 1 and (of_table := table_digest(values[0])):
-        return of_table
-    whole = pickled(values)
-    return whole and whole.digest
-
-
 def new_function(home: ModuleType, code: CodeType, module: str, name: str) -> FunctionType:
     """With empty cells, and the variables of `home` as its globals."""
     cells = tuple(CellType() for _ in code.co_freevars)
     function = FunctionType(code, vars(home), name.rpartition(".")[2], closure=cells)
     function.__module__, function.__qualname__ = module, name
     return function
-
-
-class MemberPickler(Pickler):
-    def __init__(self, *arguments: Any, individuals: dict[int, Any] | None = None) -> None:
-        super().__init__(*arguments)
-        self._individuals = individuals
-
-    def reducer_override(self, value: Any) -> Any:
-        if self._individuals is not None and _is_individual(value):
-            self._individuals[id(value)] = value
-        if isinstance(value, np.memmap | io.IOBase) and file_of(value):
-            raise TypeError("a worker opens the file for itself")
-        if isinstance(value, FunctionType) and not _is_importable(value):
-            home = sys.modules.get(value.__globals__.get("__name__", ""))
-            if is_own_module(home) and vars(home) is value.__globals__:
-                # cloudpickle would give it a copy of the module's variables.
-                made = home, value.__code__, value.__module__, value.__qualname__
-                return new_function, made, dict(members_of(value)), None, None, set_members
-        return super().reducer_override(value)
-
-
-def _is_individual(value: Any) -> bool:
-    cls: Any = type(value)
-    if cls is FunctionType:
-        return not _is_importable(value)
-    if cls.__eq__ is not object.__eq__ or issubclass(cls, type | enum.Enum):
-        return False
-    return cls is object or is_own_name(cls.__module__)
-
-
-def _is_importable(function: FunctionType) -> bool:
-    with suppress(AttributeError, KeyError):
-        path = function.__qualname__.split(".")
-        found: object = reduce(getattr, path, sys.modules[function.__module__])
-        return found is function
-    return False
 
 
 def _is_settable(cls: type, name: str, value: Any) -> bool:

@@ -62,14 +62,13 @@ def prepare_to_move(function: Callable[..., Any]) -> None:
         check_shippable(function)
 
 
-class _Prepacked:
-    """It is unpickled as the value in its frames."""
+class _Prepacked(NamedTuple):
+    """It is unpickled as the value that it holds."""
 
-    def __init__(self, frames: list[memoryview]) -> None:
-        self._packed = Packed(frames)
+    packed: Packed
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Packed.open, (self._packed,)
+        return Packed.open, (self.packed,)
 
 
 class Portable(CarriesState, Generic[R]):
@@ -112,7 +111,7 @@ class Portable(CarriesState, Generic[R]):
         if reach.is_inert and reach.is_whole and not (reach.watches or self._code.pure):
             return  # it holds only dryas's own objects
         if frames := pack_if_small(self.function, Pickler):
-            self._at_outset = _Prepacked(frames)
+            self._at_outset = _Prepacked(Packed(frames))
         if self._reach.variables:
             from dryas.runtime.state.outset import Outset
 
@@ -153,7 +152,7 @@ class Portable(CarriesState, Generic[R]):
             variables,
             inventories,
             reach.packages,
-            hash("dryas") if self._reach.any_code("hashes") else None,
+            hash("dryas") if any(each.hashes for each in self._reach.functions.values()) else None,
             self._on_threads,
             self._reach.is_inert and self._reach.is_whole and not inventories,
         )

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, resolve_name
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,7 @@ _dryas_own: dict[int, object] = {}  # classes and functions that lead nowhere, b
 @dataclass
 class Reach:
     names: set[str] = field(default_factory=set)  # that the user's code has, in strings too
-    codes: list[CodeType] = field(default_factory=list)  # of the user's functions
-    setters: list[FunctionType] = field(default_factory=list)  # those of them that assign globals
+    functions: dict[FunctionType, Traits] = field(default_factory=dict)  # the user's
     classes: list[type] = field(default_factory=list)  # the user's
     variables: dict[str, set[str]] = field(default_factory=dict)  # by the user's module
     packages: set[str] = field(default_factory=set)  # of libraries
@@ -50,10 +49,12 @@ class Reach:
     @property
     def is_inert(self) -> bool:
         """Whether it holds nothing but dryas's own code."""
-        return not (self.codes or self.packages or self.generators)
+        return not (self.functions or self.packages or self.generators)
 
-    def any_code(self, trait: str) -> bool:
-        return any(getattr(traits_of(code), trait) for code in self.codes)
+    def values_in(self, module: str) -> dict[str, Any]:
+        """Of the variables that it reaches there, as they are now."""
+        present = list(vars(sys.modules[module]).items())
+        return {name: value for name, value in present if name in self.variables[module]}
 
 
 NOTHING = Reach()
@@ -143,17 +144,14 @@ class _Search:
             if function.__closure__ or function.__dict__:  # a decorator holds the user's function
                 self._pending.append((variable, [*(function.__closure__ or ()), vars(function)]))
             return
-        code, names = function.__code__, function.__globals__
-        traits = traits_of(code)
-        self._reach.codes.append(code)
-        self._reach.setters += [function] if traits.assigns else []
+        traits = self._reach.functions[function] = traits_of(function.__code__)
         self._reach.names |= traits.names
         held = [*captured_values(function), *vars(function).items()]
         self._pending += [(name, [value]) for name, value in held if type(value) not in SCALARS]
         self._globals_of(function, traits)
         for name in traits.imports:
             with suppress(ImportError):
-                self._import(resolve_name(name, names.get("__package__")))
+                self._import(resolve_name(name, function.__globals__.get("__package__")))
 
     def _globals_of(self, function: FunctionType, traits: Traits) -> None:
         names, lookups = function.__globals__, traits.lookups

@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -167,7 +167,7 @@ class ProcessSettings(NamedTuple):
 
     def apply(self, stack: ExitStack) -> None:
         if self.warning_filters:
-            stack.enter_context(_filters.replaced(self.warning_filters))
+            _filters.replace(self.warning_filters, stack)
 
 
 class _Filters:
@@ -181,20 +181,19 @@ class _Filters:
         self._tasks = 0
         self._restore = ExitStack()
 
-    @contextmanager
-    def replaced(self, filters: list[Any]) -> Iterator[None]:
+    def replace(self, filters: list[Any], stack: ExitStack) -> None:
         with self._lock:
             if not self._tasks:
                 self._restore.enter_context(warnings.catch_warnings())
                 warnings.filters[:] = filters  # type: ignore[index]
             self._tasks += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._tasks -= 1
-                if not self._tasks:
-                    self._restore.close()
+        stack.callback(self._leave)
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._tasks -= 1
+            if not self._tasks:
+                self._restore.close()
 
 
 _filters = _Filters()

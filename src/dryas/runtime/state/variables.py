@@ -10,7 +10,7 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from importlib import import_module
@@ -18,13 +18,10 @@ from struct import Struct
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
-from dryas.reflection.traits import traits_of
 from dryas.runtime.state.flags import flags_beside, flags_of_work_elsewhere
 from dryas.runtime.state.members import (
     DEEPEST,
-    Pickled,
     Place,
-    digest_of,
     file_of,
     is_container,
     is_defined_at,
@@ -34,8 +31,8 @@ from dryas.runtime.state.members import (
     set_members,
 )
 from dryas.runtime.state.outset import Outset
+from dryas.runtime.state.pickles import Pickles, Sent, digest_of
 from dryas.runtime.state.reach import Reach
-from dryas.runtime.state.sharing import Pickles
 
 _ABSENT = object()
 _AS_THEY_ARE = type(None), bool, int, str, bytes, CodeType  # not float, since 0.0 == -0.0
@@ -59,59 +56,44 @@ class _Stuck(NamedTuple):
     is_assigned: bool  # by the function
 
 
-class _Sent(NamedTuple):
-    """Values that share an object are in one pickle, so that they still share it in a worker."""
-
-    pickle: Pickled
-    position: int
-
-
-_Entry: TypeAlias = _Sent | _Holder | _Stuck | CodeType | bool | int | str | bytes | None
+_Entry: TypeAlias = Sent | _Holder | _Stuck | CodeType | bool | int | str | bytes | None
 Variables: TypeAlias = dict[str, _Holder]  # by module
 
 
 def variables_in(reach: Reach, outset: Outset | None) -> Variables:
     """In the order of import, so that a module comes after those that it needs."""
     # A variable that the function assigns is one that each process fills for itself.
-    assigned = frozenset().union(*(traits_of(code).assigns for code in reach.codes))
+    assigned = frozenset().union(*(traits.assigns for traits in reach.functions.values()))
     pickles = Pickles()
-    waiting: list[tuple[dict[Any, _Entry], Any, Any]] = []  # until all sharing is known
 
-    def entries(values: Iterable[tuple[Any, Any]], place: Place) -> dict[Any, _Entry]:
-        members: dict[Any, _Entry] = {}
-        for key, now in values:
-            inner = (*place, key)
-            value = outset.value_at(inner, now) if outset else now
-            if type(value) in _AS_THEY_ARE:
-                members[key] = value
-            elif (is_definition := is_defined_at(value, inner)) or not pickles.add(value):
-                members[key] = unpickled(value, inner, is_definition)
-            else:
-                members[key] = None
-                waiting.append((members, key, value))
+    def entry(now: Any, place: Place) -> _Entry:
+        value: Any = outset.value_at(place, now) if outset else now
+        if type(value) in _AS_THEY_ARE:
+            return value  # type: ignore[no-any-return]
+        if not is_defined_at(value, place):
+            if sent := pickles.add(value):
+                return sent
+            if len(place) > DEEPEST or not is_container(value):
+                return _Stuck(_kind(value), _name(value), _is_idle(value), place[1] in assigned)
+        values = dict(members_of(value))
+        is_closed = isinstance(value, type | dict | SimpleNamespace)
+        present = frozenset(values) if is_closed else None
+        return _Holder(_kind(value), entries(values, place), present)
+
+    def entries(values: dict[Any, Any], place: Place) -> dict[Any, _Entry]:
+        members = {key: entry(value, (*place, key)) for key, value in values.items()}
         if stuck := {key for key, each in members.items() if _lacks_something(each)}:
             for key in flags_beside(stuck, reach) & members.keys():
                 if members[key] is True:
                     del members[key]
         return members
 
-    def unpickled(value: Any, place: Place, is_definition: bool) -> _Holder | _Stuck:
-        if not is_definition and (len(place) > DEEPEST or not is_container(value)):
-            return _Stuck(_kind(value), _name(value), _is_idle(value), place[1] in assigned)
-        values = dict(members_of(value))
-        is_closed = isinstance(value, type | dict | SimpleNamespace)
-        present = frozenset(values) if is_closed else None
-        return _Holder(_kind(value), entries(values.items(), place), present)
-
     variables, left = {}, flags_of_work_elsewhere(reach)
     for name in filter(reach.variables.__contains__, list(sys.modules)):
-        values = dict(vars(sys.modules[name]))
-        reached = (k for k in values if k in reach.variables[name] and (name, k) not in left)
-        members = entries(((key, values[key]) for key in reached), (name,))
-        variables[name] = _Holder("module", members, frozenset(values))
-    joined = pickles.joined()
-    for members, key, value in waiting:
-        members[key] = _Sent(*joined[id(value)])
+        values, names = dict(vars(sys.modules[name])), reach.variables[name]
+        reached = {k: value for k, value in values.items() if k in names and (name, k) not in left}
+        variables[name] = _Holder("module", entries(reached, (name,)), frozenset(values))
+    pickles.join()
     return variables
 
 
@@ -154,10 +136,10 @@ class _Target(NamedTuple):
     holder: Any
     place: Place
     mine: Any
-    sent: _Sent
+    sent: Sent
 
 
-class Mirror:
+class _Mirror:
     """A worker's side.
 
     While the driver's variables stay as they are, so do the worker's, with any cache that a
@@ -218,7 +200,7 @@ class Mirror:
             )
 
     def _replace(self, holder: Any, mine: Any, entry: _Entry, place: Place) -> None:
-        if isinstance(entry, _Sent):
+        if isinstance(entry, Sent):
             target = _Target(holder, place, mine, entry)
             self._unopened.setdefault(id(entry.pickle), []).append(target)
         elif not isinstance(entry, _Stuck):
@@ -230,6 +212,9 @@ class Mirror:
                 f"a worker has whatever importing {place[0]} gives, and nothing that the program "
                 "did to it since; make it with dryas.per_worker, or inside the function"
             )
+
+
+mirror = _Mirror()
 
 
 def _open(targets: list[_Target]) -> None:
@@ -273,7 +258,7 @@ def _leaves(entry: _Entry, place: Place) -> Iterator[tuple[Place, Any]]:
         for key, member in entry.members.items():
             yield from _leaves(member, (*place, key))
     else:
-        yield place, (entry.pickle.digest, entry.position) if isinstance(entry, _Sent) else entry
+        yield place, (entry.pickle.digest, entry.position) if isinstance(entry, Sent) else entry
 
 
 def _is_same(one: Any, other: Any) -> bool:
