@@ -12,7 +12,6 @@ from contextlib import suppress
 import pytest
 
 import dryas
-from dryas.store import locks
 from dryas.store.folders import Local
 from tests.programs import run
 
@@ -82,7 +81,7 @@ def test_a_checkpoint_that_goes_on_clears_the_draft_of_its_killed_run(tmp_path):
 
 def test_a_draft_is_spared_while_it_is_written_and_another_hosts_until_it_is_silent(tmp_path):
     folder, cleared = Local(str(tmp_path)), []
-    elsewhere = [f".{'0' * 16}.not-{locks.host()}.draft", f".{'1' * 16}.draft"]
+    elsewhere = [f".{'0' * 16}.not-{os.uname().nodename}.draft", f".{'1' * 16}.draft"]
     for name in elsewhere:
         (tmp_path / name).touch()
 

@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -56,33 +56,39 @@ class Catalog:
         Catalog.for_reading(roots)
         return Catalog(sorted(roots, key=_founded), needs_all=True)
 
-    def gather(self, inner: Callable[[Folder], Folder]) -> dict[Folder, list[str]]:
-        """The listing of one folder in each root that answers."""
+    def folders(self, *inner: str) -> list[Folder]:
+        """The same folder in each root."""
+        return [replace(root, inner=inner) for root in self.roots]
+
+    def gather(self, *inner: str) -> dict[Folder, list[str]]:
+        """The listing of that folder in each root that answers."""
         listings, faults = {}, []
-        for root in self.roots:
+        for folder in self.folders(*inner):
             try:
-                listings[root] = inner(root).listing()
+                listings[folder] = folder.listing()
             except OSError as error:
-                faults.append(unusable(root, error))
+                faults.append(_unusable(folder, error))
         if faults and (self.needs_all or not listings):
             raise faults[0]
         for fault in faults:
             warn(str(fault))
         return listings
 
+    def listing(self, *inner: str) -> list[str]:
+        """What any root has in that folder."""
+        return sorted({name for names in self.gather(*inner).values() for name in names})
+
     def names(self, folder: str = "catalog") -> list[str]:
         """Of removed datasets too."""
-        listings = self.gather(lambda root: root / folder).values()
-        return sorted({name for names in listings for name in names if is_name(name)})
+        return list(filter(is_name, self.listing(folder)))
 
     def generation(self, name: str) -> int:
-        listings = self.gather(lambda root: root / "catalog" / name).values()
-        return max([0, *(int(f[:8]) for files in listings for f in files if _ENTRY.fullmatch(f))])
+        return max(generations(self.listing("catalog", name)), default=0)
 
     def entry(self, name: str) -> Entry:
         if not (generation := self.generation(name)):
             return Entry(0)
-        found = documents.read(self._folders(name), entry_file(generation), "dataset")
+        found = documents.read(self.folders("catalog", name), entry_file(generation), "dataset")
         content = found.content and found.content["dataset"]
         where = f"entry {generation} of the dataset {name!r}"
         return Entry(generation, Manifest.of_json(content, where) if content else None, found)
@@ -109,44 +115,17 @@ class Catalog:
         roots = ", ".join(map(str, self.roots))
         return MissingFileError(f"there is no dataset {name!r} in {roots}; see `dryas store ls`")
 
-    def seal(self, name: str, after: int, manifest: Manifest) -> None:
-        """Add the entry that follows generation `after`."""
-        self._add(name, after, manifest, lambda folder, write: write())
-
-    def strike(self, name: str, after: int, delete_files: Callable[[], None]) -> None:
-        """Add the entry of a removal, which comes before `delete_files` where there is room.
-
-        A full root gives up the dataset's files first, and then its own entries for the name. If
-        it is full even so, it is left with no entry, and the removal stands all the same.
-        """
-
-        def make_room_and_write(folder: Folder, write: Callable[[], None]) -> None:
-            for make_room in delete_files, partial(_drop_entries, folder, after):
-                if _has_room_to(write):
-                    return
-                make_room()
-            if not _has_room_to(write):
-                warn(f"{folder} has no room to note the removal; free some, and run repair")
-
-        self._add(name, after, None, make_room_and_write)
-        delete_files()
-
-    def forget(self, name: str, last: int) -> None:
-        """Remove the entries up to this generation."""
-        for root, folder in zip(self.roots, self._folders(name), strict=True):
-            with using(root):
-                _drop_entries(folder, last)
-
-    def _add(
+    def add(
         self,
         name: str,
         after: int,
         manifest: Manifest | None,
-        attempt: Callable[[Folder, Callable[[], None]], None],
+        attempt: Callable[[Folder, Callable[[], None]], None] = lambda folder, write: write(),
     ) -> None:
+        """The entry that follows generation `after`. With no manifest, it is of a removal."""
         content = {"time": time.time(), "dataset": manifest and manifest.as_json()}
         entry, file = documents.encode("dataset", content), entry_file(after + 1)
-        first, *others = self._folders(name)
+        first, *others = self.folders("catalog", name)
         try:
             if self.generation(name) != after:
                 raise FileExistsError
@@ -158,52 +137,38 @@ class Catalog:
                         f"another writer changed the dataset {name!r} first; use another name, or "
                         "try again"
                     ) from None
-                raise unusable(self.roots[0], error) from None
+                raise _unusable(first, error) from None
         for folder in others:
             try:
                 attempt(folder, partial(folder.write, file, [entry]))
             except OSError as error:
                 warn(f"{folder} lacks the new entry ({reason(error)}); run `dryas store repair`")
 
-    def _folders(self, name: str) -> list[Folder]:
-        return [root / "catalog" / name for root in self.roots]
-
 
 def entry_file(generation: int) -> str:
     return f"{generation:08}.json"
 
 
-def unusable(root: Folder, error: OSError) -> StoreError:
+def generations(files: list[str]) -> list[int]:
+    return [int(file[:8]) for file in files if _ENTRY.fullmatch(file)]
+
+
+def _unusable(folder: Folder, error: OSError) -> StoreError:
     remedy = "mend that, or leave the root out and run `dryas store repair`"
     if is_full(error):
         remedy = "free some space, as `dryas store rm` and `dryas store gc` do"
-    return StoreError(f"cannot use the root {root} ({reason(error)}); {remedy}")
+    return StoreError(
+        f"cannot use the root {replace(folder, inner=())} ({reason(error)}); {remedy}"
+    )
 
 
 @contextmanager
-def using(root: Folder) -> Iterator[None]:
-    """Turns the system's errors into one that names the root and the remedy."""
+def using(folder: Folder) -> Iterator[None]:
+    """Turns the system's errors into one that names its root and the remedy."""
     try:
         yield
     except OSError as error:
-        raise unusable(root, error) from None
-
-
-def _has_room_to(write: Callable[[], None]) -> bool:
-    try:
-        write()
-    except OSError as error:
-        if not is_full(error):
-            raise
-        return False
-    return True
-
-
-def _drop_entries(folder: Folder, last: int) -> None:
-    """The oldest first, so that a kill cannot bring one of them back into force."""
-    for file in filter(_ENTRY.fullmatch, folder.listing()):
-        if file <= entry_file(last):
-            folder.remove(file)
+        raise _unusable(folder, error) from None
 
 
 def _founded(root: Folder) -> tuple[float, str]:
@@ -220,7 +185,7 @@ def _founded(root: Folder) -> tuple[float, str]:
     except OSError as error:
         if is_full(error):  # which must not stop the removal that makes room
             return math.inf, str(root)
-        raise unusable(root, error) from None
+        raise _unusable(root, error) from None
     return found.content["founded"], str(root)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -25,11 +26,9 @@ class Copies:
 
     def read(self) -> bytes:
         for folder in (*self.holders, *self.others):
-            try:
+            with suppress(OSError):
                 if sha256(content := folder.read(self.file)).hexdigest() == self.part.sha256:
                     return content
-            except OSError:
-                pass
             self._skip(folder)
         raise self._lost()
 
@@ -79,20 +78,16 @@ def checked(folder: Folder, file: str, checksum: str) -> Iterator[bytes]:
         raise OSError(f"{folder / file} changed while it was read")
 
 
-def data_folder(root: Folder, name: str, upload: str) -> Folder:
-    return root / "data" / name / upload
-
-
 def locate(catalog: Catalog, name: str, manifest: Manifest) -> list[Copies]:
     """Of each part. They take turns at which root comes first, so that all disks share a read."""
     holders = defaultdict(list)
-    folders = {root: data_folder(root, name, manifest.upload) for root in catalog.roots}
-    for root, files in catalog.gather(folders.__getitem__).items():
+    folders = catalog.folders("data", name, manifest.upload)
+    for folder, files in catalog.gather("data", name, manifest.upload).items():
         for file in files:
-            holders[file].append(folders[root])
+            holders[file].append(folder)
     located = []
     for index, part in enumerate(manifest.parts):
         own = holders[part.file(index)]
-        turn, others = index % max(1, len(own)), [f for f in folders.values() if f not in own]
+        turn, others = index % max(1, len(own)), [f for f in folders if f not in own]
         located.append(Copies(name, index, part, own[turn:] + own[:turn], others))
     return located

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,10 +23,7 @@ _SCALARS = (bool, int, float, str, bytes, dt.date, dt.time, dt.datetime, dt.time
 _KINDS: dict[type, str] = {Row: "row", dict: "dict", tuple: "tuple"}
 _CLASSES = {"row": Row, "object": Row, "dict": dict, "tuple": tuple}
 
-
-class Encoded(NamedTuple):
-    form: Form
-    array: Any
+Encoded: TypeAlias = tuple[Form, Any]  # with an Arrow array
 
 
 def encode(batches: Iterable[SizedBatch]) -> Encoded:
@@ -34,7 +31,7 @@ def encode(batches: Iterable[SizedBatch]) -> Encoded:
     try:
         forms, arrays = zip(*(_column(column_of(batch)) for batch in batches), strict=True)
         form, common = reduce(merged, forms), common_type(each.type for each in arrays)
-        return Encoded(form, pa.concat_arrays([widened(each, common) for each in arrays]))
+        return form, pa.concat_arrays([widened(each, common) for each in arrays])
     except (pa.ArrowException, OverflowError, UnicodeError, RecursionError) as error:
         raise UnfitError(f"a value that it refuses ({error})") from None
 
@@ -87,7 +84,7 @@ def decode(form: Form, array: Any) -> Column:
 def of_arrow(array: Any) -> Encoded:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    return Encoded(form_of_type(array.type), array)
+    return form_of_type(array.type), array
 
 
 def _column(column: Column) -> Encoded:
@@ -104,11 +101,11 @@ def _column(column: Column) -> Encoded:
 def _values(values: Sequence[Any]) -> Encoded:
     types = {Row if issubclass(each, Row) else each for each in set(map(type, values))}
     if types <= {type(None)}:
-        return Encoded("none", pa.nulls(len(values)))
+        return "none", pa.nulls(len(values))
     if type(None) in types:
         is_null = np.array([value is None for value in values])
         form, present = _values([value for value in values if value is not None])
-        return Encoded(form, present.take(pa.array(np.cumsum(~is_null) - 1, mask=is_null)))
+        return form, present.take(pa.array(np.cumsum(~is_null) - 1, mask=is_null))
     if len(types) > 1:
         raise UnfitError(f"{' and '.join(sorted(each.__name__ for each in types))} in one place")
     cls = types.pop()
@@ -122,7 +119,7 @@ def _values(values: Sequence[Any]) -> Encoded:
         return of_arrow(pa.array(values))
     if cls is list:
         form, items = _values([item for value in values for item in value])
-        return Encoded({"list": form}, _lists(list(map(len, values)), items))
+        return {"list": form}, _lists(list(map(len, values)), items)
     if issubclass(cls, np.generic):
         return _numpy(np.array(values), None)
     if cls is np.ndarray and all(value.ndim for value in values):
@@ -144,7 +141,7 @@ def _records(cls: type, names: Sequence[Any], fields: Sequence[Encoded]) -> Enco
         raise UnfitError("a record whose fields are not named, each once, by strings")
     forms, arrays = zip(*fields, strict=True)
     form = {_KINDS.get(cls, "object"): list(map(list, zip(names, forms, strict=True)))}
-    return Encoded(form, pa.StructArray.from_arrays(arrays, names))
+    return form, pa.StructArray.from_arrays(arrays, names)
 
 
 def _numpy(array: Any, sizes: list[int] | None) -> Encoded:
@@ -153,11 +150,11 @@ def _numpy(array: Any, sizes: list[int] | None) -> Encoded:
         raise UnfitError(f"NumPy's {array.dtype} of shape {array.shape}")
     name, flat = array.dtype.name, to_arrow(array.astype(array.dtype.name, copy=False).ravel())
     if sizes is not None:
-        return Encoded({"array": [name, list(array.shape[1:])]}, _lists(sizes, flat))
+        return {"array": [name, list(array.shape[1:])]}, _lists(sizes, flat)
     if array.ndim == 1:
-        return Encoded({"numpy": name}, flat)
+        return {"numpy": name}, flat
     lengths = np.full(len(array), array[0].size)
-    return Encoded({"array": [name, list(array.shape[2:])]}, _lists(lengths, flat))
+    return {"array": [name, list(array.shape[2:])]}, _lists(lengths, flat)
 
 
 def _lists(lengths: Any, items: Any) -> Any:

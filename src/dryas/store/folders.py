@@ -1,6 +1,12 @@
-"""A folder on a disk or behind an fsspec URL, in which a file appears whole or not at all."""
+"""A folder on a disk or behind an fsspec URL, in which a file appears whole or not at all.
+
+On a disk, a lock that the kernel drops when its holder dies tells a killed writer from a slow one.
+A lock may not reach across a network. So a locked file bears its host's name, and only that host
+trusts the lock; elsewhere a writer is taken for dead once it has long been silent.
+"""
 
 import errno
+import fcntl
 import os
 import re
 import shutil
@@ -12,11 +18,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path as LocalPath
-from typing import Any, Self, TypeAlias
+from typing import IO, Any, Self, TypeAlias
 
 from dryas.errors import InputError
 from dryas.formats.files import Path, is_url, local_name
-from dryas.store import locks
 
 _CHUNK = 8 << 20  # bytes
 _DRAFT = re.compile(r"\.[0-9a-f]{16}(\.(?P<host>.*))?\.draft")
@@ -76,7 +81,7 @@ class Local(_Location):
         for draft in filter(None, map(_DRAFT.fullmatch, self.listing())):
             with suppress(OSError), open(path := str(self / draft[0]), "rb") as file:
                 is_silent = os.stat(path).st_mtime <= time.time() - silent_seconds
-                if is_silent or (draft["host"] == locks.host() and locks.is_unlocked(file)):
+                if is_silent or (draft["host"] == os.uname().nodename and _is_unlocked(file)):
                     os.unlink(path)
                     cleared.append(draft[0])
         return cleared
@@ -86,29 +91,29 @@ class Local(_Location):
         """Says that this process is at work in the folder, for `is_deserted` to see."""
         os.makedirs(str(self), exist_ok=True)
         with open(self._badge, "wb") as file:
-            locks.lock(file)
+            _lock(file)
             yield
 
     def is_deserted(self) -> bool:
         """Whether a process of this host attended it, and no longer does."""
         with suppress(OSError), open(self._badge, "rb") as file:
-            return locks.is_unlocked(file)
+            return _is_unlocked(file)
         return False
 
     @property
     def _badge(self) -> str:
-        return str(self / f".{locks.host()}.writer")
+        return str(self / f".{os.uname().nodename}.writer")
 
     @contextmanager
     def _draft(self, chunks: Iterable[Any]) -> Iterator[LocalPath]:
         _clear_drafts_once(self)
         is_written = False
         while not is_written:
-            draft = LocalPath(str(self), f".{os.urandom(8).hex()}.{locks.host()}.draft")
+            draft = LocalPath(str(self), f".{os.urandom(8).hex()}.{os.uname().nodename}.draft")
             draft.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with draft.open("wb") as file:
-                    locks.lock(file)
+                    _lock(file)
                     if is_written := draft.exists():  # or it was cleared before it was locked
                         file.writelines(chunks)
                         file.flush()
@@ -128,6 +133,21 @@ class Local(_Location):
 def _clear_drafts_once(folder: Local) -> None:
     """To list a folder for each of its many files would take quadratic time."""
     folder.clear_drafts()
+
+
+def _lock(file: IO[bytes]) -> None:
+    """Until it is closed."""
+    with suppress(OSError):  # where there are no locks, no file is found unlocked either
+        fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def _is_unlocked(file: IO[bytes]) -> bool:
+    """If so, it stays so until it is closed."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
 
 
 class Remote(_Location):

@@ -4,14 +4,14 @@ import datetime as dt
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import file_digest
 from numbers import Integral, Real
 from time import time
 from typing import Literal, TypeAlias
 
-from dryas.errors import InputError, MissingFileError, warn
+from dryas.errors import InputError, MissingFileError, StoreError, warn
 from dryas.formats.files import Paths, find_files, is_url
 from dryas.store import upkeep
 from dryas.store.catalog import Catalog
@@ -20,7 +20,7 @@ from dryas.store.folders import Folder, Local, folder_at
 from dryas.store.forms import describe
 from dryas.store.manifest import Manifest, Part, checked_name
 from dryas.store.upkeep import Fault
-from dryas.store.upload import Upload, uploading
+from dryas.store.upload import Upload
 
 Duration: TypeAlias = float | dt.timedelta  # seconds
 
@@ -135,7 +135,7 @@ class Store:
         entry = catalog.entry(name := checked_name(name))
         manifest = entry.manifest or catalog.manifest(name)
         expires = None if seconds is None else time() + seconds
-        catalog.seal(name, entry.generation, replace(manifest, expires=expires))
+        catalog.add(name, entry.generation, replace(manifest, expires=expires))
 
     def verify(self, *names: str) -> list[Fault]:
         """Read every copy of these datasets, or of all, and list what is wrong."""
@@ -157,16 +157,28 @@ class Store:
 
     def _existing(self) -> list[Folder]:
         """The roots, unless they look mistyped."""
-        if not any(Catalog(self._roots, needs_all=False).gather(lambda root: root).values()):
+        if not Catalog(self._roots, needs_all=False).listing():
             roots = ", ".join(map(str, self._roots))
             raise MissingFileError(f"there is no store in {roots}; check the roots")
         return self._roots
 
-    def _uploading(self, name: str, replace: bool) -> AbstractContextManager[Upload]:
+    @contextmanager
+    def _uploading(self, name: str, replace: bool) -> Iterator[Upload]:
         replicas = self._replicas or min(_USUAL_REPLICAS, len(self._roots))
         name, catalog = checked_name(name), Catalog.for_writing(self._roots)
         upkeep.clear_killed_writes(catalog, name)
-        return uploading(catalog, replicas, name, replace)
+        if (former := catalog.entry(name)).is_live and not replace:
+            raise InputError(
+                f"the dataset {name!r} exists; choose another name, or ask to replace it "
+                "(replace=True, or --replace)"
+            )
+        upload = Upload(catalog, name, replicas, former)
+        try:
+            with upload.attended():
+                yield upload
+        finally:
+            with suppress(StoreError):  # gc will
+                upload.clear_up()
 
     def _read_files(self, name: str, files: Iterable[str]) -> Iterator[Iterator[bytes]]:
         """All are of one version of the dataset, even if it is replaced meanwhile."""

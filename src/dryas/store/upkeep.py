@@ -2,15 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
+from dryas.errors import warn
 from dryas.store import documents
-from dryas.store.catalog import Catalog, ConflictError, Entry, entry_file, using
-from dryas.store.copies import Copies, data_folder, locate
-from dryas.store.folders import SILENT_SECONDS, Folder, Local, reason
+from dryas.store.catalog import Catalog, ConflictError, Entry, entry_file, generations, using
+from dryas.store.copies import Copies, locate
+from dryas.store.folders import SILENT_SECONDS, Folder, Local, is_full, reason
 from dryas.store.manifest import UPLOAD, Manifest
 from dryas.store.upload import ALIVE, HEARTBEAT_SECONDS, REPLACED, tidy
 
@@ -61,7 +63,7 @@ def repair(catalog: Catalog, name: str, replicas: int | None, load: Counter[str]
     if entry.manifest is None:
         return faults
 
-    folders = [data_folder(root, name, entry.manifest.upload) for root in catalog.roots]
+    folders = catalog.folders("data", name, entry.manifest.upload)
     inspected = list(_inspect(catalog, name, entry.manifest))
     faults += (_lost(copies) for copies, good in inspected if not good)
     mendable = [(copies, good) for copies, good in inspected if good]
@@ -76,14 +78,15 @@ def repair(catalog: Catalog, name: str, replicas: int | None, load: Counter[str]
         except OSError as error:
             faults.append(Fault(name, "missing", f"{folder / copies.file}: {reason(error)}"))
     if wanted > entry.manifest.replicas and not faults:
-        catalog.seal(name, entry.generation, replace(entry.manifest, replicas=wanted))
+        catalog.add(name, entry.generation, replace(entry.manifest, replicas=wanted))
     return faults
 
 
 def collect_garbage(catalog: Catalog, name: str, grace: float) -> Iterator[str]:
     """Says what it removes."""
     # Before the catalog is read, since a writer that has sealed takes its heartbeat away.
-    idle = [each for each in _uploads(catalog, name) if _is_idle(catalog, name, each, grace)]
+    uploads = filter(UPLOAD.fullmatch, catalog.listing("data", name))
+    idle = [each for each in uploads if _is_idle(catalog, name, each, grace)]
     entry = catalog.entry(name)
     if entry.found.content is None:
         return
@@ -92,9 +95,9 @@ def collect_garbage(catalog: Catalog, name: str, grace: float) -> Iterator[str]:
             _remove_upload(catalog, name, upload)
             yield f"{name}: the files of an unfinished or a replaced write ({upload})"
         elif _stamped(catalog, name, upload, ALIVE):  # its writer died just after the seal
-            for root in catalog.roots:
-                with using(root):
-                    tidy(data_folder(root, name, upload), entry.manifest)
+            for folder in catalog.folders("data", name, upload):
+                with using(folder):
+                    tidy(folder, entry.manifest)
     if _clear_drafts(catalog, name, entry, _least(grace)):
         yield f"{name}: the drafts of a killed writer"
     if entry.manifest is not None and entry.manifest.has_expired:
@@ -102,12 +105,15 @@ def collect_garbage(catalog: Catalog, name: str, grace: float) -> Iterator[str]:
             remove(catalog, name, entry)
             yield f"{name}: its lease had expired"
     if entry.generation and entry.found.content["time"] < time.time() - _least(grace):
-        catalog.forget(name, entry.generation - 1)
+        for folder in catalog.folders("catalog", name):
+            with using(folder):
+                _drop_entries(folder, entry.generation - 1)
 
 
 def clear_killed_writes(catalog: Catalog, name: str) -> None:
     """Those of this host, whose death is sure. A write that is tried again so gets their room."""
-    killed = [each for each in _uploads(catalog, name) if _was_killed(catalog, name, each)]
+    uploads = filter(UPLOAD.fullmatch, catalog.listing("data", name))
+    killed = [each for each in uploads if _was_killed(catalog, name, each)]
     entry = catalog.entry(name)
     for upload in () if entry.is_lost else killed:
         if entry.manifest is None or upload != entry.manifest.upload:
@@ -116,6 +122,11 @@ def clear_killed_writes(catalog: Catalog, name: str) -> None:
 
 
 def remove(catalog: Catalog, name: str, entry: Entry) -> None:
+    """The entry of the removal comes first, where there is room, and then the files go.
+
+    A full root gives up the dataset's files first, and then its own entries for the name. If it is
+    full even so, it is left with no entry, and the removal stands all the same.
+    """
     upload, is_deleted = entry.manifest.upload if entry.manifest else None, False
 
     def delete_files() -> None:
@@ -124,8 +135,21 @@ def remove(catalog: Catalog, name: str, entry: Entry) -> None:
             _remove_upload(catalog, name, upload)
             is_deleted = True
 
+    def make_room_and_write(folder: Folder, write: Callable[[], None]) -> None:
+        no_room = f"{folder} has no room to note the removal; free some, and run repair"
+        drop_entries = partial(_drop_entries, folder, entry.generation)
+        for if_full in delete_files, drop_entries, partial(warn, no_room):
+            try:
+                write()
+                return
+            except OSError as error:
+                if not is_full(error):
+                    raise
+            if_full()
+
     try:
-        catalog.strike(name, entry.generation, delete_files)
+        catalog.add(name, entry.generation, None, make_room_and_write)
+        delete_files()
     except ConflictError:
         if not is_deleted:
             raise
@@ -134,15 +158,17 @@ def remove(catalog: Catalog, name: str, entry: Entry) -> None:
             remove(catalog, name, entry)
 
 
-def _uploads(catalog: Catalog, name: str) -> list[str]:
-    listings = catalog.gather(lambda root: root / "data" / name).values()
-    return sorted({each for names in listings for each in names if UPLOAD.fullmatch(each)})
+def _drop_entries(folder: Folder, last: int) -> None:
+    """The oldest first, so that a kill cannot bring one of them back into force."""
+    for generation in generations(folder.listing()):
+        if generation <= last:
+            folder.remove(entry_file(generation))
 
 
 def _remove_upload(catalog: Catalog, name: str, upload: str) -> None:
-    for root in catalog.roots:
-        with using(root):
-            (root / "data" / name).remove(upload)
+    for uploads in catalog.folders("data", name):
+        with using(uploads):
+            uploads.remove(upload)
 
 
 def _clear_drafts(catalog: Catalog, name: str, entry: Entry, silent_seconds: float) -> list[str]:
@@ -166,7 +192,7 @@ def _is_idle(catalog: Catalog, name: str, upload: str, grace: float) -> bool:
 
 def _was_killed(catalog: Catalog, name: str, upload: str) -> bool:
     """Its writer locks the folder before the first heartbeat."""
-    folders = [data_folder(root, name, upload) for root in catalog.roots]
+    folders = catalog.folders("data", name, upload)
     return (
         bool(_stamped(catalog, name, upload, ALIVE))
         and any(isinstance(each, Local) and each.is_deserted() for each in folders)
@@ -177,9 +203,9 @@ def _was_killed(catalog: Catalog, name: str, upload: str) -> bool:
 def _stamped(catalog: Catalog, name: str, upload: str, file: str) -> int:
     """The latest time that this file of an upload holds, or 0."""
     times = [0]
-    for root in catalog.roots:
-        with using(root), suppress(FileNotFoundError, ValueError):
-            times.append(int(data_folder(root, name, upload).read(file)))
+    for folder in catalog.folders("data", name, upload):
+        with using(folder), suppress(FileNotFoundError, ValueError):
+            times.append(int(folder.read(file)))
     return max(times)
 
 

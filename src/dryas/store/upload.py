@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dryas.errors import InputError, StoreError
+from dryas.errors import StoreError
 from dryas.store.catalog import Catalog, ConflictError, Entry, using
-from dryas.store.copies import data_folder, locate
+from dryas.store.copies import locate
 from dryas.store.folders import Folder, Local
 from dryas.store.manifest import Manifest, Part
 
@@ -23,16 +23,16 @@ HEARTBEAT_SECONDS = 60
 class Upload:
     catalog: Catalog
     name: str
-    tag: str
     replicas: int
     former: Entry
+    tag: str = field(default_factory=lambda: f"{int(time.time())}-{os.urandom(8).hex()}")
 
     def put(self, index: int, part: Part, content: Callable[[], Iterable[Any]]) -> None:
         """The copies go round the roots, from one that differs between datasets."""
-        roots, first = self.catalog.roots, int(self.tag[-8:], 16) + index * self.replicas
+        folders, first = self._folders(self.tag), int(self.tag[-8:], 16) + index * self.replicas
         for copy in range(first, first + self.replicas):
-            with self._writing(root := roots[copy % len(roots)]):
-                data_folder(root, self.name, self.tag).write(part.file(index), content())
+            with self._writing(folder := folders[copy % len(folders)]):
+                folder.write(part.file(index), content())
 
     def seal(self, parts: Sequence[Part], lease: float | None, **description: Any) -> None:
         now = time.time()
@@ -47,12 +47,12 @@ class Upload:
                 )
         if self.former.manifest is not None:
             self.stamp(self.former.manifest.upload, REPLACED)
-        self.catalog.seal(self.name, self.former.generation, manifest)
+        self.catalog.add(self.name, self.former.generation, manifest)
 
     def stamp(self, upload: str, file: str) -> None:
-        for root in self.catalog.roots:
-            with self._writing(root):
-                data_folder(root, self.name, upload).write(file, [b"%d\n" % time.time()])
+        for folder in self._folders(upload):
+            with self._writing(folder):
+                folder.write(file, [b"%d\n" % time.time()])
 
     @contextmanager
     def attended(self) -> Iterator[None]:
@@ -65,9 +65,9 @@ class Upload:
                     self.stamp(self.tag, ALIVE)
 
         with ExitStack() as stack:
-            if disk := next((each for each in self.catalog.roots if isinstance(each, Local)), None):
+            if disk := next((f for f in self._folders(self.tag) if isinstance(f, Local)), None):
                 with self._writing(disk):
-                    stack.enter_context((disk / "data" / self.name / self.tag).attended())
+                    stack.enter_context(disk.attended())
                 self.stamp(self.tag, ALIVE)
             stack.callback(ended.set)
             threading.Thread(target=beat, daemon=True).start()
@@ -76,20 +76,23 @@ class Upload:
     def clear_up(self) -> None:
         """Remove all that the sealed dataset does not use, if there is one."""
         manifest = (entry := self.catalog.entry(self.name)).manifest
-        for root in self.catalog.roots:
+        for uploads in self.catalog.folders("data", self.name):
             with suppress(OSError):
                 if manifest is not None and manifest.upload == self.tag:
-                    tidy(data_folder(root, self.name, self.tag), manifest)
+                    tidy(uploads / self.tag, manifest)
                 elif not entry.is_lost or entry.generation == self.former.generation:
-                    (root / "data" / self.name).remove(self.tag)
+                    uploads.remove(self.tag)
+
+    def _folders(self, upload: str) -> list[Folder]:
+        return self.catalog.folders("data", self.name, upload)
 
     @contextmanager
-    def _writing(self, root: Folder) -> Iterator[None]:
-        with using(root):
+    def _writing(self, folder: Folder) -> Iterator[None]:
+        with using(folder):
             try:
                 yield
             except (FileNotFoundError, FileExistsError) as error:
-                if not str(error.filename).startswith(str(root / "data")):
+                if not str(error.filename).startswith(str(replace(folder, inner=("data",)))):
                     raise
                 raise ConflictError(
                     f"another process removed files of the dataset {self.name!r} while it was "
@@ -101,19 +104,3 @@ def tidy(folder: Folder, manifest: Manifest) -> None:
     """Leave only the parts in the folder of a sealed dataset."""
     for file in set(folder.listing()) - {*manifest.files, REPLACED}:
         folder.remove(file)
-
-
-@contextmanager
-def uploading(catalog: Catalog, replicas: int, name: str, replace: bool) -> Iterator[Upload]:
-    if (former := catalog.entry(name)).is_live and not replace:
-        raise InputError(
-            f"the dataset {name!r} exists; choose another name, or ask to replace it "
-            "(replace=True, or --replace)"
-        )
-    upload = Upload(catalog, name, f"{int(time.time())}-{os.urandom(8).hex()}", replicas, former)
-    try:
-        with upload.attended():
-            yield upload
-    finally:
-        with suppress(StoreError):  # gc will
-            upload.clear_up()
