@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -17,9 +17,10 @@ _MOST_EXTENTS = 64  # of one region, before it is sent afresh in one piece
 class Shipment:
     """Arrays that go to the workers in one job, as the partitions of its result."""
 
+    handle: Handle  # once they have gone
+
     def __init__(self) -> None:
         self.arrays: list[NDArray[Any]] = []
-        self.handle: Handle | None = None
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,6 @@ class Extent:
         return Extent(*bounds, self.shipment, self.partition, self.origin)
 
 
-class _Gap(NamedTuple):
-    start: int
-    stop: int
-
-
 class Residence:
     def __init__(self) -> None:
         self._extents: dict[str, list[Extent]] = defaultdict(list)  # in order, and apart
@@ -51,18 +47,18 @@ class Residence:
         if len(self._overlapping(region)) > _MOST_EXTENTS:
             self.forget(region)
         extents = self._extents[region.name]
-        found: list[Any] = []
+        found: list[Any] = []  # extents, and a slice for each gap
         at = region.start
         for extent in [extents[i].within(at, region.stop) for i in self._overlapping(region)]:
-            found += [_Gap(at, extent.start)] * (at < extent.start) + [extent]
+            found += [slice(at, extent.start)] * (at < extent.start) + [extent]
             at = extent.stop
         if at < region.stop or not found:
-            found.append(_Gap(at, region.stop))
-        gaps = {i: array[slice(*each)] for i, each in enumerate(found) if isinstance(each, _Gap)}
+            found.append(slice(at, region.stop))
+        gaps = {i: array[each] for i, each in enumerate(found) if isinstance(each, slice)}
         if sum(rows.nbytes for rows in gaps.values()) < _LEAST_RESIDENT:
             return [gaps.get(index, each) for index, each in enumerate(found)]
         for index, rows in gaps.items():
-            start, stop = found[index]
+            start, stop = found[index].start, found[index].stop
             found[index] = Extent(start, stop, shipment, len(shipment.arrays), start)
             shipment.arrays.append(rows)
             extents.insert(bisect_left(extents, start, key=lambda each: each.start), found[index])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -25,7 +25,8 @@ class Order(NamedTuple):
     writes: list[Region]  # no two of which overlap
     retries: int
     releases_gil: bool
-    trigger: Region | None
+    trigger: Region | None = None
+    watcher: int = 0  # its number, from 1, once the space has admitted it
 
     @property
     def label(self) -> str:
@@ -49,7 +50,8 @@ class Spawner:
 
         After a write conflict it gets up to `retries` more attempts, each on a new snapshot.
         """
-        self._order(None, function, arguments, reads, writes, retries, releases_gil)
+        regions = _listed(reads), _merged(_listed(writes))
+        self._queue(Order(function, arguments, *regions, retries, releases_gil))
 
     def watch(
         self,
@@ -62,30 +64,20 @@ class Spawner:
         releases_gil: bool = False,
     ) -> None:
         """Spawn such a runner on each commit to `region`, which it may read, unless one waits."""
-        trigger, *reads = [*_listed([region]), *_listed(reads)]
-        self._order(trigger, function, arguments, [trigger, *reads], writes, retries, releases_gil)
+        regions = [*_listed([region]), *_listed(reads)], _merged(_listed(writes))
+        self._queue(Order(function, arguments, *regions, retries, releases_gil, region))
 
-    def _order(
-        self,
-        trigger: Region | None,
-        function: Callable[..., object],
-        arguments: tuple[Any, ...],
-        reads: Regions,
-        writes: Regions,
-        retries: int,
-        releases_gil: bool,
-    ) -> None:
-        if not isinstance(retries, int) or retries < 0:
-            raise InputError(f"retries must be a whole number, 0 or more, not {retries!r}")
-        pinned = capture(function), copy.deepcopy(arguments)
-        regions = _listed(reads), _merged(_listed(writes))
-        self._orders.append(Order(*pinned, *regions, retries, releases_gil, trigger))
+    def _queue(self, order: Order) -> None:
+        if not isinstance(order.retries, int) or order.retries < 0:
+            raise InputError(f"retries must be a whole number, 0 or more, not {order.retries!r}")
+        function, arguments = capture(order.function), copy.deepcopy(order.arguments)
+        self._orders.append(order._replace(function=function, arguments=arguments))
 
 
 @dataclass
 class Commit:
     rows: list[NDArray[Any]]  # for each region that the runner writes
-    children: list[Order] = field(default_factory=list)
+    children: list[Order]
     unwatches: bool = False
 
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -33,11 +33,6 @@ class Outcome:
     retries: int = 0
     waves: int = 0
     aborts: list[Abort] = field(default_factory=list)
-
-
-class _Waiting(NamedTuple):
-    order: Order
-    watcher: int | None = None
 
 
 class Space(Spawner):
@@ -85,7 +80,7 @@ class Space(Spawner):
             residence = self._residences.pop(session, None) or Residence()
             commits: list[Commit | None] = []
             failure = None
-            results = run_wave(Executor(session), [w.order for w in wave], self._arrays, residence)
+            results = run_wave(Executor(session), wave, self._arrays, residence)
             with OwnErrors(), closing(results):
                 try:
                     commits.extend(results)
@@ -103,14 +98,14 @@ class Space(Spawner):
         return outcome
 
     def _settle(
-        self, wave: list[_Waiting], commits: list[Commit | None], outcome: Outcome
-    ) -> list[_Waiting]:
+        self, wave: list[Order], commits: list[Commit | None], outcome: Outcome
+    ) -> list[Order]:
         """Returns the next wave."""
         outcome.waves += 1
         written: list[tuple[str, int, int]] = []  # in order, and apart
-        following: list[_Waiting] = []
-        queued: set[int | None] = set()
-        for (order, watcher), commit in zip(wave, commits, strict=False):
+        following: list[Order] = []
+        queued: set[int] = set()  # the watchers among them
+        for order, commit in zip(wave, commits, strict=False):
             clash = next((each for each in order.writes if _is_taken(written, each)), None)
             if commit is None:
                 outcome.aborts.append(Abort(order.label, order.arguments, "asked"))
@@ -120,9 +115,9 @@ class Space(Spawner):
                 continue
             if clash is not None:
                 outcome.retries += 1
-                if watcher is None or watcher not in queued:
-                    following.append(_Waiting(order._replace(retries=order.retries - 1), watcher))
-                    queued.add(watcher)
+                if not order.watcher or order.watcher not in queued:
+                    following.append(order._replace(retries=order.retries - 1))
+                    queued.add(order.watcher)
                 continue
             outcome.commits += 1
             for region, rows in zip(order.writes, commit.rows, strict=True):
@@ -131,24 +126,24 @@ class Space(Spawner):
                     residence.forget(region)
                 if len(region):
                     insort(written, (region.name, region.start, region.stop))
-            if commit.unwatches and watcher is not None:
-                del self._watchers[watcher]
+            if commit.unwatches:
+                del self._watchers[order.watcher]
             for number, each in self._watchers.items():
                 assert each.trigger is not None
                 if number not in queued and any(map(each.trigger._overlaps, order.writes)):
-                    following.append(_Waiting(each, number))
+                    following.append(each)
                     queued.add(number)
             following += self._admit(commit.children)
         return [each for each in following if each.watcher in self._watchers or not each.watcher]
 
-    def _admit(self, orders: list[Order]) -> list[_Waiting]:
+    def _admit(self, orders: list[Order]) -> list[Order]:
         for order in orders:
             for region in (*order.reads, *order.writes):
                 self._checked(region)
             if order.trigger is not None:
                 self._watchers_made += 1
-                self._watchers[self._watchers_made] = order
-        return [_Waiting(order) for order in orders if order.trigger is None]
+                self._watchers[self._watchers_made] = order._replace(watcher=self._watchers_made)
+        return [order for order in orders if order.trigger is None]
 
     def _checked(self, region: Region) -> Region:
         if region.name not in self._arrays or region.stop > len(self._arrays[region.name]):

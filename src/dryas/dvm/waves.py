@@ -12,7 +12,7 @@ from dryas.dvm.runner import AbortedError, Commit, Order, Runner
 from dryas.errors import DryasError, TaskError
 from dryas.plan.execute import Executor
 from dryas.plan.nodes import Ticket
-from dryas.runtime.job import Given, Handle, Narrow, Output, Stage
+from dryas.runtime.job import Given, Narrow, Output, Stage
 from dryas.runtime.state.draws import Draws
 from dryas.runtime.state.reach import reach_of
 
@@ -55,15 +55,10 @@ def run_wave(
         stage = Stage("share arrays", len(shipment.arrays), _keep, (source,), releases_gil=True)
         shipment.handle = executor.keep(Ticket(), stage)
     # Engines place a task by its first edge, so the orders come last.
-    edges = [Narrow(_handle(each), own) for each, own in reads.items()] + [Narrow(Given(given))]
+    edges = [Narrow(each.handle, own) for each, own in reads.items()] + [Narrow(Given(given))]
     name = f"runners({orders[0].label})"
     on_threads = all(order.releases_gil for order in orders)
     yield from executor.run(Stage(name, len(orders), _run, tuple(edges), on_threads))
-
-
-def _handle(shipment: Shipment) -> Handle:
-    assert shipment.handle is not None
-    return shipment.handle
 
 
 def _keep(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
