@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dryas.apps.programs.receipts import Seen, digest_of_set, look_at
 from dryas.errors import InputError
 
 _PLACEHOLDER = re.compile(r"\{(\.?)\}")
@@ -22,9 +23,9 @@ _SHELL_REMEDY = """pass the name to a shell yourself, as in: sh -c 'sort "$1" > 
 class Command:
     typed: tuple[str, ...]
     words: tuple[str, ...]  # with the program and scripts made absolute
-    named_files: dict[str, str]  # relative paths in the command, and where those files are
-    files_in_place: dict[str, str]  # the program, and the other files that it names, as typed
-    absolute_paths: tuple[str, ...]  # each may be a folder, or the prefix of some files' names
+    # The driver looks at these once, for all inputs.
+    files: dict[str, Seen]  # the program, and the other files that it names
+    file_sets: dict[str, str]  # a digest for each absolute path that stands for many files
 
     def arguments(self, name: str) -> list[str]:
         """`{}` is the name, and `{.}` is that without its last suffix."""
@@ -53,8 +54,8 @@ def parse(command: str | Sequence[str | os.PathLike[str]]) -> Command:
         raise InputError(
             f"there is no program {typed[0]!r} that can be run; install it, or give its path"
         )
-    words, named_files = [os.path.abspath(program)], {}
-    files_in_place, absolute_paths = {typed[0]: words[0]}, []
+    words, file_sets = [os.path.abspath(program)], {}
+    in_place, copied = {typed[0]: words[0]}, {}
     for word in typed[1:]:
         option, value = re.fullmatch(r"((?:[-\w]+=)?)(.*)", word, re.DOTALL).groups()  # type: ignore[union-attr]
         value = os.path.expanduser(value) if value.startswith("~/") else value
@@ -63,13 +64,21 @@ def parse(command: str | Sequence[str | os.PathLike[str]]) -> Command:
             if value.lower().endswith(_SCRIPTS) or ".." in Path(value).parts:
                 value = os.path.abspath(value)
             else:
-                named_files[os.path.normpath(value)] = os.path.abspath(value)
+                copied[os.path.normpath(value)] = os.path.abspath(value)
         if os.path.isabs(value) and not value.startswith(_OF_A_PROCESS):
-            absolute_paths.append(value)
+            if digest := digest_of_set(value):
+                file_sets[value] = digest
             if os.path.isfile(value):
-                files_in_place[word] = value
+                in_place[word] = value
         words.append(option + value)
-    return Command(tuple(typed), tuple(words), named_files, files_in_place, tuple(absolute_paths))
+    try:
+        copies = {name: look_at(path) for name, path in copied.items()}
+        files = {name: look_at(path, is_copied=False) for name, path in in_place.items()} | copies
+    except OSError as error:
+        raise InputError(
+            f"the command names {error.filename}, which cannot be read: {error.strerror}"
+        ) from None
+    return Command(tuple(typed), tuple(words), files, file_sets)
 
 
 def _split(command: str) -> list[str]:

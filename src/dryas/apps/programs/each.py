@@ -11,10 +11,9 @@ from pathlib import Path
 
 import dryas
 from dryas.apps.options import check_whole
-from dryas.apps.programs.command import Command, parse
-from dryas.apps.programs.file_sets import file_set_at
+from dryas.apps.programs.command import parse
 from dryas.apps.programs.launcher import SCRATCH, InputFile, Launcher, ProgramFailure
-from dryas.apps.programs.receipts import RECEIPT, Seen, look_at
+from dryas.apps.programs.receipts import RECEIPT
 from dryas.errors import InputError
 from dryas.formats.files import Paths, find_files, is_url
 from dryas.system.scratch import sweep_abandoned
@@ -49,14 +48,12 @@ def each(
     if timeout is not None and not timeout > 0:
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
     folder = Path(output).expanduser().absolute()
-    parsed = parse(command)
-    file_sets = list(filter(None, map(file_set_at, parsed.absolute_paths)))
-    launcher = Launcher(parsed, _files_of(parsed), file_sets, folder, retries, timeout)
+    launcher = Launcher(parse(command), folder, retries, timeout)
     if url := next(filter(is_url, paths := find_files(files)), None):
         raise InputError(f"{url} is a URL, but a program needs a file; download it first")
     inputs = _plan(paths, folder)
     for file in inputs:
-        parsed.check_name(os.path.basename(file.path))
+        launcher.command.check_name(os.path.basename(file.path))
         if os.path.lexists(place := folder / file.name) and not (place / RECEIPT).exists():
             raise InputError(
                 f"{place} is in the way of that input's results; choose another folder"
@@ -85,17 +82,6 @@ def each(
         [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is False],
         [outcome for outcome in outcomes if isinstance(outcome, ProgramFailure)],
     )
-
-
-def _files_of(command: Command) -> dict[str, Seen]:
-    try:
-        copied = {name: look_at(path) for name, path in command.named_files.items()}
-        others = command.files_in_place.items()
-        return {name: look_at(path, is_copied=False) for name, path in others} | copied
-    except OSError as error:
-        raise InputError(
-            f"the command names {error.filename}, which cannot be read: {error.strerror}"
-        ) from None
 
 
 def _run(launcher: Launcher, inputs: Iterator[InputFile]) -> list[ProgramFailure | bool]:

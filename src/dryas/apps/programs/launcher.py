@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dryas.apps.programs.command import Command
-from dryas.apps.programs.file_sets import FileSet
 from dryas.apps.programs.receipts import Receipt, Seen, look_at
 from dryas.system.children import Child, last_words
 from dryas.system.scratch import Scratch
@@ -36,8 +35,6 @@ class InputFile(NamedTuple):
 @dataclass
 class Launcher:
     command: Command
-    named: dict[str, Seen]  # the command's files, which the driver has looked at for all inputs
-    file_sets: list[FileSet]  # and so are these
     output: Path
     retries: int
     timeout: float | None
@@ -47,9 +44,8 @@ class Launcher:
         """Whether it had to run, or how its last attempt failed."""
         try:
             beside = {os.path.basename(path): look_at(path) for path in file.companions}
-            receipt = Receipt(
-                self.command.typed, look_at(file.path), self.named | beside, self.file_sets
-            )
+            others, file_sets = self.command.files | beside, self.command.file_sets
+            receipt = Receipt(self.command.typed, look_at(file.path), others, file_sets)
             if receipt.is_in(self.output / file.name):
                 return False
             for _ in range(self.retries + 1):
@@ -65,8 +61,9 @@ class Launcher:
         try:
             logs = Path(scratch.path)
             work = logs / "work"
-            copies = self._copy_inputs(file, work)
-            if (reason := self._execute(os.path.basename(file.path), work, logs)) is not None:
+            own_name = os.path.basename(file.path)
+            copies = _copy_inputs({**receipt.others, own_name: receipt.input}, work)
+            if (reason := self._execute(own_name, work, logs)) is not None:
                 with (logs / "stderr").open("rb") as log:
                     return ProgramFailure(file.name, reason, last_words(log))
             _remove_unchanged(copies, work)
@@ -74,22 +71,13 @@ class Launcher:
                 taken = (work / name).exists()
                 (logs / name).rename(work / (f"{name}.printed" if taken else name))
             receipt.write(work)
-            _commit(work, self.output / file.name, logs / "outdated")
+            (destination := self.output / file.name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                destination.rename(logs / "outdated")
+            work.rename(destination)
             return None
         finally:
             scratch.remove()
-
-    def _copy_inputs(self, file: InputFile, work: Path) -> dict[Path, tuple[int, int] | None]:
-        """Copies and not links, so that no program can change the originals."""
-        beside = {os.path.basename(path): path for path in (*file.companions, file.path)}
-        copies = {}
-        for name, source in (self.command.named_files | beside).items():
-            copy = work / name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(source, copy)
-            copy.chmod(copy.stat().st_mode | 0o200)
-            copies[copy] = _version(copy)
-        return copies
 
     def _execute(self, name: str, work: Path, logs: Path) -> str | None:
         deadline = time.monotonic() + (self.timeout or float("inf"))
@@ -111,6 +99,16 @@ class Launcher:
         return "was stopped" if self.stopped else f"timed out after {self.timeout:g} s"
 
 
+def _copy_inputs(files: dict[str, Seen], work: Path) -> dict[Path, tuple[int, int] | None]:
+    """Copies and not links, so that no program can change the originals."""
+    sources = {work / name: each.path for name, each in files.items() if each.is_copied}
+    for copy, source in sources.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, copy)
+        copy.chmod(copy.stat().st_mode | 0o200)
+    return {copy: _version(copy) for copy in sources}
+
+
 def _version(path: Path) -> tuple[int, int] | None:
     with suppress(OSError):
         return path.stat().st_size, path.stat().st_mtime_ns
@@ -124,10 +122,3 @@ def _remove_unchanged(copies: dict[Path, tuple[int, int] | None], work: Path) ->
             with suppress(OSError):  # a folder that holds something else
                 for folder in copy.relative_to(work).parents[:-1]:
                     (work / folder).rmdir()
-
-
-def _commit(work: Path, destination: Path, outdated: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):
-        destination.rename(outdated)
-    work.rename(destination)

@@ -1,21 +1,24 @@
 """The record, in a finished run's folder, of what that was made from."""
 
+import glob
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+import stat
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dryas.apps.programs.file_sets import FileSet, file_set_at
 from dryas.system.atomic import replacing
 
 RECEIPT = ".dryas-each.json"
 VERSION = 2
 
 _MOST_TO_READ = 1 << 30  # bytes, of a file that is not copied
+_MOST_FILES = 10_000  # of a set, since they are looked at again after each run
 
 
 class Seen(NamedTuple):
@@ -35,12 +38,28 @@ def look_at(path: str, *, is_copied: bool = True) -> Seen:
         return Seen(path, status, hashlib.file_digest(file, "sha256").hexdigest(), is_copied)
 
 
+def digest_of_set(path: str) -> str | None:
+    """Of the names, sizes and times of the many files that one word of a command can stand for.
+
+    Those are in a folder, or named after a prefix, as an index is. None for none, or too many.
+    """
+    files = list(islice(_files_at(path), _MOST_FILES + 1))
+    if not 0 < len(files) <= _MOST_FILES:
+        return None
+    digest = hashlib.sha256()
+    for file in sorted(files):
+        with suppress(OSError):  # a broken link
+            found = os.stat(file)
+            digest.update(ascii((file, found.st_size, found.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
 @dataclass(frozen=True)
 class Receipt:
     command: Sequence[str]
     input: Seen
     others: Mapping[str, Seen]  # by the name that the command, or the input's folder, has for each
-    file_sets: Sequence[FileSet]
+    file_sets: Mapping[str, str]  # their digests, by path
 
     def is_in(self, folder: Path) -> bool:
         try:
@@ -49,7 +68,7 @@ class Receipt:
             file_sets = dict(saved.pop("file sets", {}))
         except (OSError, ValueError, TypeError, AttributeError):
             return False
-        if not set(file_sets.items()).issubset(self.file_sets):
+        if not file_sets.items() <= self.file_sets.items():
             return False
         if saved != self._of_input(version=1):
             return bool(saved == self._content())
@@ -66,8 +85,8 @@ class Receipt:
         is_sure = all(_status(each.path) == each.status for each in seen)
         content = self._content() | ({} if is_sure else {"files": None})
         # A set that has changed is where the program writes, and not what it reads.
-        if at_rest := [each for each in self.file_sets if file_set_at(each.path) == each]:
-            content["file sets"] = dict(at_rest)
+        if at_rest := {p: was for p, was in self.file_sets.items() if digest_of_set(p) == was}:
+            content["file sets"] = at_rest
         (folder / RECEIPT).write_text(json.dumps(content), encoding="utf-8")
 
     def _of_input(self, version: int) -> dict[str, Any]:
@@ -76,6 +95,14 @@ class Receipt:
     def _content(self) -> dict[str, Any]:
         files = {name: each.digest for name, each in self.others.items()}
         return self._of_input(VERSION) | {"files": files}
+
+
+def _files_at(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield from glob.iglob(f"{glob.escape(path)}.*")
+    elif not os.stat(path).st_mode & stat.S_ISVTX:  # everyone's, such as /tmp
+        for folder, _, names in os.walk(path):
+            yield from (os.path.join(folder, name) for name in names)
 
 
 def _status(path: str) -> tuple[int, int]:
