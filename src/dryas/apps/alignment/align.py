@@ -66,13 +66,12 @@ def align(
     measure = _check_measure(measure, max_distance)
     path = path_of(output)
     kind = _check_format(path, is_square=against is None and max_distance is None)
-    sets = [
-        inputs.load(each) for each in ([sequences] if against is None else [sequences, against])
-    ]
+    sources = [sequences] if against is None else [sequences, against]
+    sets = list(map(inputs.load, sources))
     _check_size(len(sets[0].ids), len(sets[-1].ids))
     paths = [] if path is None else [path]
     if path is not None and kind == "npy":
-        paths += outputs.id_files(path, against=against is not None)
+        paths += map(path.with_suffix, outputs.ID_FILES[: len(sets)])
     check_writable(paths, [file for each in sets for file in each.files])
     chosen = scoring.choose(sets, matrix, match, mismatch, gap_open, gap_extend)
     if MEASURES[measure].nucleotide_only and not chosen.nucleotide:
@@ -83,13 +82,13 @@ def align(
     fingerprint = _fingerprint(sides, scheme, measure, max_distance)
     folder = path and path.resolve().parent
     with open_journal(path, fingerprint, [side.cut(scheme) for side in sides]) as journal:
-        borders, resumed = journal.borders, len(journal)
+        borders, resumed = journal.borders, len(journal.spans)
         grid = Grid(
             sides[0], sides[-1], borders[0], borders[-1], scheme, MEASURES[measure], max_distance
         )
         remedy = "write to a larger disk, or keep only the close pairs with --max-distance"
         check_space(folder, _disk_needed(grid, kind) - journal.nbytes, remedy)
-        for place, data in grid.compute(done=journal):
+        for place, data in grid.compute(done=journal.spans):
             journal.add(place, data)
         with replacing(paths) as drafts:
             with (
@@ -148,12 +147,8 @@ def _check_size(rows: int, columns: int) -> None:
 
 def _fingerprint(sides: list[Side], scheme: Scheme, measure: str, limit: float | None) -> str:
     """Of all that decides a block's values."""
-    settings = [
-        scheme.counts.tolist(),
-        *scheme[1:],
-        measure,
-        None if limit is None else float(limit),
-    ]
+    limit = None if limit is None else float(limit)
+    settings = [scheme.counts.tolist(), *scheme[1:], measure, limit]
     digest = hashlib.sha256(repr(settings).encode())
     for side in sides:
         digest.update(b"\xff" + b"\0".join(side.distinct))

@@ -9,15 +9,17 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.alignment.measures import Measure
-from dryas.kernels.alignment import Scheme, best_counts, key_bytes, score_only
+from dryas.kernels.alignment import COUNTS, Scheme, best_counts, key_bytes, score_only
 from dryas.kernels.gotoh import Sequences
+
+Place: TypeAlias = tuple[int, int]  # of a block: its row and its column
 
 _STRIPS = 64  # to a side, which makes some two thousand blocks to balance
 _FEWEST_LETTERS = 16_000  # in a strip: a block then takes about 10 ms
@@ -59,11 +61,6 @@ class Side:
         ]
 
 
-class Place(NamedTuple):
-    row: int
-    column: int
-
-
 @dataclass(frozen=True)
 class Grid:
     """When `columns` is `rows`, only the upper triangle of blocks exists."""
@@ -83,16 +80,16 @@ class Grid:
     @cached_property
     def places(self) -> list[Place]:
         rows, columns = range(len(self.row_borders) - 1), range(len(self.column_borders) - 1)
-        return [Place(i, j) for i in rows for j in columns[i if self.symmetric else 0 :]]
+        return [(i, j) for i in rows for j in columns[i if self.symmetric else 0 :]]
 
     def compute(self, done: Container[Place]) -> Iterator[tuple[Place, bytes]]:
         """The missing blocks, largest first, so that the workers finish together."""
         rows = self.rows.strips(self.row_borders)
         columns = rows if self.symmetric else self.columns.strips(self.column_borders)
         blocks = [
-            (place, rows[place.row], None if self._on_diagonal(place) else columns[place.column])
-            for place in self.places
-            if place not in done
+            ((i, j), rows[i], None if self.symmetric and i == j else columns[j])
+            for i, j in self.places
+            if (i, j) not in done
         ]
         blocks.sort(key=lambda block: -_cells(*block[1:]))
         align = partial(_align, self.scheme, self.measure, self.max_distance)
@@ -105,7 +102,7 @@ class Grid:
         by_slot = np.argsort(self.rows.slots, kind="stable")
         firsts = np.searchsorted(self.rows.slots[by_slot], self.row_borders)
         for row, start in enumerate(self.row_borders[:-1]):
-            blocks = [self._block(read, Place(row, j)) for j in range(len(self.column_borders) - 1)]
+            blocks = [self._block(read, row, j) for j in range(len(self.column_borders) - 1)]
             strip = np.hstack(blocks)
             del blocks
             for position in by_slot[firsts[row] : firsts[row + 1]].tolist():
@@ -114,14 +111,12 @@ class Grid:
                     values[position] = 0
                 yield position, values
 
-    def _on_diagonal(self, place: Place) -> bool:
-        return self.symmetric and place.row == place.column
-
-    def _block(self, read: Callable[[Place], bytes], place: Place) -> NDArray[Any]:
-        if self.symmetric and place.row > place.column:
-            return self._block(read, Place(place.column, place.row)).T
-        data = read(place) if self.max_distance is None else zlib.decompress(read(place))
-        height = self.row_borders[place.row + 1] - self.row_borders[place.row]
+    def _block(self, read: Callable[[Place], bytes], row: int, column: int) -> NDArray[Any]:
+        if self.symmetric and row > column:
+            return self._block(read, column, row).T
+        stored = read((row, column))
+        data = stored if self.max_distance is None else zlib.decompress(stored)
+        height = self.row_borders[row + 1] - self.row_borders[row]
         return np.frombuffer(data, _stored(self.measure)).reshape(height, -1)
 
 
@@ -141,8 +136,8 @@ def _align(
 ) -> Iterator[tuple[Place, bytes]]:
     for place, rows, columns in blocks:
         shorter = np.minimum.outer(np.diff(rows.starts), np.diff((columns or rows).starts))
-        values = measure.formula(shorter, *best_counts(rows, columns, scheme))
-        values = values.astype(_stored(measure))
+        counts = dict(zip(COUNTS, best_counts(rows, columns, scheme), strict=False))
+        values = measure.formula(shorter=shorter, **counts).astype(_stored(measure))
         if max_distance is None:
             yield place, values.tobytes()
         else:  # with the far pairs all alike, a block shrinks to little more than its close ones

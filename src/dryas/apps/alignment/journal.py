@@ -32,7 +32,7 @@ class Journal:
     def __init__(self, file: IO[bytes], borders: list[list[int]]) -> None:
         """An earlier run's borders replace these, since its blocks are cut by them."""
         self._file = file
-        self._spans: dict[Place, tuple[int, int]] = {}
+        self.spans: dict[Place, tuple[int, int]] = {}  # each block's length and offset
         file.seek(0)
         if head := _parse_head(file):
             self.borders: list[list[int]] = head["borders"]
@@ -43,21 +43,15 @@ class Journal:
             file.write(json.dumps({"dryas align": VERSION, "borders": borders}).encode() + b"\n")
         self.nbytes = file.seek(0, os.SEEK_END)
 
-    def __contains__(self, place: object) -> bool:
-        return place in self._spans
-
-    def __len__(self) -> int:
-        return len(self._spans)
-
     def add(self, place: Place, data: bytes) -> None:
         label = _LABEL.pack(*place, len(data))
         self._file.write(_ENTRY.pack(label, zlib.crc32(data, zlib.crc32(label))) + data)
         self._file.flush()
-        self._spans[place] = len(data), self.nbytes + _ENTRY.size
+        self.spans[place] = len(data), self.nbytes + _ENTRY.size
         self.nbytes += _ENTRY.size + len(data)
 
     def read(self, place: Place) -> bytes:
-        return os.pread(self._file.fileno(), *self._spans[place])
+        return os.pread(self._file.fileno(), *self.spans[place])
 
     def _keep_whole_blocks(self) -> None:
         file = self._file
@@ -67,7 +61,7 @@ class Journal:
             row, column, length = _LABEL.unpack(label)
             if length > size - end or zlib.crc32(file.read(length), zlib.crc32(label)) != checksum:
                 break
-            self._spans[Place(row, column)] = length, end + _ENTRY.size
+            self.spans[row, column] = length, end + _ENTRY.size
             end = file.tell()
         file.truncate(end)
 
@@ -89,7 +83,7 @@ def open_journal(
         try:
             yield journal
         except BaseException:
-            if not len(journal):
+            if not journal.spans:
                 path.unlink()
             raise
         path.unlink()

@@ -11,7 +11,7 @@ Table: TypeAlias = NDArray[Any]
 
 class Measure(NamedTuple):
     counts: int  # how many of the kernel's COUNTS it needs
-    formula: Callable[..., Table]  # of the shorter sequence's length, and then those counts
+    formula: Callable[..., Table]  # of those by name, and of the `shorter` sequence's length
     dtype: type = np.float32
     nucleotide_only: bool = False
 
@@ -20,33 +20,24 @@ class Measure(NamedTuple):
         return self.dtype is np.float32
 
 
-def _score(shorter: Table, score: Table) -> Table:
+def _score(score: Table, **_: Table) -> Table:
     return score
 
 
-def _identity(shorter: Table, score: Table, columns: Table, matches: Table) -> Table:
+def _identity(columns: Table, matches: Table, **_: Table) -> Table:
     return 1 - matches / np.maximum(columns, 1)
 
 
-def _coverage_identity(shorter: Table, score: Table, columns: Table, matches: Table) -> Table:
+def _coverage_identity(shorter: Table, matches: Table, **_: Table) -> Table:
     return 1 - matches / np.maximum(shorter, 1)
 
 
-def _jukes_cantor(
-    shorter: Table, score: Table, columns: Table, matches: Table, mismatches: Table
-) -> Table:
+def _jukes_cantor(matches: Table, mismatches: Table, **_: Table) -> Table:
     sites = matches + mismatches
     return 3 / 4 * _log_of_ratio(3 * sites, 3 * sites - 4 * mismatches)
 
 
-def _kimura(
-    shorter: Table,
-    score: Table,
-    columns: Table,
-    matches: Table,
-    mismatches: Table,
-    transitions: Table,
-) -> Table:
+def _kimura(matches: Table, mismatches: Table, transitions: Table, **_: Table) -> Table:
     sites, transversions = matches + mismatches, mismatches - transitions
     first = _log_of_ratio(sites, sites - 2 * transitions - transversions)
     return first / 2 + _log_of_ratio(sites, sites - 2 * transversions) / 4

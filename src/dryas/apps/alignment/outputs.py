@@ -8,6 +8,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.arrow import pa, pc
 from dryas.formats import npy
 from dryas.formats.names import as_cell, as_plain_text, each_once
 
@@ -15,15 +16,11 @@ Rows: TypeAlias = Iterable[tuple[int, NDArray[Any]]]  # with their positions, in
 
 FORMATS = {".npy": "npy", ".tsv": "tsv", ".csv": "csv", ".phy": "phylip", ".phylip": "phylip"}
 PAIR = np.dtype([("a", "<i4"), ("b", "<i4"), ("distance", "<f4")])
+ID_FILES = ".ids.txt", ".against.ids.txt"  # beside a .npy file, one for each set of sequences
 TEXT_BYTES = 11  # of a value, about
 
+_SEPARATORS = {"tsv": "\t", "csv": ",", "phylip": " "}
 _VALUES_AT_A_TIME = 1 << 18
-
-
-def id_files(output: Path, *, against: bool) -> list[Path]:
-    """What goes beside a .npy file."""
-    names = [".ids.txt", ".against.ids.txt"] if against else [".ids.txt"]
-    return [output.with_suffix(name) for name in names]
 
 
 def store_matrix(file: IO[bytes], rows: Rows, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
@@ -56,13 +53,14 @@ def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool
 def print_matrix(
     file: IO[bytes], values: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
 ) -> None:
+    separator = _SEPARATORS[kind]
     if kind == "phylip":
         # Strict readers take ten characters for the name, and others up to a space.
         labels = [name.ljust(10) for name in each_once([name.replace(" ", "_") for name in ids])]
-        separator, header = " ", str(len(ids))
+        header = str(len(ids))
     else:
-        separator, labels = _separator(kind), _cells(ids, kind)
-        header = separator.join(["", *_cells(column_ids, kind)])
+        labels = _cells(ids, separator)
+        header = separator.join(["", *_cells(column_ids, separator)])
     file.write(f"{header}\n".encode())
     height = max(1, _VALUES_AT_A_TIME // values.shape[1])
     for start in range(0, len(values), height):
@@ -73,40 +71,26 @@ def print_matrix(
 def print_pairs(
     file: IO[bytes], pairs: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
 ) -> None:
-    import pyarrow as pa
-
-    separator = _separator(kind)
-    firsts, seconds = (pa.array(_cells(each, kind)) for each in (ids, column_ids))
+    separator = _SEPARATORS[kind]
+    firsts, seconds = (pa.array(_cells(each, separator)) for each in (ids, column_ids))
     file.write(f"{separator.join(PAIR.names or ())}\n".encode())
     for start in range(0, len(pairs), _VALUES_AT_A_TIME):
         some = pairs[start : start + _VALUES_AT_A_TIME]
-        distances = pa.array(some["distance"]).cast(pa.string())
-        _print_columns(
-            file, [firsts.take(some["a"]), seconds.take(some["b"]), distances], separator
-        )
+        names = firsts.take(some["a"]), seconds.take(some["b"])
+        _print_columns(file, [*names, pa.array(some["distance"]).cast(pa.string())], separator)
 
 
-def _separator(kind: str) -> str:
-    return "," if kind == "csv" else "\t"
-
-
-def _cells(ids: list[str], kind: str) -> list[str]:
-    names = each_once([as_plain_text(name) for name in ids])
-    return [as_cell(name, _separator(kind)) for name in names]
+def _cells(ids: list[str], separator: str) -> list[str]:
+    return [as_cell(name, separator) for name in each_once([as_plain_text(each) for each in ids])]
 
 
 def _joined_rows(rows: NDArray[Any], separator: str) -> Any:
     """Arrow writes the shortest digits that read back as the same float32."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     texts = pa.array(rows.reshape(-1)).cast(pa.string())
     offsets = pa.array(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1])
     return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
 
 
 def _print_columns(file: IO[bytes], columns: list[Any], separator: str) -> None:
-    import pyarrow.compute as pc
-
     lines = pc.binary_join_element_wise(*columns, separator).to_pylist()
     file.write(("\n".join(lines) + "\n").encode())

@@ -39,14 +39,8 @@ class Scoring:
     def scheme(self, counts: int) -> Scheme:
         """For the first few of the kernel's `COUNTS`."""
         same = np.eye(len(self.letters), dtype=np.int64)
-        transitions = [[a + b in _TRANSITIONS for b in self.letters] for a in self.letters]
-        tables = [
-            self.scores,
-            np.ones_like(same),
-            same,
-            1 - same,
-            np.reshape(transitions, same.shape),
-        ]
+        transitions = np.array([a + b in _TRANSITIONS for a in self.letters for b in self.letters])
+        tables = [self.scores, np.ones_like(same), same, 1 - same, transitions.reshape(same.shape)]
         padded = np.pad(np.array(tables[:counts]), [(0, 0), (1, 0), (1, 0)])
         return Scheme(padded, self.gap_open, self.gap_extend)
 

@@ -1,7 +1,5 @@
 """`kmeans`: checks the request, runs each start to its end, and writes the best."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import dryas
 from dryas.apps.checkpoints import checksum
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
-from dryas.apps.clustering.plot import save_plot
 from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
-from dryas.apps.plots import check_plot
 from dryas.apps.points import Points, describe_source, load_points
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
-from dryas.kernels.nearest import MOST_CENTERS, Doubles
+from dryas.kernels.nearest import MOST_CENTERS
 from dryas.system.atomic import replacing
 
 
@@ -79,10 +76,7 @@ def kmeans(
         raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
     asked = {"centers": output, "labels": labels, "plot": plot}
     paths = {name: path for name, each in asked.items() if (path := path_of(each))}
-    inputs = find_files(points) if is_paths(points) else []
-    outputs.check_outputs(paths.get("centers"), list(paths.values()), inputs)
-    if "plot" in paths:
-        check_plot(paths["plot"])
+    outputs.check_outputs(paths, find_files(points) if is_paths(points) else [])
 
     data = load_points(points, int(k), column_names(columns), Hints(header, encoding=encoding))
     if k > data.count:
@@ -101,16 +95,16 @@ def kmeans(
         if method == "kmeans++":
             start = starts.kmeans_plus_plus(data, k, np.random.default_rng([seed, restart]))
         else:
-            start = starts.first_points(data, k) if given is None else given
+            start = np.array(data.query.take(k), np.float64) if given is None else given
         folder = checkpoint
         if checkpoint is not None and restart:
             folder = os.path.join(checkpoint, f"start-{restart}")
-        loop = lloyd(data, start, max_iter, tol, folder, key)
-        return _result(data, loop.state[0], loop.rounds, loop.converged, loop.resumed_at)
+        return _result(data, lloyd(data, start, max_iter, tol, folder, key))
 
     if (distinct := starts.few_distinct_points(data, k)) is not None:
         warn(f"there are only {len(distinct)} distinct points, so {k} centers include repeats")
-        best = _result(data, np.resize(distinct, (k, data.dimensions)), 0, True, 0)
+        at_rest = np.resize(distinct, (k, data.dimensions)), 0.0
+        best = _result(data, dryas.Loop(at_rest, rounds=0, converged=True))
     else:
         best = min(map(run, range(restarts)), key=lambda result: result.inertia)
     _write(best, data, paths)
@@ -128,29 +122,30 @@ def _start_method(init: Any) -> str:
     return "given"
 
 
-def _result(
-    points: Points, centers: Doubles, rounds: int, converged: bool, resumed_at: int
-) -> KMeansResult:
-    rounded: NDArray[Any] = centers.astype(points.dtype)
+def _result(points: Points, loop: dryas.Loop[Any]) -> KMeansResult:
+    rounded = loop.state[0].astype(points.dtype)
     names = points.columns.chosen_names if points.columns.named else None
     return KMeansResult(
         rounded,
         *label(points, rounded),
-        rounds,
-        converged,
+        loop.rounds,
+        loop.converged,
         names,
         points.columns.left_out,
         points.title_rows,
-        resumed_at,
+        loop.resumed_at,
     )
 
 
 def _write(result: KMeansResult, points: Points, paths: dict[str, Path]) -> None:
     with replacing(list(paths.values())) as drafts:
         for name, draft in zip(paths, drafts, strict=True):
-            if name == "centers":
+            if name == "plot":
+                outputs.save_plot(draft, points, result.centers)
+            elif draft.suffix.lower() == ".npy":
+                with draft.open("wb") as file:  # given a name, NumPy might add to it
+                    np.save(file, result.centers if name == "centers" else result.labels)
+            elif name == "centers":
                 outputs.save_centers(draft, result.centers, result.columns)
-            elif name == "labels":
-                outputs.save_labels(draft, result.labels)
             else:
-                save_plot(draft, points, result.centers)
+                outputs.save_labels(draft, result.labels)

@@ -19,10 +19,6 @@ _MOST_SERIAL_VALUES = 1 << 20  # coordinates; with more, seeding runs in paralle
 _SAMPLING_ROUNDS = 4
 
 
-def first_points(points: Points, k: int) -> Doubles:
-    return np.array(points.query.take(k), np.float64)
-
-
 def given_centers(init: Any, points: Points, k: int, encoding: str) -> Doubles:
     """Centers from an array or a file. Where both have a header, columns are matched by name."""
     given = load_points(init, 1, None, Hints(encoding=encoding))
@@ -54,9 +50,8 @@ def few_distinct_points(points: Points, k: int) -> Floats | None:
     """The distinct points, if there are fewer than k."""
     if len(_distinct(k, np.array(points.query.take(2 * k)))) == k:
         return None
-    distinct = _distinct(
-        k, points.query.map_batches(partial(_distinct, k), releases_gil=True).to_numpy()
-    )
+    of_each_batch = points.query.map_batches(partial(_distinct, k), releases_gil=True)
+    distinct = _distinct(k, of_each_batch.to_numpy())
     return distinct if len(distinct) < k else None
 
 
