@@ -12,7 +12,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import given_keywords
-from dryas.cli.phrases import counted, say, wrote
+from dryas.cli.phrases import counted, say, say_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--gap-extend", type=int, metavar="N", help="each further column costs this (4, or 1)")
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     from dryas.apps.alignment.align import align, print_result
     from dryas.formats.files import find_files
 
@@ -43,17 +43,12 @@ def main(arguments: Namespace) -> int:
         print_result(sys.stdout.buffer, result, "csv" if only_close else "tsv")
 
     against = f" against {len(result.against_ids):,}" if arguments.against else ""
-    lines = [
-        f"{counted(len(result.ids), f'{result.alphabet} sequence')}{against}",
-        f"{result.measure}, by {result.matrix} with gaps {result.gap_open}/{result.gap_extend}",
-    ]
+    say(f"{counted(len(result.ids), f'{result.alphabet} sequence')}{against}")
+    say(f"{result.measure}, by {result.matrix} with gaps {result.gap_open}/{result.gap_extend}")
     if result.resumed_blocks:
-        lines.append(
-            f"continued after {result.resumed_blocks:,} of {counted(result.blocks, 'block')}"
-        )
+        say(f"continued after {result.resumed_blocks:,} of {counted(result.blocks, 'block')}")
     if result.undefined:
-        lines.append(f"the distance is undefined (NaN) for {counted(result.undefined, 'pair')}")
+        say(f"the distance is undefined (NaN) for {counted(result.undefined, 'pair')}")
     if only_close:
-        lines.append(f"{counted(len(result.values), 'pair')} within {arguments.max_distance:g}")
-    say(*lines, *wrote(arguments.output))
-    return 0
+        say(f"{counted(len(result.values), 'pair')} within {arguments.max_distance:g}")
+    say_written(arguments.output)

@@ -10,8 +10,8 @@ example:
   dryas each 'cap3 {} -p 95' reads/*.fa -o assemblies --retries 2 --timeout 600
 """
 
-import textwrap
 from argparse import ArgumentParser, Namespace
+from textwrap import indent
 
 from dryas.cli.phrases import counted, listed, say
 
@@ -33,18 +33,14 @@ def main(arguments: Namespace) -> int:
 
     options = {key: getattr(arguments, key) for key in ("output", "retries", "timeout")}
     result = each(arguments.program, arguments.files, **options)
-    lines = []
     for failure in result.failures[:_FAILURES_SHOWN]:
-        lines.append(f"{failure.name}: {failure.reason}")
-        lines += (
-            textwrap.indent(line, "  ") for line in failure.stderr.splitlines()[-_LINES_SHOWN:]
-        )
+        last_lines = failure.stderr.splitlines()[-_LINES_SHOWN:]
+        say(f"{failure.name}: {failure.reason}", *(indent(line, "  ") for line in last_lines))
     if others := [failure.name for failure in result.failures[_FAILURES_SHOWN:]]:
-        lines.append(f"also failed: {listed(others)}")
+        say(f"also failed: {listed(others)}")
     counts = len(result.done), len(result.skipped), len(result.failures)
-    lines.append(
+    say(
         f"{counted(sum(counts), 'input')}: {counts[0]:,} done, {counts[1]:,} done before, "
         f"{counts[2]:,} failed; results are in {arguments.output}"
     )
-    say(*lines)
     return 1 if result.failures else 0

@@ -12,7 +12,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_text_flags, given_keywords
-from dryas.cli.phrases import counted, listed, say, wrote
+from dryas.cli.phrases import counted, listed, say, say_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_text_flags(parser)
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     from dryas.apps import embed
     from dryas.apps.embedding.outputs import print_table
     from dryas.formats.files import find_files
@@ -41,14 +41,13 @@ def main(arguments: Namespace) -> int:
         print_table(sys.stdout, result.ids, result.coordinates)
 
     items = counted(len(result.ids), "item")
-    lines = [f"{items}, read as {result.kind}; a sample of {len(result.sample):,}"]
+    say(f"{items}, read as {result.kind}; a sample of {len(result.sample):,}")
     if result.left_out:
-        lines.append(f"left out as text or row labels: {listed(result.left_out)}")
+        say(f"left out as text or row labels: {listed(result.left_out)}")
     if result.stress is None:
         score = f"log-likelihood {result.likelihood:.6g} an item"
     else:
         score = f"stress {result.stress:.4g}"
     ending = "converged after" if result.converged else "stopped at the limit of"
-    lines.append(f"{score}, {ending} {counted(result.rounds, 'round')}")
-    say(*lines, *wrote(arguments.output, arguments.plot))
-    return 0
+    say(f"{score}, {ending} {counted(result.rounds, 'round')}")
+    say_written(arguments.output, arguments.plot)

@@ -1,8 +1,16 @@
 """Flags that several commands share, and their way to a function's keywords."""
 
+import os
+import shutil
+import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
+from dryas.system.scratch import Scratch
+
+_INPUTS = "points", "sequences", "graph", "items"
 _OF_THE_ENGINE = "address", "workers", "memory", "report", "properties"
 
 
@@ -26,6 +34,24 @@ def add_engine_flags(parser: ArgumentParser) -> None:
     about = "a setting of Hadoop's jobs; may be repeated ($DRYAS_PROPERTIES)"
     add("--property", dest="properties", action="append", metavar="KEY=VALUE", help=about)
     add("--report", metavar="FILE.html", help="write a page that shows where the time went")
+
+
+def save_piped_inputs(arguments: Namespace, scratch: Scratch) -> None:
+    """`-`, or a pipe, may stand for an input file. Tasks read by position, so it is saved first."""
+
+    def saved(position: int, name: str) -> str:
+        if name != "-" and not Path(name).is_fifo():
+            return name
+        path = os.path.join(scratch.path, f"pipe-{position}" if name != "-" else "stdin")
+        with (
+            nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as source,
+            open(path, "ab") as file,
+        ):
+            shutil.copyfileobj(source, file)
+        return path
+
+    for key in vars(arguments).keys() & _INPUTS:
+        setattr(arguments, key, [saved(*each) for each in enumerate(getattr(arguments, key))])
 
 
 def engine_options(arguments: Namespace) -> dict[str, Any]:

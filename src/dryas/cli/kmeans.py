@@ -11,7 +11,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
-from dryas.cli.phrases import counted, listed, say, wrote
+from dryas.cli.phrases import counted, listed, say, say_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_checkpoint_flag(parser)
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     from dryas.apps import kmeans
     from dryas.apps.clustering.outputs import print_centers
 
@@ -40,21 +40,18 @@ def main(arguments: Namespace) -> int:
         print_centers(sys.stdout, result.centers, result.columns)
 
     k, dimensions = result.centers.shape
-    lines = [f"{counted(len(result.labels), 'point')} in {counted(dimensions, 'dimension')}"]
-    if result.columns:
-        lines[0] += f" ({listed(result.columns)})"
+    names = f" ({listed(result.columns)})" if result.columns else ""
+    say(f"{counted(len(result.labels), 'point')} in {counted(dimensions, 'dimension')}{names}")
     if result.left_out:
-        lines.append(f"left out as text or row labels: {listed(result.left_out)}")
+        say(f"left out as text or row labels: {listed(result.left_out)}")
     if result.title_rows:
-        lines.append(f"skipped {counted(result.title_rows, 'row')} of text above the table")
+        say(f"skipped {counted(result.title_rows, 'row')} of text above the table")
     if result.resumed_at:
-        lines.append(f"continued from round {result.resumed_at:,}")
+        say(f"continued from round {result.resumed_at:,}")
     rounds = counted(result.rounds, "round")
-    ending = (
-        f"converged after {rounds}"
-        if result.converged
-        else f"stopped at the limit of {rounds}, before converging"
-    )
-    lines.append(f"{counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
-    say(*lines, *wrote(arguments.output, arguments.labels, arguments.plot))
-    return 0
+    if result.converged:
+        ending = f"converged after {rounds}"
+    else:
+        ending = f"stopped at the limit of {rounds}, before converging"
+    say(f"{counted(k, 'cluster')}, inertia {result.inertia:.10g}, {ending}")
+    say_written(arguments.output, arguments.labels, arguments.plot)

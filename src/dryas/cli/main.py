@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 
 import dryas
 from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
-from dryas.cli.flags import add_engine_flags, engine_options
+from dryas.cli.flags import add_engine_flags, engine_options, save_piped_inputs
 from dryas.cli.phrases import say
-from dryas.cli.piping import piped_inputs_saved
+from dryas.system.scratch import Scratch
 from dryas.version import __version__
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -32,7 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if argv is None and arguments.command is not run.main:  # the process is ours alone
-        _collect_less_garbage()
+        # Numba and Arrow load many objects that never die, and a command's own data is in arrays.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)  # or Python would go through them all once more
     name = arguments.engine or os.environ.get("DRYAS_ENGINE") or "local"
     show_warning = warnings.showwarning
 
@@ -47,8 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = show_ours_briefly  # type: ignore[assignment]
             block.enter_context(dryas.engine(name, **engine_options(arguments)))
             earlier = set(threading.enumerate())
-            with piped_inputs_saved(arguments):
-                status: int = arguments.command(arguments)
+            block.callback((scratch := Scratch()).remove)
+            save_piped_inputs(arguments, scratch)
+            status: int = arguments.command(arguments) or 0
             sys.stdout.flush()
             later = set(threading.enumerate()) - earlier
             if arguments.command is run.main and not all(thread.daemon for thread in later):
@@ -68,12 +71,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("dryas: interrupted")
         return INTERRUPTED
-
-
-def _collect_less_garbage() -> None:
-    """Numba and Arrow load many objects that never die, and a command's own data is in arrays."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # or Python would go through them all once more
 
 
 def _parser() -> argparse.ArgumentParser:

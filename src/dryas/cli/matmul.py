@@ -17,10 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--mesh", type=int, metavar="Q", help="use Q × Q blocks (default: from the shapes)")
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     from dryas.apps import matmul
 
     result = matmul(arguments.a, arguments.b, mesh=arguments.mesh, output=arguments.output)
     shape = " × ".join(f"{length:,}" for length in result.shape or (1,))
     print(f"wrote {arguments.output}: {shape}, {result.dtype}", file=sys.stderr)
-    return 0

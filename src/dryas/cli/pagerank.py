@@ -10,7 +10,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_checkpoint_flag, add_text_flags, given_keywords
-from dryas.cli.phrases import counted, say, wrote
+from dryas.cli.phrases import counted, say, say_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,9 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("graph", nargs="+", metavar="GRAPH", help="files, folders or globs")
     add("-o", "--output", metavar="FILE", help="write every node's rank: .csv, .tsv or .parquet")
     add("--top", type=int, metavar="N", help="print the N highest")
-    add(
-        "--format", type=str.lower, metavar="NAME", help="edges, adjacency or mtx (default: detect)"
-    )
+    formats = "edges, adjacency or mtx (default: detect)"
+    add("--format", type=str.lower, metavar="NAME", help=formats)
     add("--undirected", action="store_true", help="each edge goes both ways")
     add("--weighted", action="store_true", help="a third column has weights, and repeats add up")
     add("--damping", type=float, metavar="X", help="the chance of following a link (default: 0.85)")
@@ -31,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_checkpoint_flag(parser)
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     from dryas.apps import pagerank
     from dryas.formats.names import as_cell, as_plain_text
 
@@ -45,12 +44,9 @@ def main(arguments: Namespace) -> int:
         sys.stdout.writelines(f"{node},{rank}\n" for node, rank in rows)
 
     sizes = f"{counted(result.node_count, 'node')} and {counted(result.edge_count, 'edge')}"
-    ending = "converged" if result.converged else "stopped"
-    lines = [
-        f"{sizes}, read as {result.read_as}",
-        f"{ending} after {counted(result.rounds, 'round')}",
-    ]
+    say(f"{sizes}, read as {result.read_as}")
     if result.resumed_at:
-        lines.insert(1, f"continued from round {result.resumed_at:,}")
-    say(*lines, *wrote(arguments.output))
-    return 0
+        say(f"continued from round {result.resumed_at:,}")
+    ending = "converged" if result.converged else "stopped"
+    say(f"{ending} after {counted(result.rounds, 'round')}")
+    say_written(arguments.output)

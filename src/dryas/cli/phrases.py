@@ -9,10 +9,9 @@ def say(*lines: str) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
-def wrote(*paths: str | None) -> list[str]:
-    """A line that names the outputs, if any were asked for."""
-    written = [path for path in paths if path is not None]
-    return [f"wrote {', '.join(written)}"] if written else []
+def say_written(*paths: str | None) -> None:
+    if written := [path for path in paths if path is not None]:
+        say(f"wrote {', '.join(written)}")
 
 
 def counted(count: int, noun: str) -> str:

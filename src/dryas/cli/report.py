@@ -5,8 +5,11 @@
 example: dryas report run.events.jsonl -o run.html
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from dryas.cli.phrases import say
+from dryas.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,10 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="default: beside the log")
 
 
-def main(arguments: Namespace) -> int:
-    from pathlib import Path
-
-    from dryas.errors import InputError
+def main(arguments: Namespace) -> None:
     from dryas.report.page import write_page
     from dryas.system.atomic import check_writable
 
@@ -28,5 +28,4 @@ def main(arguments: Namespace) -> int:
         raise InputError(f"{log} is a page; give the .events.jsonl file beside it")
     check_writable([page], [str(log)])
     write_page(log, page)
-    print(f"wrote {page}", file=sys.stderr)
-    return 0
+    say(f"wrote {page}")

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]")
 
 
-def main(arguments: Namespace) -> int:
+def main(arguments: Namespace) -> None:
     if not arguments.script:
         raise InputError("name the script to run; see dryas run --help")
     script = arguments.script[0]
@@ -41,4 +41,3 @@ def main(arguments: Namespace) -> int:
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
         raise ScriptError("".join(traceback.format_exception_only(error)).strip()) from None
-    return 0

@@ -56,10 +56,8 @@ def add_actions(parser: ArgumentParser) -> Iterator[ArgumentParser]:
         yield own
 
 
-def main(arguments: Namespace) -> int:
-    return (
-        arguments.action(dryas.Store(arguments.root, replicas=arguments.replicas), arguments) or 0
-    )
+def main(arguments: Namespace) -> Any:
+    return arguments.action(dryas.Store(arguments.root, replicas=arguments.replicas), arguments)
 
 
 def add(store: "dryas.Store", arguments: Namespace) -> None:

@@ -5,8 +5,10 @@ The account is that of $AZURE_STORAGE_CONNECTION_STRING. Whoever can write to it
 example: dryas worker --pool lab --memory 16GB
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from dryas.cli.phrases import counted, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,16 +18,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="half of which caches partitions ($DRYAS_MEMORY)")
 
 
-def main(arguments: Namespace) -> int:
-    from dataclasses import replace
-
-    from dryas.cli.phrases import counted
+def main(arguments: Namespace) -> None:
     from dryas.sessions.session import find_engine
     from dryas.sessions.settings import settings_of
     from dryas.system.cores import allotted_cores
 
     settings = settings_of(arguments.workers, arguments.memory)
     slots, engine = settings.workers or allotted_cores(), find_engine("azure")
-    print(f"serving {counted(slots, 'task')} at a time; Ctrl-C stops", file=sys.stderr)
+    say(f"serving {counted(slots, 'task')} at a time; Ctrl-C stops")
     engine.serve(arguments.pool, replace(settings, workers=slots))
-    return 0
