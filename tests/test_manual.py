@@ -36,3 +36,10 @@ def test_a_modules_examples_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(import_module(name), extraglobs={"dryas": dryas, "np": np})
     assert attempted > failed == 0
+
+
+def test_the_files_that_the_architecture_names_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text())
+    homes = ROOT, ROOT / "src/dryas"
+    missing = {path for path in paths if not any((home / path).exists() for home in homes)}
+    assert missing <= {"kernels/__pycache__"} < set(paths)
