@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
@@ -18,6 +17,7 @@ from dryas.lambdas.evaluate import evaluate
 from dryas.lambdas.translate import compiler_is_on, obstacle, translate
 from dryas.lambdas.tree import NotCompiledError, Tree
 from dryas.operators.step import Context, Gil, Step
+from dryas.reflection.copies import copied
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
 
@@ -46,7 +46,7 @@ class RecordFunction:
         """`example` has no rows, and the types of the records as far as they are known."""
         if not compiler_is_on():
             return self
-        planned = copy.copy(self)
+        planned = copied(self)
         try:
             planned.obstacle = obstacle(planned.tree)
             if planned.obstacle is None:

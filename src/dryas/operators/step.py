@@ -6,7 +6,6 @@ or pieces that are `Routed` to a consumer.
 
 from __future__ import annotations
 
-import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from dryas.columns.batches import SizedBatch
 from dryas.columns.kinds import Column, Objects
+from dryas.reflection.copies import copied
 
 if TYPE_CHECKING:
     from dryas.operators.function import RecordFunction
@@ -61,9 +61,7 @@ class Operator:
         """With its functions compiled for records like `example`, which has no rows."""
         if not self.functions:
             return self
-        planned = copy.copy(self)
-        planned.functions = tuple(function.planned(example) for function in self.functions)
-        return planned
+        return copied(self, functions=tuple(each.planned(example) for each in self.functions))
 
 
 class Step(Operator, Generic[In, Out]):

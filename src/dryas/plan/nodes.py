@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import (
     TYPE_CHECKING,
@@ -25,6 +25,7 @@ from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column, Objects
 from dryas.formats.table import TableReader
 from dryas.operators.step import Gil, Sink, Step
+from dryas.reflection.copies import copied
 
 if TYPE_CHECKING:
     from dryas.formats.stamps import StampedPath
@@ -65,7 +66,7 @@ class Unary(Node):
         return (self.parent,)
 
     def with_inputs(self, *inputs: Node) -> Self:
-        return replace(self, parent=inputs[0])
+        return copied(self, parent=inputs[0])
 
 
 class KeepsRecords(Unary):
@@ -81,7 +82,7 @@ class Binary(Node):
         return self.left, self.right
 
     def with_inputs(self, *inputs: Node) -> Self:
-        return replace(self, left=inputs[0], right=inputs[1])
+        return copied(self, left=inputs[0], right=inputs[1])
 
 
 class Scan(Node):
@@ -148,7 +149,7 @@ class MapInBulk(Unary):
         return self.parent, *self.sides
 
     def with_inputs(self, *inputs: Node) -> Self:
-        return replace(self, parent=inputs[0], sides=inputs[1:])
+        return copied(self, parent=inputs[0], sides=inputs[1:])
 
 
 # Operators on the records as one sequence.

@@ -36,7 +36,7 @@ class Snapshot:
         tables: dict[Node, TableReader | None] = {}
 
         def inputs(node: Node) -> tuple[Node, ...]:
-            if not isinstance(node, Cache | FormerInput):
+            if not isinstance(node, (Cache, FormerInput)):
                 return node.inputs
             if (found := stand_ins.get(node)) is None:
                 found = stand_ins[node] = self._behind(node)

@@ -1,6 +1,5 @@
 """Grouping without moving records: each partition sends one row of partial results for each key."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -22,6 +21,7 @@ from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import Split, blame
 from dryas.operators.shuffle.shares import Merge, Share, shared_out
 from dryas.operators.step import Sink
+from dryas.reflection.copies import copied
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
@@ -76,7 +76,7 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
         self.functions = key, *_functions_of(self._folds)
 
     def planned(self, example: Column) -> Self:
-        planned = copy.copy(self)
+        planned = copied(self)
         key, planned._folds = self.functions[0].planned(example), []
         for name, value, rank in self._folds:
             value = value and value.planned(example)

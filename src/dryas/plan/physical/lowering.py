@@ -1,7 +1,5 @@
 """Turns a plan into stages. Narrow operators fuse; an exchange, a cache or a fork ends a stage."""
 
-from collections import Counter
-
 from dryas.columns.batches import Batch
 from dryas.operators.project import Project
 from dryas.operators.sinks import Gather
@@ -24,7 +22,9 @@ def lower(root: nodes.Drain, memory: int) -> Lowering[Stage]:
     """The stage that gives the root's values. Caches on the way are filled, oldest first."""
     order = nodes_of(root.parent)
     takes_several_jobs = any(node.looks_at_data for node in order)
-    readers = Counter(each for node in order for each in node.inputs)
+    readers = dict.fromkeys(order, 0)
+    for each in [each for node in order for each in node.inputs]:
+        readers[each] += 1
     chains: dict[Node, Chain[Batch]] = {}
     given: dict[int, Given] = {}  # scans of different columns share their parts, which travel once
 

@@ -26,7 +26,7 @@ Fields: TypeAlias = Mapping[Path, Field]
 
 def table_of(node: Node) -> TableReader | None:
     """Of a scan or a cache whose records are rows, with no code of the user's behind a name."""
-    if isinstance(node, Scan | nodes.Resident | nodes.Fill) and node.table and node.table.columns:
+    if isinstance(node, (Scan, nodes.Resident, nodes.Fill)) and node.table and node.table.columns:
         return node.table
     return None
 

@@ -35,8 +35,6 @@ def prune_columns(root: Node) -> Node:
     for node in nodes_of(root):
         if table_of(node) or not over_tables.keys().isdisjoint(node.inputs):
             over_tables[node] = None
-    if not over_tables:
-        return root
 
     wanted: dict[Node, Paths] = defaultdict(frozenset, {root: WHOLE})
     of_inputs: dict[Node, list[Paths]] = {}

@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from dryas.errors import task_warnings, warn
+from dryas.reflection.copies import copied
 from dryas.runtime.job import Job, Stage
 from dryas.runtime.program import this_process
 from dryas.runtime.shipping import (
@@ -50,7 +51,7 @@ def with_state(job: Job) -> Job:
     for stage in job.stages():
         edges = (replace(e, source=new[e.source]) if e.source in new else e for e in stage.edges)
         function = Portable(stage.function, on_threads=stage.releases_gil)
-        new[stage] = replace(stage, function=function, edges=tuple(edges))
+        new[stage] = copied(stage, function=function, edges=tuple(edges))
     return Job(new[job.result], job.lazy)
 
 
