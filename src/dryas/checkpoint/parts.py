@@ -13,20 +13,9 @@ from dryas.columns.batches import Batch, Block
 from dryas.errors import InputError, StoreError, warn
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Context, Gil, Step
+from dryas.plan import nodes
 from dryas.plan.graph import over, rebuilt
-from dryas.plan.nodes import (
-    Arrangement,
-    Cache,
-    FormerInput,
-    Join,
-    Node,
-    Observe,
-    Restored,
-    Scan,
-    Sort,
-    StandIn,
-    Write,
-)
+from dryas.plan.nodes import Node
 from dryas.plan.placements import as_json
 from dryas.store import documents
 from dryas.store.folders import reason
@@ -63,16 +52,16 @@ def checkpointed(node: Node, saving: Saving) -> Node:
     checkpoint = saving.checkpoint
 
     def confirmed(node: Node) -> Node:
-        return Observe(node, lambda _: saving.confirm())
+        return nodes.Observe(node, lambda _: saving.confirm())
 
     if (whole := saved_whole(checkpoint)) is not None:
-        return StandIn(confirmed(whole), node)
+        return nodes.StandIn(confirmed(whole), node)
     head, work = saving.instead or (node, None)
     if (layout := _layout(checkpoint)) and "cuts" not in layout:
         saved = saving_parts(confirmed(_pinned(head)), checkpoint, work, compares_cuts=False)
-        return StandIn(_restored(saved, checkpoint, layout), node)
+        return nodes.StandIn(_restored(saved, checkpoint, layout), node)
     saved = saving_parts(confirmed(head), checkpoint, work)
-    return StandIn(saved, node) if work else saved
+    return nodes.StandIn(saved, node) if work else saved
 
 
 def saving_parts(
@@ -80,7 +69,7 @@ def saving_parts(
 ) -> Node:
     """Each task saves its partition; or finds it saved, and then computes nothing."""
 
-    def note_layout(found: Arrangement) -> None:
+    def note_layout(found: nodes.Arrangement) -> None:
         folder, layout = checkpoint.folder, _layout(checkpoint)
         partitioning = None if work else as_json(found.placement)
         content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
@@ -96,12 +85,14 @@ def saving_parts(
             raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
         check_partitions(checkpoint, found.partitions)
 
-    return Write(Observe(node, note_layout), _LoadOrSave(checkpoint, work), work is None)
+    return nodes.Write(
+        nodes.Observe(node, note_layout), _LoadOrSave(checkpoint, work), work is None
+    )
 
 
 def known_as(node: Node, origin: SavedAs) -> Node:
     """A loop's result is the same input to a later checkpoint, whether computed or restored."""
-    return StandIn(node, Scan("iterate", [[]], origin=origin))
+    return nodes.StandIn(node, nodes.Scan("iterate", [[]], origin=origin))
 
 
 def _pinned(root: Node) -> Node:
@@ -111,15 +102,15 @@ def _pinned(root: Node) -> Node:
     """
 
     def inputs(node: Node) -> tuple[Node, ...]:
-        return () if isinstance(node, Cache) and node.is_saved else node.inputs
+        return () if isinstance(node, nodes.Cache) and node.is_saved else node.inputs
 
     def pin(node: Node, new: list[Node]) -> Node:
-        if isinstance(node, Cache):  # which may be filled already, by another plan
+        if isinstance(node, nodes.Cache):  # which may be filled already, by another plan
             return node if new in ([], [node.parent]) else new[0]
-        if isinstance(node, FormerInput) and new != [node.parent]:
+        if isinstance(node, nodes.FormerInput) and new != [node.parent]:
             return new[0]
         node = over(node, new)
-        return replace(node, is_pinned=True) if isinstance(node, Join | Sort) else node
+        return replace(node, is_pinned=True) if isinstance(node, nodes.Join | nodes.Sort) else node
 
     return rebuilt(root, pin, inputs)
 
@@ -145,7 +136,7 @@ def saved_whole(checkpoint: Checkpoint) -> Node | None:
             for index in parts:
                 checkpoint.checked(part_name(index))
             origin = SavedAs(checkpoint.place, str(checkpoint.folder))
-            scan = Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
+            scan = nodes.Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
             return _restored(scan, checkpoint, layout)
     return None
 
@@ -165,7 +156,7 @@ def _block(checkpoint: Checkpoint, index: int) -> Block:
 
 
 def _restored(node: Node, checkpoint: Checkpoint, layout: dict[str, Any]) -> Node:
-    return Restored(node, layout["partitioning"], checkpoint.classes, layout.get("cuts", ""))
+    return nodes.Restored(node, layout["partitioning"], checkpoint.classes, layout.get("cuts", ""))
 
 
 def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:

@@ -16,10 +16,9 @@ from dryas.checkpoint.calls import Call, calls_of
 from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.parts import Part, check_partitions, load_part, part_name
 from dryas.checkpoint.points import ONE_RESULT, Points, points_of
-from dryas.columns.batches import Batch, records
+from dryas.columns.batches import Batch, count_records, records
 from dryas.errors import InputError
 from dryas.operators import narrow
-from dryas.operators.positional import count_records
 from dryas.operators.step import Context, Gil, Step
 from dryas.plan.nodes import Filter, FlatMap, Map, Node, TryMap
 

@@ -87,6 +87,12 @@ def records(batches: Iterable[Batch]) -> Iterator[Any]:
     return chain.from_iterable(map(records_in, batches))
 
 
+def count_records(batches: Iterable[Batch]) -> int:
+    return sum(
+        sum(1 for _ in batch) if isinstance(batch, Iterator) else len(batch) for batch in batches
+    )
+
+
 def as_columns(batches: Iterable[Batch]) -> Iterator[Batch]:
     """The records in columns, wherever there are enough of them; the others as they came."""
     for batch in batches:

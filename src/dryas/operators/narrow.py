@@ -85,6 +85,7 @@ class ThreadedMap(Map):
 
 
 class Filter(RecordStep):
+    keeps_placement = True
     finish = truth
 
     def example_after(self, example: Column) -> Column:
@@ -102,6 +103,23 @@ class Filter(RecordStep):
     def whole(self, values: Column, results: Column) -> Column:
         kept = to_array(results)
         return values if kept.all() else subset(values, np.flatnonzero(kept))
+
+
+class Prefilter(Filter):
+    """A copy of a filter that runs ahead of it, and leaves every error for the filter itself."""
+
+    def __init__(self, keep: Callable[[Any], Any]) -> None:
+        super().__init__("filter", keep)
+        self.label = self.functions[0].label = "a later filter, ahead of its turn"
+
+    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+        return filter(self._may_be_kept, values)
+
+    def _may_be_kept(self, record: Any) -> bool:
+        try:
+            return bool(self.functions[0].call(record))
+        except Exception:
+            return True
 
 
 class FlatMap(RecordStep):

@@ -3,31 +3,26 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Block, SizedBatch, Zipped, column_of, sized, to_array
+from dryas.columns.batches import (
+    Batch,
+    SizedBatch,
+    Zipped,
+    column_of,
+    sized,
+)
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
-from dryas.errors import TaskError
-from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hash, stable_hashes
-from dryas.operators.step import Context, Sink, Step
-
-Flow = TypeVar("Flow")
+from dryas.operators.step import Context, Light, Step
 
 _MOST_PAIRS = 1 << 18  # in a batch
-
-
-def count_records(batches: Iterable[Batch]) -> int:
-    return sum(
-        sum(1 for _ in batch) if isinstance(batch, Iterator) else len(batch) for batch in batches
-    )
 
 
 def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, SizedBatch]]:
@@ -35,24 +30,6 @@ def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, SizedBat
     for batch in sized(batches):
         yield start, batch
         start += len(batch)
-
-
-class Light(Step[Flow, Flow]):
-    """A step that calls none of the user's code, and passes on records of the type that it gets."""
-
-    def example_after(self, example: Column) -> Column:
-        return example
-
-
-@dataclass(frozen=True)
-class Note(Light[Flow]):
-    """Tells `explain` of what the driver does here, or decides."""
-
-    label: str
-    any_split = True
-
-    def apply(self, batches: Iterator[Flow], context: Context) -> Iterable[Flow]:
-        return batches
 
 
 @dataclass(frozen=True)
@@ -192,39 +169,3 @@ class Cross(Step[Batch, Batch]):
                 pairs = np.arange(start, min(start + _MOST_PAIRS, total))
                 rows, other_rows = np.divmod(pairs, len(others))
                 yield Records.of_tuples(own.take(rows), others.take(other_rows))
-
-
-class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
-    """A sink: the records before one fails a test, or their count; and whether one did."""
-
-    def __init__(self, test: RecordFunction, *, keeps_records: bool) -> None:
-        self.functions, self.label = (test,), test.label
-        self._keeps_records = keeps_records
-
-    def drain(self, batches: Iterator[Batch]) -> tuple[Block | int, bool, TaskError | None]:
-        """A failure is returned, since the reader may stop before it."""
-        block: Block = []
-        has_stopped, failure = False, None
-        try:
-            stops = partial(self._whole, block), partial(self._each, block)
-            has_stopped = any(self.functions[0].over(batches, *stops))
-        except TaskError as error:
-            failure = error
-        return block if self._keeps_records else count_records(block), has_stopped, failure
-
-    def _whole(self, block: Block, values: Column, verdicts: Column) -> bool:
-        passed = to_array(verdicts)
-        block.append(values if passed.all() else values[: passed.argmin()])
-        return not passed.all()
-
-    def _each(self, block: Block, values: Iterable[Any]) -> bool:
-        test = self.functions[0].call
-        block.append(passed := list[Any]())
-        for record in values:
-            try:
-                if not test(record):
-                    return True
-            except Exception as error:
-                raise TaskError(error, self.label, record) from None
-            passed.append(record)
-        return False

@@ -14,7 +14,7 @@ from dryas.operators.step import Context, Step
 class Project(Step[Batch, Batch]):
     """It gives records of this shape, in which a field that is not `kept` is None."""
 
-    any_split = True
+    any_split = keeps_placement = True
 
     def __init__(self, shape: Shape, kept: Sequence[str]) -> None:
         self.label = f"columns {list(kept)}"

@@ -1,15 +1,26 @@
 """Ends of a stage that keep its records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from dryas.columns.batches import Batch, Block, SizedBatch, column_of, records, sized
+from dryas.columns.batches import (
+    Batch,
+    Block,
+    SizedBatch,
+    column_of,
+    count_records,
+    records,
+    sized,
+    to_array,
+)
 from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column
 from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
+from dryas.operators.function import RecordFunction
 from dryas.operators.step import Gil, Sink
 
 Piece = TypeVar("Piece")
@@ -83,3 +94,39 @@ class Deliver(Sink[Batch, tuple[Block, TaskError | None]]):
         except TaskError as failure:
             return block, failure
         return block, None
+
+
+class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
+    """The records before one fails a test, or their count; and whether one did."""
+
+    def __init__(self, test: RecordFunction, *, keeps_records: bool) -> None:
+        self.functions, self.label = (test,), test.label
+        self._keeps_records = keeps_records
+
+    def drain(self, batches: Iterator[Batch]) -> tuple[Block | int, bool, TaskError | None]:
+        """A failure is returned, since the reader may stop before it."""
+        block: Block = []
+        has_stopped, failure = False, None
+        try:
+            stops = partial(self._whole, block), partial(self._each, block)
+            has_stopped = any(self.functions[0].over(batches, *stops))
+        except TaskError as error:
+            failure = error
+        return block if self._keeps_records else count_records(block), has_stopped, failure
+
+    def _whole(self, block: Block, values: Column, verdicts: Column) -> bool:
+        passed = to_array(verdicts)
+        block.append(values if passed.all() else values[: passed.argmin()])
+        return not passed.all()
+
+    def _each(self, block: Block, values: Iterable[Any]) -> bool:
+        test = self.functions[0].call
+        block.append(passed := list[Any]())
+        for record in values:
+            try:
+                if not test(record):
+                    return True
+            except Exception as error:
+                raise TaskError(error, self.label, record) from None
+            passed.append(record)
+        return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
@@ -18,6 +19,7 @@ from dryas.reflection.copies import copied
 if TYPE_CHECKING:
     from dryas.operators.function import RecordFunction
 
+Flow = TypeVar("Flow")
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
 
@@ -68,6 +70,7 @@ class Step(Operator, Generic[In, Out]):
     """A narrow operator. Steps chain lazily, so records pass through a stage one at a time."""
 
     has_effects: bool = False  # outside dryas, so no two attempts at a task may run at once
+    keeps_placement: bool = False  # each record that it gives is one that it got, in this partition
 
     def example_after(self, example: Column) -> Column:
         """Of the records that it gives, once planned; by default, of any type."""
@@ -82,3 +85,23 @@ class Sink(Operator, Generic[In, Out]):
 
     @abstractmethod
     def drain(self, batches: Iterator[In]) -> Out: ...
+
+
+class Light(Step[Flow, Flow]):
+    """A step that calls none of the user's code, and passes on some of the records that it gets."""
+
+    keeps_placement = True
+
+    def example_after(self, example: Column) -> Column:
+        return example
+
+
+@dataclass(frozen=True)
+class Note(Light[Flow]):
+    """Tells `explain` of what the driver does here, or decides."""
+
+    label: str
+    any_split = True
+
+    def apply(self, batches: Iterator[Flow], context: Context) -> Iterable[Flow]:
+        return batches

@@ -7,18 +7,9 @@ from typing import Any
 from dryas.columns.arrow import pa
 from dryas.formats.stamps import require_unchanged
 from dryas.formats.table import TableReader
+from dryas.plan import nodes
 from dryas.plan.graph import inputs_as_written, over, rebuilt
-from dryas.plan.nodes import (
-    Cache,
-    Fill,
-    FormerInput,
-    KeepsRecords,
-    Node,
-    Resident,
-    Scan,
-    StandIn,
-    Write,
-)
+from dryas.plan.nodes import Cache, FormerInput, Node, Resident, Scan
 from dryas.runtime.job import Handle
 
 
@@ -50,7 +41,11 @@ class Snapshot:
                     return resident
                 case Cache():
                     tables[node] = self.table_of(node, tables)
-                    return Fill(new[0], weakref.ref(node), tables[node]) if node.ticket else new[0]
+                    return (
+                        nodes.Fill(new[0], weakref.ref(node), tables[node])
+                        if node.ticket
+                        else new[0]
+                    )
                 case FormerInput():
                     return new[0]
             return over(node, new)
@@ -79,7 +74,12 @@ class Snapshot:
                     return node.table
                 case FormerInput():
                     node = node.cache() or node.parent
-                case KeepsRecords() | Cache() | StandIn() | Write(keeps_records=True):
+                case (
+                    nodes.KeepsRecords()
+                    | Cache()
+                    | nodes.StandIn()
+                    | nodes.Write(keeps_records=True)
+                ):
                     node = inputs_as_written(node)[0]
                 case _:
                     return None

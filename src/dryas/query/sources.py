@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
-from dryas.columns.batches import read_only
+from dryas.columns.batches import count_records, read_only
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
 from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats.files import Listing, Paths
-from dryas.operators.positional import count_records
 from dryas.operators.step import Gil
 from dryas.plan.graph import expected_partitions
 from dryas.plan.nodes import Resplit, Scan

@@ -7,7 +7,7 @@ import pyarrow as pa
 import dryas
 from dryas.operators import narrow
 from dryas.operators.function import RecordFunction
-from dryas.operators.prefilter import Prefilter
+from dryas.operators.narrow import Prefilter
 from dryas.plan import nodes
 from dryas.plan.snapshot import Snapshot
 from dryas.sessions.choice import current_session

@@ -1,7 +1,7 @@
 import pytest
 
 import dryas
-from dryas.operators.prefilter import Prefilter
+from dryas.operators.narrow import Prefilter
 from dryas.plan.nodes import Concat, Distinct, GroupBy, Join, Sort
 from dryas.plan.rewrites.push_filters import push_filters
 from tests.plan.rewrites.plans import (

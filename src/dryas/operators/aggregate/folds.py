@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, as_columns, is_columnar, records, records_in, to_array
+from dryas.columns.batches import (
+    Batch,
+    as_columns,
+    count_records,
+    is_columnar,
+    records,
+    records_in,
+    to_array,
+)
 from dryas.columns.concat import spread
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
 from dryas.errors import TaskError
@@ -15,7 +23,6 @@ from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.exact_sum import ExactSum
 from dryas.operators.function import RecordFunction
-from dryas.operators.positional import count_records
 from dryas.operators.step import Gil, Sink
 
 State = TypeVar("State")

@@ -8,14 +8,7 @@ from typing import cast
 from dryas.columns.batches import Batch
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.translate import compiler_is_on
-from dryas.operators.aggregate.by_key import (
-    Combine,
-    MergeGroups,
-    MergeStates,
-    SplitGroups,
-    SplitStates,
-    Unmoved,
-)
+from dryas.operators.aggregate import by_key
 from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.shuffle.shares import Merge, Share, Table
@@ -34,8 +27,8 @@ def group_by(node: GroupBy, chain: Chain[Batch]) -> Chain[Batch]:
         # Less moves, so fewer consumers will do. DRYAS_COMPILE must not change their number.
         count = max(min(count, math.isqrt(chain.partitions - 1) + 1), chain.partitions // 64)
     if node.requests is None or not compiler_is_on():
-        whole = partial(SplitGroups, node.key)
-        return _grouped(node, chain, whole, MergeGroups(), count, new_key, "hash")
+        whole = partial(by_key.SplitGroups, node.key)
+        return _grouped(node, chain, whole, by_key.MergeGroups(), count, new_key, "hash")
     split = partial(SplitSummaries, node.key, node.requests, strategy=node.strategy)
     return _grouped(
         node, chain, split, MergeSummaries(node.requests), count, new_key, node.strategy
@@ -45,9 +38,9 @@ def group_by(node: GroupBy, chain: Chain[Batch]) -> Chain[Batch]:
 def aggregate_by(node: AggregateBy, chain: Chain[Batch]) -> Chain[Batch]:
     # In Python a state costs no more to send than a record, so "tree" wins at every DRP.
     strategy = "tree" if node.strategy == "auto" else node.strategy
-    states = partial(SplitStates, node.key, aggregator=node.aggregator)
-    split = partial(SplitGroups, node.key) if strategy == "hash" else states
-    merge, count = MergeStates(node.aggregator), _consumers_after(chain.partitions)
+    states = partial(by_key.SplitStates, node.key, aggregator=node.aggregator)
+    split = partial(by_key.SplitGroups, node.key) if strategy == "hash" else states
+    merge, count = by_key.MergeStates(node.aggregator), _consumers_after(chain.partitions)
     return _grouped(node, chain, split, merge, count, item(RECORD, 0), strategy)
 
 
@@ -65,13 +58,19 @@ def _grouped(
     strategy: Strategy,
 ) -> Chain[Batch]:
     if chain.placement.keys and expression_of(node.key.call) in chain.placement.keys:
-        merged = chain.then(Unmoved(split(1))).noted("partitioned by this key already").then(merge)
+        merged = (
+            chain.then(by_key.Unmoved(split(1)))
+            .noted("partitioned by this key already")
+            .then(merge)
+        )
         return merged.placed(new_key, scheme=chain.placement.scheme)
     if strategy == "hierarchical":
         count = chain.partitions
         layer = [range(start, min(start + _FAN_IN, count)) for start in range(0, count, _FAN_IN)]
-        combined = chain.then(Unmoved(split(1))).regrouped(layer)
-        moved = combined.exchanged(Combine(cast("Merge[Table]", merge), consumers), consumers)
+        combined = chain.then(by_key.Unmoved(split(1))).regrouped(layer)
+        moved = combined.exchanged(
+            by_key.Combine(cast("Merge[Table]", merge), consumers), consumers
+        )
     else:
         moved = chain.exchanged(split(consumers), consumers)
     moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")

@@ -11,12 +11,10 @@ from dryas.columns.kinds import Column
 from dryas.formats.table import TableReader
 from dryas.lambdas.expressions import after, expression_of
 from dryas.lambdas.translate import compiler_is_on
-from dryas.operators.narrow import Filter, Map
-from dryas.operators.positional import Between, Chosen, Note
-from dryas.operators.project import Project
+from dryas.operators.narrow import Map
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
-from dryas.operators.step import Gil, Sink, Step
+from dryas.operators.step import Gil, Note, Sink, Step
 from dryas.plan.nodes import Arrangement, Placement, Resident, Scan, Ticket
 from dryas.plan.physical.pipeline import Pipeline
 from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
@@ -171,7 +169,7 @@ class Chain(NamedTuple, Generic[Flow]):
 
 
 def _placement_after(step: Step[Any, Any], placement: Placement) -> Placement:
-    if not placement.keys or isinstance(step, Filter | Note | Between | Chosen | Project):
+    if not placement.keys or step.keeps_placement:
         return placement
     if not isinstance(step, Map):
         return Placement()

@@ -20,14 +20,13 @@ from dryas.operators.sort import Sort
 from dryas.operators.step import Gil
 from dryas.plan.nodes import HASH, Join
 from dryas.plan.physical.chain import Chain
-from dryas.plan.physical.requests import Lowering
+from dryas.plan.physical.requests import Lowering, held
 from dryas.plan.physical.shuffle import ASSUMED
 from dryas.plan.physical.statistics import (
     Sample,
     Size,
     bytes_of_a_row,
     first_records,
-    held,
     sample_of,
     size_of,
     starts_of,

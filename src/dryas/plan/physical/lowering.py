@@ -6,11 +6,8 @@ from dryas.operators.sinks import Gather
 from dryas.plan import nodes
 from dryas.plan.graph import nodes_of
 from dryas.plan.nodes import Node
-from dryas.plan.physical import aggregate, positional, shuffle
 from dryas.plan.physical.chain import Chain
-from dryas.plan.physical.join import join
-from dryas.plan.physical.requests import Announce, FillCache, Hold, Lowering
-from dryas.plan.physical.statistics import held
+from dryas.plan.physical.requests import Announce, FillCache, Hold, Lowering, held
 from dryas.plan.placements import of_json
 from dryas.runtime.job import Broadcast, Edge, Given, Stage
 
@@ -59,10 +56,32 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
                 sides.append((yield from _whole(side, other)))
             return chain.then(node.step, *sides)
         case nodes.MapWhole():
-            return positional.in_one_partition(chain).then(node.step)
+            whole = chain.regrouped([range(chain.partitions)]) if chain.partitions > 1 else chain
+            return whole.then(node.step)
         case nodes.Project():
             return chain.then(Project(node.table.shape, node.table.names_read))
 
+        case nodes.Fill():
+            resident = yield FillCache(node, chain)
+            return chain if resident is None else Chain.cached(resident, memory)
+        case nodes.Restored():
+            return chain._replace(
+                placement=of_json(node.partitioning, node.classes), cuts=node.cuts
+            )
+        case nodes.Observe():
+            yield Announce(node, chain.arrangement)
+            return chain
+        case nodes.Write(keeps_records=True):
+            return chain.then(node.step)._replace(example=chain.example, placement=chain.placement)
+        case nodes.Write():
+            return chain.then(node.step)
+        case nodes.StandIn():
+            return chain
+
+    # Only now, since a small query would take longer to load them than to run.
+    from dryas.plan.physical import aggregate, join, positional, shuffle
+
+    match node:
         case nodes.Enumerate():
             return (yield from positional.enumerated(chain))
         case nodes.Zip():
@@ -87,7 +106,7 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
         case nodes.AggregateBy():
             return aggregate.aggregate_by(node, chain)
         case nodes.Join():
-            return (yield from join(node, *inputs))
+            return (yield from join.join(node, *inputs))
         case nodes.Sort():
             return (yield from shuffle.sort(node, chain))
         case nodes.Top():
@@ -100,23 +119,6 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
             return shuffle.partition_by(node, chain)
         case nodes.AssumePartitioned():
             return shuffle.assume_partitioned(node, chain)
-
-        case nodes.Fill():
-            resident = yield FillCache(node, chain)
-            return chain if resident is None else Chain.cached(resident, memory)
-        case nodes.Restored():
-            return chain._replace(
-                placement=of_json(node.partitioning, node.classes), cuts=node.cuts
-            )
-        case nodes.Observe():
-            yield Announce(node, chain.arrangement)
-            return chain
-        case nodes.Write(keeps_records=True):
-            return chain.then(node.step)._replace(example=chain.example, placement=chain.placement)
-        case nodes.Write():
-            return chain.then(node.step)
-        case nodes.StandIn():
-            return chain
     raise NotImplementedError(f"no case lowers a {type(node).__name__}")
 
 

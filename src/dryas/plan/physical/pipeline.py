@@ -9,8 +9,7 @@ from typing import Any
 from dryas.columns.batches import SizedBatch, nbytes_of, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.narrow import Filter, FlatMap, Map
-from dryas.operators.positional import Prefix
-from dryas.operators.sinks import Deliver
+from dryas.operators.sinks import Deliver, Prefix
 from dryas.operators.step import Context, Operator, Sink, Step
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain

@@ -6,17 +6,17 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from dryas.columns.batches import Batch, Block
+from dryas.columns.batches import Batch, Block, count_records
 from dryas.columns.kinds import Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators import positional
-from dryas.operators.positional import Between, Prefix, count_records
-from dryas.operators.sinks import Deliver, GatherColumn
+from dryas.operators.positional import Between
+from dryas.operators.sinks import Deliver, GatherColumn, Prefix
 from dryas.plan.nodes import Limit, Resplit, Sample, Scan, Skip, SkipWhile, SlidingWindow, TakeWhile
 from dryas.plan.physical.chain import Chain
-from dryas.plan.physical.requests import Lowering, Run
-from dryas.plan.physical.statistics import held, starts_of
+from dryas.plan.physical.requests import Lowering, Run, held
+from dryas.plan.physical.statistics import starts_of
 from dryas.runtime.job import Broadcast
 
 
@@ -69,10 +69,6 @@ def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
     are_alike = all(kind == kinds[0] and kind is not Objects for kind in kinds)
     example = first.example if are_alike else Objects([])
     return first.then(positional.Appended(), *(each.edges[0] for each in others), example=example)
-
-
-def in_one_partition(chain: Chain[Batch]) -> Chain[Batch]:
-    return chain.regrouped([range(chain.partitions)]) if chain.partitions > 1 else chain
 
 
 def sampled(node: Sample, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:

@@ -1,12 +1,15 @@
 """What lowering needs done before it can go on. It yields a request, and is sent the answer."""
 
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dryas.columns.batches import Batch
+from dryas.operators.project import Project
+from dryas.operators.sinks import Materialize
 from dryas.plan.nodes import Arrangement, Fill, Observe, Ticket
 from dryas.plan.physical.chain import Chain
-from dryas.runtime.job import Stage
+from dryas.runtime.job import Narrow, Stage
 
 T = TypeVar("T")
 
@@ -47,6 +50,19 @@ class Announce(NamedTuple):
 
 Request: TypeAlias = Hold | FillCache | CountRecords | Run | Announce
 Lowering: TypeAlias = Generator[Request, Any, T]
+
+
+def held(chain: Chain[Batch], *, any_split: bool = False) -> Lowering[Chain[Batch]]:
+    """The same records, computed now, so that several jobs can read them."""
+    if all(isinstance(step, Project) for step, _ in chain.steps):  # which costs next to nothing
+        if chain.ticket is not None:
+            return chain
+        if chain.scan is not None and chain.scan.counts is not None:
+            fixed = chain.coarsened() if any_split else chain
+            return fixed._replace(scan=fixed.scan and replace(fixed.scan, coarse=None))
+    stage, ticket = chain.end(Materialize(any_split)), Ticket()
+    kept = chain.restarted("held", stage.partitions, Narrow((yield Hold(ticket, stage))))
+    return kept._replace(placement=chain.placement, ticket=ticket)
 
 
 def answered(lowering: Lowering[T], answer: Callable[[Request], object]) -> T:

@@ -12,19 +12,11 @@ from dryas.lambdas.expressions import expression_of
 from dryas.operators import sort as sorting
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.shuffle.partitioners import Route, SplitByHash, SplitByIndex
-from dryas.plan.nodes import (
-    HASH,
-    AssumePartitioned,
-    HashPartition,
-    PartitionBy,
-    RangePartition,
-    Scan,
-    Sort,
-    Top,
-)
+from dryas.plan import nodes
+from dryas.plan.nodes import HASH
 from dryas.plan.physical.chain import Chain
-from dryas.plan.physical.requests import Lowering, Run
-from dryas.plan.physical.statistics import held, sample_of, size_of
+from dryas.plan.physical.requests import Lowering, Run, held
+from dryas.plan.physical.statistics import sample_of, size_of
 
 # Equal keys are together, but in no known partition. So it matches no scheme, not even itself.
 ASSUMED = "assumed"
@@ -33,24 +25,24 @@ _SAMPLES_A_PARTITION = 48
 _FEWEST_SORTED = 8  # partitions, since slow work may follow
 
 
-def hash_partition(node: HashPartition, chain: Chain[Batch]) -> Chain[Batch]:
+def hash_partition(node: nodes.HashPartition, chain: Chain[Batch]) -> Chain[Batch]:
     key, (keys, scheme) = expression_of(node.key.call), chain.placement
     if key in keys and (scheme, chain.partitions) == (HASH, node.count):
         return chain.noted(f"{node.key.label}: partitioned so already")
     return chain.exchanged(SplitByHash(node.key, node.count), node.count).placed(key, scheme=HASH)
 
 
-def partition_by(node: PartitionBy, chain: Chain[Batch]) -> Chain[Batch]:
+def partition_by(node: nodes.PartitionBy, chain: Chain[Batch]) -> Chain[Batch]:
     moved = chain.exchanged(SplitByIndex(node.key, node.count), node.count)
     return moved.placed(expression_of(node.key.call), scheme="index")
 
 
-def assume_partitioned(node: AssumePartitioned, chain: Chain[Batch]) -> Chain[Batch]:
+def assume_partitioned(node: nodes.AssumePartitioned, chain: Chain[Batch]) -> Chain[Batch]:
     key = expression_of(node.key.call)
     return chain if key in chain.placement.keys else chain.placed(key, scheme=ASSUMED)
 
 
-def range_partition(node: RangePartition, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+def range_partition(node: nodes.RangePartition, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     chain = yield from held(chain, any_split=True)
     starts, borders, positions = yield from _borders(chain, node.key, node.count, reverse=False)
     # Every border stands before all the records, so that equal keys stay together.
@@ -61,7 +53,7 @@ def range_partition(node: RangePartition, chain: Chain[Batch]) -> Lowering[Chain
     return moved._replace(example=chain.example).placed(expression_of(node.key.call), scheme=scheme)
 
 
-def sort(node: Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+def sort(node: nodes.Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     fewest = min(chain.partitions, _FEWEST_SORTED)
     chain = yield from held(chain, any_split=True)
     size = size_of((yield from sample_of(chain)))
@@ -73,10 +65,10 @@ def sort(node: Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     return ordered.cut("sort", count, size.records)
 
 
-def top(node: Top, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
+def top(node: nodes.Top, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     sink = sorting.Top(f"top {node.count}", node.reverse, node.count)
     best = yield Run(chain.then(WithKeys(node.key)).end(sink), sink.combine, False)
-    return chain.from_the_driver(Scan(sink.label, [best], example=chain.example, counts=len))
+    return chain.from_the_driver(nodes.Scan(sink.label, [best], example=chain.example, counts=len))
 
 
 def _borders(

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
@@ -13,12 +12,9 @@ from dryas.columns.batches import Batch, Block, records
 from dryas.columns.row import Row
 from dryas.formats.table import TableReader
 from dryas.operators.positional import Chosen, among
-from dryas.operators.project import Project
 from dryas.operators.sinks import Deliver, Materialize
-from dryas.plan.nodes import Ticket
 from dryas.plan.physical.chain import Chain
-from dryas.plan.physical.requests import CountRecords, Hold, Lowering, Run
-from dryas.runtime.job import Narrow
+from dryas.plan.physical.requests import CountRecords, Lowering, Run
 
 _PARTITION_BYTES = 8 << 20
 _PARTITION_RECORDS = 1 << 18
@@ -45,19 +41,6 @@ class Size(NamedTuple):
         """Each is quick to sort or index. A large exchange has larger ones, for fewer shares."""
         wanted = max(self.records // _PARTITION_RECORDS, self.nbytes // _PARTITION_BYTES) + 1
         return min(max(min(wanted, 64), wanted // 3), _MOST_CONSUMERS)
-
-
-def held(chain: Chain[Batch], *, any_split: bool = False) -> Lowering[Chain[Batch]]:
-    """The same records, computed now, so that several jobs can read them."""
-    if all(isinstance(step, Project) for step, _ in chain.steps):  # which costs next to nothing
-        if chain.ticket is not None:
-            return chain
-        if chain.scan is not None and chain.scan.counts is not None:
-            fixed = chain.coarsened() if any_split else chain
-            return fixed._replace(scan=fixed.scan and replace(fixed.scan, coarse=None))
-    stage, ticket = chain.end(Materialize(any_split)), Ticket()
-    kept = chain.restarted("held", stage.partitions, Narrow((yield Hold(ticket, stage))))
-    return kept._replace(placement=chain.placement, ticket=ticket)
 
 
 def starts_of(chain: Chain[Batch]) -> Lowering[Sequence[int]]:

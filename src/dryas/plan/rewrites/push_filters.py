@@ -17,7 +17,7 @@ from dryas.lambdas.reads import AS_A_TEST, EXISTS, WHOLE, Paths, reads, step_of
 from dryas.lambdas.translate import translate
 from dryas.lambdas.tree import If, NotCompiledError, Tree, unpack
 from dryas.operators.function import RecordFunction
-from dryas.operators.prefilter import Prefilter
+from dryas.operators.narrow import Prefilter
 from dryas.plan import nodes
 from dryas.plan.graph import nodes_of, over, readers_of, rebuilt
 from dryas.plan.nodes import Node
