@@ -54,10 +54,10 @@ class Offload:
             return next_run_length(outcome)
         # Partition by partition, so that only the one that kills its process takes the blame.
         for partition in run if isinstance(outcome, WorkerLostError) else ():
+            alone = range(partition, partition + 1)
             for _ in range(ATTEMPTS - 1):
-                self._emit(TaskRepeated(self._stage.name, range(partition, partition + 1), "lost"))
-                outcome = self._run(range(partition, partition + 1))
-                if not isinstance(outcome, WorkerLostError):
+                self._emit(TaskRepeated(self._stage.name, alone, "lost"))
+                if not isinstance(outcome := self._run(alone), WorkerLostError):
                     break
             else:
                 message = (

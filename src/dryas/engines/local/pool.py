@@ -38,17 +38,9 @@ class PoolProcess(PythonChild):
         self._program: Program | None = None
         self._keys = itertools.count(1)
         self._remembered: weakref.WeakKeyDictionary[Slot, int] = weakref.WeakKeyDictionary()
-        self._ready = False
         (self._notices,) = self.sockets
         self._notices.setblocking(False)
         self.name = f"process {self.process.pid}"
-
-    def wait_until_ready(self) -> None:
-        if not self._ready:
-            try:
-                self._ready = bool(self.connection.recv())
-            except (EOFError, OSError):
-                raise WorkerLostError(f"{self.end()} as it started") from None
 
     def run(
         self,
@@ -149,15 +141,14 @@ class Pool:
             if self._closed:
                 raise EngineError("the engine was closed while a query was still being read")
             if self._idle:
-                process = self._idle.pop()
-            else:
-                process = PoolProcess(self._scratch)
-                self._all.append(process)
+                return self._idle.pop()
+            self._all.append(process := PoolProcess(self._scratch))
         try:
-            process.wait_until_ready()
-        except WorkerLostError:
+            process.connection.recv()  # that it is ready
+        except (EOFError, OSError):
+            ending = process.end()
             self.give_back(process)
-            raise
+            raise WorkerLostError(f"{ending} as it started") from None
         return process
 
     def give_back(self, process: PoolProcess) -> None:
