@@ -1,13 +1,11 @@
 """A storage account, and one driver's place in it: two queues and a container."""
 
-import base64
 import os
-import pickle
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
 from azure.storage.blob import BlobServiceClient
@@ -46,8 +44,12 @@ class Span(NamedTuple):
     length: int
 
 
+Held: TypeAlias = Span | bytes  # a pickle: in a blob, or if it is small, itself
+
+
 class Account:
-    def __init__(self, pool: str, connection: str = "") -> None:
+    def __init__(self, pool: str | None, connection: str = "") -> None:
+        pool = pool or os.environ.get("DRYAS_POOL") or "default"
         if not re.fullmatch(r"[a-z0-9]{1,24}", pool):
             raise InputError(f"a pool's name is 1 to 24 small letters and digits, not {pool!r}")
         if not (connection := connection or os.environ.get(VARIABLE, "").strip()):
@@ -78,7 +80,11 @@ class Account:
         """Remove what killed drivers left."""
         for name, alive in self.places().items():
             if alive < time.time() - _ABANDONED_SECONDS:
-                Place(self, name).remove()
+                self.remove(name)
+
+    def remove(self, place: str) -> None:
+        with reaching_azure():
+            Place(self, place).remove()
 
 
 class Place:
@@ -113,23 +119,10 @@ class Place:
             spans.append(Span(blob, spans[-1].start + spans[-1].length, len(each)))
         return spans[1:]
 
-    def download(self, held: Span | bytes) -> bytes:
+    def download(self, held: Held) -> bytes:
         if isinstance(held, bytes):
             return held
         return bytes(self.container.download_blob(*held).readall())
-
-
-def remove_place(account: Account, name: str) -> None:
-    with reaching_azure():
-        Place(account, name).remove()
-
-
-def as_text(message: Any) -> str:
-    return base64.b64encode(pickle.dumps(message, 5)).decode()
-
-
-def of_text(text: str) -> Any:
-    return pickle.loads(base64.b64decode(text))
 
 
 def describe(error: AzureError) -> str:

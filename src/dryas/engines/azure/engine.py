@@ -19,17 +19,8 @@ from typing import Any
 
 from azure.core.exceptions import AzureError, HttpResponseError
 
-from dryas.engines.azure.account import (
-    LARGEST_MESSAGE,
-    Account,
-    Place,
-    Span,
-    as_text,
-    of_text,
-    reaching_azure,
-    remove_place,
-)
-from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Held, Hello, Result, Task
+from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Held, Place, Span, reaching_azure
+from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Hello, Result, Task, as_text, of_text
 from dryas.engines.azure.worker import Worker
 from dryas.engines.futures.engine import FuturesEngine
 from dryas.engines.futures.task_graph import Ref
@@ -60,13 +51,13 @@ class AzureEngine(FuturesEngine):
         if not isinstance(visibility, int) or not 1 <= visibility <= 7 * 86_400:
             raise InputError(f"visibility is whole seconds, from 1 to 7 days, not {visibility!r}")
         with reaching_azure():
-            cluster = _Queues(settings, _account(pool), visibility, patience)
+            cluster = _Queues(settings, Account(pool), visibility, patience)
         super().__init__(cluster, settings.emit)
 
     @staticmethod
     def serve(pool: str | None, settings: Settings) -> None:
         """Be a worker, for `dryas worker`."""
-        Worker(_account(pool), settings.workers or 1, settings.memory).serve_pool()
+        Worker(Account(pool), settings.workers or 1, settings.memory).serve_pool()
 
 
 @dataclass(eq=False)
@@ -95,7 +86,7 @@ class _Queues:
         account.sweep()
         self._place = Place(account, f"{account.prefix}{os.urandom(8).hex()}")
         with ExitStack() as started:
-            started.enter_context(after_death(remove_place, account, self._place.name))
+            started.enter_context(after_death(account.remove, self._place.name))
             started.callback(self._place.remove)
             self._place.create()
             threading.Thread(target=self._do_chores, name="dryas", daemon=True).start()
@@ -236,7 +227,3 @@ class _Ref:
     def held(self) -> Held:
         assert self.outputs.held is not None, "a stage starts only after those that it reads"
         return self.outputs.held[self.index]
-
-
-def _account(pool: str | None) -> Account:
-    return Account(pool or os.environ.get("DRYAS_POOL") or "default")

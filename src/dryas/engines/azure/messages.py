@@ -1,12 +1,12 @@
 """What goes through the queues. Any of it may come twice, late, or out of order."""
 
+import base64
+import pickle
 import threading
 import time
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from dryas.engines.azure.account import Span
-
-Held: TypeAlias = Span | bytes  # a pickle: in a blob, or if it is small, itself
+from dryas.engines.azure.account import Held, Span
 
 HELLO_SECONDS = 5
 
@@ -26,6 +26,14 @@ class Result(NamedTuple):
 class Hello(NamedTuple):
     worker: str
     slots: int
+
+
+def as_text(message: Any) -> str:
+    return base64.b64encode(pickle.dumps(message, 5)).decode()
+
+
+def of_text(text: str) -> Any:
+    return pickle.loads(base64.b64decode(text))
 
 
 class Bell:

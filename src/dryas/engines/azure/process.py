@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 
 from azure.core.exceptions import AzureError
 
-from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Place, Span, describe
-from dryas.engines.azure.messages import Held, Result, Task
+from dryas.engines.azure.account import LARGEST_MESSAGE, Account, Held, Place, Span, describe
+from dryas.engines.azure.messages import Result, Task
 from dryas.engines.futures import bundles
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from azure.core.exceptions import AzureError, HttpResponseError
 
-from dryas.engines.azure.account import Account, Place, as_text, of_text, reaching_azure
-from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Hello, Result, Task
+from dryas.engines.azure.account import Account, Place, reaching_azure
+from dryas.engines.azure.messages import HELLO_SECONDS, Bell, Hello, Result, Task, as_text, of_text
 from dryas.engines.azure.process import serve
 from dryas.system.memory import for_held_data
 from dryas.system.python_child import PythonChild
@@ -123,10 +123,8 @@ class Worker:
             if process is None or (process.has_died and not self._stopped.is_set()):
                 if process is not None:
                     process.end()
-                process = self._processes[slot] = PythonChild(
-                    serve, self._memory, self._account.pool
-                )
-            return process
+                self._processes[slot] = PythonChild(serve, self._memory, self._account.pool)
+            return self._processes[slot]
 
 
 def _is_still_wanted(place: Place, message: Any, task: Task) -> bool:
