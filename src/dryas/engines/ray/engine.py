@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import ray
@@ -31,7 +31,7 @@ class RayEngine(FuturesEngine):
 
 class _Ray:
     def __init__(self, settings: Settings, address: str | None) -> None:
-        self._tasks: dict[int, Any] = {}  # by their number of outputs
+        self._task: Any = cache(lambda outputs: ray.remote(num_returns=outputs)(bundles.compute))
         is_local = address in (None, "local")
         cores = settings.workers or allotted_cores()
         connect = (
@@ -51,9 +51,7 @@ class _Ray:
         return ray.put(value)
 
     def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
-        if outputs not in self._tasks:
-            self._tasks[outputs] = ray.remote(num_returns=outputs)(bundles.compute)
-        refs = self._tasks[outputs].remote(*arguments)
+        refs = self._task(outputs).remote(*arguments)
         return [refs] if outputs == 1 else list(refs)
 
     def fetch(self, ref: Ref) -> Any:
