@@ -108,9 +108,8 @@ class _Dask:
             return self._client.submit(function, *arguments, **options)
 
     def _check_cluster(self) -> None:
-        check_versions(
-            "the Dask scheduler", self._client.run_on_scheduler(eval, VERSIONS_EXPRESSION)
-        )
+        scheduler = self._client.run_on_scheduler(eval, VERSIONS_EXPRESSION)
+        check_versions("the Dask scheduler", scheduler)
         workers = self._client.run(eval, VERSIONS_EXPRESSION)
         for address, versions in workers.items():
             check_versions(f"the Dask worker at {address}", versions)

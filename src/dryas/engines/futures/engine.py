@@ -12,16 +12,9 @@ from functools import cache
 from itertools import islice
 from typing import Any, Protocol
 
+from dryas.engines.futures import task_graph
 from dryas.engines.futures.bundles import TaskReport
-from dryas.engines.futures.task_graph import (
-    Parts,
-    Ref,
-    Spread,
-    even_runs,
-    runs_of_input,
-    shrinking_runs,
-    task_arguments,
-)
+from dryas.engines.futures.task_graph import Parts, Ref, Spread
 from dryas.runtime.engine import Capabilities
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Handle, Job, Stage
@@ -78,11 +71,9 @@ class FuturesEngine:
     def stream(self, job: Job) -> Generator[Any, None, None]:
         stage, sources = job.result, walk(job, list, self._hold)
         if job.lazy:
-            runs = even_runs(stage.partitions, stage.partitions)
-        else:
-            runs = runs_of_input(stage, sources) or shrinking_runs(
-                stage.partitions, self.tasks_a_worker * self._slots()
-            )
+            runs = task_graph.even_runs(stage.partitions, stage.partitions)
+        elif not (runs := task_graph.runs_of_input(stage, sources)):
+            runs = task_graph.shrinking_runs(stage.partitions, self.tasks_a_worker * self._slots())
         ahead = 2 * self._slots() if job.lazy else len(runs)
         for report, _ in self._run(stage, sources, runs, None, ahead):
             yield from report.values.open(writable=True)
@@ -96,10 +87,10 @@ class FuturesEngine:
 
     def _hold(self, stage: Stage, sources: list[Parts], *, is_kept: bool = False) -> Parts:
         slots = self._slots()
-        runs = runs_of_input(stage, sources) or even_runs(
-            stage.partitions, slots if is_kept else self.tasks_a_worker * slots
-        )
-        consumer_runs = even_runs(stage.splits, self.tasks_a_worker // 2 * slots)
+        if not (runs := task_graph.runs_of_input(stage, sources)):
+            most = slots if is_kept else self.tasks_a_worker * slots
+            runs = task_graph.even_runs(stage.partitions, most)
+        consumer_runs = task_graph.even_runs(stage.splits, self.tasks_a_worker // 2 * slots)
         finished = self._run(stage, sources, runs, consumer_runs, len(runs))
         return Spread(runs, [bundles for _, bundles in finished], consumer_runs)
 
@@ -118,7 +109,7 @@ class FuturesEngine:
         outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
 
         def submit(run: range) -> Sequence[Ref]:
-            task = task_arguments(stage, sources, run, consumer_runs, sharers)
+            task = task_graph.task_arguments(stage, sources, run, consumer_runs, sharers)
             arguments = [program, share(function.latest()), *task]
             return self._cluster.submit(arguments, outputs, anywhere=isinstance(sources[0], list))
 

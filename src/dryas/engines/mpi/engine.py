@@ -1,7 +1,7 @@
 """Runs a job's stages on the ranks, one after another."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 
 from dryas.engines.mpi.stage import Holding, Parts, StageRun
@@ -24,16 +24,14 @@ class MpiEngine:
     )
 
     def __init__(self, settings: Settings) -> None:
-        self._world = join()
+        self._world = world = join()
         self._settings = settings
-        self.workers = (
-            settings.workers * self._world.size if settings.workers else self._world.cores
-        )
+        self.workers = settings.workers * world.size if settings.workers else world.cores
         if settings.memory:
             warn("on the mpi engine, memory bounds groups but not caches or exchanges")
 
     def stream(self, job: Job) -> Generator[Any, None, None]:
-        run = StageRun(self._world, self._settings, job.result, walk(job, _adopt, self._hold))
+        run = StageRun(self._world, self._settings, job.result, walk(job, list, self._hold))
         # The ranks rest between waves, so a reader may run other queries as it goes.
         count = job.result.partitions
         start, length = 0, 1 if job.lazy else count
@@ -50,7 +48,7 @@ class MpiEngine:
 
     def keep(self, job: Job) -> Handle:
         # Later rounds follow this placement, so it is even, and owes nothing to timing.
-        return Handle(self._hold(job.result, walk(job, _adopt, self._hold), is_kept=True))
+        return Handle(self._hold(job.result, walk(job, list, self._hold), is_kept=True))
 
     def close(self) -> None:
         self._world.settle()
@@ -61,7 +59,3 @@ class MpiEngine:
         for _ in run.compute(range(stage.partitions), in_place=is_kept):
             pass
         return holding
-
-
-def _adopt(values: Sequence[Any]) -> Parts:
-    return values

@@ -31,7 +31,7 @@ class Holding:
         weakref.finalize(self, world.forget, self.number).atexit = False
 
 
-Parts: TypeAlias = Holding | Sequence[Any]  # a sequence is the driver's own values
+Parts: TypeAlias = Holding | list[Any]  # a list is the driver's own values
 
 
 class StageRun:
@@ -76,14 +76,12 @@ class StageRun:
 
     def _in_place(self, partitions: range) -> Iterator[Any]:
         """One task for each rank, of the partitions that it holds or is home to."""
-        world, (edge, *_), (parts, *_) = self._world, self._stage.edges, self._sources
+        world, edge, parts = self._world, self._stage.edges[0], self._sources[0]
         aligned = isinstance(edge, Narrow) and edge.reads is None
+        owners = parts.owners if aligned and isinstance(parts, Holding) else None
         shares: dict[int, list[int]] = {}
         for p in partitions:
-            rank = (
-                parts.owners[p] if aligned and isinstance(parts, Holding) else home(p, world.size)
-            )
-            shares.setdefault(rank, []).append(p)
+            shares.setdefault(owners[p] if owners else home(p, world.size), []).append(p)
         self._bring_inputs(shares)
         for rank in shares.keys() - {0}:
             self._assign(rank, shares[rank])
@@ -158,11 +156,9 @@ class StageRun:
         edges: list[Any] = []
         for edge, parts in zip(self._stage.edges, self._sources, strict=True):
             producers = range(len(parts.owners if isinstance(parts, Holding) else parts))
-            reads = (
-                None
-                if isinstance(edge, Exchange)
-                else {p: edge.pick(producers, p) for p in partitions}
-            )
+            reads = None
+            if not isinstance(edge, Exchange):
+                reads = {p: edge.pick(producers, p) for p in partitions}
             edges.append((parts.number if isinstance(parts, Holding) else GIVEN, reads))
         keep_as = None if self._into is None else self._into.number
         return Task(self._serial, partitions, edges, keep_as, self._threads)
