@@ -43,7 +43,7 @@ class Sandboxed:
                 held[:] = [_borrow()]
             packed = Packed.of(record)  # first, since the function brings its class's state
             held[0].load((self._token, running_stage.get(), met_in_data.count), self.function)
-            return held[0].call(packed, self.timeout)
+            return held[0].ask("call", packed, self.timeout)
 
         try:
             yield call
@@ -91,18 +91,15 @@ class _Sandbox(PythonChild):
         if token != self._loaded:
             self._loaded, packed = None, Packed.of(Portable(function))
             request = Surroundings.here(), running_program(), packed
-            if isinstance(outcome := self._ask("load", request, None), TaskError):
+            if isinstance(outcome := self.ask("load", request, None), TaskError):
                 raise outcome.error
             self._loaded = token
-
-    def call(self, record: Packed, timeout: float | None) -> Any:
-        return self._ask("call", record, timeout)
 
     def end(self) -> str:
         _everyone.discard(self)
         return super().end()
 
-    def _ask(self, verb: str, subject: Any, timeout: float | None) -> Any:
+    def ask(self, verb: str, subject: Any, timeout: float | None) -> Any:
         try:
             self.connection.send((verb, subject))
             kind, content = self._reply(timeout)

@@ -72,7 +72,7 @@ def pack_if_small(value: object, pickler: MakesPickler) -> list[memoryview] | No
     return None
 
 
-def _pack_into(stream: io.BytesIO, value: object, pickler: MakesPickler) -> list[memoryview]:
+def _pack_into(stream: io.BytesIO, value: object, make: MakesPickler) -> list[memoryview]:
     buffers: list[memoryview] = []
 
     def goes_in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -81,7 +81,11 @@ def _pack_into(stream: io.BytesIO, value: object, pickler: MakesPickler) -> list
             buffers.append(memory)
         return memory.nbytes < LARGE_BUFFER
 
-    _dump(value, pickler(stream, goes_in_band))
+    pickler = make(stream, goes_in_band)
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        raise CaptureError(_name_the_culprit(pickler.functions, error)) from None
     return [memoryview(stream.getvalue()), *buffers]  # which takes over its memory, uncopied
 
 
@@ -219,13 +223,6 @@ def _fill_class(fill: Callable[[type, Any], None], cls: type, state: Any) -> Non
     """A class that comes home keeps its own methods; cloudpickle would put copies in."""
     if not _defined_here.setdefault(cls, False):
         fill(cls, state)
-
-
-def _dump(value: object, pickler: Pickler) -> None:
-    try:
-        pickler.dump(value)
-    except Exception as error:
-        raise CaptureError(_name_the_culprit(pickler.functions, error)) from None
 
 
 def _name_the_culprit(functions: list[FunctionType], error: Exception) -> str:

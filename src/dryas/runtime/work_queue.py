@@ -48,25 +48,17 @@ class WorkQueue:
     def take(self, longest: int = 1, *, wait: bool = False) -> range:
         """The next run of partitions: empty at the end, and while too far ahead of the reader."""
         with self._changed:
-            while wait and self._claimed + self._lookahead <= self._next < self._end:
+            while wait and self._horizon() <= self._next < self._end:
                 self._changed.wait()
             fair_share = max(1, (self._end - self._next) // (2 * self._workers))
-            stop = min(
-                self._next + min(longest, fair_share), self._end, self._claimed + self._lookahead
-            )
-            run = range(self._next, stop)
+            run = range(self._next, min(self._next + min(longest, fair_share), self._horizon()))
             self._next += len(run)
             return run
 
     def wait_for_work(self, seconds: float) -> bool:
         """Whether the stage is still running."""
         with self._changed:
-            self._changed.wait_for(
-                lambda: (
-                    self.cancelled or self._next < min(self._end, self._claimed + self._lookahead)
-                ),
-                seconds,
-            )
+            self._changed.wait_for(lambda: self.cancelled or self._next < self._horizon(), seconds)
             return not self.cancelled
 
     def progress(self) -> tuple[int, int]:
@@ -125,6 +117,10 @@ class WorkQueue:
             self._changed.notify_all()
         with self._storing:  # so that nothing is written once the caller has cleaned up
             pass
+
+    def _horizon(self) -> int:
+        """The first partition that may not go out yet."""
+        return min(self._end, self._claimed + self._lookahead)
 
     def _is_finished(self, partition: int) -> bool:
         return partition in self._values or partition in self._failures

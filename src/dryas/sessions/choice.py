@@ -48,11 +48,8 @@ def engine(
     place = caller.f_code.co_filename, caller.f_lineno
     warning = partial(warnings.warn_explicit, message, DryasWarning, *place)
     complain = weakref.finalize(choice, warning)
-    _unused[weakref.ref(choice, _unused.pop)] = (
-        complain,
-        threading.get_ident(),
-        chosen_session.get(),
-    )
+    meant_for = threading.get_ident(), chosen_session.get()
+    _unused[weakref.ref(choice, _unused.pop)] = complain, meant_for
     return choice
 
 
@@ -98,12 +95,12 @@ class EngineChoice(AbstractContextManager[Engine]):
 
 # An unused choice warns when it is dropped, or at the first query that it was meant for: one on the
 # thread that made it, with no other block begun since.
-_unused: dict[weakref.ref[EngineChoice], tuple[Any, int, Session | None]] = {}
+_unused: dict[weakref.ref[EngineChoice], tuple[Any, tuple[int, Session | None]]] = {}
 
 
 def current_session() -> Session:
-    for complain, thread, session in list(_unused.values()):
-        if thread == threading.get_ident() and session is chosen_session.get():
+    for complain, meant_for in list(_unused.values()):
+        if meant_for == (threading.get_ident(), chosen_session.get()):
             complain()
     return find_session()
 

@@ -68,14 +68,15 @@ class Scope:
             return self.session
         with _opening:
             if self._heir is None:
-                name, settings, options = self.session.recipe
-                if name not in OWN_ENGINES:
+                if (name := self.session.name) in OWN_ENGINES:
+                    session = open_session(name, self.session.settings, self.session.options)
+                else:
                     warn(
                         f"a forked process cannot use its parent's {name} engine, so its queries "
                         "run on the local one; use threads, or open an engine in a spawned process"
                     )
-                    name, settings, options = "local", Settings(), {}
-                self._heir = Scope(open_session(name, settings, options))
+                    session = open_session("local", Settings(), {})
+                self._heir = Scope(session)
             return self._heir.usable()
 
     def _is_borrowed(self, owner: threading.Thread) -> bool:
@@ -165,7 +166,7 @@ def _block_to_borrow(thread: threading.Thread) -> Scope | None:
     enclosing = {each.session.outer for each in blocks}
     innermost = [each for each in blocks if each.session not in enclosing]
     if len(innermost) > 1:
-        names = [each.session.recipe.name for each in innermost]
+        names = [each.session.name for each in innermost]
         warn(
             f"this thread has no engine of its own, and others have {' and '.join(names)} open, "
             f"so its query runs on the first; {_REMEDY}"
@@ -180,7 +181,7 @@ def _may_keep_a_task_waiting(thread: threading.Thread, scope: Scope | None) -> b
     """
     if scope is None:
         return any_in(run_task) and not _unclosed  # with no engine open, this process is a worker
-    name = scope.session.recipe.name
+    name = scope.session.name
     if name in OWN_ENGINES or _last_used.get(thread) is scope.session or not any_in(run_task):
         return False
     warn(

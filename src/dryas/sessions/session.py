@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from dryas.errors import EngineError, InputError, warn
@@ -22,12 +22,6 @@ OWN_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
 _ONE_FOR_A_PROCESS = ("mpi", "ray")
 
 
-class Recipe(NamedTuple):
-    name: str
-    settings: Settings
-    options: Mapping[str, Any]
-
-
 class Session:
     def __init__(self, name: str, settings: Settings, options: Mapping[str, Any]) -> None:
         if name in _ONE_FOR_A_PROCESS and _first_users.setdefault(name, os.getpid()) != os.getpid():
@@ -36,12 +30,12 @@ class Session:
                 "use it; use threads, or start processes with multiprocessing's 'spawn' method"
             )
         factory = find_engine(name)
-        self.recipe = Recipe(name, settings, options)
+        self.name, self.settings, self.options = name, settings, options
         self.outer: Session | None = None  # of the block around this one's
         self.has_ended = False  # its block has, though it may not be closed yet
         self.jobs: list[None] = []  # an item for each that is running, on any thread
         self._warnings: list[str] = []  # from tasks, on any thread
-        self._listener, settings = settings.emit, replace(settings, emit=self.emit)
+        settings = replace(settings, emit=self.emit)
         if options:
             try:
                 inspect.signature(factory).bind(settings, **options)
@@ -61,7 +55,7 @@ class Session:
             self.jobs.append(None)
         elif type(event) is JobEnded:
             del self.jobs[-1:]
-        self._listener(event)
+        self.settings.emit(event)
         if type(event) is JobEnded and self._warnings:
             messages, self._warnings = self._warnings, []
             for message in dict.fromkeys(messages):
@@ -101,10 +95,10 @@ def find_engine(name: str) -> Any:
     if name not in registered.names:
         known = ", ".join(sorted(registered.names | OWN_ENGINES.keys()))
         raise InputError(f"there is no engine {name!r}; choose one of {known}")
+    entry = registered[name]
     try:
-        return registered[name].load()
+        return entry.load()
     except ImportError as error:
-        entry = registered[name]
         ours = entry.module.startswith("dryas.")
         remedy = f"install dryas with its [{name}] extra" if ours else f"reinstall {entry.module}"
         raise InputError(f"engine {name!r} cannot load ({error}); {remedy}") from None

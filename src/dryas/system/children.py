@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import IO, Any
 
 from dryas.system.forks import keep_private, no_fork
@@ -15,7 +15,7 @@ from dryas.system.guardian import stop_after_death
 _TAIL_BYTES = 2000
 
 
-class Child:
+class Child(AbstractContextManager["Child"]):
     """A process in a group of its own. Ctrl-C reaches the owner alone, which decides.
 
     The group gets the signal `when_orphaned` if the owner dies.
@@ -40,9 +40,6 @@ class Child:
             pipes = self._lifeline, self.process.stdin, self.process.stdout, self.process.stderr
             keep_private(*(pipe.fileno() for pipe in pipes if pipe is not None))
             self._duty = stop_after_death(self.process.pid, when_orphaned)
-
-    def __enter__(self) -> "Child":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.end()

@@ -5,7 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 
 from dryas.errors import PACKAGE_FOLDER
@@ -59,7 +59,7 @@ _guardian: _Guardian | None = None
 _numbers = itertools.count()
 
 
-class Duty:
+class Duty(AbstractContextManager["Duty"]):
     """What the guardian does if this process ends before `cancel`, or before the `with` ends."""
 
     def __init__(self, duty: bytes | tuple[int, int]) -> None:
@@ -70,9 +70,6 @@ class Duty:
             self._number = next(_numbers)
             _guardian.duties.add(self)
             _guardian.tell(self._number, duty)
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
