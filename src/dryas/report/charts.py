@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -128,11 +129,8 @@ def _area(values: Any, top: int, height: int, most: float, kind: str) -> Markup:
 
 
 def _scale(title: str, high: str, low: str) -> list[Markup]:
-    ends = [
-        _text(_LEFT - 8, y, t, text_anchor="end", class_="faint")
-        for y, t in ((18, high), (80, low))
-    ]
-    return [*ends, _text(_LEFT - 8, 49, title, text_anchor="end")]
+    label = partial(_text, _LEFT - 8, text_anchor="end")
+    return [label(18, high, class_="faint"), label(80, low, class_="faint"), label(49, title)]
 
 
 def _axis(y: int, length: float, unit: Callable[[float], str]) -> Iterator[Markup]:

@@ -24,10 +24,8 @@ def write_page(log: Path, page: Path) -> None:
     title = f"A run of {run.about['program'] or 'Python'}"
     style = tag("style", Markup(Path(__file__).with_name("page.css").read_text(encoding="utf-8")))
     sections = _summary(run), _plan(run), _workers(run), _loops(run)
-    head, body = (
-        tag("head", _HEAD, tag("title", title), style),
-        tag("body", tag("h1", title), sections),
-    )
+    head = tag("head", _HEAD, tag("title", title), style)
+    body = tag("body", tag("h1", title), sections)
     with replacing([page]) as (draft,):
         text = f"<!doctype html>{tag('html', head, body, lang='en')}"
         draft.write_text(text, encoding="utf-8", errors="replace")
@@ -36,7 +34,7 @@ def write_page(log: Path, page: Path) -> None:
 def _summary(run: Run) -> Iterator[Markup]:
     began = dt.datetime.fromtimestamp(run.about["time"]).astimezone().isoformat(" ", "seconds")
     peak = max([run.driver_memory, *(task.peak_memory for task in run.tasks)])
-    yield tag("p", f"{began}, dryas {run.about['dryas']}", class_="faint")
+    yield _note(f"{began}, dryas {run.about['dryas']}")
     yield tag(
         "p",
         f"{duration(run.seconds)} on {run.about['engine']}; workers: {run.workers:,}; tasks: "
@@ -45,13 +43,11 @@ def _summary(run: Run) -> Iterator[Markup]:
     )
     yield tag("h2", "Findings")
     if run.failure is not None:
-        yield tag(
-            "div", tag("b", "The run failed"), tag("pre", run.failure), class_="finding failure"
-        )
+        content = tag("b", "The run failed"), tag("pre", run.failure)
+        yield tag("div", content, class_="finding failure")
     for _, title, text, code in (found := findings(run)):
-        yield tag(
-            "div", tag("b", title), tag("p", text), code and tag("pre", code), class_="finding"
-        )
+        advice = tag("b", title), tag("p", text), code and tag("pre", code)
+        yield tag("div", advice, class_="finding")
     if not found and run.failure is None:
         yield tag("p", "Nothing stands out.")
 
@@ -91,7 +87,7 @@ def _workers(run: Run) -> Iterator[Markup]:
     yield charts.timeline(run)
     cpu = charts.spread(run, [(task.started, task.ended, task.cpu) for task in run.tasks])
     yield charts.over_time(run, "CPU in tasks", cpu, "{:.3g} cores".format, run.workers)
-    moving = [task for s in run.stages.values() if s.reads_moved_data for task in s.tasks]
+    moving = [t for s in run.stages.values() if "exchange" in s.inputs.values() for t in s.tasks]
     flows = {
         "bytes read": [(task.started, task.ended, task.nbytes) for task in run.tasks],
         "bytes exchanged": [(task.started, task.ended, task.nbytes) for task in moving],
@@ -99,9 +95,8 @@ def _workers(run: Run) -> Iterator[Markup]:
     }
     for title, spans in flows.items():
         if any(amount for *_, amount in spans):
-            yield charts.over_time(
-                run, title, charts.spread(run, spans), lambda n: f"{size(n)}/s", 1
-            )
+            rates = charts.spread(run, spans)
+            yield charts.over_time(run, title, rates, lambda n: f"{size(n)}/s", 1)
 
 
 def _loops(run: Run) -> Iterator[Markup]:

@@ -7,15 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Protocol
 
-from dryas.runtime.events import (
-    Event,
-    JobEnded,
-    JobStarted,
-    LoopEnded,
-    LoopStarted,
-    RoundFinished,
-    TaskFinished,
-)
+from dryas.runtime import events
 
 _QUIET_SECONDS = 0.5  # quicker work shows nothing, and loads nothing
 _REDRAW_SECONDS = 0.1
@@ -39,26 +31,26 @@ class ProgressBar:
         self._next_draw = 0.0
         self._display: Display | None = None
 
-    def __call__(self, event: Event) -> None:
+    def __call__(self, event: events.Event) -> None:
         with self._lock:
             match event:
-                case JobStarted() | LoopStarted():
+                case events.JobStarted() | events.LoopStarted():
                     self._depth += 1
                     if self._depth == 1:
                         self._begin(event)
-                case JobEnded() | LoopEnded():
+                case events.JobEnded() | events.LoopEnded():
                     self._depth -= 1
                     if self._depth == 0:
                         self._end()
-                case TaskFinished() if self._unit:
+                case events.TaskFinished() if self._unit:
                     self._records += event.records
                     self._done += event.partitions * (self._unit == "partitions")
                     self._draw()
-                case RoundFinished() if self._depth == 1:
+                case events.RoundFinished() if self._depth == 1:
                     self._done = event.rounds
 
-    def _begin(self, subject: JobStarted | LoopStarted) -> None:
-        if isinstance(subject, LoopStarted):
+    def _begin(self, subject: events.JobStarted | events.LoopStarted) -> None:
+        if isinstance(subject, events.LoopStarted):
             self._unit, self._total = "rounds", subject.max_rounds
         elif not subject.quiet:
             self._unit = "partitions"

@@ -46,10 +46,8 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._links: set[tuple[str, str]] = set()
         self._samples: list[Any] = []  # of each running loop's last state
         self._ended = threading.Event()
-        about = {"dryas": __version__, "engine": engine, "program": _program()}
-        self._rows.append(
-            {"format": "dryas events", "version": VERSION, **about, "time": time.time()}
-        )
+        about = {"dryas": __version__, "engine": engine, "program": _program(), "time": time.time()}
+        self._rows.append({"format": "dryas events", "version": VERSION, **about})
         self._flush()
         self._writer = threading.Thread(target=self._keep_flushing, name="dryas", daemon=True)
         self._writer.start()

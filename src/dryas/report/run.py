@@ -48,10 +48,6 @@ class LoggedStage:
     def seconds(self) -> float:
         return sum(task.ended - task.started for task in self.tasks)
 
-    @property
-    def reads_moved_data(self) -> bool:
-        return "exchange" in self.inputs.values()
-
     def total(self, name: str) -> Any:
         return sum(getattr(task, name) for task in self.tasks)
 
@@ -124,17 +120,15 @@ class _LogReader:
         match kind, items:
             case "task", (stage, partitions, worker, started, ended, *rest):
                 if stage is not None:
-                    task = LoggedTask(
-                        stage, partitions, worker, self._at(started), self._at(ended), *rest
-                    )
+                    span = self._at(started), self._at(ended)
+                    task = LoggedTask(stage, partitions, worker, *span, *rest)
                     run.stages[stage].tasks.append(task)
                     run.tasks.append(task)
                     if task.spilled:
                         self.add("spill", ended, stage, task.spilled)
-            case "stage", (number, name, releases_gil, lambdas):
-                run.stages[number] = LoggedStage(
-                    number, name, releases_gil, [Lambda(*f) for f in lambdas]
-                )
+            case "stage", (number, name, releases_gil, functions):
+                lambdas = [Lambda(*each) for each in functions]
+                run.stages[number] = LoggedStage(number, name, releases_gil, lambdas)
             case "edge", (source, target, edge):
                 run.stages[target].inputs[source] = edge
             case "job", (time,):
