@@ -5,6 +5,7 @@ import operator
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import dryas
@@ -113,6 +114,15 @@ def test_tables_travel_as_rows_and_as_batches(write):
     }
     assert table.map_batches(lambda batch: batch.column("count")).collect() == [1, 2, 3]
     assert [row.count for row in table.filter(lambda row: row.name == "a")] == [1, 3]
+
+
+@pytest.mark.parametrize("count", [3, 3000])
+@pytest.mark.parametrize("kind", ["record_batch", "table"])
+def test_a_batch_with_no_columns_keeps_its_rows(count, kind):
+    rows = dryas.range(count).map_batches(lambda a: getattr(pa, kind)({"x": a}).select([]))
+    assert rows.count() == count
+    assert rows.collect() == rows.cache().collect() == [()] * count
+    assert rows.map_batches(lambda batch: [batch.num_rows]).sum() == count
 
 
 def test_records_of_a_local_class_come_back_as_that_class():

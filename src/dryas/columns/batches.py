@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 
 import numpy as np
@@ -172,9 +172,11 @@ def read_only(batch: SizedBatch) -> SizedBatch:
 def to_columnar(values: list[Any]) -> Any:
     """Rows and dicts as an Arrow batch, text as an Arrow array, and numbers as an ndarray."""
     first = values[0]
-    if isinstance(first, Row | dict | str | bytes):
-        if isinstance(first, Row):
-            return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+    if isinstance(first, Row):
+        if not first:  # with no columns, `record_batch` would make no rows
+            return to_columnar([{}] * len(values))
+        return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+    if isinstance(first, dict | str | bytes):
         array = pa.array(values)
         return pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
     array = np.array(values)
@@ -204,6 +206,7 @@ def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
         part: Any = batch[start : start + ROWS_AT_A_TIME]
         if hasattr(part, "columns"):
             columns = [column.to_pylist() for column in part.columns]
-            yield map(row_type(tuple(part.schema.names)), zip(*columns, strict=True))
+            rows = zip(*columns, strict=True) if columns else repeat((), len(part))
+            yield map(row_type(tuple(part.schema.names)), rows)
         else:
             yield part.to_pylist()

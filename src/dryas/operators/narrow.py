@@ -21,7 +21,7 @@ from dryas.columns.batches import (
 )
 from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column, Numbers
-from dryas.columns.records import subset
+from dryas.columns.records import Records, subset
 from dryas.errors import TaskError
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
@@ -206,11 +206,13 @@ def _together(batches: Iterable[Batch]) -> SizedBatch:
 
 
 def _as_batches(result: object) -> list[Batch]:
+    if arrow := sys.modules.get("pyarrow"):
+        if isinstance(result, arrow.Table | arrow.RecordBatch) and not result.num_columns:
+            return [Records.of_table(result)]  # Arrow's own pickle would lose the rows
+        if isinstance(result, arrow.Table | arrow.ChunkedArray):
+            return list(result.to_batches() if isinstance(result, arrow.Table) else result.chunks)
     if isinstance(result, list) or (is_columnar(result) and getattr(result, "ndim", 1) > 0):
         return [read_only(result)]
-    arrow = sys.modules.get("pyarrow")
-    if arrow is not None and isinstance(result, arrow.Table | arrow.ChunkedArray):
-        return list(result.to_batches() if isinstance(result, arrow.Table) else result.chunks)
     kind = "a 0-d array" if isinstance(result, np.ndarray) else type(result).__name__
     raise TypeError(
         "a map_batches function must return an array, an Arrow batch or a list of records, "
