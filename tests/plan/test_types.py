@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 PROGRAM = """
 from dryas.columns.batches import Batch, column_of
-from dryas.operators.aggregate.by_key import MergeGroups, SplitGroups, Unmoved
+from dryas.operators.aggregate.by_key import MergeGroups, SplitGroups
 from dryas.operators.aggregate.partials import MergeSummaries
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BuildIndex
@@ -28,7 +28,7 @@ def lay_out(
     keyed.then(cut).exchanged(Route(), 2).then(sort).end(Materialize())
     keyed.exchanged(SplitKeyed(2), 2).gathered(BuildIndex())
     shares.noted("moved").then(MergeGroups())
-    records.then(Unmoved(SplitGroups(key, 1))).regrouped([[0]]).then(MergeGroups())
+    records.then(SplitGroups(key, 1)).regrouped([[0]]).then(MergeGroups())
 
     records.then(sort)  # refused
     records.then(MergeGroups())  # refused

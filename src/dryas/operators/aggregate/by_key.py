@@ -6,7 +6,7 @@ A sink splits each partition into `Share`s, and a step merges those of one consu
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.group import Group
 from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.partitioners import Split
-from dryas.operators.shuffle.shares import Merge, Share, Table, by_hash_range, shared_out
-from dryas.operators.step import Context, Gil, Sink, Step
+from dryas.operators.shuffle.shares import Merge, Share, SplitShares, by_hash_range
+from dryas.operators.step import Context, Gil, Step
 from dryas.system.sizeof import weigh
 from dryas.system.spool import Spool
 
@@ -43,20 +42,13 @@ def _share(table: dict[Any, Any], kind: type[Objects]) -> Share[Column]:
     return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
 
 
-class SplitGroups(Sink[Batch, Split[Share[Column]]]):
+class SplitGroups(SplitShares[Column]):
     """Sends each key with its records."""
 
     gil = Gil.HELD
-    any_split = True
 
-    def __init__(self, key: RecordFunction, consumers: int) -> None:
-        self.functions, self.label = (key,), key.label
-        self._consumers = consumers
-
-    def drain(self, batches: Iterator[Batch]) -> Split[Share[Column]]:
-        return shared_out(self.shares(self.functions[0].pairs(batches)), self._consumers)
-
-    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share[Column]]:
+    def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
+        pairs = self.functions[0].pairs(batches)
         while True:
             groups: dict[Any, list[Any]] = {}
             for key, record in islice(pairs, _RECORDS_A_SHARE):
@@ -82,10 +74,10 @@ class SplitStates(SplitGroups):
         super().__init__(key, consumers)
         self._aggregator = aggregator
 
-    def shares(self, pairs: Iterator[tuple[Any, Any]]) -> Iterator[Share[Column]]:
+    def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
         zero, add = self._aggregator.zero, self._aggregator.add
         states: dict[Any, Any] = {}
-        for key, record in pairs:
+        for key, record in self.functions[0].pairs(batches):
             try:
                 if key not in states and (key := canonical(key)) not in states:
                     states[key] = zero()
@@ -180,41 +172,3 @@ class MergeStates(Merge[Column]):
 
 def _rows(shares: Iterable[Share[Column]]) -> Iterator[tuple[int, Any]]:
     return chain.from_iterable(zip(s.hashes.tolist(), s.rows, strict=True) for s in shares)
-
-
-class Unmoved(Step[Batch, Share[Table]]):
-    """Makes a step of a grouping's sink, where its shares stay in their partition."""
-
-    def __init__(self, split: Sink[Batch, Split[Share[Table]]]) -> None:
-        self._split = split
-        self.label, self.functions = split.label, split.functions
-
-    @property
-    def gil(self) -> Gil:
-        return self._split.gil
-
-    def planned(self, example: Column) -> Self:
-        return type(self)(self._split.planned(example))
-
-    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Share[Table]]:
-        try:
-            return list(chain.from_iterable(self._split.drain(batches).values()))
-        except Exception as error:
-            raise TaskError(error, self.label) from None
-
-
-@dataclass(frozen=True)
-class Combine(Sink[Share[Table], Split[Share[Table]]]):
-    """Merges the shares of several partitions, and splits them again."""
-
-    merge: Merge[Table]
-    consumers: int
-    label = "combine"
-
-    @property
-    def gil(self) -> Gil:
-        return self.merge.gil
-
-    def drain(self, batches: Iterator[Share[Table]]) -> Split[Share[Table]]:
-        shares = list(batches)
-        return shared_out([self.merge.combined(shares)] if shares else [], self.consumers)

@@ -18,9 +18,8 @@ from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, attempt, hold
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
 from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.partitioners import Split, blame
-from dryas.operators.shuffle.shares import Merge, Share, shared_out
-from dryas.operators.step import Sink
+from dryas.operators.shuffle.partitioners import blame
+from dryas.operators.shuffle.shares import Merge, Share, SplitShares
 from dryas.reflection.copies import copied
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
@@ -57,14 +56,12 @@ class Partials(NamedTuple):
         return Partials(self.keys.take(rows), counts, [state.take(rows) for state in self.states])
 
 
-class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
-    any_split = True
-
+class SplitSummaries(SplitShares[Partials]):
     def __init__(
         self, key: RecordFunction, requests: Sequence[Request], consumers: int, strategy: str
     ) -> None:
-        self.label = key.label
-        self._consumers, self._strategy = consumers, strategy
+        super().__init__(key, consumers)
+        self._strategy = strategy
         self._folds = [
             _Fold(
                 name,
@@ -85,7 +82,7 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
         planned.functions = key, *_functions_of(planned._folds)
         return planned
 
-    def drain(self, batches: Iterator[Batch]) -> Split[Share[Partials]]:
+    def shares(self, batches: Iterator[Batch]) -> list[Share[Partials]]:
         merger = _Merger([fold.name for fold in self._folds])
         sent: list[Share[Partials]] = []
         for records, keys in self.functions[0].columns(batches):
@@ -98,7 +95,7 @@ class SplitSummaries(Sink[Batch, Split[Share[Partials]]]):
             except TypeError:
                 blame(hash, self.label, keys, records)
                 raise
-        return shared_out([*sent, *map(_hashed, merger.flushed())], self._consumers)
+        return [*sent, *map(_hashed, merger.flushed())]
 
 
 def _functions_of(folds: list[_Fold]) -> list[RecordFunction]:

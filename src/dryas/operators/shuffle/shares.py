@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from dryas.columns.batches import Batch
 from dryas.columns.kinds import Rows
 from dryas.columns.sort_order import stable_argsort
+from dryas.errors import TaskError
+from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index
 from dryas.operators.shuffle.partitioners import Split, by_consumer
-from dryas.operators.step import Context, Step
+from dryas.operators.step import Context, Gil, Sink, Step
 from dryas.system.spool import Spool
 
 _WAYS = 32  # into which a range of hashes is cut
@@ -50,6 +52,28 @@ class Share(Generic[Table]):
         return len(self.hashes)
 
 
+class SplitShares(Sink[Batch, Split[Share[Table]]], Step[Batch, Share[Table]]):
+    """The start of a grouping: a sink, or a step where its shares stay in their partition."""
+
+    any_split = True
+
+    def __init__(self, key: RecordFunction, consumers: int) -> None:
+        self.functions, self.label = (key,), key.label
+        self._consumers = consumers
+
+    def drain(self, batches: Iterator[Batch]) -> Split[Share[Table]]:
+        return _shared_out(self.shares(batches), self._consumers)
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Share[Table]]:
+        try:
+            return list(self.shares(batches))
+        except Exception as error:
+            raise TaskError(error, self.label) from None
+
+    @abstractmethod
+    def shares(self, batches: Iterator[Batch]) -> Iterable[Share[Table]]: ...
+
+
 class Merge(Step[Share[Table], Batch]):
     """The last step of a grouping whose shares can also be merged on their way."""
 
@@ -66,7 +90,24 @@ class Merge(Step[Share[Table], Batch]):
         """The groups come in the order of their hashes, which no split changes."""
 
 
-def shared_out(shares: Iterable[Share[Table]], consumers: int) -> Split[Share[Table]]:
+@dataclass(frozen=True)
+class Combine(Sink[Share[Table], Split[Share[Table]]]):
+    """Merges the shares of several partitions, and splits them again."""
+
+    merge: Merge[Table]
+    consumers: int
+    label = "combine"
+
+    @property
+    def gil(self) -> Gil:
+        return self.merge.gil
+
+    def drain(self, batches: Iterator[Share[Table]]) -> Split[Share[Table]]:
+        shares = list(batches)
+        return _shared_out([self.merge.combined(shares)] if shares else [], self.consumers)
+
+
+def _shared_out(shares: Iterable[Share[Table]], consumers: int) -> Split[Share[Table]]:
     return by_consumer(
         (consumer, share.take(rows))
         for share in shares

@@ -10,9 +10,8 @@ from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.translate import compiler_is_on
 from dryas.operators.aggregate import by_key
 from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
-from dryas.operators.shuffle.partitioners import Split
-from dryas.operators.shuffle.shares import Merge, Share, Table
-from dryas.operators.step import Sink, Step
+from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, Table
+from dryas.operators.step import Step
 from dryas.plan.nodes import HASH, AggregateBy, GroupBy, Strategy
 from dryas.plan.physical.chain import Chain
 
@@ -51,26 +50,20 @@ def _consumers_after(producers: int) -> int:
 def _grouped(
     node: GroupBy | AggregateBy,
     chain: Chain[Batch],
-    split: Callable[[int], Sink[Batch, Split[Share[Table]]]],
+    split: Callable[[int], SplitShares[Table]],
     merge: Step[Share[Table], Batch],
     consumers: int,
     new_key: Hashable,
     strategy: Strategy,
 ) -> Chain[Batch]:
     if chain.placement.keys and expression_of(node.key.call) in chain.placement.keys:
-        merged = (
-            chain.then(by_key.Unmoved(split(1)))
-            .noted("partitioned by this key already")
-            .then(merge)
-        )
+        merged = chain.then(split(1)).noted("partitioned by this key already").then(merge)
         return merged.placed(new_key, scheme=chain.placement.scheme)
     if strategy == "hierarchical":
         count = chain.partitions
         layer = [range(start, min(start + _FAN_IN, count)) for start in range(0, count, _FAN_IN)]
-        combined = chain.then(by_key.Unmoved(split(1))).regrouped(layer)
-        moved = combined.exchanged(
-            by_key.Combine(cast("Merge[Table]", merge), consumers), consumers
-        )
+        combined = chain.then(split(1)).regrouped(layer)
+        moved = combined.exchanged(Combine(cast("Merge[Table]", merge), consumers), consumers)
     else:
         moved = chain.exchanged(split(consumers), consumers)
     moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")
