@@ -1,5 +1,6 @@
 """Saved partitions are never mixed with partitions that were cut in other places."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import dryas
+from dryas.store import documents
 from tests.checkpoint.test_stored_checkpoints import computed
 from tests.stored import wide_tables
 from tests.stored.checkpoints import seen
@@ -59,3 +61,16 @@ def test_the_first_releases_checkpoint_continues_behind_a_cache_that_this_one_ha
     results = cached.map(seen).cache(checkpoint="joined").collect()
     assert sorted(results) == list(range(1, wide_tables.ROWS, 4000))
     assert 0 < computed() < 15
+
+
+def test_a_checkpoint_without_cuts_starts_afresh_behind_a_newer_one():
+    def outer():
+        return pairs().map(sum).cache(checkpoint="outer")
+
+    outer().count()
+    layout = json.loads(Path("outer/layout.json").read_text())
+    as_first_released = {name: layout[name] for name in ("partitions", "partitioning")}
+    Path("outer/layout.json").write_bytes(documents.encode("layout", as_first_released))
+    os.remove("outer/part-00002")
+    with pytest.warns(dryas.DryasWarning, match="cut in other places"):
+        assert outer().collect() == list(range(0, 400, 2))

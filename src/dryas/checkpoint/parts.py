@@ -58,15 +58,12 @@ def checkpointed(node: Node, saving: Saving) -> Node:
         return nodes.StandIn(confirmed(whole), node)
     head, work = saving.instead or (node, None)
     if (layout := _layout(checkpoint)) and "cuts" not in layout:
-        saved = saving_parts(confirmed(_pinned(head)), checkpoint, work, compares_cuts=False)
-        return nodes.StandIn(_restored(saved, checkpoint, layout), node)
+        head = _pinned(head)
     saved = saving_parts(confirmed(head), checkpoint, work)
-    return nodes.StandIn(saved, node) if work else saved
+    return saved if head is node else nodes.StandIn(saved, node)
 
 
-def saving_parts(
-    node: Node, checkpoint: Checkpoint, work: Work | None = None, *, compares_cuts: bool = True
-) -> Node:
+def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -> Node:
     """Each task saves its partition; or finds it saved, and then computes nothing."""
 
     def note_layout(found: nodes.Arrangement) -> None:
@@ -74,7 +71,7 @@ def saving_parts(
         partitioning = None if work else as_json(found.placement)
         content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
         try:
-            if layout and compares_cuts and layout.get("cuts", "") != found.cuts:
+            if layout and layout.get("cuts", "") != found.cuts:
                 warn(f"the partitions in {folder} were cut in other places, and are computed again")
                 for name in (*map(part_name, range(layout["partitions"])), _LAYOUT):
                     folder.remove(name)
@@ -85,9 +82,8 @@ def saving_parts(
             raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
         check_partitions(checkpoint, found.partitions)
 
-    return nodes.Write(
-        nodes.Observe(node, note_layout), _LoadOrSave(checkpoint, work), work is None
-    )
+    observed = nodes.Observe(node, note_layout)
+    return nodes.Write(observed, _LoadOrSave(checkpoint, work), keeps_records=work is None)
 
 
 def known_as(node: Node, origin: SavedAs) -> Node:
@@ -98,7 +94,7 @@ def known_as(node: Node, origin: SavedAs) -> Node:
 def _pinned(root: Node) -> Node:
     """The query as 0.1.0 planned it, which sized each join and sort by its records as written.
 
-    Its layouts do not say where it cut, so only the same plan is sure to cut there again.
+    Its layouts have no cuts. Nor has a pinned plan, unless a newer checkpoint lies behind it.
     """
 
     def inputs(node: Node) -> tuple[Node, ...]:
@@ -137,7 +133,8 @@ def saved_whole(checkpoint: Checkpoint) -> Node | None:
                 checkpoint.checked(part_name(index))
             origin = SavedAs(checkpoint.place, str(checkpoint.folder))
             scan = nodes.Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
-            return _restored(scan, checkpoint, layout)
+            cuts = layout.get("cuts", "")
+            return nodes.Restored(scan, layout["partitioning"], checkpoint.classes, cuts)
     return None
 
 
@@ -153,10 +150,6 @@ def load_part(checkpoint: Checkpoint, index: int) -> Part:
 
 def _block(checkpoint: Checkpoint, index: int) -> Block:
     return load_part(checkpoint, index).block
-
-
-def _restored(node: Node, checkpoint: Checkpoint, layout: dict[str, Any]) -> Node:
-    return nodes.Restored(node, layout["partitioning"], checkpoint.classes, layout.get("cuts", ""))
 
 
 def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:

@@ -215,7 +215,7 @@ class Resplit(Unary, looks_at_data=True):
 class Sort(KeepsRecords, looks_at_data=True):
     key: RecordFunction
     reverse: bool
-    is_pinned: bool = False  # its partitions are relied on, so no rewrite may change its size
+    is_pinned: bool = False  # it is sized by its records as written, which no rewrite may narrow
 
 
 class GroupBy(Unary):

@@ -9,7 +9,7 @@ from dryas.formats.stamps import require_unchanged
 from dryas.formats.table import TableReader
 from dryas.plan import nodes
 from dryas.plan.graph import inputs_as_written, over, rebuilt
-from dryas.plan.nodes import Cache, FormerInput, Node, Resident, Scan
+from dryas.plan.nodes import Cache, Fill, FormerInput, KeepsRecords, Node, Resident, Scan
 from dryas.runtime.job import Handle
 
 
@@ -41,11 +41,7 @@ class Snapshot:
                     return resident
                 case Cache():
                     tables[node] = self.table_of(node, tables)
-                    return (
-                        nodes.Fill(new[0], weakref.ref(node), tables[node])
-                        if node.ticket
-                        else new[0]
-                    )
+                    return Fill(new[0], weakref.ref(node), tables[node]) if node.ticket else new[0]
                 case FormerInput():
                     return new[0]
             return over(node, new)
@@ -74,12 +70,7 @@ class Snapshot:
                     return node.table
                 case FormerInput():
                     node = node.cache() or node.parent
-                case (
-                    nodes.KeepsRecords()
-                    | Cache()
-                    | nodes.StandIn()
-                    | nodes.Write(keeps_records=True)
-                ):
+                case KeepsRecords() | Cache() | nodes.StandIn() | nodes.Write(keeps_records=True):
                     node = inputs_as_written(node)[0]
                 case _:
                     return None

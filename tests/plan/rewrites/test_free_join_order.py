@@ -1,4 +1,5 @@
 from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -76,3 +77,31 @@ def test_queries_of_different_parts_of_one_join_line_up(how, counts, source, tmp
                 assert pairs.filter(keep).collect() == list(filter(keep, chain(*whole)))
             numbers = pairs.map(lambda p: p[1] and p[1].n).collect()
             assert numbers == [p[1] and p[1].n for p in chain(*whole)]
+
+
+class Typed(NamedTuple):
+    k: int
+    n: int
+    text: str
+
+
+def wide_rows():
+    keys = np.random.default_rng(0).permutation(300)
+    return pa.table({"k": keys, "n": keys * 2, "text": [f"{k:0>500}" for k in keys]})
+
+
+def test_they_line_up_where_a_side_has_rows_of_two_classes(tmp_path, monkeypatch):
+    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 20_000)
+    dryas.from_arrow(wide_rows()).write_parquet(path := tmp_path / "rows.parquet")
+    both = dryas.read_parquet(path, schema=Typed).concat(dryas.read_parquet(path))
+    pairs = dryas.from_arrow(wide_rows()[::-1]).join(both, by_k)
+    texts = pairs.map(lambda p: p[1].text).collect()
+    assert pairs.map(lambda p: p[1].k).collect() == list(map(int, texts))
+
+
+def test_groups_line_up_that_are_made_in_place_after_a_join(monkeypatch):
+    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 20_000)
+    rows = dryas.from_arrow(wide_rows())
+    groups = rows.range_partition(by_k, 4).join(rows, by_k).group_by(lambda p: p[0].k)
+    halves = groups.map(lambda g: g.sum(lambda p: p[1].n // 2)).collect()
+    assert groups.map(lambda g: g.sum(lambda p: int(p[1].text))).collect() == halves

@@ -32,6 +32,7 @@ from tests.plan.rewrites.plans import (
         ("left", lambda p: p[1] and p[0].x > 1, None),
         ("inner", lambda p: print(p[0].x), None),
         ("inner", lambda p: len(p[0]), None),
+        ("inner", lambda p: 2 ** p[0].k > 3, None),
     ],
 )
 def test_a_copy_of_a_filter_goes_before_the_side_of_a_join_that_it_reads(how, keep, side):
@@ -56,6 +57,10 @@ def test_a_copy_of_a_filter_goes_before_the_side_of_a_join_that_it_reads(how, ke
         (lambda rows: GroupBy(rows, key(lambda r: r.x), "auto"), lambda g: str(g.key), False),
         (lambda rows: Distinct(rows, key(by_k)), lambda r: r["k"] > 1, True),
         (lambda rows: Distinct(rows, key(by_k)), lambda r: r.name == "a", False),
+        (lambda rows: Distinct(rows, key(lambda r: r.name[0])), lambda r: r.name == "a", False),
+        (lambda rows: Distinct(rows, key(lambda r: (r.k, r.name)[0])), lambda r: r.name, False),
+        (lambda rows: Sort(rows, key(lambda r: r.name[0]), False), lambda r: r.name, False),
+        (lambda rows: Sort(rows, key(lambda r: r.k.real), False), lambda r: r.name, False),
         (lambda rows: Distinct(rows, None), lambda r: r.name == "a", True),
         (lambda rows: Concat((rows, mapped(scan(), dict))), lambda r: r.k > 1, True),
         (lambda rows: Join(rows, scan(), key(hash), key(by_k), "inner"), lambda p: p[0].k, False),
@@ -82,3 +87,11 @@ def test_it_passes_neither_a_filter_that_stays_nor_a_node_with_another_reader():
     behind = filtered(filtered(pairs, lambda p: p[0].x / p[1].x), lambda p: p[0].x > 1)
     for plan in behind, Concat((filtered(pairs, lambda p: p[0].x > 1), pairs)):
         assert push_filters(plan) is plan
+
+
+def test_any_number_of_filters_may_follow_a_join():
+    pairs = dryas.from_arrow(TABLE).join(dryas.from_arrow(TABLE), by_k)
+    for _ in range(500):
+        pairs = pairs.filter(lambda p: p[0].k > 1)
+    with dryas.engine("serial"):
+        assert pairs.map(lambda p: p[1].name).collect() == ["b"]

@@ -67,4 +67,4 @@ def _grouped(
     else:
         moved = chain.exchanged(split(consumers), consumers)
     moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")
-    return moved.then(merge).placed(new_key, scheme=HASH).cut("groups", consumers)
+    return moved.then(merge).placed(new_key, scheme=HASH)

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column
+from dryas.columns.records import Shape
 from dryas.formats.table import TableReader
 from dryas.lambdas.expressions import after, expression_of
 from dryas.lambdas.translate import compiler_is_on
@@ -38,8 +39,8 @@ class Chain(NamedTuple, Generic[Flow]):
     ticket: Ticket | None = None  # of the held data that it starts from
     steps: tuple[tuple[Step[Any, Any], int], ...] = ()
     cuts: str = ""  # as in an `Arrangement`
-    # By their columns, the tables that its records came from, each with a chain of its whole rows.
-    tables: Mapping[tuple[str, ...], tuple[TableReader, Chain[Batch]]] = {}
+    # The tables that its records came from, each with a chain of its whole rows.
+    tables: Mapping[Shape, tuple[TableReader, Chain[Batch]]] = {}
 
     @staticmethod
     def of(scan: Scan, memory: int, given: Given | None = None) -> Chain[Batch]:
@@ -165,7 +166,7 @@ class Chain(NamedTuple, Generic[Flow]):
     def _of_table(self, table: TableReader | None) -> Chain[Flow]:
         if table is None or not table.columns:
             return self
-        return self._replace(tables={tuple(table.columns): (table, cast("Chain[Batch]", self))})
+        return self._replace(tables={table.shape: (table, cast("Chain[Batch]", self))})
 
 
 def _placement_after(step: Step[Any, Any], placement: Placement) -> Placement:

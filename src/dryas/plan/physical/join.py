@@ -2,6 +2,7 @@
 
 import datetime as dt
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -19,18 +20,11 @@ from dryas.operators.shuffle.partitioners import SplitKeyed
 from dryas.operators.sort import Sort
 from dryas.operators.step import Gil
 from dryas.plan.nodes import HASH, Join
+from dryas.plan.physical import statistics
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, held
 from dryas.plan.physical.shuffle import ASSUMED
-from dryas.plan.physical.statistics import (
-    Sample,
-    Size,
-    bytes_of_a_row,
-    first_records,
-    sample_of,
-    size_of,
-    starts_of,
-)
+from dryas.plan.physical.statistics import Sample, Size, sample_of, size_of
 from dryas.runtime.job import Broadcast
 
 SMALL_BYTES = 32 << 20  # a side that is broadcast, or a block that is indexed at once
@@ -68,6 +62,8 @@ class _Side(NamedTuple):
 
 
 def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain[Batch]]:
+    if any(each.placement.keys and each.placement.scheme != HASH for each in (chain, other)):
+        node = replace(node, keeps_order=True)  # groups that are made in place would show it
     left = _Side(chain, node.key, node.how in ("left", "outer"), 0, node.prefilters[0])
     other = yield from held(other)
     right = _Side(other, node.other_key, node.how in ("right", "outer"), 1, node.prefilters[1])
@@ -75,7 +71,7 @@ def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain
     found = yield from _sizes(node, right, sample)
     if not _is_quick_to_start(left.chain):
         left = left._replace(chain=(yield from held(left.chain)))
-    first = yield from first_records(left.chain, 2)
+    first = yield from statistics.first_records(left.chain, 2)
     _warn_if_hopeless(_keys(left, first), _keys(right, sample.records))
 
     if left.rule and left.rule == right.rule:
@@ -103,9 +99,9 @@ def _sizes(node: Join, side: _Side, sample: Sample) -> Lowering[_Sizes]:
     moved = size_of(sample)
     if node.is_pinned or not node.keeps_order:
         return _Sizes(moved, moved, moved)
-    tables, whole = side.chain.tables.values(), (yield from bytes_of_a_row(side.chain))
-    narrowest = size_of(sample, [table for table, _ in tables], min(whole, _NARROW_ROW))
-    return _Sizes(moved, narrowest, size_of(sample, [table for table, _ in tables], whole))
+    shapes, whole = side.chain.tables, (yield from statistics.bytes_of_a_row(side.chain))
+    narrowest = size_of(sample, shapes, min(whole, _NARROW_ROW))
+    return _Sizes(moved, narrowest, size_of(sample, shapes, whole))
 
 
 def _in_streamed_order(
@@ -120,7 +116,7 @@ def _in_streamed_order(
         joined = streamed.keyed.then(step, index, example=example)
     else:
         streamed = streamed._replace(chain=(yield from held(streamed.chain)))
-        starts, count = (yield from starts_of(streamed.chain)), size.partitions
+        starts, count = (yield from statistics.starts_of(streamed.chain)), size.partitions
         numbered = streamed.keyed.then(Numbered(starts)).exchanged(SplitKeyed(count), count)
         in_blocks = PartitionedJoin("join, by exchange", pairing, _block_rows(node, size))
         pairs = indexed.keyed.exchanged(SplitKeyed(count), count).then(in_blocks, numbered.edge())
@@ -129,7 +125,7 @@ def _in_streamed_order(
     keys, scheme = streamed.chain.placement
     own = item(RECORD, streamed.position)
     joined = joined.placed(*(substituted(key, own) for key in keys), scheme=scheme)
-    return joined.cut("in the order of", streamed.position)
+    return joined if node.is_pinned else joined.cut("in the order of", streamed.position)
 
 
 def _partitioned(
@@ -155,7 +151,8 @@ def _partitioned(
         if not other.is_kept and not (node.as_lists and side.position)
     ]
     joined = joined.placed(*keys, scheme=rule[0])
-    return joined.cut(rule, indexed.position, size.records, block_rows)
+    choice = rule, indexed.position, size.records, block_rows
+    return joined if node.is_pinned else joined.cut(*choice)
 
 
 def _block_rows(node: Join, indexed: Size) -> int:

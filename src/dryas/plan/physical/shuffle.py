@@ -62,7 +62,7 @@ def sort(node: nodes.Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     cut = sorting.CutAtBorders(*borders, node.reverse)
     moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route(), count)
     ordered = moved.then(sorting.Sort(node.reverse), example=chain.example)
-    return ordered.cut("sort", count, size.records)
+    return ordered if node.is_pinned else ordered.cut("sort", count, size.records)
 
 
 def top(node: nodes.Top, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:

@@ -1,7 +1,7 @@
 """A look at the data before an operator is laid out: how much there is, and a sample of it."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dryas.columns.batches import Batch, Block, records
+from dryas.columns.records import Shape
 from dryas.columns.row import Row
-from dryas.formats.table import TableReader
 from dryas.operators.positional import Chosen, among
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.plan.physical.chain import Chain
@@ -76,10 +76,10 @@ def first_records(chain: Chain[Batch], partitions: int) -> Lowering[list[Any]]:
     return found
 
 
-def size_of(sample: Sample, tables: Sequence[TableReader] = (), row_bytes: int = 0) -> Size:
-    """A row of one of the `tables` counts as `row_bytes`, whichever columns it has kept."""
-    names = {name for table in tables for name in table.columns}
-    classes = {table.record.cls for table in tables if table.record}
+def size_of(sample: Sample, shapes: Collection[Shape] = (), row_bytes: int = 0) -> Size:
+    """A row of one of these `shapes` counts as `row_bytes`, whichever columns it has kept."""
+    names = {name for shape in shapes for name in shape.names}
+    classes = {shape.cls for shape in shapes}
 
     def measure(value: Any) -> int:
         """Of content. It goes by the value alone, since plans must be the same everywhere."""

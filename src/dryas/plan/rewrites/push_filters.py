@@ -5,6 +5,8 @@ so it adds no error and hides none. It passes an operator only if that cannot ra
 A join that keeps its order takes the copy in, since fewer records might make it choose another.
 """
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from dryas.columns.records import Shape
 from dryas.lambdas.purity import is_pure
-from dryas.lambdas.reads import AS_A_TEST, EXISTS, WHOLE, Paths, reads, step_of
+from dryas.lambdas.reads import AS_A_TEST, EXISTS, Path, Paths, reads, step_of
 from dryas.lambdas.translate import translate
 from dryas.lambdas.tree import If, NotCompiledError, Tree, unpack
 from dryas.operators.function import RecordFunction
@@ -29,6 +31,9 @@ _PASSABLE = nodes.Join, nodes.Sort, nodes.GroupBy, nodes.Distinct, nodes.Concat
 # Arrow's types whose values Python can hash and order. Equal floats may differ, as 0.0 and −0.0 do.
 _EXACT = "int8 int16 int32 int64 uint string large_string bool date32 timestamp[us".split()
 _FLOATS = ["float", "double"]
+_MOST_TESTS = 4  # in one copy, since the compiler follows calls only so deep
+# On a row that would never have reached the filter, these might take any time.
+_UNBOUNDED = operator.pow, pow, operator.lshift, math.factorial, math.comb, math.perm, range
 
 
 class _Keyed(NamedTuple):
@@ -51,7 +56,7 @@ def push_filters(root: Node) -> Node:
     for node in reversed(order):
         tests = ahead.get(node, []) if len(readers[node]) == 1 else []
         if isinstance(node, nodes.Filter):
-            ahead[node.parent] = [node.step.functions[0].call, *tests]
+            ahead[node.parent] = [node.step.functions[0].call, *tests][:_MOST_TESTS]
             continue
         for side, each in enumerate(node.inputs if tests else ()):
             if passed := _passed(node, side, tests, fields[each]):
@@ -102,8 +107,9 @@ def _passed(node: Node, side: int, tests: list[Test], fields: Fields) -> list[Te
 
     def is_safe(test: Test) -> bool:
         tree, read = _tree(test), _fields_at(reads(test, AS_A_TEST), fields)
-        is_plain = read and all(each.position in positions for each in read)
-        return bool(tree and is_plain and all(is_pure(call.function) for call in tree.calls()))
+        if not (tree and read and all(each.position in positions for each in read)):
+            return False
+        return all(is_pure(c.function) and c.function not in _UNBOUNDED for c in tree.calls())
 
     return list(takewhile(is_safe, tests))
 
@@ -130,27 +136,31 @@ def _both(first: Test, second: Test) -> Test:
 
 
 def _key_fields(key: RecordFunction, fields: Fields) -> list[Field]:
-    """Empty, unless the key is only columns that can be hashed and ordered."""
+    """Empty, unless the key is only whole columns, which can be hashed and ordered."""
     if (tree := _tree(key.call)) is None:
         return []
     only_looks_up = all(
         not isinstance(step, If) and (step_of(step) or step.function in (Shape(tuple), unpack))
         for step in tree.body.steps
     )
-    read = _fields_at(reads(key.call, WHOLE), fields) if only_looks_up else []
-    return read if read == _of_types(read, _EXACT + _FLOATS) else []
+    paths = [path for path in reads(key.call) if not _cannot_fail(path, fields)]
+    found = _of_types([fields[path] for path in paths if path in fields], _EXACT + _FLOATS)
+    return found if only_looks_up and len(found) == len(paths) else []
 
 
 def _fields_at(paths: Paths, fields: Fields) -> list[Field]:
-    """Those that the paths read. Empty, if any path reads something else."""
-    found = []
-    for path in paths:
-        within = [fields[path[:n]] for n in range(len(path) + 1) if path[:n] in fields]
-        is_of_a_pair = path[-1:] == (EXISTS,) and set(path[:-1]) <= {"[0]", "[1]"}
-        if not (within or is_of_a_pair):
-            return []
-        found += within
-    return found
+    """Those that the paths lead into. Empty, if any path reads something else."""
+    found = [
+        next((fields[path[:n]] for n in range(len(path) + 1) if path[:n] in fields), None)
+        for path in paths
+        if not _cannot_fail(path, fields)
+    ]
+    return [] if None in found else list(filter(None, found))
+
+
+def _cannot_fail(path: Path, fields: Fields) -> bool:
+    """Whether it only looks up a column, or a side of a pair, and then makes no use of it."""
+    return path[-1:] == (EXISTS,) and (path[:-1] in fields or set(path[:-1]) <= {"[0]", "[1]"})
 
 
 def _are_hashable_rows(fields: Fields) -> bool:
