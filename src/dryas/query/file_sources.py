@@ -1,6 +1,8 @@
 """Plans the sources that read files: once when they are built, and again if the files change."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,34 +11,88 @@ import numpy as np
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import NumPyRows, Objects
 from dryas.columns.row import Row
+from dryas.errors import task_warnings
 from dryas.formats import npy, text
-from dryas.formats.files import size_of
+from dryas.formats.files import Listing, Paths, identify, size_of
+from dryas.formats.parts import warn_of_several_writes
+from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
 from dryas.formats.table import TableReader
 from dryas.operators.step import Gil
 from dryas.plan.nodes import Scan
-from dryas.query.partition_counts import (
-    COARSE_BYTES,
-    COARSE_ROWS,
-    split_coarsely,
-    split_evenly,
-    unless_chosen,
-)
+from dryas.query.partition_counts import COARSE_BYTES, split_coarsely, split_evenly
 
 if TYPE_CHECKING:
     from dryas.formats.csv_layout import Hints
 
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
+_ATTEMPTS = 3  # to find a folder at rest
+
+Plan = Callable[[int | None, Sequence[str]], Scan]  # from the partitions, if chosen, and the files
+
+
+class FileInput:
+    def __init__(self, paths: Paths, partitions: int | None, plan: Plan, *options: Any) -> None:
+        """The `options` are what identifies the records to a checkpoint, besides the files."""
+        self._listing, self._partitions = Listing(paths), partitions
+        self._plan, self._options = plan, options
+        self._latest: tuple[Scan, bool] | None = None  # with whether its stamps can be trusted
+        self._changed_at = 0  # by `time.monotonic_ns`
+
+    def changed_at(self) -> int:
+        return self._changed_at
+
+    def current(self) -> Scan:
+        """The source of the files as they are now."""
+        files = list(self._listing)
+        stamps = stamps_of(files)
+        source, is_trusted = self._latest or (None, False)
+        planned = source.files if source else ()
+        if source is None or files != planned or not all(map(StampedPath.matches, planned, stamps)):
+            source = self._planned(*self._at_rest(files, stamps))
+            self._changed_at = time.monotonic_ns()
+        elif not is_trusted or stamps != [file.stamp for file in planned]:
+            token = task_warnings.set([])  # they have been given
+            try:
+                source = self._planned(files, stamps)
+            finally:
+                task_warnings.reset(token)
+        return source
+
+    def _at_rest(
+        self, files: list[str], stamps: list[Stamp | None]
+    ) -> tuple[list[str], list[Stamp | None]]:
+        """Or else a folder that was just replaced might lend its files the earlier one's names."""
+        for _ in range(_ATTEMPTS):
+            if self._listing.names_files(files) or (again := list(self._listing)) == files:
+                return files, stamps
+            files, stamps = again, stamps_of(again)
+        raise changed(", ".join(self._listing.paths))
+
+    def _planned(self, files: list[str], stamps: list[Stamp | None]) -> Scan:
+        paths = stamped(files, stamps)
+        is_trusted = not any(path.stamp.is_recent for path in paths)
+        warn_of_several_writes(files)
+        source = self._plan(self._partitions, paths)
+        if self._partitions is not None:  # a split that the user chose is kept
+            source = replace(source, coarse=None)
+        origin = partial(identify, self._listing, source.label, *self._options)
+        source = replace(
+            source, origin=origin, files=paths, replan=self.current, changed_at=self.changed_at
+        )
+        self._latest = source, is_trusted
+        return source
 
 
 def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:
     headers = list(map(npy.read_header, files))
     lengths = [header.shape[0] for header in headers]
     example = np.empty((0, *headers[0].shape[1:]), headers[0].dtype)
-    most = max(1, COARSE_ROWS // max(1, int(np.prod(example.shape[1:]))))
-    parts = npy.split(files, lengths, split_evenly(sum(lengths), partitions))
-    coarse = unless_chosen(
-        partitions, lambda: npy.split(files, lengths, split_coarsely(sum(lengths), most))
-    )
+    rows, width = sum(lengths), int(np.prod(example.shape[1:]))
+    parts = npy.split(files, lengths, split_evenly(rows, partitions))
+
+    def coarse() -> list[Any]:
+        return npy.split(files, lengths, split_coarsely(rows, width))
+
     return Scan("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
 
 
@@ -45,7 +101,7 @@ def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Sc
     read = partial(text.read_lines, encoding=encoding)
     if sum(map(size_of, files)) < _SHORT_TEXT:
         return Scan("read_text", parts, read, example=Objects([], {str}))
-    coarse = unless_chosen(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
+    coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
     return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
 
 
@@ -62,7 +118,7 @@ def plan_csv(
     layouts, reader = csv_table.plan(files, hints, types, nulls, schema)
     if not layouts:
         return _table("read_csv", [[]] * (partitions or 1), reader)
-    coarse = unless_chosen(partitions, partial(csv_blocks.split, layouts, None, COARSE_BYTES))
+    coarse = partial(csv_blocks.split, layouts, None, COARSE_BYTES)
     return _table("read_csv", csv_blocks.split(layouts, partitions), reader, coarse)
 
 
@@ -72,7 +128,7 @@ def plan_jsonl(
     from dryas.formats import jsonl
 
     parts = text.split(files, encoding, partitions, 16 << 10)
-    coarse = unless_chosen(partitions, partial(text.split, files, encoding, None, COARSE_BYTES))
+    coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
     return _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
 
 

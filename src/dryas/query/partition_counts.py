@@ -1,15 +1,13 @@
 """How many partitions a source has. That follows from its data alone, never from the workers."""
 
 import operator
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 from dryas.errors import InputError
 
 MOST_PARTITIONS = 65_536
-COARSE_ROWS = 1 << 18
 COARSE_BYTES = 4 << 20
+_COARSE_NUMBERS = 1 << 18
 _FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work
 _MOST_RECORDS = 1 << 20  # in a partition, until the partitions run out
 
@@ -30,11 +28,7 @@ def split_evenly(records: int, partitions: int | None) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(borders)]
 
 
-def split_coarsely(records: int, most: int = COARSE_ROWS) -> list[slice]:
-    """For compiled work, where a record costs nanoseconds and a partition does not."""
+def split_coarsely(records: int, width: int = 1) -> list[slice]:
+    """For compiled work, where a row of `width` numbers costs far less than a partition."""
+    most = max(1, _COARSE_NUMBERS // max(1, width))
     return split_evenly(records, max(1, min(-(-records // most), MOST_PARTITIONS)))
-
-
-def unless_chosen(partitions: int | None, split: Callable[[], Any]) -> Callable[[], Any] | None:
-    """A split that the user chose is kept."""
-    return split if partitions is None else None

@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -14,19 +14,13 @@ from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
 from dryas.columns.row import Row
 from dryas.errors import InputError
-from dryas.formats.files import Listing, Paths
+from dryas.formats.files import Paths
 from dryas.operators.step import Gil
 from dryas.plan.graph import expected_partitions
 from dryas.plan.nodes import Resplit, Scan
 from dryas.query import file_sources
-from dryas.query.file_inputs import FileInput
-from dryas.query.partition_counts import (
-    COARSE_ROWS,
-    check_partitions,
-    split_coarsely,
-    split_evenly,
-    unless_chosen,
-)
+from dryas.query.file_sources import FileInput, Plan
+from dryas.query.partition_counts import check_partitions, split_coarsely, split_evenly
 from dryas.query.query import Query
 
 if TYPE_CHECKING:
@@ -75,7 +69,7 @@ def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
     is_plain = type(rows) is np.ndarray and rows.dtype != object
     example = NumPyRows(rows[:0].copy()) if is_plain else _like(rows)
-    return _sliced("from_numpy", rows, partitions, example, max(1, rows[:1].size))
+    return _sliced("from_numpy", rows, partitions, example, rows[:1].size)
 
 
 def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
@@ -96,24 +90,21 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
     spans = split_evenly(len(rows), partitions)
     if partitions is None and len(spans) * rows.num_columns > _MOST_SLICES:
         spans = split_evenly(len(rows), max(len(rows) >> 20, _MOST_SLICES // rows.num_columns, 1))
-    fine = parts(spans)
-    coarse = unless_chosen(partitions, lambda: parts(split_coarsely(len(rows))))
-    return Query(
-        Scan("from_arrow", fine, reader, Gil.UNAFFECTED, reader.example, coarse, count_records)
-    )
+    coarse = None if partitions else lambda: parts(split_coarsely(len(rows)))
+    fine, example = parts(spans), reader.example
+    return Query(Scan("from_arrow", fine, reader, Gil.UNAFFECTED, example, coarse, count_records))
 
 
 def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
     """The rows of `.npy` files. One file splits as `from_numpy` would split its array."""
-    return _of_files(paths, partial(file_sources.plan_npy, _checked(partitions)))
+    return _of_files(paths, partitions, file_sources.plan_npy)
 
 
 def read_text(
     paths: Paths, *, encoding: str = "utf-8", partitions: int | None = None
 ) -> Query[str]:
     """The lines of files, folders or globs, gzipped or not, without line ends or a BOM."""
-    plan = partial(file_sources.plan_text, encoding, _checked(partitions))
-    return _of_files(paths, plan, encoding)
+    return _of_files(paths, partitions, partial(file_sources.plan_text, encoding), encoding)
 
 
 @overload
@@ -158,8 +149,9 @@ def read_csv(  # type: ignore[misc]
     # Copies, since they are read again if the files change.
     names, nulls, declared = copy(names), copy(nulls), dict(types or {})
     hints = Hints(header, names, delimiter, comment, encoding)
-    plan = partial(file_sources.plan_csv, hints, declared, nulls, schema, _checked(partitions))
-    return _of_files(paths, plan, schema, header, names, delimiter, comment, types, nulls, encoding)
+    plan = partial(file_sources.plan_csv, hints, declared, nulls, schema)
+    options = schema, header, names, delimiter, comment, types, nulls, encoding
+    return _of_files(paths, partitions, plan, *options)
 
 
 @overload
@@ -178,8 +170,8 @@ def read_jsonl(
     partitions: int | None = None,
 ) -> Query[Any]:
     """A row for the JSON object on each line. A key that an object lacks is null."""
-    plan = partial(file_sources.plan_jsonl, schema, encoding, _checked(partitions))
-    return _of_files(paths, plan, schema, encoding)
+    plan = partial(file_sources.plan_jsonl, schema, encoding)
+    return _of_files(paths, partitions, plan, schema, encoding)
 
 
 @overload
@@ -192,9 +184,7 @@ def read_parquet(
     paths: Paths, *, schema: type | None = None, partitions: int | None = None
 ) -> Query[Any]:
     """The rows of Parquet files, which must have the same columns."""
-    return _of_files(
-        paths, partial(file_sources.plan_parquet, schema, _checked(partitions)), schema
-    )
+    return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema), schema)
 
 
 def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
@@ -202,7 +192,7 @@ def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
 
     A sequence is in upper case, without gaps, stops or spaces.
     """
-    return _of_files(paths, partial(file_sources.plan_fasta, _checked(partitions)))
+    return _of_files(paths, partitions, file_sources.plan_fasta)
 
 
 @overload
@@ -233,12 +223,9 @@ def read_dataset(
     return Query(Resplit(node, partitions))
 
 
-def _of_files(paths: Paths, plan: Callable[[Sequence[str]], Scan], *options: Any) -> Query[Any]:
-    return Query(FileInput(Listing(paths), plan, options).current())
-
-
-def _checked(partitions: int | None) -> int | None:
-    return None if partitions is None else check_partitions(partitions)
+def _of_files(paths: Paths, partitions: int | None, plan: Plan, *options: Any) -> Query[Any]:
+    count = None if partitions is None else check_partitions(partitions)
+    return Query(FileInput(paths, count, plan, *options).current())
 
 
 def _like(values: Any) -> Column:
@@ -250,11 +237,6 @@ def _sliced(
 ) -> Query[Any]:
     if isinstance(rows, builtins.range) and rows[sys.maxsize :]:
         raise InputError(f"{rows} is past the limit of {sys.maxsize:,} records; shorten it")
-
-    def coarse() -> list[Any]:
-        return [rows[span] for span in split_coarsely(len(rows), max(1, COARSE_ROWS // width))]
-
     parts = [rows[span] for span in split_evenly(len(rows), partitions)]
-    return Query(
-        Scan(label, parts, example=example, coarse=unless_chosen(partitions, coarse), counts=len)
-    )
+    coarse = None if partitions else lambda: [rows[s] for s in split_coarsely(len(rows), width)]
+    return Query(Scan(label, parts, example=example, coarse=coarse, counts=len))
