@@ -25,9 +25,9 @@ def captured_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
 def bound_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
     """Of its closure and its defaults."""
     yield from closure_values(function)
-    code = function.__code__
-    parameters = code.co_varnames[: code.co_argcount]
-    yield from zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False)
+    if defaults := function.__defaults__:
+        parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
+        yield from zip(parameters[::-1], defaults[::-1], strict=False)
     yield from (function.__kwdefaults__ or {}).items()
 
 

@@ -22,10 +22,9 @@ class Draws:
     """With `on_threads`, a function cannot make a global generator its own by seeding it."""
 
     def __init__(self, reach: Reach, *, on_threads: bool) -> None:
-        packages = reach.packages
-        if "numpy" in packages and "random" in reach.names:
+        if "numpy" in reach.packages and "random" in reach.names:
             import_module("numpy.random")  # which NumPy would load only after the first look
-        shared = {id(each) for each in global_generators().values()}
+        shared = set(map(id, global_generators().values())) if reach.generators else ()
         self._watches_globals = not reach.is_inert and (on_threads or not _seeds(reach))
         # A SciPy distribution holds NumPy's generator, and `rvs` draws from it.
         draws_through_holder = self._watches_globals and "rvs" in reach.names

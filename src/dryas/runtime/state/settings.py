@@ -51,8 +51,10 @@ class ThreadSettings(NamedTuple):
         values = {}
         for name, setting in _OF_A_THREAD.items():
             if module := sys.modules.get(setting.module):
-                with suppress(AttributeError):  # another thread is still importing it
+                try:
                     values[name] = setting.read(module)
+                except AttributeError:  # another thread is still importing it
+                    continue
         return ThreadSettings(values)
 
     def load_libraries(self, packages: set[str]) -> None:
