@@ -17,8 +17,7 @@ from dryas.runtime.job import Output
 from dryas.runtime.per_worker import while_making
 from dryas.runtime.program import running_program
 from dryas.runtime.shipping import Packed, met_in_data
-from dryas.runtime.state.arrival import running_stage
-from dryas.runtime.state.portable import Portable
+from dryas.runtime.state.portable import Portable, running_stage
 from dryas.runtime.task import run_task
 from dryas.system.environment import Surroundings
 from dryas.system.python_child import PythonChild

@@ -2,5 +2,5 @@
 
 `portable` is the way in. `reach` finds what a function can get at. Of that, `variables` sends the
 user's own modules, `settings` the process's settings, and `libraries` and `draws` notice what
-cannot be sent. `outset`, `flags` and `pickles` keep what `variables` sends consistent.
+cannot be sent. `outset` and `pickles` keep what `variables` sends consistent.
 """

@@ -4,6 +4,9 @@ A worker imports a module from its source, so that locks, connections and what i
 worker's own. Each variable that a function reaches is then compared with the driver's, and replaced
 only if it differs. A class, a function, or an object that cannot be pickled is mended in place,
 member by member, so whatever refers to it stays right.
+
+A flag which says that the driver has set something up, as in `if not _ready:`, is not sent without
+what it stands for, or the worker would never do the work for itself.
 """
 
 import ctypes
@@ -18,7 +21,6 @@ from struct import Struct
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
-from dryas.runtime.state.flags import flags_beside, flags_of_work_elsewhere
 from dryas.runtime.state.members import (
     DEEPEST,
     Place,
@@ -32,11 +34,12 @@ from dryas.runtime.state.members import (
 )
 from dryas.runtime.state.outset import Outset
 from dryas.runtime.state.pickles import Pickles, Sent, digest_of
-from dryas.runtime.state.reach import Reach
+from dryas.runtime.state.reach import Reach, reach_of
 
 _ABSENT = object()
 _AS_THEY_ARE = type(None), bool, int, str, bytes, CodeType  # not float, since 0.0 == -0.0
 _WITHOUT_CONTENT = "_thread", "threading", "multiprocessing", "concurrent", "asyncio", "queue"
+_CANNOT_BE_FILLED = type(None), int, float, str, bytes, tuple, type, FunctionType, ModuleType
 
 
 class _Holder(NamedTuple):
@@ -83,18 +86,42 @@ def variables_in(reach: Reach, outset: Outset | None) -> Variables:
     def entries(values: dict[Any, Any], place: Place) -> dict[Any, _Entry]:
         members = {key: entry(value, (*place, key)) for key, value in values.items()}
         if stuck := {key for key, each in members.items() if _lacks_something(each)}:
-            for key in flags_beside(stuck, reach) & members.keys():
+            for key in _flags_beside(stuck, reach) & members.keys():
                 if members[key] is True:
                     del members[key]
         return members
 
-    variables, left = {}, flags_of_work_elsewhere(reach)
+    variables, left = {}, _flags_of_work_elsewhere(reach)
     for name in filter(reach.variables.__contains__, list(sys.modules)):
         values, names = dict(vars(sys.modules[name])), reach.variables[name]
         reached = {k: value for k, value in values.items() if k in names and (name, k) not in left}
         variables[name] = _Holder("module", entries(reached, (name,)), frozenset(values))
     pickles.join()
     return variables
+
+
+def _flags_beside(unsendable: set[str], reach: Reach) -> set[str]:
+    """Those that are raised by the code which makes one of these, such as a connection."""
+    makers = (each for f, each in reach.functions.items() if f.__code__.co_name != "__init__")
+    return set().union(*(each.raises for each in makers if each.stores & unsendable))
+
+
+def _flags_of_work_elsewhere(reach: Reach) -> set[Place]:
+    """Those that guard work which leaves no trace in the user's modules, as in a library."""
+    found = set()
+    for function, traits in reach.functions.items():
+        guards, values = traits.assigns & traits.raises & traits.tests, function.__globals__
+        flags = {name for name in guards if type(values.get(name)) is bool}
+        if flags and not _may_leave_a_trace(reach_of([function]), flags):
+            found |= {(values.get("__name__"), name) for name in flags}
+    return found
+
+
+def _may_leave_a_trace(reach: Reach, flags: set[str]) -> bool:
+    if reach.classes or any(traits.assigns - flags for traits in reach.functions.values()):
+        return True
+    values = (each for module in reach.variables for each in reach.values_in(module).values())
+    return not all(isinstance(each, _CANNOT_BE_FILLED) for each in values)
 
 
 def _lacks_something(entry: _Entry) -> bool:
