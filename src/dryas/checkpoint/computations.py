@@ -3,9 +3,10 @@
 The names are stored too, so they are part of the format.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -143,9 +144,5 @@ def _with_settings(findings: Findings) -> Traits:
 
 def _by_occurrence(traits: Sequence[Sequence[str]]) -> dict[tuple[str, int], str]:
     """Several may have one name, such as the code of two lambdas."""
-    seen: Counter[str] = Counter()
-    numbered = {}
-    for name, digest in traits:
-        seen[name] += 1
-        numbered[name, seen[name]] = digest
-    return numbered
+    repeats: dict[str, Iterator[int]] = defaultdict(count)
+    return {(name, next(repeats[name])): digest for name, digest in traits}

@@ -12,7 +12,7 @@ from dryas.checkpoint.calls import Call, calls_of
 from dryas.checkpoint.computations import Computation, Request, Traits, first_change, short_digest
 from dryas.checkpoint.folder import FORMER_KIND, Checkpoint, by_name, read_identity, write_identity
 from dryas.checkpoint.inputs import Watched, require_current_caches
-from dryas.checkpoint.parts import Saving, has_every_part
+from dryas.checkpoint.parts import Saving
 from dryas.checkpoint.version_1.digests import former_traits
 from dryas.errors import InputError, StoreError, warn
 from dryas.formats.files import Path
@@ -54,11 +54,8 @@ def saving_of(node: Node, path: Path, key: Any) -> Saving:
             raise _refusal(folder, "the input")
     traits = computation.with_input if computation.input else None
     confirm = partial(_confirm, first, calls, traits, findings.origins)
-    if sweep is not None and input_now is not None:
-        if has_every_part(own):
-            sweeps.noted_points(sweep, own)
-        elif work := sweeps.pointwise(sweep, first, own):
-            return Saving(own, confirm, (sweep.head, work))
+    if sweep and input_now is not None and (work := sweeps.pointwise(sweep, first, own)):
+        return Saving(own, confirm, (sweep.head, work))
     return Saving(own, confirm)
 
 

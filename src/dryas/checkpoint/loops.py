@@ -46,7 +46,7 @@ class Saves:
         """(state, rounds, converged)."""
         saved = self._saved_rounds()
         for rounds in [each for each in saved if max_rounds is None or each <= max_rounds][::-1]:
-            own = self._of_round(rounds)
+            own = self._checkpoint / _folder(rounds)
             try:
                 content = own.load("state", partial(_saved_query, own, query_of))
             except OSError as error:
@@ -88,13 +88,12 @@ class Saves:
         def named(node: Node) -> Node:
             position = next(positions)
             formerly = (checkpoint.former_digests, rounds), position
-            origin = SavedAs((checkpoint.place, rounds, position), formerly)
-            return known_as(node, origin)
+            return known_as(node, SavedAs((checkpoint.place, rounds, position), formerly))
 
         return named
 
     def _save(self, state: Any, rounds: int, converged: bool) -> None:
-        own, names = self._of_round(rounds), map("query-{}".format, itertools.count())
+        own, names = self._checkpoint / _folder(rounds), map("query-{}".format, itertools.count())
 
         def save_query(value: Any) -> str | None:
             if (node := self._node_of(value)) is None:
@@ -118,9 +117,6 @@ class Saves:
     def _saved_rounds(self) -> list[int]:
         names = self._checkpoint.folder.listing()
         return [int(name[6:]) for name in names if re.fullmatch(r"round-\d{8}", name)]
-
-    def _of_round(self, rounds: int) -> Checkpoint:
-        return self._checkpoint / _folder(rounds)
 
 
 def _folder(rounds: int) -> str:

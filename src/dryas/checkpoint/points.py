@@ -1,7 +1,6 @@
 """A digest for each record of a small query, found in the driver without calling its functions."""
 
 import marshal
-from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from itertools import chain, count, islice
@@ -9,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dryas.checkpoint.calls import Call
-from dryas.checkpoint.canonical.digester import RecordDigester
+from dryas.checkpoint.calls import calls_of
+from dryas.checkpoint.canonical.digester import Findings, RecordDigester
 from dryas.columns.batches import records
 from dryas.columns.row import Row
 from dryas.errors import DryasError, task_warnings
-from dryas.plan.nodes import Scan
+from dryas.plan.nodes import Node, Scan
 from dryas.reflection.closures import SCALARS
 
 Points: TypeAlias = list[list[bytes]]  # by partition
@@ -24,8 +23,9 @@ MOST_POINTS = 1 << 17
 _MOST_BYTES = 16 << 20  # of files
 
 
-def points_of(calls: Sequence[Call]) -> Points | None:
+def points_of(root: Node) -> Points | None:
     """Under the same calls, records with one digest are equal. None if that takes too much."""
+    calls = calls_of(root)
     if any(each.source is None and each.name not in _FOLLOWED for each in calls):
         return None
     found: list[Points] = []
@@ -86,13 +86,13 @@ def _read(source: Scan) -> Points | None:
         return None
     finally:
         task_warnings.reset(quiet)
-    digester = RecordDigester()
+    findings = Findings()
     with suppress(DryasError):
-        return [[_digest(record, digester) for record in part] for part in parts]
+        return [[_digest(record, findings) for record in part] for part in parts]
     return None
 
 
-def _digest(record: Any, digester: RecordDigester) -> bytes:
+def _digest(record: Any, findings: Findings) -> bytes:
     """The commonest kinds take a quicker way."""
     cls, is_row = type(record), isinstance(record, Row)
     if cls in SCALARS:
@@ -101,7 +101,7 @@ def _digest(record: Any, digester: RecordDigester) -> bytes:
         return _joined(record._names if is_row else None, tuple(record))
     if (cls is np.ndarray or isinstance(record, np.number)) and record.dtype.kind in "biufc":
         return _joined(cls.__name__, record.dtype.str, record.shape, record.tobytes())
-    return digester.of_record(record)[:16]
+    return RecordDigester(findings).digest(record)[:16]
 
 
 def _joined(*parts: Any) -> bytes:

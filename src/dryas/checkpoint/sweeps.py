@@ -5,16 +5,16 @@ those, and a point's results depend on nothing else. Each input has a folder of 
 partitions that it would have without a checkpoint, and with a digest of each of its points.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, count, islice, pairwise
 from typing import Any, NamedTuple
 
-from dryas.checkpoint.calls import Call, calls_of
+from dryas.checkpoint.calls import Call
 from dryas.checkpoint.folder import Checkpoint
-from dryas.checkpoint.parts import Part, check_partitions, load_part, part_name
+from dryas.checkpoint.parts import Part, check_partitions, has_every_part, load_part, part_name
 from dryas.checkpoint.points import ONE_RESULT, Points, points_of
 from dryas.columns.batches import Batch, count_records, records
 from dryas.errors import InputError
@@ -54,19 +54,11 @@ def for_input(first: Checkpoint, digest: str) -> Checkpoint:
     return first / f"{_GROWN}{digest}"
 
 
-def noted_points(sweep: Sweep, own: Checkpoint) -> Points | None:
-    """None if there are too many to tell apart."""
-    if (points := _saved_points(own)) is None and (points := points_of(calls_of(sweep.head))):
-        with suppress(OSError):  # then this input's results cannot serve the next
-            own.save(_POINTS, points)
-    return points
-
-
 def has_grown(sweep: Sweep, first: Checkpoint, own: Checkpoint) -> bool:
     """Whether there are more points than at first, with some of those among them."""
     if _saved_points(own) is not None:
         return True
-    old, new = _saved_points(first), points_of(calls_of(sweep.head))
+    old, new = _saved_points(first), points_of(sweep.head)
     if old is None or new is None or sum(map(len, new)) <= sum(map(len, old)):
         return False
     return not set(chain(*old)).isdisjoint(chain(*new))
@@ -90,8 +82,11 @@ def check_lengths(calls: Sequence[Call], checkpoint: Checkpoint) -> None:
 
 
 def pointwise(sweep: Sweep, first: Checkpoint, own: Checkpoint) -> "Pointwise | None":
-    """None if the operators can run as they do without a checkpoint."""
-    if (points := noted_points(sweep, own)) is None:
+    """Notes the points. None if the operators can run as they do without a checkpoint."""
+    if (points := _saved_points(own)) is None and (points := points_of(sweep.head)):
+        with suppress(OSError):  # then this input's results cannot serve the next
+            own.save(_POINTS, points)
+    if points is None or has_every_part(own):
         return None
     names = [name for name in first.folder.listing() if name.startswith(_GROWN)]
     others = [each for each in (first, *map(first.__truediv__, names)) if each != own]
@@ -167,11 +162,11 @@ class Pointwise:
 
 
 def _missing(points: Iterator[Any], found: list[list[Any] | None]) -> Iterator[Any]:
-    count = 0
-    for count, point in enumerate(islice(points, len(found) + 1), 1):
-        if count <= len(found) and found[count - 1] is None:
+    met = 0
+    for met, point in enumerate(islice(points, len(found) + 1), 1):
+        if met <= len(found) and found[met - 1] is None:
             yield point
-    if count != len(found):
+    if met != len(found):
         raise InputError("a checkpoint's input changed after its query was built; build it again")
 
 
@@ -191,13 +186,8 @@ def _cut(values: list[Any], counts: list[int]) -> list[list[Any]]:
 
 def _numbered(points: Points) -> Iterator[list[tuple[bytes, int]]]:
     """Equal points may be replicates, so the nth has only the results of an earlier nth."""
-    seen: Counter[bytes] = Counter()
-    for digests in points:
-        keys = []
-        for digest in digests:
-            seen[digest] += 1
-            keys.append((digest, seen[digest]))
-        yield keys
+    repeats: dict[bytes, Iterator[int]] = defaultdict(count)
+    return ([(digest, next(repeats[digest])) for digest in digests] for digests in points)
 
 
 def _saved_points(checkpoint: Checkpoint) -> Points | None:

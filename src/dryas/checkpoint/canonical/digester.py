@@ -46,6 +46,7 @@ class Findings:
     words: set[Any] = field(default_factory=set)  # any of which may name one of its variables
     plans: dict[Node, Form] = field(default_factory=dict)
     arrays: dict[int, tuple[Any, Form]] = field(default_factory=dict)  # each is hashed once
+    definitions: dict[Any, Form] = field(default_factory=dict)  # that records have held
 
 
 class _Open(NamedTuple):
@@ -227,19 +228,11 @@ class _Outliner(Skimmer):
 
 
 class RecordDigester(Digester):
-    """Digests each record apart from the others, but their classes and functions only once."""
-
-    def __init__(self, findings: Findings | None = None) -> None:
-        super().__init__(findings)
-        self._definitions: dict[Any, Form] = {}
-
-    def of_record(self, record: Any) -> bytes:
-        self._known, self._numbered = {}, 0
-        return self.digest(record)
+    """Digests one record. Those that share their findings digest a class or function once."""
 
     def _form(self, value: Any) -> Form:
         if not isinstance(value, _DEFINITIONS):
             return super()._form(value)
-        if value not in self._definitions:
-            self._definitions[value] = Form("definition", [Digester().digest(value)])
-        return self._definitions[value]
+        if value not in (definitions := self.findings.definitions):
+            definitions[value] = Form("definition", [Digester().digest(value)])
+        return definitions[value]

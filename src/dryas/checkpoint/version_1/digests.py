@@ -25,6 +25,7 @@ import numpy as np
 
 from dryas.checkpoint.inputs import SavedAs
 from dryas.checkpoint.version_1.operators import Former, FormerOperators, FormerPartial
+from dryas.columns.arrow import pa
 from dryas.columns.batches import is_arrow
 from dryas.columns.kinds import Column
 from dryas.columns.records import is_generated
@@ -55,8 +56,7 @@ def former_traits(use: str, parts: dict[str, Any], key: Any) -> tuple[dict[str, 
     except RecursionError:  # which 0.1.0 could not have saved
         raise InputError("the checkpoint is of another computation; use another folder") from None
     if key is None:
-        traits = {**walk.of_values(), "the code": walk.of_code(), "the query": walk.of_operators()}
-        return {"its use": use, **traits}, walk.classes
+        return {"its use": use, **walk.traits()}, walk.classes
     items = key.items() if isinstance(key, dict) else ()
     named = {str(name): digest_of(value) for name, value in items}
     return {"its use": f"{use}, by key", **named, "the key": digest_of(key)}, walk.classes
@@ -74,15 +74,11 @@ class Walk:
         self._seen: dict[int, tuple[Any, bytes]] = {}
         self._skims = skims
 
-    def of_values(self) -> dict[str, str]:
+    def traits(self) -> dict[str, str]:
         """By what a message would call each."""
-        return {name: _joined(*sorted(set(each))).hex() for name, each in self.values.items()}
-
-    def of_code(self) -> str:
-        return _joined(*self._code).hex()
-
-    def of_operators(self) -> str:
-        return _joined(*self._operators).hex()
+        pieces = {name: sorted(set(each)) for name, each in self.values.items()}
+        pieces |= {"the code": self._code, "the query": self._operators}
+        return {name: _joined(*each).hex() for name, each in pieces.items()}
 
     def note(self, name: str, value: Any) -> None:
         self.values[name].append(digest := self.digest(value))
@@ -151,7 +147,7 @@ class Walk:
         if isinstance(value, Column) or (not is_arrow(value) and value.dtype.hasobject):
             return self._of(list(value))
         if is_arrow(value):
-            table: Any = value if hasattr(value, "columns") else _as_table(value)
+            table: Any = value if hasattr(value, "columns") else pa.record_batch({"value": value})
             return _joined(str(table.schema.remove_metadata()).encode(), table.serialize())
         mask = [np.ma.getmaskarray(value)] if np.ma.isMaskedArray(value) else []
         content = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
@@ -254,10 +250,6 @@ def _within_reach(function: FunctionType) -> dict[str, Any]:
 def _is_empty_csv(source: Scan) -> bool:
     is_csv = source.label == "read_csv"
     return is_csv and isinstance(source.read, TableReader) and not source.read.schema.names
-
-
-def _as_table(array: Any) -> Any:
-    return sys.modules["pyarrow"].record_batch({"value": array})
 
 
 def _joined(*pieces: Any) -> bytes:
