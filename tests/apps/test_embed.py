@@ -120,3 +120,10 @@ def test_ids_come_from_the_first_column_of_text(write, tmp_path):
 def test_bad_input_is_named(items, options, message):
     with pytest.raises(dryas.InputError, match=message):
         embed(items, **options)
+
+
+@pytest.mark.parametrize("encoding", ["unknown", "hex"])
+@pytest.mark.parametrize(("name", "kind"), [("points.csv", None), ("matrix.phy", "distances")])
+def test_an_encoding_that_is_not_one_of_text_is_refused(write, name, kind, encoding):
+    with pytest.raises(dryas.InputError, match=f"there is no encoding '{encoding}'"):
+        embed(write("1\na 0\n", name), kind=kind, encoding=encoding)

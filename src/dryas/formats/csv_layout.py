@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dryas.errors import InputError
 from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
 from dryas.formats.names import each_once, numbered
-from dryas.formats.text import can_be_cut, open_text, read_block
+from dryas.formats.text import open_text, read_block
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
@@ -152,7 +152,6 @@ def split_rows(lines: Iterable[str], delimiter: str, comment: str | None) -> Ite
 
 
 def _first_lines(path: str, encoding: str) -> list[str]:
-    can_be_cut(encoding)  # refuses an unknown encoding
     lines: list[str] = []
     filled = characters = 0
     with open_text(Piece(path), encoding, newline="") as file:

@@ -28,12 +28,17 @@ def split(
     return split_bytes(files, partitions, smallest, lambda path, cuts: cuts if cuttable else None)
 
 
-def can_be_cut(encoding: str) -> bool:
-    """Whether a byte 10 always ends a line, and nothing carries over from the line before."""
+def codec_name(encoding: str) -> str:
     try:
-        name = codecs.lookup(encoding).name
+        io.TextIOWrapper(io.BytesIO(), encoding)  # which also refuses codecs such as hex
+        return codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"there is no encoding {encoding!r}; try utf-8 or cp1252") from None
+
+
+def can_be_cut(encoding: str) -> bool:
+    """Whether a byte 10 always ends a line, and nothing carries over from the line before."""
+    name = codec_name(encoding)
     return name in ("utf-8", "utf-8-sig", "ascii") or name.startswith(("iso8859", "cp125"))
 
 
@@ -91,7 +96,7 @@ def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[T
         if piece.stop is not None:
             stop, start = line_start(file, piece.stop), line_start(file, piece.start)
             file = io.BufferedReader(_Window(file, stop - start))
-        if codecs.lookup(encoding).name.startswith("utf-8"):
+        if codec_name(encoding).startswith("utf-8"):
             encoding = "utf-8" if piece.start else "utf-8-sig"
         try:
             yield io.TextIOWrapper(file, encoding, newline=newline)

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import WHITESPACE, Line, looks_numeric, split_rows
 from dryas.formats.files import Piece
-from dryas.formats.text import can_be_cut, open_text
+from dryas.formats.text import open_text
 
 Format: TypeAlias = Literal["edges", "adjacency", "mtx"]
 
@@ -84,7 +84,6 @@ def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
 
 def _first_lines(path: str, encoding: str) -> list[str]:
     """Enough to hold some data, however long the comments above it."""
-    can_be_cut(encoding)  # refuses an unknown encoding
     lines: list[str] = []
     size = 0
     with open_text(Piece(path), encoding, newline=None) as file:
