@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -58,9 +58,10 @@ class ParquetReader(RowGroupReader):
         return total
 
     def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
-        return any(
-            self.without(parts, lambda bounds: name in bounds and not bounds[name].has_nulls)
-        )
+        def lacks_nulls(bounds_of: Callable[[str], Bounds | None]) -> bool:
+            return (bounds := bounds_of(name)) is not None and not bounds.has_nulls
+
+        return any(self.without(parts, lacks_nulls))
 
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
@@ -83,9 +84,9 @@ class ParquetReader(RowGroupReader):
                 }
                 return file.metadata, ordered
 
-        def bounds(group: RowGroup) -> Mapping[str, Bounds]:
+        def bounds(group: RowGroup) -> Callable[[str], Bounds | None]:
             metadata, ordered = describe(group.path)
-            return _Statistics(metadata.row_group(group.number), ordered)
+            return partial(_bounds, metadata.row_group(group.number), ordered)
 
         return [[group for group in part if not is_useless(bounds(group))] for part in parts]
 
@@ -105,26 +106,6 @@ class ParquetReader(RowGroupReader):
         if column.type == kind or (self.keeps_dictionaries and column.type == _CODED_TEXT):
             return column
         return column.cast(kind, safe=not pa.types.is_floating(kind))
-
-
-class _Statistics(Mapping[str, Bounds]):
-    """Of one row group, read on demand, since a table may be wide."""
-
-    def __init__(self, group: Any, leaves: dict[str, int]) -> None:
-        self._group, self._leaves = group, leaves
-
-    def __getitem__(self, name: str) -> Bounds:
-        chunk = self._group.column(self._leaves[name])
-        found = None if chunk.physical_type == "INT96" else chunk.statistics  # it has no order
-        if found is None or not found.has_min_max or not found.min <= found.max:
-            raise KeyError(name)
-        return Bounds(found.min, found.max, not found.has_null_count or found.null_count > 0)
-
-    def __iter__(self) -> Iterator[str]:
-        return (name for name in self._leaves if name in self)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
 
 
 def plan(
@@ -180,6 +161,17 @@ def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
         raise InputError(
             f"{path} differs from {first_path} ({error}); read them separately"
         ) from None
+
+
+def _bounds(group: Any, leaves: dict[str, int], name: str) -> Bounds | None:
+    """Of one column of a row group, read on demand, since a table may be wide."""
+    if name not in leaves:
+        return None
+    chunk = group.column(leaves[name])
+    found = None if chunk.physical_type == "INT96" else chunk.statistics  # it has no order
+    if found is None or not found.has_min_max or not found.min <= found.max:
+        return None
+    return Bounds(found.min, found.max, not found.has_null_count or found.null_count > 0)
 
 
 def _leaves(file: Any) -> dict[str, int]:

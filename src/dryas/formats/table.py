@@ -132,7 +132,7 @@ class TableReader:
 
 class RowGroupReader(TableReader):
     def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
-        """The parts, less the row groups whose `Bounds` by name are useless."""
+        """Less the useless row groups. The test gets a function from names to `Bounds` or None."""
         raise NotImplementedError
 
 

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from dryas.columns.records import Shape
@@ -45,7 +45,7 @@ class _UnknownError(Exception):
     """The filter does something else, which could raise."""
 
 
-def rule_out(filters: Sequence[Tree], bounds: Mapping[str, Bounds]) -> bool:
+def rule_out(filters: Sequence[Tree], bounds: Callable[[str], Bounds | None]) -> bool:
     """Whether every row fails one of the filters, and none makes a filter raise before that."""
     try:
         return any(True not in _Prover(tree, bounds).run(tree.body, {}, set()) for tree in filters)
@@ -56,7 +56,7 @@ def rule_out(filters: Sequence[Tree], bounds: Mapping[str, Bounds]) -> bool:
 class _Prover:
     """A node's value is a column's name, or the set of truth values that it may have."""
 
-    def __init__(self, tree: Tree, bounds: Mapping[str, Bounds]) -> None:
+    def __init__(self, tree: Tree, bounds: Callable[[str], Bounds | None]) -> None:
         self._record, self._bounds = tree.argument, bounds
 
     def run(self, suite: Suite, known: dict[Node, Any], present: set[str]) -> frozenset[bool]:
@@ -79,7 +79,7 @@ class _Prover:
         function = call.function
         match [known.get(each, each) for each in call.arguments]:
             case [record, Constant(str() as name)] if record is self._record:
-                if function in (getattr, operator.getitem) and name in self._bounds:
+                if function in (getattr, operator.getitem) and self._bounds(name):
                     return _Field(name)
             case items if isinstance(function, Shape) and issubclass(function.cls, tuple):
                 return _Built(function, items)
@@ -104,7 +104,8 @@ class _Prover:
         raise _UnknownError
 
     def _compare(self, function: Any, name: str, value: Any, present: set[str]) -> frozenset[bool]:
-        bounds = self._bounds[name]
+        if (bounds := self._bounds(name)) is None:
+            raise _UnknownError
         least, greatest = bounds.least, bounds.greatest
         types = {type(least), type(value)}
         comparable = types <= {int, float} or types in ({str}, {dt.date}, {dt.datetime})
