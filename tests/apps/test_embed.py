@@ -113,7 +113,7 @@ def test_ids_come_from_the_first_column_of_text(write, tmp_path):
         (np.ones((2, 3)), {"kind": "distances"}, "does not fit 2 items"),
         ([[0, 1], [np.nan, 2]], {}, "row 1"),
         (np.zeros((30_000, 1)), {"sample": 30_000}, "at most 20,000"),
-        ([1, 2], {"dims": 4}, "dims must be 2 or 3"),
+        ([1, 2], {"dims": 4}, "dims must be a whole number from 2 to 3"),
         ([1, 2], {"init": [1, 2]}, "init must be"),
     ],
 )

@@ -21,9 +21,9 @@ def rows_of(text, delimiter):
 
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_centers_and_maps(delimiter):
-    print_centers(centers := io.StringIO(), np.zeros((1, len(NAMES))), NAMES, delimiter)
+    print_centers(np.zeros((1, len(NAMES))), NAMES, centers := io.StringIO(), delimiter)
     assert rows_of(centers.getvalue(), delimiter)[0] == CELLS
-    print_table(table := io.StringIO(), NAMES, np.zeros((len(NAMES), 2)), delimiter)
+    print_table(NAMES, np.zeros((len(NAMES), 2)), table := io.StringIO(), delimiter)
     assert [row[0] for row in rows_of(table.getvalue(), delimiter)] == ["id", *CELLS]
 
 

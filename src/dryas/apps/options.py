@@ -1,15 +1,14 @@
 """Options that several applications take."""
 
 import math
-import os
+import zlib
 from collections.abc import Sequence
 from numbers import Integral
-from pathlib import Path
-from typing import TypeAlias
+from typing import Any
+
+import numpy as np
 
 from dryas.errors import InputError
-
-Output: TypeAlias = str | os.PathLike[str] | None
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
@@ -27,5 +26,6 @@ def column_names(columns: Sequence[str] | str | None) -> Sequence[str] | None:
     return columns.split(",") if isinstance(columns, str) else columns
 
 
-def path_of(output: Output) -> Path | None:
-    return None if output is None else Path(output).expanduser()
+def checksum(*arrays: Any) -> list[tuple[int, ...]]:
+    """For a checkpoint's key, as one record. It guards against mistakes, so need only be quick."""
+    return [tuple(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays)]

@@ -38,7 +38,7 @@ def main(arguments: Namespace) -> None:
     arguments.items = find_files(arguments.items)
     result = embed(**given_keywords(arguments))
     if arguments.output is None:
-        print_table(sys.stdout, result.ids, result.coordinates)
+        print_table(result.ids, result.coordinates, sys.stdout, ",")
 
     items = counted(len(result.ids), "item")
     say(f"{items}, read as {result.kind}; a sample of {len(result.sample):,}")

@@ -37,7 +37,7 @@ def main(arguments: Namespace) -> None:
 
     result = kmeans(**given_keywords(arguments))
     if arguments.output is None:
-        print_centers(sys.stdout, result.centers, result.columns)
+        print_centers(result.centers, result.columns, sys.stdout, ",")
 
     k, dimensions = result.centers.shape
     names = f" ({listed(result.columns)})" if result.columns else ""

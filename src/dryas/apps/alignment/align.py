@@ -15,7 +15,7 @@ from dryas.apps.alignment import inputs, outputs, scoring
 from dryas.apps.alignment.blocks import Grid, Side
 from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journal
 from dryas.apps.alignment.measures import MEASURES
-from dryas.apps.options import Output, path_of
+from dryas.apps.outputs import Output, path_of
 from dryas.errors import InputError
 from dryas.kernels.alignment import Scheme
 from dryas.system.atomic import check_space, check_writable, replacing
@@ -64,8 +64,10 @@ def align(
            [0.125, 0.   ]], dtype=float32)
     """
     measure = _check_measure(measure, max_distance)
-    path = path_of(output)
-    kind = _check_format(path, is_square=against is None and max_distance is None)
+    path = path_of(output, outputs.FORMATS)
+    kind = outputs.FORMATS[path.suffix.lower()] if path else None
+    if kind == "phylip" and not (against is None and max_distance is None):
+        raise InputError(f"PHYLIP holds only a whole square matrix; end {path} in .tsv or .npy")
     sources = [sequences] if against is None else [sequences, against]
     sets = list(map(inputs.load, sources))
     _check_size(len(sets[0].ids), len(sets[-1].ids))
@@ -123,18 +125,6 @@ def _check_measure(measure: str | None, max_distance: float | None) -> str:
     if max_distance is not None and not 0 <= max_distance < 1e30:
         raise InputError(f"the maximum distance must be a number, 0 or more, not {max_distance}")
     return name
-
-
-def _check_format(path: Path | None, *, is_square: bool) -> str | None:
-    if path is None:
-        return None
-    if (kind := outputs.FORMATS.get(path.suffix.lower())) is None:
-        raise InputError(f"cannot write {path}; end its name in .npy, .tsv, .csv or .phy")
-    if kind == "phylip" and not is_square:
-        raise InputError(
-            f"PHYLIP holds only a whole square matrix; end {path} in .tsv, .csv or .npy"
-        )
-    return kind
 
 
 def _check_size(rows: int, columns: int) -> None:

@@ -3,23 +3,23 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.checkpoints import checksum
 from dryas.apps.clustering import outputs, starts
 from dryas.apps.clustering.lloyd import label, lloyd
-from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
+from dryas.apps.options import check_tol, check_whole, checksum, column_names
+from dryas.apps.outputs import Output, path_of, plot_path, save_table
 from dryas.apps.points import Points, describe_source, load_points
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS
-from dryas.system.atomic import replacing
+from dryas.system.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +64,19 @@ def kmeans(
     array([[ 0.5],
            [10.5]])
     """
-    check_whole("k", k, 1)
+    check_whole("k", k, 1, MOST_CENTERS)
     check_whole("seed", seed, 0)
     check_whole("restarts", restarts, 1)
     check_whole("max_iter", max_iter, 0)
-    if k > MOST_CENTERS:
-        raise InputError(f"k may be at most {MOST_CENTERS:,}, not {k:,}")
     check_tol(tol)
     method = _start_method(init)
     if restarts > 1 and method != "kmeans++":
         raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
-    asked = {"centers": output, "labels": labels, "plot": plot}
-    paths = {name: path for name, each in asked.items() if (path := path_of(each))}
-    outputs.check_outputs(paths, find_files(points) if is_paths(points) else [])
+    table, picture = path_of(output, (".csv", ".tsv", ".txt", ".npy")), plot_path(plot)
+    if (listing := path_of(labels)) and listing.suffix.lower() in (".gz", ".parquet", ".xlsx"):
+        raise InputError(f"cannot write {listing}; end its name in .txt, .csv or .npy")
+    paths = [path for path in (table, listing, picture) if path]
+    check_writable(paths, find_files(points) if is_paths(points) else [])
 
     data = load_points(points, int(k), column_names(columns), Hints(header, encoding=encoding))
     if k > data.count:
@@ -107,7 +107,15 @@ def kmeans(
         best = _result(data, dryas.Loop(at_rest, rounds=0, converged=True))
     else:
         best = min(map(run, range(restarts)), key=lambda result: result.inertia)
-    _write(best, data, paths)
+    with replacing(paths) as drafts:
+        for path, draft in zip(paths, drafts, strict=True):
+            if path == table:
+                print_rows = partial(outputs.print_centers, best.centers, best.columns)
+                save_table(draft, best.centers, print_rows)
+            elif path == listing:
+                save_table(draft, best.labels, partial(outputs.print_labels, best.labels))
+            else:
+                outputs.save_plot(draft, data, best.centers)
     return best
 
 
@@ -135,17 +143,3 @@ def _result(points: Points, loop: dryas.Loop[Any]) -> KMeansResult:
         points.title_rows,
         loop.resumed_at,
     )
-
-
-def _write(result: KMeansResult, points: Points, paths: dict[str, Path]) -> None:
-    with replacing(list(paths.values())) as drafts:
-        for name, draft in zip(paths, drafts, strict=True):
-            if name == "plot":
-                outputs.save_plot(draft, points, result.centers)
-            elif draft.suffix.lower() == ".npy":
-                with draft.open("wb") as file:  # given a name, NumPy might add to it
-                    np.save(file, result.centers if name == "centers" else result.labels)
-            elif name == "centers":
-                outputs.save_centers(draft, result.centers, result.columns)
-            else:
-                outputs.save_labels(draft, result.labels)

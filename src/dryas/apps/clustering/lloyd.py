@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import dryas
-from dryas.apps.options import Output
+from dryas.apps.outputs import Output
 from dryas.apps.points import Points
 from dryas.kernels.nearest import (
     Codebook,

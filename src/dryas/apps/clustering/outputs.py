@@ -1,4 +1,4 @@
-"""Writes centers, labels and a plot, and refuses beforehand what could not be written."""
+"""Prints centers and labels, and draws the clusters."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,49 +8,27 @@ from typing import Any, TextIO
 import numpy as np
 
 from dryas.apps.clustering.lloyd import amid
-from dryas.apps.plots import MOST_DOTS, check_plot, draw_dots
+from dryas.apps.outputs import MOST_DOTS, draw_dots
 from dryas.apps.points import Points
-from dryas.errors import InputError
 from dryas.formats.names import as_cell, as_plain_text
 from dryas.kernels.nearest import Floats, Labels, codebook, nearest
-from dryas.system.atomic import check_writable
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": " "}
 _LABELS_AT_A_TIME = 1 << 16
 
 
-def check_outputs(paths: dict[str, Path], inputs: Sequence[str]) -> None:
-    """`paths` has those of "centers", "labels" and "plot" that are asked for."""
-    if (centers := paths.get("centers")) and centers.suffix.lower() not in (*_DELIMITERS, ".npy"):
-        raise InputError(f"cannot write centers to {centers}; end its name in .csv, .tsv or .npy")
-    check_writable(list(paths.values()), inputs)
-    for path in paths.values():
-        if path.suffix.lower() in (".gz", ".parquet", ".xlsx"):
-            raise InputError(f"cannot write {path}; end its name in .txt, .csv or .npy")
-    if "plot" in paths:
-        check_plot(paths["plot"])
-
-
-def save_centers(path: Path, centers: Floats, names: Sequence[str] | None) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        print_centers(file, centers, names, _DELIMITERS[path.suffix.lower()])
-
-
-def print_centers(
-    file: TextIO, centers: Floats, names: Sequence[str] | None, delimiter: str = ","
-) -> None:
+def print_centers(centers: Floats, names: Sequence[str] | None, file: TextIO, sep: str) -> None:
     """The shortest digits that read back as the same numbers."""
     if names:
-        print(*(as_cell(as_plain_text(n), delimiter) for n in names), sep=delimiter, file=file)
-    file.writelines(f"{delimiter.join(map(str, center))}\n" for center in centers)
+        print(*(as_cell(as_plain_text(name), sep) for name in names), sep=sep, file=file)
+    file.writelines(f"{sep.join(map(str, center))}\n" for center in centers)
 
 
-def save_labels(path: Path, labels: Labels) -> None:
+def print_labels(labels: Labels, file: TextIO, sep: str) -> None:
+    """One on each line, so `sep` goes unused."""
     lines = [f"{label}\n" for label in range(labels.max() + 1)]
-    with path.open("w", encoding="ascii") as file:
-        for start in range(0, len(labels), _LABELS_AT_A_TIME):
-            some = labels[start : start + _LABELS_AT_A_TIME].tolist()
-            file.write("".join([lines[label] for label in some]))
+    for start in range(0, len(labels), _LABELS_AT_A_TIME):
+        some = labels[start : start + _LABELS_AT_A_TIME].tolist()
+        file.write("".join([lines[label] for label in some]))
 
 
 def save_plot(path: Path, points: Points, centers: Floats) -> None:

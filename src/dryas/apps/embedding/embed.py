@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from dryas.apps.embedding import gtm, inputs, mds, outputs
 from dryas.apps.embedding.inputs import Kind
-from dryas.apps.options import Output, check_whole, column_names, path_of
-from dryas.apps.plots import check_plot
+from dryas.apps.options import check_whole, column_names
+from dryas.apps.outputs import Output, path_of, plot_path, save_table
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files
@@ -70,13 +69,9 @@ def embed(
     kind = kind or inputs.kind_of(items, hints)
     _check_fit(name, kind, init, measure, columns)
     files = find_files(items) if inputs.are_files(items) else []
-    table, picture = path_of(output), path_of(plot)
+    table, picture = path_of(output, (".csv", ".tsv", ".npy")), plot_path(plot)
     paths = [path for path in (table, picture) if path is not None]
     check_writable(paths, files)
-    if table is not None and table.suffix.lower() not in (*outputs.DELIMITERS, ".npy"):
-        raise InputError(f"cannot write {table}; end its name in .csv, .tsv or .npy")
-    if picture is not None:
-        check_plot(picture)
 
     draw = partial(_draw, name, sample or _USUAL_SAMPLE[name], seed)
     as_found = stamped_now(files)  # a matrix is mapped, and is read until the end
@@ -98,7 +93,8 @@ def embed(
     sources = np.repeat(np.arange(len(loaded.counts)), loaded.counts)
     with replacing(paths) as drafts:
         if table is not None:
-            outputs.save_table(drafts[0], loaded.ids, fitted.coordinates)
+            print_rows = partial(outputs.print_table, loaded.ids, fitted.coordinates)
+            save_table(drafts[0], fitted.coordinates, print_rows)
         if picture is not None:
             title = f"{name.upper()} of {len(loaded.ids):,} items, fitted on {len(loaded.sample):,}"
             outputs.save_plot(drafts[-1], fitted.coordinates, sources, files, title)
@@ -123,8 +119,7 @@ def _check_options(method: str, sample: Any, dims: Any, seed: Any, kind: Any) ->
         raise InputError(f"method must be mds or gtm, not {method!r}")
     if kind not in (None, *get_args(Kind)):
         raise InputError(f"kind must be points, distances or sequences, not {kind!r}")
-    if not isinstance(dims, Integral) or int(dims) not in (2, 3):
-        raise InputError(f"dims must be 2 or 3, not {dims!r}")
+    check_whole("dims", dims, 2, 3)
     if sample is not None:
         check_whole("sample", sample, 4)
     check_whole("seed", seed, 0)

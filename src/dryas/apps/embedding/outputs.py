@@ -1,4 +1,4 @@
-"""Writes a map as a table, and draws it."""
+"""Prints a map as a table, and draws it."""
 
 import os
 from collections.abc import Sequence
@@ -8,30 +8,18 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.apps.plots import MOST_DOTS, colours, draw_dots
+from dryas.apps.outputs import MOST_DOTS, colours, draw_dots
 from dryas.formats.names import as_cell, as_plain_text
 
-DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _AXES = "xyz"
 _MOST_NAMED_FILES = 20
 
 
-def save_table(path: Path, ids: Sequence[str], coordinates: NDArray[Any]) -> None:
-    if path.suffix.lower() == ".npy":
-        with path.open("wb") as binary:
-            np.save(binary, coordinates)
-        return
-    with path.open("w", encoding="utf-8", newline="") as file:
-        print_table(file, ids, coordinates, DELIMITERS[path.suffix.lower()])
-
-
-def print_table(
-    file: TextIO, ids: Sequence[str], coordinates: NDArray[Any], delimiter: str = ","
-) -> None:
-    print("id", *_AXES[: coordinates.shape[1]], sep=delimiter, file=file)
-    names = (as_cell(as_plain_text(name), delimiter) for name in ids)
+def print_table(ids: Sequence[str], coordinates: NDArray[Any], file: TextIO, sep: str) -> None:
+    print("id", *_AXES[: coordinates.shape[1]], sep=sep, file=file)
+    names = (as_cell(as_plain_text(name), sep) for name in ids)
     columns = (map("{:.7g}".format, column.tolist()) for column in coordinates.T)
-    file.writelines(f"{delimiter.join(row)}\n" for row in zip(names, *columns, strict=True))
+    file.writelines(f"{sep.join(row)}\n" for row in zip(names, *columns, strict=True))
 
 
 def save_plot(

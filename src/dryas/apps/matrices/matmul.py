@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from dryas.apps.matrices.fox import fox, on_mesh
 from dryas.apps.matrices.operands import Operand, cut, operand
-from dryas.apps.options import Output, check_whole
+from dryas.apps.options import check_whole
+from dryas.apps.outputs import Output, path_of
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.system.atomic import check_space, check_writable, replacing
@@ -46,7 +47,7 @@ def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) ->
     kinds = (each.dtype if each.dtype.kind in "fc" else np.float64 for each in (left, right))
     dtype, shape = np.result_type(*kinds, np.float32), (*left.shape[:-1], *right.shape[1:])
     blocks = _blocks(left, right, q, dtype)
-    if output is None:
+    if (path := path_of(output, [".npy"])) is None:
         try:
             result = np.empty((rows, columns), dtype)
         except MemoryError:
@@ -57,9 +58,6 @@ def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) ->
             result[i.start : i.stop, j.start : j.stop] = values
         return result.reshape(shape)
 
-    path = Path(output).expanduser()
-    if path.suffix.lower() != ".npy":
-        raise InputError(f"cannot write {path}; end its name in .npy")
     check_writable([path], [left.name, right.name])
     check_space(path.resolve().parent, rows * columns * dtype.itemsize, "write to a larger disk")
     return _write(path, blocks, shape, columns, dtype)

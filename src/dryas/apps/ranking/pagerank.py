@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.options import Output, check_tol, check_whole, column_names, path_of
+from dryas.apps.options import check_tol, check_whole, column_names
+from dryas.apps.outputs import Output, path_of
 from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import Input, read_graph
 from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
@@ -74,10 +75,8 @@ def pagerank(
     how = Reading(bool(weighted), format, column_names(columns), header, encoding)
     source = read_graph(graph, how)
     built = _build(source, undirected=undirected, weighted=how.weighted)
-    if iterations is None:
-        loop = power_method(built, float(damping), tol, MOST_ROUNDS, checkpoint)
-    else:
-        loop = power_method(built, float(damping), 0, iterations, checkpoint)
+    least_step, max_rounds = (tol, MOST_ROUNDS) if iterations is None else (0, iterations)
+    loop = power_method(built, float(damping), least_step, max_rounds, checkpoint)
     built.shards.uncache()
     if not (converged := loop.state.change < tol):
         warn(

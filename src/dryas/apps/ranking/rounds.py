@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dryas
-from dryas.apps.checkpoints import checksum
+from dryas.apps.options import checksum
 from dryas.apps.ranking.graph import Graph, Shard
 from dryas.columns.large import frozen
 from dryas.errors import InputError

@@ -1,0 +1,52 @@
+"""What the applications' files and pictures have in common."""
+
+import os
+from collections.abc import Callable, Collection
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.errors import InputError
+
+Output: TypeAlias = str | os.PathLike[str] | None
+
+MOST_DOTS = 20_000
+
+
+def path_of(output: Output, suffixes: Collection[str] = ()) -> Path | None:
+    """Given `suffixes`, it must have one of them."""
+    path = None if output is None else Path(output).expanduser()
+    if path and suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}; end its name in {' or '.join(suffixes)}")
+    return path
+
+
+def plot_path(plot: Output) -> Path | None:
+    path = path_of(plot, (".png", ".svg", ".pdf", ".jpg", ".jpeg"))
+    if path and find_spec("matplotlib") is None:
+        raise InputError("a plot needs Matplotlib; run: pip install matplotlib")
+    return path
+
+
+def save_table(path: Path, array: NDArray[Any], print_rows: Callable[[TextIO, str], None]) -> None:
+    """The array itself, or else `print_rows(file, delimiter)`, as the suffix says."""
+    if (suffix := path.suffix.lower()) == ".npy":
+        with path.open("wb") as binary:  # given a name, NumPy might add to it
+            np.save(binary, array)
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            print_rows(file, {".csv": ",", ".tsv": "\t"}.get(suffix, " "))
+
+
+def colours(labels: NDArray[Any]) -> Any:
+    from matplotlib import colormaps
+
+    return colormaps["tab20"]((2 * labels + labels // 10) % 20)  # the strong shades first
+
+
+def draw_dots(axes: Any, x: NDArray[Any], y: NDArray[Any], labels: NDArray[Any]) -> None:
+    size = float(np.clip(20_000 / len(x), 2, 30))
+    axes.scatter(x, y, c=colours(labels), s=size, linewidths=0, rasterized=True)
