@@ -3,29 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "AlignResult",
-    "EachResult",
-    "EmbedResult",
-    "KMeansResult",
-    "PageRankResult",
-    "ProgramFailure",
-    "align",
-    "each",
-    "embed",
-    "kmeans",
-    "matmul",
-    "pagerank",
-]
-
 if TYPE_CHECKING:
-    from dryas.apps.alignment.align import AlignResult, align
-    from dryas.apps.clustering.kmeans import KMeansResult, kmeans
-    from dryas.apps.embedding.embed import EmbedResult, embed
-    from dryas.apps.matrices.matmul import matmul
-    from dryas.apps.programs.each import EachResult, each
-    from dryas.apps.programs.launcher import ProgramFailure
-    from dryas.apps.ranking.pagerank import PageRankResult, pagerank
+    from dryas.apps.alignment.align import AlignResult as AlignResult
+    from dryas.apps.alignment.align import align as align
+    from dryas.apps.clustering.kmeans import KMeansResult as KMeansResult
+    from dryas.apps.clustering.kmeans import kmeans as kmeans
+    from dryas.apps.embedding.embed import EmbedResult as EmbedResult
+    from dryas.apps.embedding.embed import embed as embed
+    from dryas.apps.matrices.matmul import matmul as matmul
+    from dryas.apps.programs.each import EachResult as EachResult
+    from dryas.apps.programs.each import each as each
+    from dryas.apps.programs.launcher import ProgramFailure as ProgramFailure
+    from dryas.apps.ranking.pagerank import PageRankResult as PageRankResult
+    from dryas.apps.ranking.pagerank import pagerank as pagerank
 else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
@@ -36,6 +26,7 @@ else:
         "programs.launcher": ("ProgramFailure",),
         "ranking.pagerank": ("PageRankResult", "pagerank"),
     }
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     # One application does not wait for the others' libraries to load.
     def __getattr__(name: str) -> object:

@@ -12,19 +12,10 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
-from dryas.formats import npy
-from dryas.formats.csv_layout import (
-    DRESSED_NUMBER,
-    NUMBER_NULLS,
-    Hints,
-    Layout,
-    Line,
-    mostly_numeric,
-    sniff,
-    total_row,
-)
+from dryas.formats import csv_layout, npy
+from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, Line
 from dryas.formats.files import Piece, suffix_of
-from dryas.formats.names import numbered
+from dryas.formats.names import listed, numbered
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
@@ -149,10 +140,10 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
 
         schema = read_schema(path)
         return _Table(path, tuple(schema.names), True, list(map(_parquet_type, schema)))
-    layout, sample = sniff(path, hints._replace(comment=_COMMENT))
+    layout, sample = csv_layout.sniff(path, hints._replace(comment=_COMMENT))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows of data; give a file with a point on each line")
-    if wanted is None and (last := total_row(layout, sample)):
+    if wanted is None and (last := csv_layout.total_row(layout, sample)):
         raise InputError(
             f"{path}: its last line looks like totals, not a point ({last[:40]!r}); "
             "remove it, or keep it by choosing --columns"
@@ -177,7 +168,7 @@ def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict:
     cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
     if position == 0 and layout.names[0].lower() in ("", "id"):
         return False  # it names the rows; pandas and R leave it unnamed
-    if mostly_numeric(cells.values()):
+    if csv_layout.mostly_numeric(cells.values()):
         return True
     present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
     if strict and present and all(map(DRESSED_NUMBER.fullmatch, present.values())):
@@ -196,8 +187,7 @@ def _find_column(where: str, names: Sequence[str], name: str) -> int:
         return alike[0]
     if name.strip().isdecimal() and 1 <= int(name) <= len(names):
         return int(name) - 1
-    listed = ", ".join(names[:30]) + ", …" * (len(names) > 30)
-    raise InputError(f"{where} has no column {name!r}; choose from {listed}")
+    raise InputError(f"{where} has no column {name!r}; choose from {listed(names, 30)}")
 
 
 def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, ...]:

@@ -13,7 +13,8 @@ example:
 from argparse import ArgumentParser, Namespace
 from textwrap import indent
 
-from dryas.cli.phrases import counted, listed, say
+from dryas.cli.phrases import counted, say
+from dryas.formats.names import listed
 
 _FAILURES_SHOWN = 20
 _LINES_SHOWN = 8

@@ -12,7 +12,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_text_flags, given_keywords
-from dryas.cli.phrases import counted, listed, say, say_written
+from dryas.cli.phrases import counted, say, say_written
+from dryas.formats.names import listed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

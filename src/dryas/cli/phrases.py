@@ -1,7 +1,6 @@
 """Words for the commands' summaries."""
 
 import sys
-from collections.abc import Sequence
 
 
 def say(*lines: str) -> None:
@@ -16,8 +15,3 @@ def say_written(*paths: str | None) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(name or "(unnamed)" for name in names[:8])
-    return shown if len(names) <= 8 else f"{shown} and {len(names) - 8} more"

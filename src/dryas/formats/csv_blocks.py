@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dryas.errors import InputError
-from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, split_rows
+from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, ragged, split_rows
 from dryas.formats.files import Piece, open_bytes, split_bytes
 from dryas.formats.text import can_be_cut, line_start, open_lines, open_text, read_block
 
@@ -67,11 +67,11 @@ def locating_faults(layout: Layout, complain: Callable[[list[str]], str | None])
     try:
         yield
     except pa.ArrowInvalid as error:
-        path = layout.path
+        path, width = layout.path, len(layout.names)
         with open_lines(Piece(path), layout.encoding, LONGEST_ROW) as lines, suppress(csv.Error):
             rows = split_rows((f"{line}\n" for line in lines), layout.delimiter, layout.comment)
             for number, cells in rows:
-                if number > layout.skip and (complaint := layout.ragged(cells) or complain(cells)):
+                if number > layout.skip and (complaint := ragged(cells, width) or complain(cells)):
                     raise InputError(f"{path}, line {number}: {complaint}") from None
         raise InputError(f"{path}: {str(error).splitlines()[0][:200]}; correct the file") from None
 

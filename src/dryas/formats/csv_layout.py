@@ -62,13 +62,14 @@ class Layout:
     def is_number(self, cell: str) -> bool:
         return looks_numeric(cell) and ("," if self.decimal == "." else ".") not in cell
 
-    def ragged(self, cells: list[str]) -> str | None:
-        if len(cells) == len(self.names):
-            return None
-        return (
-            f"this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has "
-            f"{len(self.names)}; complete the row, or remove it"
-        )
+
+def ragged(cells: list[str], width: int) -> str | None:
+    if len(cells) == width:
+        return None
+    return (
+        f"this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has {width}; "
+        "complete the row, or remove it"
+    )
 
 
 def looks_numeric(cell: str) -> bool:
@@ -110,11 +111,8 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
                 f"{path}, line {above.number}: this row could be a title, or a header that does "
                 f"not fit the {width} fields below it; remove the title, or name every column"
             )
-    if len(first.cells) != width:
-        raise InputError(
-            f"{path}, line {first.number}: this row has {len(first.cells)} fields, but the table "
-            f"has {width}; complete the row, or remove it"
-        )
+    if complaint := ragged(first.cells, width):
+        raise InputError(f"{path}, line {first.number}: {complaint}")
     has_header = _is_header(path, first, rest) if hints.header is None else hints.header
     data = rest if has_header else [first, *rest]
     skipped = titles + has_header

@@ -1,4 +1,4 @@
-"""Users' names for columns and records, made fit for a table."""
+"""Users' names for columns and records, made fit for a table or a message."""
 
 import re
 from collections import Counter
@@ -11,6 +11,12 @@ _FORMULA = re.compile(r'\ufeff?"?\s*(=|[-+@](?![\w.]*$))')
 def numbered(count: int) -> list[str]:
     """For columns that have no names of their own."""
     return [f"column{position}" for position in range(1, count + 1)]
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """For a message."""
+    shown = ", ".join(name or "(unnamed)" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def each_once(names: Sequence[str]) -> list[str]:

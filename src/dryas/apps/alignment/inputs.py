@@ -12,6 +12,7 @@ import dryas
 from dryas.errors import InputError, warn
 from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
+from dryas.formats.names import listed
 from dryas.formats.stamps import stamped_now
 from dryas.kernels.alignment import LONGEST_SEQUENCE
 
@@ -38,7 +39,7 @@ class SequenceSet:
 def load(source: Any) -> SequenceSet:
     if isinstance(source, SequenceSet):
         return source
-    if is_paths(source) and not are_letters(source):
+    if are_files(source):
         files = stamped_now(find_files(source))
         named = _named(_read(files), files)
     elif isinstance(source, Iterable):
@@ -49,18 +50,16 @@ def load(source: Any) -> SequenceSet:
     where = named.files[0] if len(named.files) == 1 else "the input"
     if not named.ids:
         raise InputError(f"{where} has no sequences; give FASTA or FASTQ with at least one record")
-    empty = []
     for name, sequence in zip(named.ids, named.sequences, strict=True):
         if len(sequence) > LONGEST_SEQUENCE:
             raise InputError(
                 f"{where}: {name} has {len(sequence):,} letters, and the limit is "
                 f"{LONGEST_SEQUENCE:,}; {_IF_TOO_LONG}"
             )
-        if not sequence:
-            empty.append(name)
-    _warn_of(empty, "these records are empty, and align with nothing")
-    repeats = [name for name, count in Counter(named.ids).items() if count > 1]
-    _warn_of(repeats, "these ids repeat, and each record is kept")
+    if empty := [name for name, own in zip(named.ids, named.sequences, strict=True) if not own]:
+        warn(f"these records are empty, and align with nothing: {listed(empty, 5)}")
+    if repeats := [name for name, count in Counter(named.ids).items() if count > 1]:
+        warn(f"these ids repeat, and each record is kept: {listed(repeats, 5)}")
     return named
 
 
@@ -71,12 +70,13 @@ def _read(files: Sequence[str]) -> list[fasta.Record]:
     return pieces.map_partitions(partial(fasta.read_pieces, letters=letters)).collect()
 
 
-def are_letters(source: Any) -> bool:
-    """Whether a list of text holds sequences, and not the names of files."""
-    return isinstance(source, list | tuple) and all(
+def are_files(source: Any) -> bool:
+    """A list of text may hold sequences, and not the names of files."""
+    are_letters = isinstance(source, list | tuple) and all(
         isinstance(each, str) and re.fullmatch(r"[-A-Za-z]*\*?", each) and not os.path.exists(each)
         for each in source
     )
+    return is_paths(source) and not are_letters
 
 
 def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
@@ -97,9 +97,3 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
         ids.append(" ".join(str(name).split()) or f"sequence{number}")
         sequences.append(sequence if files else fasta.cleaned(str(sequence)))
     return SequenceSet(ids, sequences, files)
-
-
-def _warn_of(names: list[str], problem: str) -> None:
-    if names:
-        more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        warn(f"{problem}: {', '.join(names[:5])}{more}")

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.apps.alignment.inputs import are_files
 from dryas.apps.embedding import gtm, inputs, mds, outputs
 from dryas.apps.embedding.inputs import Kind
 from dryas.apps.options import check_whole, column_names
@@ -68,7 +69,7 @@ def embed(
     hints = Hints(header, encoding=encoding)
     kind = kind or inputs.kind_of(items, hints)
     _check_fit(name, kind, init, measure, columns)
-    files = find_files(items) if inputs.are_files(items) else []
+    files = find_files(items) if are_files(items) else []
     table, picture = path_of(output, (".csv", ".tsv", ".npy")), plot_path(plot)
     paths = [path for path in (table, picture) if path is not None]
     check_writable(paths, files)

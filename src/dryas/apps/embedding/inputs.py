@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.alignment import inputs as alignment
+from dryas.apps.alignment.inputs import SequenceSet, are_files, load
 from dryas.apps.embedding import distance_files
 from dryas.apps.embedding.distance_files import Matrix
 from dryas.apps.point_files import format_of, row_labels
@@ -51,10 +51,6 @@ def kind_of(source: Any, hints: Hints) -> Kind:
     return "distances" if is_matrix else "points"
 
 
-def are_files(source: Any) -> bool:
-    return is_paths(source) and not alignment.are_letters(source)
-
-
 def _are_sequences(source: Any) -> bool:
     if are_files(source) or not isinstance(source, dryas.Query | list | tuple):
         return False
@@ -91,13 +87,13 @@ def _rows_at(points: Points, sample: NDArray[np.intp]) -> NDArray[Any]:
 
 
 def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
-    sets = list(map(alignment.load, find_files(source) if are_files(source) else [source]))
+    sets = list(map(load, find_files(source) if are_files(source) else [source]))
     ids = [name for each in sets for name in each.ids]
     files = [path for each in sets for path in each.files]
     sequences = [sequence for each in sets for sequence in each.sequences]
     sample = draw(len(ids))
-    everything = alignment.SequenceSet(ids, sequences, files)
-    chosen = alignment.SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], files)
+    everything = SequenceSet(ids, sequences, files)
+    chosen = SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], files)
     against = None if len(sample) == len(ids) else chosen
     values = dryas.apps.align(everything, against=against, measure=measure).values
     return _of_matrix(values, ids, [len(each.ids) for each in sets], sample, None)

@@ -3,7 +3,7 @@
 import os
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -68,7 +68,7 @@ def each(
     sweep_abandoned(folder / SCRATCH)
     query = dryas.from_iterable(inputs, partitions=min(len(inputs), _MOST_PARTITIONS))
     try:
-        run = partial(_run, launcher)
+        run = partial(map, launcher.run)
         outcomes = query.map_partitions(run, releases_gil=True, has_effects=True).collect()
     except BaseException:
         launcher.stopped = True
@@ -82,10 +82,6 @@ def each(
         [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is False],
         [outcome for outcome in outcomes if isinstance(outcome, ProgramFailure)],
     )
-
-
-def _run(launcher: Launcher, inputs: Iterator[InputFile]) -> list[ProgramFailure | bool]:
-    return [launcher.run(file) for file in inputs]
 
 
 def _plan(files: list[str], output: Path) -> list[InputFile]:

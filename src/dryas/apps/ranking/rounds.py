@@ -10,6 +10,7 @@ import numpy as np
 import dryas
 from dryas.apps.options import checksum
 from dryas.apps.ranking.graph import Graph, Shard
+from dryas.apps.ranking.numbering import map_without_gil
 from dryas.columns.large import frozen
 from dryas.errors import InputError
 from dryas.kernels.graphs import Doubles, pull, settle
@@ -49,8 +50,8 @@ def power_method(
     start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
     key = None
     if checkpoint is not None:
-        checksums = graph.shards.map_partitions(_checksums, releases_gil=True).collect()
-        key = {"the graph": (checksums, checksum(graph.numbers)), "damping": damping}
+        sums = map_without_gil(graph.shards, lambda s: checksum(s.sources, s.targets, s.weights))
+        key = {"the graph": (sums.collect(), checksum(graph.numbers)), "damping": damping}
         key["tol, or whether iterations are given,"] = float(tol)
     return dryas.iterate(
         one_round,
@@ -60,10 +61,6 @@ def power_method(
         checkpoint=checkpoint,
         checkpoint_key=key,
     )
-
-
-def _checksums(shards: Iterable[Shard]) -> list[Any]:
-    return [checksum(shard.sources, shard.targets, shard.weights) for shard in shards]
 
 
 def _pull(shares: Doubles, shards: Iterable[Shard]) -> list[tuple[int, Doubles]]:

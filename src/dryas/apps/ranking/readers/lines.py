@@ -7,14 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dryas.apps.ranking.readers.edges import (
-    NO_WEIGHTS,
-    BadEdgeError,
-    Edges,
-    as_weights,
-    narrowed,
-    numbered,
-)
+from dryas.apps.ranking.readers import edges
+from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
 from dryas.apps.ranking.readers.layout import COMMENTS, GraphFile
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
@@ -84,20 +78,19 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
         _check_widths(file, widths, wanted)
     if not worked:
         fields = rows if is_adjacency else pc.list_slice(rows, 0, 2)
-        ids, names = numbered(fields.flatten())
+        ids, names = edges.numbered(fields.flatten())
         if weighted:
-            weights = as_weights(pc.replace_substring(pc.list_element(rows, 2), ",", "."))
+            weights = edges.as_weights(pc.replace_substring(pc.list_element(rows, 2), ",", "."))
     elif weighted:
         ids, weights = ids.reshape(-1, 3)[:, :2], ids[2::3].astype(np.float64)
-    ids = narrowed(ids)
+    ids = edges.narrowed(ids)
     if is_adjacency:
         starts = np.cumsum(widths) - widths
         ends = np.column_stack([ids[starts].repeat(widths - 1), np.delete(ids, starts)])
         return Edges(ends, lone=ids[starts[widths == 1]], names=names)
-    edges = Edges(ids.reshape(-1, 2), weights, names=names)
     if file.format == "mtx":
-        _check_positions(file, edges)
-    return edges
+        _check_positions(file, ids.reshape(-1, 2), names)
+    return Edges(ids.reshape(-1, 2), weights, names=names)
 
 
 def _split(file: GraphFile, block: bytes) -> Any:
@@ -130,12 +123,11 @@ def _check_widths(file: GraphFile, widths: Any, fewest: int) -> None:
         )
 
 
-def _check_positions(file: GraphFile, edges: Edges) -> None:
-    if edges.names is None:
-        is_bad = (edges.ends < 1) | (edges.ends > file.nodes)
+def _check_positions(file: GraphFile, ends: Any, names: list[str] | None) -> None:
+    if names is None:
+        is_bad = (ends < 1) | (ends > file.nodes)
     else:
-        is_plain = [name.isdecimal() and not name.startswith("0") for name in edges.names]
-        is_bad = ~np.array(is_plain)[edges.ends]
+        is_bad = ~np.array([name.isdecimal() and not name.startswith("0") for name in names])[ends]
     if is_bad.any():
         problem = f"a row and a column are whole numbers from 1 to {file.nodes:,}; correct the line"
         raise BadEdgeError(problem, int(is_bad.any(axis=1).argmax()))
