@@ -85,13 +85,8 @@ def _counts(
     score = _unpacked(best, keys)[0]
     # The bounty would outweigh a low score. And an alignment of one column may collect none.
     hopeful = wanted & (score > min(m, n) + scheme.counts[0].max())
-    scout_costs, open_corridor = (
-        _costs(score_only(scheme), scout_keys),
-        corridor._replace(confined=False),
-    )
-    settled = hopeful & (
-        score == best_values(queries, targets, scout_costs, hopeful, open_corridor)
-    )
+    scout = partial(best_values, queries, targets, _costs(score_only(scheme), scout_keys))
+    settled = hopeful & (score == scout(hopeful, corridor._replace(confined=False)))
     return _unpacked(np.where(settled, best, search(wanted & ~settled)), keys)
 
 

@@ -10,14 +10,14 @@ ordered by the real part first. As in `simd`, nothing checks bounds, and only ke
 
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import models, overload, register_model
+from numba.extending import models, register_model
 
-from dryas.kernels.simd import instruction, shuffle
+from dryas.kernels.simd import define_operator, instruction, shuffle
 from dryas.kernels.target import REGISTER_BYTES, REGISTER_COUNT
 
 DEPTH = REGISTER_COUNT // 5  # four bands and a few constants then fill the registers
@@ -66,9 +66,8 @@ def _greater(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
     if isinstance(dtype, types.Float):
         return builder.select(builder.fcmp_ordered(">", a, b), a, b)
     lead, lanes = builder.fsub(a, b), range(a.type.count)
-    real, imaginary = (
-        shuffle(builder, lead, lead, [i // 2 * 2 + k for i in lanes]) for k in (0, 1)
-    )
+    real = shuffle(builder, lead, lead, [i // 2 * 2 for i in lanes])
+    imaginary = shuffle(builder, lead, lead, [i // 2 * 2 + 1 for i in lanes])
     weighed = builder.fadd(builder.fmul(real, a.type([2.0**60] * len(lanes))), imaginary)
     return builder.select(builder.fcmp_ordered(">", weighed, a.type(None)), a, b)
 
@@ -167,24 +166,15 @@ def highest(_: Any, band: Any) -> Any:
     """One register with each lane's greatest value in the band."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        registers = _split(builder, arguments[0])
-        top = reduce(lambda a, b: _greater(builder, band.dtype, a, b), registers)
+        top = reduce(partial(_greater, builder, band.dtype), _split(builder, arguments[0]))
         return _joined(builder, [top])
 
     return Band(band.dtype, 1)(band), emit
 
 
-def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
-    @instruction
-    def operation(_: Any, a: Any, b: Any) -> Any:
-        name = opcode if isinstance(a.dtype, types.Integer) else f"f{opcode}"
-        return _registerwise(a, b, lambda builder, x, y: getattr(builder, name)(x, y))
-
-    def for_bands(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
-        return (lambda a, b: operation(a, b)) if isinstance(a, Band) else None
-
-    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_bands)
+def _arithmetic(on_integers: Any, on_floats: Any, a: Band, b: Band) -> Any:
+    return _registerwise(a, b, on_integers if isinstance(a.dtype, types.Integer) else on_floats)
 
 
-_define_operator(operator.add, "add")
-_define_operator(operator.sub, "sub")
+define_operator(Band, operator.add, partial(_arithmetic, ir.IRBuilder.add, ir.IRBuilder.fadd))
+define_operator(Band, operator.sub, partial(_arithmetic, ir.IRBuilder.sub, ir.IRBuilder.fsub))

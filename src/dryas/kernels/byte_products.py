@@ -36,6 +36,5 @@ def _with_avx2(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     octets, shorts = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
     factors = (builder.bitcast(each, octets) for each in (unsigned, signed))
     pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *factors)
-    return builder.add(
-        sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts([1] * 16))
-    )
+    quads = call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts([1] * 16))
+    return builder.add(sums, quads)

@@ -20,18 +20,7 @@ from dryas.kernels import simd
 from dryas.kernels.distances import label_by_definition, squared_distance
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.sieve import Sieve, sieve_for, sift
-from dryas.kernels.simd import (
-    CACHE_LINE,
-    SHORT_LANES,
-    double,
-    if_less,
-    item,
-    load,
-    load_quad,
-    load_short,
-    multiply_add,
-    store,
-)
+from dryas.kernels.simd import CACHE_LINE, SHORT_LANES, item, load, multiply_add, store
 
 Floats = NDArray[Any]  # float32 or float64
 Doubles = NDArray[np.float64]
@@ -150,15 +139,15 @@ def _add_up(
     wide = d - d % SHORT_LANES
     for i in range(count if wide else 0):
         for j in range(0, wide, SHORT_LANES):
-            offset = double(load_short(rows, i * d + j)) + load_short(shift, j)
+            offset = simd.double(simd.load_short(rows, i * d + j)) + simd.load_short(shift, j)
             at = item(labels, i) * width + j
-            store(sums, at, load_short(sums, at) + offset)
+            store(sums, at, simd.load_short(sums, at) + offset)
     for j in range(wide, d + 1, 4):
-        factor, term = load_quad(keep, j), load_quad(shift, j)
+        factor, term = simd.load_quad(keep, j), simd.load_quad(shift, j)
         for i in range(count):
-            offset = multiply_add(load_quad(rows, i * d + j), factor, term)
+            offset = multiply_add(simd.load_quad(rows, i * d + j), factor, term)
             at = item(labels, i) * width + j
-            store(sums, at, load_quad(sums, at) + offset)
+            store(sums, at, simd.load_quad(sums, at) + offset)
 
 
 @subroutine
@@ -228,7 +217,7 @@ def _score(
         # |x|² + |x − c|² = 2 (|x|² + score). Going by way of 64 × makes the margin infinite
         # wherever a score that matters may have overflowed.
         margin = (square + best) * 64 * (slack / 32) + floor
-        label = if_less(margin, second - best, label, -1)
+        label = simd.if_less(margin, second - best, label, -1)
         store(labels, first, label)
         undecided |= bool(simd.lanes_less(label, 0))
     return undecided
@@ -239,7 +228,7 @@ def _rank(score: Any, center: int, best: Any, second: Any, label: Any) -> tuple[
     return (
         simd.minimum(score, best),
         simd.minimum(simd.maximum(score, best), second),
-        if_less(score, best, center, label),
+        simd.if_less(score, best, center, label),
     )
 
 

@@ -18,18 +18,9 @@ from dryas.kernels import byte_products, simd
 from dryas.kernels.byte_products import UNSIGNED_LIMIT, add_products
 from dryas.kernels.distances import squared_distance
 from dryas.kernels.jit import kernel, subroutine
-from dryas.kernels.simd import (
-    CACHE_LINE,
-    SHORT_LANES,
-    VECTOR_BYTES,
-    item,
-    load,
-    load_short,
-    multiply_add,
-    store,
-)
+from dryas.kernels.simd import CACHE_LINE, SHORT_LANES, item, load, load_short, multiply_add, store
 
-_LANES = VECTOR_BYTES // 4  # centers in a group
+_LANES = simd.VECTOR_BYTES // 4  # centers in a group
 _BLOCK = 16  # points that go through each phase together
 _BIAS = UNSIGNED_LIMIT // 2  # is added to a point's coordinates, to make them unsigned
 _ROUNDER = np.float32(1.5 * 2**23)  # adding it drops a float32's fraction
@@ -105,18 +96,15 @@ def sift(rows: Any, count: int, sieve: Sieve, labels: Any) -> int:
     measured = 0
     for first in range(0, count, _BLOCK):
         _round_to_grids(rows, first * d, d, origin, offsets, levels, grids)
-        _multiply(
-            levels.view(np.int32), padded_d // 4, words, scores, rows, (first + 2 * _BLOCK) * d, d
-        )
+        upcoming = (first + 2 * _BLOCK) * d
+        _multiply(levels.view(np.int32), padded_d // 4, words, scores, rows, upcoming, d)
         _bound(scores, grids, terms, ceilings)
         for i in range(min(_BLOCK, count - first)):
             label, left = _survivor(scores, i * padded_k, padded_k, ceilings[i])
-            labels[first + i] = label
             if left != 1:
-                labels[first + i] = _measure(
-                    scores, i * padded_k, ceilings[i], rows, (first + i) * d, centers
-                )
-                measured += left if labels[first + i] >= 0 else len(centers)
+                label = _measure(scores, i * padded_k, ceilings[i], rows, (first + i) * d, centers)
+                measured += left if label >= 0 else len(centers)
+            labels[first + i] = label
     return measured
 
 
@@ -135,10 +123,8 @@ def _round_to_grids(
         for j in range(0, width, SHORT_LANES):
             x = simd.single(load_short(rows, start + i * d + j) - load_short(origin, j))
             store(offsets, i * width + j, x)
-            squares, lowest = (
-                multiply_add(x, x, squares),
-                simd.minimum(simd.minimum(x, 0 - x), lowest),
-            )
+            squares = multiply_add(x, x, squares)
+            lowest = simd.minimum(simd.minimum(x, 0 - x), lowest)
         grids[i, 0] = (np.float32(1e-30) - simd.least(lowest)) * np.float32(1 / (_BIAS - 1))
         grids[i, 1] = np.sqrt(simd.total(squares))
     for i in range(_BLOCK):
@@ -190,9 +176,8 @@ def _bound(scores: Any, grids: Any, terms: Any, ceilings: Any) -> None:
         for c in range(0, padded_k, _LANES):
             products = load(scores, i * padded_k + c) * load(terms, padded_k + c)
             score = multiply_add(products, -step, load(terms, c))
-            error = multiply_add(
-                load(terms, 2 * padded_k + c), lost, load(terms, 3 * padded_k + c) * length
-            )
+            center_error = load(terms, 3 * padded_k + c) * length
+            error = multiply_add(load(terms, 2 * padded_k + c), lost, center_error)
             store(scores, i * padded_k + c, score - error)
             highest = simd.minimum(score + error, highest)
         ceiling, square = simd.least(highest), length * length

@@ -68,9 +68,8 @@ def joined(builder: Any, parts: list[Any]) -> Any:
     """Vectors end to end. Their number is a power of two."""
     if len(parts) == 1:
         return parts[0]
-    left, right = (
-        joined(builder, half) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
-    )
+    half = len(parts) // 2
+    left, right = joined(builder, parts[:half]), joined(builder, parts[half:])
     return shuffle(builder, left, right, list(range(2 * left.type.count)))
 
 
@@ -239,23 +238,25 @@ def load_columns(_: Any, array: Any, index: Any, stride: Any) -> Any:
 # Arithmetic.
 
 
-def _filled(vector: Vector, array: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, arguments[1], value, vector)
+def _converted(wanted: Vector, *operands: Any) -> Any:
+    """An instruction that makes the wanted vector of its last operand."""
 
-    return vector(array, value), emit
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[-1], operands[-1], wanted)
+
+    return wanted(*operands), emit
 
 
 @instruction
 def fill(_: Any, array: Any, value: Any) -> Any:
     """A vector of this array's type, with `value` in every lane."""
-    return _filled(_full(array.dtype), array, value)
+    return _converted(_full(array.dtype), array, value)
 
 
 @instruction
 def fill_line(_: Any, array: Any, value: Any) -> Any:
     """The same, as wide as what `load_line` gives."""
-    return _filled(_line(array.dtype), array, value)
+    return _converted(_line(array.dtype), array, value)
 
 
 @instruction
@@ -263,23 +264,14 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
 
 
-def _converted(vector: Vector, dtype: Any) -> Any:
-    wanted = Vector(dtype, vector.lanes)
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, arguments[0], vector, wanted)
-
-    return wanted(vector), emit
-
-
 @instruction
 def single(_: Any, vector: Any) -> Any:
-    return _converted(vector, types.float32)
+    return _converted(Vector(types.float32, vector.lanes), vector)
 
 
 @instruction
 def double(_: Any, vector: Any) -> Any:
-    return _converted(vector, types.float64)
+    return _converted(Vector(types.float64, vector.lanes), vector)
 
 
 @instruction
@@ -355,7 +347,7 @@ def _across_lanes(vector: Vector, build: Callable[..., Any]) -> Any:
 
 @instruction
 def total(_: Any, vector: Any) -> Any:
-    return _across_lanes(vector, lambda builder, x, y: builder.fadd(x, y))
+    return _across_lanes(vector, ir.IRBuilder.fadd)
 
 
 @instruction
@@ -363,20 +355,17 @@ def least(_: Any, vector: Any) -> Any:
     return _across_lanes(vector, lambda builder, x, y: _choose(builder, x, y, x, y))
 
 
-def _define_operator(python_operator: Callable[..., Any], opcode: str) -> None:
-    @instruction
-    def operation(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise((a, b), lambda builder, x, y: getattr(builder, opcode)(x, y))
+def define_operator(kind: type, python_operator: Any, typer: Callable[[Any, Any], Any]) -> None:
+    """Where an operand is of this kind, the operator is the instruction that `typer` gives."""
+    operation = instruction(lambda _, a, b: typer(a, b))
 
-    def for_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
-        if isinstance(a, Vector) or isinstance(b, Vector):
-            return lambda a, b: operation(a, b)
-        return None
+    def for_kind(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
+        return (lambda a, b: operation(a, b)) if kind in (type(a), type(b)) else None
 
-    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_vectors)
+    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_kind)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+define_operator(Vector, operator.add, lambda a, b: _lanewise((a, b), ir.IRBuilder.fadd))
+define_operator(Vector, operator.sub, lambda a, b: _lanewise((a, b), ir.IRBuilder.fsub))
+define_operator(Vector, operator.mul, lambda a, b: _lanewise((a, b), ir.IRBuilder.fmul))
+define_operator(Vector, operator.truediv, lambda a, b: _lanewise((a, b), ir.IRBuilder.fdiv))

@@ -73,9 +73,8 @@ def number_strings(offsets: Integers, words: Any, bits: int) -> tuple[Integers, 
         start, length = offsets[row], offsets[row + 1] - offsets[row]
         hashed = head = _word(words, start, length)
         for at in range(8, length, 8):
-            hashed = (hashed ^ hashed >> np.uint64(29)) * _GOLDEN + _word(
-                words, start + at, length - at
-            )
+            hashed = (hashed ^ hashed >> np.uint64(29)) * _GOLDEN
+            hashed += _word(words, start + at, length - at)
         slot = (hashed ^ hashed >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - bits)
         while True:
             code = slots[slot]
