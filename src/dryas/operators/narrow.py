@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from typing import Any, ClassVar
+from itertools import chain, groupby, islice
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -22,14 +22,16 @@ from dryas.columns.batches import (
 from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column, Numbers
 from dryas.columns.records import Records, subset
-from dryas.errors import TaskError
+from dryas.errors import TaskError, warn
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import flatten
 from dryas.operators.function import RecordFunction
-from dryas.operators.one_pass import OnePass
 from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.mutations import Watch
+
+# Code that takes its records a few at a time asks again after the last of them, and means to.
+_TAKE_A_FEW = frozenset({"islice", "takewhile", "batched"})
 
 
 class RecordStep(Step[Batch, Batch]):
@@ -154,7 +156,7 @@ class MapPartitions(_BulkStep):
 
     def _each(self, values: Iterator[Any], context: Context) -> Iterator[Any]:
         try:
-            results = self.function(OnePass.over(values, self.label), *context.whole_sides)
+            results = self.function(_OnePass.over(values, self.label), *context.whole_sides)
             if is_columnar(results):
                 raise TypeError(
                     "a map_partitions function returned an array, which could mean one record or "
@@ -168,6 +170,36 @@ class MapPartitions(_BulkStep):
             yield from results
         except Exception as error:
             raise TaskError(error, self.label) from None
+
+
+class _OnePass(chain[Any]):
+    """An iterator that notices a second pass. As a `chain`, it runs no Python for a record."""
+
+    _label: str
+    _is_spent: list[bool]
+
+    @classmethod
+    def over(cls, records: Iterator[Any], label: str) -> Self:
+        is_spent: list[bool] = []
+        once = cast(Self, cls.from_iterable(_noting_the_end(records, is_spent)))
+        once._label, once._is_spent = label, is_spent
+        return once
+
+    def __iter__(self) -> Self:
+        if self._is_spent and _TAKE_A_FEW.isdisjoint(sys._getframe(1).f_code.co_names):
+            self._is_spent.clear()
+            warn(
+                f"{self._label} iterates over its records a second time, and finds none: they can "
+                "be read only once; start the function with records = list(records)"
+            )
+        return self
+
+
+def _noting_the_end(records: Iterator[Any], is_spent: list[bool]) -> Iterator[Any]:
+    if first := list(islice(records, 1)):
+        yield first
+        yield records
+        is_spent.append(True)
 
 
 class MapBatches(_BulkStep):

@@ -8,13 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import (
-    Batch,
-    SizedBatch,
-    Zipped,
-    column_of,
-    sized,
-)
+from dryas.columns.batches import Batch, SizedBatch, Zipped, column_of, sized
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
@@ -101,18 +95,16 @@ class Zip(Step[Batch, Batch]):
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         first, stop = self.starts[context.partition : context.partition + 2]
-        others = _between(
-            context.other_batches(), self.other_starts[context.partition], first, stop
-        )
+        other_start = self.other_starts[context.partition]
+        others = _between(context.other_batches(), other_start, first, stop)
         right: SizedBatch = ()
         for left in sized(batches):
             while len(left):
                 if not len(right) and not len(right := next(others, ())):
                     return
                 count = min(len(left), len(right))
-                yield Zipped(
-                    *(each if len(each) == count else each[:count] for each in (left, right))
-                )
+                heads = (each if len(each) == count else each[:count] for each in (left, right))
+                yield Zipped(*heads)
                 left, right = left[count:], right[count:]
 
 

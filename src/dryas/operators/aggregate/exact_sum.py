@@ -115,9 +115,8 @@ class ExactSum:
             total = total.item()
         if self._others is None:
             return total
-        return (
-            self._others + total if self._integer or self._real.shape is not None else self._others
-        )
+        has_numbers = self._integer or self._real.shape is not None
+        return self._others + total if has_numbers else self._others
 
     def _add_other(self, value: Any) -> None:
         if value is None or isinstance(value, str | bytes | list | tuple | dict | set):

@@ -7,15 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import (
-    Batch,
-    as_columns,
-    count_records,
-    is_columnar,
-    records,
-    records_in,
-    to_array,
-)
+from dryas.columns.batches import Batch, as_columns, count_records, is_columnar, records, records_in
 from dryas.columns.concat import spread
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
 from dryas.errors import TaskError
@@ -51,10 +43,11 @@ class Sum(Fold[ExactSum]):
     def drain(self, batches: Iterator[Batch]) -> ExactSum:
         total = ExactSum()
         for batch in chain.from_iterable(map(_in_parts, batches)):
+            rows = batch.array if isinstance(batch, NumPyRows) else batch
             if isinstance(batch, Numbers):
                 total.add_python_numbers(batch.array)
-            elif isinstance(batch, np.ndarray | NumPyRows) and to_array(batch).dtype != object:
-                total.add_rows(batch.array if isinstance(batch, NumPyRows) else batch)
+            elif isinstance(rows, np.ndarray) and rows.dtype != object:
+                total.add_rows(rows)
             else:
                 total.add_values(records_in(batch))
         total.compact()

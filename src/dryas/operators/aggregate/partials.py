@@ -152,24 +152,20 @@ class MergeSummaries(Merge[Partials]):
     def combined(self, shares: Iterable[Share[Partials]]) -> Share[Partials]:
         merger, tables = _Merger(self._names), (share.rows for share in shares)
         for are_records, run in groupby(tables, lambda table: table.counts is None):
-            for table in map(_end_to_end, _in_runs(run)) if are_records else run:
+            for table in _in_runs(run) if are_records else run:
                 merger.add(table)
         return _hashed(*merger.flushed())
 
 
-def _in_runs(tables: Iterator[Partials]) -> Iterator[list[Partials]]:
-    run, rows = [], 0
-    for table in tables:
-        run.append(table)
-        if (rows := rows + len(table.keys)) > _MOST_RECORDS:
-            yield run
-            run, rows = [], 0
-    yield from filter(None, [run])
-
-
-def _end_to_end(tables: Sequence[Partials]) -> Partials:
-    states = map(concatenate, zip(*(table.states for table in tables), strict=True))
-    return Partials(concatenate([table.keys for table in tables]), None, list(states))
+def _in_runs(tables: Iterator[Partials]) -> Iterator[Partials]:
+    """Tables of records, end to end in runs that are folded at once."""
+    for first in tables:
+        run, rows = [first], len(first.keys)
+        while rows <= _MOST_RECORDS and (table := next(tables, None)):
+            run.append(table)
+            rows += len(table.keys)
+        states = map(concatenate, zip(*(each.states for each in run), strict=True))
+        yield Partials(concatenate([each.keys for each in run]), None, list(states))
 
 
 class _Merger:

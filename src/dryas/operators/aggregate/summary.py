@@ -29,10 +29,6 @@ class Request(NamedTuple):
         """Finds its fold again in any process. Requests that share one need not be the same."""
         return self.name, _label(self.f), _label(self.key)
 
-    def is_same(self, other: "Request") -> bool:
-        """As another of the same identity."""
-        return all(map(_is_same_function, self[1:], other[1:]))
-
 
 class Summary:
     def __init__(self, identities: tuple[Hashable, ...], fields: tuple[Any, ...]) -> None:
@@ -86,12 +82,13 @@ def requests_of(selectors: Iterable[Tree]) -> list[Request] | None:
             return None
         for call in uses:
             arguments = constants(call) or []
-            if _own_field(call.function, arguments) is None:
-                request = _request(call.function, arguments, call.keywords)
-                if not (
-                    request and requests.setdefault(request.identity, request).is_same(request)
-                ):
-                    return None
+            if _own_field(call.function, arguments) is not None:
+                continue
+            if (request := _request(call.function, arguments, call.keywords)) is None:
+                return None
+            known = requests.setdefault(request.identity, request)
+            if not (_is_same(known.f, request.f) and _is_same(known.key, request.key)):
+                return None
     return list(requests.values())
 
 
@@ -130,8 +127,8 @@ def _label(function: Any) -> Hashable:
     return repr(function)
 
 
-def _is_same_function(a: Any, b: Any) -> bool:
-    """Of two with one label."""
+def _is_same(a: Any, b: Any) -> bool:
+    """Of two functions with one label."""
     if not isinstance(a, FunctionType) or a is b:
         return a is b or isinstance(a, _GETTERS)
     return a.__globals__ is b.__globals__ and _captures(a) == _captures(b)

@@ -102,8 +102,8 @@ def _hashes_of_floats(values: NDArray[np.float64]) -> NDArray[np.uint64]:
 def _fingerprint(key: Any) -> int:
     if isinstance(key, str):
         return crc32(key.encode("utf-8", "surrogatepass"))
-    if isinstance(key, np.datetime64 | np.timedelta64):
-        return _fingerprint_of_numpy_time(key)
+    if isinstance(key, np.datetime64 | np.timedelta64):  # as the Python value that it equals
+        return 0 if np.isnat(key) else int(key.astype(f"{key.dtype.kind}8[us]").astype(np.int64))
     if isinstance(key, int | float | Number | np.bool_):
         # Python's own hash of a number is unsalted, and the same for 1, 1.0, True and Decimal(1).
         return hash(key) if key == key else 0
@@ -118,10 +118,6 @@ def _fingerprint(key: Any) -> int:
         return crc32(key)
     if isinstance(key, frozenset):
         return sum(map(stable_hash, key))
-    return _fingerprint_of_object(key)
-
-
-def _fingerprint_of_object(key: Any) -> int:
     hash(key)  # raises Python's own error for a list or a dict
     if isinstance(key, dt.datetime):
         return _fingerprint(key.replace(tzinfo=None) - _EPOCH - (key.utcoffset() or dt.timedelta()))
@@ -146,10 +142,3 @@ def _fingerprint_of_object(key: Any) -> int:
         fields = [each for each in dataclasses.fields(key) if each.compare and each.hash is None]
         return _fingerprint(tuple(getattr(key, each.name) for each in fields))
     return 0  # its own hash may be salted; sending all such keys to one place is always right
-
-
-def _fingerprint_of_numpy_time(key: Any) -> int:
-    """As the `datetime` or `timedelta` that it equals."""
-    if np.isnat(key):
-        return 0
-    return int(key.astype(f"{key.dtype.kind}8[us]").astype(np.int64))
