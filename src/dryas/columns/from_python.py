@@ -41,11 +41,9 @@ class Lines:
 
 def lift(values: Sequence[Any]) -> Column:
     """Scalars of one type, or of one type and None, go into arrays. Others stay as they are."""
-    if (
-        isinstance(values, range)
-        and max(map(abs, (values.start, values.stop, values.step))) < 2**62
-    ):
-        return Numbers(np.arange(len(values)) * values.step + values.start)
+    match values:
+        case range(start=start, stop=stop, step=step) if max(map(abs, (start, stop, step))) < 2**62:
+            return Numbers(np.arange(len(values)) * step + start)
     objects = Objects(values)
     if objects.types == {type(None)}:
         return Repeated(None, len(values))

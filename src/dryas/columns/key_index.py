@@ -55,11 +55,8 @@ class KeyIndex:
     @cached_property
     def _without_none(self) -> "tuple[Rows, KeyIndex] | None":
         """For keys of one type beside None: their rows and then −1, and their own index."""
-        keys = self._keys
-        if isinstance(keys, Mixed):
-            typed = [
-                i for i, part in enumerate(keys.parts) if len(part) and part.kind is not type(None)
-            ]
+        if isinstance(keys := self._keys, Mixed):
+            typed = [i for i, p in enumerate(keys.parts) if len(p) and p.kind is not type(None)]
             if len(typed) == 1:
                 return np.append(keys.rows_of(typed[0]), -1), KeyIndex(keys.parts[typed[0]])
         return None

@@ -46,9 +46,8 @@ def row_type(names: tuple[str, ...]) -> type[Row]:
     accessors = vars(namedtuple("Accessors", names, rename=True))  # theirs run at C speed
     members = {name: accessors[name] for name in names if name in accessors and name[0] != "_"}
     positions = {name: position for position, name in enumerate(names)}
-    return type(
-        "Row", (Row,), {**members, "__slots__": (), "_names": names, "_positions": positions}
-    )
+    members |= {"__slots__": (), "_names": names, "_positions": positions}
+    return type("Row", (Row,), members)
 
 
 def _rebuild(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:

@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -23,8 +22,7 @@ class Shipment:
         self.arrays: list[NDArray[Any]] = []
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(NamedTuple):
     """Rows that are still as they were shipped."""
 
     start: int
@@ -34,8 +32,7 @@ class Extent:
     origin: int  # the row with which that partition starts
 
     def within(self, start: int, stop: int) -> "Extent":
-        bounds = max(self.start, start), min(self.stop, stop)
-        return Extent(*bounds, self.shipment, self.partition, self.origin)
+        return self._replace(start=max(self.start, start), stop=min(self.stop, stop))
 
 
 class Residence:

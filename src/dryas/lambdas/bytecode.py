@@ -15,17 +15,8 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple, Protocol
 
 from dryas.columns.records import Shape
-from dryas.lambdas.tree import (
-    Call,
-    Constant,
-    If,
-    Method,
-    Node,
-    NotCompiledError,
-    Suite,
-    immutable,
-    unpack,
-)
+from dryas.lambdas import tree
+from dryas.lambdas.tree import Call, Constant, If, Method, Node, NotCompiledError, Suite
 from dryas.reflection.closures import closure_values
 
 _END = sys.maxsize  # the offset that every return jumps to
@@ -233,7 +224,7 @@ class _Machine:
                 push(self._builder.call(callee, arguments, keywords))
             case "BINARY_OP":
                 left, right = pop(2)
-                left = emit(immutable, left) if text.endswith("=") else left
+                left = emit(tree.immutable, left) if text.endswith("=") else left
                 push(emit(_BINARY[text.removesuffix("=")], left, right))
             case "COMPARE_OP":
                 result = emit(getattr(operator, _COMPARISONS[value]), *pop(2))
@@ -249,7 +240,7 @@ class _Machine:
                 span = emit(slice, *pop(2))
                 push(emit(operator.getitem, stack.pop(), span))
             case "UNPACK_SEQUENCE":
-                items = emit(unpack, stack.pop(), Constant(arg))
+                items = emit(tree.unpack, stack.pop(), Constant(arg))
                 stack += [self._item(items, position) for position in range(arg)][::-1]
             case "MAKE_FUNCTION" | "SET_FUNCTION_ATTRIBUTE":
                 push(self._make_function(stack.pop().value, arg, stack))

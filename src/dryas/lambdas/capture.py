@@ -53,7 +53,13 @@ class _Snapshot:
             arguments = [self.of(each, "an argument") for each in value.args]
             keywords = {key: self.of(each, key) for key, each in value.keywords.items()}
             return partial(self.of(value.func, name), *arguments, **keywords)
-        _refuse_generators(value, name)
+        # A generator that another object holds may only be carried along: its first draw decides.
+        owner = value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else value
+        if is_generator(owner):
+            raise RepeatedDrawsError(
+                f"{name!r} is a random generator, whose copies would repeat the same draws in "
+                f"every task; {SEED_EACH_RECORD}"
+            )
         return value
 
     def _function(self, original: FunctionType) -> Any:
@@ -65,9 +71,8 @@ class _Snapshot:
         names = self._copies[id(module)]
         cells = original.__closure__ or ()
         closure = tuple(self._copies.setdefault(id(cell), CellType()) for cell in cells)
-        copy = self._copies[id(original)] = FunctionType(
-            code, names, original.__name__, None, closure
-        )
+        copy = FunctionType(code, names, original.__name__, None, closure)
+        self._copies[id(original)] = copy
         copy.__qualname__, copy.__module__ = original.__qualname__, original.__module__
         copy.__dict__.update(original.__dict__)
 
@@ -83,12 +88,3 @@ class _Snapshot:
         if keywords := original.__kwdefaults__:
             copy.__kwdefaults__ = {key: self.of(value, key) for key, value in keywords.items()}
         return copy
-
-
-def _refuse_generators(value: object, name: str) -> None:
-    """One that another object holds may only be carried along, so its first draw decides."""
-    if is_generator(value.__self__ if isinstance(value, MethodType | BuiltinMethodType) else value):
-        raise RepeatedDrawsError(
-            f"{name!r} is a random generator, whose copies would repeat the same draws in every "
-            f"task; {SEED_EACH_RECORD}"
-        )

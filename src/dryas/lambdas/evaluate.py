@@ -41,9 +41,8 @@ def _lengths_and_items(column: Column) -> tuple[Any, Column]:
     if isinstance(column, Mixed):
         lengths, items = np.zeros(count, np.intp), []
         for index, part in enumerate(column.parts):
-            lengths[column.rows_of(index)], own = (
-                _lengths_and_items(part) if len(part) else (0, part)
-            )
+            counts, own = _lengths_and_items(part) if len(part) else (0, part)
+            lengths[column.rows_of(index)] = counts
             items.append(own)
         choices = column.choices.repeat(lengths)
         return lengths, interleave([(np.flatnonzero(choices == i), e) for i, e in enumerate(items)])

@@ -8,17 +8,10 @@ import dataclasses
 import inspect
 import operator
 import os
+import types
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from types import (
-    BuiltinMethodType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodDescriptorType,
-    MethodType,
-    ModuleType,
-)
 from typing import Any
 
 from dryas.columns.records import Shape, shape_of
@@ -53,7 +46,7 @@ def translate(function: Callable[[Any], Any]) -> Tree:
     """Raises `NotCompiledError` if the function's own code cannot be read."""
     builder, argument = _Builder(), Argument()
     try:
-        if isinstance(function, FunctionType):
+        if isinstance(function, types.FunctionType):
             result = builder.inline(function, [argument], ())
         else:
             result = builder.call(Constant(function), [argument], ())
@@ -82,16 +75,15 @@ class _Builder:
     def __init__(self) -> None:
         self.steps: list[Call | If] = []
         self._budget = _MOST_STEPS
-        self._inlining: list[FunctionType] = []
+        self._inlining: list[types.FunctionType] = []
 
     def emit(self, function: Any, *arguments: Node, keywords: tuple[str, ...] = ()) -> Node:
         self._budget -= 1
         if self._budget < 0:
             raise NotCompiledError("it is too long")
         values = [each.value for each in arguments if isinstance(each, Constant)]
-        if function not in _LOOK_UP and any(
-            type(v) is range and v[_LONGEST_RANGE:] for v in values
-        ):
+        long_ranges = (type(value) is range and value[_LONGEST_RANGE:] for value in values)
+        if function not in _LOOK_UP and any(long_ranges):
             raise NotCompiledError("it goes through a long range")  # which no record may need
         if len(values) == len(arguments) and _can_fold(function, values):
             with suppress(Exception):  # it raises again, if a record comes this way
@@ -125,7 +117,7 @@ class _Builder:
         return result or self.emit(function, *arguments, keywords=keywords)
 
     def inline(
-        self, function: FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
+        self, function: types.FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
     ) -> Node | None:
         if function in self._inlining or len(self._inlining) == _DEEPEST_CALL:
             raise NotCompiledError("it is recursive")
@@ -139,21 +131,21 @@ class _Builder:
         self, function: Any, arguments: Sequence[Node], keywords: tuple[str, ...]
     ) -> Node | None:
         cls = type(function)
-        if cls is FunctionType:
+        if cls is types.FunctionType:
             return self.inline(function, arguments, keywords)
-        if cls is MethodType:
+        if cls is types.MethodType:
             receiver = Constant(function.__self__)
             return self.call(Constant(function.__func__), [receiver, *arguments], keywords)
         if cls is partial and not set(keywords) & set(function.keywords):
             given = [*map(Constant, function.args), *arguments]
             given += map(Constant, function.keywords.values())
             return self.call(Constant(function.func), given, (*keywords, *function.keywords))
-        if cls is BuiltinMethodType and is_plain(type(function.__self__)):  # table.get
+        if cls is types.BuiltinMethodType and is_plain(type(function.__self__)):  # table.get
             receiver = Constant(function.__self__)
             if function.__name__ in ("__contains__", "__getitem__"):
                 return self.emit(getattr(operator, function.__name__), receiver, *arguments)
             return self.emit(Method(function.__name__), receiver, *arguments, keywords=keywords)
-        if cls is MethodDescriptorType and function.__objclass__ is str and arguments:
+        if cls is types.MethodDescriptorType and function.__objclass__ is str and arguments:
             text = self.emit(str.__str__, arguments[0])  # str.count must still refuse a list
             return self.emit(Method(function.__name__), text, *arguments[1:], keywords=keywords)
         if cls in (operator.itemgetter, operator.attrgetter) and len(arguments) == 1:
@@ -183,22 +175,22 @@ def _can_fold(function: Any, values: Sequence[Any]) -> bool:
 def _stored(owner: Any, name: str) -> Any:
     """An attribute that is only looked up, and not computed afresh at each reading."""
     cls: Any = type(owner)
-    if isinstance(owner, ModuleType):
+    if isinstance(owner, types.ModuleType):
         return getattr(owner, name, _ABSENT)
     found = inspect.getattr_static(owner, name, _ABSENT)
-    if found is _ABSENT or isinstance(cls.__getattribute__, FunctionType):
+    if found is _ABSENT or isinstance(cls.__getattribute__, types.FunctionType):
         return _ABSENT
     is_computed = isinstance(found, property) or (
         hasattr(found, "__get__")
         and not callable(found)
-        and not isinstance(found, classmethod | MemberDescriptorType)
+        and not isinstance(found, classmethod | types.MemberDescriptorType)
         and not isinstance(owner, tuple)
     )
     return _ABSENT if is_computed else getattr(owner, name, _ABSENT)
 
 
 def _bind(
-    function: FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
+    function: types.FunctionType, arguments: Sequence[Node], keywords: tuple[str, ...]
 ) -> dict[str, Node]:
     code = function.__code__
     if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
@@ -213,9 +205,8 @@ def _fields(cls: type, arguments: Sequence[Node], keywords: tuple[str, ...]) -> 
     if not dataclasses.is_dataclass(cls):
         return list(bound.values())
     for each in dataclasses.fields(cls):
-        if each.default_factory is not dataclasses.MISSING and isinstance(
-            bound[each.name], Constant
-        ):
+        has_factory = each.default_factory is not dataclasses.MISSING
+        if has_factory and isinstance(bound[each.name], Constant):
             raise NotCompiledError("a field has a default factory")
     return [bound[each.name] for each in dataclasses.fields(cls)]
 

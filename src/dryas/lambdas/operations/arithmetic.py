@@ -26,9 +26,8 @@ def values_of(column: Column) -> Any:
         return column.array
     if not isinstance(column, Repeated) or column.kind not in (bool, int, float):
         return None
-    return (
-        None if column.kind is int and abs(column.value) >= _INT64 else np.array(column.value)[()]
-    )
+    fits = column.kind is not int or abs(column.value) < _INT64
+    return np.array(column.value)[()] if fits else None
 
 
 def magnitude(integers: Any) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.concat import interleave
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import Column, Objects
+from dryas.columns.kinds import Column
 from dryas.lambdas.tree import NotCompiledError, invoke
 
 Operation: TypeAlias = Callable[..., Column | None]
@@ -26,7 +26,7 @@ def by_row(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...]
         raise NotCompiledError(f"it raises {type(error).__name__}") from None
     # map takes a StopIteration for its own end.
     require(len(results) == len(arguments[0]), "it raises StopIteration")
-    return lift(results) if results else Objects([])
+    return lift(results)
 
 
 def patched(

@@ -7,17 +7,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import (
-    Arrow,
-    encoded,
-    opened,
-    pa,
-    pc,
-    text_buffers,
-    text_of,
-    to_arrow,
-    to_numpy,
-)
+from dryas.columns import arrow
+from dryas.columns.arrow import Arrow, opened, pa, pc
 from dryas.columns.kinds import Column, Lists, Numbers, Repeated
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
@@ -53,7 +44,7 @@ def _is_pattern(value: Any) -> bool:
 
 def _operand(column: Any) -> Any:
     if isinstance(column, Repeated) and _is_encodable(column.value):
-        return encoded([column.value])[0]
+        return arrow.encoded([column.value])[0]
     return column.array if _is_text(column) else None
 
 
@@ -77,9 +68,9 @@ def _on_text(compute: Any, *first: Any) -> Operation:
 
 
 def _beyond_ascii(text: Any) -> NDArray[np.bool_]:
-    if text_buffers(text)[1].max(initial=0) < 128:
+    if arrow.text_buffers(text)[1].max(initial=0) < 128:
         return np.zeros(len(text), bool)
-    return ~to_numpy(pc.string_is_ascii(text))
+    return ~arrow.to_numpy(pc.string_is_ascii(text))
 
 
 def _ascii_method(name: str, text: Any) -> Column:
@@ -116,25 +107,25 @@ def _split(text: Any, *arguments: Any) -> Any:
 
 
 def _words(text: Any) -> Column:
-    offsets, data = text_buffers(text)
+    offsets, data = arrow.text_buffers(text)
     if compiled := kernels.for_values(len(data) // 4):
         starts, *words = compiled.split_words(frozen(offsets), frozen(data))
-        return Lists(starts, Arrow(text_of(*words)))
+        return Lists(starts, Arrow(arrow.text_of(*words)))
     # Bytes 28 to 31 are spaces to Python, but not to the quicker kernel.
     is_simple = data.max(initial=0) < 128 and not (data - 28 < 4).any()
     split = pc.ascii_split_whitespace if is_simple else pc.utf8_split_whitespace
     pieces = cast(Lists, opened(split(text)))
     words = cast(Arrow, pieces.items).array
-    if (filled := np.diff(text_buffers(words)[0]) > 0).all():
+    if (filled := np.diff(arrow.text_buffers(words)[0]) > 0).all():
         return pieces
     empty = np.flatnonzero(~filled)
     offsets = pieces.offsets - np.searchsorted(empty, pieces.offsets)
-    return Lists(offsets, Arrow(words.filter(to_arrow(filled))))
+    return Lists(offsets, Arrow(words.filter(arrow.to_arrow(filled))))
 
 
 def _item(text: Any, index: Any) -> Any:
     if type(index) is int and abs(index) < 2**31:
-        lengths = to_numpy(pc.utf8_length(text))
+        lengths = arrow.to_numpy(pc.utf8_length(text))
         require((lengths > (index if index >= 0 else ~index)).all(), "a string is too short")
         index = slice(index, index + 1 or None)
     if type(index) is not slice or index.step is not None:
@@ -149,7 +140,7 @@ def _parse(cls: type, text: Any) -> Any:
     """Arrow reads plain numbers as Python does; each has spellings that the other lacks."""
     allowed = np.zeros(256, bool)
     allowed[list(b"0123456789-" if cls is int else b"0123456789+-.eE")] = True
-    if not allowed[text_buffers(text)[1]].all():
+    if not allowed[arrow.text_buffers(text)[1]].all():
         return None
     try:
         return text.cast(pa.int64() if cls is int else pa.float64())
@@ -175,7 +166,7 @@ def _join(separator: Column, items: Column) -> Column | None:
 
 def _to_text(column: Column) -> Column | None:
     if isinstance(column, Numbers) and column.kind is int:
-        return Arrow(to_arrow(column.array).cast(pa.large_string()))
+        return Arrow(arrow.to_arrow(column.array).cast(pa.large_string()))
     return _unchanged(column)
 
 
@@ -199,7 +190,7 @@ OPERATIONS: dict[Any, Operation] = {
     operator.contains: _on_text(_search, "match_substring"),
     operator.getitem: _on_text(_item),
     len: _on_text(lambda text: pc.utf8_length(text)),
-    bool: _on_text(lambda text: Numbers(np.diff(text_buffers(text)[0]) > 0)),
+    bool: _on_text(lambda text: Numbers(np.diff(arrow.text_buffers(text)[0]) > 0)),
     int: _on_text(_parse, int),
     float: _on_text(_parse, float),
     str: _to_text,
