@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -109,7 +110,8 @@ def test_an_exception_commits_nothing_of_its_runner():
 
 def test_only_changed_rows_are_sent_again(monkeypatch):
     events, space = [], dvm.Space()
-    monkeypatch.setattr(current_session(), "_listener", events.append)
+    session = current_session()
+    monkeypatch.setattr(session, "settings", replace(session.settings, emit=events.append))
     big, total = space.array("big", np.ones(100_000)), space.array("total", [0.0])
 
     def add_up(runner):
