@@ -66,6 +66,8 @@ def call_of(node: Node) -> Call:
             return _call("map_partitions", **given, has_effects=step.has_effects)
         case nodes.Enumerate() | nodes.Zip() | nodes.Concat() | nodes.Cross():
             return _call(type(node).__name__.lower())
+        case nodes.Intersect() | nodes.Difference():
+            return _call(type(node).__name__.lower())
         case nodes.Limit(_, count):
             return _call("limit", n=count)
         case nodes.TakeWhile(_, test):
@@ -92,8 +94,6 @@ def call_of(node: Node) -> Call:
             return _call("join", key=key.call, other_key=other_key.call, how=how)
         case nodes.Distinct():
             return _call("distinct", key=node.key and node.key.call)
-        case nodes.Intersect() | nodes.Difference():
-            return _call(type(node).__name__.lower())
         case nodes.HashPartition(_, key, count):
             return _call("hash_partition", key=key.call, n=count)
         case nodes.RangePartition(_, key, count):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -10,13 +10,14 @@ from dryas.checkpoint.blocks import portable, restored
 from dryas.checkpoint.folder import Checkpoint
 from dryas.checkpoint.inputs import SavedAs
 from dryas.columns.batches import Batch, Block
+from dryas.columns.kinds import Column, Objects
 from dryas.errors import InputError, StoreError, warn
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Context, Gil, Step
 from dryas.plan import nodes
 from dryas.plan.graph import over, rebuilt
 from dryas.plan.nodes import Node
-from dryas.plan.placements import as_json
+from dryas.plan.placements import Arrangement, as_json
 from dryas.store import documents
 from dryas.store.folders import reason
 
@@ -66,7 +67,7 @@ def checkpointed(node: Node, saving: Saving) -> Node:
 def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -> Node:
     """Each task saves its partition; or finds it saved, and then computes nothing."""
 
-    def note_layout(found: nodes.Arrangement) -> None:
+    def note_layout(found: Arrangement) -> None:
         folder, layout = checkpoint.folder, _layout(checkpoint)
         partitioning = None if work else as_json(found.placement)
         content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
@@ -82,8 +83,7 @@ def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -
             raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
         check_partitions(checkpoint, found.partitions)
 
-    observed = nodes.Observe(node, note_layout)
-    return nodes.Write(observed, _LoadOrSave(checkpoint, work), keeps_records=work is None)
+    return nodes.Write(nodes.Observe(node, note_layout), _LoadOrSave(checkpoint, work))
 
 
 def known_as(node: Node, origin: SavedAs) -> Node:
@@ -156,19 +156,17 @@ def _layout(checkpoint: Checkpoint) -> dict[str, Any] | None:
     return documents.read([checkpoint.folder], _LAYOUT, "layout").content
 
 
-@dataclass(frozen=True)
 class _LoadOrSave(Step[Batch, Batch]):
-    checkpoint: Checkpoint
-    work: Work | None
+    gil = Gil.UNAFFECTED
 
-    @property
-    def label(self) -> str:  # type: ignore[override]
-        own = f"checkpoint in {self.checkpoint.folder}"
-        return f"{self.work.label} → {own}" if self.work else own
+    def __init__(self, checkpoint: Checkpoint, work: Work | None) -> None:
+        self.checkpoint, self.work, self.keeps_placement = checkpoint, work, work is None
+        self.label = f"checkpoint in {checkpoint.folder}"
+        if work:
+            self.label, self.gil = f"{work.label} → {self.label}", work.gil
 
-    @property
-    def gil(self) -> Gil:
-        return self.work.gil if self.work else Gil.UNAFFECTED
+    def example_after(self, example: Column) -> Column:
+        return Objects([]) if self.work else example
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         folder = self.checkpoint.folder

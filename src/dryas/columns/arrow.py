@@ -12,19 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.kinds import (
-    ROWS_AT_A_TIME,
-    Coded,
-    Column,
-    Lists,
-    Numbers,
-    NumPyRows,
-    Objects,
-    Repeated,
-    Rows,
-    offsets_of,
-    with_nones,
-)
+from dryas.columns import kinds
+from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Objects, Repeated, Rows
 
 
 class _OnFirstUse:
@@ -58,8 +47,10 @@ class Arrow(Column):
         return len(self.array)
 
     def __iter__(self) -> Iterator[Any]:
-        starts = range(0, len(self), ROWS_AT_A_TIME)
-        return chain.from_iterable(self.array.slice(i, ROWS_AT_A_TIME).to_pylist() for i in starts)
+        starts = range(0, len(self), kinds.ROWS_AT_A_TIME)
+        return chain.from_iterable(
+            self.array.slice(i, kinds.ROWS_AT_A_TIME).to_pylist() for i in starts
+        )
 
 
 def opened(array: Any) -> Column:
@@ -68,7 +59,7 @@ def opened(array: Any) -> Column:
     if types.is_null(kind):
         return Repeated(None, len(array))
     if array.null_count:
-        return with_nones(to_numpy(array.is_null()), opened(array.drop_null()))
+        return kinds.with_nones(to_numpy(array.is_null()), opened(array.drop_null()))
     if types.is_boolean(kind):
         return Numbers(to_numpy(array))
     if types.is_floating(kind):
@@ -81,7 +72,9 @@ def opened(array: Any) -> Column:
     if types.is_dictionary(kind):
         return Coded(to_numpy(array.indices), opened(array.dictionary))
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        return Lists(offsets_of(to_numpy(pc.list_value_length(array))), opened(array.flatten()))
+        return Lists(
+            kinds.offsets_of(to_numpy(pc.list_value_length(array))), opened(array.flatten())
+        )
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         # Arrow's case mappings misread an array whose first string does not start its buffer.
         return Arrow(text_of(*text_buffers(array.cast(pa.large_string()))))
@@ -135,7 +128,7 @@ def encoded(strings: Any) -> Any:
     """Python's strings as an array. A lone surrogate raises `UnicodeEncodeError`."""
     whole = "".join(strings)
     lengths = map(len, strings if whole.isascii() else map(str.encode, strings))
-    return text_of(offsets_of(np.fromiter(lengths, np.int64, len(strings))), whole.encode())
+    return text_of(kinds.offsets_of(np.fromiter(lengths, np.int64, len(strings))), whole.encode())
 
 
 def _buffer(array: Any, dtype: str, count: int) -> NDArray[Any]:

@@ -7,20 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, opened, pa
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import (
-    Coded,
-    Column,
-    Lists,
-    Mixed,
-    Numbers,
-    NumPyRows,
-    Objects,
-    Repeated,
-    Rows,
-    offsets_of,
-)
+from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records
 
 _LONG_TEXT = 256  # characters; a longer constant is shared, not copied into each row
@@ -52,7 +42,7 @@ def concatenate(columns: Sequence[Column]) -> Column:
     return Mixed(np.concatenate(choices), parts)
 
 
-def interleave(pieces: Sequence[tuple[Rows, Column]]) -> Column:
+def interleave(pieces: Sequence[tuple[kinds.Rows, Column]]) -> Column:
     """The column in which each piece fills its rows. Together they fill each row once."""
     pieces = [piece for piece in pieces if len(piece[0])] or pieces
     columns = [column for _, column in pieces]
@@ -135,7 +125,7 @@ def _joined(alike: list[Any]) -> Column:
         case Repeated():
             return Repeated(None, length)
         case Lists():
-            offsets = offsets_of(np.concatenate([each.lengths for each in alike]))
+            offsets = kinds.offsets_of(np.concatenate([each.lengths for each in alike]))
             return Lists(offsets, concatenate([each.items for each in alike]))
         case Records():
             fields = zip(*(each.stored for each in alike), strict=True)

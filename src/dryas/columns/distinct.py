@@ -9,19 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, as_numbers, text_buffers, to_arrow, to_numpy
 from dryas.columns.from_python import FEWEST_ROWS
-from dryas.columns.kinds import (
-    Coded,
-    Column,
-    Lists,
-    Mixed,
-    Numbers,
-    NumPyRows,
-    Objects,
-    Repeated,
-    Rows,
-)
+from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 
@@ -32,8 +23,8 @@ _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
 class Distinct(NamedTuple):
     """Values are numbered in the order of their first appearance."""
 
-    codes: Rows  # the number of each row's value
-    firsts: Rows  # the row in which each value first appears
+    codes: kinds.Rows  # the number of each row's value
+    firsts: kinds.Rows  # the row in which each value first appears
 
 
 def distinct(column: Column) -> Distinct:
@@ -163,7 +154,7 @@ def _by_arrow(array: Any) -> Distinct:
     return Distinct(codes, first_rows(codes, len(coded.dictionary)))
 
 
-def first_rows(slots: NDArray[Any], span: int) -> Rows:
+def first_rows(slots: NDArray[Any], span: int) -> kinds.Rows:
     firsts = np.full(span, len(slots))
     np.minimum.at(firsts, slots, np.arange(len(slots)))
     return firsts

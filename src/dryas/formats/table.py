@@ -102,11 +102,6 @@ class TableReader:
         """Of its records, if it has `columns`."""
         return Shape(self.record.cls if self.record else Row, tuple(self.columns))
 
-    @property
-    def names_read(self) -> list[str]:
-        """Any other field of a record is None."""
-        return [name for name, column in self.columns.items() if column in self.schema.names]
-
     def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
         """Whether the column behind a name may have a null, for all that is known unread."""
         return True

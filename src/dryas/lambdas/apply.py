@@ -7,20 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.concat import interleave, spread
 from dryas.columns.distinct import has_nan
-from dryas.columns.kinds import (
-    Coded,
-    Column,
-    Lists,
-    Mixed,
-    Numbers,
-    NumPyRows,
-    Objects,
-    Repeated,
-    is_unknown,
-)
+from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require
@@ -40,7 +31,7 @@ def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] 
     """`function(*row)` for each row. Raises `NotCompiledError` unless that is sure."""
     if (field := _field(function, arguments, keywords)) is not None:
         return field
-    if any(map(is_unknown, arguments)):
+    if any(map(kinds.is_unknown, arguments)):
         return Objects([])
     require(arguments, f"it calls {name_of(function)}")
     varying = [each for each in arguments if not isinstance(each, Repeated)]

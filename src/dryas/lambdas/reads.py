@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 from dryas.columns.records import Shape
-from dryas.lambdas.translate import translate
-from dryas.lambdas.tree import Call, Constant, If, Method, Node, NotCompiledError, Suite, unpack
+from dryas.lambdas.translate import tree_of
+from dryas.lambdas.tree import Call, Constant, If, Method, Node, Suite, unpack
 
 Path: TypeAlias = tuple[str, ...]
 Paths: TypeAlias = frozenset[Path]
@@ -26,9 +26,7 @@ PAIR = ["[0]"], ["[1]"]
 
 def reads(function: Callable[[Any], Any], wanted: Paths = WHOLE) -> Paths:
     """What it needs of its record to give these parts of its result, and to raise as it would."""
-    try:
-        tree = translate(function)
-    except NotCompiledError:
+    if (tree := tree_of(function)) is None:
         return WHOLE
     needed: dict[Node | None, Paths] = defaultdict(frozenset)
 
@@ -50,12 +48,15 @@ def reads(function: Callable[[Any], Any], wanted: Paths = WHOLE) -> Paths:
 
 def by_field(wanted: Paths, fields: Sequence[Collection[str]]) -> list[Paths]:
     """What is wanted of each field of a plain container, given the steps that lead to each."""
-    known = {EXISTS, IS_NONE, *(step for steps in fields for step in steps)}
-    if fields is PAIR:
-        known.add(TRUTH)
-    if not all(path and path[0] in known for path in wanted):
+    paths = of_content(wanted, has_own_truth=fields is not PAIR)
+    if not all(path and any(path[0] in steps for steps in fields) for path in paths):
         return [WHOLE] * len(fields)
-    return [frozenset(path[1:] for path in wanted if path[0] in steps) for steps in fields]
+    return [frozenset(path[1:] for path in paths if path[0] in steps) for steps in fields]
+
+
+def of_content(wanted: Paths, *, has_own_truth: bool = False) -> Paths:
+    """Those that ask more of a value than whether it is there."""
+    return wanted - {(EXISTS,), (IS_NONE,)} - (NOTHING if has_own_truth else AS_A_TEST)
 
 
 def steps_to(name: str, *, by_item: bool) -> list[str]:

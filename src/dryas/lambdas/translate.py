@@ -55,6 +55,13 @@ def translate(function: Callable[[Any], Any]) -> Tree:
     return Tree(argument, Suite(builder.steps, result))
 
 
+def tree_of(function: Callable[[Any], Any]) -> Tree | None:
+    """For a reader to whom it does not matter why there is none."""
+    with suppress(NotCompiledError):
+        return translate(function)
+    return None
+
+
 def obstacle(tree: Tree) -> str | None:
     for suite in tree.suites():
         for step in suite.steps if suite.result is not None else ():

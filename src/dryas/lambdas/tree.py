@@ -69,15 +69,6 @@ class Tree:
                 if isinstance(step, If):
                     pending += step.otherwise, step.then
 
-    def uses(self) -> list[Call] | None:
-        """The calls on the record with constants alone; None if it is used in any other way."""
-        for suite in self.suites():
-            tests = (step.test for step in suite.steps if isinstance(step, If))
-            if self.argument in (suite.result, *tests):
-                return None
-        uses = [call for call in self.calls() if self.argument in call.arguments]
-        return uses if all(constants(call) is not None for call in uses) else None
-
 
 @dataclass(frozen=True)
 class Method:
@@ -87,12 +78,6 @@ class Method:
 
     def __call__(self, receiver: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return getattr(receiver, self.name)(*arguments, **keywords)
-
-
-def constants(call: Call) -> list[Any] | None:
-    """The values of the arguments after the first, if all are constant."""
-    values = [each.value for each in call.arguments[1:] if isinstance(each, Constant)]
-    return values if len(values) == len(call.arguments) - 1 else None
 
 
 def invoke(function: Callable[..., T], values: Sequence[Any], keywords: tuple[str, ...]) -> T:

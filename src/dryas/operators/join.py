@@ -1,6 +1,6 @@
 """Hash joins of (key, record) columns. One side is indexed, and the other streams past it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -12,9 +12,11 @@ from dryas.columns.batches import Batch, Keyed, concatenate_keyed
 from dryas.columns.concat import interleave
 from dryas.columns.distinct import distinct
 from dryas.columns.key_index import KeyIndex
-from dryas.columns.kinds import Column, Lists, Repeated, Rows, offsets_of
+from dryas.columns.kinds import Column, Lists, Numbers, Repeated, Rows, offsets_of
 from dryas.columns.records import Records, subset
 from dryas.columns.sort_order import stable_argsort
+from dryas.operators.shuffle.hash import rows_by_index
+from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.step import Context, Sink, Step
 
 _MOST_PAIRS = 1 << 18  # in a batch
@@ -171,3 +173,38 @@ def _emptying(pending: list[Keyed]) -> Iterator[Keyed]:
     """So that the pieces are freed once they have been joined."""
     yield from pending
     pending.clear()
+
+
+@dataclass(frozen=True)
+class Numbered(Step[Keyed, Keyed]):
+    """Puts (its position, the record) in each record's place, so that its pairs can come back."""
+
+    starts: Sequence[int]
+    label = "number"
+
+    def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Keyed]:
+        start = self.starts[context.partition]
+        for keyed in batches:
+            positions = Numbers(np.arange(start, start := start + len(keyed)))
+            numbered = Records.of_tuples(positions, keyed.field(1))
+            yield Keyed(Records.of_tuples(keyed.field(0), numbered))
+
+
+@dataclass(frozen=True)
+class SplitByNumber(Sink[Any, Split[Keyed]]):
+    """Each pair goes to its numbered side's partition, with that number as its key."""
+
+    starts: Sequence[int]
+    side: int
+    label = "split by number"
+
+    def drain(self, batches: Iterator[Records]) -> Split[Keyed]:
+        shares: Split[Keyed] = {}
+        for pairs in filter(len, batches):
+            sides: list[Any] = pairs.fields
+            positions, sides[self.side] = sides[self.side].fields
+            keyed = Records.of_tuples(positions, Records.of_tuples(*sides))
+            homes = np.searchsorted(self.starts, positions.array, "right") - 1
+            for home, rows in rows_by_index(homes).items():
+                shares.setdefault(home, []).append(Keyed(keyed.take(rows)))
+        return shares

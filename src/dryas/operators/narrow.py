@@ -1,8 +1,9 @@
 """Operators that turn each partition into one partition, and keep its order."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
+from operator import attrgetter, itemgetter
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -12,6 +13,8 @@ from dryas.columns.batches import (
     SizedBatch,
     Zipped,
     chunks_of,
+    column_of,
+    is_arrow,
     is_columnar,
     read_only,
     records,
@@ -20,8 +23,10 @@ from dryas.columns.batches import (
     to_columnar,
 )
 from dryas.columns.concat import concatenate
-from dryas.columns.kinds import Column, Numbers
-from dryas.columns.records import Records, subset
+from dryas.columns.from_python import lift_if_many
+from dryas.columns.kinds import Column, Numbers, Repeated
+from dryas.columns.records import Records, Shape, subset
+from dryas.columns.row import Row
 from dryas.errors import TaskError, warn
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
@@ -134,6 +139,33 @@ class FlatMap(RecordStep):
                 yield from function(record)
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
+
+
+class Project(Step[Batch, Batch]):
+    """Leaves columns behind. In its records, of this shape, a field that is not `kept` is None."""
+
+    any_split = keeps_placement = True
+
+    def __init__(self, shape: Shape, kept: Sequence[str]) -> None:
+        self.label = f"columns {list(kept)}"
+        self._shape, self._kept = shape, kept
+
+    def example_after(self, example: Column) -> Column:
+        return self._projected(example) if isinstance(example, Records) else example
+
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        return map(self._projected, sized(batches))
+
+    def _projected(self, batch: SizedBatch) -> Column:
+        rows = column_of(batch) if is_arrow(batch) else batch
+        if isinstance(rows, Records):
+            fields = dict(zip(rows.shape.names, rows.stored, strict=True))
+        else:
+            getter = itemgetter if self._shape.cls is Row else attrgetter
+            fields = {name: lift_if_many(list(map(getter(name), rows))) for name in self._kept}
+        absent = Repeated(None, len(rows))
+        stored = [fields[name] if name in self._kept else absent for name in self._shape.names]
+        return Records(self._shape, stored, len(rows))
 
 
 class _BulkStep(Step[Batch, Batch]):

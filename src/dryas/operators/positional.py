@@ -14,7 +14,7 @@ from dryas.columns.from_python import FEWEST_ROWS
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
 from dryas.operators.shuffle.hash import stable_hash, stable_hashes
-from dryas.operators.step import Context, Light, Step
+from dryas.operators.step import Context, Light, Sink, Step
 
 _MOST_PAIRS = 1 << 18  # in a batch
 
@@ -146,6 +146,13 @@ class Appended(Step[Batch, Batch]):
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return chain(batches, context.other_batches())
+
+
+class GatherColumn(Sink[Batch, Column]):
+    label = "gather"
+
+    def drain(self, batches: Iterator[Batch]) -> Column:
+        return concatenate(list(map(column_of, sized(batches))))
 
 
 class Cross(Step[Batch, Batch]):

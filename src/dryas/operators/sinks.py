@@ -4,20 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from dryas.columns.batches import (
-    Batch,
-    Block,
-    SizedBatch,
-    column_of,
-    count_records,
-    records,
-    sized,
-    to_array,
-)
-from dryas.columns.concat import concatenate
-from dryas.columns.kinds import Column
+from dryas.columns.batches import Batch, Block, SizedBatch, column_of, count_records, records
+from dryas.columns.kinds import Column, Numbers
 from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
 from dryas.operators.function import RecordFunction
@@ -65,13 +55,6 @@ class Gather(Sink[Batch, list[Any]]):
         return list(records(batches))
 
 
-class GatherColumn(Sink[Batch, Column]):
-    label = "gather"
-
-    def drain(self, batches: Iterator[Batch]) -> Column:
-        return concatenate(list(map(column_of, sized(batches))))
-
-
 @dataclass(frozen=True)
 class Deliver(Sink[Batch, tuple[Block, TaskError | None]]):
     """The records before the first failure, and that failure: a reader may stop short of it."""
@@ -115,7 +98,7 @@ class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
         return block if self._keeps_records else count_records(block), has_stopped, failure
 
     def _whole(self, block: Block, values: Column, verdicts: Column) -> bool:
-        passed = to_array(verdicts)
+        passed = cast(Numbers, verdicts).array
         block.append(values if passed.all() else values[: passed.argmin()])
         return not passed.all()
 

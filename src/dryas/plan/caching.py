@@ -34,8 +34,7 @@ def let_go_of_inputs(cache: Cache) -> None:
 
 
 def cut_history(cache: Cache, blocks: list[Block]) -> None:
-    cache.parent = Scan("copy of a loop's state", blocks, read=iter)
-    cache.generation = 0
+    cache.parent, cache.generation = Scan("copy of a loop's state", blocks, read=iter), 0
 
 
 def _inputs_up_to_caches(node: Node) -> tuple[Node, ...]:

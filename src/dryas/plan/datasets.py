@@ -14,8 +14,8 @@ from dryas.columns.records import shape_of
 from dryas.errors import InputError
 from dryas.operators.step import Context, Gil, Step
 from dryas.plan.execute import Executor, OwnErrors
-from dryas.plan.nodes import Arrangement, Node, Observe, Restored, Scan, Write
-from dryas.plan.placements import as_json
+from dryas.plan.nodes import Node, Observe, Restored, Scan, Write
+from dryas.plan.placements import Arrangement, as_json
 from dryas.store import partitions
 from dryas.store.encoding import common_type, decode, of_arrow
 from dryas.store.forms import UnfitError, describe, kind_of, kinds_within, merged

@@ -118,8 +118,8 @@ class Executor:
             case requests.Run(stage, read, _, lazy):
                 with closing(self.run(stage, lazy=lazy)) as values:
                     return read(values)
-            case requests.Announce(node, arrangement):
-                node.listener(arrangement)
+            case requests.Announce(listener, arrangement):
+                listener(arrangement)
         return None
 
     def _fill(self, node: Fill, chain: Chain[Batch]) -> Resident | None:

@@ -1,7 +1,6 @@
 """A plan as text: its stages, what is fused in each, and how they are joined."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.plan.nodes import Drain, Resident, Ticket
@@ -10,19 +9,19 @@ from dryas.plan.physical.pipeline import Pipeline
 from dryas.plan.physical.requests import CountRecords, FillCache, Hold, Request, Run, answered
 from dryas.runtime.job import Job, Stage
 
-_KEPT = " → cache"
-
 
 def explain(plan: Drain) -> str:
     """Nothing runs, so its stages are those that the plan would have for no records."""
     results: list[Stage] = []
+    kept: set[Stage] = set()
 
     def suppose(request: Request) -> object:
         match request:
             case Hold(_, stage):
-                return _kept(stage)
+                kept.add(stage)
+                return stage
             case FillCache(node, chain):
-                stage = _kept(chain.end(Materialize()))
+                kept.add(stage := chain.end(Materialize()))
                 return Resident(stage, Ticket(), chain.arrangement, node.table, None)
             case CountRecords(chain):
                 return [0] * chain.partitions
@@ -34,14 +33,10 @@ def explain(plan: Drain) -> str:
     results.append(answered(lower(plan, memory=0), suppose))
     stages = dict.fromkeys(stage for result in results for stage in Job(result).stages())
     numbers = {stage: number for number, stage in enumerate(stages, 1)}
-    return "\n".join(line for stage in stages for line in _lines(stage, numbers))
+    return "\n".join(line for stage in stages for line in _lines(stage, numbers, stage in kept))
 
 
-def _kept(stage: Stage) -> Stage:
-    return replace(stage, name=stage.name + _KEPT)
-
-
-def _lines(stage: Stage, numbers: dict[Stage, int]) -> Iterator[str]:
+def _lines(stage: Stage, numbers: dict[Stage, int], is_kept: bool) -> Iterator[str]:
     facts = [
         f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
         "releases the GIL" if stage.releases_gil else "holds the GIL",
@@ -59,5 +54,5 @@ def _lines(stage: Stage, numbers: dict[Stage, int]) -> Iterator[str]:
             yield from (f"  {function.verdict}" for function in operator.functions)
         elif not isinstance(operator, Materialize | Deliver):
             yield f"  {operator.label}"
-    if stage.name.endswith(_KEPT):
+    if is_kept:
         yield "  cache"

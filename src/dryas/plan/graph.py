@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from dryas.plan import nodes
 from dryas.plan.nodes import Node
+from dryas.plan.placements import Arrangement
 from dryas.runtime.job import in_dependency_order
 
 Inputs: TypeAlias = Callable[[Node], Sequence[Node]]
@@ -59,7 +60,7 @@ def expected_partitions(root: Node) -> int:
         match node:
             case nodes.Scan():
                 counts[node] = len(node.parts)
-            case nodes.Cache(arrangement=nodes.Arrangement(partitions)):
+            case nodes.Cache(arrangement=Arrangement(partitions)):
                 counts[node] = partitions
             case nodes.Concat():
                 counts[node] = sum(counts[each] for each in node.inputs)

@@ -7,19 +7,10 @@ from __future__ import annotations
 
 import inspect
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    ClassVar,
-    Literal,
-    NamedTuple,
-    Self,
-    TypeAlias,
-    dataclass_transform,
-)
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
 
 from dryas.columns.batches import Batch, SizedBatch
 from dryas.columns.kinds import Column, Objects
@@ -33,6 +24,7 @@ if TYPE_CHECKING:
     from dryas.operators.aggregate.aggregator import Aggregator
     from dryas.operators.aggregate.summary import Request
     from dryas.operators.function import RecordFunction
+    from dryas.plan.placements import Arrangement
     from dryas.runtime.job import Handle, Stage
 
 How: TypeAlias = Literal["inner", "left", "right", "outer"]
@@ -155,16 +147,13 @@ class MapInBulk(Unary):
 # Operators on the records as one sequence.
 
 
-class Enumerate(Unary, looks_at_data=True):
-    pass
+class Enumerate(Unary, looks_at_data=True): ...
 
 
-class Zip(Binary, looks_at_data=True):
-    pass
+class Zip(Binary, looks_at_data=True): ...
 
 
-class Cross(Binary):
-    pass
+class Cross(Binary): ...
 
 
 class Concat(Node):
@@ -244,12 +233,10 @@ class Distinct(Unary):
     key: RecordFunction | None
 
 
-class Intersect(Binary):
-    pass
+class Intersect(Binary): ...
 
 
-class Difference(Binary):
-    pass
+class Difference(Binary): ...
 
 
 class HashPartition(KeepsRecords):
@@ -284,31 +271,10 @@ class Top(KeepsRecords, looks_at_data=True):
 
 
 class Project(Unary):
-    """Rows of a table, with only the columns that this reader of it would read."""
-
-    table: TableReader
+    step: narrow.Project
 
 
 # Where records are kept, and where they end.
-
-
-class Placement(NamedTuple):
-    """Records that agree on one of these keys are in one partition."""
-
-    keys: frozenset[Hashable] = frozenset()  # as `lambdas.expressions`
-    scheme: str = ""  # HASH, or else one that is not known
-
-
-HASH = "hash, version 1"
-
-
-class Arrangement(NamedTuple):
-    """What planning has found of a node's partitions."""
-
-    partitions: int
-    example: Column
-    placement: Placement
-    cuts: str  # a digest of the planner's choices that decide which partition a record is in
 
 
 class Restored(KeepsRecords):
@@ -329,7 +295,6 @@ class Write(Unary):
     """A step saves each partition, in a checkpoint or a dataset."""
 
     step: Step[Batch, Batch]
-    keeps_records: bool = False
 
 
 class StandIn(Unary):

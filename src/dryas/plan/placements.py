@@ -1,10 +1,28 @@
-"""Writes down how saved records are partitioned, so that their reader need not move them."""
+"""What is known of how records are partitioned, which spares a later operator from moving them."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
+from dryas.columns.kinds import Column
 from dryas.lambdas import expressions
-from dryas.plan.nodes import Placement
+
+HASH = "hash, version 1"
+
+
+class Placement(NamedTuple):
+    """Records that agree on one of these keys are in one partition."""
+
+    keys: frozenset[Hashable] = frozenset()  # as `lambdas.expressions`
+    scheme: str = ""  # HASH, or else one that is not known
+
+
+class Arrangement(NamedTuple):
+    """What planning has found of a node's partitions."""
+
+    partitions: int
+    example: Column
+    placement: Placement
+    cuts: str  # a digest of the planner's choices that decide which partition a record is in
 
 
 def as_json(placement: Placement) -> dict[str, Any] | None:

@@ -70,7 +70,7 @@ class Snapshot:
                     return node.table
                 case FormerInput():
                     node = node.cache() or node.parent
-                case KeepsRecords() | Cache() | nodes.StandIn() | nodes.Write(keeps_records=True):
+                case KeepsRecords() | Cache() | nodes.StandIn() | nodes.Write():  # of a checkpoint
                     node = inputs_as_written(node)[0]
                 case _:
                     return None

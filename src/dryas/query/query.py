@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice, starmap
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.operators import narrow
 from dryas.operators.aggregate import folds
-from dryas.operators.aggregate.aggregator import Aggregator
-from dryas.operators.aggregate.group import Group
+from dryas.operators.aggregate.aggregator import Aggregator, checked
+from dryas.operators.aggregate.group import Foldable, Group
 from dryas.operators.aggregate.histogram import Extent, Histogram
 from dryas.operators.function import RecordFunction
 from dryas.operators.try_map import Failure, TryMap
@@ -41,7 +41,7 @@ U = TypeVar("U")
 K = TypeVar("K", bound=Hashable)
 
 
-class Query(Generic[T]):
+class Query(Foldable[T]):
     """Records in partitions. Nothing runs until a method asks for a result.
 
     A result is what the same functions give in a plain loop, with the same bits on every engine.
@@ -218,7 +218,7 @@ class Query(Generic[T]):
         """
         strategy = _one_of("strategy", strategy, Strategy)
         function = RecordFunction("aggregate_by", key)
-        return Query(nodes.AggregateBy(self._input(), function, strategy, _checked(aggregator)))
+        return Query(nodes.AggregateBy(self._input(), function, strategy, checked(aggregator)))
 
     def join(
         self,
@@ -236,9 +236,7 @@ class Query(Generic[T]):
         >>> dryas.range(2).join(names, lambda n: n, lambda pair: pair[0], how="left").collect()
         [(0, None), (1, (1, 'one'))]
         """
-        keys = RecordFunction("join", key), RecordFunction("join", other_key or key)
-        left, right = _inputs(self, other)
-        return Query(nodes.Join(left, right, *keys, _one_of("how", how, How)))
+        return self._joined("join", other, key, other_key, _one_of("how", how, How))
 
     def group_join(
         self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
@@ -248,9 +246,7 @@ class Query(Generic[T]):
         >>> sorted(dryas.range(2).group_join(dryas.from_iterable(["a", "b"]), int, len))
         [(0, []), (1, ['a', 'b'])]
         """
-        keys = RecordFunction("group_join", key), RecordFunction("group_join", other_key or key)
-        left, right = _inputs(self, other)
-        return Query(nodes.Join(left, right, *keys, "left", as_lists=True))
+        return self._joined("group_join", other, key, other_key, "left")
 
     def distinct(self, key: Callable[[T], Hashable] | None = None) -> Query[T]:
         """The first record for each distinct key; by default, each distinct record."""
@@ -313,49 +309,11 @@ class Query(Generic[T]):
         if isinstance(self._node, Cache):
             self._node.ticket = None
 
-    # Methods that run the query.
+    # Methods that run the query, besides the folds that it shares with a `Group`.
 
     def count(self) -> int:
         """The number of records."""
         return int(self._fold(folds.Count()))
-
-    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
-        """The exact sum of numbers, or of arrays element by element, rounded once to float64.
-
-        >>> dryas.from_iterable([1e16, 1.0, -1e16, 1.0]).sum()
-        2.0
-        """
-        return self._fold(folds.Sum(), f)
-
-    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
-        """The exact sum over the count."""
-        return self._fold(folds.Mean(), f)
-
-    @overload
-    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The least `f(record)`, or the first record with the least `key`. NaN propagates."""
-        return self._fold(folds.Extreme("min", key), f)
-
-    @overload
-    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The greatest `f(record)`, or the first record with the greatest `key`. NaN propagates."""
-        return self._fold(folds.Extreme("max", key), f)
-
-    def reduce(self, f: Callable[[T, T], T]) -> T:
-        """Fold each partition with the associative `f`, and then their results, in order."""
-        result: T = self._fold(folds.Reduce(f))
-        return result
-
-    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
-        """Fold each partition with the aggregator, and merge the states in order."""
-        result: U = self._fold(folds.Aggregate(_checked(aggregator)))
-        return result
 
     def any(self, test: Callable[[T], object]) -> bool:
         """Whether a record passes the test. It stops at the first that does."""
@@ -454,9 +412,8 @@ class Query(Generic[T]):
     def write_parquet(self, path: Path) -> None:
         """The table of `to_arrow`."""
         executor, node = _executor(), self._input()
-        outputs.write(
-            executor, node, path, writers.ParquetWriter(executor.snapshot.schema_of(node))
-        )
+        writer = writers.ParquetWriter(executor.snapshot.schema_of(node))
+        outputs.write(executor, node, path, writer)
 
     def write_npy(self, path: Path) -> None:
         """The array of `to_numpy`."""
@@ -504,6 +461,11 @@ class Query(Generic[T]):
 
     def _filtered(self, name: str, keep: Callable[[T], object]) -> Query[T]:
         return Query(nodes.Filter(self._input(), narrow.Filter(name, keep)))
+
+    def _joined(self, name: str, other: Query[U], key: Any, other_key: Any, how: How) -> Query[Any]:
+        keys = RecordFunction(name, key), RecordFunction(name, other_key or key)
+        left, right = _inputs(self, other)
+        return Query(nodes.Join(left, right, *keys, how, as_lists=name == "group_join"))
 
     def _fold(self, fold: folds.Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
         values = self if f is None else self._mapped(fold.label, f)
@@ -563,9 +525,3 @@ def _one_of(name: str, value: T, choices: Any) -> T:
 
 def _executor() -> Executor:
     return Executor(current_session())
-
-
-def _checked(aggregator: Aggregator[T, U]) -> Aggregator[T, U]:
-    if not isinstance(aggregator, Aggregator):
-        raise TypeError(f"expected dryas.Aggregator(zero, add, merge), but got {aggregator!r}")
-    return aggregator

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -24,7 +24,15 @@ from dryas.query.partition_counts import check_partitions, split_coarsely, split
 from dryas.query.query import Query
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeVar as WithDefault
+
     from dryas.store.store import Store
+
+    # A reader's records are of its `schema`, or without one, of these types.
+    R = WithDefault("R", default=Row)
+    D = WithDefault("D", default=Any)
+else:
+    R, D = TypeVar("R"), TypeVar("D")
 
 T = TypeVar("T")
 
@@ -107,23 +115,7 @@ def read_text(
     return _of_files(paths, partitions, partial(file_sources.plan_text, encoding), encoding)
 
 
-@overload
-def read_csv(paths: Paths, *, schema: type[T], **options: Any) -> Query[T]: ...
-@overload
 def read_csv(
-    paths: Paths,
-    *,
-    header: bool = ...,
-    names: Sequence[str] | None = ...,
-    delimiter: str | None = ...,
-    comment: str | None = ...,
-    types: Mapping[str, type] | None = ...,
-    nulls: Sequence[str] | None = ...,
-    schema: None = ...,
-    encoding: str = ...,
-    partitions: int | None = ...,
-) -> Query[Row]: ...
-def read_csv(  # type: ignore[misc]
     paths: Paths,
     *,
     header: bool = True,
@@ -132,10 +124,10 @@ def read_csv(  # type: ignore[misc]
     comment: str | None = None,
     types: Mapping[str, type] | None = None,
     nulls: Sequence[str] | None = None,
-    schema: type | None = None,
+    schema: type[R] | None = None,
     encoding: str = "utf-8",
     partitions: int | None = None,
-) -> Query[Any]:
+) -> Query[R]:
     """The rows of delimited text. The delimiter, the decimal mark and any title are found.
 
     A column is `int`, `float`, `bool` or `str`, judged from the start of the data unless `types`
@@ -154,35 +146,21 @@ def read_csv(  # type: ignore[misc]
     return _of_files(paths, partitions, plan, *options)
 
 
-@overload
-def read_jsonl(
-    paths: Paths, *, schema: type[T], encoding: str = ..., partitions: int | None = ...
-) -> Query[T]: ...
-@overload
-def read_jsonl(
-    paths: Paths, *, schema: None = ..., encoding: str = ..., partitions: int | None = ...
-) -> Query[Row]: ...
 def read_jsonl(
     paths: Paths,
     *,
-    schema: type | None = None,
+    schema: type[R] | None = None,
     encoding: str = "utf-8",
     partitions: int | None = None,
-) -> Query[Any]:
+) -> Query[R]:
     """A row for the JSON object on each line. A key that an object lacks is null."""
     plan = partial(file_sources.plan_jsonl, schema, encoding)
     return _of_files(paths, partitions, plan, schema, encoding)
 
 
-@overload
-def read_parquet(paths: Paths, *, schema: type[T], partitions: int | None = ...) -> Query[T]: ...
-@overload
 def read_parquet(
-    paths: Paths, *, schema: None = ..., partitions: int | None = ...
-) -> Query[Row]: ...
-def read_parquet(
-    paths: Paths, *, schema: type | None = None, partitions: int | None = None
-) -> Query[Any]:
+    paths: Paths, *, schema: type[R] | None = None, partitions: int | None = None
+) -> Query[R]:
     """The rows of Parquet files, which must have the same columns."""
     return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema), schema)
 
@@ -195,22 +173,14 @@ def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
     return _of_files(paths, partitions, file_sources.plan_fasta)
 
 
-@overload
-def read_dataset(
-    store: "Store", name: str, *, schema: type[T], partitions: int | None = ...
-) -> Query[T]: ...
-@overload
-def read_dataset(
-    store: "Store", name: str, *, allow_pickle: bool = ..., partitions: int | None = ...
-) -> Query[Any]: ...
 def read_dataset(
     store: "Store",
     name: str,
     *,
-    schema: type | None = None,
+    schema: type[D] | None = None,
     allow_pickle: bool = False,
     partitions: int | None = None,
-) -> Query[Any]:
+) -> Query[D]:
     """The records that `write_dataset` stored, partitioned as they were unless `partitions` says.
 
     A dataclass or a named tuple comes back as a `Row`, unless it is the `schema`.

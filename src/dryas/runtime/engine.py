@@ -16,6 +16,9 @@ class Capabilities:
     duplicates_stragglers: bool = False
 
 
+EVERY_CAPABILITY = Capabilities(True, True, True, True)
+
+
 @dataclass(frozen=True)
 class Settings:
     workers: int | None = None

@@ -7,7 +7,7 @@ import pyarrow as pa
 import dryas
 from dryas.operators import narrow
 from dryas.operators.function import RecordFunction
-from dryas.operators.narrow import Prefilter
+from dryas.operators.narrow import Prefilter, Project
 from dryas.plan import nodes
 from dryas.plan.snapshot import Snapshot
 from dryas.sessions.choice import current_session
@@ -58,6 +58,8 @@ def outline(value):
             return type(value).__name__, parts
         case Prefilter():
             return "prefilter"
+        case Project():
+            return value.label
         case narrow.RecordStep():
             return outline(value.functions[0])
         case RecordFunction():

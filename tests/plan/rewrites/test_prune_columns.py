@@ -3,10 +3,12 @@ from operator import attrgetter
 import pytest
 
 import dryas
+from dryas.columns.records import Shape
 from dryas.operators.aggregate.folds import Count
 from dryas.operators.aggregate.summary import Request
+from dryas.operators.narrow import Project
 from dryas.plan import nodes
-from dryas.plan.nodes import Concat, Drain, GroupBy, Project, Sort
+from dryas.plan.nodes import Concat, Drain, GroupBy, Sort
 from dryas.plan.rewrites.prune_columns import prune_columns
 from tests.plan.rewrites.plans import (
     TABLE,
@@ -21,6 +23,10 @@ from tests.plan.rewrites.plans import (
 )
 
 ALL = tuple(TABLE.column_names)
+
+
+def projected(rows, *names):
+    return nodes.Project(rows, Project(Shape(dryas.Row, names), names))
 
 
 def of_both(pair):
@@ -103,11 +109,11 @@ def test_a_cache_keeps_every_column_and_only_those_that_are_used_move(is_filled)
     def plan(rows):
         return mapped(Sort(rows, key(by_k), False), attrgetter("x"))
 
-    assert_same(prune_columns(plan(rows)), plan(Project(rows, scan("k", "x").table)))
+    assert_same(prune_columns(plan(rows)), plan(projected(rows, "k", "x")))
     assert_same(prune_columns(mapped(rows, by_k)), mapped(rows, by_k))
 
 
 def test_without_the_compiler_every_column_is_read_and_the_same_ones_move(monkeypatch):
     monkeypatch.setenv("DRYAS_COMPILE", "0")
-    expected = mapped(Sort(Project(scan(), scan("k").table), key(by_k), False), by_k)
+    expected = mapped(Sort(projected(scan(), "k"), key(by_k), False), by_k)
     assert_same(prune_columns(mapped(Sort(scan(), key(by_k), False), by_k)), expected)

@@ -56,7 +56,7 @@ class FormerOperators:
         self._held, _, self._released = (Former("Gil", **vars(each) | cls) for each in _Gil)
 
     def plan(self, root: Node) -> Node:
-        """With the rewrites that 0.1.0 made as a query was built."""
+        """With the rewrites that 0.1.0 made as it built a query. Before one changes, copy it."""
 
         def former(node: Node, inputs: list[Node]) -> Node:
             if node not in self._nodes:
@@ -78,15 +78,9 @@ class FormerOperators:
         return self._made.setdefault(id(original), (original, shape))[1]
 
     def _function(self, call: Any, finish: str = "") -> Former:
-        return Former(
-            "RecordFunction",
-            call=call,
-            obstacle="DRYAS_COMPILE=0",
-            gil=self._held,
-            batches_compiled=0,
-            batches_tripped=0,
-            _finish=self._functions.get(finish),
-        )
+        unplanned = {"obstacle": "DRYAS_COMPILE=0", "gil": self._held}
+        unplanned |= {"batches_compiled": 0, "batches_tripped": 0}
+        return Former("RecordFunction", call=call, **unplanned, _finish=self._functions.get(finish))
 
     def _shape(self, node: Any) -> Any:
         limit = node.count if isinstance(node, Top) else None
@@ -140,4 +134,5 @@ class FormerOperators:
                 return Former(cls, key=key)
             case "as stored":
                 return Former("Placed", partitioning=first, classes={})
-        return FormerPartial(self._functions[name], first) if given else self._functions[name]
+        known = self._functions.get(name, Former(name))  # a newer operator matches no digest
+        return FormerPartial(known, first) if given else known

@@ -12,10 +12,9 @@ from typing import Any
 import dask.config
 from distributed import Client, Future, KilledWorker, default_client, wait
 
-from dryas.engines.cluster_checks import check_reachable, warn_of_unused
 from dryas.engines.dask.launcher import local_cluster
 from dryas.engines.futures import bundles
-from dryas.engines.futures.engine import FuturesEngine
+from dryas.engines.futures.engine import FuturesEngine, check_reachable, warn_of_unused
 from dryas.engines.futures.task_graph import Ref
 from dryas.errors import EngineError, InputError, warn
 from dryas.runtime.engine import Settings

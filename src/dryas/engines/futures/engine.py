@@ -5,17 +5,20 @@ tasks take those references as arguments. So the cluster places a task near its 
 from worker to worker, and rebuilds what it loses; the driver sees only small reports.
 """
 
+import socket
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from dryas.engines.futures import task_graph
 from dryas.engines.futures.bundles import TaskReport
 from dryas.engines.futures.task_graph import Parts, Ref, Spread
-from dryas.runtime.engine import Capabilities
+from dryas.errors import EngineError, InputError, warn
+from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.program import Program, current_program
@@ -25,7 +28,7 @@ from dryas.runtime.walk import walk
 
 _LARGEST_INLINE = 64 << 10  # bytes; anything larger goes to each worker once, not with each task
 _UNKNOWN_WORKERS = 16  # to plan for, while an elastic cluster has none
-_RECOUNT_SECONDS = 5
+_RECOUNT_SECONDS = _CONNECT_SECONDS = 5
 
 
 class Cluster(Protocol):
@@ -52,13 +55,7 @@ class Cluster(Protocol):
 
 
 class FuturesEngine:
-    capabilities = Capabilities(
-        other_processes=True,
-        keeps_data_resident=True,
-        survives_worker_loss=True,
-        duplicates_stragglers=True,
-    )
-
+    capabilities = EVERY_CAPABILITY
     tasks_a_worker = 4  # for each stage, at the least
 
     def __init__(self, cluster: Cluster, emit: Listener) -> None:
@@ -173,3 +170,23 @@ class FuturesEngine:
         if (shared := self._program) is None or shared[0] is not program:
             shared = self._program = program, self._shared(Packed.of(program))
         return shared[1]
+
+
+def check_reachable(address: str, remedy: str) -> None:
+    """Ray's and Dask's own clients try again for a long time before they say anything."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if host is None or port is None:
+        raise InputError(f"the address {address!r} must have the form HOST:PORT")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise EngineError(f"nothing answers at {address} ({error}); {remedy}") from None
+
+
+def warn_of_unused(settings: Settings) -> None:
+    if settings.workers or settings.memory:
+        warn("a running cluster sets its own workers and memory, so dryas's are not used")

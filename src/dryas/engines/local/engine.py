@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.parcel import Opened, each_share
 from dryas.engines.local.slot import Budget, Slot, is_reused
-from dryas.runtime.engine import Capabilities, Settings
+from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Spilled
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
@@ -39,12 +39,7 @@ _DISPATCH_SECONDS = 0.003  # a stage shorter than this never repays even a runni
 class LocalEngine:
     """With `isolate`, Python stages never run in the driver, so none can crash it."""
 
-    capabilities = Capabilities(
-        other_processes=True,
-        keeps_data_resident=True,
-        survives_worker_loss=True,
-        duplicates_stragglers=True,
-    )
+    capabilities = EVERY_CAPABILITY
 
     def __init__(self, settings: Settings, *, isolate: bool = False) -> None:
         self.workers = settings.workers or allotted_cores()

@@ -10,9 +10,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from dryas.engines.cluster_checks import check_reachable, warn_of_unused
 from dryas.engines.futures import bundles
-from dryas.engines.futures.engine import FuturesEngine
+from dryas.engines.futures.engine import FuturesEngine, check_reachable, warn_of_unused
 from dryas.engines.futures.task_graph import Ref
 from dryas.engines.ray.connection import initialised, shared
 from dryas.engines.ray.launcher import local_ray

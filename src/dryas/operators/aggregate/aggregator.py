@@ -56,3 +56,9 @@ class Aggregator(Generic[T, U]):
 
 def _unchanged(state: Any) -> Any:
     return state
+
+
+def checked(aggregator: Aggregator[T, U]) -> Aggregator[T, U]:
+    if not isinstance(aggregator, Aggregator):
+        raise TypeError(f"expected dryas.Aggregator(zero, add, merge), but got {aggregator!r}")
+    return aggregator

@@ -1,10 +1,10 @@
-"""`Group`: the records that share a key."""
+"""`Group`: the records that share a key, and the folds that it has in common with a query."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Generic, TypeVar, cast, overload
 
 from dryas.errors import TaskError
-from dryas.operators.aggregate.aggregator import Aggregator
+from dryas.operators.aggregate.aggregator import Aggregator, checked
 from dryas.operators.aggregate.folds import Aggregate, Extreme, Fold, Mean, Reduce, Sum
 
 K = TypeVar("K")
@@ -12,7 +12,52 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-class Group(Generic[K, T]):
+class Foldable(Generic[T]):
+    """Some records, of a query or of a group."""
+
+    __slots__ = ()
+
+    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum of numbers, or of arrays element by element, rounded once to float64.
+
+        >>> dryas.from_iterable([1e16, 1.0, -1e16, 1.0]).sum()
+        2.0
+        """
+        return self._fold(Sum(), f)
+
+    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
+        """The exact sum over the count."""
+        return self._fold(Mean(), f)
+
+    @overload
+    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The least `f(record)`, or the first record with the least `key`. NaN propagates."""
+        return self._fold(Extreme("min", key), f)
+
+    @overload
+    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
+    @overload
+    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
+    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
+        """The greatest `f(record)`, or the first record with the greatest `key`. NaN propagates."""
+        return self._fold(Extreme("max", key), f)
+
+    def reduce(self, f: Callable[[T, T], T]) -> T:
+        """Fold in order with `f`, which must be associative: each partition is folded first."""
+        return cast("T", self._fold(Reduce(f)))
+
+    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
+        """Fold each partition with the aggregator, and merge the states in order."""
+        return cast("U", self._fold(Aggregate(checked(aggregator))))
+
+    def _fold(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
+        raise NotImplementedError
+
+
+class Group(Foldable[T], Generic[K, T]):
     """A key and its records, in input order. The methods mean what they do on `Query`.
 
     >>> (group,) = dryas.from_iterable(["bee", "ant"]).group_by(len)
@@ -43,39 +88,7 @@ class Group(Generic[K, T]):
         """Its first record, in input order."""
         return next(iter(self._records))
 
-    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
-        """The exact sum of `f(record)`, as in `g.sum(lambda r: r.price)`."""
-        return self._run(Sum(), f)
-
-    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
-        """That sum over the count."""
-        return self._run(Mean(), f)
-
-    @overload
-    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The least `f(record)`, or the first record with the least `key`."""
-        return self._run(Extreme("min", key), f)
-
-    @overload
-    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The greatest `f(record)`, or the first record with the greatest `key`."""
-        return self._run(Extreme("max", key), f)
-
-    def reduce(self, f: Callable[[T, T], T]) -> T:
-        """Fold its records in order."""
-        return cast(T, self._run(Reduce(f)))
-
-    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
-        """The aggregator's result for its records."""
-        return cast(U, self._run(Aggregate(aggregator)))
-
-    def _run(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
+    def _fold(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
         values: Iterable[Any] = self._records
         if not isinstance(values, list):  # they are on disk
             values = iter(values) if f is None else map(f, values)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from dryas.columns.records import Shape
 from dryas.lambdas.expressions import is_literal
-from dryas.lambdas.tree import Method, Tree, constants, invoke
+from dryas.lambdas.tree import Constant, If, Method, Tree, invoke
 from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, Failed
 from dryas.reflection.closures import closure_values
 
@@ -71,17 +71,19 @@ class SummaryShape(Shape):
         return None if request is None else _OWN_FIELDS + self.names.index(request.identity)
 
 
-def requests_of(selectors: Iterable[Tree]) -> list[Request] | None:
+def requests_of(selectors: Iterable[Tree | None]) -> list[Request] | None:
     """The folds that these functions of a group ask for.
 
     None if one needs the records too, or if a summary could not tell two of the folds apart.
     """
     requests: dict[Hashable, Request] = {}
     for tree in selectors:
-        if (uses := tree.uses()) is None:
+        if tree is None or _passes_on(tree):
             return None
-        for call in uses:
-            arguments = constants(call) or []
+        for call in (each for each in tree.calls() if tree.argument in each.arguments):
+            arguments = [each.value for each in call.arguments[1:] if isinstance(each, Constant)]
+            if len(arguments) != len(call.arguments) - 1:
+                return None
             if _own_field(call.function, arguments) is not None:
                 continue
             if (request := _request(call.function, arguments, call.keywords)) is None:
@@ -90,6 +92,12 @@ def requests_of(selectors: Iterable[Tree]) -> list[Request] | None:
             if not (_is_same(known.f, request.f) and _is_same(known.key, request.key)):
                 return None
     return list(requests.values())
+
+
+def _passes_on(tree: Tree) -> bool:
+    """Whether it returns or tests the group itself."""
+    tests = (step.test for suite in tree.suites() for step in suite.steps if isinstance(step, If))
+    return tree.argument in (*tests, *(suite.result for suite in tree.suites()))
 
 
 def _own_field(function: Any, arguments: Sequence[Any]) -> int | None:

@@ -87,13 +87,11 @@ class SplitKeyed(Sink[Keyed, Split[Keyed]]):
     any_split = True
 
     def drain(self, batches: Iterator[Keyed]) -> Split[Keyed]:
-        return by_consumer(
-            (consumer, Keyed(keyed.take(rows)))
-            for keyed in batches
-            for consumer, rows in rows_by_consumer(
-                stable_hashes(keyed.field(0)), self.consumers
-            ).items()
-        )
+        return by_consumer(piece for keyed in batches for piece in self._pieces(keyed))
+
+    def _pieces(self, keyed: Keyed) -> Iterator[tuple[int, Keyed]]:
+        for to, rows in rows_by_consumer(stable_hashes(keyed.field(0)), self.consumers).items():
+            yield to, Keyed(keyed.take(rows))
 
 
 class Route(Sink[Routed[Piece], Split[Piece]]):

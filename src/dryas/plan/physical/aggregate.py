@@ -12,8 +12,9 @@ from dryas.operators.aggregate import by_key
 from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
 from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, Table
 from dryas.operators.step import Step
-from dryas.plan.nodes import HASH, AggregateBy, GroupBy, Strategy
+from dryas.plan.nodes import AggregateBy, GroupBy, Strategy
 from dryas.plan.physical.chain import Chain
+from dryas.plan.placements import HASH
 
 _MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
 _FAN_IN = 8  # partitions that the middle layer of "hierarchical" combines

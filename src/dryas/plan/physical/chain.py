@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from dryas.columns.batches import Batch, SizedBatch
@@ -16,8 +17,9 @@ from dryas.operators.narrow import Map
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Gil, Note, Sink, Step
-from dryas.plan.nodes import Arrangement, Placement, Resident, Scan, Ticket
+from dryas.plan.nodes import Resident, Scan, Ticket
 from dryas.plan.physical.pipeline import Pipeline
+from dryas.plan.placements import Arrangement, Placement
 from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
 
 Flow = TypeVar("Flow", covariant=True)
@@ -84,8 +86,6 @@ class Chain(NamedTuple, Generic[Flow]):
 
     def cut(self, *choice: object) -> Chain[Flow]:
         """Notes a choice that decides which partition a record is in, or where in it."""
-        from hashlib import sha256
-
         return self._replace(cuts=sha256(repr((self.cuts, choice)).encode()).hexdigest()[:32])
 
     def descended_from(self, inputs: Sequence[Chain[Batch]]) -> Chain[Flow]:

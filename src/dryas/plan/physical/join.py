@@ -12,19 +12,20 @@ from dryas.columns.batches import Batch, Keyed
 from dryas.columns.kinds import Column, Lists
 from dryas.errors import warn
 from dryas.lambdas.expressions import RECORD, expression_of, item, substituted
+from dryas.operators import join as joins
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
 from dryas.operators.narrow import Filter
-from dryas.operators.shuffle.numbering import Numbered, SplitByNumber
 from dryas.operators.shuffle.partitioners import SplitKeyed
 from dryas.operators.sort import Sort
 from dryas.operators.step import Gil
-from dryas.plan.nodes import HASH, Join
+from dryas.plan.nodes import Join
 from dryas.plan.physical import statistics
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, held
 from dryas.plan.physical.shuffle import ASSUMED
 from dryas.plan.physical.statistics import Sample, Size, sample_of, size_of
+from dryas.plan.placements import HASH
 from dryas.runtime.job import Broadcast
 
 SMALL_BYTES = 32 << 20  # a side that is broadcast, or a block that is indexed at once
@@ -117,10 +118,10 @@ def _in_streamed_order(
     else:
         streamed = streamed._replace(chain=(yield from held(streamed.chain)))
         starts, count = (yield from statistics.starts_of(streamed.chain)), size.partitions
-        numbered = streamed.keyed.then(Numbered(starts)).exchanged(SplitKeyed(count), count)
+        numbered = streamed.keyed.then(joins.Numbered(starts)).exchanged(SplitKeyed(count), count)
         in_blocks = PartitionedJoin("join, by exchange", pairing, _block_rows(node, size))
         pairs = indexed.keyed.exchanged(SplitKeyed(count), count).then(in_blocks, numbered.edge())
-        back = pairs.exchanged(SplitByNumber(starts, streamed.position), len(starts) - 1)
+        back = pairs.exchanged(joins.SplitByNumber(starts, streamed.position), len(starts) - 1)
         joined = back.then(Sort(reverse=False), example=example)._replace(cuts=streamed.chain.cuts)
     keys, scheme = streamed.chain.placement
     own = item(RECORD, streamed.position)

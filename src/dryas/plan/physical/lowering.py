@@ -1,7 +1,6 @@
 """Turns a plan into stages. Narrow operators fuse; an exchange, a cache or a fork ends a stage."""
 
 from dryas.columns.batches import Batch
-from dryas.operators.project import Project
 from dryas.operators.sinks import Gather
 from dryas.plan import nodes
 from dryas.plan.graph import nodes_of
@@ -58,22 +57,17 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
         case nodes.MapWhole():
             whole = chain.regrouped([range(chain.partitions)]) if chain.partitions > 1 else chain
             return whole.then(node.step)
-        case nodes.Project():
-            return chain.then(Project(node.table.shape, node.table.names_read))
 
         case nodes.Fill():
             resident = yield FillCache(node, chain)
             return chain if resident is None else Chain.cached(resident, memory)
         case nodes.Restored():
-            return chain._replace(
-                placement=of_json(node.partitioning, node.classes), cuts=node.cuts
-            )
+            placement = of_json(node.partitioning, node.classes)
+            return chain._replace(placement=placement, cuts=node.cuts)
         case nodes.Observe():
-            yield Announce(node, chain.arrangement)
+            yield Announce(node.listener, chain.arrangement)
             return chain
-        case nodes.Write(keeps_records=True):
-            return chain.then(node.step)._replace(example=chain.example, placement=chain.placement)
-        case nodes.Write():
+        case nodes.Project() | nodes.Write():
             return chain.then(node.step)
         case nodes.StandIn():
             return chain

@@ -12,7 +12,7 @@ from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators import positional
 from dryas.operators.positional import Between
-from dryas.operators.sinks import Deliver, GatherColumn, Prefix
+from dryas.operators.sinks import Deliver, Prefix
 from dryas.plan.nodes import Limit, Resplit, Sample, Scan, Skip, SkipWhile, SlidingWindow, TakeWhile
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, Run, held
@@ -55,7 +55,8 @@ def resplit(node: Resplit, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
 
 def crossed(chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
     pairs = Records.of_tuples(chain.example, other.example)
-    return chain.then(positional.Cross(), Broadcast(other.gathered(GatherColumn())), example=pairs)
+    whole = Broadcast(other.gathered(positional.GatherColumn()))
+    return chain.then(positional.Cross(), whole, example=pairs)
 
 
 def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dryas.columns.batches import Batch
-from dryas.operators.project import Project
+from dryas.operators.narrow import Project
 from dryas.operators.sinks import Materialize
-from dryas.plan.nodes import Arrangement, Fill, Observe, Ticket
+from dryas.plan.nodes import Fill, Ticket
 from dryas.plan.physical.chain import Chain
+from dryas.plan.placements import Arrangement
 from dryas.runtime.job import Narrow, Stage
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class Run(NamedTuple):
 
 
 class Announce(NamedTuple):
-    node: Observe
+    listener: Callable[[Arrangement], None]
     arrangement: Arrangement
 
 

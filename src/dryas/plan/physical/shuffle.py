@@ -13,10 +13,10 @@ from dryas.operators import sort as sorting
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.shuffle.partitioners import Route, SplitByHash, SplitByIndex
 from dryas.plan import nodes
-from dryas.plan.nodes import HASH
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, Run, held
 from dryas.plan.physical.statistics import sample_of, size_of
+from dryas.plan.placements import HASH
 
 # Equal keys are together, but in no known partition. So it matches no scheme, not even itself.
 ASSUMED = "assumed"

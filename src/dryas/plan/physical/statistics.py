@@ -58,9 +58,8 @@ def sample_of(chain: Chain[Batch], size: int = 64) -> Lowering[Sample]:
     size = min(size, starts[-1])
     # The golden ratio's multiples, so that no period in the data lines up with the sample.
     offsets = np.arange(size) * 0.6180339887498949 % 1
-    positions = np.unique(
-        ((np.arange(size) + offsets) * starts[-1] / max(1, size)).astype(np.int64)
-    )
+    places = (np.arange(size) + offsets) * starts[-1] / max(1, size)
+    positions = np.unique(places.astype(np.int64))
     stage = chain.then(Chosen("sample", starts, partial(among, positions))).end(Materialize())
     found = (yield Run(stage, _records, True)) if size else []
     return Sample(starts, positions[: len(found)], found)
@@ -85,9 +84,8 @@ def size_of(sample: Sample, shapes: Collection[Shape] = (), row_bytes: int = 0) 
         """Of content. It goes by the value alone, since plans must be the same everywhere."""
         if isinstance(value, str | bytes):
             return len(value) + 8
-        if type(value) in classes or (
-            names and isinstance(value, Row) and names >= {*value._names}
-        ):
+        is_row = shapes and isinstance(value, Row) and names.issuperset(value._names)
+        if is_row or type(value) in classes:
             return row_bytes
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from dryas.lambdas.translate import translate
-from dryas.lambdas.tree import NotCompiledError
+from dryas.lambdas.translate import tree_of
 from dryas.operators.aggregate.folds import Count
 from dryas.operators.aggregate.summary import requests_of
 from dryas.plan.nodes import Drain, Filter, FlatMap, GroupBy, Map, Node
@@ -25,11 +24,7 @@ def partial_aggregate(node: Node) -> Node:
         groups = groups.parent
     if not isinstance(groups, GroupBy):
         return node
-    try:
-        requests = requests_of(translate(each.call) for each in selectors)
-    except NotCompiledError:
-        requests = None
-    if requests is None:
+    if (requests := requests_of(tree_of(each.call) for each in selectors)) is None:
         return node
     node = replace(groups, requests=requests)
     for reader in readers:

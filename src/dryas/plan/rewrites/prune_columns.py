@@ -4,21 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from dryas.formats.table import TableReader
-from dryas.lambdas.reads import (
-    AS_A_TEST,
-    EXISTS,
-    IS_NONE,
-    NOTHING,
-    PAIR,
-    TRUTH,
-    WHOLE,
-    Paths,
-    by_field,
-    reads,
-)
+from dryas.lambdas.reads import AS_A_TEST, NOTHING, PAIR, WHOLE, Paths, by_field, of_content, reads
 from dryas.lambdas.translate import compiler_is_on
 from dryas.operators.aggregate.folds import Count
 from dryas.operators.aggregate.summary import Request
+from dryas.operators.narrow import Project
 from dryas.plan import nodes
 from dryas.plan.graph import nodes_of, over, rebuilt
 from dryas.plan.nodes import Node
@@ -83,7 +73,7 @@ def _of_inputs(node: Node, wanted: Paths) -> list[Paths]:
             return by_field(wanted, PAIR)
         case nodes.Join(is_pinned=False):
             left, right = by_field(wanted, PAIR)
-            if node.as_lists and not right <= {(EXISTS,), (IS_NONE,), (TRUTH,)}:
+            if node.as_lists and of_content(right):
                 right = WHOLE
             return [left | reads(node.key.call), right | reads(node.other_key.call)]
         case nodes.GroupBy(requests=[*requests]):
@@ -109,14 +99,15 @@ def _narrowed(node: Node, wanted: Paths, is_moved: bool) -> Node:
         whole = node.whole or node
         return replace(node, read=narrow, example=narrow.example, label=label, whole=whole)
     # With the compiler off every column is read, but the sizes that plans go by stay the same.
-    return nodes.Project(node, narrow) if is_moved and len(columns) < len(table.schema) else node
+    step = Project(narrow.shape, [n for n, c in narrow.columns.items() if c in narrow.schema.names])
+    return nodes.Project(node, step) if is_moved and len(columns) < len(table.schema) else node
 
 
 def _columns(table: TableReader, wanted: Paths) -> list[str] | None:
     """None if the rows are used whole, or a name is no column: its error lists them all."""
     names = names_by_step(table)
-    marks = {EXISTS, IS_NONE, *([] if table.record else [TRUTH])}  # a class may have its own truth
-    steps = {path[0] if path else "" for path in wanted} - marks
+    paths = of_content(wanted, has_own_truth=table.record is not None)
+    steps = {path[0] if path else "" for path in paths}
     if not steps <= names.keys():
         return None
     used = {names[step] for step in steps}

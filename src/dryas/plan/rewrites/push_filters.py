@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard
 from dryas.columns.records import Shape
 from dryas.lambdas.purity import is_pure
 from dryas.lambdas.reads import AS_A_TEST, EXISTS, Path, Paths, reads, step_of
-from dryas.lambdas.translate import translate
-from dryas.lambdas.tree import If, NotCompiledError, Tree, unpack
+from dryas.lambdas.translate import tree_of
+from dryas.lambdas.tree import If, unpack
 from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Prefilter
 from dryas.plan import nodes
@@ -106,7 +106,7 @@ def _passed(node: Node, side: int, tests: list[Test], fields: Fields) -> list[Te
     positions = {each.position for each in allowed}
 
     def is_safe(test: Test) -> bool:
-        tree, read = _tree(test), _fields_at(reads(test, AS_A_TEST), fields)
+        tree, read = tree_of(test), _fields_at(reads(test, AS_A_TEST), fields)
         if not (tree and read and all(each.position in positions for each in read)):
             return False
         return all(is_pure(c.function) and c.function not in _UNBOUNDED for c in tree.calls())
@@ -137,7 +137,7 @@ def _both(first: Test, second: Test) -> Test:
 
 def _key_fields(key: RecordFunction, fields: Fields) -> list[Field]:
     """Empty, unless the key is only whole columns, which can be hashed and ordered."""
-    if (tree := _tree(key.call)) is None:
+    if (tree := tree_of(key.call)) is None:
         return []
     only_looks_up = all(
         not isinstance(step, If) and (step_of(step) or step.function in (Shape(tuple), unpack))
@@ -170,10 +170,3 @@ def _are_hashable_rows(fields: Fields) -> bool:
 
 def _of_types(fields: Sequence[Field], names: list[str]) -> list[Field]:
     return [each for each in fields if str(each.type).startswith(tuple(names))]
-
-
-def _tree(function: Test) -> Tree | None:
-    try:
-        return translate(function)
-    except NotCompiledError:
-        return None
