@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from dryas.operators.shuffle.hash import rows_by_index
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.step import Context, Sink, Step
 
-_MOST_PAIRS = 1 << 18  # in a batch
+_FEWEST_STREAMED, _MOST_PAIRS = 1 << 15, 1 << 18  # in a batch
 
 
 class Index:
@@ -141,7 +141,7 @@ class PartitionedJoin(Step[Keyed, Batch]):
         unmatched: dict[int, NDArray[np.bool_]] = {}  # by streamed batch: rows with no match yet
         for index, is_last in _indexed_blocks(batches, self.block_rows):
             used = np.zeros(len(index.counts), bool)
-            for position, keyed in enumerate(cast(Iterator[Keyed], context.other_batches())):
+            for position, keyed in enumerate(_coalesced(context.other_batches())):
                 values, numbers = keyed.field(1), index.numbers_of(keyed.field(0))
                 used[numbers if pairing.keeps_indexed else []] = True
                 keep_all = pairing.keeps_streamed and is_last
@@ -154,6 +154,16 @@ class PartitionedJoin(Step[Keyed, Batch]):
             if pairing.keeps_indexed:
                 rows = np.sort(index.rows[np.repeat(~used, index.counts)])
                 yield pairing.pairs(Repeated(None, len(rows)), index.records.take(rows))
+
+
+def _coalesced(shares: Iterable[Any]) -> Iterator[Keyed]:
+    """A large exchange has small shares, and each batch has a fixed cost."""
+    pending: list[Keyed] = []
+    for share in shares:
+        pending.append(share)
+        if len(pending) == 64 or sum(map(len, pending)) >= _FEWEST_STREAMED:
+            yield concatenate_keyed(list(_emptying(pending)))
+    yield from [concatenate_keyed(pending)] if pending else []
 
 
 def _indexed_blocks(batches: Iterator[Keyed], most: int) -> Iterator[tuple[Index, bool]]:

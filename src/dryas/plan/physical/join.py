@@ -40,6 +40,12 @@ class _Sizes(NamedTuple):
     narrowest: Size  # as if each row of a table had only a few columns
     widest: Size  # as if it had them all
 
+    @property
+    def partitions(self) -> int:
+        """Whole rows get the fewest that will do, since only a few columns may be moving."""
+        enough = self.widest.nbytes // (SMALL_BYTES * 3 // 4) + 1
+        return min(self.widest.partitions, max(self.narrowest.partitions, enough))
+
 
 class _Side(NamedTuple):
     chain: Chain[Batch]
@@ -90,7 +96,7 @@ def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain
         return (yield from _in_streamed_order(node, left, right, found.moved))
     streamed, indexed, smaller = (right, left, own) if swaps else (left, right, found)
     fewest = min(max(chain.partitions, other.partitions), 8)
-    count = max(own.widest.partitions, found.widest.partitions, fewest)
+    count = max(own.partitions, found.partitions, fewest)
     hashed = [side.rule for side in (streamed, indexed) if side.rule and side.rule[0] == HASH]
     rule = hashed[0] if hashed else (HASH, count)
     return _partitioned(node, streamed, indexed, smaller.widest, rule, "by exchange")
