@@ -17,6 +17,7 @@ MOVED = {
     "dryas.runtime.cores": "dryas.system.cores",
     "dryas.runtime.futures": "dryas.engines.futures.engine",
     "dryas.runtime.memory": "dryas.system.memory",
+    "dryas.runtime.session": "dryas.sessions.session",
     "dryas.runtime.wiring": "dryas.engines.futures.task_graph",
 }
 

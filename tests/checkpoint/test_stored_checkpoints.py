@@ -111,10 +111,10 @@ def test_the_release_s_results_are_not_adopted_without_their_identity(tmp_path, 
 
 
 @pytest.mark.parametrize("query", [wide_tables.joined, wide_tables.ordered])
-def test_a_join_or_a_sort_that_was_sized_by_whole_rows_continues(query, tmp_path, monkeypatch):
-    folder = Path(wide_tables.__file__).with_name("wide-tables-1")
-    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
-    for missing in range(1, 15), [0]:
+def test_a_join_or_a_sort_of_a_wide_table_continues(version, query, tmp_path, monkeypatch):
+    folder = Path(wide_tables.__file__).with_name(f"wide-tables-{version}")
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "wide"))
+    for missing in range(1, 15 if version == 1 else 20), [0]:
         results = query().map(stored.seen).cache(checkpoint=query.__name__).collect()
         assert sorted(results) == list(range(1, wide_tables.ROWS, 4000))
         assert computed() in missing

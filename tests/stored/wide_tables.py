@@ -1,6 +1,6 @@
-"""0.1.0 wrote wide-tables-1 with `make`. Neither may change.
+"""`make` wrote wide-tables-1 under 0.1.0, and wide-tables-2 under the first dryas that noted cuts.
 
-That release sized a join or a sort by all the columns of its rows, and moved no filter.
+None of them may change. 0.1.0 sized a join or a sort by whole rows, and moved no filter.
 """
 
 import os

@@ -50,6 +50,7 @@ class Handle:
 
 
 Producer: TypeAlias = Stage | Given | Handle
+Source = Producer  # as an engine plug-in for 0.1.0 knows it
 
 
 @dataclass(frozen=True)
