@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import IO, Any
 
 from dryas.system.forks import keep_private, no_fork
-from dryas.system.guardian import stop_after_death
+from dryas.system.guardian import stop_after_death, summon
 
 _TAIL_BYTES = 2000
 
@@ -30,6 +30,7 @@ class Child(AbstractContextManager["Child"]):
     ) -> None:
         self._ending = threading.Lock()
         with no_fork:
+            summon()  # or else the child would run unguarded for as long as that takes
             theirs, ours = os.pipe()
             self._lifeline = os.fdopen(ours, "wb")
             with os.fdopen(theirs, "rb"):

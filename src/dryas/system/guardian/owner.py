@@ -59,17 +59,22 @@ _guardian: _Guardian | None = None
 _numbers = itertools.count()
 
 
+def summon() -> _Guardian:
+    """Start it, unless it runs already. Call this while holding `no_fork`."""
+    global _guardian
+    signals.reserve_signals()
+    _guardian = _guardian or _Guardian()
+    return _guardian
+
+
 class Duty(AbstractContextManager["Duty"]):
     """What the guardian does if this process ends before `cancel`, or before the `with` ends."""
 
     def __init__(self, duty: bytes | tuple[int, int]) -> None:
-        global _guardian
-        signals.reserve_signals()
         with no_fork:
-            _guardian = _guardian or _Guardian()
-            self._number = next(_numbers)
-            _guardian.duties.add(self)
-            _guardian.tell(self._number, duty)
+            guardian, self._number = summon(), next(_numbers)
+            guardian.duties.add(self)
+            guardian.tell(self._number, duty)
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
