@@ -10,8 +10,8 @@ import numpy as np
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
 from dryas.lambdas.purity import IMMUTABLE, function_named, is_pure, name_of
-from dryas.lambdas.translate import translate
-from dryas.lambdas.tree import Argument, Call, Constant, Method, Node, NotCompiledError
+from dryas.lambdas.translate import tree_of
+from dryas.lambdas.tree import Argument, Call, Constant, Method, Node
 
 RECORD = "the record"
 _LARGEST = 200  # calls
@@ -69,10 +69,7 @@ def expression_of(function: Callable[[Any], Any]) -> Hashable:
             return Applied(node.function, tuple(map(convert, node.arguments)), node.keywords)
         return object()
 
-    try:
-        return convert(translate(function).body.result)
-    except NotCompiledError:
-        return object()
+    return convert(tree.body.result) if (tree := tree_of(function)) else object()
 
 
 def substituted(expression: Hashable, record: Hashable) -> Hashable:

@@ -16,7 +16,7 @@ from dryas.columns.kinds import Column, Lists, Numbers, Repeated, Rows, offsets_
 from dryas.columns.records import Records, subset
 from dryas.columns.sort_order import stable_argsort
 from dryas.operators.shuffle.hash import rows_by_index
-from dryas.operators.shuffle.partitioners import Split
+from dryas.operators.shuffle.partitioners import Split, by_consumer
 from dryas.operators.step import Context, Sink, Step
 
 _FEWEST_STREAMED, _MOST_PAIRS = 1 << 15, 1 << 18  # in a batch
@@ -163,7 +163,8 @@ def _coalesced(shares: Iterable[Any]) -> Iterator[Keyed]:
         pending.append(share)
         if len(pending) == 64 or sum(map(len, pending)) >= _FEWEST_STREAMED:
             yield concatenate_keyed(list(_emptying(pending)))
-    yield from [concatenate_keyed(pending)] if pending else []
+    if pending:
+        yield concatenate_keyed(pending)
 
 
 def _indexed_blocks(batches: Iterator[Keyed], most: int) -> Iterator[tuple[Index, bool]]:
@@ -209,12 +210,13 @@ class SplitByNumber(Sink[Any, Split[Keyed]]):
     label = "split by number"
 
     def drain(self, batches: Iterator[Records]) -> Split[Keyed]:
-        shares: Split[Keyed] = {}
+        return by_consumer(self._pieces(batches))
+
+    def _pieces(self, batches: Iterator[Records]) -> Iterator[tuple[int, Keyed]]:
         for pairs in filter(len, batches):
             sides: list[Any] = pairs.fields
             positions, sides[self.side] = sides[self.side].fields
             keyed = Records.of_tuples(positions, Records.of_tuples(*sides))
             homes = np.searchsorted(self.starts, positions.array, "right") - 1
             for home, rows in rows_by_index(homes).items():
-                shares.setdefault(home, []).append(Keyed(keyed.take(rows)))
-        return shares
+                yield home, Keyed(keyed.take(rows))

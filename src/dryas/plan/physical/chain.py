@@ -110,7 +110,9 @@ class Chain(NamedTuple, Generic[Flow]):
     def coarsened(self) -> Chain[Flow]:
         """With its scan in fewer parts, if that has any."""
         scan = self.scan
-        if not (scan and scan.coarse and len(parts := scan.coarse()) < self.partitions):
+        if not (scan and scan.coarse) or self.partitions == 1:
+            return self
+        if len(parts := scan.coarse()) >= self.partitions:
             return self
         edges = (Narrow(Given(parts)), *self.edges[1:])
         return self._replace(scan=replace(scan, parts=parts), partitions=len(parts), edges=edges)
@@ -137,7 +139,7 @@ class Chain(NamedTuple, Generic[Flow]):
         gil = min(gils if Gil.RELEASED in gils else {*gils, sink.gil}, key=_STRONGEST_FIRST.index)
 
         chain = self
-        is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED) and self.scan and self.partitions > 1
+        is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED) and self.scan
         if is_quick and all(each.any_split for each in (*steps, sink)) and compiler_is_on():
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
