@@ -39,6 +39,7 @@ class DaskEngine(FuturesEngine):
 class _Dask:
     def __init__(self, settings: Settings, address: str | None, client: Client | None) -> None:
         self._turns: Iterator[str] | None = None  # the workers' addresses, round and round
+        self._holders: dict[Any, Sequence[str]] = {}  # by a bundle's key, until the next count
         if client is None and address is None:
             with suppress(ValueError):  # there is none
                 client = default_client()
@@ -56,7 +57,7 @@ class _Dask:
 
     def count_workers(self) -> int:
         threads = [name for name, count in self._client.nthreads().items() for _ in range(count)]
-        self._turns = cycle(threads) if threads else None
+        self._turns, self._holders = cycle(threads) if threads else None, {}
         return len(threads)
 
     def put(self, value: object) -> Ref:
@@ -64,10 +65,17 @@ class _Dask:
         return self._submit(_unchanged, [value])
 
     def submit(self, arguments: Sequence[Any], outputs: int, *, anywhere: bool) -> Sequence[Ref]:
-        placement = {}
+        _, _, task, *inputs = arguments
+        workers: Sequence[str] = ()
         if anywhere and self._turns and any(isinstance(each, Future) for each in arguments):
             # Left alone, Dask would queue them all on the one worker that has what they share.
-            placement = {"workers": next(self._turns), "allow_other_workers": True}
+            workers = [next(self._turns)]
+        elif not anywhere and task.reads[0] is not None and task.bundle_counts[0] == 1:
+            # And it would move a loop's static data whenever their worker looked busy.
+            key = inputs[0].key
+            workers = self._holders.get(key) or self._client.who_has(inputs[:1])[key]
+            self._holders[key] = workers
+        placement = {"workers": workers, "allow_other_workers": True} if workers else {}
         whole = self._submit(bundles.compute, arguments, **placement)
         if outputs == 1:
             return [whole]
