@@ -190,6 +190,26 @@ class Lists(Column):
         return (items[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
 
+class Built(Column):
+    """Row i is `build(plain[i])`, of class `cls`: a dict, say, that is held as a list of pairs."""
+
+    def __init__(self, cls: type, build: Callable[[Any], Any], plain: Column) -> None:
+        self.cls, self.build, self.plain = cls, build, plain
+
+    @property
+    def kind(self) -> Any:
+        return Built, self.cls
+
+    def take(self, rows: Rows) -> Column:
+        return Built(self.cls, self.build, self.plain.take(rows))
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.build, self.plain)
+
+
 class Mixed(Column):
     """Several kinds, such as floats and None. Row i is the next of `parts[choices[i]]`."""
 

@@ -1,0 +1,74 @@
+"""The loops over a batch's records. They are compiled along with the user's function."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dryas.compiler.ir import Method
+from dryas.compiler.library.lists import List, Listed
+from dryas.compiler.library.service import put
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.memory import empty_the_arena, set_state, state
+from dryas.compiler.lowering.routines import attempt
+from dryas.compiler.registry import intrinsic
+from dryas.compiler.state import State
+from dryas.compiler.types import Value
+from dryas.compiler.writers import write
+
+
+def map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
+    _each_row(function, results, fallen, reader)
+
+
+def filter_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
+    _each_row(lambda record: bool(function(record)), results, fallen, reader)
+
+
+def flat_map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
+    _each_row(lambda record: _listed(function(record)), results, fallen, reader)
+
+
+def fold_rows(function: Any, results: Any, fallen: int, reader: Any, start: Any) -> None:
+    """A trap ends it, since the total may by then have been changed."""
+    row, total = state(State.ROW), start.read(0)
+    half = state(State.LIMIT) - (state(State.LIMIT) - state(State.BOTTOM)) // 2
+    while row < state(State.STOP) and state(State.TOP) < half:
+        total = function(total, _record(reader, row))
+        row += 1
+        set_state(State.ROW, row)
+    write(results, total)
+
+
+def _each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:
+    row = state(State.ROW)
+    while row < state(State.STOP):
+        empty_the_arena()
+        trap, result = attempt(_result, function, reader, row)
+        if trap:
+            put(fallen, "i8", row)
+            put(fallen, "i8", trap)
+        else:
+            write(results, result)
+        row += 1
+        set_state(State.ROW, row)
+
+
+def _result(function: Any, reader: Any, row: int) -> Any:
+    return function(_record(reader, row))
+
+
+def _record(reader: Any, row: int) -> Any:
+    record = _read_only(reader, row)
+    set_state(State.WRITABLE, state(State.TOP))
+    return record
+
+
+def _listed(items: Any) -> Listed:
+    """All of them first, so that a trap finds nothing half written."""
+    return Listed(items if isinstance(items, List) else list(items))
+
+
+@intrinsic()
+def _read_only(b: Builder, reader: Value, row: Value) -> Value:
+    with b.changed(origin="record"):
+        return b.apply(Method("read"), reader, row)

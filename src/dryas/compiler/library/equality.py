@@ -1,0 +1,55 @@
+"""How containers compare and hash their items. No hash is Python's, and none shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dryas.compiler.library.numbers import bits_of, magnitude
+from dryas.compiler.lowering.operators import call_method, has_method
+from dryas.compiler.lowering.primitives import give_up, instruction, unsupported
+from dryas.compiler.registry import bounded
+
+_ODD = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio
+_truncated = instruction(int, "fptosi double {0} to i64")
+
+
+def same(a: Any, b: Any) -> bool:
+    """`a is b or a == b`."""
+    if a == b:
+        return True
+    if may_be_nan(a) and may_be_nan(b) and a != a and b != b:
+        give_up("a container knows a NaN by its identity")
+    return False
+
+
+def may_be_nan(value: Any) -> bool:
+    return not isinstance(value, int) and (
+        has_method(value, "__float__") or isinstance(value, complex)
+    )
+
+
+def hash_of(value: Any) -> int:
+    """Equal values hash alike. It is not yet `scrambled`."""
+    if isinstance(value, int) and type(value) in (int, bool):
+        return value + 0
+    if type(value) is float:
+        is_whole = magnitude(value) < 2.0**63 and float(_truncated(value)) == value
+        return int(_truncated(value) if is_whole else bits_of(value))
+    if value is None:
+        return 0
+    if not has_method(value, "__hash__"):
+        unsupported("a key cannot be hashed")
+    return int(call_method(value, "__hash__"))
+
+
+@bounded
+def scrambled(number: int) -> int:
+    """Its high bits depend on all of the number's."""
+    return number * _ODD
+
+
+@bounded
+def combined(total: int, item: Any) -> int:
+    """The hash of a sequence, with one more item."""
+    mixed = scrambled(total + 1)
+    return (mixed ^ (mixed >> 29)) + hash_of(item)

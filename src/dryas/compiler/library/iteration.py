@@ -1,0 +1,156 @@
+"""The builtins that go through iterables."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any
+
+from dryas.compiler.library.equality import same
+from dryas.compiler.lowering.operators import advance, call_method, has_method
+from dryas.compiler.lowering.primitives import accumulated, each, first, select
+from dryas.compiler.lowering.records import count_of, joined
+from dryas.compiler.registry import implements, stands_for
+
+ABSENT: Any = object()  # in place of an argument that was not given
+_COMPENSATES = sys.version_info >= (3, 12)
+
+
+@implements(next)
+def next_item(iterator: Any, default: Any = ABSENT, /) -> Any:
+    if default is ABSENT:
+        return advance(iterator)
+    try:
+        return advance(iterator)
+    except StopIteration:
+        return default
+
+
+@implements(operator.contains)
+def contains(container: Any, wanted: Any, /) -> bool:
+    if has_method(container, "__contains__"):
+        return bool(call_method(container, "__contains__", wanted))
+    return any(same(item, wanted) for item in container)
+
+
+@implements(reversed)
+def backward(sequence: Any, /) -> Any:
+    return call_method(sequence, "__reversed__")
+
+
+@implements(enumerate)
+@stands_for(enumerate)
+class Enumerate:
+    def __init__(self, iterable: Any, start: int = 0) -> None:
+        self.items, self.number = iter(iterable), start
+
+    def __next__(self) -> Any:
+        pair = self.number, advance(self.items)
+        self.number += 1
+        return pair
+
+
+@implements(zip)
+@stands_for(zip)
+class Zip:
+    def __init__(self, first: Any, /, *others: Any, strict: bool = False) -> None:
+        self.first, self.others, self.strict = iter(first), each(iter, others), strict
+
+    def __next__(self) -> Any:
+        try:
+            item = advance(self.first)
+        except StopIteration:
+            if self.strict and first(_if_unspent, self.others):
+                raise ValueError from None
+            raise StopIteration from None
+        try:
+            return joined((item,), each(advance, self.others))
+        except StopIteration:
+            if self.strict:
+                raise ValueError from None
+            raise StopIteration from None
+
+
+def _if_unspent(iterator: Any) -> bool | None:
+    return None if next(iterator, ABSENT) is ABSENT else True
+
+
+@implements(map)
+@stands_for(map)
+class Map:
+    def __init__(self, function: Any, first: Any, /, *others: Any) -> None:
+        self.function, self.iterators = function, each(iter, joined((first,), others))
+
+    def __next__(self) -> Any:
+        return self.function(*each(advance, self.iterators))
+
+
+@implements(filter)
+@stands_for(filter)
+class Filter:
+    def __init__(self, keep: Any, iterable: Any, /) -> None:
+        self.keep, self.items = keep, iter(iterable)
+
+    def __next__(self) -> Any:
+        while True:
+            item = advance(self.items)
+            if item if self.keep is None else self.keep(item):
+                return item
+
+
+@implements(any)
+def any_of(iterable: Any, /) -> bool:
+    for item in iterable:
+        if item:
+            return True
+    return False
+
+
+@implements(all)
+def all_of(iterable: Any, /) -> bool:
+    for item in iterable:
+        if not item:
+            return False
+    return True
+
+
+@implements(sum)
+def sum_of(iterable: Any, /, start: Any = 0) -> Any:
+    total = start
+    for item in iterable:
+        total = total + item
+    return total
+
+
+@implements(min)
+def least(*arguments: Any, key: Any = None, default: Any = ABSENT) -> Any:
+    return _extreme(operator.lt, arguments, key, default)
+
+
+@implements(max)
+def greatest(*arguments: Any, key: Any = None, default: Any = ABSENT) -> Any:
+    return _extreme(operator.gt, arguments, key, default)
+
+
+def _extreme(beats: Any, arguments: Any, key: Any, default: Any) -> Any:
+    if count_of(arguments) > 1 and default is ABSENT:
+        if key is None:
+            return accumulated(_better, (beats, arguments[0]), arguments[1:])[1]
+        return _extreme(beats, (arguments,), key, default)
+    if count_of(arguments) != 1:
+        raise TypeError
+    items = iter(arguments[0])
+    if (best := next(items, ABSENT)) is ABSENT:
+        if default is ABSENT:
+            raise ValueError
+        return default
+    top = best if key is None else key(best)
+    for item in items:
+        if beats(rank := item if key is None else key(item), top):
+            best, top = item, rank
+    return best
+
+
+def _better(so_far: Any, item: Any) -> Any:
+    beats, best = so_far
+    return beats, select(bool(beats(item, best)), item, best)

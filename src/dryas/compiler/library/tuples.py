@@ -1,0 +1,228 @@
+"""Tuples. One whose length is known while compiling lives in registers; any other is a `LongTuple`."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from dryas.columns.row import Row
+from dryas.compiler import ir
+from dryas.compiler.library.equality import combined, same
+from dryas.compiler.library.lists import List, Listed
+from dryas.compiler.library.sequences import Indexed, are_equal, compared, position
+from dryas.compiler.lowering.operators import advance
+from dryas.compiler.lowering.primitives import accumulated, each, first, folded, select, unsupported
+from dryas.compiler.lowering.records import (
+    count_of,
+    field_of,
+    is_struct,
+    joined,
+    names_of,
+    repeated,
+    values_of,
+)
+from dryas.compiler.registry import Immutable, implements, methods_of, stands_for, travels_by_value
+
+_positions = folded(lambda count: tuple(range(count)))
+
+
+class _Picked(Immutable, Indexed):
+    """A tuple in registers, for positions that vary."""
+
+    values: Any
+
+    @property
+    def length(self) -> Any:
+        return count_of(self.values)
+
+    def at(self, index: int) -> Any:
+        if not count_of(self.values):
+            raise IndexError
+        return picked(self.values, index)
+
+
+def picked(values: Any, index: int) -> Any:
+    """`values[index]`, for an index that is within them."""
+    return accumulated(_pick, (values[0], index), values[1:])[0]
+
+
+def _pick(so_far: Any, value: Any) -> Any:
+    return select(so_far[1] == 1, value, so_far[0]), so_far[1] - 1
+
+
+def indexed(items: Any) -> Any:
+    """Of any tuple."""
+    return items.items if isinstance(items, LongTuple) else _Picked(values_of(items))
+
+
+class _AnyTuple:
+    def __iter__(self) -> Any:
+        return iter(indexed(self))
+
+    def __reversed__(self) -> Any:
+        return reversed(indexed(self))
+
+    def index(self, *arguments: Any) -> Any:
+        return indexed(self).index(*arguments)
+
+    def count(self, wanted: Any, /) -> Any:
+        return indexed(self).count(wanted)
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, tuple):
+            return NotImplemented
+        if is_struct(self) and is_struct(other) and count_of(self) + count_of(other) <= 8:
+            return joined(self, other)
+        return LongTuple(new_list(self) + new_list(other))
+
+    def __mul__(self, count: int) -> Any:
+        return LongTuple(new_list(self) * count)
+
+    __rmul__ = __mul__
+
+    def __eq__(self, other: Any) -> Any:
+        if not isinstance(other, tuple):
+            return NotImplemented
+        if is_struct(self) and is_struct(other):
+            return count_of(self) == count_of(other) and first(_unless_same, self, other) is None
+        return are_equal(indexed(self), indexed(other))
+
+    def __lt__(self, other: Any) -> Any:
+        return _compared(operator.lt, self, other)
+
+    def __le__(self, other: Any) -> Any:
+        return _compared(operator.le, self, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return _compared(operator.gt, self, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return _compared(operator.ge, self, other)
+
+
+def _unless_same(a: Any, b: Any) -> bool | None:
+    return None if same(a, b) else False
+
+
+def _compared(comparison: Any, a: Any, b: Any) -> Any:
+    if not isinstance(b, tuple):
+        return NotImplemented
+    if not (is_struct(a) and is_struct(b)):
+        return compared(comparison, indexed(a), indexed(b))
+    verdict = first(lambda x, y: None if same(x, y) else comparison(x, y), a, b)
+    return comparison(count_of(a), count_of(b)) if verdict is None else verdict
+
+
+@methods_of(tuple)
+class Tuple(_AnyTuple):
+    def __len__(self) -> Any:
+        return count_of(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            unsupported("")
+        if (found := field_of(self, index)) is not NotImplemented:
+            return found
+        if isinstance(index, slice):
+            return LongTuple(new_list(self).sliced(index))
+        return indexed(self).at(position(index, count_of(self)))
+
+    def __contains__(self, wanted: Any) -> bool:
+        return accumulated(_or_same, (False, wanted), self)[0]  # type: ignore[no-any-return]
+
+    def __hash__(self) -> Any:
+        return accumulated(combined, 0, self)
+
+
+def _or_same(so_far: Any, item: Any) -> Any:
+    return so_far[0] | same(item, so_far[1]), so_far[1]
+
+
+@methods_of(Row)
+class _Row:
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return values_of(self)[key]
+        if (found := field_of(self, key)) is not NotImplemented:
+            return found
+        if key not in names_of(self):
+            raise KeyError
+        return picked(values_of(self), names_of(self).index(key))
+
+
+@travels_by_value(list, tuple)
+@stands_for(tuple)
+class LongTuple(Immutable, _AnyTuple):
+    items: List  # which nothing else has
+
+    def __len__(self) -> Any:
+        return self.items.length
+
+    def __getitem__(self, index: Any) -> Any:
+        return (
+            LongTuple(self.items.sliced(index)) if isinstance(index, slice) else self.items[index]
+        )
+
+    def __contains__(self, wanted: Any) -> bool:
+        return wanted in self.items
+
+    def __hash__(self) -> int:
+        total = 0
+        for item in self.items:
+            total = combined(total, item)
+        return total
+
+    def plain(self) -> Any:
+        return Listed(self.items)
+
+    @staticmethod
+    def of_plain(items: List) -> LongTuple:
+        return LongTuple(items)
+
+
+def new_list(items: Any) -> Any:
+    return list(items)
+
+
+@implements(tuple)
+def new_tuple(items: Any = (), /) -> Any:
+    if is_struct(items) and isinstance(items, tuple):
+        return values_of(items)
+    return items if isinstance(items, LongTuple) else LongTuple(new_list(items))
+
+
+@implements(ir.unpack)
+def unpack(items: Any, count: int) -> Any:
+    if is_struct(items) and isinstance(items, tuple):
+        if count_of(items) != count:
+            raise ValueError
+        return values_of(items)
+    if isinstance(items, List):
+        if items.length != count:
+            raise ValueError
+        return each(items.at, _positions(count))
+    iterator = iter(items)
+    values = each(_one_more, repeated(iterator, count))
+    for _ in iterator:
+        raise ValueError
+    return values
+
+
+@implements(ir.Op.STARRED)
+def unpack_starred(items: Any, before: int, after: int) -> Any:
+    if is_struct(items) and isinstance(items, tuple) and count_of(items) >= before + after:
+        values, end = values_of(items), count_of(items) - after
+        return joined(values[:before], (list(values[before:end]),), values[end:])
+    listed = new_list(items)
+    if (end := listed.length - after) < before:
+        raise ValueError
+    return joined(
+        unpack(listed[:before], before), (listed[before:end],), unpack(listed[end:], after)
+    )
+
+
+def _one_more(iterator: Any) -> Any:
+    try:
+        return advance(iterator)
+    except StopIteration:
+        raise ValueError from None

@@ -1,0 +1,169 @@
+"""Finds attributes as Python does, with the library's classes in place of the builtin ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from dryas.columns.records import is_generated
+from dryas.columns.row import Row
+from dryas.compiler.ir import UNBOUND, Op
+from dryas.compiler.lowering import memory
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.registry import (
+    METHODS,
+    Intrinsic,
+    intrinsic,
+    is_library,
+    python_class,
+    stands_for,
+)
+from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
+
+IS_PYTHONS = 1 << 9  # among a class's flags: it was made at run time
+_IS_IMMUTABLE = 1 << 8
+
+
+@stands_for(MethodType)
+class Bound:
+    """A function and its first argument."""
+
+    __by_item__ = True
+
+
+class Generated:
+    """Stands for the base of each class whose special methods `dataclass` has written."""
+
+
+def read(b: Builder, owner: Any, getter: Callable[[Any, Any], Any], key: Any) -> Value:
+    """`getter(owner, key)`. Unless it is the library's own, it is read again for each query."""
+    is_definition = isinstance(owner, FunctionType | type)
+    is_own = is_library(owner if is_definition else type(owner))
+    if is_own or (b.in_library and not b.compilation.captures.knows(owner) and not is_definition):
+        return b.constant(getter(owner, key))
+    return b.apply(Op.CAPTURED, static(b.compilation.captures.entry(owner, getter, key)))
+
+
+def special(b: Builder, value: Value, name: str) -> Value | None:
+    """A method of its class, bound to it. None if Python's class has none, other than `object`'s."""
+    found = _in_class(b, value, name)
+    return None if found is None or is_static(found, None) else _bound(b, found, value)
+
+
+def attribute(b: Builder, owner: Value, name: str) -> Value:
+    kind = owner.type
+    if name == "__class__":
+        return b.apply(type, owner)
+    if isinstance(kind, Static) and (found := _of_static(b, kind.value, name)):
+        return found
+    if is_library(kind.cls):
+        is_public = hasattr(python_class(kind.cls), name) or name in getattr(
+            kind.cls, "__public__", ()
+        )
+        if not (b.in_library or (is_public and python_class(kind.cls) is not kind.cls)):
+            b.unsupported()
+        if isinstance(kind, Struct) and name in kind.names:
+            return owner.field(name)
+        if (
+            isinstance(kind, Object)
+            and not hasattr(kind.cls, name)
+            and (name in kind.root.fields or not hasattr(python_class(kind.cls), name))
+        ):
+            return memory.load(b, owner, name)
+    elif isinstance(kind, Struct) and issubclass(kind.cls, Row | slice) and name in kind.names:
+        if name[0] != "_":
+            return owner.field(name)
+    in_class = _in_class(b, owner, name)
+    is_computed = in_class is not None and in_class.type.cls is property
+    if not is_computed and not is_library(kind.cls) and (own := _of_instance(b, owner, name)):
+        return own
+    return _bound(b, in_class or b.unsupported(), owner)
+
+
+def _of_static(b: Builder, owner: Any, name: str) -> Value | None:
+    is_looked_up = isinstance(owner, ModuleType | type | Enum) or is_library(type(owner))
+    return memory.bound(b, read(b, owner, _attribute_of, name)) if is_looked_up else None
+
+
+def _attribute_of(owner: Any, name: str) -> Any:
+    return getattr(owner, name, UNBOUND)
+
+
+def _of_instance(b: Builder, owner: Value, name: str) -> Value | None:
+    kind = owner.type
+    if isinstance(kind.cls.__getattribute__, FunctionType):
+        b.unsupported("its class has __getattribute__")
+    if isinstance(kind, Struct) and name in kind.names and not issubclass(kind.cls, Row | dict):
+        return owner.field(name)
+    if isinstance(kind, Object) and name in kind.root.fields:
+        return memory.bound(b, memory.load(b, owner, name))
+    if isinstance(kind, Static) and kind.cls not in METHODS:
+        found = read(b, kind.value, _stored_in, name)
+        return None if is_static(found, UNBOUND) else found
+    return None
+
+
+def _stored_in(owner: Any, name: str) -> Any:
+    if isinstance(getattr(type(owner), name, None), MemberDescriptorType):
+        return getattr(owner, name, UNBOUND)
+    return getattr(owner, "__dict__", {}).get(name, UNBOUND)
+
+
+def _in_class(b: Builder, value: Value, name: str) -> Value | None:
+    cls = value.type.cls
+    if is_library(cls):
+        return _in_library(b, cls, python_class(cls), name)
+    if (base := next((each for each in cls.__mro__[:-1] if name in vars(each)), None)) is None:
+        # The library has a few methods of its own for its builtin classes.
+        own = next((METHODS[each] for each in cls.__mro__ if each in METHODS), None)
+        return (
+            _in_library(b, own, object, name) if own and b.in_library and name[0] != "_" else None
+        )
+    if base is Row or base.__flags__ & _IS_IMMUTABLE or not base.__flags__ & IS_PYTHONS:
+        if base not in METHODS or (isinstance(value.type, Static) and base is not cls):
+            b.unsupported()
+        return _in_library(b, METHODS[base], base, name)
+    if _is_generated(vars(base)[name]) and name != "__init__":
+        return _in_library(b, METHODS[Generated], base, name)
+    return read(b, cls, _defined_in, name)
+
+
+def _is_generated(method: Any) -> bool:
+    return is_generated(getattr(method, "__wrapped__", method))
+
+
+def _defined_in(cls: type, name: str) -> Any:
+    return next((vars(each)[name] for each in cls.__mro__ if name in vars(each)), UNBOUND)
+
+
+def _in_library(b: Builder, cls: type, original: type, name: str) -> Value | None:
+    for each in cls.__mro__[:-1]:
+        if name in vars(each):
+            return b.constant(vars(each)[name])
+    if any(name in vars(each) for each in original.__mro__[:-1]):
+        b.unsupported()
+    return None
+
+
+def _bound(b: Builder, found: Value, owner: Value) -> Value:
+    if not isinstance(found.type, Static):
+        return found
+    match member := found.type.value:
+        case FunctionType() | Intrinsic():
+            return struct(Bound, [found, owner], ("function", "receiver"))
+        case property() if type(member) is property and member.fget:
+            return b.apply(member.fget, owner)
+        case staticmethod():
+            return static(member.__func__)
+        case classmethod():
+            return _bound(b, static(member.__func__), b.apply(type, owner))
+    return b.unsupported() if hasattr(type(member), "__get__") else found
+
+
+@intrinsic(getattr, Op.METHOD)
+def _getattr(b: Builder, owner: Value, name: Value) -> Value:
+    if not isinstance(known := b.known(name, may_pin=True), str):
+        b.unsupported("the name varies")
+    return attribute(b, owner, known)

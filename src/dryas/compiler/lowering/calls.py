@@ -1,0 +1,318 @@
+"""Calls: of intrinsics, of the library, of the user's functions and classes, and of closures."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    WrapperDescriptorType,
+)
+from typing import Any, NamedTuple
+
+from dryas.columns.records import Shape
+from dryas.compiler.ir import UNBOUND, Method, Op, unpack
+from dryas.compiler.lowering import classes, memory, routines
+from dryas.compiler.lowering.attributes import Bound, attribute, read, special
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.frames import Frame, Generator
+from dryas.compiler.lowering.parameters import bind, checked, spread
+from dryas.compiler.lowering.primitives import fold
+from dryas.compiler.registry import (
+    IMPLEMENTATIONS,
+    Intrinsic,
+    intrinsic,
+    is_library,
+    python_class,
+    stands_for,
+)
+from dryas.compiler.types import (
+    UNKNOWN,
+    Object,
+    Static,
+    Struct,
+    Union,
+    Value,
+    identity,
+    static,
+    struct,
+)
+
+Keywords = tuple[str, ...]
+
+_FOLDED = {float, int, ord, len, str.maketrans, operator.itemgetter, operator.attrgetter}
+
+
+@stands_for(FunctionType)
+class Closure:
+    """An inner function: its `_Definition`, defaults, keyword defaults and cells."""
+
+    __by_item__ = True
+
+
+class _Definition(NamedTuple):
+    code: CodeType
+    outer: FunctionType
+
+
+@intrinsic(operator.call, splits=False, keywords=True)
+def call(b: Builder, keywords: Keywords, callee: Value, *arguments: Value) -> Value:
+    kind = callee.type
+    if isinstance(kind, Static):
+        return _call_static(b, kind.value, arguments, keywords)
+    if isinstance(kind, Union):
+        return b.split(callee, lambda one: b.call(one, *arguments, keywords=keywords))
+    if kind.cls is Bound:
+        return b.call(*callee.items, *arguments, keywords=keywords)
+    if kind.cls is Closure:
+        definition, *defaults, cells = callee.items
+        code, outer = b.known(definition)
+        values = bind(b, code, arguments, keywords, lambda by_name: defaults[by_name])
+        return _run(b, code, outer, values + (cells.items if code.co_freevars else []))
+    return b.call(special(b, callee, "__call__") or b.unsupported(), *arguments, keywords=keywords)
+
+
+def _call_static(
+    b: Builder, function: Any, arguments: Sequence[Value], keywords: Keywords
+) -> Value:
+    cls = type(function)
+    if (
+        cls is FunctionType
+        or cls is Intrinsic
+        or cls is Op
+        or cls is BuiltinMethodType
+        or isinstance(function, type)
+    ):
+        if function in _FOLDED and not keywords and (known := _folded(b, function, arguments)):
+            return known
+        function = IMPLEMENTATIONS.get(function, function)
+    match function:
+        case Intrinsic():
+            return _call_intrinsic(b, function, arguments, keywords)
+        case FunctionType():
+            return _call_function(b, function, arguments, keywords)
+        case Method(name):
+            return b.call(
+                b.apply(Op.METHOD, arguments[0], b.constant(name)),
+                *arguments[1:],
+                keywords=keywords,
+            )
+        case Shape() if function.cls is tuple:
+            return struct(tuple, arguments)
+        case Shape():
+            return b.apply(list, struct(tuple, arguments))
+        case type():
+            return classes.construct(b, function, arguments, keywords)
+    return _call_wrapper(b, function, arguments, keywords)
+
+
+def _call_wrapper(
+    b: Builder, function: Any, arguments: Sequence[Value], keywords: Keywords
+) -> Value:
+    """Of a callable that only leads to another."""
+    part = partial(read, b, function, getattr)
+    match function:
+        case MethodType():
+            return b.call(part("__func__"), part("__self__"), *arguments, keywords=keywords)
+        case BuiltinMethodType() | MethodWrapperType() if classes.is_instance(function.__self__):
+            return b.apply(
+                Method(function.__name__), part("__self__"), *arguments, keywords=keywords
+            )
+        case WrapperDescriptorType() if function is object.__setattr__:
+            return classes.set_field(b, *arguments)
+        case MethodDescriptorType() | WrapperDescriptorType() if len(arguments) > len(keywords):
+
+            def call_on(owner: Value) -> Value:
+                if python_class(owner.type.cls) is not function.__objclass__:
+                    b.unsupported()
+                return b.apply(Method(function.__name__), owner, *arguments[1:], keywords=keywords)
+
+            return b.split(arguments[0], call_on)
+        case partial() if type(function) is partial:
+            given, names = spread(b, part("args"), part("keywords") if function.keywords else None)
+            read(b, function, _keyword_names, None)
+            if not set(names) & set(keywords):
+                first, last = given[: len(given) - len(names)], given[len(given) - len(names) :]
+                return b.call(part("func"), *first, *arguments, *last, keywords=keywords + names)
+        case operator.itemgetter() | operator.attrgetter() if len(arguments) == 1 and not keywords:
+            items = [_got(b, function, arguments[0], key) for key in function.__reduce__()[1]]
+            return items[0] if len(items) == 1 else struct(tuple, items)
+        case _ if type(function).__flags__ & classes.IS_PYTHONS and (
+            method := special(b, static(function), "__call__")
+        ):
+            return b.call(method, *arguments, keywords=keywords)
+    b.unsupported()
+
+
+def _keyword_names(function: Any, _: None) -> tuple[str, ...]:
+    return tuple(function.keywords)
+
+
+def _got(b: Builder, getter: Any, record: Value, key: Any) -> Value:
+    if isinstance(getter, operator.itemgetter):
+        return b.apply(operator.getitem, record, b.constant(key))
+    for name in key.split("."):
+        record = b.split(record, partial(attribute, b, name=name))
+    return record
+
+
+def _folded(b: Builder, function: Any, arguments: Sequence[Value]) -> Value | None:
+    values = tuple(b.known(each, may_pin=function == str.maketrans) for each in arguments)
+    if all(type(each) in (str, int) for each in values):
+        with suppress(ValueError, TypeError):
+            return b.constant(fold(b, function, values))
+    return None
+
+
+def _call_intrinsic(
+    b: Builder, function: Intrinsic, arguments: Sequence[Value], keywords: Keywords
+) -> Value:
+    if function.splits:
+        for at, each in enumerate(arguments):
+            if isinstance(each.type, Union):
+                before, after = arguments[:at], arguments[at + 1 :]
+                return b.split(
+                    each, lambda one: _call_intrinsic(b, function, [*before, one, *after], keywords)
+                )  # noqa: B023
+    if (keywords and not function.keywords) or not function.takes(len(arguments)):
+        b.unsupported("its arguments do not fit")
+    result: Value = function.lower(b, *[keywords] * function.keywords, *arguments)
+    return result
+
+
+def _call_function(
+    b: Builder, function: FunctionType, arguments: Sequence[Value], keywords: Keywords
+) -> Value:
+    def defaults(by_name: bool) -> Value:
+        return read(b, function, getattr, "__kwdefaults__" if by_name else "__defaults__")
+
+    code = function.__code__
+    values = bind(b, code, arguments, keywords, defaults)
+    values += (read(b, function, _cell, index) for index in range(len(code.co_freevars)))
+    if not is_library(function):
+        return _run(b, code, function, values)
+    return checked(b, function, values, partial(_run, b, code, function))
+
+
+def _cell(function: FunctionType, index: int) -> Any:
+    return (function.__closure__ or ())[index]
+
+
+def _run(b: Builder, code: CodeType, function: FunctionType, values: Sequence[Value]) -> Value:
+    names = (*code.co_varnames[: len(values) - len(code.co_freevars)], *code.co_freevars)
+
+    def body(arguments: Sequence[Value]) -> Value:
+        return Frame(b, code, function).call(dict(zip(names, arguments, strict=True)))
+
+    if code is function.__code__ and hasattr(function, "outlined_as"):
+        return routines.outlined(b, function, values, body)
+    # The library calls itself with other types, as a list of lists does to compare its items.
+    types = tuple(identity(each.type) for each in values) if is_library(function) else None
+    return routines.inlined(b, (code, function, types), values, body, (code, function))
+
+
+def _resume(b: Builder, generator: Value) -> Value:
+    assert isinstance(generator.type, Object)
+    code, function = definition = generator.type.key[-1]  # type: ignore[index]
+    key = Generator, definition, is_library(function) and generator.type.root
+    return routines.inlined(
+        b,
+        key,
+        [generator],
+        lambda own: Frame(b, code, function).resume(*own),
+        (Generator, definition),
+    )
+
+
+Generator.__next__ = Intrinsic(_resume, splits=True)  # type: ignore[attr-defined]
+
+
+@intrinsic(Op.FUNCTION, splits=False)
+def _make_function(b: Builder, code: Value, *parts: Value) -> Value:
+    assert b.scope.frame
+    definition = _Definition(b.known(code), b.scope.frame.function)
+    return struct(Closure, [static(b.compilation.kept.setdefault(definition, definition)), *parts])
+
+
+@intrinsic(Op.SPREAD)
+def _call_spread(
+    b: Builder, callee: Value, arguments: Value, keywords: Value | None = None
+) -> Value:
+    is_listed = isinstance(arguments.type, Struct) and issubclass(arguments.type.cls, tuple)
+    if not is_listed and isinstance(callee.type, Static) and not keywords:
+        if implementation := IMPLEMENTATIONS.get((Op.SPREAD, callee.type.key)):
+            return b.apply(implementation, arguments)
+    if not is_listed and (count := _positional_count(b, callee)) is not None and not keywords:
+        arguments = b.apply(unpack, arguments, b.constant(count))
+    values, names = spread(b, arguments, keywords)
+    return b.call(callee, *values, keywords=names)
+
+
+def _positional_count(b: Builder, callee: Value) -> int | None:
+    """If a function of the user's takes just so many."""
+    function = b.known(callee)
+    if function is UNKNOWN or not isinstance(function, FunctionType) or function.__defaults__:
+        return None
+    return None if function.__code__.co_flags & 4 else function.__code__.co_argcount
+
+
+@intrinsic(Op.GLOBAL)
+def _global(b: Builder, name: Value) -> Value:
+    assert b.scope.frame
+    return memory.bound(b, read(b, b.scope.frame.function, _global_of, b.known(name)))
+
+
+def _global_of(function: Any, name: str) -> Any:
+    return function.__globals__.get(name, function.__builtins__.get(name, UNBOUND))
+
+
+@intrinsic(Op.SET_GLOBAL, splits=False)
+def _set_global(b: Builder, name: Value, value: Value) -> Value:
+    b.refuse(f"it changes the global variable {b.known(name)!r}")
+    return static(None)
+
+
+@intrinsic(Op.IMPORT)
+def _import(b: Builder, name: Value, is_from: Value) -> Value:
+    if (path := b.known(name)) not in sys.modules:
+        b.unsupported(f"it imports {path}")
+    return static(sys.modules[path if b.known(is_from) else path.partition(".")[0]])
+
+
+class _Cell:
+    pass
+
+
+@intrinsic(Op.CELL, splits=False)
+def _make_cell(b: Builder, value: Value) -> Value:
+    return _set_cell.lower(b, memory.new(b, _Cell), value)  # type: ignore[no-any-return]
+
+
+@intrinsic(Op.CELL_VALUE)
+def _cell_value(b: Builder, cell: Value) -> Value:
+    if isinstance(cell.type, Static):
+        return memory.bound(b, read(b, cell.type.value, _contents, None))
+    return memory.bound(b, memory.load(b, cell, "value"))
+
+
+def _contents(cell: Any, _: None) -> Any:
+    with suppress(ValueError):
+        return cell.cell_contents
+    return UNBOUND
+
+
+@intrinsic(Op.SET_CELL, splits=False)
+def _set_cell(b: Builder, cell: Value, value: Value) -> Value:
+    if isinstance(cell.type, Object):
+        memory.store(b, cell, "value", value)
+    else:
+        b.refuse("it changes a captured variable")
+    return cell

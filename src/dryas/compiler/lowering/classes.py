@@ -1,0 +1,171 @@
+"""Makes instances of classes, sets their attributes, and tells which class a value has."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import enum
+import inspect
+from collections.abc import Hashable, Sequence
+from types import FunctionType, GenericAlias, MemberDescriptorType, ModuleType
+from typing import Any
+
+from dryas.columns.records import shape_of
+from dryas.compiler.ir import UNBOUND, invoke
+from dryas.compiler.lowering import memory
+from dryas.compiler.lowering.attributes import IS_PYTHONS, read, special
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.registry import Immutable, intrinsic, is_library, python_class
+from dryas.compiler.types import Object, Static, Struct, Type, Value, static, struct
+
+__all__ = ["IS_PYTHONS"]
+
+_PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
+# Their arguments are checked, or choose a subclass.
+_PARTICULAR_ERRORS = (OSError, UnicodeError, SyntaxError, BaseExceptionGroup)
+
+
+class Reshaped(Exception):  # noqa: N818
+    """A dict or a dataclass that was taken to be immutable is changed, so lowering starts afresh."""
+
+
+class Opaque(Immutable):
+    """An object that only Python can use, and that compiled code can only pass on."""
+
+    __by_item__ = True
+    python_class: Any  # or None, if that is not known
+    column: int  # its `id`
+    row: int
+
+
+def is_instance(value: Any) -> bool:
+    return value is not None and not isinstance(value, ModuleType | type)
+
+
+def construct(
+    b: Builder, cls: type, arguments: Sequence[Value], keywords: tuple[str, ...]
+) -> Value:
+    if issubclass(cls, Immutable):
+        assert len(arguments) == len(cls.__fields__), cls
+        return struct(cls, arguments, cls.__fields__)
+    if issubclass(cls, BaseException):
+        has_code = any(isinstance(each, FunctionType) for each in (cls.__init__, cls.__new__))
+        return (
+            b.unsupported()
+            if has_code or keywords or issubclass(cls, _PARTICULAR_ERRORS)
+            else struct(cls, ())
+        )
+    if (shape := shape_of(cls)) and (cls, shape.names) not in b.compilation.mutable_shapes:
+        return struct(cls, _fields(b, cls, arguments, keywords), shape.names)
+    is_plain = all(each.__flags__ & IS_PYTHONS for each in cls.__mro__[:-1])
+    if not is_plain or type(cls) not in (type, abc.ABCMeta) or cls.__new__ is not object.__new__:
+        b.unsupported()
+    if inspect.isabstract(cls) or hasattr(cls, "__del__"):
+        b.unsupported()
+    made = memory.new(b, cls)
+    for name in [] if is_library(cls) else list(memory.fields_of(made)):
+        memory.store(b, made, name, static(UNBOUND))
+    if initialize := special(b, made, "__init__"):
+        b.call(initialize, *arguments, keywords=keywords)
+    elif arguments:
+        b.unsupported()
+    return made
+
+
+def _fields(
+    b: Builder, cls: type, arguments: Sequence[Value], keywords: tuple[str, ...]
+) -> list[Value]:
+    signature, shape = inspect.signature(cls), shape_of(cls)
+    try:
+        given = invoke(signature.bind, arguments, keywords).arguments
+    except TypeError:
+        b.unsupported("its arguments do not fit")
+    fields = getattr(cls, "__dataclass_fields__", {})
+
+    def default(name: str) -> Value:
+        if name in fields and fields[name].default_factory is not dataclasses.MISSING:
+            return b.apply(fields[name].default_factory)
+        return read(b, cls, _default_of, name)
+
+    assert shape
+    return [given[name] if name in given else default(name) for name in shape.names]
+
+
+def _default_of(cls: type, name: str) -> Any:
+    return inspect.signature(cls).parameters[name].default
+
+
+def reshape(b: Builder, kind: Struct) -> None:
+    """Such values are to be objects from now on. If they are so already, this is an input."""
+    shape: Hashable = kind.cls, kind.names
+    if shape not in b.compilation.mutable_shapes:
+        b.compilation.mutable_shapes.add(shape)
+        raise Reshaped
+    b.refuse("that changes the record or a captured value")
+
+
+@intrinsic(setattr, splits=False)
+def _setattr(b: Builder, owner: Value, name: Value, value: Value) -> Value:
+    def set_on(one: Value) -> Value:
+        cls = one.type.cls
+        if is_library(cls):
+            if not (b.in_library or b.known(name) in getattr(cls, "__public__", ())):
+                b.unsupported()
+        elif cls.__setattr__ is not object.__setattr__ and not isinstance(one.type, Static):
+            return b.call(special(b, one, "__setattr__") or b.unsupported(), name, value)
+        return set_field(b, one, name, value)
+
+    return b.split(owner, set_on)
+
+
+def set_field(b: Builder, owner: Value, name: Value, value: Value) -> Value:
+    kind, known = owner.type, b.known(name)
+    in_class = (
+        inspect.getattr_static(kind.cls, known, None) if isinstance(known, str) else b.unsupported()
+    )
+    if isinstance(kind, Static):
+        b.refuse("that changes a captured value")
+    elif type(in_class) is property and in_class.fset:
+        b.apply(in_class.fset, owner, value)
+    elif not isinstance(in_class, MemberDescriptorType) and (
+        hasattr(type(in_class), "__set__") or not kind.cls.__dictoffset__
+    ):
+        b.unsupported()
+    elif isinstance(kind, Object):
+        memory.store(b, owner, known, value)
+    elif isinstance(kind, Struct) and not is_library(kind.cls):
+        reshape(b, kind)
+    else:
+        b.unsupported()
+    return static(None)
+
+
+def class_of(b: Builder, kind: Type) -> type:
+    """As Python sees it."""
+    if isinstance(kind, Struct) and kind.cls is Opaque:
+        return b.known(Value(kind.items[0])) or b.unsupported()
+    return python_class(kind.cls)
+
+
+@intrinsic(type)
+def _type(b: Builder, value: Value) -> Value:
+    cls = class_of(b, value.type)
+    return b.unsupported() if is_library(cls) and not b.in_library else static(cls)
+
+
+@intrinsic(isinstance)
+def _isinstance(b: Builder, value: Value, wanted: Value) -> Value:
+    known = b.known(wanted)
+    classes = known if isinstance(known, tuple) else getattr(known, "__args__", (known,))
+    if isinstance(known, GenericAlias) or not all(
+        type(each) in _PLAIN_METACLASSES for each in classes
+    ):
+        b.unsupported()
+    if issubclass(value.type.cls, tuple(filter(is_library, classes))):
+        return b.constant(True)
+    if not (others := tuple(each for each in classes if not is_library(each))):
+        return b.constant(False)
+    cls = class_of(b, value.type)
+    if is_library(cls) and not b.in_library:  # an iterator, which has no builtin class here
+        b.unsupported()
+    return b.constant(issubclass(cls, others))

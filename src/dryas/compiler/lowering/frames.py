@@ -1,0 +1,285 @@
+"""Lowers the blocks of one inlined call, in order, with a `Value` for each variable."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from types import CodeType, FunctionType, GeneratorType
+from typing import Any, NamedTuple
+
+from dryas.compiler import ir
+from dryas.compiler.flow import flow_of
+from dryas.compiler.ir import Constant, Op
+from dryas.compiler.lowering import memory
+from dryas.compiler.lowering.assembly import Block, Phi
+from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, has_member
+from dryas.compiler.lowering.fuel import burn_fuel
+from dryas.compiler.lowering.traps import Place
+from dryas.compiler.registry import is_library, stands_for
+from dryas.compiler.types import BOOL, Static, Type, Union, Value, static
+from dryas.reflection.authorship import is_own_function
+
+UNBOUND = static(ir.UNBOUND)
+
+
+@stands_for(GeneratorType)
+class Generator:
+    """Its fields are its state, and the variables that are live where it has stopped."""
+
+
+class _Loop(NamedTuple):
+    header: Block
+    phis: dict[str, tuple[Value, list[Phi]]]
+    types: list[Type]  # of all that is live there
+    first_made: int
+
+
+class Frame:
+    """`function` has the globals of `code`: it is that function, or the one that it is inside."""
+
+    def __init__(self, b: Builder, code: CodeType, function: FunctionType) -> None:
+        self._b, self.code, self.function = b, code, function
+        self._flow, self._site, self._parent = flow_of(code), b.site, b.scope.frame
+        self.is_library = is_library(function)
+        self.is_users = not self.is_library and is_own_function(function)
+        self.is_bounded = code is function.__code__ and hasattr(function, "is_bounded")
+        self.generator: Value | None = None  # that is being resumed
+        self.statement: Any = None  # or the block whose end is being lowered
+        self._operation: tuple[Any, Sequence[Value]] = None, ()
+        self._variables: dict[str, Value] = {}
+        self._pending: dict[int, list[Arrival]] = {}
+        self._loops: dict[int, _Loop] = {}
+        self._returns: list[Arrival] = []
+        self._first_made = len(b.made)
+        b.catches_everything |= self._flow.function.catches_everything
+
+    def call(self, variables: dict[str, Value]) -> Value:
+        self._variables = variables
+        self._go(ir.Edge(0, {}))
+        return self._run()
+
+    def resume(self, generator: Value) -> Value:
+        """Its state is the block at which it goes on; or 0 once it is spent, and -1 while it runs."""
+        b, self.generator = self._b, generator
+        state = memory.load(b, generator, "state").operand
+        memory.store(b, generator, "state", b.constant(-1))
+        for at in self._flow.resumptions:
+            b.code.block, others = b.code.fork(b.code.emit(f"icmp eq i64 {state}, {at}"))
+            with suppress(DeadEnd):  # it has not been seen to stop there
+                live = self._flow.live[at]
+                self._variables = {name: memory.load(b, generator, (at, name)) for name in live}
+                self._go(ir.Edge(at, {}))
+            b.code.block = others
+        b.give_up_if(
+            b.code.emit(f"icmp ne i64 {state}, 0"), "a generator is running, or has raised"
+        )
+        with suppress(DeadEnd):
+            self._finish_generator()
+        return self._run()
+
+    def chain(self) -> Iterator[Frame]:
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame._parent
+
+    def place(self) -> Place:
+        line = self.statement.line if self.statement else self.code.co_firstlineno
+        return Place.of(self.code, line, *self._operation)
+
+    def may_catch(self, cls: type) -> bool:
+        handler = self.statement and self.statement.handler
+        return self._ends_a_loop(cls) or bool(handler and handler.target in self._flow.recovering)
+
+    def catch(self, exception: Value) -> bool:
+        if self._ends_a_loop(exception.type.cls):
+            self._go(self.statement.end.otherwise)
+        elif handler := self.statement and self.statement.handler:
+            self._go(handler, {**self._variables, ir.EXCEPTION: exception})
+        else:
+            return False
+        return True
+
+    def _ends_a_loop(self, cls: type) -> bool:
+        return isinstance(getattr(self.statement, "end", None), ir.Next) and issubclass(
+            cls, StopIteration
+        )
+
+    def _run(self) -> Value:
+        b, order = self._b, self._flow.order
+        b.scope.frame = self
+        try:
+            while self._pending:
+                at = min(self._pending, key=order.__getitem__)
+                with suppress(DeadEnd):
+                    self._enter(at)
+                    self._lower(self._flow.blocks[at])
+            self.statement = None
+            return b.merge(self._returns)[0]
+        finally:
+            b.scope.frame = self._parent
+
+    def _lower(self, block: ir.Block) -> None:
+        b = self._b
+        b.count_statements(len(block.statements) + 1)
+        only_raises = isinstance(block.end, ir.Raise)
+        if only_raises and not self.is_library:
+            self.statement, self._operation = block, (None, ())
+            if not b.may_catch(StopIteration) and not block.handlers:
+                b.give_up("it raises an exception")  # and need not build its message
+        for statement in (*block.statements, block):
+            self.statement, first = statement, len(b.unsupported_so_far)
+            try:
+                self._assign(statement) if isinstance(statement, ir.Assign) else self._end(block)
+            except DeadEnd:
+                if self.is_users and not only_raises:
+                    b.obstacles += b.unsupported_so_far[first:][:1]
+                raise
+            finally:
+                if self.is_users:
+                    del b.unsupported_so_far[first:]
+
+    def _value(self, operand: ir.Operand, variables: dict[str, Value] | None = None) -> Value:
+        if isinstance(operand, Constant):
+            return self._b.constant(operand.value)
+        return (variables or self._variables).get(operand, UNBOUND)
+
+    def _assign(self, statement: ir.Assign) -> None:
+        function, values = statement.function, list(map(self._value, statement.arguments))
+        if function is Op.MOVE:
+            self._variables[statement.target] = values[0]
+        elif function is Op.BOUND:
+            if has_member(values[0].type, ir.UNBOUND):
+                self._operation = None, ()
+                self._variables[str(statement.arguments[0])] = memory.bound(self._b, values[0])
+        else:
+            self._operation = function, values
+            if function is operator.call:
+                result = self._b.call(*values, keywords=statement.keywords)
+            else:
+                result = self._b.apply(function, *values)
+            self._variables[statement.target] = result
+
+    def _end(self, block: ir.Block) -> None:
+        b = self._b
+        self._operation = None, ()
+        match block.end:
+            case ir.Jump(then):
+                self._go(then)
+            case ir.Branch(test, then, otherwise):
+                self._branch(self._value(test), then, otherwise)
+            case ir.Next(iterator, then, _, item):
+                self._operation = next, [self._value(iterator)]
+                self._variables[item] = b.apply(Op.NEXT, self._value(iterator))
+                self._go(then)
+            case ir.Return(value) if self.generator:
+                if not isinstance(self._value(value).type, Static):
+                    b.unsupported("a generator returns a value")
+                self._finish_generator()
+            case ir.Return(value):
+                self._returns.append(Arrival(b.code.block, [self._value(value)]))
+            case ir.Yield(value, then):
+                self._suspend(value, self._flow.threaded(then))
+            case ir.Raise(None):
+                b.give_up("it raises an exception again")
+            case ir.Raise(exception) if exception:
+                b.split(self._value(exception), self._raise)
+            case ir.Unreadable(construct):
+                b.unsupported(f"it has {construct}")
+
+    def _branch(self, test: Value, then: ir.Edge, otherwise: ir.Edge) -> None:
+        b, variables = self._b, self._variables
+        holds = (test if test.type is BOOL else b.apply(bool, test)).operand
+        if holds in ("true", "false"):
+            self._go(then if holds == "true" else otherwise)
+            return
+        tag, *outcomes = b.implied.get((b.code, holds), ("", set(), set()))
+        tested = [n for n, v in variables.items() if v.parts[:1] == (tag,)] if tag else []
+        unions = [name for name in tested if isinstance(variables[name].type, Union)]
+        arms = zip(b.code.fork(holds), (then, otherwise), outcomes, strict=True)
+        for b.code.block, edge, keys in arms:
+            self._go(edge, variables | {name: b.narrowed(variables[name], keys) for name in unions})
+
+    def _raise(self, exception: Value) -> Value:
+        if isinstance(exception.type, Static) and isinstance(exception.type.value, type):
+            exception = self._b.apply(exception.type.value)
+        if isinstance(exception.type, Static) or not issubclass(exception.type.cls, BaseException):
+            self._b.give_up("it raises an object that it did not make")
+        self._b.throw(exception)
+
+    def _suspend(self, value: ir.Operand | None, edge: ir.Edge) -> None:
+        b = self._b
+        if self._flow.function.catches_everything:
+            b.unsupported(
+                "a generator has `finally` or a bare `except`, which run as it is dropped"
+            )
+        if (generator := self.generator) is None:
+            generator = memory.new(b, Generator, (self.code, self.function))
+        for name, each in zip(self._flow.live[edge.target], self._carried(edge), strict=True):
+            memory.store(b, generator, (edge.target, name), each)
+        memory.store(b, generator, "state", b.constant(edge.target))
+        result = generator if value is None else self._value(value)
+        self._returns.append(Arrival(b.code.block, [result]))
+
+    def _finish_generator(self) -> None:
+        b, frame = self._b, self._b.scope.frame
+        assert self.generator
+        memory.store(b, self.generator, "state", b.constant(0))
+        b.scope.frame = self._parent
+        try:
+            b.throw(b.apply(StopIteration))
+        finally:
+            b.scope.frame = frame
+
+    def _carried(self, edge: ir.Edge, variables: dict[str, Value] | None = None) -> list[Value]:
+        live = self._flow.live[edge.target]
+        return [self._value(edge.moves.get(name, name), variables) for name in live]
+
+    def _go(self, edge: ir.Edge, variables: dict[str, Value] | None = None) -> None:
+        values = self._carried(edge, variables)
+        if edge.target in self._loops:
+            self._go_round(edge.target, values)
+        else:
+            self._pending.setdefault(edge.target, []).append(Arrival(self._b.code.block, values))
+
+    def _enter(self, at: int) -> None:
+        b, live = self._b, self._flow.live[at]
+        self.statement = None
+        self._variables = dict(zip(live, b.merge(self._pending.pop(at)), strict=True))
+        if at not in self._flow.loops:
+            return
+        assigned, entering = self._flow.loops[at], {}
+        for name in live if assigned is None else filter(assigned.__contains__, live):
+            value = self._variables[name]
+            entering[name] = b.coerce(value, b.inference.assume((self._site, at, name), value.type))
+        types = [each.type for each in (self._variables | entering).values()]
+        before = b.code.block
+        b.code.jump(header := b.code.new_block())
+        b.code.block = header
+        self._loops[at] = loop = _Loop(header, {}, types, len(b.made))
+        for name, value in entering.items():
+            phis = [Phi(b.code.new_name(), llvm) for llvm in value.type.layout]
+            for phi, part in zip(phis, value.parts, strict=True):
+                phi.sources.append((part, before))
+            header.lines += phis
+            self._variables[name] = Value(value.type, tuple(phi.name for phi in phis))
+            loop.phis[name] = self._variables[name], phis
+
+    def _go_round(self, at: int, values: Sequence[Value]) -> None:
+        b, loop = self._b, self._loops[at]
+        is_tangled = self._flow.loops[at] is None
+        made = slice(self._first_made, None) if is_tangled else slice(loop.first_made, len(b.made))
+        b.lifetimes.append((made, loop.types))
+        if not self.is_bounded:
+            burn_fuel(b, "%fuel")
+        sources = []
+        for name, value in zip(self._flow.live[at], values, strict=True):
+            if name in loop.phis:
+                current, phis = loop.phis[name]
+                key = self._site, at, name
+                if b.inference.widen(b.inference.assumed, key, value.type) is current.type:
+                    sources += zip(phis, b.coerce(value, current.type).parts, strict=True)
+        for phi, part in sources:
+            phi.sources.append((part, b.code.block))
+        b.code.jump(loop.header)

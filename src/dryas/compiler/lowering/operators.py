@@ -1,0 +1,273 @@
+"""Python's operators. On numbers they are instructions, and on other values special methods."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from typing import Any
+
+from dryas.compiler.ir import Method, Op
+from dryas.compiler.lowering import memory, primitives
+from dryas.compiler.lowering.attributes import special
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.classes import Opaque, class_of
+from dryas.compiler.lowering.parameters import as_float, as_int
+from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic, intrinsic, is_library
+from dryas.compiler.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    UNKNOWN,
+    Object,
+    Pointer,
+    Scalar,
+    Static,
+    Value,
+    is_static,
+)
+
+OVERFLOW = "an integer needs more than 64 bits"
+
+_RING = {"add": "add", "sub": "sub", "mul": "mul"}
+_BITS = {"and": "and", "or": "or", "xor": "xor"}
+_COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}  # mirrored
+_OTHERS = "truediv floordiv mod divmod pow lshift rshift matmul".split()
+
+
+def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
+    if isinstance(x.type, Scalar) and isinstance(y.type, Scalar):
+        return _folded(b, name, x, y) or _on_numbers(b, name, x, y)
+    if isinstance(x.type, Pointer) and name == "add":
+        return primitives.advanced(b, x, y)
+    if issubclass(x.type.cls, Enum) and (known := _folded(b, name, x, y)):
+        return known
+    reflected = f"__{_COMPARISONS.get(name, f'r{name}')}__"
+    attempts = [(x, f"__{name}__", y), (y, reflected, x)]
+    left, right = class_of(b, x.type), class_of(b, y.type)
+    if left is right and name not in _COMPARISONS:
+        attempts.pop()
+    elif left is not right and issubclass(right, left):  # a subclass that has its own goes first
+        if name in _COMPARISONS or getattr(left, reflected, None) != getattr(
+            right, reflected, None
+        ):
+            attempts.reverse()
+    return _first_that_answers(b, attempts, partial(_by_identity, b, name, x, y))
+
+
+def _first_that_answers(b: Builder, attempts: list[Any], otherwise: Callable[[], Value]) -> Value:
+    if not attempts:
+        return otherwise()
+    (owner, name, other), *rest = attempts
+    if isinstance(owner.type, Scalar) and not issubclass(class_of(b, other.type), int | float):
+        return _first_that_answers(b, rest, otherwise)
+    if name == "__ne__" and "__ne__" not in _methods_of(owner):
+        method, finish = special(b, owner, "__eq__"), partial(b.apply, operator.not_)
+    else:
+        method, finish = special(b, owner, name), None
+    answer = b.call(method, other) if method else b.constant(NotImplemented)
+    if finish is None and not any(is_static(each, NotImplemented) for each in _members(answer)):
+        return answer
+
+    def use(one: Value) -> Value:
+        if is_static(one, NotImplemented):
+            return _first_that_answers(b, rest, otherwise)
+        return finish(one) if finish else one
+
+    return b.split(answer, use)
+
+
+def _members(value: Value) -> list[Value]:
+    return [Value(each) for each in getattr(value.type, "members", [value.type])]
+
+
+def _methods_of(value: Value) -> set[str]:
+    """Those that were written in Python."""
+    bases = value.type.cls.__mro__
+    return {name for each in bases for name, one in vars(each).items() if hasattr(one, "__code__")}
+
+
+def _by_identity(b: Builder, name: str, x: Value, y: Value) -> Value:
+    if name not in ("eq", "ne"):
+        b.unsupported()
+    return b.apply(operator.is_ if name == "eq" else operator.is_not, x, y)
+
+
+def _in_place(name: str, b: Builder, x: Value, y: Value) -> Value:
+    if isinstance(x.type, Scalar | Pointer):
+        return _binary(name, b, x, y)
+    return _first_that_answers(b, [(x, f"__i{name}__", y)], partial(_binary, name, b, x, y))
+
+
+def _folded(b: Builder, name: str, x: Value, y: Value) -> Value | None:
+    left, right = b.known(x), b.known(y)
+    if left is UNKNOWN or right is UNKNOWN or (name in ("pow", "lshift") and not abs(right) < 64):
+        return None
+    with suppress(ArithmeticError, ValueError, TypeError):
+        result = (divmod if name == "divmod" else getattr(operator, f"__{name}__"))(left, right)
+        if type(result) is not int or abs(result) < 2**63:
+            return b.constant(result)
+    return None
+
+
+def _on_numbers(b: Builder, name: str, x: Value, y: Value) -> Value:
+    if name in _BITS and x.type is y.type is BOOL:
+        return b.emit(BOOL, f"{name} i1 {x.operand}, {y.operand}")
+    if FLOAT not in (x.type, y.type):
+        return _on_ints(b, name, as_int(b, x), as_int(b, y))
+    integers = [each for each in (x, y) if each.type is INT]
+    x, y = as_float(b, x), as_float(b, y)
+    if name in _COMPARISONS:
+        for each in integers:
+            if (known := b.known(each)) is UNKNOWN or abs(known) > 2**53:
+                b.apply(Method("require_an_exact_comparison"), each, x, y)
+        order = "u" if name == "ne" else "o"
+        return b.emit(BOOL, f"fcmp {order}{name} double {x.operand}, {y.operand}")
+    if name in _RING:
+        return b.emit(FLOAT, f"f{name} double {x.operand}, {y.operand}")
+    return b.call(special(b, x, f"__{name}__") or b.unsupported(), y)
+
+
+def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
+    operands = f"i64 {x.operand}, {y.operand}"
+    is_bounded = b.scope.frame is not None and b.scope.frame.is_bounded
+    if name in _COMPARISONS:
+        return b.emit(BOOL, f"icmp {'s' * (name not in ('eq', 'ne'))}{name} {operands}")
+    if name in _BITS or (name in _RING and is_bounded):
+        return b.emit(INT, f"{name} {operands}")
+    if name in ("lshift", "rshift") and is_bounded:
+        return b.emit(INT, f"{'shl' if name == 'lshift' else 'ashr'} {operands}")
+    if name not in _RING:
+        return b.call(special(b, x, f"__{name}__") or b.unsupported(), y)
+    function = f"@llvm.s{name}.with.overflow.i64"
+    b.module.declare(function, f"declare {{i64, i1}} {function}(i64, i64)")
+    both = b.code.emit(f"call {{i64, i1}} {function}(i64 {x.operand}, i64 {y.operand})")
+    b.give_up_if(b.code.emit(f"extractvalue {{i64, i1}} {both}, 1"), OVERFLOW)
+    return b.emit(INT, f"extractvalue {{i64, i1}} {both}, 0")
+
+
+for _name in (*_RING, *_BITS, *_COMPARISONS, *_OTHERS):
+    _original = getattr(operator, f"__{_name}__", divmod)
+    IMPLEMENTATIONS[_original] = Intrinsic(partial(_binary, _name), splits=True)
+    if hasattr(operator, f"i{_name}"):
+        IMPLEMENTATIONS[getattr(operator, f"i{_name}")] = Intrinsic(
+            partial(_in_place, _name), splits=True
+        )
+
+
+def _by_method(name: str, b: Builder, value: Value, *others: Value) -> Value:
+    return b.split(value, lambda one: b.call(special(b, one, name) or b.unsupported(), *others))
+
+
+def _unary(name: str, b: Builder, value: Value) -> Value:
+    return _by_method(name, b, value)
+
+
+for _original in (operator.neg, operator.pos, operator.invert, operator.abs, abs, len):
+    IMPLEMENTATIONS[_original] = Intrinsic(
+        partial(_unary, f"__{_original.__name__}__"), splits=True
+    )
+
+
+@intrinsic(bool, operator.truth)
+def _truth(b: Builder, value: Value | None = None) -> Value:
+    if value is None or is_static(value, None):
+        return b.constant(False)
+    if isinstance(value.type, Scalar):
+        return (
+            value if value.type is BOOL else _binary("ne", b, value, b.constant(value.type.cls()))
+        )
+    if value.type.cls is Opaque:
+        b.unsupported()
+    if method := special(b, value, "__bool__"):
+        return result if (result := b.call(method)).type is BOOL else b.unsupported()
+    method = special(b, value, "__len__")
+    return b.apply(operator.gt, b.call(method), b.constant(0)) if method else b.constant(True)
+
+
+@intrinsic(operator.not_, splits=False)
+def _not(b: Builder, value: Value) -> Value:
+    holds = b.apply(bool, value)
+    if (known := b.known(holds)) is not UNKNOWN:
+        return b.constant(not known)
+    result = b.emit(BOOL, f"xor i1 {holds.operand}, true")
+    if implied := b.implied.get((b.code, holds.operand)):
+        b.implied[b.code, result.operand] = implied[0], implied[2], implied[1]
+    return result
+
+
+@intrinsic(operator.is_)
+def _is(b: Builder, x: Value, y: Value) -> Value:
+    if isinstance(x.type, Static) and isinstance(y.type, Static):
+        return b.constant(x.type.value is y.type.value)
+    if x.type is y.type is BOOL:
+        return _binary("eq", b, x, y)
+    if is_static(x, None) or is_static(y, None) or class_of(b, x.type) is not class_of(b, y.type):
+        return b.constant(False)
+    if isinstance(x.type, Object) and isinstance(y.type, Object):
+        # Inputs are copied in, so two that are one object in Python may be two here.
+        if b.in_library or {"local"} in (x.type.root.origins, y.type.root.origins):
+            return b.emit(BOOL, f"icmp eq ptr {x.operand}, {y.operand}")
+    b.unsupported()
+
+
+@intrinsic(operator.is_not, splits=False)
+def _is_not(b: Builder, x: Value, y: Value) -> Value:
+    return b.apply(operator.not_, b.apply(operator.is_, x, y))
+
+
+@intrinsic(operator.getitem, splits=False)
+def _getitem(b: Builder, container: Value, key: Value) -> Value:
+    if isinstance(container.type, Pointer):
+        return primitives.load_number(b, container, key)
+    if container.type.cls is memory.Buffer:
+        return memory.load_item(b, container, key)
+    if (
+        container.type.cls is tuple
+        and key.type is INT
+        and b.known(key) in range(len(items := container.items))
+    ):
+        return items[b.known(key)]
+    return _by_method("__getitem__", b, container, key)
+
+
+@intrinsic(operator.setitem, splits=False)
+def _setitem(b: Builder, container: Value, key: Value, value: Value) -> Value:
+    if isinstance(container.type, Pointer):
+        primitives.store_number(b, container, key, value)
+    elif container.type.cls is memory.Buffer:
+        memory.store_item(b, container, key, value)
+    else:
+        _by_method("__setitem__", b, container, key, value)
+    return b.constant(None)
+
+
+@intrinsic(operator.delitem, splits=False)
+def _delitem(b: Builder, container: Value, key: Value) -> Value:
+    return _by_method("__delitem__", b, container, key)
+
+
+@intrinsic(iter)
+def _iter(b: Builder, value: Value) -> Value:
+    if is_library(value.type.cls) and hasattr(value.type.cls, "__next__"):
+        return value
+    return _by_method("__iter__", b, value)
+
+
+@intrinsic(Op.NEXT)
+def advance(b: Builder, iterator: Value) -> Value:
+    return _by_method("__next__", b, iterator)
+
+
+@intrinsic()
+def has_method(b: Builder, value: Value, name: Value) -> Value:
+    """Whether its class has a special method of this name."""
+    return b.constant(special(b, value, b.known(name)) is not None)
+
+
+@intrinsic()
+def call_method(b: Builder, value: Value, name: Value, *arguments: Value) -> Value:
+    """A special method, of its class."""
+    return _by_method(b.known(name), b, value, *arguments)

@@ -1,0 +1,227 @@
+"""Calls that are not inlined: recursive ones, and those of the library's larger functions.
+
+A routine returns a status before its result. That is 0, a trap's code, or, if it is negative,
+the tag of an exception.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.lowering import memory
+from dryas.compiler.lowering.assembly import Routine
+from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, Scope
+from dryas.compiler.lowering.fuel import burn_fuel
+from dryas.compiler.lowering.traps import PLACES
+from dryas.compiler.registry import intrinsic
+from dryas.compiler.state import State
+from dryas.compiler.types import (
+    NEVER,
+    Type,
+    Value,
+    identity,
+    members_of,
+    objects_in,
+    struct,
+    without_notes,
+)
+
+Body = Callable[[Sequence[Value]], Value]
+
+_DEEPEST = 100  # calls that are inlined in one another
+
+
+class Callee(NamedTuple):
+    site: int
+    scope: Scope
+
+    @property
+    def name(self) -> str:
+        return f"@routine{self.site}"
+
+
+def inlined(
+    b: Builder, key: Hashable, arguments: Sequence[Value], body: Body, name: Hashable
+) -> Value:
+    """Unless a call with this key is already under way."""
+    for depth, (other, site, callee) in enumerate(reversed(b.active), 1):
+        if other == key:
+            if callee:
+                return _call(b, callee, _passed(b, site, arguments), depth)
+            b.inference.recursive_sites.add(site)
+            b.inference.has_changed = True
+            raise DeadEnd
+    if len(b.active) > _DEEPEST:
+        raise NotCompiledError("its calls nest too deeply")
+    site, outer = b.subsite(name), b.site
+    if site in b.inference.recursive_sites:
+        for index, each in enumerate(arguments):
+            b.inference.assume((site, index), each.type)
+        types = [b.inference.assumed[site, index] for index in range(len(arguments))]
+        callee = _lowered(b, site, key, types, body)
+        return _call(b, callee, _passed(b, site, arguments), 0)
+    b.active.append((key, site, None))
+    b.site = site
+    try:
+        return body(arguments)
+    finally:
+        b.site = outer
+        b.active.pop()
+
+
+def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) -> Value:
+    """One routine serves all the calls that have these types."""
+    key = function, b.origin, tuple(identity(each.type) for each in arguments)
+    if (callee := b.compilation.kept.get(key) or b.memo.get(key)) is None:
+        site, types = b.inference.number(key), [without_notes(each.type) for each in arguments]
+        had_changed, dependencies = b.inference.has_changed, b.dependencies
+        b.inference.has_changed, obstacles = False, len(b.unsupported_so_far)
+        b.memo[key] = callee = _lowered(b, site, key, types, body)
+        callee.scope.code.heading += f" {function.outlined_as}{_effects(callee.scope)}"
+        result = b.inference.assumed.get((site, "result"), NEVER)
+        is_closed = not any(any(objects_in(each)) for each in (*types, result))
+        is_final = not b.inference.has_changed and dependencies == b.dependencies
+        if is_closed and is_final and obstacles == len(b.unsupported_so_far):
+            memory.settle(b)
+            b.compilation.kept[key] = callee
+        b.inference.has_changed |= had_changed
+    return _call(b, callee, arguments, 0)
+
+
+def routines_under(scope: Scope) -> list[Routine]:
+    found, pending = {scope: None}, [scope]
+    while pending:
+        for callee in pending.pop().callees.values():
+            if callee.scope not in found:
+                found[callee.scope] = None
+                pending.append(callee.scope)
+    return [each.code for each in found]
+
+
+def define(scope: Scope, heading: str, result: Type) -> None:
+    """Ends a routine whose paths have all returned or trapped."""
+    code = scope.code
+    code.heading = heading
+    for status, code.block in scope.traps.items():
+        leave(code, status, Value(result, ("undef",) * len(result.layout)))
+
+
+def leave(code: Routine, status: str, result: Value) -> None:
+    whole, llvm = "undef", _returned(result.type)
+    for index, part in enumerate([f"i64 {status}", *result.typed()]):
+        if not part.endswith(" undef"):
+            whole = code.emit(f"insertvalue {llvm} {whole}, {part}, {index}")
+    code.do(f"ret {llvm} {whole}")
+
+
+@intrinsic(splits=False)
+def attempt(b: Builder, function: Value, *arguments: Value) -> Value:
+    """`(0, function(*arguments))`; or if that traps, its code and nothing of use."""
+    scope, arrivals = b.scope, []
+    outer, scope.traps = scope.traps, {}
+    kind: Type = NEVER
+    with suppress(DeadEnd):
+        result = b.call(function, *arguments)
+        kind = result.type
+        arrivals.append(Arrival(b.code.block, [b.constant(0), result]))
+    nothing = Value(kind, ("undef",) * len(kind.layout))
+    for code, block in scope.traps.items():
+        arrivals.append(Arrival(block, [Value(b.constant(0).type, (code,)), nothing]))
+    scope.traps = outer
+    return struct(tuple, b.merge(arrivals))
+
+
+def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: Body) -> Callee:
+    callee, names = Callee(site, Scope(may_raise=True)), map("%a{}".format, count())
+    parameters = [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
+    code, first, inference = callee.scope.code, len(b.made), b.inference
+    widen = inference.widen if site in inference.recursive_sites else _assume(b)
+    b.active.append((key, site, callee))
+    try:
+        with b.changed(scope=callee.scope, site=site, call_attributes=""):
+            with suppress(DeadEnd):
+                result = body(parameters)
+                kind = widen(inference.assumed, (site, "result"), result.type)
+                leave(code, "0", b.coerce(result, kind))
+            for code.block, (exception,) in callee.scope.raised:
+                widen(inference.assumed, (site, "raised"), exception.type)
+                code.jump(b.trap(f"-{int(b.tag(exception.type)) + 1}"))
+    finally:
+        b.active.pop()
+    kind = inference.assumed.get((site, "result"), NEVER)
+    b.lifetimes.append((slice(first, len(b.made)), [*types, kind]))
+    listed = ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, parameters))])
+    define(
+        callee.scope,
+        f"define internal fastcc {_returned(kind)} {callee.name}({listed}) nounwind",
+        kind,
+    )
+    return callee
+
+
+def _effects(scope: Scope) -> str:
+    """So that a call in a loop need not make LLVM load everything again."""
+    return (
+        ""
+        if any(each.writes for each in routines_under(scope))
+        else " memory(read, inaccessiblemem: readwrite)"
+    )
+
+
+def _assume(b: Builder) -> Callable[[object, Hashable, Type], Type]:
+    return lambda _, key, seen: b.inference.assume(key, seen)
+
+
+def _passed(b: Builder, site: int, arguments: Sequence[Value]) -> list[Value]:
+    widen, assumed = b.inference.widen, b.inference.assumed
+    return [b.coerce(v, widen(assumed, (site, i), v.type)) for i, v in enumerate(arguments)]
+
+
+def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -> Value:
+    """`frames` is at least how many of Python's lie between a recursive call and the last."""
+    code, assumed, depth = b.code, b.inference.assumed, "%depth"
+    if frames:
+        depth = code.emit(f"add i64 %depth, {frames}")
+        deepest = memory.load_state(b, State.DEEPEST)
+        b.give_up_if(code.emit(f"icmp sgt i64 {depth}, {deepest}"), "its recursion is too deep")
+        burn_fuel(b, code.offset("%state", memory.WORD * State.FUEL))
+    b.scope.callees[callee.name] = callee
+    kind = assumed.get((callee.site, "result"), NEVER)
+    llvm, listed = (
+        _returned(kind),
+        ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))]),
+    )
+    whole = code.emit(f"call fastcc {llvm} {callee.name}({listed}) {b.call_attributes}")
+    if frames or callee.scope.traps or kind is NEVER:
+        status = code.emit(f"extractvalue {llvm} {whole}, 0")
+        code.block, onward = code.fork(code.emit(f"icmp ne i64 {status}, 0"), is_rare=True)
+        _fail(b, status, assumed.get((callee.site, "raised"), NEVER))
+        code.block = onward
+    if kind is NEVER:
+        b.give_up("it never returns")
+    parts = (code.emit(f"extractvalue {llvm} {whole}, {i + 1}") for i in range(len(kind.layout)))
+    return Value(kind, tuple(parts))
+
+
+def _fail(b: Builder, status: str, raised: Type) -> None:
+    code = b.code
+    for exception in members_of(raised):
+        code.block, others = code.fork(
+            code.emit(f"icmp eq i64 {status}, -{int(b.tag(exception)) + 1}")
+        )
+        with suppress(DeadEnd):
+            b.throw(Value(exception))
+        code.block = others
+    has_no_place = code.emit(f"icmp slt i64 {status}, {PLACES}")
+    place = code.emit(
+        f"select i1 {has_no_place}, i64 {b.compilation.traps.place(b.place())}, i64 0"
+    )
+    code.jump(b.trap(code.emit(f"add i64 {status}, {place}")))
+
+
+def _returned(result: Type) -> str:
+    return "{" + ", ".join(["i64", *result.layout]) + "}"

@@ -1,0 +1,75 @@
+"""From assembly to machine code for this process's CPU, by way of LLVM or of the disk."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterable
+from functools import cache
+from hashlib import sha256
+from typing import Any
+
+import llvmlite
+from llvmlite import binding
+
+from dryas.compiler.ir import NotCompiledError
+from dryas.system import machine_code
+
+# An entry releases the GIL itself, so that ctypes passes on an exception that Ctrl-C leaves.
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class MachineCode:
+    def __init__(self, assembly: str, externals: Iterable[str]) -> None:
+        for name in externals:
+            _link(name)
+        name = sha256(repr((assembly, _cpu(), llvmlite.__version__)).encode()).hexdigest()[:32]
+        if (code := machine_code.load(f"{name}.function")) is None:
+            machine_code.save(f"{name}.function", code := _compiled(assembly))
+        self._engine = binding.create_mcjit_compiler(
+            binding.parse_assembly("", binding.create_context()), _target()
+        )
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        self.open, self.run = (
+            _ENTRY(self._engine.get_function_address(each)) for each in ("open", "run")
+        )
+
+
+@cache
+def _cpu() -> tuple[str, str, str]:
+    """Numba's settings choose another for its kernels, and so for these too."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    name = os.environ.get("NUMBA_CPU_NAME")
+    features = os.environ.get(
+        "NUMBA_CPU_FEATURES", "" if name else binding.get_host_cpu_features().flatten()
+    )
+    return binding.get_process_triple(), name or binding.get_host_cpu_name(), features
+
+
+def _target() -> Any:
+    triple, name, features = _cpu()
+    return binding.Target.from_triple(triple).create_target_machine(
+        name, features, opt=int(os.environ.get("CG", 2)), jit=True
+    )
+
+
+@cache
+def _link(name: str) -> None:
+    """LLVM would end the process over a function that it could not find."""
+    if (function := getattr(ctypes.CDLL(None), name, None)) is None:
+        raise NotCompiledError(f"this Python has no C function {name}")
+    binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+
+
+def _compiled(assembly: str) -> bytes:
+    target = _target()
+    module = binding.parse_assembly(assembly, binding.create_context())
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()
+    options = binding.create_pipeline_tuning_options(speed_level=int(os.environ.get("OPT", 2)))
+    options.loop_unrolling = options.loop_interleaving = False
+    passes = binding.create_pass_builder(target, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(target.emit_object(module))

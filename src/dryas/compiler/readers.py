@@ -1,0 +1,404 @@
+"""How compiled code reads a column: a tree of readers, with arrays at its leaves.
+
+Each `read` is compiled. The rest runs as Python, for each batch.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from enum import Enum
+from itertools import chain
+from operator import attrgetter, itemgetter
+from types import BuiltinFunctionType, FunctionType, NoneType
+from typing import Any
+
+import numpy as np
+
+from dryas.columns import kinds
+from dryas.columns.arrow import Arrow, pa, text_buffers
+from dryas.columns.kinds import Built, Coded, Column, Lists, Mixed, Numbers, Objects, Repeated
+from dryas.columns.paths import WHOLE, Paths, by_field, steps_of_field
+from dryas.columns.records import Records, Shape, shape_of
+from dryas.columns.row import Row, row_type
+from dryas.compiler.library.lists import with_room
+from dryas.compiler.library.text import Char, Str, text_at
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.classes import IS_PYTHONS, Opaque
+from dryas.compiler.lowering.primitives import each, first, give_up
+from dryas.compiler.registry import CODECS, Immutable, bounded, intrinsic
+from dryas.compiler.types import BOOL, INT, Static, Struct, Type, Value, pointer_to, struct
+from dryas.reflection.authorship import is_own_name
+
+WIDEST = 16  # items of a tuple or a dict that is held in registers
+_WIDEST_RECORD = 64
+_DEEPEST = 6
+_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
+_CONSTANTS = (NoneType, FunctionType, BuiltinFunctionType, type, Enum, re.Pattern)
+
+
+class Fixed:
+    """A part of a reader that is compiled into the code."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._key = value if type(value) in (Shape, re.Pattern) else id(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fixed) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+class NumberReader(Immutable):
+    numbers: Any
+
+    def read(self, row: int) -> Any:
+        return self.numbers[row]
+
+
+class TextReader(Immutable):
+    offsets: Any
+    data: Any
+    is_ascii: bool
+
+    @bounded
+    def read(self, row: int) -> Str:
+        start = self.offsets[row]
+        return text_at(self.data + start, self.offsets[row + 1] - start, self.is_ascii)
+
+
+class CharReader(Immutable):
+    codes: Any
+
+    def read(self, row: int) -> Char:
+        return Char(self.codes[row])
+
+
+class ListReader(Immutable):
+    offsets: Any
+    items: Any
+
+    @bounded
+    def read(self, row: int) -> Any:
+        at, stop = self.offsets[row], self.offsets[row + 1]
+        made = with_room(stop - at)
+        while at < stop:
+            made.push(self.items.read(at))
+            at += 1
+        return made
+
+
+class RecordReader(Immutable):
+    shape: Any
+    fields: Any
+
+    def read(self, row: int) -> Any:
+        return _record(self.shape, each(lambda field: field.read(row), self.fields))
+
+
+class MixedReader(Immutable):
+    choices: Any
+    within: Any  # each row's place in its part
+    numbers: Any
+    parts: Any
+
+    def read(self, row: int) -> Any:
+        choice, at = self.choices[row], self.within[row]
+        found = first(
+            lambda number, part: (part.read(at),) if choice == number else None,
+            self.numbers,
+            self.parts,
+        )
+        return found[0] if found else give_up("it uses a value that was never set")
+
+
+class CodedReader(Immutable):
+    codes: Any
+    values: Any
+
+    def read(self, row: int) -> Any:
+        return self.values.read(self.codes[row])
+
+
+class RepeatedReader(Immutable):
+    values: Any
+
+    def read(self, row: int) -> Any:
+        return self.values.read(0)
+
+
+class ConstantReader(Immutable):
+    value: Any
+
+    def read(self, row: int) -> Any:
+        return self.value
+
+
+class CodecReader(Immutable):
+    cls: Any
+    plain: Any
+
+    def read(self, row: int) -> Any:
+        return self.cls.of_plain(self.plain.read(row))
+
+
+class OpaqueReader(Immutable):
+    cls: Any
+    column: int
+
+    def read(self, row: int) -> Opaque:
+        return Opaque(self.cls, self.column, row)
+
+
+class EmptyReader(Immutable):
+    def read(self, row: int) -> Any:
+        give_up("it uses a value that was never set")
+
+
+@intrinsic(splits=False)
+def _record(b: Builder, shape: Value, fields: Value) -> Value:
+    known = b.known(shape)
+    if known.cls is list:
+        return b.apply(list, fields)
+    cls = row_type(known.names) if known.cls is Row else known.cls
+    return struct(cls, fields.items, known.names)
+
+
+def is_data(value: Any) -> bool:
+    """Whether code that captures it takes a copy, and so serves for others like it."""
+    cls = type(value)
+    is_record = issubclass(cls, tuple) and (issubclass(cls, Row) or shape_of(cls) is not None)
+    return cls in _DTYPES or cls in (str, list) or cls in CODECS or is_record
+
+
+class Input:
+    """Columns, ready to be passed: code serves for all that have one `signature`.
+
+    `nullable` has the places where an earlier input had None, so that few signatures arise.
+    """
+
+    def __init__(self, nullable: set[Hashable] | None = None, *, is_captured: bool = False) -> None:
+        self.words: list[int] = []
+        self.opaque: dict[int, Column] = {}  # by `id`
+        self.nbytes = 0
+        self._arrays: list[Any] = []
+        self._nullable, self._is_captured = set() if nullable is None else nullable, is_captured
+
+    def add(self, column: Column, wanted: Paths = WHOLE) -> Hashable:
+        """Its signature."""
+        return self._flattened(self._reader(column, wanted, (len(self.words) > 0,)))
+
+    def _flattened(self, part: Any) -> Hashable:
+        if isinstance(part, np.ndarray):
+            self._arrays.append(array := np.ascontiguousarray(part))
+            self.words.append(array.ctypes.data)
+            self.nbytes += array.nbytes
+            return array.dtype.str[1:]
+        if isinstance(part, int):
+            self.words.append(int(part))
+            return type(part)
+        if isinstance(part, Fixed):
+            return part
+        items = part if type(part) is tuple else vars(part).values()
+        return type(part), tuple(map(self._flattened, items))
+
+    def _reader(self, column: Column, wanted: Paths, place: tuple[Hashable, ...]) -> Any:
+        if not wanted:
+            return ConstantReader(Fixed(None))
+        if isinstance(column, Objects) and len(column.types) > 1:
+            column = _by_key(column.values, list(map(type, column.values)))
+        parts = list(column.parts) if isinstance(column, Mixed) else [column]
+        if any(map(_is_none, parts)):
+            self._nullable.add(place)
+        elif place in self._nullable:
+            parts.append(Repeated(None, 0))
+        if len(parts) == 1:
+            return self._alike(parts[0], wanted, place)
+        if isinstance(column, Mixed):
+            choices = column.choices.astype(np.int16)
+            within = column.by_part(lambda part: np.arange(len(part)), np.int64)
+        else:
+            choices, within = np.zeros(len(column), np.int16), np.arange(len(column))
+        readers = [
+            self._reader(part, wanted, (*place, None))
+            if isinstance(part, Mixed | Objects) and not _is_none(part)
+            else self._alike(part, wanted, place)
+            for part in parts
+        ]
+        order = sorted(range(len(parts)), key=lambda number: type(readers[number]).__name__)
+        return MixedReader(choices, within, tuple(order), tuple(readers[at] for at in order))
+
+    def _alike(self, column: Column, wanted: Paths, place: tuple[Hashable, ...]) -> Any:
+        def inner(part: Column, step: Hashable = "item", paths: Paths = WHOLE) -> Any:
+            return self._reader(part, paths, (*place, step))
+
+        match column:
+            case _ if _is_none(column):
+                return ConstantReader(Fixed(None))
+            case _ if len(place) > 2 * _DEEPEST:
+                return self._opaque(column, None)
+            case Numbers():
+                return NumberReader(column.array)
+            case Arrow() if column.kind is str:
+                offsets, data = text_buffers(column.array)
+                return TextReader(offsets, data, bool(data.max(initial=0) < 128))
+            case Lists():
+                return ListReader(column.offsets, inner(column.items))
+            case Records() if type(column.shape) is Shape:
+                wants = by_field(
+                    wanted, [steps_of_field(column.shape, i) for i in range(column.width)]
+                )
+                fields = (
+                    inner(column.field(i) if own else column, i, own) for i, own in enumerate(wants)
+                )
+                return RecordReader(Fixed(column.shape), tuple(fields))
+            case Coded():
+                return CodedReader(column.codes, inner(column.values))
+            case Repeated():
+                return RepeatedReader(inner(Objects([column.value])))
+            case Built():
+                return CodecReader(Fixed(CODECS[column.cls].cls), inner(column.plain))
+            case Objects() if not column.types:
+                return EmptyReader()
+            case Objects() if (lifted := self._lifted(column, wanted)) is not None:
+                return inner(lifted, "lifted", wanted) if isinstance(lifted, Column) else lifted
+        if (cls := _class_of(column)) in CODECS and (
+            plain := CODECS[cls].to_plain(column)
+        ) is not None:
+            return (
+                CodecReader(Fixed(CODECS[cls].cls), inner(plain))
+                if isinstance(plain, Column)
+                else plain
+            )
+        return self._opaque(column, cls)
+
+    def _lifted(self, column: Objects, wanted: Paths) -> Any:
+        """A plainer column, or a reader, for values of one class."""
+        (cls,), values = column.types, column.values
+        if not len(values):
+            return None
+        if cls in _DTYPES or cls is str:
+            try:
+                return (
+                    self._text(values)
+                    if cls is str
+                    else NumberReader(np.fromiter(values, _DTYPES[cls], len(values)))
+                )
+            except (OverflowError, UnicodeEncodeError):
+                fits = list(map(_fits, values))
+                return _by_key(values, fits) if any(fits) else None
+        if cls is list:
+            lengths = np.fromiter(map(len, values), np.int64, len(values))
+            return Lists(kinds.offsets_of(lengths), Objects(list(chain.from_iterable(values))))
+        if issubclass(cls, _CONSTANTS):
+            if len(distinct := set(map(id, values))) == 1:
+                return ConstantReader(Fixed(values[0]))
+            return _by_key(values, list(map(id, values))) if len(distinct) <= WIDEST else None
+        return _as_records(cls, values, wanted)
+
+    def _text(self, values: Sequence[str]) -> Any:
+        whole = "".join(values)
+        data = np.frombuffer(whole.encode(), np.uint8)
+        if self._is_captured and len(whole) == len(values) and all(values):
+            return CharReader(np.fromiter(map(ord, whole), np.int64, len(whole)))
+        sizes = map(len, values if whole.isascii() else map(str.encode, values))
+        offsets = kinds.offsets_of(np.fromiter(sizes, np.int64, len(values)))
+        return TextReader(offsets, data, whole.isascii())
+
+    def _opaque(self, column: Column, cls: type | None) -> OpaqueReader:
+        self.opaque[id(column)] = column
+        return OpaqueReader(Fixed(cls), id(column))
+
+
+def type_of(signature: Any) -> Type:
+    if isinstance(signature, Fixed):
+        return Static(signature.value)
+    if isinstance(signature, tuple):
+        cls, items = signature
+        return Struct(cls, getattr(cls, "__fields__", ()), map(type_of, items))
+    return (
+        pointer_to(signature) if isinstance(signature, str) else BOOL if signature is bool else INT
+    )
+
+
+def _is_none(column: Column) -> bool:
+    return column.kind is NoneType or (isinstance(column, Objects) and column.types == {NoneType})
+
+
+def _fits(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.encode(errors="ignore").decode() == value
+    return bool(-(2**63) <= value < 2**63)
+
+
+def _class_of(column: Column) -> type | None:
+    match column:
+        case Objects():
+            return next(iter(column.types))
+        case kinds.NumPyRows():
+            return np.ndarray if column.array.ndim > 1 else column.array.dtype.type
+        case Arrow() if pa.types.is_binary(column.array.type) or pa.types.is_large_binary(
+            column.array.type
+        ):
+            return bytes
+        case Arrow() if pa.types.is_decimal(column.array.type):
+            return type(pa.scalar(0, column.array.type).as_py())
+        case Arrow() if isinstance(column.kind, type):
+            return column.kind
+    return None
+
+
+def _by_key(values: Sequence[Any], keys: list[Any]) -> Mixed:
+    numbers = {key: number for number, key in enumerate(sorted(set(keys), key=repr))}
+    choices = np.fromiter(map(numbers.__getitem__, keys), np.int16, len(keys))
+    everything = Objects(values)
+    return Mixed(choices, [everything.take(np.flatnonzero(choices == n)) for n in numbers.values()])
+
+
+def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | None:
+    """If they all have the same few fields."""
+    keys: Sequence[Any]
+    if issubclass(cls, tuple):
+        shape = (
+            Shape(Row, cls._names)
+            if issubclass(cls, Row)
+            else Shape(cls)
+            if cls is tuple
+            else shape_of(cls)
+        )  # type: ignore[attr-defined]
+        keys = range(len(values[0]))
+        if not shape or (cls is tuple and (len(keys) > WIDEST or len(set(map(len, values))) > 1)):
+            return None
+    elif cls is dict or (cls.__flags__ & IS_PYTHONS and cls not in CODECS and _is_plain(cls)):
+        if cls is not dict and (shape := shape_of(cls)):
+            keys = shape.names
+        else:
+            keys = tuple(values[0] if cls is dict else vars(values[0]))
+            shape, fields = Shape(cls, keys), values if cls is dict else map(vars, values)
+            if not 0 < len(keys) <= _WIDEST_RECORD or set(map(type, keys)) != {str}:
+                return None
+            if not all(map(keys.__eq__, map(tuple, fields))):
+                return None
+    else:
+        return None
+    getter = itemgetter if issubclass(cls, tuple | dict) else attrgetter
+    wants = by_field(wanted, [steps_of_field(shape, at) for at in range(len(keys))])
+    stored = [
+        Objects(list(map(getter(key), values))) if own else Repeated(None, len(values))
+        for key, own in zip(keys, wants, strict=True)
+    ]
+    return Records(shape, stored, len(values))
+
+
+def _is_plain(cls: type) -> bool:
+    """Whether all that there is to one of its objects is in its fields."""
+    is_own = all(
+        each.__flags__ & IS_PYTHONS and each.__module__ != "builtins" for each in cls.__mro__[:-1]
+    )
+    has_slots = any(vars(each).get("__slots__") for each in cls.__mro__)
+    stores = (
+        cls.__getattribute__ is object.__getattribute__ and cls.__dictoffset__ and not has_slots
+    )
+    return is_own and (shape_of(cls) is not None or bool(stores and is_own_name(cls.__module__)))

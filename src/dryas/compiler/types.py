@@ -1,0 +1,173 @@
+"""What the compiler knows of a value, and the LLVM operands that hold the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+from types import BuiltinFunctionType
+from typing import Any, NamedTuple
+
+UNKNOWN: Any = object()  # in place of a value that only the running code has
+
+
+class Type:
+    cls: type  # of the value; for a `str`, say, the library's class that stands for that
+    key: Hashable  # types with one key have a common form; any others meet in a `Union`
+    layout: tuple[str, ...]  # the LLVM type of each part
+
+
+class Scalar(Type):
+    def __init__(self, cls: type, llvm: str) -> None:
+        self.cls = self.key = cls
+        self.layout = (llvm,)
+
+
+BOOL, INT, FLOAT = Scalar(bool, "i1"), Scalar(int, "i64"), Scalar(float, "double")
+SCALARS = {each.cls: each for each in (BOOL, INT, FLOAT)}
+
+
+class Pointer(Type):
+    """To numbers of one of NumPy's types, such as "u1" or "f8"."""
+
+    def __init__(self, dtype: str) -> None:
+        self.dtype = dtype
+        self.cls, self.key, self.layout = Pointer, (Pointer, dtype), ("ptr",)
+
+
+pointer_to = cache(Pointer)
+
+
+class Static(Type):
+    """One object, which needs no memory: None, a function, a class, a module, a pattern."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.cls, self.layout = value, type(value), ()
+        # A builtin class makes its class methods afresh at each look-up.
+        self.key = Static, value if self.cls is BuiltinFunctionType else id(value)
+
+
+class Struct(Type):
+    """An immutable value, held as the parts of its items: a tuple, a record, a string.
+
+    A string's `note` is its text, if that is constant, or else the capture that it came from.
+    """
+
+    def __init__(
+        self, cls: type, names: tuple[Any, ...], items: Iterable[Type], note: Any = UNKNOWN
+    ) -> None:
+        self.cls, self.names, self.items, self.note = cls, names, tuple(items), note
+        family = getattr(cls, "__family__", None)
+        statics = (each.key for each in self.items) if hasattr(cls, "__by_item__") else ()
+        self.key = family or (cls, names, len(self.items), next(iter(statics), None))
+        self.layout = tuple(part for each in self.items for part in each.layout)
+
+
+class Object(Type):
+    """A pointer to the mutable things that one place in the code makes.
+
+    Two of these become one when their values meet in a variable, so only `root` is up to date.
+    """
+
+    def __init__(self, cls: type, key: Hashable = None) -> None:
+        self.cls, self.key, self.layout = cls, (Object, cls, key), ("ptr",)
+        self.fields: dict[Hashable, Type] = {}
+        self.origins: set[str] = set()  # "local", "record" or "captured"; only the first may change
+        self.merged_into: Object | None = None
+        self.is_on_heap = False  # if not, each is dead by the time the next is made
+
+    @property
+    def root(self) -> Object:
+        return self if self.merged_into is None else self.merged_into.root
+
+
+class Union(Type):
+    """A tag that tells which member it is, and then the parts of every member."""
+
+    def __init__(self, members: Iterable[Type]) -> None:
+        self.members = tuple(members)
+        self.cls = self.key = Union
+        self.layout = ("i64", *(p for each in self.members for p in each.layout))
+        if not self.members:
+            self.layout = ()
+
+
+NEVER = Union(())  # of what has not been seen to hold anything, as an empty list has not
+
+
+class Value(NamedTuple):
+    type: Type
+    parts: tuple[str, ...] = ()
+
+    @property
+    def operand(self) -> str:
+        return self.parts[0]
+
+    @property
+    def items(self) -> list[Value]:
+        """Of a `Struct`; or of a `Union`, what it holds if it is each of its members."""
+        kind = self.type
+        at, types = (0, kind.items) if isinstance(kind, Struct) else (1, members_of(kind))
+        return [Value(each, self.parts[at : (at := at + len(each.layout))]) for each in types]
+
+    def field(self, name: str) -> Value:
+        assert isinstance(self.type, Struct)
+        return self.items[self.type.names.index(name)]
+
+    def typed(self) -> list[str]:
+        """Its parts as LLVM's arguments."""
+        return [f"{llvm} {part}" for llvm, part in zip(self.type.layout, self.parts, strict=True)]
+
+
+def static(value: Any) -> Value:
+    return Value(Static(value))
+
+
+def struct(cls: type, items: Iterable[Value], names: tuple[Any, ...] = ()) -> Value:
+    listed = list(items)
+    parts = tuple(part for each in listed for part in each.parts)
+    return Value(Struct(cls, names, (each.type for each in listed)), parts)
+
+
+def members_of(kind: Type) -> tuple[Type, ...]:
+    return kind.members if isinstance(kind, Union) else (kind,)
+
+
+def is_static(value: Value, expected: Any) -> bool:
+    return isinstance(value.type, Static) and value.type.value is expected
+
+
+def identity(kind: Type) -> Hashable:
+    """Equal for types that one piece of code can take."""
+    match kind:
+        case Object():
+            return kind.root
+        case Struct():
+            return kind.cls, kind.names, tuple(map(identity, kind.items))
+        case Union():
+            return tuple(map(identity, kind.members))
+    return kind.key
+
+
+def without_notes(kind: Type) -> Type:
+    if isinstance(kind, Struct):
+        return Struct(kind.cls, kind.names, map(without_notes, kind.items))
+    return Union(map(without_notes, kind.members)) if isinstance(kind, Union) else kind
+
+
+def objects_in(kind: Type) -> Iterator[Object]:
+    """Those that a value of this type points to directly."""
+    if isinstance(kind, Object):
+        yield kind.root
+    elif isinstance(kind, Struct | Union):
+        for each in kind.items if isinstance(kind, Struct) else kind.members:
+            yield from objects_in(each)
+
+
+def reachable(types: Iterable[Type]) -> set[Object]:
+    found: set[Object] = set()
+    pending = list(types)
+    while pending:
+        for each in set(objects_in(pending.pop())) - found:
+            found.add(each)
+            pending += each.fields.values()
+    return found

@@ -1,0 +1,66 @@
+"""Runs a function as machine code and as Python, and compares the two."""
+
+import copy
+from typing import NamedTuple
+
+from dryas.columns.kinds import Column, Objects
+from dryas.compiler import drivers
+from dryas.compiler.passes import lower
+from dryas.compiler.program import Opened, Program
+from dryas.compiler.readers import Input
+
+
+class Fell(NamedTuple):
+    """In place of the result of a record that was left to Python."""
+
+    reason: str
+
+
+def opened(function, signatures, driver=drivers.map_rows):
+    program = Program(lower(function, driver, signatures))
+    guards = program.lowered.guards
+    return Opened(program, guards.input_of(guards.found_from(function)))
+
+
+def compiled_results(function, records, driver=drivers.map_rows):
+    """One for each record. Raises `NotCompiledError` if the function does not compile at all."""
+    column = records if isinstance(records, Column) else Objects(list(records))
+    passed, results = Input(), []
+    code = opened(function, [passed.add(column)], driver)
+    while len(results) < len(column):
+        outcome = code.run(passed, len(results), len(column), 1 << 28, lambda: None)
+        traps, others = dict(zip(outcome.fallen, outcome.traps, strict=True)), iter(outcome.results)
+        results += [
+            Fell(str(code.program.obstacle(traps[row]))) if row in traps else next(others)
+            for row in range(len(results), outcome.stop)
+        ]
+    return results
+
+
+def shown(value):
+    """A repr tells 1 from 1.0 and True, and 0.0 from -0.0. A set's order is left out."""
+    if isinstance(value, set | frozenset):
+        return f"{type(value).__name__}({sorted(map(shown, value))})"
+    if type(value) in (list, tuple):
+        return f"{type(value).__name__}({', '.join(map(shown, value))})"
+    return repr(value)
+
+
+def check(function, records, *, may_fall=False):
+    """Asserts that each result is Python's, and returns the reasons of the records that fell.
+
+    A record on which Python raises must fall. No other may, unless `may_fall`.
+    """
+    reasons = []
+    for record, result in zip(records, compiled_results(function, records), strict=True):
+        try:
+            expected = shown(function(copy.deepcopy(record)))
+        except Exception as error:
+            assert isinstance(result, Fell), f"{record!r} gives {result!r}, and not {error!r}"
+            continue
+        if isinstance(result, Fell):
+            assert may_fall, f"{record!r} fell: {result.reason}"
+            reasons.append(result.reason)
+        else:
+            assert shown(result) == expected, f"{record!r} gives {result!r}, and not {expected}"
+    return reasons
