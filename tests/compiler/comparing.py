@@ -56,9 +56,10 @@ def check(function, records, *, may_fall=False):
         try:
             expected = shown(function(copy.deepcopy(record)))
         except Exception as error:
-            assert isinstance(result, Fell), f"{record!r} gives {result!r}, and not {error!r}"
-            continue
-        if isinstance(result, Fell):
+            expected = error
+        if isinstance(expected, Exception):
+            assert isinstance(result, Fell), f"{record!r} gives {result!r}, and not {expected!r}"
+        elif isinstance(result, Fell):
             assert may_fall, f"{record!r} fell: {result.reason}"
             reasons.append(result.reason)
         else:

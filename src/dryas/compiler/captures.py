@@ -85,7 +85,7 @@ class Guards(NamedTuple):
 
     def found_from(self, function: Any) -> list[Any] | None:
         """What the look-ups find, if that is like what they found at first."""
-        values, owners = [function], {}
+        values, owners = [function], dict[int, int]()
         for entry, (owner, getter, key) in enumerate(self.look_ups):
             if entry:
                 values.append(
@@ -121,7 +121,7 @@ def _traits(values: Sequence[Any], pinned: set[int]) -> list[Hashable]:
     return [_trait(each, entry, pinned, owners) for entry, each in enumerate(values)]
 
 
-def _trait(value: Any, entry: int, pinned: Any, owners: dict[int, int]) -> Hashable:
+def _trait(value: Any, entry: int, pinned: Any, owners: dict[int, int]) -> Any:
     """All that the code depends on, other than a signature."""
     cls = type(value)
     if not _is_followed(value):

@@ -44,7 +44,7 @@ class Flow:
         seen: set[int] = set()
         path = [(-1, [0, *self.resumptions])]
         while path:
-            at, untried = path[-1]
+            untried = path[-1][1]
             if not untried:
                 finished.append(path.pop()[0])
             elif (successor := untried.pop()) not in seen:

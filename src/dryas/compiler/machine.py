@@ -50,9 +50,7 @@ def _cpu() -> tuple[str, str, str]:
 
 def _target() -> Any:
     triple, name, features = _cpu()
-    return binding.Target.from_triple(triple).create_target_machine(
-        name, features, opt=int(os.environ.get("CG", 2)), jit=True
-    )
+    return binding.Target.from_triple(triple).create_target_machine(name, features, jit=True)
 
 
 @cache
@@ -68,7 +66,7 @@ def _compiled(assembly: str) -> bytes:
     module = binding.parse_assembly(assembly, binding.create_context())
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=int(os.environ.get("OPT", 2)))
+    options = binding.create_pipeline_tuning_options(speed_level=2)
     options.loop_unrolling = options.loop_interleaving = False
     passes = binding.create_pass_builder(target, options)
     passes.getModulePassManager().run(module, passes)

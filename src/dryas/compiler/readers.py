@@ -188,9 +188,10 @@ class Input:
 
     def add(self, column: Column, wanted: Paths = WHOLE) -> Hashable:
         """Its signature."""
-        return self._flattened(self._reader(column, wanted, (len(self.words) > 0,)))
+        signature: Hashable = self._flattened(self._reader(column, wanted, (len(self.words) > 0,)))
+        return signature
 
-    def _flattened(self, part: Any) -> Hashable:
+    def _flattened(self, part: Any) -> Any:
         if isinstance(part, np.ndarray):
             self._arrays.append(array := np.ascontiguousarray(part))
             self.words.append(array.ctypes.data)
@@ -361,13 +362,7 @@ def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | No
     """If they all have the same few fields."""
     keys: Sequence[Any]
     if issubclass(cls, tuple):
-        shape = (
-            Shape(Row, cls._names)
-            if issubclass(cls, Row)
-            else Shape(cls)
-            if cls is tuple
-            else shape_of(cls)
-        )  # type: ignore[attr-defined]
+        shape = _shape_of_tuples(cls)
         keys = range(len(values[0]))
         if not shape or (cls is tuple and (len(keys) > WIDEST or len(set(map(len, values))) > 1)):
             return None
@@ -383,7 +378,7 @@ def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | No
                 return None
     else:
         return None
-    getter = itemgetter if issubclass(cls, tuple | dict) else attrgetter
+    getter: Any = itemgetter if issubclass(cls, tuple | dict) else attrgetter
     wants = by_field(wanted, [steps_of_field(shape, at) for at in range(len(keys))])
     stored = [
         Objects(list(map(getter(key), values))) if own else Repeated(None, len(values))
@@ -392,7 +387,13 @@ def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | No
     return Records(shape, stored, len(values))
 
 
-def _is_plain(cls: type) -> bool:
+def _shape_of_tuples(cls: Any) -> Shape | None:
+    if cls is tuple:
+        return Shape(tuple)
+    return Shape(Row, cls._names) if Row in cls.__mro__ else shape_of(cls)
+
+
+def _is_plain(cls: Any) -> bool:
     """Whether all that there is to one of its objects is in its fields."""
     is_own = all(
         each.__flags__ & IS_PYTHONS and each.__module__ != "builtins" for each in cls.__mro__[:-1]

@@ -96,7 +96,7 @@ def outlined(function: F) -> F:
 
 
 def rarely(function: F) -> F:
-    """It is outlined and not optimised: about a third as fast, and ten times as quick to compile."""
+    """It is outlined and not optimised: a third as fast, and ten times as quick to compile."""
     function.outlined_as = "noinline optnone"  # type: ignore[attr-defined]
     return function
 
@@ -109,7 +109,7 @@ def bounded(function: F) -> F:
 
 @dataclass(eq=False)
 class Intrinsic:
-    """A function that writes code. It is given the builder, and then a `Value` for each argument."""
+    """A function that writes code. It is given the builder, then a `Value` for each argument."""
 
     lower: Callable[..., Any]
     splits: bool  # it is called for each member of a `Union`, and never sees one

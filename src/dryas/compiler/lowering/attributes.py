@@ -20,7 +20,7 @@ from dryas.compiler.registry import (
     python_class,
     stands_for,
 )
-from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
+from dryas.compiler.types import Object, Static, Struct, Type, Value, is_static, static, struct
 
 IS_PYTHONS = 1 << 9  # among a class's flags: it was made at run time
 _IS_IMMUTABLE = 1 << 8
@@ -47,7 +47,7 @@ def read(b: Builder, owner: Any, getter: Callable[[Any, Any], Any], key: Any) ->
 
 
 def special(b: Builder, value: Value, name: str) -> Value | None:
-    """A method of its class, bound to it. None if Python's class has none, other than `object`'s."""
+    """A method of its class, bound to it. None if Python's class has none but `object`'s."""
     found = _in_class(b, value, name)
     return None if found is None or is_static(found, None) else _bound(b, found, value)
 
@@ -64,7 +64,7 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
         )
         if not (b.in_library or (is_public and python_class(kind.cls) is not kind.cls)):
             b.unsupported()
-        if isinstance(kind, Struct) and name in kind.names:
+        if _has_field(kind, name):
             return owner.field(name)
         if (
             isinstance(kind, Object)
@@ -72,14 +72,17 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
             and (name in kind.root.fields or not hasattr(python_class(kind.cls), name))
         ):
             return memory.load(b, owner, name)
-    elif isinstance(kind, Struct) and issubclass(kind.cls, Row | slice) and name in kind.names:
-        if name[0] != "_":
-            return owner.field(name)
+    elif issubclass(kind.cls, Row | slice) and name[0] != "_" and _has_field(kind, name):
+        return owner.field(name)
     in_class = _in_class(b, owner, name)
     is_computed = in_class is not None and in_class.type.cls is property
     if not is_computed and not is_library(kind.cls) and (own := _of_instance(b, owner, name)):
         return own
     return _bound(b, in_class or b.unsupported(), owner)
+
+
+def _has_field(kind: Type, name: str) -> bool:
+    return isinstance(kind, Struct) and name in kind.names
 
 
 def _of_static(b: Builder, owner: Any, name: str) -> Value | None:
@@ -95,7 +98,7 @@ def _of_instance(b: Builder, owner: Value, name: str) -> Value | None:
     kind = owner.type
     if isinstance(kind.cls.__getattribute__, FunctionType):
         b.unsupported("its class has __getattribute__")
-    if isinstance(kind, Struct) and name in kind.names and not issubclass(kind.cls, Row | dict):
+    if _has_field(kind, name) and not issubclass(kind.cls, Row | dict):
         return owner.field(name)
     if isinstance(kind, Object) and name in kind.root.fields:
         return memory.bound(b, memory.load(b, owner, name))

@@ -52,13 +52,13 @@ class Arrival(NamedTuple):
 class Compilation:
     """What the passes over one function share."""
 
-    def __init__(self, captures: Captures, mutable_shapes: set[Hashable]) -> None:
+    def __init__(self, captures: Captures, mutable_shapes: set[Any]) -> None:
         self.captures = captures
         self.mutable_shapes = mutable_shapes  # of the dicts and dataclasses that the code changes
         self.inference, self.module, self.traps = Inference(), Module(), Traps()
         self.slots: dict[Hashable, int] = {}  # where values are in the program's state
         self.state_size = len(State)
-        self.kept: dict[Hashable, Any] = {}  # results that no later pass could change
+        self.kept: dict[Any, Any] = {}  # results that no later pass could change
 
 
 class Scope:
@@ -244,6 +244,12 @@ class Builder:
             )
             self.implied[code, merged.operand] = value.operand, if_true, if_false
         return merged
+
+    def split_among(
+        self, values: Sequence[Value], at: int, lower: Callable[[list[Value]], Value]
+    ) -> Value:
+        """The same, for one of several."""
+        return self.split(values[at], lambda one: lower([*values[:at], one, *values[at + 1 :]]))
 
     def narrowed(self, value: Value, keys: set[Hashable]) -> Value:
         """A union that is known to be one of the members with these keys."""

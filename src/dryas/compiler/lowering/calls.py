@@ -149,7 +149,7 @@ def _call_wrapper(
             method := special(b, static(function), "__call__")
         ):
             return b.call(method, *arguments, keywords=keywords)
-    b.unsupported()
+    return b.unsupported()
 
 
 def _keyword_names(function: Any, _: None) -> tuple[str, ...]:
@@ -178,10 +178,8 @@ def _call_intrinsic(
     if function.splits:
         for at, each in enumerate(arguments):
             if isinstance(each.type, Union):
-                before, after = arguments[:at], arguments[at + 1 :]
-                return b.split(
-                    each, lambda one: _call_intrinsic(b, function, [*before, one, *after], keywords)
-                )  # noqa: B023
+                again = partial(_call_intrinsic, b, function, keywords=keywords)
+                return b.split_among(arguments, at, again)
     if (keywords and not function.keywords) or not function.takes(len(arguments)):
         b.unsupported("its arguments do not fit")
     result: Value = function.lower(b, *[keywords] * function.keywords, *arguments)
@@ -247,11 +245,11 @@ def _call_spread(
     b: Builder, callee: Value, arguments: Value, keywords: Value | None = None
 ) -> Value:
     is_listed = isinstance(arguments.type, Struct) and issubclass(arguments.type.cls, tuple)
-    if not is_listed and isinstance(callee.type, Static) and not keywords:
+    if not is_listed and not keywords:
         if implementation := IMPLEMENTATIONS.get((Op.SPREAD, callee.type.key)):
             return b.apply(implementation, arguments)
-    if not is_listed and (count := _positional_count(b, callee)) is not None and not keywords:
-        arguments = b.apply(unpack, arguments, b.constant(count))
+        if (count := _positional_count(b, callee)) is not None:
+            arguments = b.apply(unpack, arguments, b.constant(count))
     values, names = spread(b, arguments, keywords)
     return b.call(callee, *values, keywords=names)
 

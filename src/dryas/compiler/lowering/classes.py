@@ -26,7 +26,7 @@ _PARTICULAR_ERRORS = (OSError, UnicodeError, SyntaxError, BaseExceptionGroup)
 
 
 class Reshaped(Exception):  # noqa: N818
-    """A dict or a dataclass that was taken to be immutable is changed, so lowering starts afresh."""
+    """A dict or a dataclass that was taken to be immutable is changed: lowering starts afresh."""
 
 
 class Opaque(Immutable):
@@ -107,7 +107,7 @@ def reshape(b: Builder, kind: Struct) -> None:
 @intrinsic(setattr, splits=False)
 def _setattr(b: Builder, owner: Value, name: Value, value: Value) -> Value:
     def set_on(one: Value) -> Value:
-        cls = one.type.cls
+        cls: Any = one.type.cls
         if is_library(cls):
             if not (b.in_library or b.known(name) in getattr(cls, "__public__", ())):
                 b.unsupported()
@@ -143,7 +143,8 @@ def set_field(b: Builder, owner: Value, name: Value, value: Value) -> Value:
 def class_of(b: Builder, kind: Type) -> type:
     """As Python sees it."""
     if isinstance(kind, Struct) and kind.cls is Opaque:
-        return b.known(Value(kind.items[0])) or b.unsupported()
+        known: type | None = b.known(Value(kind.items[0]))
+        return known or b.unsupported()
     return python_class(kind.cls)
 
 

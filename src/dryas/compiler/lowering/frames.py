@@ -60,7 +60,7 @@ class Frame:
         return self._run()
 
     def resume(self, generator: Value) -> Value:
-        """Its state is the block at which it goes on; or 0 once it is spent, and -1 while it runs."""
+        """Its state is the block at which it goes on; or 0 once spent, and -1 while it runs."""
         b, self.generator = self._b, generator
         state = memory.load(b, generator, "state").operand
         memory.store(b, generator, "state", b.constant(-1))
@@ -273,7 +273,7 @@ class Frame:
         b.lifetimes.append((made, loop.types))
         if not self.is_bounded:
             burn_fuel(b, "%fuel")
-        sources = []
+        sources: list[tuple[Phi, str]] = []
         for name, value in zip(self._flow.live[at], values, strict=True):
             if name in loop.phis:
                 current, phis = loop.phis[name]

@@ -1,4 +1,4 @@
-"""Loops and recursion burn fuel. When it runs out, the code sees whether Python wants it to stop."""
+"""Loops and recursion burn fuel. When it runs out, the code asks whether it should stop."""
 
 from contextlib import suppress
 

@@ -25,6 +25,7 @@ from dryas.compiler.types import (
     Pointer,
     Scalar,
     Static,
+    Struct,
     Value,
     is_static,
 )
@@ -50,9 +51,8 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
     if left is right and name not in _COMPARISONS:
         attempts.pop()
     elif left is not right and issubclass(right, left):  # a subclass that has its own goes first
-        if name in _COMPARISONS or getattr(left, reflected, None) != getattr(
-            right, reflected, None
-        ):
+        has_its_own = getattr(left, reflected, None) != getattr(right, reflected, None)
+        if has_its_own or name in _COMPARISONS:
             attempts.reverse()
     return _first_that_answers(b, attempts, partial(_by_identity, b, name, x, y))
 
@@ -206,11 +206,12 @@ def _is(b: Builder, x: Value, y: Value) -> Value:
         return _binary("eq", b, x, y)
     if is_static(x, None) or is_static(y, None) or class_of(b, x.type) is not class_of(b, y.type):
         return b.constant(False)
-    if isinstance(x.type, Object) and isinstance(y.type, Object):
-        # Inputs are copied in, so two that are one object in Python may be two here.
-        if b.in_library or {"local"} in (x.type.root.origins, y.type.root.origins):
-            return b.emit(BOOL, f"icmp eq ptr {x.operand}, {y.operand}")
-    b.unsupported()
+    if not (isinstance(x.type, Object) and isinstance(y.type, Object)):
+        b.unsupported()
+    # Inputs are copied in, so two that are one object in Python may be two here.
+    if not b.in_library and {"local"} not in (x.type.root.origins, y.type.root.origins):
+        b.unsupported()
+    return b.emit(BOOL, f"icmp eq ptr {x.operand}, {y.operand}")
 
 
 @intrinsic(operator.is_not, splits=False)
@@ -224,12 +225,10 @@ def _getitem(b: Builder, container: Value, key: Value) -> Value:
         return primitives.load_number(b, container, key)
     if container.type.cls is memory.Buffer:
         return memory.load_item(b, container, key)
-    if (
-        container.type.cls is tuple
-        and key.type is INT
-        and b.known(key) in range(len(items := container.items))
-    ):
-        return items[b.known(key)]
+    if container.type.cls is tuple and isinstance(container.type, Struct) and key.type is INT:
+        items, at = container.items, b.known(key)
+        if isinstance(at, int) and 0 <= at < len(items):
+            return items[at]
     return _by_method("__getitem__", b, container, key)
 
 

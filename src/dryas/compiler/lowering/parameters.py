@@ -36,7 +36,8 @@ def bind(
         return list(arguments)
     positional = arguments[: len(arguments) - len(keywords)]
     names = code.co_varnames[: count + code.co_kwonlyargcount]
-    given, others = dict(zip(names[:count], positional, strict=False)), {}
+    given = dict(zip(names[:count], positional, strict=False))
+    others: dict[str, Value] = {}
     for name, value in zip(keywords, arguments[len(positional) :], strict=True):
         is_parameter = name in names[code.co_posonlyargcount :]
         if name in given if is_parameter else not has_more_names:
@@ -58,7 +59,7 @@ def _default(b: Builder, defaults: Value, name: str, from_the_end: int) -> Value
         return defaults.field(name)
     if isinstance(kind, Struct) and kind.cls is tuple and -from_the_end <= len(kind.items):
         return defaults.items[from_the_end]
-    b.unsupported(_MISFIT)
+    return b.unsupported(_MISFIT)
 
 
 def spread(
@@ -79,8 +80,7 @@ def checked(
 ) -> Value:
     for index, accepted in _annotations(function):
         if isinstance((value := values[index]).type, Union):
-            before, after = values[:index], values[index + 1 :]
-            return b.split(value, lambda one: checked(b, function, [*before, one, *after], run))  # noqa: B023
+            return b.split_among(values, index, lambda own: checked(b, function, own, run))
         may_decline = function.__name__ in _MAY_DECLINE
         if (converted := _converted(b, value, accepted, is_strict=may_decline)) is None:
             return static(NotImplemented) if may_decline else b.unsupported()
@@ -117,10 +117,11 @@ def _converted(
         return value
     if float in accepted and value.type in (BOOL, INT):
         return as_float(b, value)
+    if is_strict or not is_library(cls):
+        return None
     for wanted, method in [(int, "__index__"), (float, "__float__")]:  # as NumPy's scalars have
-        if wanted in accepted and is_library(cls) and not is_strict:
-            if hasattr(cls, method) and hasattr(python_class(cls), method):
-                return b.apply(Method(method), value)
+        if wanted in accepted and hasattr(cls, method) and hasattr(python_class(cls), method):
+            return b.apply(Method(method), value)
     return None
 
 

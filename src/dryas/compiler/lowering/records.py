@@ -1,4 +1,4 @@
-"""What the library can ask of a tuple, a dict or a record whose fields are known while compiling."""
+"""What the library can ask of a tuple, a dict or a record whose fields are known in advance."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def count_of(b: Builder, record: Value) -> Value:
 
 @intrinsic()
 def field_of(b: Builder, record: Value, key: Value) -> Value:
-    """For a constant name, position or slice. NotImplemented if the key varies, or finds nothing."""
+    """For a constant name, position or slice. NotImplemented if the key varies or is absent."""
     kind, known = record.type, b.known(key, may_pin=True)
     assert isinstance(kind, Struct)
     if isinstance(known, str) and known in kind.names:
