@@ -339,7 +339,9 @@ class _Reader:
         return [self._stack.pop() for _ in range(count)][::-1]
 
     def _push_callee(self, callee: str, nulls: int) -> None:
-        self._stack += [callee, *[None] * nulls]
+        # In `module.function()`, a look-up of the attribute follows, on whatever is on top.
+        pushed = [callee, *[None] * nulls]
+        self._stack += pushed if sys.version_info >= (3, 13) else pushed[::-1]
 
     def _push_items(self, items: str, count: int) -> None:
         self._stack += [self._emit(operator.getitem, items, Constant(i)) for i in range(count)][
