@@ -48,6 +48,12 @@ def _cpu() -> tuple[str, str, str]:
     return binding.get_process_triple(), name or binding.get_host_cpu_name(), features
 
 
+def has_fma() -> bool:
+    """Whether one instruction works out `a * b + c` with one rounding."""
+    triple, _, features = _cpu()
+    return triple.startswith(("aarch64", "arm64")) or "+fma" in features.split(",")
+
+
 def _target() -> Any:
     triple, name, features = _cpu()
     return binding.Target.from_triple(triple).create_target_machine(name, features, jit=True)

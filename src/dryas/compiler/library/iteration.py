@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import sys
 from typing import Any
 
 from dryas.compiler.library.equality import same
@@ -13,7 +12,6 @@ from dryas.compiler.lowering.records import count_of, joined
 from dryas.compiler.registry import implements, stands_for
 
 ABSENT: Any = object()  # in place of an argument that was not given
-_COMPENSATES = sys.version_info >= (3, 12)
 
 
 @implements(next)
@@ -112,14 +110,6 @@ def all_of(iterable: Any, /) -> bool:
         if not item:
             return False
     return True
-
-
-@implements(sum)
-def sum_of(iterable: Any, /, start: Any = 0) -> Any:
-    total = start
-    for item in iterable:
-        total = total + item
-    return total
 
 
 @implements(min)

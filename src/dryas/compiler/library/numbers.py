@@ -1,7 +1,8 @@
-"""int, bool and float. Sums, products, bits and comparisons are single instructions, in `operators`."""
+"""int and bool, and the machine's arithmetic. Sums, products and comparisons are in `operators`."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from dryas.compiler.lowering.operators import OVERFLOW, call_method, has_method
@@ -17,6 +18,7 @@ from dryas.compiler.registry import bounded, implements, methods_of, outlined
 
 LEAST, GREATEST = -(2**63), 2**63 - 1
 EXACT = 2**53  # a float holds every int up to here
+INFINITY = float("inf")
 
 quotient = instruction(int, "sdiv i64 {0}, {1}")  # towards zero; the divisor is neither 0 nor -1
 remainder = instruction(int, "srem i64 {0}, {1}")
@@ -27,18 +29,32 @@ shifted_right = instruction(int, "lshr i64 {0}, {1}")  # with zeros
 bits_of = instruction(int, "bitcast double {0} to i64")
 float_with_bits = instruction(float, "bitcast i64 {0} to double")
 divided = instruction(float, "fdiv double {0}, {1}")
-_truncated = instruction(int, "fptosi double {0} to i64")
-_negated = instruction(float, "fneg double {0}")
+truncated = instruction(int, "fptosi double {0} to i64")  # of a float that is known to fit
 floor = external("double llvm.floor.f64(double)")
 magnitude = external("double llvm.fabs.f64(double)")
 copysign = external("double llvm.copysign.f64(double, double)")
-_fmod = external("double fmod(double, double)")
+_count_ones = external("i64 llvm.ctpop.i64(i64)")
+_count_leading = external("i64 llvm.ctlz.i64(i64, i1)")
+_count_trailing = external("i64 llvm.cttz.i64(i64, i1)")
+_expect = external("i1 llvm.expect.i1(i1, i1)")
 _log2 = folded(lambda power: power.bit_length() - 1)
-c_pow = external("double pow(double, double)")
 
 
 def is_finite(x: float) -> bool:
-    return bool(magnitude(x) < float("inf"))
+    return magnitude(x) < INFINITY
+
+
+def leading_zeros(bits: int) -> int:
+    return _count_leading(bits, False)
+
+
+def trailing_zeros(bits: int) -> int:
+    return _count_trailing(bits, False)
+
+
+def usually(test: bool) -> bool:
+    """The same, with a hint to keep the other path out of a loop's way."""
+    return test if is_known(test) else _expect(test, True)
 
 
 @methods_of(int, bool)
@@ -97,7 +113,30 @@ class Int:
     def __int__(self: int) -> int:
         return self
 
-    __index__ = __int__
+    __index__ = __floor__ = __ceil__ = __trunc__ = conjugate = __int__
+    real = numerator = property(__int__)
+    imag = property(lambda self: 0)
+    denominator = property(lambda self: 1)
+
+    def __round__(self: int, digits: int | None = None, /) -> int:
+        if digits is None or digits >= 0:
+            return self
+        unit = _power(10, -digits)
+        whole, rest = divmod(self, unit)
+        return (whole + (2 * rest + (whole & 1) > unit)) * unit
+
+    if sys.version_info >= (3, 12):
+
+        def is_integer(self) -> bool:
+            return True
+
+    @bounded
+    def bit_length(self: int) -> int:
+        return 64 - leading_zeros(select(self < 0, 0 - self, self))
+
+    @bounded
+    def bit_count(self: int) -> int:
+        return _count_ones(select(self < 0, 0 - self, self))
 
     def __float__(self: float) -> float:
         return self
@@ -106,53 +145,6 @@ class Int:
         """Rounding keeps the order of an int and a float, but may make them equal."""
         if x == y and not -EXACT <= self <= EXACT:
             give_up("an integer is too large for a float")
-
-
-@methods_of(float)
-class Float:
-    def __truediv__(self: Any, other: float) -> Any:
-        if other == 0.0:
-            raise ZeroDivisionError
-        return divided(self, other)
-
-    def __mod__(self: Any, other: float) -> Any:
-        return _floats_with_remainder(self, other)[1]
-
-    def __floordiv__(self: Any, other: float) -> Any:
-        return _floats_with_remainder(self, other)[0]
-
-    def __divmod__(self: Any, other: float) -> Any:
-        return _floats_with_remainder(self, other)
-
-    def __pow__(self: Any, other: float) -> Any:
-        result = c_pow(self, other)
-        if not is_finite(result) and is_finite(self) and is_finite(other):
-            if self == 0.0:
-                raise ZeroDivisionError
-            if self < 0.0 and other != floor(other):
-                give_up("a power is complex")
-            raise OverflowError
-        return result
-
-    def __neg__(self: Any) -> Any:
-        return _negated(self)
-
-    def __pos__(self: Any) -> Any:
-        return self
-
-    __float__ = __pos__
-
-    def __abs__(self: Any) -> Any:
-        return magnitude(self)
-
-    def __int__(self: Any) -> Any:
-        if not magnitude(self) < 2.0**63:
-            if self != self:
-                raise ValueError
-            if not is_finite(self):
-                raise OverflowError
-            give_up(OVERFLOW)
-        return _truncated(self)
 
 
 @implements(int)
@@ -167,6 +159,13 @@ def to_float(value: Any = 0.0, /) -> Any:
         if has_method(value, "__float__")
         else value.parsed_as_float()
     )
+
+
+@implements(round)
+def rounded(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return call_method(number, "__round__")
+    return call_method(number, "__round__", ndigits)
 
 
 @bounded
@@ -192,18 +191,3 @@ def _power(base: int, exponent: int) -> int:
         if not exponent:
             return result
         base *= base
-
-
-def _floats_with_remainder(a: float, b: float) -> tuple[float, float]:
-    if b == 0.0:
-        raise ZeroDivisionError
-    rest = _fmod(a, b)
-    whole = divided(a - rest, b)
-    if rest == 0.0:
-        rest = copysign(0.0, b)
-    elif (b < 0.0) != (rest < 0.0):
-        whole, rest = whole - 1.0, rest + b
-    if whole == 0.0:
-        return copysign(0.0, divided(a, b)), rest
-    lower = floor(whole)
-    return (lower + 1.0 if whole - lower > 0.5 else lower), rest
