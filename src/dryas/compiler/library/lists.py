@@ -13,6 +13,7 @@ from dryas.compiler.library.sequences import (
     position,
     stretch,
 )
+from dryas.compiler.library.sorting import in_any_order, reverse_items, sort_items
 from dryas.compiler.lowering.memory import buffer, move_items, resized
 from dryas.compiler.lowering.primitives import each, give_up
 from dryas.compiler.lowering.records import count_of, is_struct
@@ -128,12 +129,19 @@ class List(Indexed):
     def copy(self) -> Any:
         return list(self)
 
-    @bounded
     def reverse(self) -> None:
-        items, low, high = self.items, 0, self.length - 1
-        while low < high:
-            items[low], items[high] = items[high], items[low]
-            low, high = low + 1, high - 1
+        reverse_items(self.items, 0, self.length)
+
+    def sort(self, *, key: Any = None, reverse: int = 0) -> None:
+        items, count, capacity = self.items, self.length, self.capacity
+        self.length = self.capacity = 0  # as `key` sees it in CPython
+        try:
+            _sort(items, count, key, reverse != 0)
+        except Exception:
+            give_up("it raises an exception while it sorts")
+        if self.capacity:
+            give_up("a list changes while it is sorted")
+        self.length, self.capacity = count, capacity
 
     def __add__(self, other: List) -> List:
         made = List(self.length + other.length)
@@ -202,6 +210,36 @@ def new_list(items: Any = (), /) -> List:
         made = List(items.length if isinstance(items, Indexed) else 0)
         made.extend(items)
     return made
+
+
+@implements(sorted)
+def sorted_list(items: Any, /, *, key: Any = None, reverse: int = 0) -> List:
+    made = new_list(in_any_order(items) if key is None else items)
+    _sort(made.items, made.length, key, reverse != 0)
+    return made
+
+
+def _sort(items: Any, count: int, key: Any, is_reversed: bool) -> None:
+    if key is None:
+        if count > 1:
+            sort_items(items, count, _itself, is_reversed)
+        return
+    pairs, at = buffer(count), 0
+    while at < count:
+        pairs[at], at = (key(items[at]), items[at]), at + 1
+    if count > 1:
+        sort_items(pairs, count, _first, is_reversed)
+        while at:
+            at -= 1
+            items[at] = pairs[at][1]
+
+
+def _itself(item: Any) -> Any:
+    return item
+
+
+def _first(pair: Any) -> Any:
+    return pair[0]
 
 
 @outlined

@@ -1,0 +1,112 @@
+"""A stable merge sort. Under a total order it gives what CPython's does, and it allows no other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dryas.compiler.lowering.memory import allocate, resized
+from dryas.compiler.lowering.operators import has_method
+from dryas.compiler.lowering.primitives import each, folded, give_up, select, unsupported
+from dryas.compiler.lowering.records import is_struct, values_of
+from dryas.compiler.registry import bounded, outlined
+
+_SHORTEST_RUN = 12
+
+
+@folded
+def _orders_itself(cls: Any) -> bool:
+    """Whether `<` runs code of the user's, which may be anything."""
+    codes = (getattr(getattr(cls, name), "__code__", None) for name in ("__lt__", "__gt__"))
+    return any(code and not code.co_qualname.startswith("__create_fn__") for code in codes)
+
+
+def require_total_order(value: Any) -> None:
+    """Values that have no order at all may pass: any sort comes to compare two of those."""
+    if isinstance(value, (int, str, bytes)) or value is None:
+        return
+    if isinstance(value, (set, frozenset)) or _orders_itself(type(value)):
+        unsupported("what it sorts may be only partly ordered")
+    if isinstance(value, dict):
+        return
+    if is_struct(value):
+        each(require_total_order, values_of(value))
+    elif isinstance(value, (tuple, list)):
+        for item in value:
+            require_total_order(item)
+    elif has_method(value, "__float__") and value != value:
+        give_up("it sorts a NaN")
+
+
+def in_any_order(items: Any) -> Any:
+    """For a use that cannot tell in which order a set gives its items."""
+    return items.unordered() if isinstance(items, (set, frozenset)) else items
+
+
+@bounded
+def reverse_items(items: Any, start: int, stop: int) -> None:
+    while start < (stop := stop - 1):
+        items[start], items[stop] = items[stop], items[start]
+        start += 1
+
+
+@outlined
+@bounded
+def sort_items(items: Any, count: int, rank: Any, is_reversed: bool) -> None:
+    """Of a buffer, by `rank(item)`. Equal items keep their order, even in reverse."""
+    ends, runs, at = allocate("i8", (count >> 3) + 2 if count > _SHORTEST_RUN else 0), 0, 0
+    while at < count:
+        require_total_order(rank(items[at]))
+        at += 1
+    if is_reversed:
+        reverse_items(items, 0, count)
+    at = 0
+    while (at := _sorted_run(items, at, count, rank)) < count or runs:
+        ends[runs], runs = at, runs + 1
+        if at == count:
+            _merge_runs(items, count, ends, runs, rank)
+            break
+    if is_reversed:
+        reverse_items(items, 0, count)
+
+
+@bounded
+def _sorted_run(items: Any, start: int, count: int, rank: Any) -> int:
+    """Sorts a few items from `start` on, or all that are in order already, and gives their end."""
+    stop, falls = start + 1, False
+    while stop < count:
+        is_lower = bool(rank(items[stop]) < rank(items[stop - 1]))
+        if stop > start + 1 and is_lower != falls:
+            break
+        stop, falls = stop + 1, is_lower
+    if falls:
+        reverse_items(items, start, stop)
+    while stop < count and stop < start + _SHORTEST_RUN:
+        item, at = items[stop], stop
+        while at > start and rank(item) < rank(items[at - 1]):
+            items[at], at = items[at - 1], at - 1
+        items[at], stop = item, stop + 1
+    return stop
+
+
+@bounded
+def _merge_runs(items: Any, count: int, ends: Any, runs: int, rank: Any) -> None:
+    source, target, is_in_place = items, resized(items, 0, count), True
+    while runs > 1 or not is_in_place:
+        start = run = 0
+        while run < runs:
+            middle, stop = ends[run], ends[run + (run + 1 < runs)]
+            _merge(source, target, start, middle, stop, rank)
+            ends[run >> 1], start, run = stop, stop, run + 2
+        source, target, is_in_place, runs = target, source, not is_in_place, run >> 1
+
+
+@bounded
+def _merge(source: Any, target: Any, start: int, middle: int, stop: int, rank: Any) -> None:
+    left, right, to = start, middle, start
+    while (left < middle) & (right < stop):
+        is_right = bool(rank(source[right]) < rank(source[left]))
+        target[to] = source[select(is_right, right, left)]
+        left, right, to = left + 1 - is_right, right + is_right, to + 1
+    rest = select(left < middle, left, right)
+    while to < stop:
+        target[to], rest, to = source[rest], rest + 1, to + 1
