@@ -45,8 +45,10 @@ _ADDERS |= {"SET_UPDATE": "update"}
 _FUNCTION_PARTS = {8: 3, 16: None, 4: None, 2: 2, 1: 1}  # a flag's place among Op.FUNCTION's
 # Handlers that only serve `generator.throw`, or turn a StopIteration into a RuntimeError.
 _OF_GENERATORS = ("CLEANUP_THROW", "INTRINSIC_STOPITERATION_ERROR")
-_CONSTRUCTS = {"WITH": "a with statement", "SPECIAL": "a with statement", "SUPER": "super()"}
-_CONSTRUCTS |= {"MATCH": "a match statement", "CLASS": "a class statement", "DELETE": "del"}
+_CONSTRUCTS = {"WITH": "a with statement", "SPECIAL": "a with statement"}
+_CONSTRUCTS |= {"CLASS": "a class statement", "DELETE": "del"}
+_PEEKS = {"GET_LEN": len, "MATCH_SEQUENCE": Op.IS_SEQUENCE, "MATCH_MAPPING": Op.IS_MAPPING}
+_LONGEST_DISPLAY = 16  # constants that are put in a list one by one, and not copied there
 _NONE = Constant(None)
 
 
@@ -59,6 +61,11 @@ def read(code: CodeType) -> ir.Function:
 
 def _name(instruction: dis.Instruction) -> str:
     return instruction.argrepr if "INTRINSIC" in instruction.opname else instruction.opname
+
+
+def _is_short_tuple(operand: Operand) -> bool:
+    value = getattr(operand, "value", None)
+    return isinstance(value, tuple) and len(value) <= _LONGEST_DISPLAY
 
 
 class _Reader:
@@ -81,6 +88,7 @@ class _Reader:
         self._statements: list[ir.Assign] = []
         self._at, self._line = self._listed[0], code.co_firstlineno
         self._keywords: tuple[str, ...] = ()  # of the next call
+        self._supers: set[Operand] = set()  # that hold `super`, in a method
 
     def function(self) -> ir.Function:
         blocks: dict[int, ir.Block] = {}
@@ -102,7 +110,7 @@ class _Reader:
         for index in count(self._index[start]):
             self._at = instruction = self._listed[index]
             self._line = (instruction.positions and instruction.positions.lineno) or self._line
-            if instruction.offset in self._starts - {start}:
+            if instruction.offset in self._starts and instruction.offset != start:
                 end: ir.End | None = ir.Jump(self._edge(instruction.offset, self._stack))
                 break
             if end := self._end(instruction, index + 1) or self._step(instruction):
@@ -175,7 +183,9 @@ class _Reader:
             case "LOAD_ASSERTION_ERROR":
                 push(Constant(AssertionError))
             case "LOAD_GLOBAL":
-                self._push_callee(emit(Op.GLOBAL, Constant(value)), arg & 1)
+                self._push_callee(found := emit(Op.GLOBAL, Constant(value)), arg & 1)
+                if value == "super" and "__class__" in self._code.co_freevars:
+                    self._supers.add(found)
             case "STORE_GLOBAL":
                 emit(Op.SET_GLOBAL, Constant(value), *pop(1))
             case "IMPORT_NAME" if stack[-2].value == 0:
@@ -199,7 +209,12 @@ class _Reader:
             case "CALL" | "CALL_KW":
                 keywords = stack.pop().value if name == "CALL_KW" else self._keywords
                 self._keywords = ()
-                push(emit(operator.call, *filter(None, pop(arg + 2)), keywords=keywords))
+                callee, *given = filter(None, pop(arg + 2))
+                push(emit(operator.call, callee, *given or self._unsaid(callee), keywords=keywords))
+            case "LOAD_SUPER_ATTR":
+                self._push_callee(
+                    emit(getattr, emit(operator.call, *pop(3)), Constant(value)), self._effect() + 2
+                )
             case "CALL_FUNCTION_EX":
                 push(emit(Op.SPREAD, *filter(None, pop(1 - self._effect()))))
             case "MAKE_FUNCTION" | "SET_FUNCTION_ATTRIBUTE":
@@ -243,6 +258,12 @@ class _Reader:
                 counts = arg & 0xFF, arg >> 8
                 items = emit(Op.STARRED, stack.pop(), *map(Constant, counts))
                 self._push_items(items, sum(counts) + 1)
+            case _ if name in _PEEKS:
+                push(emit(_PEEKS[name], stack[-1]))
+            case "MATCH_KEYS":
+                push(emit(Op.MATCHED_KEYS, *stack[-2:]))
+            case "MATCH_CLASS":
+                push(emit(Op.MATCHED_CLASS, *pop(3), Constant(arg)))
             case "CONVERT_VALUE":
                 push(emit(_CONVERSIONS[arg], *pop(1)))
             case "FORMAT_WITH_SPEC":
@@ -268,11 +289,10 @@ class _Reader:
             case "BUILD_CONST_KEY_MAP":
                 pairs = zip(map(Constant, stack.pop().value), pop(arg), strict=True)
                 push(emit(Op.DICT, *(each for pair in pairs for each in pair)))
-            case "LIST_EXTEND" if isinstance(
-                items := getattr(stack[-1], "value", None), tuple
-            ) and (display := self._display(stack[-2], Shape(list))):
-                display.arguments += tuple(map(Constant, items))  # as in [1, 2, 3]
-                stack.pop()
+            case "LIST_EXTEND" if _is_short_tuple(stack[-1]) and (
+                display := self._display(stack[-2], Shape(list))
+            ):
+                display.arguments += tuple(map(Constant, stack.pop().value))  # as in [1, 2, 3]
             case _ if name in _ADDERS:
                 emit(Method(_ADDERS[name]), stack[-arg - 1], stack.pop())
             case "MAP_ADD":
@@ -320,6 +340,15 @@ class _Reader:
         self._statements[-1].arguments = tuple(parts)
         self._stack.append(made)
 
+    def _unsaid(self, callee: Operand) -> list[Operand]:
+        """The arguments of `super()`, which it would find in its caller's frame."""
+        code = self._code
+        if callee not in self._supers or not code.co_argcount:
+            return []
+        if (first := code.co_varnames[0]) in code.co_cellvars:
+            first = self._emit(Op.CELL_VALUE, first)
+        return [self._emit(Op.CELL_VALUE, "__class__"), first]
+
     def _display(self, operand: Operand, function: Any) -> ir.Assign | None:
         """The statement that made this container, if nothing has been added to it since."""
         uses = [each for each in self._statements if operand in (each.target, *each.arguments)]
@@ -344,6 +373,5 @@ class _Reader:
         self._stack += pushed if sys.version_info >= (3, 13) else pushed[::-1]
 
     def _push_items(self, items: str, count: int) -> None:
-        self._stack += [self._emit(operator.getitem, items, Constant(i)) for i in range(count)][
-            ::-1
-        ]
+        each = [self._emit(operator.getitem, items, Constant(at)) for at in range(count)]
+        self._stack += reversed(each)

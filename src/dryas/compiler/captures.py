@@ -9,21 +9,22 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from enum import Enum
-from types import BuiltinMethodType, FunctionType, MethodWrapperType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodWrapperType, ModuleType, UnionType
 from typing import Any, NamedTuple
 
 from dryas.columns.kinds import Objects
 from dryas.compiler.ir import UNBOUND, Method, Op
 from dryas.compiler.lowering import memory
-from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.builder import Builder, DeadEnd
 from dryas.compiler.lowering.classes import is_instance
 from dryas.compiler.lowering.displays import noted
 from dryas.compiler.readers import WIDEST, Fixed, Input, is_data, type_of
 from dryas.compiler.registry import IMPLEMENTATIONS, intrinsic
-from dryas.compiler.types import BOOL, Value, static, struct
+from dryas.compiler.types import BOOL, Type, Value, static, struct
 
-_AS_THEY_ARE = (ModuleType, type, Enum, property, staticmethod, classmethod, re.Pattern)
+_AS_THEY_ARE = (ModuleType, type, Enum, property, staticmethod, classmethod, re.Pattern, UnionType)
 
 
 class LookUp(NamedTuple):
@@ -177,23 +178,31 @@ def _captured(b: Builder, number: Value) -> Value:
     if not is_data(value) or _is_huge(value):
         return static(value)
     if (Op.CAPTURED, entry) not in b.memo:
-        with b.changed(
-            scope=b.opening,
-            origin="captured",
-            site=b.inference.number((Op.CAPTURED, entry)),
-            active=[],
-        ):
-            made = b.apply(Method("read"), parameter(b, *captures.passing(entry)), b.constant(0))
-            slot = b.slot((Op.CAPTURED, entry), len(made.parts))
-            memory.store_at(
-                b, b.code.offset("%state", memory.WORD * slot), made, b.module.region(Op.CAPTURED)
-            )
-        b.memo[Op.CAPTURED, entry] = slot, made.type
-    slot, kind = b.memo[Op.CAPTURED, entry]
-    loaded = memory.load_at(
-        b, b.code.offset("%state", memory.WORD * slot), kind, "!invariant.load !{}"
-    )
+        b.memo[Op.CAPTURED, entry] = _brought_in(b, entry)
+    slot, kind = b.memo[Op.CAPTURED, entry] or b.unsupported("a captured value cannot be read")
+    metadata = b.module.region(Op.CAPTURED) if b.scope is b.opening else "!invariant.load !{}"
+    loaded = memory.load_at(b, b.code.offset("%state", memory.WORD * slot), kind, metadata)
     return noted(loaded, entry) if type(value) in (str, bytes) else loaded
+
+
+def _brought_in(b: Builder, entry: int) -> tuple[int, Type] | None:
+    """Its slot and its type. Any capture that is needed to read it is brought in before it."""
+    opening, code, found = b.opening, b.opening.code, None
+    frame, interrupted, start = opening.frame, code.block, code.new_block()
+    is_inner, b.opened = b.opened is not None, b.opened or interrupted
+    opening.frame, code.block = None, start
+    site = b.inference.number((Op.CAPTURED, entry))
+    with b.changed(scope=opening, origin="captured", site=site, active=[]), suppress(DeadEnd):
+        reader = parameter(b, *b.compilation.captures.passing(entry))
+        made = b.apply(Method("read"), reader, b.constant(0))
+        slot = b.slot((Op.CAPTURED, entry), len(made.parts))
+        address = code.offset("%state", memory.WORD * slot)
+        memory.store_at(b, address, made, b.module.region(Op.CAPTURED))
+        b.opened.lines.append(f"br label {start.label}")
+        b.opened, found = code.block, (slot, made.type)
+    opening.frame, code.block = frame, interrupted if is_inner else b.opened
+    b.opened = b.opened if is_inner else None
+    return found
 
 
 def parameter(b: Builder, first: int, signature: Hashable) -> Value:

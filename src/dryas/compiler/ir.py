@@ -49,6 +49,10 @@ class Op(Enum):
     DICT = auto()  # (key, value, key, value, …)
     MERGED = auto()  # (*mappings): {**a, **b}
     KEYWORDS = auto()  # (*mappings): the same in a call, where no key may repeat
+    IS_SEQUENCE = auto()  # (subject): as a pattern of `match` understands that
+    IS_MAPPING = auto()  # (subject)
+    MATCHED_KEYS = auto()  # (subject, keys): a tuple of their values, or None
+    MATCHED_CLASS = auto()  # (subject, class, names, count of positions): likewise, of attributes
     NEXT = auto()  # (iterator): only lowering has this, for the end of a block that is `Next`
     CAPTURED = auto()  # (entry): only lowering has this, for a value that a function captures
 

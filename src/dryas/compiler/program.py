@@ -17,6 +17,7 @@ from dryas.compiler.library.service import INTERRUPTED, SLICE_NANOSECONDS, clock
 from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.passes import Lowered
 from dryas.compiler.readers import Input
+from dryas.compiler.stack import stack_floor
 from dryas.compiler.state import State
 
 _LARGEST_ARENA = 256 << 20  # of address space; only what a record touches is memory
@@ -158,6 +159,7 @@ class _Workspace:
             state[stream] = first
         state[State.TOP], state[State.ROW], state[State.STOP] = state[State.BOTTOM], start, stop
         state[State.SERVICE], state[State.DEADLINE] = id(service), clock() + SLICE_NANOSECONDS
+        state[State.FLOOR] = stack_floor()
         self.opaque = self._captured | records.opaque
         words = np.array(records.words, np.int64)
         return self._run(self._address, words.ctypes.data), int(state[State.ROW])

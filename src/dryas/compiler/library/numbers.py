@@ -141,11 +141,6 @@ class Int:
     def __float__(self: float) -> float:
         return self
 
-    def require_an_exact_comparison(self: Any, x: float, y: float) -> None:
-        """Rounding keeps the order of an int and a float, but may make them equal."""
-        if x == y and not -EXACT <= self <= EXACT:
-            give_up("an integer is too large for a float")
-
 
 @implements(int)
 def to_int(value: Any = 0, /) -> Any:

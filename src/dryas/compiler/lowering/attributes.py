@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Callable
 from enum import Enum
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    FunctionType,
+    GenericAlias,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    NoneType,
+    UnionType,
+)
 from typing import Any
 
 from dryas.columns.records import is_generated
 from dryas.columns.row import Row
 from dryas.compiler.ir import UNBOUND, Op
 from dryas.compiler.lowering import memory
-from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.builder import Builder, has_member
+from dryas.compiler.lowering.parameters import as_plain
 from dryas.compiler.registry import (
     METHODS,
+    Immutable,
     Intrinsic,
     intrinsic,
     is_library,
@@ -33,8 +44,37 @@ class Bound:
     __by_item__ = True
 
 
+@stands_for(super)
+class Super:
+    """A class, and an instance whose attributes are looked for in the classes after that."""
+
+    __by_item__ = True
+
+
+class Opaque(Immutable):
+    """An object that only Python can use, and that compiled code can only pass on."""
+
+    __by_item__ = True
+    python_class: Any  # or None, if that is not known
+    column: int  # its `id`
+    row: int
+
+
 class Generated:
     """Stands for the base of each class whose special methods `dataclass` has written."""
+
+
+def class_of(b: Builder, kind: Type) -> type:
+    """As Python sees it."""
+    if isinstance(kind, Struct) and kind.cls is Opaque:
+        known: type | None = b.known(Value(kind.items[0]))
+        return known or b.unsupported()
+    return python_class(kind.cls)
+
+
+def is_annotation(value: Any) -> bool:
+    cls = type(value)
+    return cls in (type, ABCMeta, GenericAlias, UnionType, NoneType) or cls.__module__ == "typing"
 
 
 def read(b: Builder, owner: Any, getter: Callable[[Any, Any], Any], key: Any) -> Value:
@@ -54,6 +94,10 @@ def special(b: Builder, value: Value, name: str) -> Value | None:
 
 def attribute(b: Builder, owner: Value, name: str) -> Value:
     kind = owner.type
+    if kind.cls is Super:
+        return _inherited(b, *owner.items, name)
+    if kind.cls is Opaque:
+        b.unsupported()
     if name == "__class__":
         return b.apply(type, owner)
     if isinstance(kind, Static) and (found := _of_static(b, kind.value, name)):
@@ -75,10 +119,46 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
     elif issubclass(kind.cls, Row | slice) and name[0] != "_" and _has_field(kind, name):
         return owner.field(name)
     in_class = _in_class(b, owner, name)
-    is_computed = in_class is not None and in_class.type.cls is property
-    if not is_computed and not is_library(kind.cls) and (own := _of_instance(b, owner, name)):
-        return own
-    return _bound(b, in_class or b.unsupported(), owner)
+    if is_library(kind.cls) or _is_computed(in_class) or not (own := _of_instance(b, owner, name)):
+        return _bound(b, in_class or b.unsupported(), owner)
+    if (
+        in_class is None
+        or in_class.type.cls is MemberDescriptorType
+        or not has_member(own.type, UNBOUND)
+    ):
+        return memory.bound(b, own)
+    return b.split(own, lambda one: _bound(b, in_class, owner) if is_static(one, UNBOUND) else one)
+
+
+def _is_computed(in_class: Value | None) -> bool:
+    """Whether it comes before whatever the instance has by that name."""
+    cls = in_class.type.cls if in_class else object
+    is_own = cls.__flags__ & IS_PYTHONS and not cls.__flags__ & _IS_IMMUTABLE
+    takes_part = hasattr(cls, "__set__") or hasattr(cls, "__delete__")
+    return cls is property or bool(is_own and takes_part)
+
+
+def _inherited(b: Builder, start: Value, instance: Value, name: str) -> Value:
+    bases = instance.type.cls.__mro__
+    for base in bases[bases.index(b.known(start)) + 1 :]:
+        if name in vars(base):
+            if base is object and name == "__init__":
+                return static(_do_nothing)
+            return _bound(b, read(b, base, _defined_in, name), instance)
+    return b.unsupported()
+
+
+def _do_nothing() -> None:
+    pass
+
+
+@intrinsic(super)
+def _super(b: Builder, start: Value, instance: Value) -> Value:
+    if is_library(instance.type.cls) and not b.in_library:
+        b.unsupported()
+    if b.known(start) not in instance.type.cls.__mro__:
+        b.unsupported()
+    return struct(Super, [start, instance])
 
 
 def _has_field(kind: Type, name: str) -> bool:
@@ -101,7 +181,7 @@ def _of_instance(b: Builder, owner: Value, name: str) -> Value | None:
     if _has_field(kind, name) and not issubclass(kind.cls, Row | dict):
         return owner.field(name)
     if isinstance(kind, Object) and name in kind.root.fields:
-        return memory.bound(b, memory.load(b, owner, name))
+        return memory.load(b, owner, name)
     if isinstance(kind, Static) and kind.cls not in METHODS:
         found = read(b, kind.value, _stored_in, name)
         return None if is_static(found, UNBOUND) else found
@@ -116,6 +196,8 @@ def _stored_in(owner: Any, name: str) -> Any:
 
 def _in_class(b: Builder, value: Value, name: str) -> Value | None:
     cls = value.type.cls
+    if cls is Opaque:
+        return _in_library(b, object, class_of(b, value.type), name)
     if is_library(cls):
         return _in_library(b, cls, python_class(cls), name)
     if (base := next((each for each in cls.__mro__[:-1] if name in vars(each)), None)) is None:
@@ -125,11 +207,13 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
             _in_library(b, own, object, name) if own and b.in_library and name[0] != "_" else None
         )
     if base is Row or base.__flags__ & _IS_IMMUTABLE or not base.__flags__ & IS_PYTHONS:
+        if (plain := as_plain(b, value)) is not value:
+            return special(b, plain, name)
         if base not in METHODS or (isinstance(value.type, Static) and base is not cls):
             b.unsupported()
         return _in_library(b, METHODS[base], base, name)
     if _is_generated(vars(base)[name]) and name != "__init__":
-        return _in_library(b, METHODS[Generated], base, name)
+        return _in_library(b, METHODS.get(Generated) or b.unsupported(), base, name)
     return read(b, cls, _defined_in, name)
 
 
@@ -166,7 +250,42 @@ def _bound(b: Builder, found: Value, owner: Value) -> Value:
 
 
 @intrinsic(getattr, Op.METHOD)
-def _getattr(b: Builder, owner: Value, name: Value) -> Value:
-    if not isinstance(known := b.known(name, may_pin=True), str):
-        b.unsupported("the name varies")
-    return attribute(b, owner, known)
+def _getattr(b: Builder, owner: Value, name: Value, default: Value | None = None) -> Value:
+    if default is not None:
+        return b.apply(_attribute_or, owner, name, default)
+    return attribute(b, owner, _name_in(b, name))
+
+
+def _attribute_or(owner: Any, name: Any, default: Any) -> Any:
+    return getattr(owner, name) if hasattr(owner, name) else default
+
+
+def _name_in(b: Builder, name: Value) -> str:
+    known = b.known(name, may_pin=True)
+    return known if isinstance(known, str) else b.unsupported("the name varies")
+
+
+@intrinsic(hasattr)
+def _hasattr(b: Builder, owner: Value, name: Value) -> Value:
+    kind, known, cls = owner.type, _name_in(b, name), class_of(b, owner.type)
+    if isinstance(kind, Static) and isinstance(kind.value, ModuleType | type):
+        return b.constant(not is_static(read(b, kind.value, _attribute_of, known), UNBOUND))
+    if issubclass(kind.cls, Row):
+        return b.constant(_has_field(kind, known) or _defined_in(cls, known) is not UNBOUND)
+    found, is_stood_for = _defined_in(cls, known), is_library(kind.cls)
+    is_run = isinstance(found, property) or isinstance(getattr(found, "__get__", 0), MethodType)
+    is_hidden = is_stood_for and (cls.__dictoffset__ or isinstance(found, MemberDescriptorType))
+    has_hooks = hasattr(cls, "__getattr__") or isinstance(cls.__getattribute__, FunctionType)
+    if is_run or has_hooks or is_library(cls) or cls is MethodType:
+        b.unsupported()
+    if found is not UNBOUND and not isinstance(found, MemberDescriptorType):
+        return b.constant(True)
+    if is_hidden:
+        b.unsupported()
+    own = None if is_stood_for else _of_instance(b, owner, known)
+    return b.split(own or static(UNBOUND), lambda one: b.constant(not is_static(one, UNBOUND)))
+
+
+@intrinsic(callable)
+def _callable(b: Builder, value: Value) -> Value:
+    return b.constant(_defined_in(class_of(b, value.type), "__call__") is not UNBOUND)

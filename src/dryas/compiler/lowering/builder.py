@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
-from itertools import chain
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
-from dryas.compiler.ir import Constant, Method, NotCompiledError
+from dryas.compiler.ir import Constant, NotCompiledError
 from dryas.compiler.lowering.assembly import Block, Module, Routine, float_literal, float_of
 from dryas.compiler.lowering.inference import Inference
 from dryas.compiler.lowering.traps import Obstacle, Place, Traps
@@ -58,6 +58,7 @@ class Compilation:
         self.inference, self.module, self.traps = Inference(), Module(), Traps()
         self.slots: dict[Hashable, int] = {}  # where values are in the program's state
         self.state_size = len(State)
+        self.routine_names = map("@routine{}".format, count())
         self.kept: dict[Any, Any] = {}  # results that no later pass could change
 
 
@@ -79,6 +80,7 @@ class Builder:
         self.compilation = compilation
         self.inference, self.module = compilation.inference, compilation.module
         self.scope, self.opening = Scope(), Scope()  # the latter brings in the captured values
+        self.opened: Block | None = None  # where the last of those ends, while another is under way
         self.site = -1  # stands for the chain of calls and arms that leads here
         self.origin = "local"  # of the objects that are made now
         self.active: list[tuple[Hashable, int, Any]] = []  # calls: key, site, and routine if any
@@ -149,8 +151,8 @@ class Builder:
         self._visits[key] += 1
         return self.inference.number((key, self._visits[key]))
 
-    def count_statements(self, count: int) -> None:
-        self._statements += count
+    def count_statements(self, number: int) -> None:
+        self._statements += number
         if self._statements > _MOST_STATEMENTS:
             raise NotCompiledError("it is too long")
 
@@ -175,7 +177,7 @@ class Builder:
             return self._into_union(value, target)
         if isinstance(kind, Struct) and isinstance(target, Struct):
             if kind.cls is not target.cls:
-                return Value(target, self.apply(Method("widened"), value).parts)
+                return Value(target, self.apply(kind.cls.widened, value).parts)  # type: ignore[attr-defined]
             items = map(self.coerce, value.items, target.items)
             return Value(target, tuple(chain.from_iterable(each.parts for each in items)))
         return Value(target, value.parts)
@@ -237,7 +239,7 @@ class Builder:
                 arrivals[member.type.key] = Arrival(code.block, [result])
             self.site = outer
         (merged,) = self.merge(list(arrivals.values()))
-        if merged.type is BOOL and merged.operand[0] == "%":
+        if merged.type is BOOL and all(each.values[0] != merged for each in arrivals.values()):
             outcomes = {key: each.values[0].operand for key, each in arrivals.items()}
             if_true, if_false = (
                 {key for key in outcomes if outcomes[key] != other} for other in ("false", "true")
@@ -287,6 +289,7 @@ class Builder:
 
     def refuse(self, reason: str) -> None:
         """No record may be compiled, since one that got here would change what others see."""
+        self.dependencies += 1
         self.refusal = self.refusal or Obstacle(self.place(), reason)
 
     def may_catch(self, cls: type) -> bool:

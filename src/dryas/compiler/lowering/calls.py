@@ -6,6 +6,7 @@ import operator
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import EnumType
 from functools import partial
 from types import (
     BuiltinMethodType,
@@ -109,6 +110,8 @@ def _call_static(
             return struct(tuple, arguments)
         case Shape():
             return b.apply(list, struct(tuple, arguments))
+        case EnumType():
+            return b.apply(EnumType.__call__, static(function), *arguments, keywords=keywords)
         case type():
             return classes.construct(b, function, arguments, keywords)
     return _call_wrapper(b, function, arguments, keywords)
@@ -167,7 +170,7 @@ def _got(b: Builder, getter: Any, record: Value, key: Any) -> Value:
 def _folded(b: Builder, function: Any, arguments: Sequence[Value]) -> Value | None:
     values = tuple(b.known(each, may_pin=function == str.maketrans) for each in arguments)
     if all(type(each) in (str, int) for each in values):
-        with suppress(ValueError, TypeError):
+        with suppress(ArithmeticError, ValueError, TypeError):
             return b.constant(fold(b, function, values))
     return None
 

@@ -7,18 +7,18 @@ import dataclasses
 import enum
 import inspect
 from collections.abc import Hashable, Sequence
-from types import FunctionType, GenericAlias, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType, UnionType
 from typing import Any
 
 from dryas.columns.records import shape_of
 from dryas.compiler.ir import UNBOUND, invoke
 from dryas.compiler.lowering import memory
-from dryas.compiler.lowering.attributes import IS_PYTHONS, read, special
+from dryas.compiler.lowering.attributes import IS_PYTHONS, Opaque, class_of, read, special
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.registry import Immutable, intrinsic, is_library, python_class
-from dryas.compiler.types import Object, Static, Struct, Type, Value, static, struct
+from dryas.compiler.registry import Immutable, intrinsic, is_library
+from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
 
-__all__ = ["IS_PYTHONS"]
+__all__ = ["IS_PYTHONS", "Opaque", "class_of"]
 
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 # Their arguments are checked, or choose a subclass.
@@ -27,15 +27,6 @@ _PARTICULAR_ERRORS = (OSError, UnicodeError, SyntaxError, BaseExceptionGroup)
 
 class Reshaped(Exception):  # noqa: N818
     """A dict or a dataclass that was taken to be immutable is changed: lowering starts afresh."""
-
-
-class Opaque(Immutable):
-    """An object that only Python can use, and that compiled code can only pass on."""
-
-    __by_item__ = True
-    python_class: Any  # or None, if that is not known
-    column: int  # its `id`
-    row: int
 
 
 def is_instance(value: Any) -> bool:
@@ -66,7 +57,8 @@ def construct(
     for name in [] if is_library(cls) else list(memory.fields_of(made)):
         memory.store(b, made, name, static(UNBOUND))
     if initialize := special(b, made, "__init__"):
-        b.call(initialize, *arguments, keywords=keywords)
+        if not is_static(b.call(initialize, *arguments, keywords=keywords), None):
+            b.unsupported()
     elif arguments:
         b.unsupported()
     return made
@@ -140,27 +132,23 @@ def set_field(b: Builder, owner: Value, name: Value, value: Value) -> Value:
     return static(None)
 
 
-def class_of(b: Builder, kind: Type) -> type:
-    """As Python sees it."""
-    if isinstance(kind, Struct) and kind.cls is Opaque:
-        known: type | None = b.known(Value(kind.items[0]))
-        return known or b.unsupported()
-    return python_class(kind.cls)
-
-
 @intrinsic(type)
 def _type(b: Builder, value: Value) -> Value:
     cls = class_of(b, value.type)
     return b.unsupported() if is_library(cls) and not b.in_library else static(cls)
 
 
+def _flattened(classes: Any) -> list[Any]:
+    if isinstance(classes, tuple | UnionType):
+        return [one for each in getattr(classes, "__args__", classes) for one in _flattened(each)]
+    return [classes]
+
+
 @intrinsic(isinstance)
 def _isinstance(b: Builder, value: Value, wanted: Value) -> Value:
     known = b.known(wanted)
-    classes = known if isinstance(known, tuple) else getattr(known, "__args__", (known,))
-    if isinstance(known, GenericAlias) or not all(
-        type(each) in _PLAIN_METACLASSES for each in classes
-    ):
+    classes = _flattened(known)
+    if not all(type(each) in _PLAIN_METACLASSES for each in classes):
         b.unsupported()
     if issubclass(value.type.cls, tuple(filter(is_library, classes))):
         return b.constant(True)

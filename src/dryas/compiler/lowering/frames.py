@@ -17,7 +17,7 @@ from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, has_membe
 from dryas.compiler.lowering.fuel import burn_fuel
 from dryas.compiler.lowering.traps import Place
 from dryas.compiler.registry import is_library, stands_for
-from dryas.compiler.types import BOOL, Static, Type, Union, Value, static
+from dryas.compiler.types import BOOL, Static, Type, Union, Value, is_static, static
 from dryas.reflection.authorship import is_own_function
 
 UNBOUND = static(ir.UNBOUND)
@@ -174,7 +174,7 @@ class Frame:
                 self._variables[item] = b.apply(Op.NEXT, self._value(iterator))
                 self._go(then)
             case ir.Return(value) if self.generator:
-                if not isinstance(self._value(value).type, Static):
+                if not is_static(self._value(value), None):
                     b.unsupported("a generator returns a value")
                 self._finish_generator()
             case ir.Return(value):

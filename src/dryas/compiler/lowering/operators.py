@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from enum import Enum
+from enum import EnumType, Flag
 from functools import partial
 from typing import Any
 
-from dryas.compiler.ir import Method, Op
+from dryas.compiler.ir import Op
 from dryas.compiler.lowering import memory, primitives
-from dryas.compiler.lowering.attributes import special
+from dryas.compiler.lowering.attributes import is_annotation, special
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.classes import Opaque, class_of
-from dryas.compiler.lowering.parameters import as_float, as_int
+from dryas.compiler.lowering.classes import class_of
+from dryas.compiler.lowering.parameters import OVERFLOW, as_float, as_int, as_plain
 from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic, intrinsic, is_library
 from dryas.compiler.types import (
     BOOL,
@@ -28,13 +28,15 @@ from dryas.compiler.types import (
     Struct,
     Value,
     is_static,
+    static,
 )
 
-OVERFLOW = "an integer needs more than 64 bits"
+__all__ = ["OVERFLOW", "advance", "call_method", "has_method"]
 
 _RING = {"add": "add", "sub": "sub", "mul": "mul"}
 _BITS = {"and": "and", "or": "or", "xor": "xor"}
 _COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}  # mirrored
+_HOMES_OF_GENERICS = ("builtins", "collections", "typing", "re", "numpy")
 _OTHERS = "truediv floordiv mod divmod pow lshift rshift matmul".split()
 
 
@@ -43,8 +45,16 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
         return _folded(b, name, x, y) or _on_numbers(b, name, x, y)
     if isinstance(x.type, Pointer) and name == "add":
         return primitives.advanced(b, x, y)
-    if issubclass(x.type.cls, Enum) and (known := _folded(b, name, x, y)):
+    if (
+        isinstance(x.type, Static)
+        and isinstance(y.type, Static)
+        and (known := _fixed(b, name, x, y))
+    ):
         return known
+    if isinstance(x.type.cls, EnumType) or isinstance(y.type.cls, EnumType):
+        plain = [_as_operand(b, name, each) for each in (x, y)]
+        if plain != [x, y]:
+            return _binary(name, b, *plain)
     reflected = f"__{_COMPARISONS.get(name, f'r{name}')}__"
     attempts = [(x, f"__{name}__", y), (y, reflected, x)]
     left, right = class_of(b, x.type), class_of(b, y.type)
@@ -55,6 +65,23 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
         if has_its_own or name in _COMPARISONS:
             attempts.reverse()
     return _first_that_answers(b, attempts, partial(_by_identity, b, name, x, y))
+
+
+def _fixed(b: Builder, name: str, x: Value, y: Value) -> Value | None:
+    """Such as `int | None` or `Flags.A | Flags.B`, which mean the same whenever they run."""
+    left, right = b.known(x), b.known(y)
+    are_types = name == "or" and is_annotation(left) and is_annotation(right)
+    are_flags = isinstance(left, Flag) and type(right) is type(left) and name in _BITS
+    if are_types or (are_flags and getattr(type(left), f"__{name}__").__module__ == "enum"):
+        with suppress(TypeError, ValueError):
+            return static(primitives.fold(b, getattr(operator, f"__{name}__"), (left, right)))
+    return None
+
+
+def _as_operand(b: Builder, name: str, value: Value) -> Value:
+    """A member of an enum is its number or its text, unless its class has this operator."""
+    own = {f"__{name}__", f"__{_COMPARISONS.get(name, f'r{name}')}__", "__eq__"}
+    return value if own & _methods_of(value) else as_plain(b, value)
 
 
 def _first_that_answers(b: Builder, attempts: list[Any], otherwise: Callable[[], Value]) -> Value:
@@ -122,12 +149,20 @@ def _on_numbers(b: Builder, name: str, x: Value, y: Value) -> Value:
     if name in _COMPARISONS:
         for each in integers:
             if (known := b.known(each)) is UNKNOWN or abs(known) > 2**53:
-                b.apply(Method("require_an_exact_comparison"), each, x, y)
+                _require_an_exact_comparison(b, each, x, y)
         order = "u" if name == "ne" else "o"
         return b.emit(BOOL, f"fcmp {order}{name} double {x.operand}, {y.operand}")
     if name in _RING:
         return b.emit(FLOAT, f"f{name} double {x.operand}, {y.operand}")
     return b.call(special(b, x, f"__{name}__") or b.unsupported(), y)
+
+
+def _require_an_exact_comparison(b: Builder, integer: Value, x: Value, y: Value) -> None:
+    """Rounding keeps the order of an int and a float, but may make them equal."""
+    emit = b.code.emit
+    is_large = emit(f"icmp ugt i64 {emit(f'add i64 {integer.operand}, {2**53}')}, {2**54}")
+    are_equal = emit(f"fcmp oeq double {x.operand}, {y.operand}")
+    b.give_up_if(emit(f"and i1 {is_large}, {are_equal}"), "an integer is too large for a float")
 
 
 def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
@@ -165,26 +200,37 @@ def _unary(name: str, b: Builder, value: Value) -> Value:
     return _by_method(name, b, value)
 
 
-for _original in (operator.neg, operator.pos, operator.invert, operator.abs, abs, len):
+for _original in (operator.neg, operator.pos, operator.invert, operator.abs, abs):
     IMPLEMENTATIONS[_original] = Intrinsic(
         partial(_unary, f"__{_original.__name__}__"), splits=True
     )
+
+
+@intrinsic(len)
+def _length(b: Builder, value: Value) -> Value:
+    length = _by_method("__len__", b, value)
+    if not is_library(value.type.cls) and "__len__" in _methods_of(value):
+        if length.type is not INT:
+            b.unsupported()
+        b.give_up_if(b.code.emit(f"icmp slt i64 {length.operand}, 0"), "a length is negative")
+    return length
 
 
 @intrinsic(bool, operator.truth)
 def _truth(b: Builder, value: Value | None = None) -> Value:
     if value is None or is_static(value, None):
         return b.constant(False)
+    if isinstance(value.type.cls, EnumType) and "__bool__" not in _methods_of(value):
+        value = as_plain(b, value)
     if isinstance(value.type, Scalar):
         return (
             value if value.type is BOOL else _binary("ne", b, value, b.constant(value.type.cls()))
         )
-    if value.type.cls is Opaque:
-        b.unsupported()
     if method := special(b, value, "__bool__"):
         return result if (result := b.call(method)).type is BOOL else b.unsupported()
-    method = special(b, value, "__len__")
-    return b.apply(operator.gt, b.call(method), b.constant(0)) if method else b.constant(True)
+    if not special(b, value, "__len__"):
+        return b.constant(True)
+    return _binary("gt", b, b.apply(len, value), b.constant(0))
 
 
 @intrinsic(operator.not_, splits=False)
@@ -229,7 +275,18 @@ def _getitem(b: Builder, container: Value, key: Value) -> Value:
         items, at = container.items, b.known(key)
         if isinstance(at, int) and 0 <= at < len(items):
             return items[at]
+    if isinstance(container.type, Static) and (alias := _alias(b, container.type.value, key)):
+        return alias
     return _by_method("__getitem__", b, container, key)
+
+
+def _alias(b: Builder, generic: Any, key: Value) -> Value | None:
+    """Such as `list[int]`, in the annotations of an inner function."""
+    is_standard = getattr(generic, "__module__", "").partition(".")[0] in _HOMES_OF_GENERICS
+    if is_standard and is_annotation(generic) and (known := b.known(key)) is not UNKNOWN:
+        with suppress(TypeError):
+            return static(primitives.fold(b, operator.getitem, (generic, known)))
+    return None
 
 
 @intrinsic(operator.setitem, splits=False)

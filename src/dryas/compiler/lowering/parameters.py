@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import cache
 from types import CodeType, FunctionType, NoneType
 from typing import Any
@@ -11,8 +12,22 @@ from typing import Any
 from dryas.compiler.ir import Method
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.registry import is_library, python_class
-from dryas.compiler.types import BOOL, FLOAT, INT, UNKNOWN, Struct, Union, Value, static, struct
+from dryas.compiler.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    UNKNOWN,
+    Static,
+    Struct,
+    Union,
+    Value,
+    static,
+    struct,
+)
 
+OVERFLOW = "an integer needs more than 64 bits"
+
+_PLAIN: dict[type, Any] = {int: int.__index__, float: float.__float__, str: str.__str__}
 _MISFIT = "its arguments do not fit"
 _OPERATORS = "add sub mul truediv floordiv mod divmod pow and or xor lshift rshift matmul".split()
 _MAY_DECLINE = {f"__{side}{name}__" for name in _OPERATORS for side in ("", "r", "i")}
@@ -88,6 +103,15 @@ def checked(
     return run(values)
 
 
+def as_plain(b: Builder, value: Value) -> Value:
+    """The number or the text that a member of an IntEnum, say, also is. Others stay as they are."""
+    if isinstance(value.type, Static) and isinstance(member := value.type.value, Enum):
+        for cls, plain in _PLAIN.items():
+            if isinstance(member, cls):
+                return b.constant(plain(member))
+    return value
+
+
 def as_int(b: Builder, value: Value) -> Value:
     """Of a bool or an int."""
     if value.type is INT:
@@ -110,7 +134,10 @@ def as_float(b: Builder, value: Value) -> Value:
 def _converted(
     b: Builder, value: Value, accepted: tuple[type, ...], *, is_strict: bool
 ) -> Value | None:
-    cls = value.type.cls
+    if isinstance(value.type, Static) and value.type.cls not in accepted and not is_strict:
+        value = as_plain(b, value)
+    if (cls := value.type.cls) is int and value.type is not INT:
+        b.unsupported(OVERFLOW)
     if value.type is BOOL and bool not in accepted and int in accepted:
         return as_int(b, value)
     if issubclass(cls, accepted) and (cls in accepted or is_library(cls)):

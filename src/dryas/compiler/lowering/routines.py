@@ -38,10 +38,7 @@ _DEEPEST = 100  # calls that are inlined in one another
 class Callee(NamedTuple):
     site: int
     scope: Scope
-
-    @property
-    def name(self) -> str:
-        return f"@routine{self.site}"
+    name: str
 
 
 def inlined(
@@ -76,7 +73,9 @@ def inlined(
 def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) -> Value:
     """One routine serves all the calls that have these types."""
     key = function, b.origin, tuple(identity(each.type) for each in arguments)
-    if (callee := b.compilation.kept.get(key) or b.memo.get(key)) is None:
+    if (callee := b.compilation.kept.get(key)) is None and (callee := b.memo.get(key)):
+        b.dependencies += 1
+    if callee is None:
         site, types = b.inference.number(key), [without_notes(each.type) for each in arguments]
         had_changed, dependencies = b.inference.has_changed, b.dependencies
         b.inference.has_changed, obstacles = False, len(b.unsupported_so_far)
@@ -136,7 +135,8 @@ def attempt(b: Builder, function: Value, *arguments: Value) -> Value:
 
 
 def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: Body) -> Callee:
-    callee, names = Callee(site, Scope(may_raise=True)), map("%a{}".format, count())
+    callee = Callee(site, Scope(may_raise=True), next(b.compilation.routine_names))
+    names = map("%a{}".format, count())
     parameters = [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
     code, first, inference = callee.scope.code, len(b.made), b.inference
     widen = inference.widen if site in inference.recursive_sites else _assume(b)
@@ -186,8 +186,7 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
     code, assumed, depth = b.code, b.inference.assumed, "%depth"
     if frames:
         depth = code.emit(f"add i64 %depth, {frames}")
-        deepest = memory.load_state(b, State.DEEPEST)
-        b.give_up_if(code.emit(f"icmp sgt i64 {depth}, {deepest}"), "its recursion is too deep")
+        _require_room(b, depth)
         burn_fuel(b, code.offset("%state", memory.WORD * State.FUEL))
     b.scope.callees[callee.name] = callee
     kind = assumed.get((callee.site, "result"), NEVER)
@@ -205,6 +204,15 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
         b.give_up("it never returns")
     parts = (code.emit(f"extractvalue {llvm} {whole}, {i + 1}") for i in range(len(kind.layout)))
     return Value(kind, tuple(parts))
+
+
+def _require_room(b: Builder, depth: str) -> None:
+    code, name = b.code, "@llvm.stacksave.p0"
+    b.module.declare(name, f"declare ptr {name}()")
+    deepest, floor = memory.load_state(b, State.DEEPEST), memory.load_state(b, State.FLOOR, "ptr")
+    is_deep = code.emit(f"icmp sgt i64 {depth}, {deepest}")
+    is_low = code.emit(f"icmp ult ptr {code.emit(f'call ptr {name}()')}, {floor}")
+    b.give_up_if(code.emit(f"or i1 {is_deep}, {is_low}"), "its recursion is too deep")
 
 
 def _fail(b: Builder, status: str, raised: Type) -> None:

@@ -1,0 +1,114 @@
+"""What machine code cannot hold is left to Python, and never ends the process."""
+
+import operator
+import threading
+
+import pytest
+
+from dryas.compiler.ir import NotCompiledError
+from tests.compiler.comparing import Fell, check, compiled_results
+
+EDGES = [0, 1, -1, 2, 63, 64, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63), 1 - 2**63]
+
+
+def test_no_integer_wraps_round():
+    operations = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod)
+    operations += (operator.truediv, operator.rshift, lambda a, b: -a, lambda a, b: abs(a))
+    operations += (lambda a, b: a << b % 70, lambda a, b: a ** (b % 70), lambda a, b: a == b + 0.0)
+    records = [(at, a, b) for at in range(len(operations)) for a in EDGES for b in EDGES]
+    reasons = check(lambda r: operations[r[0]](r[1], r[2]), records, may_fall=True)
+    assert 0 < len(reasons) < len(records) / 3
+
+
+def test_a_record_that_overflows_in_a_loop_costs_no_other():
+    def factorial(n):
+        product = 1
+        for i in range(2, n + 1):
+            product *= i
+        return product
+
+    assert len(check(factorial, [20, 21, 3, 30, 0], may_fall=True)) == 2
+
+
+def depth(n):
+    return 1 + max(depth(n - 1), 0.5) if n else 0
+
+
+def test_recursion_that_python_would_refuse_is_left_to_it():
+    shallow, deep, endless = compiled_results(depth, [500, 5000, -1])
+    assert shallow == depth(500)
+    assert "too deep" in deep.reason
+    assert "too deep" in endless.reason
+
+
+def wide_depth(n, row):
+    """Each call keeps some hundreds of bytes on the stack."""
+    if not n:
+        return row
+    a, b, c, d = wide_depth(n - 1, (row[1], row[2], row[3], row[0]))
+    return (b, c, d, a) if n % 2 else row
+
+
+def test_recursion_stops_short_of_the_end_of_a_small_stack():
+    row, results = ((1.5,) * 12,) * 4, []
+    function = lambda n: wide_depth(n, row)[0][0]  # noqa: E731
+    assert compiled_results(function, [800]) == [1.5]  # so the thread need not run LLVM
+    usual = threading.stack_size(256 << 10)
+    try:
+        thread = threading.Thread(
+            target=lambda: results.extend(compiled_results(function, [5, 800]))
+        )
+        thread.start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    assert results[0] == 1.5
+    assert "too deep" in results[1].reason
+
+
+def test_huge_allocations_are_left_to_python():
+    def allocating(record):
+        kind, n = record
+        if kind == 0:
+            return len([0] * n)
+        if kind == 1:
+            return len([(0, 0.5, "ab")] * 3 * n)
+        return len(list(range(n)))
+
+    sizes = [10**9, 2**40, 2**60, 2**61 + 1, 2**63 - 1]
+    results = compiled_results(allocating, [(kind, n) for kind in range(3) for n in [*sizes, 2]])
+    assert [each for each in results if not isinstance(each, Fell)] == [2, 6, 2]
+
+
+def test_a_container_that_grows_for_ever_is_left_to_python():
+    def growing(n):
+        chain = []
+        while n:
+            chain = [chain]
+        return len(chain)
+
+    endless, empty = compiled_results(growing, [1, 0])
+    assert "too much memory" in endless.reason
+    assert empty == 0
+
+
+def test_types_that_nest_for_ever_are_not_compiled():
+    def nesting(n):
+        pair = None
+        for i in range(n):
+            pair = pair, i
+        return pair
+
+    with pytest.raises(NotCompiledError, match="nest"):
+        compiled_results(nesting, [3])
+
+
+def test_a_result_that_holds_itself_is_left_to_python():
+    def circular(n):
+        items = []
+        items.append(items if n else 0)
+        return items
+
+    plain, circle = compiled_results(circular, [0, 1])
+    assert plain == [0]
+    assert isinstance(circle, Fell)
