@@ -6,12 +6,12 @@ exception, or leave the record to Python with `give_up` or `unsupported`.
 
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 
 @cache
 def load() -> None:
-    for module in iter_modules(__path__, f"{__name__}."):
+    for module in walk_packages(__path__, f"{__name__}."):
         import_module(module.name)
     for name in ("calls", "displays", "operators"):
         import_module(f"dryas.compiler.lowering.{name}")

@@ -33,7 +33,7 @@ truncated = instruction(int, "fptosi double {0} to i64")  # of a float that is k
 floor = external("double llvm.floor.f64(double)")
 magnitude = external("double llvm.fabs.f64(double)")
 copysign = external("double llvm.copysign.f64(double, double)")
-_count_ones = external("i64 llvm.ctpop.i64(i64)")
+count_ones = external("i64 llvm.ctpop.i64(i64)")
 _count_leading = external("i64 llvm.ctlz.i64(i64, i1)")
 _count_trailing = external("i64 llvm.cttz.i64(i64, i1)")
 _expect = external("i1 llvm.expect.i1(i1, i1)")
@@ -136,14 +136,16 @@ class Int:
 
     @bounded
     def bit_count(self: int) -> int:
-        return _count_ones(select(self < 0, 0 - self, self))
+        return count_ones(select(self < 0, 0 - self, self))
 
     def __float__(self: float) -> float:
         return self
 
 
 @implements(int)
-def to_int(value: Any = 0, /) -> Any:
+def to_int(value: Any = 0, /, base: Any = NotImplemented) -> Any:
+    if base is not NotImplemented:
+        return value.parsed_as_int(base)
     return call_method(value, "__int__") if has_method(value, "__int__") else value.parsed_as_int()
 
 

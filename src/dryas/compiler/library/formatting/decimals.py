@@ -42,7 +42,7 @@ def _high_product(b: Builder, x: Value, y: Value) -> Value:
 
 
 @bounded
-def _times_ten_to(word: int, power: int) -> tuple[int, int]:
+def times_ten_to(word: int, power: int) -> tuple[int, int]:
     """The upper two words of three."""
     high, low = _POWERS[2 * (power - _LEAST)], _POWERS[2 * (power - _LEAST) + 1]
     middle = word * high + _high_product(word, low)
@@ -50,7 +50,7 @@ def _times_ten_to(word: int, power: int) -> tuple[int, int]:
 
 
 @bounded
-def _log2_of_ten_to(power: int) -> int:
+def log2_of_ten_to(power: int) -> int:
     """Rounded down."""
     return power * 1741647 >> 19
 
@@ -72,7 +72,7 @@ def shortest(x: float) -> tuple[int, int]:
     whole, exponent = _parts(x)
     is_lopsided = (whole == _HIDDEN_BIT) & (exponent > -1074)  # the float below is nearer
     power = (exponent * 1262611 - select(is_lopsided, 524031, 0)) >> 22
-    shift = exponent + _log2_of_ten_to(0 - power) + 1
+    shift = exponent + log2_of_ten_to(0 - power) + 1
     # These three are in quarters. The ends belong to the float only if it is even.
     low = _rounded_to_odd((4 * whole - 2 + is_lopsided) << shift, 0 - power) + (whole & 1)
     exact = _rounded_to_odd(4 * whole << shift, 0 - power)
@@ -88,7 +88,7 @@ def shortest(x: float) -> tuple[int, int]:
 
 @bounded
 def _rounded_to_odd(word: int, power: int) -> int:
-    high, middle = _times_ten_to(word, power)
+    high, middle = times_ten_to(word, power)
     return high | is_below(1, middle)
 
 
@@ -102,8 +102,8 @@ def scaled(x: float, power: int) -> int:
         give_up(TOO_MANY_DIGITS)
     whole, exponent = _parts(x)
     zeros = _leading_zeros(whole)
-    high, middle = _times_ten_to(whole << zeros, power)
-    shift = zeros - exponent - _log2_of_ten_to(power) - 2  # leaves a count of halves in `high`
+    high, middle = times_ten_to(whole << zeros, power)
+    shift = zeros - exponent - log2_of_ten_to(power) - 2  # leaves a count of halves in `high`
     if shift > 63:
         return 0
     if shift < 0:

@@ -1,0 +1,232 @@
+"""`int` and `float` of a string."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dryas.compiler.library.formatting.decimals import log2_of_ten_to, times_ten_to
+from dryas.compiler.library.numbers import (
+    INFINITY,
+    divided,
+    float_with_bits,
+    is_below,
+    leading_zeros,
+    shifted_right,
+)
+from dryas.compiler.library.text.characters import is_between, is_plain_space
+from dryas.compiler.library.text.strings import Char, String, extension
+from dryas.compiler.lowering.memory import allocate
+from dryas.compiler.lowering.primitives import external, give_up, pointer, select
+from dryas.compiler.registry import bounded, outlined, rarely
+
+_FEWEST_DIGITS_REFUSED = 640  # whatever `sys.set_int_max_str_digits` says
+_BEYOND_ASCII = "a number is not written in ASCII"
+_EXACT_TENS: Any = memoryview(np.array([float(10**power) for power in range(23)]))
+_NAN = float("nan")
+_INF, _NOT_A_NUMBER, _INFINITY = (
+    int.from_bytes(word, "big") for word in (b"inf", b"nan", b"infinity")
+)
+
+_strtod = external("double strtod(ptr, ptr)", is_pure=False)
+
+
+@extension
+class _Numerals(String):
+    def parsed_as_int(self, base: int = 10) -> int:
+        if base != 10:
+            return _any_int(self.numeral(), self.size, base)
+        if isinstance(self, Char) and is_between(self.code, 48, 57):
+            return self.code & 15
+        return _int(self.numeral(), self.size)
+
+    def parsed_as_float(self) -> float:
+        return _float(self.numeral(), self.size)
+
+    def numeral(self) -> Any:
+        if not self.is_bytewise:
+            give_up(_BEYOND_ASCII)
+        return self.data
+
+
+@bounded
+def _trimmed(data: Any, size: int) -> tuple[int, int, bool]:
+    """Where a number starts, after its sign; where it stops; and whether it is negative."""
+    at = 0
+    while size and is_plain_space(data[size - 1]):
+        size -= 1
+    if not size:
+        raise ValueError
+    while is_plain_space(data[at]):
+        at += 1
+    is_negative = data[at] == ord("-")
+    return at + (is_negative | (data[at] == ord("+"))), size, is_negative
+
+
+@bounded
+def _digits(data: Any, at: int, size: int, number: int) -> tuple[int, int]:
+    """Where they stop, and the number with them put after it."""
+    while at < size and is_below(digit := data[at] - ord("0"), 10):
+        at, number = at + 1, 10 * number + digit
+    return at, number
+
+
+@outlined
+@bounded
+def _int(data: Any, size: int) -> int:
+    start, stop, is_negative = _trimmed(data, size)
+    at, number = _digits(data, start, stop, 0)
+    if at == stop and is_between(at - start, 1, 18):
+        return select(is_negative, 0 - number, number)
+    return _rare_int(data, size)
+
+
+def _int_in_base(data: Any, size: int, base: int) -> int:
+    """It counts downward, since there is one more negative int than positive."""
+    if base and not 2 <= base <= 36:
+        raise ValueError
+    if size > _FEWEST_DIGITS_REFUSED:
+        give_up("a number has very many digits")
+    at, stop, is_negative = _trimmed(data, size)
+    follows_digit = must_be_zero = False
+    if at + 1 < stop and data[at] == ord("0"):
+        letter = data[at + 1] | 32
+        named = 16 if letter == ord("x") else 8 if letter == ord("o") else 2 * (letter == ord("b"))
+        if named and (base == 0 or base == named):
+            at, base, follows_digit = at + 2, named, True
+        must_be_zero = base == 0
+    number, base = 0, base or 10
+    if at == stop or data[stop - 1] == ord("_"):
+        raise ValueError
+    while at < stop:
+        byte, at = data[at], at + 1
+        if byte != ord("_") or not follows_digit:
+            digit = byte - 48 if byte < 58 else (byte | 32) - 87 if byte | 32 > 96 else -1
+            if not is_below(digit, base) or (must_be_zero and digit):
+                raise ValueError
+            number = number * base - digit
+        follows_digit = byte != ord("_")
+    return number if is_negative else 0 - number
+
+
+@outlined
+def _any_int(data: Any, size: int, base: int) -> int:
+    return _int_in_base(data, size, base)
+
+
+@rarely
+def _rare_int(data: Any, size: int) -> int:
+    return _int_in_base(data, size, 10)
+
+
+@outlined
+@bounded
+def _float(data: Any, size: int) -> float:
+    start, stop, is_negative = _trimmed(data, size)
+    at, number = _digits(data, start, stop, 0)
+    count, power = at - start, 0
+    if at < stop and data[at] == ord("."):
+        point = at + 1
+        at, number = _digits(data, point, stop, number)
+        count, power = count + at - point, point - at
+    if at + 1 < stop and data[at] | 32 == ord("e"):
+        sign = data[at + 1]
+        first = at + 1 + (sign == ord("-") or sign == ord("+"))
+        end, exponent = _digits(data, first, stop, 0)
+        if is_between(end - first, 1, 4):
+            at, power = end, power + select(sign == ord("-"), 0 - exponent, exponent)
+    is_plain = at == stop and count > 0 and (count <= 19 or _has_few_digits(data + start, count))
+    if not is_plain or (x := _scaled(number, power)) < 0.0:
+        x = _rare_float(data + start, stop - start)
+    return select(is_negative, -x, x)
+
+
+@bounded
+def _has_few_digits(data: Any, count: int) -> bool:
+    """Whether at most 19 follow the leading zeros."""
+    while count > 19 and (data[0] == ord("0") or data[0] == ord(".")):
+        data, count = data + 1, count - (data[0] == ord("0"))
+    return count <= 19
+
+
+@bounded
+def _scaled(number: int, power: int) -> float:
+    """The float nearest to `number * 10**power`, for an unsigned number; or -1 if in doubt.
+
+    One operation on two exact floats rounds rightly. Otherwise the first 128 bits of the product
+    decide, as Eisel and Lemire showed, unless they lie in the very middle of two floats.
+    """
+    if is_below(number, 2**53) and is_between(power, -22, 22):
+        x = float(number)
+        return divided(x, _EXACT_TENS[0 - power]) if power < 0 else x * _EXACT_TENS[power]
+    if not number or not is_between(power, -307, 288):
+        return -1.0
+    zeros = leading_zeros(number)
+    high, middle = times_ten_to(number << zeros, power)
+    shift = 9 + (high < 0)
+    halves = shifted_right(high, shift)
+    if not middle and halves & 1 and halves << shift == high:
+        return -1.0
+    exponent = log2_of_ten_to(power) + shift - zeros + 1076
+    return float_with_bits((exponent << 52) + (halves + 1 >> 1))
+
+
+@rarely
+@bounded
+def _rare_float(data: Any, size: int) -> float:
+    """Without a sign. C is given digits and an exponent, since its point depends on the locale."""
+    if size and not is_between(data[0], ord("."), ord("9")):
+        return _named_float(data, size)
+    plain, count, power, at, is_past_point = allocate("u1", size + 16), 0, 0, 0, False
+    while at < size and data[at] | 32 != ord("e"):
+        if data[at] == ord(".") and not is_past_point:
+            is_past_point = True
+        elif _is_digit_and_no_gap(data, at, size):
+            plain[count], count, power = data[at], count + 1, power - is_past_point
+        at += 1
+    if not count:
+        raise ValueError
+    power += _exponent(data + (at + 1), size - at - 1) if at < size else 0
+    plain[count], plain[count + 1] = ord("e"), select(power < 0, ord("-"), ord("+"))
+    at, power, plain[count + 14] = count + 13, select(power < 0, 0 - power, power), 0
+    while at > count + 1:
+        plain[at], at, power = ord("0") + power % 10, at - 1, power // 10
+    return _strtod(plain, pointer("u1", 0))
+
+
+@bounded
+def _named_float(data: Any, size: int) -> float:
+    word = at = 0
+    while at < size <= 8:
+        word, at = word << 8 | data[at] | 32, at + 1
+    if word == _NOT_A_NUMBER:
+        return _NAN
+    if word != _INF and word != _INFINITY:
+        raise ValueError
+    return INFINITY
+
+
+@bounded
+def _exponent(data: Any, size: int) -> int:
+    at, number = size and (data[0] == ord("-")) + (data[0] == ord("+")), 0
+    if at == size:
+        raise ValueError
+    while at < size:
+        if _is_digit_and_no_gap(data, at, size) and number < 10**10:
+            number = 10 * number + data[at] - ord("0")
+        at += 1
+    return select(data[0] == ord("-"), 0 - number, number)
+
+
+@rarely
+@bounded
+def _is_digit_and_no_gap(data: Any, at: int, size: int) -> bool:
+    """It must be a digit, or an underscore between two."""
+    if is_between(data[at], 48, 57):
+        return True
+    if data[at] != ord("_") or not 0 < at < size - 1:
+        raise ValueError
+    if not (is_between(data[at - 1], 48, 57) and is_between(data[at + 1], 48, 57)):
+        raise ValueError
+    return False

@@ -1,0 +1,83 @@
+"""UTF-8: between code points and bytes, and between positions and offsets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dryas.compiler.library.numbers import usually
+from dryas.compiler.library.text.scanning import count_between
+from dryas.compiler.lowering.memory import allocate
+from dryas.compiler.lowering.primitives import give_up
+from dryas.compiler.registry import bounded, outlined, rarely
+
+_FARTHEST = 256  # characters that are counted through to find one
+
+
+def is_continuation(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
+
+
+@bounded
+def size_of(code: int) -> int:
+    return 1 + (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF)
+
+
+@bounded
+def length_of(data: Any, size: int) -> int:
+    return size - count_between(data, size, 0x80, 0x3F)
+
+
+def decoded(data: Any) -> tuple[int, int]:
+    """The code point that starts here, and its size."""
+    lead = data[0]
+    return (lead, 1) if usually(lead < 128) else _decoded_beyond_ascii(data)
+
+
+@outlined
+@bounded
+def _decoded_beyond_ascii(data: Any) -> tuple[int, int]:
+    lead = data[0]
+    code = lead << 6 | data[1] & 0x3F
+    if lead < 0xE0:
+        return code & 0x7FF, 2
+    code = code << 6 | data[2] & 0x3F
+    return (code & 0xFFFF, 3) if lead < 0xF0 else ((code << 6 | data[3] & 0x3F) & 0x1FFFFF, 4)
+
+
+def put_code(data: Any, code: int) -> int:
+    """Returns its size."""
+    if usually(code < 128):
+        data[0] = code
+        return 1
+    return _put_beyond_ascii(data, code)
+
+
+@rarely
+@bounded
+def _put_beyond_ascii(data: Any, code: int) -> int:
+    size = at = size_of(code)
+    while at := at - 1:
+        data[at], code = 0x80 | code & 0x3F, code >> 6
+    data[0] = 0xFF00 >> size | code
+    return size
+
+
+@rarely
+def encoded(code: int) -> Any:
+    """In new memory. It is beyond ASCII."""
+    data = allocate("u1", 4)
+    _put_beyond_ascii(data, code)
+    return data
+
+
+@outlined
+@bounded
+def offset_of(data: Any, size: int, length: int, index: int) -> int:
+    """Of the character at a position from 0 to the length. It counts from the nearer end."""
+    if index > _FARTHEST and length - index > _FARTHEST:
+        give_up("it indexes far into text that is not ASCII")
+    offset, step, count = (0, 1, index) if 2 * index < length else (size, -1, length - index)
+    while count:
+        offset += step
+        count -= not is_continuation(data[offset])
+    return offset

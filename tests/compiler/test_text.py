@@ -1,0 +1,135 @@
+"""The methods of str, bytes and bytearray."""
+
+import random
+import struct
+
+import pytest
+
+from tests.compiler.comparing import check
+
+ASCII = "aabAB ,,\t\n\r-+01\x1c"
+WIDE = ASCII + "éÉ€😀\x85\xa0\u2028\u3000ǅ"
+ALPHABETS = ["ab", "a ", ASCII, WIDE]
+KINDS = pytest.mark.parametrize("kind", [str, str.encode], ids=["str", "bytes"])
+
+
+def cases(kind, count=1500):
+    """A string, two short ones, and two ints."""
+    draw = random.Random(1)
+
+    def string(alphabet, *lengths):
+        return kind("".join(draw.choices(alphabet, k=draw.choice(lengths))))
+
+    return [
+        (
+            string(alphabet, 0, 1, 2, 3, 5, 9, 31, 32, 33, 64, 65, 150),
+            string(alphabet, 0, 1, 1, 1, 2, 2, 3, 4, 7),
+            string(alphabet, 0, 1, 1, 2, 5),
+            draw.randint(-6, 8),
+            draw.choice([-70, -3, -1, 0, 1, 2, 4, 11, 40, 200]),
+        )
+        for alphabet in draw.choices(ALPHABETS, k=count)
+    ]
+
+
+def caught(function, *arguments):
+    try:
+        return function(*arguments)
+    except ValueError:
+        return None
+
+
+@KINDS
+def test_searching(kind):
+    def search(case):
+        s, a, b, i, j = case
+        return (
+            (a in s, s.find(a), s.rfind(a), s.count(a), s.find(s[3:], 1), s.rfind(s[:-2])),
+            (s.find(a, i), s.rfind(a, i, j), s.count(a, j, i), s.count(a, None, j)),
+            (caught(s.index, a, j), caught(s.rindex, a)),
+            (s.startswith(a), s.endswith((a, b), i, j), s.startswith(tuple([a, b]), j)),  # noqa: C409
+            (s.removeprefix(a), s.removesuffix(a), s == a, s < a, s >= b, s != b),
+        )
+
+    check(search, cases(kind))
+
+
+@KINDS
+def test_splitting(kind):
+    def split(case):
+        s, a, _, i, j = case
+        return (
+            (s.split(), s.split(None, i), s.rsplit(maxsplit=j), s.splitlines(i > 0)),
+            (caught(s.split, a), caught(s.split, a, j), caught(s.rsplit, a, j)),
+            (caught(s.partition, a), caught(s.rpartition, a)),
+            [(each, len(each)) for each in (s.strip(), s.lstrip(a), s.rstrip(), s.strip(a))],
+        )
+
+    check(split, cases(kind))
+
+
+@KINDS
+def test_joining(kind):
+    def join(case):
+        s, a, b, i, j = case
+        fill = (a + b + s)[:1] or None
+        made = [s + a, a * i, j * b, a.join([s, b, a]), b.join(x for x in (s, a) if x)]
+        made += [s.zfill(j), s.center(j), s.expandtabs(i)]
+        if fill is not None:
+            made += [s.ljust(j, fill), a.rjust(j, fill), b.center(i, fill)]
+        if a:
+            made += [s.replace(a, b), s.replace(a, b, i)]
+        return [(each, len(each)) for each in made]
+
+    check(join, cases(kind))
+
+
+@KINDS
+def test_slices_and_iteration(kind):
+    def pick(case):
+        s, a, _, i, j = case
+        stepped = s[j:i:i] if i else s[::-1]
+        return s[i:j], s[j:], stepped, s[::2], list(a), list(reversed(a)), s[i] if s[8:] else a
+
+    check(pick, cases(kind))
+
+
+def test_constants_and_single_characters():
+    def use(s):
+        found = [(c in "ab,", c in "aé", c in s[:4], c == "é", c < "b", c * 2) for c in s]
+        ends = s.startswith("ab"), s.endswith(("a", "é", "aaaab")), s == "abbab", s.strip("a")
+        return found, ends, s.split(","), s.split("ab"), f"{s}€{s[:1]}", "-".join(s), "".join(s)
+
+    check(use, [case[0] for case in cases(str, 400)])
+
+
+def test_a_prefix_of_the_wrong_class_is_left_to_python():
+    check(lambda pair: pair[0].startswith(pair[1]), [("a", "a"), ("a", b"a"), (b"a", "a"), ("", 1)])
+
+
+def numerals():
+    draw = random.Random(2)
+    pieces = [*"0011279", *" \n\x1c+-__..eExXbof\0", "inf", "NaN", "Infinity", "0x", "00"]
+    texts = ["".join(draw.choices(pieces, k=draw.randint(0, 6))) for _ in range(6000)]
+    return [*texts, str(2**63 - 1), str(-(2**63)), "0" * 30 + "1", "1e400", "1e-99999999999999"]
+
+
+def test_int_and_float():
+    def parse(text):
+        ints = caught(int, text), caught(int, text, 0), caught(int, text, 16), caught(int, text, 2)
+        return ints, caught(float, text)
+
+    assert len(check(parse, numerals(), may_fall=True)) < 20
+    assert len(check(int, ["١٢", "\xa01", str(2**63), "0" * 5000], may_fall=True)) == 3
+
+
+def test_floats_are_rounded_rightly():
+    draw = random.Random(3)
+    floats = [struct.unpack("d", draw.randbytes(8))[0] for _ in range(1500)]
+    floats += [draw.random() * 10 ** draw.randint(-6, 9) for _ in range(1500)]
+    texts = [format(x, spec) for x in floats for spec in ("", ".3f", ".18e", ".25g", ".19f")]
+    halves = [(2**53 + 2 * draw.randrange(2**52) + 1) << draw.randint(0, 9) for _ in range(500)]
+    texts += [
+        f"{half + offset}{end}" for half in halves for offset in (-1, 0, 1) for end in ("", ".0")
+    ]
+    check(float, [*texts, "5e-324", "2.4e-324", "1.7976931348623159e308", "-0", "0e999"])
