@@ -1,5 +1,13 @@
 """float, complex, `sum`, `math`, `cmath`, `random` and `statistics`, each to CPython's last bit."""
 
-from dryas.compiler.library.maths import elementary, floats, integers, sums
+from dryas.compiler.library.maths import (
+    averages,
+    complex_functions,
+    draws,
+    elementary,
+    floats,
+    gamma,
+    vectors,
+)
 
-__all__ = ["elementary", "floats", "integers", "sums"]
+__all__ = ["averages", "complex_functions", "draws", "elementary", "floats", "gamma", "vectors"]
