@@ -120,6 +120,24 @@ def test_number_theory():
     check(function, records + squares)
 
 
+def test_only_the_result_of_a_reduction_need_fit_in_64_bits():
+    def steps(record):
+        a, b, c = record
+        m, count = abs(c) + 1, b % 64
+        remainders = a * b % m, (a * b + c) % (2**61 - 1), (c - a * b + b * c) % m, (a**2 + 1) % 8
+        return remainders, (a * b + c) & m, (a << count ^ b | 1) & 2**63 - 1, (a << count) % m
+
+    check(steps, [*zip(ints(3000), ints(3000, 1), ints(3000, 2), strict=True), (-(2**63), -1, 0)])
+
+    def others(record):
+        a, b, c = record
+        return a * b % c, (a * b + c) % 7, (a * b) & -2 if type(a) is type(b) is int else 0
+
+    values = [0, -3, 7, 2**62, 2.5, True]
+    check(others, [(a, *rest) for a in values for rest in pairs(values)], may_fall=True)
+    check(lambda n: ((kept := n * n) % 5, kept, n * 3 % -4, (1 << n) & 255), [-1, 0, 9, 63])
+
+
 def test_counting():
     function = outcomes(
         math.comb, lambda n, k: math.perm(n, k // 4), lambda n, k: math.perm(k // 2)

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import operator
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from types import CodeType
 
 from dryas.compiler import bytecode, ir
+
+_GROWING = (operator.mul, operator.lshift, operator.pow)
+_CARRYING = (operator.add, operator.sub, operator.xor, operator.or_)
 
 
 @lru_cache(maxsize=4096)
@@ -113,6 +118,11 @@ class Flow:
         handlers = {edge.target for block in self.blocks.values() for edge in block.handlers}
         return set(filter(recovers, handlers))
 
+    @cached_property
+    def reduced(self) -> set[ir.Assign]:
+        """The steps of each `(x * a + c) % m` or `& mask`, whose values nothing else sees."""
+        return {each for block in self.blocks.values() for each in _reduced(block)}
+
     @staticmethod
     def _onward(block: ir.Block) -> list[ir.Edge]:
         return [] if isinstance(block.end, ir.Yield) else block.edges
@@ -132,6 +142,26 @@ def reached(
 
 def _names(operands: Iterable[object]) -> set[str]:
     return {each for each in operands if isinstance(each, str)}
+
+
+def _reduced(block: ir.Block) -> list[ir.Assign]:
+    uses = Counter[object](each for one in block.statements for each in one.arguments)
+    uses.update(each for edge in (*block.edges, *block.handlers) for each in edge.moves.values())
+    uses.update(_names(block.end[:1]))
+    chains: dict[object, list[ir.Assign]] = {}  # by the temporary that each ends in
+    found = []
+    for statement in block.statements:
+        function = statement.function
+        operands = statement.arguments[: 1 if function is operator.mod else None]
+        steps = [step for each in operands for step in chains.get(each, ())]
+        if steps and function in (operator.mod, operator.and_):
+            found += [*steps, statement]
+        elif statement.target[0] == "%" and uses[statement.target] == 1:
+            if function in _GROWING:
+                chains[statement.target] = [statement]
+            elif steps and function in _CARRYING:
+                chains[statement.target] = [*steps, statement]
+    return found
 
 
 def _assigned(block: ir.Block) -> set[str]:

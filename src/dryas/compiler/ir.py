@@ -55,6 +55,7 @@ class Op(Enum):
     MATCHED_CLASS = auto()  # (subject, class, names, count of positions): likewise, of attributes
     NEXT = auto()  # (iterator): only lowering has this, for the end of a block that is `Next`
     CAPTURED = auto()  # (entry): only lowering has this, for a value that a function captures
+    REDUCED = auto()  # (operator, x, y): only lowering has this, for a step of `Flow.reduced`
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from dryas.columns.kinds import Built, Coded, Column, Lists, Mixed, Numbers, Obj
 from dryas.columns.paths import WHOLE, Paths, by_field, steps_of_field
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.columns.row import Row, row_type
+from dryas.compiler import library
 from dryas.compiler.library.lists import with_room
 from dryas.compiler.library.text import Char, Str, text_at
 from dryas.compiler.lowering.builder import Builder
@@ -180,6 +181,7 @@ class Input:
     """
 
     def __init__(self, nullable: set[Hashable] | None = None, *, is_captured: bool = False) -> None:
+        library.load()  # for its codecs
         self.words: list[int] = []
         self.opaque: dict[int, Column] = {}  # by `id`
         self.nbytes = 0

@@ -52,6 +52,10 @@ def trailing_zeros(bits: int) -> int:
     return _count_trailing(bits, False)
 
 
+def is_known_power_of_two(n: int) -> bool:
+    return is_known(n) and n > 0 and not n & (n - 1)
+
+
 def usually(test: bool) -> bool:
     """The same, with a hint to keep the other path out of a loop's way."""
     return test if is_known(test) else _expect(test, True)
@@ -60,12 +64,12 @@ def usually(test: bool) -> bool:
 @methods_of(int, bool)
 class Int:
     def __floordiv__(self: Any, other: int) -> Any:
-        if is_known(other) and other > 0 and not other & (other - 1):
+        if is_known_power_of_two(other):
             return self >> _log2(other)
         return _divided_with_remainder(self, other)[0]
 
     def __mod__(self: Any, other: int) -> Any:
-        if is_known(other) and other > 0 and not other & (other - 1):
+        if is_known_power_of_two(other):
             return self & (other - 1)
         return _divided_with_remainder(self, other)[1]
 

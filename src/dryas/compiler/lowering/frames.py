@@ -157,6 +157,8 @@ class Frame:
             self._operation = function, values
             if function is operator.call:
                 result = self._b.call(*values, keywords=statement.keywords)
+            elif not self.is_library and statement in self._flow.reduced:
+                result = self._b.apply(Op.REDUCED, static(function), *values)
             else:
                 result = self._b.apply(function, *values)
             self._variables[statement.target] = result

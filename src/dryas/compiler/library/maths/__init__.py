@@ -7,7 +7,17 @@ from dryas.compiler.library.maths import (
     elementary,
     floats,
     gamma,
+    reductions,
     vectors,
 )
 
-__all__ = ["averages", "complex_functions", "draws", "elementary", "floats", "gamma", "vectors"]
+__all__ = [
+    "averages",
+    "complex_functions",
+    "draws",
+    "elementary",
+    "floats",
+    "gamma",
+    "reductions",
+    "vectors",
+]

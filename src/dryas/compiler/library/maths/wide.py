@@ -32,12 +32,12 @@ def product_modulo(a: int, b: int, modulus: int) -> int:
     """Of two numbers from 0 to below the modulus."""
     if (high := high_product(a, b)) == 0:
         return unsigned_remainder(a * b, modulus)
-    return _long_remainder(high, a * b, modulus)
+    return long_remainder(high, a * b, modulus)
 
 
 @outlined
 @bounded
-def _long_remainder(high: int, low: int, modulus: int) -> int:
+def long_remainder(high: int, low: int, modulus: int) -> int:
     """By long division, in digits of 32 bits. The high word is from 0 to below the modulus."""
     shift = leading_zeros(modulus)
     rest, low, modulus = _shifted_in(high, low, shift), low << shift, modulus << shift
