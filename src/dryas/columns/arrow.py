@@ -7,6 +7,7 @@ import datetime as dt
 from collections.abc import Iterator
 from importlib import import_module
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class _OnFirstUse:
 pa, pc = _OnFirstUse("pyarrow"), _OnFirstUse("pyarrow.compute")
 
 _SCALARS = {"large_string": str, "date32[day]": dt.date, "timestamp[us]": dt.datetime}
+_NUMPY_TIMES = {"date32[day]": "M8[D]", "timestamp[us]": "M8[us]", "duration[us]": "m8[us]"}
 
 
 class Arrow(Column):
@@ -49,8 +51,17 @@ class Arrow(Column):
     def __iter__(self) -> Iterator[Any]:
         starts = range(0, len(self), kinds.ROWS_AT_A_TIME)
         return chain.from_iterable(
-            self.array.slice(i, kinds.ROWS_AT_A_TIME).to_pylist() for i in starts
+            _listed(self.array.slice(i, kinds.ROWS_AT_A_TIME)) for i in starts
         )
+
+
+def _listed(array: Any) -> Any:
+    """NumPy makes dates many times as quickly, but gives an int where Arrow would raise."""
+    if (dtype := _NUMPY_TIMES.get(str(array.type))) and not array.null_count:
+        values = to_numpy(array).astype(dtype).tolist()
+        if {int, NoneType}.isdisjoint(map(type, values)):
+            return values
+    return array.to_pylist()
 
 
 def opened(array: Any) -> Column:

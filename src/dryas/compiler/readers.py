@@ -346,11 +346,16 @@ def _class_of(column: Column) -> type | None:
             column.array.type
         ):
             return bytes
-        case Arrow() if pa.types.is_decimal(column.array.type):
+        case Arrow() if pa.types.is_decimal(kind := column.array.type) or _is_time(kind):
             return type(pa.scalar(0, column.array.type).as_py())
         case Arrow() if isinstance(column.kind, type):
             return column.kind
     return None
+
+
+def _is_time(kind: Any) -> bool:
+    """Of any sort but in nanoseconds, whose class depends on whether pandas is there."""
+    return bool(getattr(kind, "unit", "ns") != "ns")
 
 
 def _by_key(values: Sequence[Any], keys: list[Any]) -> Mixed:

@@ -206,7 +206,7 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
         return (
             _in_library(b, own, object, name) if own and b.in_library and name[0] != "_" else None
         )
-    if base is Row or base.__flags__ & _IS_IMMUTABLE or not base.__flags__ & IS_PYTHONS:
+    if base in METHODS or base.__flags__ & _IS_IMMUTABLE or not base.__flags__ & IS_PYTHONS:
         if (plain := as_plain(b, value)) is not value:
             return special(b, plain, name)
         if base not in METHODS or (isinstance(value.type, Static) and base is not cls):
