@@ -40,6 +40,17 @@ def test_parts_constants_and_captures():
     check(lambda z: len({z: 0, 1: 0, 2.5: 0, 1j: 0}), PLAIN)
 
 
+def test_a_radius_is_compared_exactly():
+    def comparisons(record):
+        z, limit = record
+        return abs(z) < limit, abs(z) <= limit, abs(z) > limit, abs(z) >= limit, limit < abs(z)
+
+    values = [*PLAIN, *complexes(99), 3 + 4j, 1e-170j, 1e170 + 1e170j, -2, 0.5]
+    close = [(z, math.nextafter(abs(z), to)) for z in values for to in (0, abs(z), math.inf)]
+    check(comparisons, close + pairs(values, [-1, 0, 2, 5, 1e-175, 1e175, math.inf, math.nan]))
+    check(comparisons, pairs([*EXTREME, 1.7e308 + 1.7e308j], [2]), may_fall=True)
+
+
 def test_powers():
     constant = outcomes(*(eval(f"lambda z: z ** {n}") for n in (0, 1, 2, 5, -1, -2, 0.5)))
     values = PLAIN + complexes(30)

@@ -22,6 +22,13 @@ def test_words_are_drawn_in_order_across_batches():
     check(draws, SEEDS)
 
 
+def test_text_as_a_seed():
+    texts = ["é" * (n % 2) + "a" * n for n in [*range(8), 110, 111, 112, 128, 300, 2432]]
+    check(lambda s: random.Random(s).random(), [*texts, "\0" * 9, b"ab", 5])
+    check(lambda n: random.Random(f"run {n}").random() + random.Random("x").random(), range(9))
+    assert check(lambda s: random.Random(s).random(), ["a" * 2433, 0.5], may_fall=True)
+
+
 def test_ints():
     def draws(record):
         rng, (a, b, step) = random.Random(1), record

@@ -12,6 +12,7 @@ from dryas.compiler import bytecode, ir
 
 _GROWING = (operator.mul, operator.lshift, operator.pow)
 _CARRYING = (operator.add, operator.sub, operator.xor, operator.or_)
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 @lru_cache(maxsize=4096)
@@ -123,6 +124,11 @@ class Flow:
         """The steps of each `(x * a + c) % m` or `& mask`, whose values nothing else sees."""
         return {each for block in self.blocks.values() for each in _reduced(block)}
 
+    @cached_property
+    def compared(self) -> set[ir.Assign]:
+        """Each call `f(x)` whose value is only the left side of `<` or the like."""
+        return {each for block in self.blocks.values() for each in _compared(block)}
+
     @staticmethod
     def _onward(block: ir.Block) -> list[ir.Edge]:
         return [] if isinstance(block.end, ir.Yield) else block.edges
@@ -144,19 +150,35 @@ def _names(operands: Iterable[object]) -> set[str]:
     return {each for each in operands if isinstance(each, str)}
 
 
-def _reduced(block: ir.Block) -> list[ir.Assign]:
+def _used_once(block: ir.Block) -> set[object]:
+    """Of its temporaries."""
     uses = Counter[object](each for one in block.statements for each in one.arguments)
     uses.update(each for edge in (*block.edges, *block.handlers) for each in edge.moves.values())
     uses.update(_names(block.end[:1]))
+    return {name for name in _names(uses) if name[0] == "%" and uses[name] == 1}
+
+
+def _compared(block: ir.Block) -> list[ir.Assign]:
+    sides = {each.arguments[0] for each in block.statements if each.function in _ORDERINGS}
+    private = sides and sides & _used_once(block)
+    return [
+        each
+        for each in block.statements
+        if each.target in private and each.function is operator.call
+        if len(each.arguments) == 2 and not each.keywords
+    ]
+
+
+def _reduced(block: ir.Block) -> list[ir.Assign]:
     chains: dict[object, list[ir.Assign]] = {}  # by the temporary that each ends in
-    found = []
+    found, private = [], _used_once(block)
     for statement in block.statements:
         function = statement.function
         operands = statement.arguments[: 1 if function is operator.mod else None]
         steps = [step for each in operands for step in chains.get(each, ())]
         if steps and function in (operator.mod, operator.and_):
             found += [*steps, statement]
-        elif statement.target[0] == "%" and uses[statement.target] == 1:
+        elif statement.target in private:
             if function in _GROWING:
                 chains[statement.target] = [statement]
             elif steps and function in _CARRYING:

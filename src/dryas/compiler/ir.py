@@ -56,6 +56,7 @@ class Op(Enum):
     NEXT = auto()  # (iterator): only lowering has this, for the end of a block that is `Next`
     CAPTURED = auto()  # (entry): only lowering has this, for a value that a function captures
     REDUCED = auto()  # (operator, x, y): only lowering has this, for a step of `Flow.reduced`
+    COMPARED_ABS = auto()  # (number): likewise, for a call of `abs` that is in `Flow.compared`
 
 
 @dataclass(frozen=True)

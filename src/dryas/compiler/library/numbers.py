@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from typing import Any
 
@@ -160,6 +161,11 @@ def to_float(value: Any = 0.0, /) -> Any:
         if has_method(value, "__float__")
         else value.parsed_as_float()
     )
+
+
+@implements(operator.index)
+def to_index(value: int, /) -> int:
+    return value
 
 
 @implements(round)

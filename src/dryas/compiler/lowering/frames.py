@@ -155,7 +155,9 @@ class Frame:
                 self._variables[str(statement.arguments[0])] = memory.bound(self._b, values[0])
         else:
             self._operation = function, values
-            if function is operator.call:
+            if statement in self._flow.compared and is_static(values[0], abs):
+                result = self._b.apply(Op.COMPARED_ABS, values[1])
+            elif function is operator.call:
                 result = self._b.call(*values, keywords=statement.keywords)
             elif not self.is_library and statement in self._flow.reduced:
                 result = self._b.apply(Op.REDUCED, static(function), *values)

@@ -7,6 +7,7 @@ from dryas.compiler.library.maths import (
     elementary,
     floats,
     gamma,
+    radii,
     reductions,
     vectors,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "elementary",
     "floats",
     "gamma",
+    "radii",
     "reductions",
     "vectors",
 ]

@@ -108,9 +108,12 @@ class Complex(Immutable):
     def conjugate(self) -> Complex:
         return Complex(self.real, -self.imag)
 
-    def __abs__(self) -> float:
+    def require_a_finite_radius(self) -> None:
         if not usually(magnitude(self.real) + magnitude(self.imag) < 2.0**1023):
             give_up(NOT_FINITE)
+
+    def __abs__(self) -> float:
+        self.require_a_finite_radius()
         return c_hypot(self.real, self.imag)
 
     def __bool__(self) -> bool:

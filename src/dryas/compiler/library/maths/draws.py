@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dryas.compiler.library.lists import List, with_room
-from dryas.compiler.library.maths.twister import BATCH, END, refill, sow
+from dryas.compiler.library.maths.twister import BATCH, END, refill, sow_int, sow_text
 from dryas.compiler.library.numbers import is_finite, leading_zeros, truncated, usually
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.operators import OVERFLOW
@@ -33,11 +33,14 @@ class Random:
         self.words = allocate("u4", END)
         self.seed(x)
 
-    @bounded
     def seed(self, a: Any = None) -> None:
-        if type(a) is not int and type(a) is not bool:
-            unsupported("its seed is not an int")
-        sow(self.words, select(a < 0, 0 - a, a + 0))
+        if type(a) is int or type(a) is bool:
+            sow_int(self.words, a)
+        elif type(a) is str or type(a) is bytes:
+            text: Any = a
+            sow_text(self.words, text.data, text.size)
+        else:
+            unsupported("its seed is neither an int nor text")
         self.at, self.gauss_next = END, None
 
     @bounded

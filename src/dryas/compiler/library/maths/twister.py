@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from dryas.compiler.library.maths.sha512 import DIGEST, write_digest
 from dryas.compiler.library.numbers import shifted_right
-from dryas.compiler.lowering.primitives import copy_bytes
+from dryas.compiler.lowering.memory import allocate
+from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, scratch, select
 from dryas.compiler.registry import bounded, outlined
 
 BATCH = 624
@@ -32,17 +34,40 @@ _START = memoryview(
 )
 
 
+@bounded
+def sow_int(words: Any, seed: int) -> None:
+    """Its sign does not count."""
+    key, size = scratch("i8", 1), select(seed < 0, 0 - seed, seed)
+    key[0] = size
+    _sow(words, pointer("u4", key), 2 if shifted_right(size, 32) else 1)
+
+
 @outlined
 @bounded
-def sow(words: Any, seed: int) -> None:
-    """Two rounds stir the seed into a fixed state. Each goes from the second word round to it."""
-    high, low = shifted_right(seed, 32), seed & WORD
-    keys = low ^ (high + 1) if high else 0  # a seed of two words takes them in turn
-    word, key, at = _START[0], low, 1
+def sow_text(words: Any, data: Any, size: int) -> None:
+    """The seed is the text and then its digest, as one big-endian int."""
+    if (count := size + DIGEST) > 4 * BATCH:
+        give_up("its seed is too long")
+    key, digest = allocate("u4", count + 3 >> 2), scratch("u1", DIGEST)
+    write_digest(digest, data, size)
+    key[count - 1 >> 2] = 0
+    for at in range(count):
+        pointer("u1", key)[count - 1 - at] = data[at] if at < size else digest[at - size]
+    count = count + 3 >> 2
+    while count > 1 and not key[count - 1]:
+        count -= 1
+    _sow(words, key, count)
+
+
+@outlined
+@bounded
+def _sow(words: Any, key: Any, count: int) -> None:
+    """Two rounds stir the key into a fixed state. Each goes from the second word round to it."""
+    word, turn, at = _START[0], 0, 1
     while at < BATCH:
-        words[at] = word = (_START[at] ^ _folded(word) * 1664525) + key
-        key, at = key ^ keys, at + 1
-    word = second = (words[1] ^ _folded(word) * 1664525) + key
+        words[at] = word = (_START[at] ^ _folded(word) * 1664525) + (key[turn] + turn & WORD)
+        turn, at = select(turn + 1 == count, 0, turn + 1), at + 1
+    word = second = (words[1] ^ _folded(word) * 1664525) + key[turn] + turn
     at = 2
     while at < BATCH:
         words[at] = word = (words[at] ^ _folded(word) * 1566083941) - at
