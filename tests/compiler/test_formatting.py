@@ -3,10 +3,13 @@
 import math
 import random
 import struct
-from dataclasses import dataclass
+from collections import namedtuple
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
 
 import pytest
 
+from dryas.columns.row import row_type
 from dryas.compiler.ir import NotCompiledError
 from tests.compiler.comparing import check, compiled_results
 
@@ -105,3 +108,69 @@ def test_a_class_shows_itself():
     check(lambda n: (str(Point(n)), format(Point(n)), str(Named("x")), repr(Named("y"))), [1, 2])
     with pytest.raises(NotCompiledError):
         compiled_results(lambda n: str(Named(n)), [1])
+
+
+def test_text_is_quoted():
+    rng = random.Random(5)
+    alphabet = "ab '\"\\\n\r\t\0\x7f\x80\xa0\xadé€\u200b😀\U000e0001"
+    texts = ["".join(rng.choices(alphabet, k=rng.randint(0, 5))) for _ in range(2000)]
+    check(lambda text: (f"{text!r:>8}", ascii(text)), texts)
+    check(lambda data: (repr(data), str(data)), [text.encode() for text in texts])
+
+
+@dataclass
+class Sample:
+    name: str
+    sizes: list
+    hidden: int = field(default=0, repr=False)
+
+
+Pair = namedtuple("Pair", "left right")
+Colour = Enum("Colour", {"RED": "r", "BLUE": "b"}, type=str)
+Level = IntEnum("Level", "LOW HIGH")
+
+
+def test_containers_show_their_items():
+    def shown(numbers):
+        displays = (), (1,), (len(numbers), "a", None, True), {"{k}": 1.5, "n": numbers}
+        nested = [[n, n] for n in numbers], tuple(numbers), {n: [(n,)] for n in numbers}
+        return str(displays), f"{nested}", repr(Sample("s", numbers)), str(Pair(numbers, None))
+
+    check(shown, [[], [1], [3, -2, 3]])
+    check(lambda row: str(row), [row_type(("a", "b"))((1, "x"))])
+    with pytest.raises(NotCompiledError):
+        compiled_results(lambda n: str({n, 1}), [2])
+
+
+def test_a_member_of_an_enum_shows_as_its_class_says():
+    check(lambda m: (str(m), repr(m), f"{m}|{m:>12}", "%s" % (m,)), [*Colour, *Level])  # noqa: UP031
+
+
+def test_f_strings_convert_and_nest():
+    def shown(record):
+        name, x, width = record
+        return f"{name!s:<{width}}|{name!r}|{x:{width}.{width // 3}f}|{x=}|{{{width:0{width}d}}}"
+
+    check(shown, [("é", 1.25, 7), ("long name", -1e9, 3), ("", math.inf, 0)])
+
+
+def test_str_format():
+    template = "{0[0]:>5} {0[1]:.{places}f} {pair.left!r} {{}} {1}"
+
+    def shown(record):
+        named = template.format(record, None, places=2, pair=Pair(*record))
+        return named, "{}\t{:e}".format(*record), "{a}{b}".format_map({"a": record[0], "b": 1})
+
+    check(shown, [("a", 1.005), ("naïve", -0.0)])
+    for broken in "{} {}", "{0} {}", "{", "{x}", "{!q}":
+        with pytest.raises(NotCompiledError):
+            compiled_results(lambda n: broken.format(n), [1])  # noqa: B023
+
+
+def test_percent():
+    numbers = "%d|%5i|%-5d|%05d|%+d|% d|%.2f|%-+9.1f|%09.3e|%g|%.f|%s|%-6r|%.2s|%%"
+    bits, starred, named, single = "%x|%#06X|%o|%-#6x", "%*.*f|%-*s", "%(a)s %(a)5.1f", "%s%%"
+    check(lambda x: numbers % (x, x, x, x, x, x, x, x, x, x, x, x, x, x), [0, -42, True, -2.5, 1e9])
+    check(lambda n: (bits % (n, n, n, n), named % {"a": n}, single % n, single % [n]), INTS[:12])
+    check(lambda r: starred % (r[0], r[1], 2.675, r[0], "é"), [(8, 2), (0, 0), (1, 5)])
+    check(lambda r: single % r, [(1,), (1, 2), "a", None], may_fall=True)

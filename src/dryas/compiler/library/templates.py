@@ -10,6 +10,7 @@ from string import Formatter
 from typing import Any, NoReturn
 
 from dryas.compiler.ir import Method, unpack
+from dryas.compiler.library.text.strings import Text, extension
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import call_method
 from dryas.compiler.lowering.primitives import give_up
@@ -19,11 +20,11 @@ from dryas.compiler.types import Scalar, Value, static, struct
 _CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _FIELD = re.compile(r"([^.[]*)((?:\.[^.[]+|\[[^]]+\])*)")
 _STEP = re.compile(r"\.([^.[]+)|\[([^]]+)\]")
-_PERCENT = re.compile(r"%(?:\(([^()]*)\))?([-+ #0]*)([0-9]*)(\.[0-9]*)?[hlL]?(.?)", re.DOTALL)
+_PERCENT = re.compile(r"%(?:\(([^()]*)\))?([-+ #0]*)(\*|\d*)(\.\*|\.\d*)?[hlL]?(.?)", re.S | re.A)
 
 
 @intrinsic(splits=False, keywords=True)
-def format_fields(b: Builder, keywords: tuple[str, ...], template: Value, *given: Value) -> Value:
+def _format(b: Builder, keywords: tuple[str, ...], template: Value, *given: Value) -> Value:
     """`template.format(...)`."""
     positional = given[: len(given) - len(keywords)]
     arguments = dict(zip([*range(len(positional)), *keywords], given, strict=True))
@@ -31,7 +32,7 @@ def format_fields(b: Builder, keywords: tuple[str, ...], template: Value, *given
 
 
 @intrinsic()
-def format_map(b: Builder, template: Value, mapping: Value) -> Value:
+def _format_map(b: Builder, template: Value, mapping: Value) -> Value:
     def look_up(key: int | str) -> Value:
         return _item(b, mapping, key) if isinstance(key, str) else _invalid(b)
 
@@ -88,11 +89,12 @@ def _key(b: Builder, name: str) -> int | str:
 
 
 @intrinsic()
-def interpolated(b: Builder, template: Value, given: Value) -> Value:
+def _interpolated(b: Builder, template: Value, given: Value) -> Value:
     """`template % given`."""
     text, end, pieces = _fixed(b, template), 0, []
     matches = list(_PERCENT.finditer(text))
     names = [each[1] for each in matches if each[0] != "%%"]
+    names += [None for each in matches for part in each.group(3, 4) if part in ("*", ".*")]
     is_tuple = b.known(b.apply(isinstance, given, static(tuple)))
     values: Iterator[Value]
     if names and None not in names and not is_tuple:
@@ -107,7 +109,7 @@ def interpolated(b: Builder, template: Value, given: Value) -> Value:
         if literal := text[end : match.start()] + "%" * (match[0] == "%%"):
             pieces.append(b.constant(literal))
         if match[0] != "%%":
-            pieces.append(_converted(b, next(values), *match.groups("")[1:]))
+            pieces.append(_converted(b, values, *match.groups("")[1:]))
         end = match.end()
     return _joined(b, pieces + [b.constant(text[end:])] * (end < len(text)))
 
@@ -118,19 +120,34 @@ def _exactly(values: Any, count: int) -> Any:
     return unpack(values, count)
 
 
-def _converted(b: Builder, value: Value, flags: str, width: str, places: str, kind: str) -> Value:
+def _converted(
+    b: Builder, values: Iterator[Value], flags: str, width: str, places: str, kind: str
+) -> Value:
+    sizes = [b.apply(_size, next(values)) for part in (width, places) if "*" in part]
+
+    def shown(value: Value, spec: str) -> Value:
+        filled = _Fields(b, sizes.__getitem__).filled(spec.replace("*", "{}"))
+        return b.apply(format, value, filled)
+
     align, places = "<" if "-" in flags else ">", places + "0" * (places == ".")
     if kind in _CONVERSIONS:
-        spec = align * bool(width) + width + places
-        return b.apply(format, b.apply(_CONVERSIONS[kind], value), b.constant(spec))
+        return shown(
+            b.apply(_CONVERSIONS[kind], next(values)), align * bool(width) + width + places
+        )
     if not kind or kind not in "diuxXoeEfFgG":
         _invalid(b)
     method = "__int__" if kind in "diu" else "__index__" if kind in "xXo" else "__float__"
     sign = "+" if "+" in flags else " " * (" " in flags)
     start = "0=" if "0" in flags and align == ">" else align
     spec = f"{start}{sign}{'#' * ('#' in flags)}{width}{places}{'d' if kind in 'iu' else kind}"
-    number = b.apply(_number, value, b.constant(method))
-    return b.apply(format, number, b.constant("" if spec == ">d" else spec))
+    return shown(b.apply(_number, next(values), b.constant(method)), "" if spec == ">d" else spec)
+
+
+def _size(given: Any) -> Any:
+    """What a `*` stands for."""
+    if type(given) is not int or given < 0:
+        give_up("a width or a precision is negative, or is not an int")
+    return given
 
 
 @intrinsic()
@@ -158,3 +175,8 @@ def _joined(b: Builder, pieces: list[Value]) -> Value:
 
 def _invalid(b: Builder) -> NoReturn:
     b.unsupported("the template does not fit its values, or has a rare kind of field")
+
+
+@extension
+class _Templates(Text):
+    format, format_map, __mod__ = _format, _format_map, _interpolated

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from enum import Enum
 from typing import Any
 
 from dryas.compiler.library.formatting.floats import formatted_float
 from dryas.compiler.library.formatting.integers import formatted_int, int_text
+from dryas.compiler.library.formatting.quoting import quoted
 from dryas.compiler.library.formatting.specs import BAD_SPEC, formatted_text, is_fixed, spec_of
+from dryas.compiler.library.formatting.structures import shown_container, template_of_record
 from dryas.compiler.library.text import Text
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import call_method, has_method
-from dryas.compiler.lowering.primitives import is_known, unsupported
+from dryas.compiler.lowering.primitives import folded, is_known, unsupported
 from dryas.compiler.registry import implements, intrinsic
 from dryas.compiler.types import Value
 
@@ -41,7 +44,9 @@ def formatted(value: Any, spec: Text = "", /) -> Any:  # type: ignore[assignment
 def _str(value: Any) -> Any:
     if isinstance(value, Text):
         return value
-    if has_method(value, "__str__"):
+    if _is_plain_member(value):
+        return _folded_call(str, value)
+    if type(value) is not bytes and has_method(value, "__str__"):
         return _as_text(call_method(value, "__str__"))
     return _repr(value)
 
@@ -56,12 +61,22 @@ def _repr(value: Any) -> Any:
         return "True" if value else "False"
     if value is None:
         return "None"
+    if cls is str or cls is bytes:
+        return quoted(value.view())
+    if cls is tuple or cls is list or cls is dict:
+        return shown_container(value)
+    if _is_plain_member(value):
+        return _folded_call(repr, value)
+    if (template := template_of_record(cls)) is not None:
+        return template.format(value)
     return _as_text(call_method(value, "__repr__"))
 
 
 def _formatted(value: Any, spec: Text) -> Any:
     cls = type(value)
     if not (cls is int or cls is float or cls is bool or cls is str):
+        if _is_plain_member(value):
+            return _folded_call(format, value, spec)
         if has_method(value, "__format__"):
             return _as_text(call_method(value, "__format__", spec))
         return unsupported(BAD_SPEC) if spec else _str(value)
@@ -74,6 +89,21 @@ def _formatted(value: Any, spec: Text) -> Any:
     if cls is float or (is_fixed(spec) and _is_for_floats(parsed.kind)):
         return formatted_float(value, parsed)
     return formatted_int(value, parsed)
+
+
+def _is_plain_member(value: Any) -> Any:
+    return isinstance(value, Enum) and _shows_itself_as_usual(value)
+
+
+@folded
+def _shows_itself_as_usual(member: Enum) -> bool:
+    """Whether its text depends on no code of the user's, and on nothing that could change."""
+    methods = (getattr(type(member), f"__{name}__") for name in ("str", "repr", "format"))
+    is_simple = type(member.value) in (int, float, str)
+    return is_simple and all(getattr(each, "__module__", "enum") == "enum" for each in methods)
+
+
+_folded_call = folded(lambda function, *arguments: function(*arguments))
 
 
 def _is_for_floats(kind: int) -> bool:
