@@ -5,6 +5,7 @@ import struct
 
 import pytest
 
+from dryas.compiler.ir import NotCompiledError
 from tests.compiler.comparing import check
 
 ASCII = "aabAB ,,\t\n\r-+01\x1c"
@@ -133,3 +134,120 @@ def test_floats_are_rounded_rightly():
         f"{half + offset}{end}" for half in halves for offset in (-1, 0, 1) for end in ("", ".0")
     ]
     check(float, [*texts, "5e-324", "2.4e-324", "1.7976931348623159e308", "-0", "0e999"])
+
+
+@KINDS
+def test_classes_and_cases(kind):
+    def classify(s):
+        classes = s.isalpha(), s.isalnum(), s.isdigit(), s.isspace(), s.isascii()
+        recased = s.lower(), s.upper(), s.title(), s.capitalize(), s.swapcase()
+        return classes, s.islower(), s.isupper(), s.istitle(), recased
+
+    check(classify, [each for case in cases(kind, 700) for each in case[:3]])
+
+
+def test_characters_beyond_ascii():
+    def classify(code):
+        c = chr(code)
+        classes = c.isalpha(), c.isalnum(), c.isdecimal(), c.isdigit(), c.isnumeric(), c.isspace()
+        s = "a" + c + "b"
+        return classes, c.isprintable(), c.islower(), c.isupper(), s.split(), s.splitlines()
+
+    def recase(code):
+        c = chr(code)
+        s = c + "a" + c
+        return c.upper(), c.lower(), c.casefold(), s.title(), s.swapcase(), s.istitle()
+
+    codes = [*range(0x600), *range(0x1E00, 0x2200), *range(0x2200, 0xD800, 29), 0x10400, 0x10FFFF]
+    check(classify, codes)
+    assert len(check(recase, [*codes, 0x1E921, 0x2C65], may_fall=True)) < 120
+
+
+COMPLEMENT = str.maketrans("ab", "ba", ",")
+MIXED = {97: "xy", 98: None, 32: "", 233: 101, 48: "€", 65: 0x1F600, "b": "c"}
+
+
+def test_translating():
+    def translate(case):
+        s, a, b, _, _ = case
+        made = [s.translate(COMPLEMENT), s.translate(MIXED), s.translate(str.maketrans("a", "é"))]
+        made.append(s.translate(str.maketrans({"a": b, 98: None})))
+        if (table := caught(str.maketrans, a, b, s[:1])) is not None:
+            made.append(s.translate(table))
+        return [(each, len(each)) for each in made]
+
+    def translate_bytes(case):
+        s, a, b, _, _ = case
+        return s.translate(caught(bytes.maketrans, a, b)), s.translate(None, a)
+
+    check(translate, cases(str, 500))
+    check(translate_bytes, cases(str.encode, 500))
+
+
+def test_encodings():
+    def decode(data):
+        text, latin = caught(data.decode), data.decode("latin-1")
+        narrowed = latin.encode("ascii", "ignore"), caught(latin.encode, "ascii"), latin.encode()
+        others = caught(data.decode, "ascii"), data.hex(), caught(bytes.fromhex, latin)
+        return text, text and len(text), len(latin), narrowed, others, bytes(latin, "latin1")
+
+    draw = random.Random(4)
+    pieces = [bytes([each]) for each in b"a1F \x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xed\xf0\xf4\xf5"]
+    pieces += [b"a" * 31, b"\x80\x80", "é".encode(), "€".encode(), "😀".encode()]
+    check(decode, [b"".join(draw.choices(pieces, k=draw.randint(0, 4))) for _ in range(5000)])
+
+
+def test_bytearrays():
+    def change(case):
+        s, a, b, i, j = case
+        made = bytearray(s)
+        before, text = made[:], made.replace(b"x", b"y")
+        made += a
+        made.extend(x ^ 1 for x in b)
+        made.insert(i, 255)
+        made[0] = 7
+        made[i:j] = b
+        del made[:1]
+        made.extend(made)
+        made.append(len(a))
+        made[::2] = bytes(len(made[::2]))
+        made.reverse()
+        found = made.pop(), 7 in made, made.count(0), made == s, made.upper(), made.split(b"a")
+        return made, before, text, found, b"-".join([made, a]), caught(bytes, [j]), bytearray(2)
+
+    check(change, cases(str.encode, 500))
+    check(lambda data: (data + b"a", b"a" + data, sum(data)), [bytearray(), bytearray(b"\xffa")])
+
+
+def test_a_bytearray_that_is_the_record_is_not_changed():
+    def change(data):
+        data[0] = 1
+
+    with pytest.raises(NotCompiledError, match="changes the record"):
+        check(change, [bytearray(1)])
+
+
+def test_strings_grow_by_turns_in_linear_time_and_space():
+    def grow(case):
+        source, count = case
+        parts, kept = [""] * 5, []
+        for at in range(count):
+            old = parts[at % 5]
+            parts[at % 5] += source[at % len(source)]
+            if at % 7 == 0:
+                parts[0] = parts[0] + source[:3] + "."
+            if at < 60:
+                kept += [old, old + "!", old[1:] + "?", old[:-1] + old]
+        return parts, kept, len(parts[0])
+
+    check(grow, [("abc", 50), ("é€x😀", 100), ("xy", 300_000), ("z", 9)])
+
+
+def test_far_positions_beyond_ascii():
+    def pick(s):
+        t = s[1:]
+        same = sum(s[i] == t[i * 7919 % min(len(t), i + 1)] for i in range(len(t)))
+        return same, s[17:-17:3], s[::-1], s[40:60], s.find("€", 90)
+
+    draw = random.Random(5)
+    check(pick, ["".join(draw.choices("aé€😀", k=k)) for k in (1, 17, 35, 100, 100, 5000, 100_000)])

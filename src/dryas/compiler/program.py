@@ -158,6 +158,7 @@ class _Workspace:
         for stream, first in self._starts.items():
             state[stream] = first
         state[State.TOP], state[State.ROW], state[State.STOP] = state[State.BOTTOM], start, stop
+        state[State.NURSERY_SIZE] = state[State.INDEXED] = 0
         state[State.SERVICE], state[State.DEADLINE] = id(service), clock() + SLICE_NANOSECONDS
         state[State.FLOOR] = stack_floor()
         self.opaque = self._captured | records.opaque
@@ -200,4 +201,3 @@ class _Workspace:
 def _set_arena(state: NDArray[np.int64], arena: NDArray[np.uint8]) -> None:
     state[State.TOP] = state[State.BOTTOM] = state[State.WRITABLE] = arena.ctypes.data
     state[State.LIMIT] = arena.ctypes.data + len(arena)
-    state[State.TAIL : State.OTHER_TAIL_LIMIT + 1] = 0

@@ -70,6 +70,18 @@ class TextReader(Immutable):
         return text_at(self.data + start, self.offsets[row + 1] - start, self.is_ascii)
 
 
+class TextReaderOfAscii(Immutable):
+    """What reads from it needs no code for other characters."""
+
+    offsets: Any
+    data: Any
+
+    @bounded
+    def read(self, row: int) -> Str:
+        start = self.offsets[row]
+        return text_at(self.data + start, self.offsets[row + 1] - start, True)
+
+
 class CharReader(Immutable):
     codes: Any
 
@@ -177,7 +189,8 @@ def is_data(value: Any) -> bool:
 class Input:
     """Columns, ready to be passed: code serves for all that have one `signature`.
 
-    `nullable` has the places where an earlier input had None, so that few signatures arise.
+    `nullable` has the places where an earlier input had None, or text beyond ASCII, so that few
+    signatures arise.
     """
 
     def __init__(self, nullable: set[Hashable] | None = None, *, is_captured: bool = False) -> None:
@@ -246,7 +259,7 @@ class Input:
                 return NumberReader(column.array)
             case Arrow() if column.kind is str:
                 offsets, data = text_buffers(column.array)
-                return TextReader(offsets, data, bool(data.max(initial=0) < 128))
+                return self._utf8(offsets, data, bool(data.max(initial=0) < 128), place)
             case Lists():
                 return ListReader(column.offsets, inner(column.items))
             case Records() if type(column.shape) is Shape:
@@ -265,7 +278,7 @@ class Input:
                 return CodecReader(Fixed(CODECS[column.cls].cls), inner(column.plain))
             case Objects() if not column.types:
                 return EmptyReader()
-            case Objects() if (lifted := self._lifted(column, wanted)) is not None:
+            case Objects() if (lifted := self._lifted(column, wanted, place)) is not None:
                 return inner(lifted, "lifted", wanted) if isinstance(lifted, Column) else lifted
         if (cls := _class_of(column)) in CODECS and (
             plain := CODECS[cls].to_plain(column)
@@ -277,7 +290,7 @@ class Input:
             )
         return self._opaque(column, cls)
 
-    def _lifted(self, column: Objects, wanted: Paths) -> Any:
+    def _lifted(self, column: Objects, wanted: Paths, place: Hashable) -> Any:
         """A plainer column, or a reader, for values of one class."""
         (cls,), values = column.types, column.values
         if not len(values):
@@ -285,7 +298,7 @@ class Input:
         if cls in _DTYPES or cls is str:
             try:
                 return (
-                    self._text(values)
+                    self._text(values, place)
                     if cls is str
                     else NumberReader(np.fromiter(values, _DTYPES[cls], len(values)))
                 )
@@ -301,14 +314,20 @@ class Input:
             return _by_key(values, list(map(id, values))) if len(distinct) <= WIDEST else None
         return _as_records(cls, values, wanted)
 
-    def _text(self, values: Sequence[str]) -> Any:
+    def _text(self, values: Sequence[str], place: Hashable) -> Any:
         whole = "".join(values)
         data = np.frombuffer(whole.encode(), np.uint8)
         if self._is_captured and len(whole) == len(values) and all(values):
             return CharReader(np.fromiter(map(ord, whole), np.int64, len(whole)))
         sizes = map(len, values if whole.isascii() else map(str.encode, values))
         offsets = kinds.offsets_of(np.fromiter(sizes, np.int64, len(values)))
-        return TextReader(offsets, data, whole.isascii())
+        return self._utf8(offsets, data, whole.isascii(), place)
+
+    def _utf8(self, offsets: Any, data: Any, is_ascii: bool, place: Hashable) -> Any:
+        if is_ascii and (str, place) not in self._nullable:
+            return TextReaderOfAscii(offsets, data)
+        self._nullable.add((str, place))
+        return TextReader(offsets, data, is_ascii)
 
     def _opaque(self, column: Column, cls: type | None) -> OpaqueReader:
         self.opaque[id(column)] = column

@@ -19,7 +19,7 @@ class State(IntEnum):
     STOP = auto()  # the row at which to stop
     FULL = auto()  # the stream of output that needs more room, if any
     WANTED = auto()  # the bytes that it needs
-    TAIL = auto()  # the end of a string that has room to grow
-    TAIL_LIMIT = auto()
-    OTHER_TAIL = auto()
-    OTHER_TAIL_LIMIT = auto()
+    NURSERY = auto()  # the part of the arena where strings have room to grow
+    NURSERY_USED = auto()
+    NURSERY_SIZE = auto()
+    INDEXED = auto()  # the latest note, in the arena, of where a string's characters are

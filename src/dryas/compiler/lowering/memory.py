@@ -185,6 +185,8 @@ def allocate(b: Builder, dtype: Value, count: Value) -> Value:
 @intrinsic()
 def empty_the_arena(b: Builder) -> Value:
     b.code.write('fence syncscope("singlethread") seq_cst')  # its memory will hold other types
+    for word in (State.NURSERY_SIZE, State.INDEXED):
+        b.apply(set_state, b.constant(int(word)), b.constant(0))
     return b.apply(set_state, b.constant(0), b.apply(state, b.constant(int(State.BOTTOM))))
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from dryas.compiler.library.formatting.specs import set_bytes
 from dryas.compiler.library.numbers import is_below
+from dryas.compiler.library.text.growing import extended
 from dryas.compiler.library.text.scanning import count_bytes, find_bytes
-from dryas.compiler.library.text.strings import Char, String, Text, extension
+from dryas.compiler.library.text.strings import Char, Str, String, Text, extension
 from dryas.compiler.library.text.writer import Writer, copy_few
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, each, give_up, is_known, select
@@ -20,7 +21,11 @@ _LONGEST = 2**31  # items; no product of two overflows
 @extension
 class _Joining(String):
     def __add__(self, other: String) -> Any:
-        return self.join_all((self, other)) if self.is_like(other) else NotImplemented
+        if not self.is_like(other):
+            return NotImplemented
+        if isinstance(self, Str) and not is_known(self):
+            return extended(self, other)
+        return self.join_all((self, other))
 
     @bounded
     def __mul__(self, count: int) -> Any:

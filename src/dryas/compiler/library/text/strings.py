@@ -8,13 +8,13 @@ import numpy as np
 
 from dryas.compiler.library.numbers import is_below, usually
 from dryas.compiler.library.sequences import position, stretch
+from dryas.compiler.library.text.offsets import moved_by, offset_of
 from dryas.compiler.library.text.scanning import compare_bytes, hash_bytes, same_bytes
 from dryas.compiler.library.text.utf8 import (
     decoded,
     encoded,
     is_continuation,
     length_of,
-    offset_of,
     put_code,
     size_of,
 )
@@ -311,10 +311,14 @@ def _gathered(first: Any, step: int, count: int) -> Any:
 @outlined
 @bounded
 def _stepped_characters(text: Str, at: int, step: int, count: int) -> tuple[Any, int]:
-    data, size = allocate("u1", 4 * count), 0
+    data, size = allocate("u1", min(text.size, 4 * count)), 0
+    offset = count and text.offset_of(at)
     while count:
-        size += put_code(data + size, _code_at(text, at))
-        at, count = at + step, count - 1
+        data[size], size, ahead = text.data[offset], size + 1, offset + 1
+        while ahead < text.size and is_continuation(text.data[ahead]):
+            data[size], size, ahead = text.data[ahead], size + 1, ahead + 1
+        if count := count - 1:
+            offset = moved_by(text.data, offset, step)
     return data, size
 
 

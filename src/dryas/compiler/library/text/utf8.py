@@ -1,4 +1,4 @@
-"""UTF-8: between code points and bytes, and between positions and offsets."""
+"""UTF-8: between code points and bytes."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ from typing import Any
 from dryas.compiler.library.numbers import usually
 from dryas.compiler.library.text.scanning import count_between
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.registry import bounded, outlined, rarely
-
-_FARTHEST = 256  # characters that are counted through to find one
 
 
 def is_continuation(byte: int) -> bool:
@@ -68,16 +65,3 @@ def encoded(code: int) -> Any:
     data = allocate("u1", 4)
     _put_beyond_ascii(data, code)
     return data
-
-
-@outlined
-@bounded
-def offset_of(data: Any, size: int, length: int, index: int) -> int:
-    """Of the character at a position from 0 to the length. It counts from the nearer end."""
-    if index > _FARTHEST and length - index > _FARTHEST:
-        give_up("it indexes far into text that is not ASCII")
-    offset, step, count = (0, 1, index) if 2 * index < length else (size, -1, length - index)
-    while count:
-        offset += step
-        count -= not is_continuation(data[offset])
-    return offset
