@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import EnumType
 from functools import partial
@@ -29,7 +29,9 @@ from dryas.compiler.lowering.parameters import bind, checked, spread
 from dryas.compiler.lowering.primitives import fold
 from dryas.compiler.registry import (
     IMPLEMENTATIONS,
+    F,
     Intrinsic,
+    implements,
     intrinsic,
     is_library,
     python_class,
@@ -95,6 +97,8 @@ def _call_static(
         if function in _FOLDED and not keywords and (known := _folded(b, function, arguments)):
             return known
         function = IMPLEMENTATIONS.get(function, function)
+        if type(function) is FunctionType and function.__module__ == "collections":
+            function = IMPLEMENTATIONS.get(function.__code__, function)  # each named tuple's own
     match function:
         case Intrinsic():
             return _call_intrinsic(b, function, arguments, keywords)
@@ -243,6 +247,11 @@ def _make_function(b: Builder, code: Value, *parts: Value) -> Value:
     return struct(Closure, [static(b.compilation.kept.setdefault(definition, definition)), *parts])
 
 
+def spreads(original: Any) -> Callable[[F], F]:
+    """`original(*items)` compiles as a call with `items`, where their number varies."""
+    return implements((Op.SPREAD, Static(original).key))
+
+
 @intrinsic(Op.SPREAD)
 def _call_spread(
     b: Builder, callee: Value, arguments: Value, keywords: Value | None = None
@@ -251,6 +260,10 @@ def _call_spread(
     if not is_listed and not keywords:
         if implementation := IMPLEMENTATIONS.get((Op.SPREAD, callee.type.key)):
             return b.apply(implementation, arguments)
+        if callee.type.cls is Bound:
+            method, receiver = callee.items
+            if implementation := IMPLEMENTATIONS.get((Op.SPREAD, method.type.key)):
+                return b.apply(implementation, receiver, arguments)
         if (count := _positional_count(b, callee)) is not None:
             arguments = b.apply(unpack, arguments, b.constant(count))
     values, names = spread(b, arguments, keywords)

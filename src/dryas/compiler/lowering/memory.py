@@ -182,8 +182,14 @@ def allocate(b: Builder, dtype: Value, count: Value) -> Value:
     return Value(pointer_to(name), (_allocate(b, count, int(name[1:])),))
 
 
+def begin_an_epoch(b: Builder) -> None:
+    later = b.emit(INT, f"add i64 {load_state(b, State.EPOCH)}, 1")
+    b.apply(set_state, b.constant(State.EPOCH), later)
+
+
 @intrinsic()
 def empty_the_arena(b: Builder) -> Value:
+    begin_an_epoch(b)
     b.code.write('fence syncscope("singlethread") seq_cst')  # its memory will hold other types
     for word in (State.NURSERY_SIZE, State.INDEXED):
         b.apply(set_state, b.constant(int(word)), b.constant(0))
@@ -194,6 +200,11 @@ def empty_the_arena(b: Builder) -> Value:
 def is_input(b: Builder, value: Value) -> Value:
     """Whether the object may be a part of the record or of a captured value."""
     return b.constant(isinstance(value.type, Object) and value.type.root.origins != {"local"})
+
+
+@intrinsic()
+def is_captured(b: Builder, value: Value) -> Value:
+    return b.constant(isinstance(value.type, Object) and "captured" in value.type.root.origins)
 
 
 def move_bytes(b: Builder, to: str, source: str, size: str, metadata: str = "") -> None:
