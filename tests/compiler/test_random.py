@@ -73,6 +73,16 @@ def test_choosing_and_shuffling():
     check(lambda w: random.Random(0).choices([1, 2], w), [[1.0], [0.0, 0.0], [1e308, 1e308]])
 
 
+def test_a_long_walk_needs_no_memory_for_its_list_of_steps():
+    def walk(count):
+        rng, x = random.Random(0), 0
+        for _ in range(count):
+            x += abs(rng.choice([(0, 1), (0, -1), (1, 1), (-1, -1)])[1])
+        return x
+
+    assert compiled_results(walk, [5_000_000]) == [5_000_000]
+
+
 def test_samples():
     def draws(record):
         rng, (n, k) = random.Random(3), record

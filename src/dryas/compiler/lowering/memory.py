@@ -25,6 +25,7 @@ from dryas.compiler.types import (
 
 WORD = 8  # bytes; each part of a value takes one
 _SHARED = (State.ROW, State.STOP)  # with Python, while a loop runs
+_MOST_ON_THE_STACK = 6  # items of a buffer
 _TOO_MUCH = "it needs too much memory"
 
 
@@ -35,8 +36,9 @@ class Buffer:
 class _Allocation:
     """Whether it is on the heap is known only once the whole function has been seen."""
 
-    def __init__(self, b: Builder, kind: Object) -> None:
-        self.kind, self._size = kind, max(WORD, WORD * len(_layout(kind.root.fields.values())))
+    def __init__(self, b: Builder, kind: Object, count: int) -> None:
+        self.kind = kind
+        self._size = WORD * max(1, count * len(_layout(kind.root.fields.values())))
         self._region, self._limit = b.module.region(State.TOP), load_state(b, State.LIMIT, "ptr")
         self.pointer, self.is_full = b.code.new_name(), b.code.new_name()
         b.code.do_first(f"{self.pointer}.slot = alloca [{self._size} x i8], align 8")
@@ -53,9 +55,9 @@ class _Allocation:
         )
 
 
-def new(b: Builder, cls: type, key: Hashable = None) -> Value:
-    """An object whose fields are not yet set."""
-    b.made.append(allocation := _Allocation(b, _made_here(b, cls, key)))
+def new(b: Builder, cls: type, key: Hashable = None, count: int = 1) -> Value:
+    """An object whose fields are not yet set, or a buffer with room for `count` items."""
+    b.made.append(allocation := _Allocation(b, _made_here(b, cls, key), count))
     b.code.write(allocation)
     b.give_up_if(allocation.is_full, _TOO_MUCH)
     return Value(allocation.kind, (allocation.pointer,))
@@ -153,6 +155,8 @@ def set_state(b: Builder, word: Value, value: Value) -> Value:
 @intrinsic()
 def buffer(b: Builder, count: Value) -> Value:
     """A new `Buffer`, for whatever comes to be stored in it."""
+    if b.known(count) in range(1, _MOST_ON_THE_STACK + 1):  # so `[x, y]` in a loop costs no memory
+        return new(b, Buffer, count=b.known(count))
     kind = _made_here(b, Buffer)
     kind.root.is_on_heap = True
     return Value(kind, (_allocate(b, count, _stride(kind)),))
