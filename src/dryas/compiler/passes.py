@@ -65,6 +65,7 @@ def _settled(
             first += len(type_of(signature).layout)
         with suppress(DeadEnd):
             function, fallen = b.apply(Op.CAPTURED, static(0)), b.constant(new_stream(b))
+            memory.begin_an_epoch(b)
             b.apply(driver, function, static(results), fallen, *readers)
             routines.leave(b.code, "0", static(None))
         if not compilation.inference.has_changed:

@@ -13,6 +13,7 @@ class State(IntEnum):
     FUEL = auto()  # recursive calls that are left before the next look at the clock
     DEEPEST = auto()  # the most calls that Python would allow inside one another
     FLOOR = auto()  # of the thread's stack
+    EPOCH = auto()  # it changes whenever the arena is emptied
     DEADLINE = auto()  # when Python is next asked whether to go on
     SERVICE = auto()  # the Python function that is asked
     ROW = auto()  # the record that is being worked on
