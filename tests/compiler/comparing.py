@@ -25,10 +25,14 @@ def opened(function, signatures, driver=drivers.map_rows):
 def compiled_results(function, records, driver=drivers.map_rows):
     """One for each record. Raises `NotCompiledError` if the function does not compile at all."""
     column = records if isinstance(records, Column) else Objects(list(records))
-    passed, results = Input(), []
-    code = opened(function, [passed.add(column)], driver)
-    while len(results) < len(column):
-        outcome = code.run(passed, len(results), len(column), 1 << 28, lambda: None)
+    passed = Input()
+    return results_of(opened(function, [passed.add(column)], driver), passed, len(column))
+
+
+def results_of(code, passed, count, memory=1 << 28, check=lambda: None):
+    results = []
+    while len(results) < count:
+        outcome = code.run(passed, len(results), count, memory, check)
         traps, others = dict(zip(outcome.fallen, outcome.traps, strict=True)), iter(outcome.results)
         results += [
             Fell(str(code.program.obstacle(traps[row]))) if row in traps else next(others)

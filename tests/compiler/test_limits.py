@@ -2,11 +2,14 @@
 
 import operator
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dryas.columns.kinds import Objects
 from dryas.compiler.ir import NotCompiledError
-from tests.compiler.comparing import Fell, check, compiled_results
+from dryas.compiler.readers import Input
+from tests.compiler.comparing import Fell, check, compiled_results, opened
 
 EDGES = [0, 1, -1, 2, 63, 64, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63), 1 - 2**63]
 
@@ -50,20 +53,28 @@ def wide_depth(n, row):
 
 
 def test_recursion_stops_short_of_the_end_of_a_small_stack():
-    row, results = ((1.5,) * 12,) * 4, []
+    row = ((1.5,) * 12,) * 4
     function = lambda n: wide_depth(n, row)[0][0]  # noqa: E731
-    assert compiled_results(function, [800]) == [1.5]  # so the thread need not run LLVM
+    passed = Input()
+    code = opened(function, [passed.add(Objects([5, 800]))])
+    assert list(code.run(passed, 0, 2, 1 << 20, lambda: None).results) == [1.5, 1.5]
+    outcome = on_a_small_stack(code.run, passed, 0, 2, 1 << 20, lambda: None)
+    assert list(outcome.results) == [1.5]
+    assert "too deep" in code.program.obstacle(*outcome.traps).reason
+
+
+def test_the_compiler_does_not_run_on_a_small_stack():
+    with pytest.raises(NotCompiledError, match="stack"):
+        on_a_small_stack(compiled_results, depth, [5])
+
+
+def on_a_small_stack(function, *arguments):
     usual = threading.stack_size(256 << 10)
     try:
-        thread = threading.Thread(
-            target=lambda: results.extend(compiled_results(function, [5, 800]))
-        )
-        thread.start()
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function, *arguments).result()
     finally:
         threading.stack_size(usual)
-    thread.join()
-    assert results[0] == 1.5
-    assert "too deep" in results[1].reason
 
 
 def test_huge_allocations_are_left_to_python():

@@ -88,6 +88,9 @@ class _Reader:
         self._statements: list[ir.Assign] = []
         self._at, self._line = self._listed[0], code.co_firstlineno
         self._keywords: tuple[str, ...] = ()  # of the next call
+        deleted = {each.argval for each in self._listed if each.opname == "DELETE_FAST"}
+        self._parameters = set(code.co_varnames[: code.co_argcount]) - deleted
+        self._assigned: set[str] = set()  # for certain, at this point of the block
         self._supers: set[Operand] = set()  # that hold `super`, in a method
 
     def function(self) -> ir.Function:
@@ -107,6 +110,7 @@ class _Reader:
 
     def _block(self, start: int) -> ir.Block:
         self._stack, self._statements = list(self._stacks[start]), []
+        self._assigned = set(self._parameters)
         for index in count(self._index[start]):
             self._at = instruction = self._listed[index]
             self._line = (instruction.positions and instruction.positions.lineno) or self._line
@@ -311,7 +315,9 @@ class _Reader:
         stack, is_cell = self._stack, instruction.endswith("DEREF")
         verbs = [w for w in instruction.split("_") if w in ("LOAD", "STORE", "DELETE", "MAKE")]
         for verb, name in zip(verbs, [names] if isinstance(names, str) else names, strict=True):
-            may_be_unbound = "CHECK" in instruction or sys.version_info < (3, 12)
+            is_unchecked = sys.version_info < (3, 12) and name not in self._assigned
+            may_be_unbound = "CHECK" in instruction or is_unchecked
+            (self._assigned.discard if verb == "DELETE" else self._assigned.add)(name)
             if verb == "DELETE" or (verb == "LOAD" and may_be_unbound and "FAST" in instruction):
                 self._emit(Op.CELL_VALUE if is_cell else Op.BOUND, name)
             if verb == "LOAD":

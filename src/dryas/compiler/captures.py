@@ -167,7 +167,6 @@ def _is_huge(value: Any) -> bool:
 def _captured(b: Builder, number: Value) -> Value:
     captures, entry = b.compilation.captures, b.known(number)
     value = captures.values[entry]
-    b.dependencies += 1
     if _is_taken_apart(value):
         keys = tuple(value if type(value) is dict else range(len(value)))
         items = [
@@ -177,6 +176,7 @@ def _captured(b: Builder, number: Value) -> Value:
         return struct(type(value), items, keys if type(value) is dict else ())
     if not is_data(value) or _is_huge(value):
         return static(value)
+    b.dependencies += 1
     if (Op.CAPTURED, entry) not in b.memo:
         b.memo[Op.CAPTURED, entry] = _brought_in(b, entry)
     slot, kind = b.memo[Op.CAPTURED, entry] or b.unsupported("a captured value cannot be read")

@@ -129,6 +129,18 @@ class Flow:
         """Each call `f(x)` whose value is only the left side of `<` or the like."""
         return {each for block in self.blocks.values() for each in _compared(block)}
 
+    @cached_property
+    def spellings(self) -> dict[ir.Operand, str]:
+        """Of the temporaries that hold a dotted name, such as `np.linalg.norm`."""
+        spellings: dict[ir.Operand, str] = {name: name for name in self.function.code.co_varnames}
+        for each in self.function.statements():
+            words = [getattr(one, "value", one) for one in each.arguments]
+            if each.function in (ir.Op.GLOBAL, ir.Op.CELL_VALUE):
+                spellings[each.target] = str(words[0])
+            elif each.function in (getattr, ir.Op.METHOD):
+                spellings[each.target] = f"{spellings.get(each.arguments[0], '')}.{words[1]}"
+        return spellings
+
     @staticmethod
     def _onward(block: ir.Block) -> list[ir.Edge]:
         return [] if isinstance(block.end, ir.Yield) else block.edges

@@ -33,6 +33,8 @@ Operand: TypeAlias = str | Constant
 class Op(Enum):
     """What Python does, and yet has no function for."""
 
+    __hash__ = object.__hash__  # Enum's own is slow
+
     MOVE = auto()  # (value)
     BOUND = auto()  # (variable): its value, which it must have
     GLOBAL = auto()  # (name)

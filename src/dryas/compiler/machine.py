@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from hashlib import sha256
 from typing import Any
@@ -13,6 +13,7 @@ import llvmlite
 from llvmlite import binding
 
 from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.stack import require_a_large_stack
 from dryas.system import machine_code
 
 # An entry releases the GIL itself, so that ctypes passes on an exception that Ctrl-C leaves.
@@ -20,12 +21,15 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class MachineCode:
-    def __init__(self, assembly: str, externals: Iterable[str]) -> None:
+    def __init__(
+        self,
+        assembly: str,
+        externals: Iterable[str],
+        translate: Callable[[str], bytes] | None = None,
+    ) -> None:
         for name in externals:
             _link(name)
-        name = sha256(repr((assembly, _cpu(), llvmlite.__version__)).encode()).hexdigest()[:32]
-        if (code := machine_code.load(f"{name}.function")) is None:
-            machine_code.save(f"{name}.function", code := _compiled(assembly))
+        code = (translate or _kept)(assembly)
         self._engine = binding.create_mcjit_compiler(
             binding.parse_assembly("", binding.create_context()), _target()
         )
@@ -54,9 +58,9 @@ def has_fma() -> bool:
     return triple.startswith(("aarch64", "arm64")) or "+fma" in features.split(",")
 
 
-def _target() -> Any:
+def _target(level: int = 2) -> Any:
     triple, name, features = _cpu()
-    return binding.Target.from_triple(triple).create_target_machine(name, features, jit=True)
+    return binding.Target.from_triple(triple).create_target_machine(name, features, level, jit=True)
 
 
 @cache
@@ -67,13 +71,23 @@ def _link(name: str) -> None:
     binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
 
 
-def _compiled(assembly: str) -> bytes:
-    target = _target()
+def _kept(assembly: str) -> bytes:
+    name = sha256(repr((assembly, _cpu(), llvmlite.__version__)).encode()).hexdigest()[:32]
+    if (code := machine_code.load(f"{name}.function")) is None:
+        machine_code.save(f"{name}.function", code := translated(assembly))
+    return code
+
+
+def translated(assembly: str, *, is_optimised: bool = True) -> bytes:
+    """An object file."""
+    require_a_large_stack()
+    target = _target(2 * is_optimised)
     module = binding.parse_assembly(assembly, binding.create_context())
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_unrolling = options.loop_interleaving = False
-    passes = binding.create_pass_builder(target, options)
-    passes.getModulePassManager().run(module, passes)
+    if is_optimised:
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_unrolling = options.loop_interleaving = False
+        passes = binding.create_pass_builder(target, options)
+        passes.getModulePassManager().run(module, passes)
     return bytes(target.emit_object(module))

@@ -12,12 +12,12 @@ from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering import memory, routines
 from dryas.compiler.lowering.builder import Builder, Compilation, DeadEnd
 from dryas.compiler.lowering.classes import Reshaped
-from dryas.compiler.lowering.traps import Obstacle, Traps
+from dryas.compiler.lowering.traps import Obstacle, Traps, name_of
 from dryas.compiler.readers import type_of
+from dryas.compiler.stack import require_a_large_stack, with_room_for_frames
 from dryas.compiler.types import static
 from dryas.compiler.writers import Outlet, new_stream
 
-_MOST_PASSES = 40
 _ENTRY = """
 define i64 @{name}(ptr %state, ptr %words) {{
 %thread = call ptr @PyEval_SaveThread()
@@ -40,8 +40,10 @@ class Lowered(NamedTuple):
     catches_everything: bool
 
 
+@with_room_for_frames
 def lower(function: Any, driver: Callable[..., None], signatures: Sequence[Hashable]) -> Lowered:
     """Raises `NotCompiledError` unless some record could get through."""
+    require_a_large_stack()
     library.load()
     mutable_shapes: set[Hashable] = set()
     while True:
@@ -56,7 +58,7 @@ def lower(function: Any, driver: Callable[..., None], signatures: Sequence[Hasha
 def _settled(
     compilation: Compilation, driver: Callable[..., None], signatures: Sequence[Hashable]
 ) -> Lowered:
-    for _ in range(_MOST_PASSES):
+    for _ in range(routines.MOST_PASSES):
         compilation.inference.has_changed = False
         b, results = Builder(compilation), Outlet()
         readers, first = [], 0
@@ -76,7 +78,10 @@ def _settled(
 def _finished(b: Builder, results: Outlet) -> Lowered:
     obstacles = list(dict.fromkeys([*b.obstacles, *b.unsupported_so_far[: results.decode is None]]))
     if b.refusal or results.decode is None:
-        raise NotCompiledError(str(b.refusal or next(iter(obstacles), "it always raises")))
+        obstacle = b.refusal or next(iter(obstacles), "it always raises")
+        raise NotCompiledError(
+            str(obstacle) or f"it calls {name_of(b.compilation.captures.values[0])}"
+        )
     memory.settle(b)
     routines.leave(b.opening.code, "0", static(None))
     b.module.declare("PyEval_SaveThread", "declare ptr @PyEval_SaveThread()")
@@ -84,7 +89,8 @@ def _finished(b: Builder, results: Outlet) -> Lowered:
     compilation, entries = b.compilation, {"run": b.scope, "open": b.opening}
     state = f"ptr align 8 dereferenceable({memory.WORD * compilation.state_size}) %state"
     for name, scope in entries.items():
-        heading = f"define internal fastcc {{i64}} @{name}.body({state}, i64 %depth, ptr %words) nounwind noinline"
+        signature = f"{{i64}} @{name}.body({state}, i64 %depth, ptr %words)"
+        heading = f"define internal fastcc {signature} nounwind noinline"
         routines.define(scope, heading, static(None).type)
     parts = dict.fromkeys(
         each for scope in entries.values() for each in routines.routines_under(scope)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 from dryas.columns.kinds import Built, Column, Objects
@@ -154,6 +155,6 @@ def python_class(cls: type) -> type:
 
 def is_library(definition: Any) -> bool:
     """Of a function or a class."""
-    names = getattr(definition, "__globals__", None)
-    module = definition.__module__ if names is None else names.get("__name__")
+    is_function = type(definition) is FunctionType
+    module = definition.__globals__.get("__name__") if is_function else definition.__module__
     return str(module).startswith("dryas.compiler.")

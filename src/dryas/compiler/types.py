@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
@@ -56,10 +56,17 @@ class Struct(Type):
         self, cls: type, names: tuple[Any, ...], items: Iterable[Type], note: Any = UNKNOWN
     ) -> None:
         self.cls, self.names, self.items, self.note = cls, names, tuple(items), note
-        family = getattr(cls, "__family__", None)
-        statics = (each.key for each in self.items) if hasattr(cls, "__by_item__") else ()
-        self.key = family or (cls, names, len(self.items), next(iter(statics), None))
-        self.layout = tuple(part for each in self.items for part in each.layout)
+        family, is_by_item = _marks(cls)
+        self.key = family or (cls, names, len(self.items), is_by_item and self.items[0].key)
+        self.layout = ()
+        for each in self.items:
+            self.layout += each.layout
+
+
+@lru_cache(maxsize=512)
+def _marks(cls: type) -> tuple[type | None, bool]:
+    """The family whose members meet without a union; and whether its first item tells it apart."""
+    return getattr(cls, "__family__", None), hasattr(cls, "__by_item__")
 
 
 class Object(Type):
@@ -107,11 +114,17 @@ class Value(NamedTuple):
         """Of a `Struct`; or of a `Union`, what it holds if it is each of its members."""
         kind = self.type
         at, types = (0, kind.items) if isinstance(kind, Struct) else (1, members_of(kind))
-        return [Value(each, self.parts[at : (at := at + len(each.layout))]) for each in types]
+        items = []
+        for each in types:
+            items.append(Value(each, self.parts[at : (at := at + len(each.layout))]))
+        return items
 
     def field(self, name: str) -> Value:
-        assert isinstance(self.type, Struct)
-        return self.items[self.type.names.index(name)]
+        kind, at = self.type, 0
+        assert isinstance(kind, Struct)
+        for each in kind.items[: (index := kind.names.index(name))]:
+            at += len(each.layout)
+        return Value(kind.items[index], self.parts[at : at + len(kind.items[index].layout)])
 
     def typed(self) -> list[str]:
         """Its parts as LLVM's arguments."""
@@ -123,9 +136,12 @@ def static(value: Any) -> Value:
 
 
 def struct(cls: type, items: Iterable[Value], names: tuple[Any, ...] = ()) -> Value:
-    listed = list(items)
-    parts = tuple(part for each in listed for part in each.parts)
-    return Value(Struct(cls, names, (each.type for each in listed)), parts)
+    types: list[Type] = []
+    parts: list[str] = []
+    for kind, own in items:
+        types.append(kind)
+        parts += own
+    return Value(Struct(cls, names, types), tuple(parts))
 
 
 def members_of(kind: Type) -> tuple[Type, ...]:
@@ -158,7 +174,7 @@ def objects_in(kind: Type) -> Iterator[Object]:
     """Those that a value of this type points to directly."""
     if isinstance(kind, Object):
         yield kind.root
-    elif isinstance(kind, Struct | Union):
+    elif isinstance(kind, (Struct, Union)):
         for each in kind.items if isinstance(kind, Struct) else kind.members:
             yield from objects_in(each)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-_RARELY = '!prof !{!"branch_weights", i32 1, i32 2000}'
+RARELY = "!prof !1"  # of a branch's first arm
+_METADATA = '!0 = !{!"memory"}\n!1 = !{!"branch_weights", i32 1, i32 2000}'
 
 
 def float_literal(value: float) -> str:
@@ -27,7 +29,8 @@ class Routine:
     """One of LLVM's functions. Code is added to its current `block`."""
 
     def __init__(self) -> None:
-        self._names = count()
+        self.new_name = map("%v{}".format, count()).__next__
+        self._in_state: dict[int, str] = {0: "%state"}  # addresses, by offset
         self._blocks: list[Block] = []
         self._first = self.new_block()  # for stack slots, which LLVM wants at the start
         self.block = self.new_block()
@@ -37,9 +40,6 @@ class Routine:
     def new_block(self) -> Block:
         self._blocks.append(block := Block(f"%b{len(self._blocks)}"))
         return block
-
-    def new_name(self) -> str:
-        return f"%v{next(self._names)}"
 
     def emit(self, expression: str) -> str:
         self.block.lines.append(f"{(name := self.new_name())} = {expression}")
@@ -62,7 +62,7 @@ class Routine:
         """The blocks for true and for false."""
         then, otherwise = self.new_block(), self.new_block()
         self.do(
-            f"br i1 {test}, label {then.label}, label {otherwise.label}" + f", {_RARELY}" * is_rare
+            f"br i1 {test}, label {then.label}, label {otherwise.label}" + f", {RARELY}" * is_rare
         )
         return then, otherwise
 
@@ -74,9 +74,13 @@ class Routine:
         return phi.name
 
     def offset(self, pointer: str, size: int) -> str:
-        return (
-            self.emit(f"getelementptr inbounds i8, ptr {pointer}, i64 {size}") if size else pointer
-        )
+        address = f"getelementptr inbounds i8, ptr {pointer}, i64 {size}"
+        if pointer != "%state":
+            return self.emit(address) if size else pointer
+        if size not in self._in_state:
+            self._in_state[size] = name = self.new_name()
+            self.do_first(f"{name} = {address}")
+        return self._in_state[size]
 
     def __str__(self) -> str:
         lines = [self.heading + " {"]
@@ -110,7 +114,7 @@ class Module:
 
     def region(self, name: object) -> str:
         """For a load or a store: no access to another region touches the same memory."""
-        return f"!tbaa !{2 * self._regions.setdefault(name, len(self._regions)) + 2}"
+        return f"!tbaa !{2 * self._regions.setdefault(name, len(self._regions)) + 3}"
 
     def declare(self, name: str, declaration: str) -> None:
         self._declarations[name] = declaration
@@ -120,12 +124,15 @@ class Module:
         return [name for name in self._declarations if "llvm." not in name]
 
     def text(self, routines: Iterable[Routine]) -> str:
-        lines = [*map(str, routines), *self._declarations.values(), '!0 = !{!"memory"}']
-        for content, name in self._data.items():
+        code = "\n".join(map(str, routines))
+        lines, used = [code, *self._declarations.values(), _METADATA], re.findall(r"@data\d+", code)
+        contents = {name: content for content, name in self._data.items()}
+        for name in dict.fromkeys(used):
+            content = contents[name]
             escaped = ("\\" + content.hex("\\")) * bool(content)
             lines.append(f'{name} = private constant [{len(content)} x i8] c"{escaped}", align 8')
         for index in self._regions.values():
-            kind = f"!{2 * index + 1}"
+            kind = f"!{2 * index + 2}"
             lines.append(f'{kind} = !{{!"{index}", !0, i64 0}}')
-            lines.append(f"!{2 * index + 2} = !{{{kind}, {kind}, i64 0}}")
+            lines.append(f"!{2 * index + 3} = !{{{kind}, {kind}, i64 0}}")
         return "\n".join(lines)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABCMeta
 from collections.abc import Callable
 from enum import Enum
+from functools import cache
 from types import (
     FunctionType,
     GenericAlias,
@@ -79,11 +80,21 @@ def is_annotation(value: Any) -> bool:
 
 def read(b: Builder, owner: Any, getter: Callable[[Any, Any], Any], key: Any) -> Value:
     """`getter(owner, key)`. Unless it is the library's own, it is read again for each query."""
-    is_definition = isinstance(owner, FunctionType | type)
+    is_definition = isinstance(owner, (FunctionType, type))
     is_own = is_library(owner if is_definition else type(owner))
     if is_own or (b.in_library and not b.compilation.captures.knows(owner) and not is_definition):
         return b.constant(getter(owner, key))
     return b.apply(Op.CAPTURED, static(b.compilation.captures.entry(owner, getter, key)))
+
+
+def global_of(b: Builder, function: FunctionType, name: str) -> Value:
+    if is_library(function) and (found := _global_of(function, name)) is not UNBOUND:
+        return b.constant(found)
+    return memory.bound(b, read(b, function, _global_of, name))
+
+
+def _global_of(function: Any, name: str) -> Any:
+    return function.__globals__.get(name, function.__builtins__.get(name, UNBOUND))
 
 
 def special(b: Builder, value: Value, name: str) -> Value | None:
@@ -103,18 +114,11 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
     if isinstance(kind, Static) and (found := _of_static(b, kind.value, name)):
         return found
     if is_library(kind.cls):
-        is_public = hasattr(python_class(kind.cls), name) or name in getattr(
-            kind.cls, "__public__", ()
-        )
-        if not (b.in_library or (is_public and python_class(kind.cls) is not kind.cls)):
+        if not (b.in_library or _is_public(kind.cls, name)):
             b.unsupported()
         if _has_field(kind, name):
             return owner.field(name)
-        if (
-            isinstance(kind, Object)
-            and not hasattr(kind.cls, name)
-            and (name in kind.root.fields or not hasattr(python_class(kind.cls), name))
-        ):
+        if isinstance(kind, Object) and _is_stored(kind, name):
             return memory.load(b, owner, name)
     elif issubclass(kind.cls, Row | slice) and name[0] != "_" and _has_field(kind, name):
         return owner.field(name)
@@ -128,6 +132,26 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
     ):
         return memory.bound(b, own)
     return b.split(own, lambda one: _bound(b, in_class, owner) if is_static(one, UNBOUND) else one)
+
+
+def _is_public(cls: type, name: str) -> bool:
+    original = python_class(cls)
+    return original is not cls and (
+        hasattr(original, name) or name in getattr(cls, "__public__", ())
+    )
+
+
+def _is_stored(kind: Object, name: str) -> bool:
+    """In an object of the library's, though perhaps it has not been seen to be."""
+    is_of_class = name in _names_in(kind.cls)
+    return not is_of_class and (
+        name in kind.root.fields or not hasattr(python_class(kind.cls), name)
+    )
+
+
+@cache
+def _names_in(cls: type) -> frozenset[str]:
+    return frozenset(dir(cls))
 
 
 def _is_computed(in_class: Value | None) -> bool:
@@ -166,7 +190,7 @@ def _has_field(kind: Type, name: str) -> bool:
 
 
 def _of_static(b: Builder, owner: Any, name: str) -> Value | None:
-    is_looked_up = isinstance(owner, ModuleType | type | Enum) or is_library(type(owner))
+    is_looked_up = isinstance(owner, (ModuleType, type, Enum)) or is_library(type(owner))
     return memory.bound(b, read(b, owner, _attribute_of, name)) if is_looked_up else None
 
 

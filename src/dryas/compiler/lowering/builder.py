@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import operator
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from dryas.compiler.ir import Constant, NotCompiledError
-from dryas.compiler.lowering.assembly import Block, Module, Routine, float_literal, float_of
+from dryas.compiler.lowering.assembly import RARELY, Block, Module, Routine, float_literal, float_of
 from dryas.compiler.lowering.inference import Inference
 from dryas.compiler.lowering.traps import Obstacle, Place, Traps
-from dryas.compiler.registry import IMPLEMENTATIONS
+from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import (
     BOOL,
@@ -27,8 +26,6 @@ from dryas.compiler.types import (
     Type,
     Union,
     Value,
-    members_of,
-    static,
 )
 
 if TYPE_CHECKING:
@@ -36,6 +33,7 @@ if TYPE_CHECKING:
     from dryas.compiler.lowering.frames import Frame
 
 _MOST_STATEMENTS = 60_000  # of one pass, with all that is inlined
+_STATIC = {NoneType, FunctionType, BuiltinFunctionType, Intrinsic, ModuleType, type}
 
 
 class DeadEnd(Exception):  # noqa: N818
@@ -59,6 +57,10 @@ class Compilation:
         self.slots: dict[Hashable, int] = {}  # where values are in the program's state
         self.state_size = len(State)
         self.routine_names = map("@routine{}".format, count())
+        self.constants: dict[Constant, Value] = {}  # the plain ones of the IR
+        self.lifetimes: list[
+            tuple[list[Any], list[Type]]
+        ] = []  # allocations, and who outlives them
         self.kept: dict[Any, Any] = {}  # results that no later pass could change
 
 
@@ -72,7 +74,15 @@ class Scope:
         self.may_raise = may_raise
         self.raised: list[Arrival] = []
         self.callees: dict[str, Any] = {}
-        self.code.do_first("%fuel = alloca i64\nstore i64 1024, ptr %fuel")
+        self.has_tank = False  # of fuel
+
+    def gather_traps(self) -> str:
+        """Goes on in one block to which they all lead. It gives the code."""
+        code, meeting = self.code, self.code.new_block()
+        for code.block in self.traps.values():
+            code.jump(meeting)
+        code.block = meeting
+        return code.phi("i64", list(self.traps), list(self.traps.values()))
 
 
 class Builder:
@@ -82,11 +92,11 @@ class Builder:
         self.scope, self.opening = Scope(), Scope()  # the latter brings in the captured values
         self.opened: Block | None = None  # where the last of those ends, while another is under way
         self.site = -1  # stands for the chain of calls and arms that leads here
+        self.owner = -1  # the site of the routine whose own passes these are
         self.origin = "local"  # of the objects that are made now
         self.active: list[tuple[Hashable, int, Any]] = []  # calls: key, site, and routine if any
         self.memo: dict[Hashable, Any] = {}
         self.made: list[Any] = []  # allocations, in order
-        self.lifetimes: list[tuple[slice, list[Type]]] = []  # those of `made` that types outlive
         self.dependencies = 0  # counts the uses of what a later pass might change
         self.implied: dict[tuple[Routine, str], tuple[str, set[Hashable], set[Hashable]]] = {}
         self.unsupported_so_far: list[Obstacle] = []
@@ -95,8 +105,9 @@ class Builder:
         self.catches_everything = False
         self.call_attributes = ""
         self.streams: list[int] = []  # of the output, as slots
-        self._visits: Counter[Hashable] = Counter()
-        self._statements = 0
+        self.routines: dict[Hashable, Any] = {}  # outlined, and good for this pass alone
+        self.visits: dict[Hashable, int] = {}  # to each site
+        self.statements = 0
 
     @property
     def code(self) -> Routine:
@@ -111,21 +122,24 @@ class Builder:
 
     def apply(self, function: Any, *arguments: Value, keywords: tuple[str, ...] = ()) -> Value:
         """Lowers a call of any function."""
-        return self.call(static(function), *arguments, keywords=keywords)
+        result: Value = IMPLEMENTATIONS[Static](self, function, arguments, keywords)
+        return result
 
     def call(self, callee: Value, *arguments: Value, keywords: tuple[str, ...] = ()) -> Value:
-        return cast(Value, IMPLEMENTATIONS[operator.call].lower(self, keywords, callee, *arguments))
+        result: Value = IMPLEMENTATIONS[Value](self, callee, arguments, keywords)
+        return result
 
     def constant(self, value: Any) -> Value:
-        if type(value) is bool:
-            return Value(BOOL, (str(value).lower(),))
-        if type(value) is int and -(2**63) <= value < 2**63:
+        if (cls := type(value)) in _STATIC:
+            return Value(Static(value))
+        if cls is bool:
+            return Value(BOOL, ("true" if value else "false",))
+        if cls is int and -(2**63) <= value < 2**63:
             return Value(INT, (str(value),))
-        if type(value) is float:
+        if cls is float:
             return Value(FLOAT, (float_literal(value),))
-        if value is None:
-            return static(None)
-        return cast(Value, IMPLEMENTATIONS[Constant].lower(self, static(value)))
+        made: Value = IMPLEMENTATIONS[Constant](self, value)
+        return made
 
     def known(self, value: Value, *, may_pin: bool = False) -> Any:
         """Its value, or UNKNOWN. A captured string is known once pinned, as a part of the code."""
@@ -148,12 +162,12 @@ class Builder:
 
     def subsite(self, key: Hashable) -> int:
         key = self.site, self.scope.frame and self.scope.frame.statement, key
-        self._visits[key] += 1
-        return self.inference.number((key, self._visits[key]))
+        self.visits[key] = visit = self.visits.get(key, 0) + 1
+        return self.inference.number((key, visit))
 
     def count_statements(self, number: int) -> None:
-        self._statements += number
-        if self._statements > _MOST_STATEMENTS:
+        self.statements += number
+        if self.statements > _MOST_STATEMENTS:
             raise NotCompiledError("it is too long")
 
     @contextmanager
@@ -171,7 +185,9 @@ class Builder:
     def coerce(self, value: Value, target: Type) -> Value:
         """To a type that is at least as wide."""
         kind = value.type
-        if kind is target or isinstance(target, Object | Static) or not target.layout:
+        if kind is target:
+            return value
+        if isinstance(target, (Object, Static)) or not target.layout:
             return Value(target, value.parts)
         if isinstance(target, Union):
             return self._into_union(value, target)
@@ -214,6 +230,9 @@ class Builder:
         code.block = meeting
         merged = []
         for kind, own in zip(types, zip(*rows, strict=True), strict=True):
+            if own.count(own[0]) == len(own):
+                merged.append(own[0])
+                continue
             by_part = zip(kind.layout, zip(*(each.parts for each in own), strict=True), strict=True)
             merged.append(Value(kind, tuple(code.phi(*each, blocks) for each in by_part)))
         return merged
@@ -262,8 +281,13 @@ class Builder:
         return Value(Union(each.type for each in kept), (value.operand, *parts))
 
     def place(self) -> Place | None:
-        frames = self.scope.frame.chain() if self.scope.frame else ()
-        return next((each.place() for each in frames if each.is_users), None)
+        frame = self.scope.frame and self.scope.frame.users
+        return frame and frame.place()
+
+    def obstacle(self, reason: str) -> Obstacle:
+        """What goes on inside another's package would mean nothing to the user."""
+        frame = self.scope.frame
+        return Obstacle(self.place(), "" if frame and frame.is_in_package else reason)
 
     def trap(self, code: str) -> Block:
         if code not in self.scope.traps:
@@ -272,25 +296,26 @@ class Builder:
 
     def give_up(self, reason: str) -> NoReturn:
         """Leaves to Python the records that get here."""
-        self.code.jump(self.trap(str(self.compilation.traps.code(Obstacle(self.place(), reason)))))
+        self.code.jump(self._trap_for(reason))
         raise DeadEnd
 
+    def _trap_for(self, reason: str) -> Block:
+        return self.trap(str(self.compilation.traps.code(Obstacle(self.place(), reason))))
+
     def give_up_if(self, test: str, reason: str) -> None:
-        rare, usual = self.code.fork(test, is_rare=True)
-        self.code.block = rare
-        with suppress(DeadEnd):
-            self.give_up(reason)
-        self.code.block = usual
+        code, rare, usual = self.code, self._trap_for(reason), self.code.new_block()
+        code.do(f"br i1 {test}, label {rare.label}, label {usual.label}, {RARELY}")
+        code.block = usual
 
     def unsupported(self, reason: str = "") -> NoReturn:
         """The same, where no value of these types would do."""
-        self.unsupported_so_far.append(Obstacle(self.place(), reason))
-        self.give_up(reason)
+        self.unsupported_so_far.append(obstacle := self.obstacle(reason))
+        self.give_up(obstacle.reason)
 
     def refuse(self, reason: str) -> None:
         """No record may be compiled, since one that got here would change what others see."""
         self.dependencies += 1
-        self.refusal = self.refusal or Obstacle(self.place(), reason)
+        self.refusal = self.refusal or self.obstacle(reason)
 
     def may_catch(self, cls: type) -> bool:
         frames = self.scope.frame.chain() if self.scope.frame else ()
@@ -321,4 +346,6 @@ class Builder:
 
 
 def has_member(kind: Type, value: Any) -> bool:
-    return any(isinstance(each, Static) and each.value is value for each in members_of(kind))
+    if isinstance(kind, Union):
+        return any(has_member(each, value) for each in kind.members)
+    return isinstance(kind, Static) and kind.value is value

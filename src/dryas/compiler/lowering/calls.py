@@ -51,6 +51,7 @@ from dryas.compiler.types import (
 
 Keywords = tuple[str, ...]
 
+_HASHABLE = {FunctionType, Intrinsic, Op, BuiltinMethodType}
 _FOLDED = {float, int, ord, len, str.maketrans, operator.itemgetter, operator.attrgetter}
 
 
@@ -66,15 +67,35 @@ class _Definition(NamedTuple):
     outer: FunctionType
 
 
+class _Signature:
+    """Equal for arguments that one piece of code can take. It is seldom asked."""
+
+    def __init__(self, arguments: Sequence[Value]) -> None:
+        self._arguments = arguments
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Signature) and self._types() == other._types()
+
+    def _types(self) -> list[Any]:
+        return [identity(each.type) for each in self._arguments]
+
+
 @intrinsic(operator.call, splits=False, keywords=True)
 def call(b: Builder, keywords: Keywords, callee: Value, *arguments: Value) -> Value:
+    return _call_value(b, callee, arguments, keywords)
+
+
+@implements(Value)
+def _call_value(b: Builder, callee: Value, arguments: Sequence[Value], keywords: Keywords) -> Value:
+    """`Builder.call`."""
     kind = callee.type
     if isinstance(kind, Static):
         return _call_static(b, kind.value, arguments, keywords)
     if isinstance(kind, Union):
         return b.split(callee, lambda one: b.call(one, *arguments, keywords=keywords))
     if kind.cls is Bound:
-        return b.call(*callee.items, *arguments, keywords=keywords)
+        function, receiver = callee.items
+        return _call_value(b, function, (receiver, *arguments), keywords)
     if kind.cls is Closure:
         definition, *defaults, cells = callee.items
         code, outer = b.known(definition)
@@ -83,17 +104,12 @@ def call(b: Builder, keywords: Keywords, callee: Value, *arguments: Value) -> Va
     return b.call(special(b, callee, "__call__") or b.unsupported(), *arguments, keywords=keywords)
 
 
+@implements(Static)
 def _call_static(
     b: Builder, function: Any, arguments: Sequence[Value], keywords: Keywords
 ) -> Value:
-    cls = type(function)
-    if (
-        cls is FunctionType
-        or cls is Intrinsic
-        or cls is Op
-        or cls is BuiltinMethodType
-        or isinstance(function, type)
-    ):
+    """`Builder.apply`."""
+    if type(function) in _HASHABLE or isinstance(function, type):
         if function in _FOLDED and not keywords and (known := _folded(b, function, arguments)):
             return known
         function = IMPLEMENTATIONS.get(function, function)
@@ -189,7 +205,8 @@ def _call_intrinsic(
                 return b.split_among(arguments, at, again)
     if (keywords and not function.keywords) or not function.takes(len(arguments)):
         b.unsupported("its arguments do not fit")
-    result: Value = function.lower(b, *[keywords] * function.keywords, *arguments)
+    lower = function.lower
+    result: Value = lower(b, keywords, *arguments) if function.keywords else lower(b, *arguments)
     return result
 
 
@@ -201,7 +218,8 @@ def _call_function(
 
     code = function.__code__
     values = bind(b, code, arguments, keywords, defaults)
-    values += (read(b, function, _cell, index) for index in range(len(code.co_freevars)))
+    for index in range(len(code.co_freevars)):
+        values.append(read(b, function, _cell, index))
     if not is_library(function):
         return _run(b, code, function, values)
     return checked(b, function, values, partial(_run, b, code, function))
@@ -220,8 +238,8 @@ def _run(b: Builder, code: CodeType, function: FunctionType, values: Sequence[Va
     if code is function.__code__ and hasattr(function, "outlined_as"):
         return routines.outlined(b, function, values, body)
     # The library calls itself with other types, as a list of lists does to compare its items.
-    types = tuple(identity(each.type) for each in values) if is_library(function) else None
-    return routines.inlined(b, (code, function, types), values, body, (code, function))
+    name, types = (id(code), function), is_library(function) and _Signature(values)
+    return routines.inlined(b, (name, types), values, body, name)
 
 
 def _resume(b: Builder, generator: Value) -> Value:
@@ -276,16 +294,6 @@ def _positional_count(b: Builder, callee: Value) -> int | None:
     if function is UNKNOWN or not isinstance(function, FunctionType) or function.__defaults__:
         return None
     return None if function.__code__.co_flags & 4 else function.__code__.co_argcount
-
-
-@intrinsic(Op.GLOBAL)
-def _global(b: Builder, name: Value) -> Value:
-    assert b.scope.frame
-    return memory.bound(b, read(b, b.scope.frame.function, _global_of, b.known(name)))
-
-
-def _global_of(function: Any, name: str) -> Any:
-    return function.__globals__.get(name, function.__builtins__.get(name, UNBOUND))
 
 
 @intrinsic(Op.SET_GLOBAL, splits=False)

@@ -11,14 +11,14 @@ from dryas.compiler.library.text import Bytes, Char, Str
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.records import name_values
 from dryas.compiler.readers import WIDEST, is_data
-from dryas.compiler.registry import Immutable, intrinsic
+from dryas.compiler.registry import Immutable, implements, intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import UNKNOWN, Struct, Value, pointer_to, static, struct
 
 
-@intrinsic(ir.Constant)
-def _constant(b: Builder, holder: Value) -> Value:
-    value = b.known(holder)
+@implements(ir.Constant)
+def _constant(b: Builder, value: Any) -> Value:
+    """The rest of `Builder.constant`."""
     cls = type(value)
     if cls is str or cls is bytes:
         return _text(b, value)
@@ -37,10 +37,18 @@ def _constant(b: Builder, holder: Value) -> Value:
             cls, (b.constant(vars(value)[name]) for name in cls.__fields__), cls.__fields__
         )
     if cls is memoryview:  # a table of the library's
-        return Value(pointer_to(value.obj.dtype.str[1:]), (b.module.data(value.tobytes()),))
+        return _table(b, value)
     if is_data(value) and cls is not int:
         return b.apply(Op.CAPTURED, static(b.compilation.captures.constant(value)))
-    return holder
+    return static(value)
+
+
+def _table(b: Builder, table: Any) -> Value:
+    if (key := (memoryview, id(table))) not in b.compilation.kept:
+        start = Value(pointer_to(table.obj.dtype.str[1:]), (b.module.data(table.tobytes()),))
+        b.compilation.kept[key] = start, table  # which keeps its `id` from being used again
+    known: Value = b.compilation.kept[key][0]
+    return known
 
 
 def _text(b: Builder, text: Any) -> Value:

@@ -5,22 +5,26 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from types import CodeType, FunctionType, GeneratorType
+from itertools import repeat
+from types import CodeType, FunctionType, GeneratorType, NoneType
 from typing import Any, NamedTuple
 
 from dryas.compiler import ir
 from dryas.compiler.flow import flow_of
-from dryas.compiler.ir import Constant, Op
+from dryas.compiler.ir import Op
 from dryas.compiler.lowering import memory
 from dryas.compiler.lowering.assembly import Block, Phi
-from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, has_member
-from dryas.compiler.lowering.fuel import burn_fuel
+from dryas.compiler.lowering.attributes import global_of
+from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd
+from dryas.compiler.lowering.fuel import burn_own_fuel
 from dryas.compiler.lowering.traps import Place
 from dryas.compiler.registry import is_library, stands_for
 from dryas.compiler.types import BOOL, Static, Type, Union, Value, is_static, static
 from dryas.reflection.authorship import is_own_function
 
 UNBOUND = static(ir.UNBOUND)
+_PLAIN = {NoneType, bool, int, float, str, bytes}  # constants that take no code
+_MOVE, _BOUND, _GLOBAL = Op.MOVE, Op.BOUND, Op.GLOBAL  # an enum is slow to find its members
 
 
 @stands_for(GeneratorType)
@@ -43,10 +47,17 @@ class Frame:
         self._flow, self._site, self._parent = flow_of(code), b.site, b.scope.frame
         self.is_library = is_library(function)
         self.is_users = not self.is_library and is_own_function(function)
+        outer = self._parent
+        self.users: Frame | None = self if self.is_users else outer and outer.users  # the innermost
+        # Whether it is in a call of some installed package, which has not called the user back.
+        self.is_in_package: bool = not self.is_users and (
+            not self.is_library or bool(outer and outer.is_in_package)
+        )
         self.is_bounded = code is function.__code__ and hasattr(function, "is_bounded")
         self.generator: Value | None = None  # that is being resumed
         self.statement: Any = None  # or the block whose end is being lowered
         self._operation: tuple[Any, Sequence[Value]] = None, ()
+        self._place: Place | None = None  # of that
         self._variables: dict[str, Value] = {}
         self._pending: dict[int, list[Arrival]] = {}
         self._loops: dict[int, _Loop] = {}
@@ -85,8 +96,12 @@ class Frame:
             frame = frame._parent
 
     def place(self) -> Place:
-        line = self.statement.line if self.statement else self.code.co_firstlineno
-        return Place.of(self.code, line, *self._operation)
+        if self._place is None:
+            line = self.statement.line if self.statement else self.code.co_firstlineno
+            first = getattr(self.statement, "arguments", None) or [""]
+            spelling = self._flow.spellings.get(first[0], "")
+            self._place = Place.of(self.code, line, spelling, *self._operation)
+        return self._place
 
     def may_catch(self, cls: type) -> bool:
         handler = self.statement and self.statement.handler
@@ -107,74 +122,92 @@ class Frame:
         )
 
     def _run(self) -> Value:
-        b, order = self._b, self._flow.order
+        b, pending, place_in_order = self._b, self._pending, self._flow.order.__getitem__
         b.scope.frame = self
         try:
-            while self._pending:
-                at = min(self._pending, key=order.__getitem__)
-                with suppress(DeadEnd):
-                    self._enter(at)
+            while pending:
+                try:
+                    self._enter(at := min(pending, key=place_in_order))
                     self._lower(self._flow.blocks[at])
-            self.statement = None
+                except DeadEnd:
+                    continue
+            for at, loop in self._loops.items():
+                if self._flow.loops[at] is None:
+                    b.compilation.lifetimes.append((b.made[self._first_made :], loop.types))
+            self._begin(None)
             return b.merge(self._returns)[0]
         finally:
             b.scope.frame = self._parent
+
+    def _begin(self, statement: Any, function: Any = None, values: Sequence[Value] = ()) -> None:
+        self.statement, self._operation, self._place = statement, (function, values), None
 
     def _lower(self, block: ir.Block) -> None:
         b = self._b
         b.count_statements(len(block.statements) + 1)
         only_raises = isinstance(block.end, ir.Raise)
         if only_raises and not self.is_library:
-            self.statement, self._operation = block, (None, ())
+            self._begin(block)
             if not b.may_catch(StopIteration) and not block.handlers:
                 b.give_up("it raises an exception")  # and need not build its message
+        if not self.is_users:
+            for each in block.statements:
+                self._assign(each)
+            self._end(block)
+            return
         for statement in (*block.statements, block):
-            self.statement, first = statement, len(b.unsupported_so_far)
+            first = len(b.unsupported_so_far)
             try:
                 self._assign(statement) if isinstance(statement, ir.Assign) else self._end(block)
             except DeadEnd:
-                if self.is_users and not only_raises:
+                if not only_raises:
                     b.obstacles += b.unsupported_so_far[first:][:1]
                 raise
             finally:
-                if self.is_users:
-                    del b.unsupported_so_far[first:]
+                del b.unsupported_so_far[first:]
 
     def _value(self, operand: ir.Operand, variables: dict[str, Value] | None = None) -> Value:
-        if isinstance(operand, Constant):
-            return self._b.constant(operand.value)
-        return (variables or self._variables).get(operand, UNBOUND)
+        if isinstance(operand, str):
+            return (variables or self._variables).get(operand, UNBOUND)
+        if (value := self._b.compilation.constants.get(operand)) is None:
+            value = self._b.constant(operand.value)
+            if type(operand.value) in _PLAIN:
+                self._b.compilation.constants[operand] = value
+        return value
 
     def _assign(self, statement: ir.Assign) -> None:
-        function, values = statement.function, list(map(self._value, statement.arguments))
-        if function is Op.MOVE:
-            self._variables[statement.target] = values[0]
-        elif function is Op.BOUND:
-            if has_member(values[0].type, ir.UNBOUND):
-                self._operation = None, ()
-                self._variables[str(statement.arguments[0])] = memory.bound(self._b, values[0])
+        b, function, target = self._b, statement.function, statement.target
+        first: Any = statement.arguments and statement.arguments[0]
+        self.statement, self._operation, self._place = statement, (None, ()), None
+        if function is _MOVE:
+            result = self._value(first)
+        elif function is _GLOBAL:
+            result = global_of(b, self.function, first.value)
+        elif function is _BOUND:
+            target, result = first, memory.bound(b, self._value(first))
         else:
-            self._operation = function, values
+            values = list(map(self._value, statement.arguments))
+            self._operation, self._place = (function, values), None
             if statement in self._flow.compared and is_static(values[0], abs):
-                result = self._b.apply(Op.COMPARED_ABS, values[1])
+                result = b.apply(Op.COMPARED_ABS, values[1])
             elif function is operator.call:
-                result = self._b.call(*values, keywords=statement.keywords)
+                result = b.call(*values, keywords=statement.keywords)
             elif not self.is_library and statement in self._flow.reduced:
-                result = self._b.apply(Op.REDUCED, static(function), *values)
+                result = b.apply(Op.REDUCED, static(function), *values)
             else:
-                result = self._b.apply(function, *values)
-            self._variables[statement.target] = result
+                result = b.apply(function, *values)
+        self._variables[target] = result
 
     def _end(self, block: ir.Block) -> None:
         b = self._b
-        self._operation = None, ()
+        self._begin(block)
         match block.end:
             case ir.Jump(then):
                 self._go(then)
             case ir.Branch(test, then, otherwise):
                 self._branch(self._value(test), then, otherwise)
             case ir.Next(iterator, then, _, item):
-                self._operation = next, [self._value(iterator)]
+                self._begin(block, next, [self._value(iterator)])
                 self._variables[item] = b.apply(Op.NEXT, self._value(iterator))
                 self._go(then)
             case ir.Return(value) if self.generator:
@@ -194,12 +227,21 @@ class Frame:
 
     def _branch(self, test: Value, then: ir.Edge, otherwise: ir.Edge) -> None:
         b, variables = self._b, self._variables
-        holds = (test if test.type is BOOL else b.apply(bool, test)).operand
+        if test.type is not BOOL:
+            self._begin(self.statement, bool, [test])
+            test = b.apply(bool, test)
+        holds = test.operand
         if holds in ("true", "false"):
             self._go(then if holds == "true" else otherwise)
             return
-        tag, *outcomes = b.implied.get((b.code, holds), ("", set(), set()))
-        tested = [n for n, v in variables.items() if v.parts[:1] == (tag,)] if tag else []
+        if (implied := b.implied.get((b.code, holds))) is None:
+            b.code.block, other = b.code.fork(holds)
+            self._go(then)
+            b.code.block = other
+            self._go(otherwise)
+            return
+        tag, *outcomes = implied
+        tested = [name for name, value in variables.items() if value.parts[:1] == (tag,)]
         unions = [name for name in tested if isinstance(variables[name].type, Union)]
         arms = zip(b.code.fork(holds), (then, otherwise), outcomes, strict=True)
         for b.code.block, edge, keys in arms:
@@ -237,8 +279,10 @@ class Frame:
             b.scope.frame = frame
 
     def _carried(self, edge: ir.Edge, variables: dict[str, Value] | None = None) -> list[Value]:
-        live = self._flow.live[edge.target]
-        return [self._value(edge.moves.get(name, name), variables) for name in live]
+        live, moves = self._flow.live[edge.target], edge.moves
+        if not moves:
+            return list(map((variables or self._variables).get, live, repeat(UNBOUND)))
+        return [self._value(moves.get(name, name), variables) for name in live]
 
     def _go(self, edge: ir.Edge, variables: dict[str, Value] | None = None) -> None:
         values = self._carried(edge, variables)
@@ -249,7 +293,7 @@ class Frame:
 
     def _enter(self, at: int) -> None:
         b, live = self._b, self._flow.live[at]
-        self.statement = None
+        self._begin(None)
         self._variables = dict(zip(live, b.merge(self._pending.pop(at)), strict=True))
         if at not in self._flow.loops:
             return
@@ -272,11 +316,9 @@ class Frame:
 
     def _go_round(self, at: int, values: Sequence[Value]) -> None:
         b, loop = self._b, self._loops[at]
-        is_tangled = self._flow.loops[at] is None
-        made = slice(self._first_made, None) if is_tangled else slice(loop.first_made, len(b.made))
-        b.lifetimes.append((made, loop.types))
+        b.compilation.lifetimes.append((b.made[loop.first_made :], loop.types))
         if not self.is_bounded:
-            burn_fuel(b, "%fuel")
+            burn_own_fuel(b)
         sources: list[tuple[Phi, str]] = []
         for name, value in zip(self._flow.live[at], values, strict=True):
             if name in loop.phis:

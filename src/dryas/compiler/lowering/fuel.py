@@ -8,6 +8,14 @@ from dryas.compiler.lowering.builder import Builder, DeadEnd
 _TANK = 1024
 
 
+def burn_own_fuel(b: Builder) -> None:
+    """A routine's loops share a tank, which LLVM can keep in a register."""
+    if not b.scope.has_tank:
+        b.scope.has_tank = True
+        b.code.do_first(f"%fuel = alloca i64\nstore i64 {_TANK}, ptr %fuel")
+    burn_fuel(b, "%fuel")
+
+
 def burn_fuel(b: Builder, tank: str) -> None:
     code, region = b.code, b.module.region("fuel")
     left = code.emit(f"add i64 {code.emit(f'load i64, ptr {tank}, {region}')}, -1")

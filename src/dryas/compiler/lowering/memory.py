@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from dryas.compiler import ir
-from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.builder import Builder, has_member
 from dryas.compiler.registry import intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import (
@@ -63,10 +63,10 @@ def new(b: Builder, cls: type, key: Hashable = None, count: int = 1) -> Value:
     return Value(allocation.kind, (allocation.pointer,))
 
 
-def settle(b: Builder, first: int = 0) -> None:
+def settle(b: Builder) -> None:
     """Moves to the heap each object that may outlive the next one from the same place."""
-    for made, types in b.lifetimes:
-        if candidates := {each.kind.root for each in b.made[made]}:
+    for made, types in b.compilation.lifetimes:
+        if candidates := {each.kind.root for each in made}:
             for each in candidates & reachable(types):
                 each.is_on_heap = True
     objects = [each.root for each in b.inference.objects.values()]
@@ -106,10 +106,9 @@ def store_at(b: Builder, address: str, value: Value, metadata: str) -> None:
 
 def bound(b: Builder, value: Value) -> Value:
     """That of a variable or a field which may have none."""
-    unbound = static(ir.UNBOUND).type
-    keys = {each.key for each in members_of(value.type)}
-    if unbound.key not in keys:
+    if not has_member(value.type, ir.UNBOUND):
         return value
+    unbound, keys = static(ir.UNBOUND).type, {each.key for each in members_of(value.type)}
     if not isinstance(value.type, Union):
         b.unsupported("a name has no value")
     b.give_up_if(
@@ -263,9 +262,12 @@ def _layout(types: Any) -> list[str]:
 
 
 def _field(b: Builder, owner: Value, name: Hashable) -> str:
-    fields = fields_of(owner)
-    earlier = list(fields.values())[: list(fields).index(name)]
-    return b.code.offset(owner.operand, WORD * len(_layout(earlier)))
+    words = 0
+    for each, kind in fields_of(owner).items():
+        if each == name:
+            break
+        words += len(kind.layout)
+    return b.code.offset(owner.operand, WORD * words)
 
 
 def _stride(kind: Type) -> int:

@@ -20,6 +20,7 @@ from dryas.compiler.lowering.traps import PLACES
 from dryas.compiler.registry import intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import (
+    INT,
     NEVER,
     Type,
     Value,
@@ -32,6 +33,7 @@ from dryas.compiler.types import (
 
 Body = Callable[[Sequence[Value]], Value]
 
+MOST_PASSES = 40
 _DEEPEST = 100  # calls that are inlined in one another
 
 
@@ -47,6 +49,7 @@ def inlined(
     """Unless a call with this key is already under way."""
     for depth, (other, site, callee) in enumerate(reversed(b.active), 1):
         if other == key:
+            b.dependencies += any(each[1] == b.owner for each in b.active[-depth:])
             if callee:
                 return _call(b, callee, _passed(b, site, arguments), depth)
             b.inference.recursive_sites.add(site)
@@ -73,22 +76,39 @@ def inlined(
 def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) -> Value:
     """One routine serves all the calls that have these types."""
     key = function, b.origin, tuple(identity(each.type) for each in arguments)
-    if (callee := b.compilation.kept.get(key)) is None and (callee := b.memo.get(key)):
-        b.dependencies += 1
-    if callee is None:
-        site, types = b.inference.number(key), [without_notes(each.type) for each in arguments]
-        had_changed, dependencies = b.inference.has_changed, b.dependencies
-        b.inference.has_changed, obstacles = False, len(b.unsupported_so_far)
-        b.memo[key] = callee = _lowered(b, site, key, types, body)
+    if (callee := b.compilation.kept.get(key) or b.routines.get(key)) is None:
+        types = [without_notes(each.type) for each in arguments]
+        callee, is_final = _settled(b, key, types, body)
         callee.scope.code.heading += f" {function.outlined_as}{_effects(callee.scope)}"
-        result = b.inference.assumed.get((site, "result"), NEVER)
-        is_closed = not any(any(objects_in(each)) for each in (*types, result))
-        is_final = not b.inference.has_changed and dependencies == b.dependencies
-        if is_closed and is_final and obstacles == len(b.unsupported_so_far):
-            memory.settle(b)
-            b.compilation.kept[key] = callee
-        b.inference.has_changed |= had_changed
+        (b.compilation.kept if is_final else b.routines)[key] = callee
     return _call(b, callee, arguments, 0)
+
+
+def _settled(b: Builder, key: Hashable, types: Sequence[Type], body: Body) -> tuple[Callee, bool]:
+    """And whether it serves for later passes.
+
+    One that shares no object with its callers has passes of its own, and costs them none.
+    """
+    inference, site = b.inference, b.inference.number((key, b.owner))
+    if not all(map(_is_closed, types)):
+        return _lowered(b, site, key, types, body), False
+    had_changed, dependencies = inference.has_changed, b.dependencies
+    obstacles = len(b.unsupported_so_far)
+    for _ in range(MOST_PASSES):
+        inference.has_changed = False
+        with b.changed(owner=site, routines={}, visits={}, statements=0):
+            callee = _lowered(b, site, key, types, body)
+        result = inference.assumed.get((site, "result"), NEVER)
+        is_alone = _is_closed(result) and dependencies == b.dependencies
+        if not (is_alone and inference.has_changed):
+            inference.has_changed |= had_changed
+            return callee, is_alone and obstacles == len(b.unsupported_so_far)
+        del b.unsupported_so_far[obstacles:]
+    raise NotCompiledError("its types never settle")
+
+
+def _is_closed(kind: Type) -> bool:
+    return not any(objects_in(kind))
 
 
 def routines_under(scope: Scope) -> list[Routine]:
@@ -103,10 +123,9 @@ def routines_under(scope: Scope) -> list[Routine]:
 
 def define(scope: Scope, heading: str, result: Type) -> None:
     """Ends a routine whose paths have all returned or trapped."""
-    code = scope.code
-    code.heading = heading
-    for status, code.block in scope.traps.items():
-        leave(code, status, Value(result, ("undef",) * len(result.layout)))
+    scope.code.heading = heading
+    if scope.traps:
+        leave(scope.code, scope.gather_traps(), Value(result, ("undef",) * len(result.layout)))
 
 
 def leave(code: Routine, status: str, result: Value) -> None:
@@ -128,8 +147,9 @@ def attempt(b: Builder, function: Value, *arguments: Value) -> Value:
         kind = result.type
         arrivals.append(Arrival(b.code.block, [b.constant(0), result]))
     nothing = Value(kind, ("undef",) * len(kind.layout))
-    for code, block in scope.traps.items():
-        arrivals.append(Arrival(block, [Value(b.constant(0).type, (code,)), nothing]))
+    if scope.traps:
+        code = Value(INT, (scope.gather_traps(),))
+        arrivals.append(Arrival(b.code.block, [code, nothing]))
     scope.traps = outer
     return struct(tuple, b.merge(arrivals))
 
@@ -153,7 +173,7 @@ def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: 
     finally:
         b.active.pop()
     kind = inference.assumed.get((site, "result"), NEVER)
-    b.lifetimes.append((slice(first, len(b.made)), [*types, kind]))
+    b.compilation.lifetimes.append((b.made[first:], [*types, kind]))
     listed = ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, parameters))])
     define(
         callee.scope,
@@ -224,11 +244,11 @@ def _fail(b: Builder, status: str, raised: Type) -> None:
         with suppress(DeadEnd):
             b.throw(Value(exception))
         code.block = others
-    has_no_place = code.emit(f"icmp slt i64 {status}, {PLACES}")
-    place = code.emit(
-        f"select i1 {has_no_place}, i64 {b.compilation.traps.place(b.place())}, i64 0"
-    )
-    code.jump(b.trap(code.emit(f"add i64 {status}, {place}")))
+    if place := b.compilation.traps.place(b.place()):
+        has_none = code.emit(f"icmp slt i64 {status}, {PLACES}")
+        added = code.emit(f"select i1 {has_none}, i64 {place}, i64 0")
+        status = code.emit(f"add i64 {status}, {added}")
+    code.jump(b.trap(status))
 
 
 def _returned(result: Type) -> str:

@@ -8,7 +8,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from dryas.compiler.bytecode import OPERATORS
-from dryas.compiler.ir import Method, Op
+from dryas.compiler.ir import Method, Op, unpack
 from dryas.compiler.registry import python_class
 from dryas.compiler.types import Static, Struct, Type, Value, members_of
 
@@ -26,8 +26,11 @@ class Place(NamedTuple):
     construct: str  # such as "it calls re.findall()"
 
     @staticmethod
-    def of(code: CodeType | None, line: int, function: Any, values: Sequence[Value]) -> Place:
-        return Place(code.co_name if code else "", line, _construct(function, values))
+    def of(
+        code: CodeType, line: int, spelling: str, function: Any, values: Sequence[Value]
+    ) -> Place:
+        """`spelling` is that of the first value in the source, if it is a name there."""
+        return Place(code.co_name, line, _construct(spelling, function, values))
 
 
 class Obstacle(NamedTuple):
@@ -82,7 +85,9 @@ def class_name(kind: Type) -> str:
     return " or ".join(dict.fromkeys(map(name, members_of(kind))))
 
 
-def _construct(function: Any, values: Sequence[Value]) -> str:
+def _construct(spelling: str, function: Any, values: Sequence[Value]) -> str:
+    if function in (operator.call, Op.SPREAD) and spelling:
+        return f"it calls {spelling}()"
     types = [class_name(each.type) for each in values]
     if function in (operator.call, Op.SPREAD):
         callee = members_of(values[0].type)[0]
@@ -91,9 +96,19 @@ def _construct(function: Any, values: Sequence[Value]) -> str:
             return f"it calls .{getattr(method.value, '__name__', 'a method')}()"
         return f"it calls {name_of(callee.value) if isinstance(callee, Static) else types[0]}"
     if function in (getattr, setattr, Op.METHOD) and isinstance(name := values[1].type, Struct):
-        return f"it {'sets' if function is setattr else 'uses'} .{name.note} of {types[0]}"
+        verb, is_named = (
+            "sets" if function is setattr else "uses",
+            isinstance(values[0].type, Static),
+        )
+        if spelling and is_named and types[0] != "None":
+            return f"it {verb} {spelling}.{name.note}"
+        return f"it {verb} .{name.note} of {types[0]}"
     if function in (iter, next):
         return f"it iterates over {types[0]}"
+    if function is bool:
+        return f"it tests {types[0]}"
+    if function in (unpack, Op.STARRED):
+        return f"it unpacks {types[0]}"
     if function in _SYMBOLS:
         return f"it applies {_SYMBOLS[function]} to {' and '.join(types[:2])}"
     return f"it formats {types[0]}" if function in (format, str, repr) else ""
