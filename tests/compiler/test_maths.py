@@ -138,6 +138,19 @@ def test_only_the_result_of_a_reduction_need_fit_in_64_bits():
     check(lambda n: ((kept := n * n) % 5, kept, n * 3 % -4, (1 << n) & 255), [-1, 0, 9, 63])
 
 
+def test_division_of_ints():
+    near = [2**53 + step for step in (-2, -1, 0, 1, 3)]
+    tops = [*ints(150), *near, *(3 * n for n in near), 0, -(2**63)]
+    bottoms = [n >> 10 for n in ints(60, 1)] + [1, 2, 3, 6, 10**9, 2**53 - 1, 2**62, -(2**63)]
+    check(lambda p: (p[0] / p[1], p[0] / 8, divmod(p[0] >> 1, p[1])), pairs(tops, bottoms))
+    check(lambda p: p[0] / p[1], pairs(tops, [*near, -1, 3 * 2**60]), may_fall=True)
+
+
+def test_constants_beyond_64_bits():
+    check(lambda n: (n < 10**20, -(10**20) >= n, n == 2**63, n / 2**64), ints(50))  # noqa: SIM300
+    check(lambda x: (x * 10**23, 10**30 / x, x < 2**64, x * sys.float_info.epsilon), floats(50))
+
+
 def test_counting():
     function = outcomes(
         math.comb, lambda n, k: math.perm(n, k // 4), lambda n, k: math.perm(k // 2)

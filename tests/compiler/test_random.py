@@ -108,3 +108,9 @@ def test_samples():
 def test_a_shared_or_unseeded_generator_is_left_to_python(function):
     with pytest.raises(NotCompiledError):
         compiled_results(function, [1])
+
+
+def test_the_reason_names_what_would_compile():
+    for function in (lambda n: random.random(), lambda n: SHARED.uniform(0, n)):
+        with pytest.raises(NotCompiledError, match="make its own"):
+            compiled_results(function, [1])

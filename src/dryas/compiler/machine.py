@@ -58,6 +58,11 @@ def has_fma() -> bool:
     return triple.startswith(("aarch64", "arm64")) or "+fma" in features.split(",")
 
 
+def divides_slowly() -> bool:
+    """Before Ice Lake, Intel's CPUs divide two ints several times as slowly as two floats."""
+    return _cpu()[1].startswith(("haswell", "broadwell", "skylake", "cascadelake", "cooperlake"))
+
+
 def _target(level: int = 2) -> Any:
     triple, name, features = _cpu()
     return binding.Target.from_triple(triple).create_target_machine(name, features, level, jit=True)

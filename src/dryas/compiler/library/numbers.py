@@ -15,11 +15,13 @@ from dryas.compiler.lowering.primitives import (
     is_known,
     select,
 )
+from dryas.compiler.machine import divides_slowly
 from dryas.compiler.registry import bounded, implements, methods_of, outlined
 
 LEAST, GREATEST = -(2**63), 2**63 - 1
 EXACT = 2**53  # a float holds every int up to here
 INFINITY = float("inf")
+_FLOATS_DIVIDE_FASTER = divides_slowly()
 
 quotient = instruction(int, "sdiv i64 {0}, {1}")  # towards zero; the divisor is neither 0 nor -1
 remainder = instruction(int, "srem i64 {0}, {1}")
@@ -80,9 +82,9 @@ class Int:
     def __truediv__(self: Any, other: int) -> Any:
         if other == 0:
             raise ZeroDivisionError
-        if not (-EXACT <= self <= EXACT and -EXACT <= other <= EXACT):
-            give_up("an integer is too large for a float")
-        return divided(float(self), float(other))
+        if is_known_power_of_two(other) or usually(_is_exact(self) & _is_exact(other)):
+            return divided(float(self), float(other))
+        return _long_ratio(self, other)
 
     def __pow__(self: Any, other: int) -> Any:
         if is_known(other) and 1 < other < 5:
@@ -177,6 +179,9 @@ def rounded(number: Any, ndigits: Any = None) -> Any:
 
 @bounded
 def _divided_with_remainder(a: int, b: int) -> tuple[int, int]:
+    if _FLOATS_DIVIDE_FASTER and not is_known(b) and usually(is_below(a, EXACT) & (b > 0)):
+        whole = truncated(divided(float(a), float(b)))  # too far from the next int to round to it
+        return whole, a - whole * b
     if b > 0 and a >= 0:
         return unsigned_quotient(a, b), unsigned_remainder(a, b)
     if b == 0:
@@ -186,6 +191,28 @@ def _divided_with_remainder(a: int, b: int) -> tuple[int, int]:
     whole, rest = quotient(a, b), remainder(a, b)
     is_past = (rest != 0) & ((rest ^ b) < 0)
     return whole - is_past, select(is_past, rest + b, rest)
+
+
+@bounded
+def _is_exact(n: int) -> bool:
+    return is_below(n + EXACT, 2 * EXACT + 1)
+
+
+@outlined
+@bounded
+def _long_ratio(a: int, b: int) -> float:
+    """By long division to 55 bits or more, of which the last tells if anything is left."""
+    top, bottom = select(a < 0, 0 - a, a), select(b < 0, 0 - b, b)
+    if not top or not bottom & (bottom - 1):
+        return divided(float(a), float(b))
+    if bottom > EXACT:
+        give_up("an integer is too large for a float")
+    whole, rest, scale = unsigned_quotient(top, bottom), unsigned_remainder(top, bottom), 1.0
+    while whole < 2 * EXACT:
+        shift = min(leading_zeros(whole) - 1, leading_zeros(bottom))
+        whole = whole << shift | unsigned_quotient(rest << shift, bottom)
+        rest, scale = unsigned_remainder(rest << shift, bottom), scale * float(1 << shift)
+    return divided(float(whole | (rest != 0)), select(a ^ b < 0, -scale, scale))
 
 
 @outlined

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+import sys
 from abc import ABCMeta
 from collections.abc import Callable
 from enum import Enum
@@ -36,6 +38,7 @@ from dryas.compiler.types import Object, Static, Struct, Type, Value, is_static,
 
 IS_PYTHONS = 1 << 9  # among a class's flags: it was made at run time
 _IS_IMMUTABLE = 1 << 8
+_NAMESPACES = (ModuleType, type, Enum, type(sys.float_info))
 
 
 @stands_for(MethodType)
@@ -190,7 +193,9 @@ def _has_field(kind: Type, name: str) -> bool:
 
 
 def _of_static(b: Builder, owner: Any, name: str) -> Value | None:
-    is_looked_up = isinstance(owner, (ModuleType, type, Enum)) or is_library(type(owner))
+    if isinstance(owner, random.Random):
+        b.unsupported("records share its generator; each can make its own random.Random(seed)")
+    is_looked_up = isinstance(owner, _NAMESPACES) or is_library(type(owner))
     return memory.bound(b, read(b, owner, _attribute_of, name)) if is_looked_up else None
 
 

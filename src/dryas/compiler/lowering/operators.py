@@ -43,6 +43,8 @@ _OTHERS = "truediv floordiv mod divmod pow lshift rshift matmul".split()
 def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
     if isinstance(x.type, Scalar) and isinstance(y.type, Scalar):
         return _folded(b, name, x, y) or _on_numbers(b, name, x, y)
+    if x.type.cls in (int, float) and y.type.cls in (int, float):
+        return _with_a_huge_int(b, name, x, y)
     if isinstance(x.type, Pointer) and name == "add":
         return primitives.advanced(b, x, y)
     if (
@@ -65,6 +67,23 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
         if has_its_own or name in _COMPARISONS:
             attempts.reverse()
     return _first_that_answers(b, attempts, partial(_by_identity, b, name, x, y))
+
+
+def _with_a_huge_int(b: Builder, name: str, x: Value, y: Value) -> Value:
+    """Only a constant, such as `10**23` or `2**64`, has more than 64 bits."""
+    other, huge = (x, b.known(y)) if isinstance(y.type, Static) else (y, b.known(x))
+    if other.type is INT and name in _COMPARISONS:
+        sides = (0, huge) if other is x else (huge, 0)
+        return b.constant(getattr(operator, name)(*sides))
+    if abs(huge) < 2**1000:
+        is_on_floats = other.type is FLOAT and (name not in _COMPARISONS or float(huge) == huge)
+        is_scaling = (
+            other.type is INT and other is x and name == "truediv" and huge.bit_count() == 1
+        )
+        if is_on_floats or is_scaling:
+            rounded = b.constant(float(huge))
+            return _binary(name, b, *((x, rounded) if other is x else (rounded, y)))
+    return b.unsupported(OVERFLOW)
 
 
 def _fixed(b: Builder, name: str, x: Value, y: Value) -> Value | None:

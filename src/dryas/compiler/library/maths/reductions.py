@@ -7,17 +7,18 @@ from typing import Any
 
 from dryas.compiler.ir import Op
 from dryas.compiler.library.maths.wide import high_product, long_remainder
-from dryas.compiler.library.numbers import is_below, is_known_power_of_two, usually
+from dryas.compiler.library.numbers import is_below, is_known_power_of_two, remainder, usually
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import OVERFLOW
-from dryas.compiler.lowering.primitives import give_up, instruction
-from dryas.compiler.registry import Immutable, bounded, intrinsic
+from dryas.compiler.lowering.primitives import give_up, instruction, select
+from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined, stands_for
 from dryas.compiler.types import INT, UNKNOWN, Value
 
 _wrapped_sum = instruction(int, "add i64 {0}, {1}")
 _wrapped_difference = instruction(int, "sub i64 {0}, {1}")
 
 
+@stands_for(int)
 class Wide(Immutable):
     """An int of 128 bits, on its way to be reduced. No variable ever holds one."""
 
@@ -73,9 +74,16 @@ def _remainder(x: Wide, y: Wide) -> int:
     modulus = y.low
     if is_known_power_of_two(modulus) or usually(x.fits()):
         return x.low % modulus
+    return _wide_remainder(x, modulus)
+
+
+@outlined
+@bounded
+def _wide_remainder(x: Wide, modulus: int) -> int:
     if modulus <= 0:
         give_up(OVERFLOW)
-    return long_remainder(x.high if is_below(x.high, modulus) else x.high % modulus, x.low, modulus)
+    high = x.high if is_below(x.high, modulus) else remainder(x.high, modulus)
+    return long_remainder(select(high < 0, high + modulus, high), x.low, modulus)
 
 
 def _masked(x: Wide, y: Wide) -> int:
