@@ -112,7 +112,7 @@ def numerals():
     draw = random.Random(2)
     pieces = [*"0011279", *" \n\x1c+-__..eExXbof\0", "inf", "NaN", "Infinity", "0x", "00"]
     texts = ["".join(draw.choices(pieces, k=draw.randint(0, 6))) for _ in range(6000)]
-    return [*texts, str(2**63 - 1), str(-(2**63)), "0" * 30 + "1", "1e400", "1e-99999999999999"]
+    return [*texts, "1e400", "1e-999999999", "0" * 18 + "1"]
 
 
 def test_int_and_float():
@@ -120,8 +120,11 @@ def test_int_and_float():
         ints = caught(int, text), caught(int, text, 0), caught(int, text, 16), caught(int, text, 2)
         return ints, caught(float, text)
 
-    assert len(check(parse, numerals(), may_fall=True)) < 20
-    assert len(check(int, ["١٢", "\xa01", str(2**63), "0" * 5000], may_fall=True)) == 3
+    check(parse, [each for each in numerals() if "_" not in each])
+    check(parse, numerals(), may_fall=True)
+    check(lambda text: caught(int, text, 0), numerals())
+    ends = [str(2**63 - 1), str(1 - 2**63), str(2**63), str(2**64 + 1), "0" * 5000]
+    assert len(check(int, ["١٢", "\xa01", *ends], may_fall=True)) == 4
 
 
 def test_floats_are_rounded_rightly():

@@ -158,7 +158,6 @@ class _Workspace:
         for stream, first in self._starts.items():
             state[stream] = first
         state[State.TOP], state[State.ROW], state[State.STOP] = state[State.BOTTOM], start, stop
-        state[State.NURSERY_SIZE] = state[State.INDEXED] = 0
         state[State.SERVICE], state[State.DEADLINE] = id(service), clock() + SLICE_NANOSECONDS
         state[State.FLOOR] = stack_floor()
         self.opaque = self._captured | records.opaque

@@ -312,6 +312,8 @@ class Input:
             if len(distinct := set(map(id, values))) == 1:
                 return ConstantReader(Fixed(values[0]))
             return _by_key(values, list(map(id, values))) if len(distinct) <= WIDEST else None
+        if cls is dict and self._is_captured and len(values) == 1 and len(values[0]) > WIDEST // 2:
+            return None  # it is likelier a table to look things up in than a record
         return _as_records(cls, values, wanted)
 
     def _text(self, values: Sequence[str], place: Hashable) -> Any:

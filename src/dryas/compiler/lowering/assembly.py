@@ -36,6 +36,7 @@ class Routine:
         self.block = self.new_block()
         self.heading = ""
         self.writes = False  # to any memory but its own stack
+        self.counters: set[str] | None = None  # operands, which are found once it is whole
 
     def new_block(self) -> Block:
         self._blocks.append(block := Block(f"%b{len(self._blocks)}"))
@@ -81,6 +82,9 @@ class Routine:
             self._in_state[size] = name = self.new_name()
             self.do_first(f"{name} = {address}")
         return self._in_state[size]
+
+    def lines(self) -> Iterable[object]:
+        return (line for block in self._blocks for line in block.lines)
 
     def __str__(self) -> str:
         lines = [self.heading + " {"]

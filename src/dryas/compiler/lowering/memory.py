@@ -188,14 +188,14 @@ def allocate(b: Builder, dtype: Value, count: Value) -> Value:
 def begin_an_epoch(b: Builder) -> None:
     later = b.emit(INT, f"add i64 {load_state(b, State.EPOCH)}, 1")
     b.apply(set_state, b.constant(State.EPOCH), later)
+    for word in (State.NURSERY_SIZE, State.INDEXED):
+        b.apply(set_state, b.constant(word), b.constant(0))
 
 
 @intrinsic()
 def empty_the_arena(b: Builder) -> Value:
     begin_an_epoch(b)
     b.code.write('fence syncscope("singlethread") seq_cst')  # its memory will hold other types
-    for word in (State.NURSERY_SIZE, State.INDEXED):
-        b.apply(set_state, b.constant(int(word)), b.constant(0))
     return b.apply(set_state, b.constant(0), b.apply(state, b.constant(int(State.BOTTOM))))
 
 

@@ -14,6 +14,7 @@ from dryas.compiler.lowering import memory, primitives
 from dryas.compiler.lowering.attributes import is_annotation, special
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import class_of
+from dryas.compiler.lowering.counters import LONGEST_STEP, Step
 from dryas.compiler.lowering.parameters import OVERFLOW, as_float, as_int, as_plain
 from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic, intrinsic, is_library
 from dryas.compiler.types import (
@@ -197,6 +198,10 @@ def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
         return b.call(special(b, x, f"__{name}__") or b.unsupported(), y)
     function = f"@llvm.s{name}.with.overflow.i64"
     b.module.declare(function, f"declare {{i64, i1}} {function}(i64, i64)")
+    if name != "mul" and (amount := b.known(y)) is not UNKNOWN and abs(amount) <= LONGEST_STEP:
+        b.code.do(step := Step(b.code, name, x.operand, amount))
+        b.give_up_if(step.overflows, OVERFLOW)
+        return Value(INT, (step.name,))
     both = b.code.emit(f"call {{i64, i1}} {function}(i64 {x.operand}, i64 {y.operand})")
     b.give_up_if(b.code.emit(f"extractvalue {{i64, i1}} {both}, 1"), OVERFLOW)
     return b.emit(INT, f"extractvalue {{i64, i1}} {both}, 0")

@@ -131,7 +131,8 @@ def select(b: Builder, test: Value, then: Value, otherwise: Value) -> Value:
         return then if known else otherwise
     kind = b.inference.join(then.type, otherwise.type)
     pairs = zip(b.coerce(then, kind).typed(), b.coerce(otherwise, kind).typed(), strict=True)
-    return Value(kind, tuple(b.code.emit(f"select i1 {test.operand}, {x}, {y}") for x, y in pairs))
+    chosen = (f"select i1 {test.operand}, {x}, {y}, !unpredictable !{{}}" for x, y in pairs)
+    return Value(kind, tuple(map(b.code.emit, chosen)))
 
 
 @intrinsic(splits=False)

@@ -146,9 +146,11 @@ def _has_one_case(string: String, is_wanted: Any, is_other: Any) -> bool:
     at, has_any = 0, False
     while at < string.size:
         code, size = string.letter_at(at)
-        if is_other(code) or is_title(code):
+        if is_wanted(code):
+            has_any = True
+        elif is_other(code) or is_title(code):
             return False
-        at, has_any = at + size, has_any | is_wanted(code)
+        at += size
     return has_any
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import codecs
 from typing import Any
 
-from dryas.compiler.library.numbers import trailing_zeros
 from dryas.compiler.library.text.binary import Binary, Bytes
 from dryas.compiler.library.text.characters import is_between, is_plain_space
-from dryas.compiler.library.text.scanning import BLOCK, count_between, marks
+from dryas.compiler.library.text.scanning import count_between, find_between
 from dryas.compiler.library.text.strings import Str, Text, extension
 from dryas.compiler.library.text.utf8 import is_continuation, put_code, size_of
 from dryas.compiler.lowering.builder import Builder
@@ -107,8 +106,7 @@ def _length_if_valid(data: Any, size: int) -> int:
     at, length = 0, size
     while at < size:
         if data[at] < 128:
-            high = marks(data + at, size - at, 128, 127)
-            at += trailing_zeros(high | 1 << BLOCK)
+            at = find_between(data, at, size, 128, 127)
             continue
         lead, start = data[at], at
         width = 2 + (lead >= 0xE0) + (lead >= 0xF0)

@@ -7,8 +7,8 @@ from typing import Any
 from dryas.compiler.library.formatting.specs import set_bytes
 from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.text.growing import extended
-from dryas.compiler.library.text.scanning import count_bytes, find_bytes
-from dryas.compiler.library.text.strings import Char, Str, String, Text, extension
+from dryas.compiler.library.text.scanning import count_bytes, find_between, find_bytes
+from dryas.compiler.library.text.strings import Str, String, Text, extension
 from dryas.compiler.library.text.writer import Writer, copy_few
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, each, give_up, is_known, select
@@ -162,14 +162,14 @@ def _put_replaced(
 
 @bounded
 def _expanded(string: String, tab: int) -> Writer:
-    writer, column, at = Writer(string.size), 0, 0
-    while at < string.size:
-        byte, at = string.data[at], at + 1
-        if byte != ord("\t"):
-            writer.add_byte(byte)
-            is_item = string.is_bytewise or byte & 0xC0 != 0x80
-            column = 0 if byte == ord("\n") or byte == ord("\r") else column + is_item
-        elif tab > 0:
-            writer.add(Char(ord(" ")) * (tab - column % tab))
+    writer, column, start = Writer(string.size), 0, 0
+    while (stop := find_between(string.data, start, string.size, ord("\t"), 4)) < string.size:
+        byte = string.data[stop]
+        part, start = string.piece(start, stop + (byte != ord("\t"))), stop + 1
+        writer.add(part)
+        column = 0 if byte == ord("\n") or byte == ord("\r") else column + part.length
+        if byte == ord("\t") and tab > 0:
+            writer.add(" " * (tab - column % tab))
             column = 0
+    writer.add(string.piece(start, string.size))
     return writer

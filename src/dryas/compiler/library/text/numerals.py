@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from dryas.compiler.library.numbers import (
     is_below,
     leading_zeros,
     shifted_right,
+    unsigned_quotient,
+    unsigned_remainder,
 )
 from dryas.compiler.library.text.characters import is_between, is_plain_space
 from dryas.compiler.library.text.strings import Char, String, extension
@@ -22,7 +24,7 @@ from dryas.compiler.lowering.primitives import external, give_up, pointer, selec
 from dryas.compiler.registry import bounded, outlined, rarely
 
 _FEWEST_DIGITS_REFUSED = 640  # whatever `sys.set_int_max_str_digits` says
-_BEYOND_ASCII = "a number is not written in ASCII"
+_MANY_DIGITS = "a number has very many digits"
 _EXACT_TENS: Any = memoryview(np.array([float(10**power) for power in range(23)]))
 _NAN = float("nan")
 _INF, _NOT_A_NUMBER, _INFINITY = (
@@ -36,7 +38,7 @@ _strtod = external("double strtod(ptr, ptr)", is_pure=False)
 class _Numerals(String):
     def parsed_as_int(self, base: int = 10) -> int:
         if base != 10:
-            return _any_int(self.numeral(), self.size, base)
+            return _int_in_base(self.numeral(), self.size, base)
         if isinstance(self, Char) and is_between(self.code, 48, 57):
             return self.code & 15
         return _int(self.numeral(), self.size)
@@ -46,7 +48,7 @@ class _Numerals(String):
 
     def numeral(self) -> Any:
         if not self.is_bytewise:
-            give_up(_BEYOND_ASCII)
+            give_up("a number is not written in ASCII")
         return self.data
 
 
@@ -77,17 +79,26 @@ def _digits(data: Any, at: int, size: int, number: int) -> tuple[int, int]:
 def _int(data: Any, size: int) -> int:
     start, stop, is_negative = _trimmed(data, size)
     at, number = _digits(data, start, stop, 0)
-    if at == stop and is_between(at - start, 1, 18):
-        return select(is_negative, 0 - number, number)
-    return _rare_int(data, size)
+    if at < stop or at == start:
+        _reject(data, at, stop)
+    if at - start > 19 or number < 0:
+        give_up(_MANY_DIGITS)
+    return select(is_negative, 0 - number, number)
 
 
+def _reject(data: Any, at: int, stop: int) -> NoReturn:
+    if at < stop and data[at] == ord("_"):
+        give_up("a number has an underscore")
+    raise ValueError
+
+
+@outlined
 def _int_in_base(data: Any, size: int, base: int) -> int:
     """It counts downward, since there is one more negative int than positive."""
     if base and not 2 <= base <= 36:
         raise ValueError
     if size > _FEWEST_DIGITS_REFUSED:
-        give_up("a number has very many digits")
+        give_up(_MANY_DIGITS)
     at, stop, is_negative = _trimmed(data, size)
     follows_digit = must_be_zero = False
     if at + 1 < stop and data[at] == ord("0"):
@@ -111,16 +122,6 @@ def _int_in_base(data: Any, size: int, base: int) -> int:
 
 
 @outlined
-def _any_int(data: Any, size: int, base: int) -> int:
-    return _int_in_base(data, size, base)
-
-
-@rarely
-def _rare_int(data: Any, size: int) -> int:
-    return _int_in_base(data, size, 10)
-
-
-@outlined
 @bounded
 def _float(data: Any, size: int) -> float:
     start, stop, is_negative = _trimmed(data, size)
@@ -130,15 +131,23 @@ def _float(data: Any, size: int) -> float:
         point = at + 1
         at, number = _digits(data, point, stop, number)
         count, power = count + at - point, point - at
+    if not count:
+        x = _named_float(data + start, stop - start)
+        return select(is_negative, -x, x)
     if at + 1 < stop and data[at] | 32 == ord("e"):
         sign = data[at + 1]
         first = at + 1 + (sign == ord("-") or sign == ord("+"))
-        end, exponent = _digits(data, first, stop, 0)
-        if is_between(end - first, 1, 4):
-            at, power = end, power + select(sign == ord("-"), 0 - exponent, exponent)
-    is_plain = at == stop and count > 0 and (count <= 19 or _has_few_digits(data + start, count))
-    if not is_plain or (x := _scaled(number, power)) < 0.0:
-        x = _rare_float(data + start, stop - start)
+        at, exponent = _digits(data, first, stop, 0)
+        if at == first:
+            raise ValueError
+        if at - first > 9:
+            give_up(_MANY_DIGITS)
+        power += select(sign == ord("-"), 0 - exponent, exponent)
+    if at < stop:
+        _reject(data, at, stop)
+    fits = count <= 19 or _has_few_digits(data + start, count)
+    if not fits or (x := _scaled(number, power)) < 0.0:
+        x = _scaled_by_c(data + start, count, power)
     return select(is_negative, -x, x)
 
 
@@ -174,24 +183,17 @@ def _scaled(number: int, power: int) -> float:
 
 @rarely
 @bounded
-def _rare_float(data: Any, size: int) -> float:
-    """Without a sign. C is given digits and an exponent, since its point depends on the locale."""
-    if size and not is_between(data[0], ord("."), ord("9")):
-        return _named_float(data, size)
-    plain, count, power, at, is_past_point = allocate("u1", size + 16), 0, 0, 0, False
-    while at < size and data[at] | 32 != ord("e"):
-        if data[at] == ord(".") and not is_past_point:
-            is_past_point = True
-        elif _is_digit_and_no_gap(data, at, size):
-            plain[count], count, power = data[at], count + 1, power - is_past_point
-        at += 1
-    if not count:
-        raise ValueError
-    power += _exponent(data + (at + 1), size - at - 1) if at < size else 0
+def _scaled_by_c(digits: Any, count: int, power: int) -> float:
+    """It is given no decimal point, since that depends on the locale."""
+    plain, at = allocate("u1", count + 15), 0
+    while at < count:
+        plain[at] = digits[0]
+        at, digits = at + (digits[0] != ord(".")), digits + 1
     plain[count], plain[count + 1] = ord("e"), select(power < 0, ord("-"), ord("+"))
     at, power, plain[count + 14] = count + 13, select(power < 0, 0 - power, power), 0
     while at > count + 1:
-        plain[at], at, power = ord("0") + power % 10, at - 1, power // 10
+        plain[at] = ord("0") + unsigned_remainder(power, 10)
+        at, power = at - 1, unsigned_quotient(power, 10)
     return _strtod(plain, pointer("u1", 0))
 
 
@@ -205,28 +207,3 @@ def _named_float(data: Any, size: int) -> float:
     if word != _INF and word != _INFINITY:
         raise ValueError
     return INFINITY
-
-
-@bounded
-def _exponent(data: Any, size: int) -> int:
-    at, number = size and (data[0] == ord("-")) + (data[0] == ord("+")), 0
-    if at == size:
-        raise ValueError
-    while at < size:
-        if _is_digit_and_no_gap(data, at, size) and number < 10**10:
-            number = 10 * number + data[at] - ord("0")
-        at += 1
-    return select(data[0] == ord("-"), 0 - number, number)
-
-
-@rarely
-@bounded
-def _is_digit_and_no_gap(data: Any, at: int, size: int) -> bool:
-    """It must be a digit, or an underscore between two."""
-    if is_between(data[at], 48, 57):
-        return True
-    if data[at] != ord("_") or not 0 < at < size - 1:
-        raise ValueError
-    if not (is_between(data[at - 1], 48, 57) and is_between(data[at + 1], 48, 57)):
-        raise ValueError
-    return False

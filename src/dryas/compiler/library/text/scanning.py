@@ -62,6 +62,16 @@ def find_byte(data: Any, size: int, byte: int) -> int:
     return trailing_zeros(found) if found else -1
 
 
+@bounded
+def find_between(data: Any, at: int, size: int, low: int, span: int) -> int:
+    """The offset of the next byte from `low` to `low + span`, or the size."""
+    while at < size:
+        if found := marks(data + at, size - at, low, span):
+            return at + trailing_zeros(found)
+        at += BLOCK
+    return size
+
+
 def find_bytes(data: Any, size: int, needle: Any, needle_size: int) -> int:
     if is_known(needle_size) and needle_size == 1:
         return find_byte(data, size, needle[0])

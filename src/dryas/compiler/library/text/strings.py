@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from dryas.compiler.library.numbers import is_below, usually
-from dryas.compiler.library.sequences import position, stretch
+from dryas.compiler.library.sequences import Indexed, position, stretch
 from dryas.compiler.library.text.offsets import moved_by, offset_of
 from dryas.compiler.library.text.scanning import compare_bytes, hash_bytes, same_bytes
 from dryas.compiler.library.text.utf8 import (
@@ -187,14 +187,18 @@ class Text(String):
         if isinstance(self, Char):
             return self
         if self.is_ascii:
-            return Char(self.data[index] & 127)  # which tells LLVM its range
+            return _Ascii(self.data, self.size).at(index)
         return Char(_code_at(self, index))
 
-    def __iter__(self) -> Characters:
-        return Characters(self.data, self.size, self.is_ascii)
+    def __iter__(self) -> Any:
+        if is_known(self.is_ascii) and self.is_ascii:
+            return iter(_Ascii(self.data, self.size))
+        return Characters(self.data, self.size)
 
-    def __reversed__(self) -> Backward:
-        return Backward(self.widened())
+    def __reversed__(self) -> Any:
+        if is_known(self.is_ascii) and self.is_ascii:
+            return reversed(_Ascii(self.data, self.size))
+        return LastCharacters(self.widened())
 
     def __eq__(self, other: Text) -> Any:
         if isinstance(other, Char):
@@ -238,21 +242,29 @@ class Char(Immutable, Text):
         return end + put_code(end, self.code)
 
 
+class _Ascii(Immutable, Indexed):
+    data: Any
+    length: int
+
+    def at(self, index: int) -> Char:
+        return Char(self.data[index] & 127)  # which tells LLVM its range
+
+
 class Characters:
-    def __init__(self, data: Any, size: int, is_ascii: bool) -> None:
-        self.data, self.size, self.is_ascii, self.next = data, size, is_ascii, 0
+    def __init__(self, data: Any, size: int) -> None:
+        self.data, self.size, self.next = data, size, 0
 
     @bounded
     def __next__(self) -> Char:
         at = self.next
         if at >= self.size:
             raise StopIteration
-        code, size = (self.data[at] & 127, 1) if self.is_ascii else decoded(self.data + at)
+        code, size = decoded(self.data + at)
         self.next = at + size
         return Char(code)
 
 
-class Backward:
+class LastCharacters:
     def __init__(self, text: Str) -> None:
         self.text, self.end = text, text.size
 
@@ -261,7 +273,7 @@ class Backward:
         text, end = self.text, self.end
         if end <= 0:
             raise StopIteration
-        code, size = (text.data[end - 1] & 127, 1) if text.is_ascii else text.code_before(end)
+        code, size = text.code_before(end)
         self.end = end - size
         return Char(code)
 

@@ -11,9 +11,9 @@ from dryas.compiler.library.text.binary import Binary, Bytes
 from dryas.compiler.library.text.strings import Str, Text, character_of, extension
 from dryas.compiler.library.text.writer import Writer
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import copy_bytes, scratch, unsupported
+from dryas.compiler.lowering.primitives import copy_bytes, is_known, scratch, unsupported
 from dryas.compiler.lowering.records import is_struct
-from dryas.compiler.registry import bounded, implements, outlined
+from dryas.compiler.registry import bounded, implements, outlined, rarely
 
 # In a table for ASCII, beside the codes themselves.
 _DROPPED, _OTHER = 0x100, 0x200
@@ -37,7 +37,8 @@ class _OfText(Text):
             data, size = _through(self.data, self.size, plain)
             if size >= 0:
                 return Str(data, size, size)
-        return _looked_up(self.view(), table)
+        is_unlikely = is_known(self.is_ascii) and self.is_ascii
+        return (_looked_up_rarely if is_unlikely else _looked_up_often)(self.view(), table)
 
 
 def _as_int(number: int) -> int:
@@ -64,12 +65,15 @@ def _through(source: Any, count: int, table: Any) -> tuple[Any, int]:
     return data, -1 if seen & _OTHER else size
 
 
-@outlined
 def _looked_up(text: Str, table: Any) -> Str:
     writer = Writer(text.size + 4)
     for character in text:
         _add_entry(writer, table.get(character.code, character.code))
     return writer.text()
+
+
+_looked_up_often = outlined(lambda text, table: _looked_up(text, table))
+_looked_up_rarely = rarely(lambda text, table: _looked_up(text, table))
 
 
 def _add_entry(writer: Writer, value: Text | int | None) -> None:

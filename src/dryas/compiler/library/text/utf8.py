@@ -49,13 +49,14 @@ def put_code(data: Any, code: int) -> int:
     return _put_beyond_ascii(data, code)
 
 
-@rarely
+@outlined
 @bounded
 def _put_beyond_ascii(data: Any, code: int) -> int:
-    size = at = size_of(code)
-    while at := at - 1:
-        data[at], code = 0x80 | code & 0x3F, code >> 6
-    data[0] = 0xFF00 >> size | code
+    size = size_of(code)
+    if size > 2:
+        data[1] = 0x80 | code >> 12 & 0x3F
+        data[size - 2] = 0x80 | code >> 6 & 0x3F
+    data[0], data[size - 1] = 0xFF00 >> size | code >> 6 * size - 6, 0x80 | code & 0x3F
     return size
 
 
