@@ -25,6 +25,7 @@ _clock_gettime = external("i32 clock_gettime(i32, ptr)", is_pure=False)
 _take_the_gil = external("i32 PyGILState_Ensure()", is_pure=False)
 _release_the_gil = external("void PyGILState_Release(i32)", is_pure=False)
 _call = external("ptr PyObject_CallNoArgs(ptr)", is_pure=False)
+_has_raised = external("i64 PyErr_Occurred()", is_pure=False)
 _is_true = external("i32 Py_IsTrue(ptr)", is_pure=False)
 _drop = external("void Py_DecRef(ptr)", is_pure=False)
 _size_of = folded(lambda dtype: int(dtype[1]))
@@ -80,9 +81,9 @@ def _now() -> int:
 
 @rarely
 def _ask_python() -> bool:
-    """If Python raises, the exception waits until the code returns."""
+    """If Python raises, the exception waits until the code returns, and it is asked no more."""
     held = _take_the_gil()
-    answer = _call(pointer("u1", state(State.SERVICE)))
+    answer = pointer("u1", 0) if _has_raised() else _call(pointer("u1", state(State.SERVICE)))
     is_true: bool = _is_true(answer) != 0
     _drop(answer)
     _release_the_gil(held)
