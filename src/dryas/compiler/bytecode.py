@@ -13,6 +13,7 @@ from typing import Any
 from dryas.columns.records import Shape
 from dryas.compiler import ir
 from dryas.compiler.ir import Constant, Edge, Method, NotCompiledError, Op, Operand
+from dryas.compiler.literals import with_literals
 
 IS_KNOWN = sys.implementation.name == "cpython" and sys.version_info < (3, 16)
 
@@ -121,7 +122,7 @@ class _Reader:
                 break
         assert end is not None
         handler = self._handler() if isinstance(end, ir.Branch | ir.Next | ir.Raise) else None
-        return ir.Block(self._statements, end, self._line, handler)
+        return ir.Block(with_literals(self._statements), end, self._line, handler)
 
     def _edge(self, target: int, stack: list[Any]) -> Edge:
         slots = [each and f"${depth}" for depth, each in enumerate(stack)]
@@ -304,6 +305,8 @@ class _Reader:
             case "DICT_UPDATE" | "DICT_MERGE":
                 both = pop(2)
                 is_empty = (display := self._display(both[0], Op.DICT)) and not display.arguments
+                if display and is_empty:
+                    self._statements.remove(display)
                 merge = Op.MERGED if name == "DICT_UPDATE" else Op.KEYWORDS
                 push(emit(merge, *both[bool(is_empty) :]))
             case _:

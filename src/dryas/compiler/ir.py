@@ -47,6 +47,7 @@ class Op(Enum):
     METHOD = auto()  # (owner, name): an attribute that is about to be called
     SPREAD = auto()  # (function, arguments, keywords): f(*arguments, **keywords)
     STARRED = auto()  # (value, before, after): the right side of `a, *b, c = value`
+    LITERAL = auto()  # (constant): a large display of constants
     SET = auto()  # (*items)
     DICT = auto()  # (key, value, key, value, …)
     MERGED = auto()  # (*mappings): {**a, **b}

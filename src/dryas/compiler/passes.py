@@ -10,8 +10,7 @@ from dryas.compiler import library
 from dryas.compiler.captures import Captures, Guards, parameter
 from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering import memory, routines
-from dryas.compiler.lowering.builder import Builder, Compilation, DeadEnd
-from dryas.compiler.lowering.classes import Reshaped
+from dryas.compiler.lowering.builder import Builder, Compilation, DeadEnd, Reshaped
 from dryas.compiler.lowering.traps import Obstacle, Traps, name_of
 from dryas.compiler.readers import type_of
 from dryas.compiler.stack import require_a_large_stack, with_room_for_frames

@@ -21,6 +21,7 @@ from dryas.compiler.library.service import put, put_bytes
 from dryas.compiler.library.text import Char, Str
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import Opaque
+from dryas.compiler.lowering.memory import unshare
 from dryas.compiler.registry import CODECS, bounded, intrinsic, is_library, python_class
 from dryas.compiler.types import BOOL, FLOAT, INT, Object, Static, Struct, Union, Value, static
 
@@ -86,6 +87,8 @@ def _written(b: Builder, value: Value, depth: int) -> Decoder:
         return _text(b, value if kind.cls is Str else b.apply(Method("widened"), value))
     if kind.cls is Opaque:
         return _passed_on(b, value)
+    if isinstance(kind, Object) and depth:
+        unshare(b, kind)
     if not isinstance(kind, Object) or not depth or "captured" in kind.root.origins:
         return _container(b, value, depth)
     # A column would hold two copies of it, and a later function might change only one.

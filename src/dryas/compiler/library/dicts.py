@@ -2,133 +2,50 @@
 
 from __future__ import annotations
 
+from functools import partial
+from itertools import chain
 from typing import Any
 
-from dryas.compiler.library.equality import hash_of, same, scrambled
-from dryas.compiler.library.lists import Listed
-from dryas.compiler.library.numbers import shifted_right
+from dryas.columns.kinds import Built, Column, Lists, Objects
+from dryas.columns.records import Records
+from dryas.compiler.library.equality import hash_of, same
+from dryas.compiler.library.iteration import ABSENT
+from dryas.compiler.library.lists import Listed, as_lists
+from dryas.compiler.library.tables import Entries, Table, item_at, key_at, value_at
 from dryas.compiler.library.tuples import picked
-from dryas.compiler.lowering.memory import allocate, buffer, resized
-from dryas.compiler.lowering.primitives import accumulated, give_up, pointer, select
-from dryas.compiler.lowering.records import count_of, field_of, make_mutable, names_of, values_of
-from dryas.compiler.registry import (
-    Immutable,
-    bounded,
-    implements,
-    methods_of,
-    outlined,
-    stands_for,
-    travels_by_value,
+from dryas.compiler.library.views import Items, Keys, Values
+from dryas.compiler.lowering.operators import has_method
+from dryas.compiler.lowering.primitives import accumulated, select, unsupported
+from dryas.compiler.lowering.records import (
+    count_of,
+    field_of,
+    is_struct,
+    make_mutable,
+    names_of,
+    values_of,
 )
-
-_GONE = -1  # in place of the hash of an entry that has been removed
-
-
-class Table:
-    """Keys in order of arrival, each with a value. `slots` has an entry's number plus one, or 0."""
-
-    def __init__(self) -> None:
-        self.length = self.used = self.version = 0  # `used` counts removed entries too
-        self.capacity, self.shift = 8, 59  # a hash, shifted, is one of 4 * capacity slots
-        self.hashes, self.slots = allocate("i8", 8), _zeros(32)
-        self.entry_keys, self.entry_values = buffer(8), buffer(8)
-
-    @bounded
-    def find(self, key: Any) -> tuple[int, int, int]:
-        """Its entry, or -1; and then what `add_entry` needs."""
-        hashed = shifted_right(scrambled(hash_of(key)), 1)
-        slot = hashed >> (self.shift - 1)
-        while (entry := self.slots[slot] - 1) >= 0:
-            if self.hashes[entry] == hashed and same(self.entry_keys[entry], key):
-                break
-            slot = (slot + 1) & (4 * self.capacity - 1)
-        return entry, slot, hashed
-
-    @bounded
-    def add_entry(self, key: Any, value: Any, slot: int, hashed: int) -> None:
-        entry = self.used
-        self.entry_keys[entry], self.entry_values[entry] = key, value
-        self.hashes[entry], self.slots[slot] = hashed, entry + 1
-        self.used, self.length, self.version = entry + 1, self.length + 1, self.version + 1
-        if self.used == self.capacity:
-            _make_room(self)
-
-    @bounded
-    def remove_entry(self, entry: int) -> None:
-        self.length, self.version = self.length - 1, self.version + 1
-        self.hashes[entry] = _GONE
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __contains__(self, key: Any) -> bool:
-        return self.find(key)[0] >= 0
+from dryas.compiler.registry import implements, methods_of, stands_for, travels
 
 
-@bounded
-def _zeros(count: int) -> Any:
-    words, at = allocate("i8", count >> 1), 0
-    while at < count >> 1:
-        words[at], at = 0, at + 1
-    return pointer("i4", words)
+def as_pairs(mappings: Column) -> Column:
+    """Each as a list of its items, with no tuple made for any."""
+    listed = list(mappings)
+    keys = as_lists(Objects(listed))
+    values = Objects(list(chain.from_iterable(each.values() for each in listed)))
+    return Lists(keys.offsets, Records.of_tuples(keys.items, values))
 
 
-@outlined
-@bounded
-def _make_room(table: Table) -> None:
-    """Drops the removed entries, and grows unless those were many."""
-    keys, values, hashes, entry, kept = table.entry_keys, table.entry_values, table.hashes, 0, 0
-    if 2 * table.length > table.capacity:
-        growth = 2 if table.capacity < 1 << 12 else 1
-        table.capacity, table.shift = table.capacity << growth, table.shift - growth
-    count = table.capacity
-    table.entry_keys, table.entry_values = resized(keys, 0, count), resized(values, 0, count)
-    table.hashes, table.slots = allocate("i8", count), _zeros(4 * count)
-    while entry < table.used:
-        if (hashed := hashes[entry]) != _GONE:
-            slot = hashed >> (table.shift - 1)
-            while table.slots[slot]:
-                slot = (slot + 1) & (4 * count - 1)
-            table.entry_keys[kept], table.entry_values[kept] = keys[entry], values[entry]
-            table.hashes[kept], table.slots[slot] = hashed, kept + 1
-            kept += 1
-        entry += 1
-    table.used = kept
-
-
-class Entries:
-    """Gives `part(table, entry)` for each entry."""
-
-    def __init__(self, table: Table, part: Any) -> None:
-        self.table, self.part, self.next, self.version = table, part, 0, table.version
-
-    @bounded
-    def __next__(self) -> Any:
-        table, entry = self.table, self.next
-        if table.version != self.version:
-            give_up("a dict or a set changes while it is gone through")
-        while entry < table.used:
-            if table.hashes[entry] != _GONE:
-                self.next = entry + 1
-                return self.part(table, entry)
-            entry += 1
-        raise StopIteration
-
-
-def key_at(table: Table, entry: int) -> Any:
-    return table.entry_keys[entry]
-
-
-def value_at(table: Table, entry: int) -> Any:
-    return table.entry_values[entry]
-
-
-def item_at(table: Table, entry: int) -> Any:
-    return table.entry_keys[entry], table.entry_values[entry]
+def is_mapping(value: Any) -> bool:
+    if not isinstance(value, dict) and has_method(value, "keys"):
+        unsupported("a mapping is not a dict")
+    return isinstance(value, dict)
 
 
 class _Mapping:
-    """What both kinds of dict share."""
+    """What both kinds of dict share. `each_key(step)` and the like go forward or backward."""
+
+    each_key: Any
+    __len__: Any
 
     def keys(self) -> Keys:
         return Keys(self)
@@ -139,8 +56,32 @@ class _Mapping:
     def items(self) -> Items:
         return Items(self)
 
+    def __iter__(self) -> Any:
+        return self.each_key(1)
 
-@travels_by_value(lambda mapping: list(mapping.items()), dict)
+    def __reversed__(self) -> Any:
+        return self.each_key(-1)
+
+    def copy(self) -> Any:
+        return {**self}  # type: ignore[dict-item]
+
+    def __or__(self, other: Any) -> Any:
+        return {**self, **other} if type(other) is dict else NotImplemented  # type: ignore[dict-item]
+
+    def __eq__(self, other: Any) -> Any:
+        return have_equal_items(self, other) if isinstance(other, dict) else NotImplemented
+
+
+def have_equal_items(a: Any, b: Any) -> bool:
+    if len(a) != len(b):
+        return False
+    for key, value in a.items():
+        if (other := b.get(key, ABSENT)) is ABSENT or not same(value, other):
+            return False
+    return True
+
+
+@travels(as_pairs, partial(Built, dict, dict))
 @stands_for(dict)
 class Dict(Table, _Mapping):
     def __getitem__(self, key: Any) -> Any:
@@ -160,20 +101,59 @@ class Dict(Table, _Mapping):
         else:
             self.entry_values[entry] = value
 
-    def update(self, pairs: Any = (), /) -> None:
-        for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
-            self[key] = value
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        entry, slot, hashed = self.find(key)
+        if entry >= 0:
+            return self.entry_values[entry]
+        self.add_entry(key, default, slot, hashed)
+        return default
 
-    def __iter__(self) -> Entries:
-        return Entries(self, key_at)
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
 
-    def each_value(self) -> Entries:
-        return Entries(self, value_at)
+    def pop(self, key: Any, default: Any = ABSENT, /) -> Any:
+        if (entry := self.find(key)[0]) >= 0:
+            self.remove_entry(entry)
+            return self.entry_values[entry]
+        if default is ABSENT:
+            raise KeyError
+        return default
 
-    def each_item(self) -> Entries:
-        return Entries(self, item_at)
+    def popitem(self) -> Any:
+        return self.pop_entry(self.used - 1)
 
-    def plain(self) -> Listed:
+    def pop_entry(self, entry: int) -> Any:
+        if not self.length:
+            raise KeyError
+        self.remove_entry(entry)
+        return item_at(self, entry)
+
+    def set_all(self, pairs: Any = ABSENT, /, **named: Any) -> None:
+        if pairs is not ABSENT:
+            for key, value in pairs.items() if is_mapping(pairs) else pairs:
+                self[key] = value
+        if named:
+            self.set_all(named)
+
+    update = set_all
+
+    def __ior__(self, other: Any) -> Any:
+        self.set_all(other)
+        return self
+
+    def copy(self) -> Any:
+        return new_dict(self)
+
+    def each_key(self, step: int) -> Entries:
+        return Entries(self, key_at, step)
+
+    def each_value(self, step: int) -> Entries:
+        return Entries(self, value_at, step)
+
+    def each_item(self, step: int) -> Entries:
+        return Entries(self, item_at, step)
+
+    def plain(self) -> Any:
         return Listed(self.items())
 
     @staticmethod
@@ -206,14 +186,14 @@ class Fields(_Mapping):
     def __len__(self) -> Any:
         return count_of(self)
 
-    def __iter__(self) -> Any:
-        return iter(names_of(self))
+    def each_key(self, step: int) -> Any:
+        return iter(names_of(self)[::step])
 
-    def each_value(self) -> Any:
-        return iter(values_of(self))
+    def each_value(self, step: int) -> Any:
+        return iter(values_of(self)[::step])
 
-    def each_item(self) -> Any:
-        return zip(names_of(self), values_of(self))
+    def each_item(self, step: int) -> Any:
+        return zip(self.each_key(step), self.each_value(step))
 
     def change(self, *arguments: Any, **keywords: Any) -> None:
         make_mutable(self)
@@ -227,44 +207,24 @@ def _matched(so_far: Any, name: Any) -> Any:
     return select(key == name, at, found), at + 1, key
 
 
-@stands_for(type({}.keys()))
-class Keys(Immutable):
-    source: Any
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __iter__(self) -> Any:
-        return iter(self.source)
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self.source
-
-
-@stands_for(type({}.values()))
-class Values(Immutable):
-    source: Any
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __iter__(self) -> Any:
-        return self.source.each_value()
-
-
-@stands_for(type({}.items()))
-class Items(Immutable):
-    source: Any
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __iter__(self) -> Any:
-        return self.source.each_item()
-
-
 @implements(dict)
-def new_dict(pairs: Any = (), /) -> Dict:
+def new_dict(pairs: Any = ABSENT, /, **named: Any) -> Any:
+    if pairs is ABSENT and named:
+        return {**named}
+    if type(pairs) is dict and is_struct(pairs):
+        return {**pairs, **named}
     made = Dict()
-    made.update(pairs)
+    if type(pairs) is dict and isinstance(pairs, Dict):
+        made.copy_entries(pairs)
+        made.set_all(**named)
+    else:
+        made.set_all(pairs, **named)
+    return made
+
+
+@implements(dict.fromkeys)
+def from_keys(keys: Any, value: Any = None, /) -> Dict:
+    made = Dict()
+    for key in keys:
+        made[key] = value
     return made

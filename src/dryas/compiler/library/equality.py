@@ -1,15 +1,22 @@
-"""How containers compare and hash their items. No hash is Python's, and none shows."""
+"""How containers compare and hash their items. These hashes never show."""
 
 from __future__ import annotations
 
+import dataclasses
+import zlib
+from enum import Enum
 from typing import Any
 
+from dryas.compiler.library.hashes import hashes_itself, required_hash
 from dryas.compiler.library.numbers import bits_of, magnitude
+from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.operators import call_method, has_method
-from dryas.compiler.lowering.primitives import give_up, instruction, unsupported
+from dryas.compiler.lowering.primitives import each, folded, give_up, instruction, unsupported
 from dryas.compiler.registry import bounded
 
 _ODD = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio
+_PYTHONS_HASHES = "a key has a hash of its own"
+_hash_of_member = folded(lambda member: zlib.crc32(str(member._name_).encode()))
 _truncated = instruction(int, "fptosi double {0} to i64")
 
 
@@ -28,8 +35,25 @@ def may_be_nan(value: Any) -> bool:
     )
 
 
+@folded
+def _fields_in(cls: Any, method: str) -> tuple[str, ...]:
+    fields = dataclasses.fields(next(each for each in cls.__mro__ if method in vars(each)))
+    if method == "__hash__":
+        return tuple(one.name for one in fields if (one.compare if one.hash is None else one.hash))
+    return tuple(one.name for one in fields if one.compare)
+
+
+def compared_fields(record: Any, method: str) -> Any:
+    """The values that a method which `dataclass` has written looks at."""
+    return each(lambda name: getattr(record, name), _fields_in(type(record), method))
+
+
 def hash_of(value: Any) -> int:
     """Equal values hash alike. It is not yet `scrambled`."""
+    if hashes_itself(type(value)):
+        declare(_PYTHONS_HASHES)  # since it may equal a number or a string
+    if is_declared(_PYTHONS_HASHES):
+        return required_hash(value)
     if isinstance(value, int) and type(value) in (int, bool):
         return value + 0
     if type(value) is float:
@@ -37,6 +61,8 @@ def hash_of(value: Any) -> int:
         return int(_truncated(value) if is_whole else bits_of(value))
     if value is None:
         return 0
+    if isinstance(value, Enum) and type(value).__hash__ is Enum.__hash__:
+        return _hash_of_member(value)
     if not has_method(value, "__hash__"):
         unsupported("a key cannot be hashed")
     return int(call_method(value, "__hash__"))

@@ -5,18 +5,22 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from dryas.compiler.library.equality import same
+from dryas.compiler.library.equality import hash_of, same
+from dryas.compiler.library.sorting import require_total_order
+from dryas.compiler.literals import Few
 from dryas.compiler.lowering.operators import advance, call_method, has_method
-from dryas.compiler.lowering.primitives import accumulated, each, first, select
+from dryas.compiler.lowering.primitives import accumulated, each, first, folded, select
 from dryas.compiler.lowering.records import count_of, joined
 from dryas.compiler.registry import implements, stands_for
 
 ABSENT: Any = object()  # in place of an argument that was not given
+_NO_DEFAULT: Any = object()  # so that the library can write `next(items, ABSENT)`
+_in_order = folded(lambda members: tuple(sorted(members)))
 
 
 @implements(next)
-def next_item(iterator: Any, default: Any = ABSENT, /) -> Any:
-    if default is ABSENT:
+def next_item(iterator: Any, default: Any = _NO_DEFAULT, /) -> Any:
+    if default is _NO_DEFAULT:
         return advance(iterator)
     try:
         return advance(iterator)
@@ -26,6 +30,9 @@ def next_item(iterator: Any, default: Any = ABSENT, /) -> Any:
 
 @implements(operator.contains)
 def contains(container: Any, wanted: Any, /) -> bool:
+    if isinstance(container, Few):
+        hash_of(wanted)  # which must be possible
+        return wanted in _in_order(container)
     if has_method(container, "__contains__"):
         return bool(call_method(container, "__contains__", wanted))
     return any(same(item, wanted) for item in container)
@@ -129,7 +136,7 @@ def _extreme(beats: Any, arguments: Any, key: Any, default: Any) -> Any:
         return _extreme(beats, (arguments,), key, default)
     if count_of(arguments) != 1:
         raise TypeError
-    items = iter(arguments[0])
+    items = iter(arguments[0] if key is not None else _unless_order_shows(arguments[0]))
     if (best := next(items, ABSENT)) is ABSENT:
         if default is ABSENT:
             raise ValueError
@@ -139,6 +146,17 @@ def _extreme(beats: Any, arguments: Any, key: Any, default: Any) -> Any:
         if beats(rank := item if key is None else key(item), top):
             best, top = item, rank
     return best
+
+
+def _unless_order_shows(items: Any) -> Any:
+    if not isinstance(items, (set, frozenset)):
+        return items
+    return map(_ranked, items.unordered())
+
+
+def _ranked(item: Any) -> Any:
+    require_total_order(item)
+    return item
 
 
 def _better(so_far: Any, item: Any) -> Any:

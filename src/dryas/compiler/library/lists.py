@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import operator
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
+from dryas.columns.kinds import Column, Lists, Objects, offsets_of
 from dryas.compiler.library.sequences import (
     Indexed,
     are_equal,
@@ -85,9 +89,19 @@ class List(Indexed):
             self.pop(index)
             return
         start, step, count = stretch(index, self.length)
-        if step != 1:
-            give_up("the slice has a step")
-        self.open_gap(start, count, 0)
+        if step == 1:
+            self.open_gap(start, count, 0)
+        elif count:
+            self.drop_spaced(min(start, start + (count - 1) * step), abs(step), count)
+
+    def drop_spaced(self, start: int, step: int, count: int) -> None:
+        kept = dropped = start
+        for at in range(start, self.length):
+            if count and at == dropped:
+                dropped, count = dropped + step, count - 1
+            else:
+                self.items[kept], kept = self.items[at], kept + 1
+        self.length = kept
 
     def append(self, item: Any, /) -> None:
         self.reserve(1)
@@ -197,6 +211,13 @@ class Listed(Immutable):
         return iter(self.source)
 
 
+def as_lists(containers: Column) -> Lists:
+    """It runs as Python, on a column of any containers."""
+    listed = list(containers)
+    lengths = np.fromiter(map(len, listed), np.int64, len(listed))
+    return Lists(offsets_of(lengths), Objects(list(chain.from_iterable(listed))))
+
+
 def with_room(capacity: int) -> List:
     return List(capacity)
 
@@ -228,7 +249,7 @@ def _sort(items: Any, count: int, key: Any, is_reversed: bool) -> None:
     while at < count:
         pairs[at], at = (key(items[at]), items[at]), at + 1
     if count > 1:
-        sort_items(pairs, count, _first, is_reversed)
+        sort_items(pairs, count, first_of, is_reversed)
         while at:
             at -= 1
             items[at] = pairs[at][1]
@@ -238,7 +259,7 @@ def _itself(item: Any) -> Any:
     return item
 
 
-def _first(pair: Any) -> Any:
+def first_of(pair: Any) -> Any:
     return pair[0]
 
 

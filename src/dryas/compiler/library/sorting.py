@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
+from dryas.compiler.library.equality import compared_fields
 from dryas.compiler.lowering.memory import allocate, resized
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import each, folded, give_up, select, unsupported
@@ -11,6 +13,7 @@ from dryas.compiler.lowering.records import is_struct, values_of
 from dryas.compiler.registry import bounded, outlined
 
 _SHORTEST_RUN = 12
+_is_a_dataclass = folded(dataclasses.is_dataclass)
 
 
 @folded
@@ -28,7 +31,10 @@ def require_total_order(value: Any) -> None:
         unsupported("what it sorts may be only partly ordered")
     if isinstance(value, dict):
         return
-    if is_struct(value):
+    if _is_a_dataclass(type(value)):
+        if has_method(value, "__lt__"):
+            each(require_total_order, compared_fields(value, "__lt__"))
+    elif isinstance(value, tuple) and is_struct(value):
         each(require_total_order, values_of(value))
     elif isinstance(value, (tuple, list)):
         for item in value:

@@ -1,4 +1,4 @@
-"""Tuples. One whose length is known while compiling lives in registers; any other is a `LongTuple`."""
+"""Tuples. One of a length known while compiling lives in registers; any other is a `LongTuple`."""
 
 from __future__ import annotations
 
@@ -10,20 +10,38 @@ from dryas.compiler import ir
 from dryas.compiler.library.equality import combined, same
 from dryas.compiler.library.lists import List, Listed
 from dryas.compiler.library.sequences import Indexed, are_equal, compared, position
+from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import advance
-from dryas.compiler.lowering.primitives import accumulated, each, first, folded, select, unsupported
+from dryas.compiler.lowering.primitives import (
+    accumulated,
+    each,
+    first,
+    folded,
+    give_up,
+    select,
+    unsupported,
+)
 from dryas.compiler.lowering.records import (
     count_of,
     field_of,
     is_struct,
     joined,
+    name_values,
     names_of,
     repeated,
     values_of,
 )
-from dryas.compiler.registry import Immutable, implements, methods_of, stands_for, travels_by_value
+from dryas.compiler.registry import (
+    Immutable,
+    implements,
+    intrinsic,
+    methods_of,
+    stands_for,
+    travels_by_value,
+)
+from dryas.compiler.types import Value
 
-_positions = folded(lambda count: tuple(range(count)))
+positions = folded(lambda count: tuple(range(count)))
 
 
 class _Picked(Immutable, Indexed):
@@ -138,8 +156,17 @@ def _or_same(so_far: Any, item: Any) -> Any:
     return so_far[0] | same(item, so_far[1]), so_far[1]
 
 
+@intrinsic(splits=False)
+def as_dict(b: Builder, values: Value, names: Value | None = None) -> Value:
+    """Of a tuple in registers. The names are those of its fields, unless they are given."""
+    pairs = zip(names.items if names else name_values(b, values), values.items)
+    return b.apply(ir.Op.DICT, *(one for pair in pairs for one in pair))
+
+
 @methods_of(Row)
 class _Row:
+    _asdict = as_dict
+
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return values_of(self)[key]
@@ -191,8 +218,20 @@ def new_tuple(items: Any = (), /) -> Any:
     return items if isinstance(items, LongTuple) else LongTuple(new_list(items))
 
 
+class Unpacked:
+    """A base for an iterator over the last `left` of its `values`, whose types may differ."""
+
+    values: Any
+    left: int
+
+
 @implements(ir.unpack)
 def unpack(items: Any, count: int) -> Any:
+    if isinstance(items, Unpacked):
+        if items.left != count or len(items.values) != count:
+            give_up("it unpacks the wrong number of values")
+        items.left = 0
+        return each(operator.getitem, repeated(items.values, count), positions(count))
     if is_struct(items) and isinstance(items, tuple):
         if count_of(items) != count:
             raise ValueError
@@ -200,7 +239,7 @@ def unpack(items: Any, count: int) -> Any:
     if isinstance(items, List):
         if items.length != count:
             raise ValueError
-        return each(items.at, _positions(count))
+        return each(items.at, positions(count))
     iterator = iter(items)
     values = each(_one_more, repeated(iterator, count))
     for _ in iterator:

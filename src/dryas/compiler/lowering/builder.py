@@ -40,6 +40,10 @@ class DeadEnd(Exception):  # noqa: N818
     """The code that was being lowered never goes on: it has trapped or raised."""
 
 
+class Reshaped(Exception):  # noqa: N818
+    """Something that was taken to be immutable is changed: lowering starts afresh."""
+
+
 class Arrival(NamedTuple):
     """One of the ways to a place where paths meet. Its block is still open."""
 
@@ -61,6 +65,7 @@ class Compilation:
         self.lifetimes: list[
             tuple[list[Any], list[Type]]
         ] = []  # allocations, and who outlives them
+        self.literals: dict[Hashable, Type] = {}  # the displays that every record shares
         self.kept: dict[Any, Any] = {}  # results that no later pass could change
 
 

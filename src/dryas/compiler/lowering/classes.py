@@ -14,7 +14,7 @@ from dryas.columns.records import shape_of
 from dryas.compiler.ir import UNBOUND, invoke
 from dryas.compiler.lowering import memory
 from dryas.compiler.lowering.attributes import IS_PYTHONS, Opaque, class_of, read, special
-from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.builder import Builder, Reshaped
 from dryas.compiler.registry import Immutable, intrinsic, is_library
 from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
 
@@ -23,10 +23,6 @@ __all__ = ["IS_PYTHONS", "Opaque", "class_of"]
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 # Their arguments are checked, or choose a subclass.
 _PARTICULAR_ERRORS = (OSError, UnicodeError, SyntaxError, BaseExceptionGroup)
-
-
-class Reshaped(Exception):  # noqa: N818
-    """A dict or a dataclass that was taken to be immutable is changed: lowering starts afresh."""
 
 
 def is_instance(value: Any) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from dryas.compiler import ir
-from dryas.compiler.lowering.builder import Builder, has_member
+from dryas.compiler.lowering.builder import Builder, Reshaped, has_member
 from dryas.compiler.registry import intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import (
@@ -242,11 +242,20 @@ def _prepared(b: Builder, owner: Value, name: Hashable, value: Value) -> Value:
     return b.coerce(value, fields_of(owner)[name])
 
 
+def unshare(b: Builder, kind: Object) -> None:
+    """If this may be a part of a display that records share, each is to have its own."""
+    for key, whole in b.compilation.literals.items():
+        if kind.root in reachable([whole]):
+            b.compilation.mutable_shapes.add(key)
+            raise Reshaped
+
+
 def _require_writable(b: Builder, owner: Value) -> None:
     assert isinstance(owner.type, Object)
     origins = owner.type.root.origins
     if b.origin != "local" or origins == {"local"}:
         return
+    unshare(b, owner.type)
     reason = f"that changes {'a captured value' if 'captured' in origins else 'the record'}"
     if "local" not in origins:
         b.refuse(reason)

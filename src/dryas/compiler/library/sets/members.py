@@ -1,0 +1,157 @@
+"""What a set holds. It gives its keys in CPython's order, or else gives up: its own never shows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dryas.compiler.library.hashes import NO_HASH
+from dryas.compiler.library.lists import Listed
+from dryas.compiler.library.sets.order import Order
+from dryas.compiler.library.tables import CHANGED, GONE, Entries, Table, key_at
+from dryas.compiler.lowering.findings import declare, is_declared
+from dryas.compiler.lowering.primitives import give_up
+from dryas.compiler.registry import bounded
+
+_ORDER_SHOWS = "the order of a set shows"
+_ONLY_PYTHON_KNOWS = "it depends on an order of a set that only Python knows"
+
+assert NO_HASH == GONE  # so that `_Keys` can go through a `Table` or an `Order`
+
+
+class Members(Table):
+    def __init__(self) -> None:
+        Table.__init__(self)
+        self.is_listed = False  # it came from Python, and its entries are in Python's order
+        self.is_replayable = True  # adding its entries to an empty set would make just this one
+        self.finger = 0  # the slot at which `pop` starts to look
+        if is_declared(_ORDER_SHOWS):
+            self.order = Order(self.entry_keys)
+
+    def is_tracked(self) -> bool:
+        return is_declared(_ORDER_SHOWS) and self.order.is_known
+
+    def lose_track(self) -> None:
+        self.is_replayable = False
+        if is_declared(_ORDER_SHOWS):
+            self.order.is_known = False
+
+    def insert(self, key: Any, /) -> None:
+        entry, slot, hashed = self.find(key)
+        if entry < 0:
+            self.add_entry(key, None, slot, hashed)
+            if self.is_tracked():
+                self.order.add(key)
+
+    def delete(self, key: Any) -> bool:
+        """Whether it was there."""
+        if (entry := self.find(key)[0]) < 0:
+            return False
+        self.remove_entry(entry)
+        self.is_replayable = False
+        if self.is_tracked():
+            self.order.remove(key)
+        return True
+
+    def insert_all(self, items: Any) -> None:
+        if isinstance(items, Members):
+            if items.length and items is not self:
+                self.merge(items)
+            return
+        if type(items) is dict:
+            self.expect(len(items))
+        for item in items:
+            self.insert(item)
+
+    def merge(self, other: Members) -> None:
+        self.expect(other.length)
+        if self.length:
+            for key in other.keys_for(self):
+                self.insert(key)
+            return
+        self.copy_entries(other)
+        if self.is_tracked() and other.is_tracked():
+            self.order.copy(other.order)
+        else:
+            self.lose_track()
+
+    def expect(self, count: int) -> None:
+        self.is_replayable, self.version = False, self.version + 1
+        if is_declared(_ORDER_SHOWS):
+            self.order.expect(count)
+
+    def tidy(self) -> None:
+        self.version += 1
+        if is_declared(_ORDER_SHOWS):
+            self.order.tidy()
+
+    def empty(self) -> None:
+        Table.clear(self)
+        self.is_replayable = not self.finger
+        if is_declared(_ORDER_SHOWS):
+            self.order.is_known = True
+            self.order.start(8)
+
+    @bounded
+    def next_to_pop(self) -> Any:
+        """Of a set that has some."""
+        declare(_ORDER_SHOWS)
+        if not self.is_tracked():
+            give_up(_ONLY_PYTHON_KNOWS)
+        order = self.order
+        slot = self.finger & order.mask
+        while order.hashes[slot] == NO_HASH:
+            slot = (slot + 1) & order.mask
+        self.finger = slot + 1
+        return order.keys[slot]
+
+    def unordered(self) -> Entries:
+        return Entries(self, key_at, 1)
+
+    def has_order(self) -> bool:
+        return self.is_tracked() or self.is_listed or self.length < 2
+
+    def keys_for(self, other: Members) -> Any:
+        """To be put in another set, whose order will depend on theirs."""
+        if not self.has_order():
+            other.lose_track()
+        return _Keys(self)
+
+    def __iter__(self) -> Any:
+        declare(_ORDER_SHOWS)
+        if not self.has_order():
+            give_up(_ONLY_PYTHON_KNOWS)
+        return _Keys(self)
+
+    def plain(self) -> Listed:
+        declare(_ORDER_SHOWS)  # since it may have been filled from another set
+        if not self.is_replayable and self.length > 1:
+            give_up("its result is a set whose order Python could not make again")
+        return Listed(self.unordered())
+
+    def filled_from_python(self, keys: Any) -> Any:
+        self.lose_track()
+        self.is_listed = True
+        for key in keys:
+            _, slot, hashed = self.find(key)
+            self.add_entry(key, None, slot, hashed)
+        return self
+
+
+class _Keys:
+    def __init__(self, members: Members) -> None:
+        self.members, self.version, self.left = members, members.version, members.length
+        self.keys, self.hashes, self.next = members.entry_keys, members.hashes, members.first
+        if members.is_tracked():
+            self.keys, self.hashes, self.next = members.order.keys, members.order.hashes, 0
+
+    @bounded
+    def __next__(self) -> Any:
+        if self.members.version != self.version:
+            give_up(CHANGED)
+        if not self.left:
+            raise StopIteration
+        at = self.next
+        while self.hashes[at] == GONE:
+            at += 1
+        self.next, self.left = at + 1, self.left - 1
+        return self.keys[at]

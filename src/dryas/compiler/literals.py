@@ -1,0 +1,114 @@
+"""Finds the large lists, dicts and sets of constants that a function writes out.
+
+Each becomes one `Op.LITERAL`, so that it is made once and takes no time to compile.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from dryas.columns.records import Shape
+from dryas.compiler import ir
+from dryas.compiler.ir import Constant, Method, Op
+
+_MOST_ITEMS = 16  # of one that is as well made item by item
+_MOST_KEYS = 4  # of a dict that would not live in registers
+_FEW = 8
+_MAKERS: dict[Any, Any] = {
+    Shape(list): lambda *items: list(items),
+    Shape(tuple): lambda *items: items,
+    Op.SET: lambda *items: set(items),
+    Op.DICT: lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+    Op.MERGED: lambda *mappings: {key: one for each in mappings for key, one in each.items()},
+}
+_FILLERS = {Method("append"): list, Method("extend"): list, operator.setitem: dict}
+_FILLERS |= {Method("add"): set, Method("update"): set}
+
+
+class Few(frozenset[Any]):
+    """The right side of `x in {"a", "b"}`, with which `x` is best compared one by one."""
+
+
+class _Display(NamedTuple):
+    value: Any
+    statements: list[ir.Assign]
+
+
+def with_literals(statements: list[ir.Assign]) -> list[ir.Assign]:
+    displays: dict[ir.Operand, _Display] = {}  # that are still being filled
+    finished: list[tuple[ir.Operand, _Display]] = []
+    for statement in statements:
+        _mark_few(statement)
+        if not _takes_part(statement, displays):
+            finished += [(one, displays.pop(one)) for one in statement.arguments if one in displays]
+    dropped: set[ir.Assign] = set()
+    for name, (value, (*earlier, last)) in [*finished, *displays.items()]:
+        if _is_large(value):
+            dropped.update(earlier)
+            last.target, last.function = str(name), Op.LITERAL
+            last.arguments = (Constant(Constant(value)),)  # twice, so that it is not yet captured
+    return [each for each in statements if each not in dropped]
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Itself, and all that it holds but a dict's keys."""
+    yield value
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(each)
+
+
+def _takes_part(statement: ir.Assign, displays: dict[ir.Operand, _Display]) -> bool:
+    """Whether it only makes or fills a display of constants. If so, it is carried out."""
+    function, arguments = statement.function, statement.arguments
+    inner = [each for each in arguments if each in displays]
+    constants = [each.value for each in arguments if isinstance(each, Constant)]
+    if len({*inner}) + len(constants) < len(arguments) or not all(map(_is_plain, constants)):
+        return False
+    values = [one.value if isinstance(one, Constant) else displays[one].value for one in arguments]
+    try:
+        if function in _MAKERS:
+            name, value = statement.target, _MAKERS[function](*values)
+        elif (
+            function in _FILLERS and arguments[0] in inner and type(values[0]) is _FILLERS[function]
+        ):
+            name, value = str(arguments[0]), values[0]
+            function(*values)
+        else:
+            return False
+    except (TypeError, AttributeError):
+        for each in inner:  # which may be half filled
+            del displays[each]
+        return False
+    earlier = [one for each in inner for one in displays.pop(each).statements]
+    displays[name] = _Display(value, [*earlier, statement])
+    return True
+
+
+def _is_plain(constant: Any) -> bool:
+    return all(
+        abs(each) < 2**63
+        if type(each) is int
+        else not isinstance(each, complex | type(...) | slice)
+        for each in parts_of(constant)
+    )
+
+
+def _is_large(value: Any) -> bool:
+    if type(value) is dict and set(map(type, value)) != {str}:
+        return len(value) > _MOST_KEYS
+    if type(value) is set:
+        return len(value) > 2
+    if type(value) is dict and len(value) <= _MOST_ITEMS:
+        return any(map(_is_large, value.values()))
+    return type(value) is not tuple and len(list(parts_of(value))) > 1 + _MOST_ITEMS
+
+
+def _mark_few(statement: ir.Assign) -> None:
+    if statement.function is operator.contains:
+        members = getattr(statement.arguments[0], "value", None)
+        is_few = type(members) is frozenset and len(members) <= _FEW
+        if is_few and set(map(type, members)) in ({str}, {int}):
+            statement.arguments = Constant(Few(members)), statement.arguments[1]

@@ -1,0 +1,23 @@
+"""What one part of a function finds out, and the rest must allow for, even if it comes earlier."""
+
+from __future__ import annotations
+
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.registry import intrinsic
+from dryas.compiler.types import Value, static
+
+
+@intrinsic()
+def declare(b: Builder, finding: Value) -> Value:
+    """The function is lowered again if this is new."""
+    findings, known = b.compilation.mutable_shapes, b.known(finding)
+    b.inference.has_changed |= known not in findings
+    findings.add(known)
+    return static(None)
+
+
+@intrinsic()
+def is_declared(b: Builder, finding: Value) -> Value:
+    """Anywhere in the function. It is a constant."""
+    b.dependencies += 1
+    return b.constant(b.known(finding) in b.compilation.mutable_shapes)
