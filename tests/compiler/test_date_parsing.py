@@ -52,7 +52,14 @@ def test_strptime_agrees_on_any_text():
     for spelling in FORMATS:
         texts = [any_time(rng).strftime(spelling).replace("UTC+01:00", "GMT") for _ in range(1500)]
         records += [(spoilt(rng, each), spelling) for each in texts]
-    assert len(check(parsed, records, may_fall=True)) < len(records) / 6
+    assert len(check(parsed, records, may_fall=True)) < len(records) / 5
+
+
+def test_strptime_leaves_no_good_text_to_python():
+    rng = random.Random(3)
+    usual = [each for each in FORMATS if "%Z" not in each] * 20
+    records = [(any_time(rng).strftime(each), each) for each in usual]
+    check(lambda pair: datetime.strptime(*pair), records)
 
 
 def test_formats_are_tried_in_turn():

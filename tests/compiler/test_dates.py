@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 from dryas.columns.arrow import opened
+from dryas.columns.records import Records, Shape
 from dryas.compiler.ir import NotCompiledError
 from tests.compiler.comparing import Fell, check, compiled_results
 
@@ -85,6 +86,7 @@ def test_what_is_not_a_date_raises():
     ]
     check(or_none(lambda r: datetime(r[0], r[1], r[2], r[3], second=r[1], tzinfo=UTC)), rows)
     check(or_none(lambda r: date.fromisocalendar(r[0], r[1], r[2] % 9)), rows)
+    check(lambda parts: (datetime(*parts), date(*parts[:3])), [[2020, 1, 2], [1] * 7, [1] * 8, []])
     check(lambda year: date(year, 1, 1), [2**40, -1, 1])
 
 
@@ -162,8 +164,14 @@ def test_timestamps(local_zone):
             datetime.fromtimestamp(s).timestamp(),
         )
 
+    def through_text(s):
+        text = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(s))
+        fields = time.strptime(text, "%Y-%m-%d %H:%M:%S")
+        return text, fields[:], time.mktime(fields), calendar.timegm(fields), time.localtime(s)[:]
+
     local_zone("UTC")
     check(local, stamps)
+    check(through_text, stamps)
     local_zone("CET-1")
     with pytest.raises(NotCompiledError, match="local time zone"):
         compiled_results(local, stamps)
@@ -191,10 +199,29 @@ def test_arrow_columns_go_in_and_come_out(values, arrow_type):
     assert pickle.loads(pickle.dumps(results)) == results
 
 
+def test_nanoseconds_do_what_a_datetime_does():
+    def used(pair):
+        a, b = pair
+        fields = a.year, a.hour, a.date(), a.weekday(), f"{a:%F} {a}", a.isoformat(), a.time()
+        gap, start = a - b, datetime(2010, 1, 1)
+        gaps = gap, gap.days, abs(gap).total_seconds(), gap > timedelta(1), (start - a).seconds
+        return fields, gaps, max(a, b) - timedelta(1), a < start, start == a, {a: 1}.get(b)
+
+    ticks = [rng.randrange(-(10**9), 2 * 10**9) * 10**9 for _ in range(200)]
+    array = pa.array([*ticks, 1], pa.timestamp("ns"))
+    *results, last = compiled_results(
+        used, Records(Shape(tuple), [opened(array), opened(array.take([0] * 201))], 201)
+    )
+    values = array[:-1].to_pylist()
+    assert repr(results) == repr([used((each, values[0])) for each in values])
+    assert isinstance(last, Fell)
+
+
 def test_other_zones_and_folds_are_left_to_python():
     noon = datetime(2020, 1, 1, 12)
     results = compiled_results(lambda t: t + timedelta(1), [noon, noon.replace(fold=1), AWARE[0]])
     assert [isinstance(each, Fell) for each in results] == [False, True, True]
     for zone in ZoneInfo("UTC"), timezone(timedelta(0), "Z"):
+        assert check(lambda t: t.tzname(), [AWARE[0], noon.replace(tzinfo=zone)], may_fall=True)
         with pytest.raises(NotCompiledError):
             compiled_results(lambda t: t.tzname(), [noon.replace(tzinfo=zone)])

@@ -34,6 +34,11 @@ def test_scalars_become_text():
     check(lambda x: (str(x), format(x), str()), values)  # noqa: UP018
 
 
+def test_complex_numbers_become_text():
+    parts = [*SPECIAL, 1.0, -2.5, 1e16]
+    check(lambda z: f"{z}", [complex(real, imag) for real in parts for imag in parts])
+
+
 def test_a_float_has_its_shortest_digits():
     edges = [2.0**n for n in range(-1074, 1024)] + [float(f"1e{n}") for n in range(-323, 309)]
     edges += [math.nextafter(x, towards) for x in edges for towards in (0, math.inf)]
@@ -162,6 +167,7 @@ def test_str_format():
         return named, "{}\t{:e}".format(*record), "{a}{b}".format_map({"a": record[0], "b": 1})
 
     check(shown, [("a", 1.005), ("naïve", -0.0)])
+    check(lambda items: "{}:{}".format(*items), [[1, 2], [1], [1, 2, 3]])
     for broken in "{} {}", "{0} {}", "{", "{x}", "{!q}":
         with pytest.raises(NotCompiledError):
             compiled_results(lambda n: broken.format(n), [1])  # noqa: B023

@@ -57,6 +57,8 @@ class Arrow(Column):
 
 def _listed(array: Any) -> Any:
     """NumPy makes dates many times as quickly, but gives an int where Arrow would raise."""
+    if str(array.type) == "time64[us]" and not array.null_count:
+        return list(map(dt.datetime.time, _listed(array.view(pa.timestamp("us")))))
     if (dtype := _NUMPY_TIMES.get(str(array.type))) and not array.null_count:
         values = to_numpy(array).astype(dtype).tolist()
         if {int, NoneType}.isdisjoint(map(type, values)):

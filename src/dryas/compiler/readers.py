@@ -5,6 +5,7 @@ Each `read` is compiled. The rest runs as Python, for each batch.
 
 from __future__ import annotations
 
+import datetime as dt
 import re
 from collections.abc import Hashable, Sequence
 from enum import Enum
@@ -367,16 +368,22 @@ def _class_of(column: Column) -> type | None:
             column.array.type
         ):
             return bytes
-        case Arrow() if pa.types.is_decimal(kind := column.array.type) or _is_time(kind):
+        case Arrow() if pa.types.is_decimal(column.array.type):
             return type(pa.scalar(0, column.array.type).as_py())
+        case Arrow() if hasattr(column.array.type, "unit"):
+            return _class_of_times(column.array.type)
         case Arrow() if isinstance(column.kind, type):
             return column.kind
     return None
 
 
-def _is_time(kind: Any) -> bool:
-    """Of any sort but in nanoseconds, whose class depends on whether pandas is there."""
-    return bool(getattr(kind, "unit", "ns") != "ns")
+def _class_of_times(kind: Any) -> type | None:
+    """In nanoseconds it may be a subclass from pandas, for which only one reader allows."""
+    if kind.unit == "ns":
+        return dt.datetime if kind == "timestamp[ns]" else None
+    if pa.types.is_time(kind):
+        return dt.time
+    return dt.timedelta if pa.types.is_duration(kind) else dt.datetime
 
 
 def _by_key(values: Sequence[Any], keys: list[Any]) -> Mixed:

@@ -9,13 +9,13 @@ from itertools import count
 from string import Formatter
 from typing import Any, NoReturn
 
-from dryas.compiler.ir import Method, unpack
+from dryas.compiler.ir import Method, Op, unpack
 from dryas.compiler.library.text.strings import Text, extension
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import call_method
 from dryas.compiler.lowering.primitives import give_up
-from dryas.compiler.registry import intrinsic, is_library
-from dryas.compiler.types import Scalar, Value, static, struct
+from dryas.compiler.registry import implements, intrinsic, is_library
+from dryas.compiler.types import Scalar, Static, Struct, Value, static, struct
 
 _CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _FIELD = re.compile(r"([^.[]*)((?:\.[^.[]+|\[[^]]+\])*)")
@@ -23,11 +23,11 @@ _STEP = re.compile(r"\.([^.[]+)|\[([^]]+)\]")
 _PERCENT = re.compile(r"%(?:\(([^()]*)\))?([-+ #0]*)(\*|\d*)(\.\*|\.\d*)?[hlL]?(.?)", re.S | re.A)
 
 
-@intrinsic(splits=False, keywords=True)
-def _format(b: Builder, keywords: tuple[str, ...], template: Value, *given: Value) -> Value:
-    """`template.format(...)`."""
-    positional = given[: len(given) - len(keywords)]
-    arguments = dict(zip([*range(len(positional)), *keywords], given, strict=True))
+@intrinsic()
+def _format(b: Builder, template: Value, positional: Value, named: Value) -> Value:
+    assert isinstance(named.type, Struct)
+    arguments: dict[int | str, Value] = dict(zip(named.type.names, named.items, strict=True))
+    arguments.update(enumerate(positional.items))
     return _Fields(b, lambda key: arguments.get(key) or _invalid(b)).filled(_fixed(b, template))
 
 
@@ -179,4 +179,25 @@ def _invalid(b: Builder) -> NoReturn:
 
 @extension
 class _Templates(Text):
-    format, format_map, __mod__ = _format, _format_map, _interpolated
+    def format(self, /, *positional: Any, **named: Any) -> Any:
+        return _format(self, positional, named)
+
+    def format_map(self, mapping: Any, /) -> Any:
+        return _format_map(self, mapping)
+
+    def __mod__(self, given: Any) -> Any:
+        return _interpolated(self, given)
+
+
+@implements((Op.SPREAD, Static(_Templates.format).key))
+def _format_items(template: Text, items: Any) -> Any:
+    """`template.format(*items)`, where it is not known how many they are."""
+    return _format_listed(template, list(items))
+
+
+@intrinsic()
+def _format_listed(b: Builder, template: Value, items: Value) -> Value:
+    def look_up(key: int | str) -> Value:
+        return _item(b, items, key) if isinstance(key, int) else _invalid(b)
+
+    return _Fields(b, look_up).filled(_fixed(b, template))

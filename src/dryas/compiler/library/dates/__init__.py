@@ -1,5 +1,5 @@
-"""`datetime`, and the parts of `calendar` that go with it."""
+"""`datetime`, and the parts of `calendar` and `time` that go with it."""
 
-from dryas.compiler.library.dates import columns, constructors, iso, strptime
+from dryas.compiler.library.dates import columns, constructors, iso, strptime, struct_times
 
-__all__ = ["columns", "constructors", "iso", "strptime"]
+__all__ = ["columns", "constructors", "iso", "strptime", "struct_times"]

@@ -1,15 +1,15 @@
 """How dates enter and leave compiled code.
 
 Arrow's columns are read as the ints that they hold, and results become such columns. Python's
-objects are read where they lie, by the layout that C's `datetime.h` makes public.
+objects are read where they lie, by their layout in C.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache, partial
-from operator import attrgetter
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,15 @@ from dryas.compiler.library.dates import civil
 from dryas.compiler.library.dates.civil import DAY, HOUR, MINUTE, SECOND
 from dryas.compiler.library.dates.deltas import Delta, Zone
 from dryas.compiler.library.dates.moments import FIXED, NAIVE, Date, DateTime, Time
+from dryas.compiler.library.dates.nanoseconds import Span, Stamp
+from dryas.compiler.lowering.memory import WORD
 from dryas.compiler.lowering.primitives import give_up, pointer
 from dryas.compiler.registry import Immutable, bounded, travels
 
-_CONTENTS = object.__basicsize__ + np.dtype(np.intp).itemsize  # after the header and the hash
+_HEADER = object.__basicsize__ // WORD  # words, of which the last is the object's class
+_ZONE = datetime.__basicsize__ // WORD - 1  # the word that points to it
 _MICROSECOND = timedelta(microseconds=1)
-_RARE = "a time has its fold set, or only some have a zone"
+_RARE = "a time has its fold set, or has another kind of zone than the first"
 
 
 class _DateReader(Immutable):
@@ -50,8 +53,7 @@ class _DeltaReader(Immutable):
     addresses: Any
 
     def read(self, row: int) -> Delta:
-        parts = pointer("i4", _contents(self.addresses[row]))
-        return Delta(parts[0] * DAY + (parts[1] * SECOND + parts[2]))
+        return Delta(_micros_of(self.addresses[row]))
 
 
 class _NaiveReader(Immutable):
@@ -63,17 +65,33 @@ class _NaiveReader(Immutable):
 
 class _AwareReader(Immutable):
     addresses: Any
-    offsets: Any
+    timezone: int  # the address of that class
 
     def read(self, row: int) -> DateTime:
-        micros = _instant_at(_contents(self.addresses[row]), 1)
-        return DateTime(micros, self.offsets.read(row).micros, FIXED)
+        micros = _instant_at(_contents(address := self.addresses[row]), 1)
+        zone = pointer("i8", pointer("i8", address)[_ZONE])  # it has an offset, and then a name
+        if zone[_HEADER - 1] != self.timezone or zone[_HEADER + 1]:
+            give_up(_RARE)
+        return DateTime(micros, _micros_of(zone[_HEADER]), FIXED)
+
+
+class _StampReader(Immutable):
+    nanos: Any
+
+    def read(self, row: int) -> Stamp:
+        return Stamp(self.nanos[row])
 
 
 @bounded
 def _contents(address: int) -> Any:
-    """But for a timedelta: whether it has a zone, its fields in bytes, and its fold."""
-    return pointer("u1", address + _CONTENTS)
+    """After its hash. Of a date or a time: whether it has a zone, its fields, and its fold."""
+    return pointer("u1", address + WORD * (_HEADER + 1))
+
+
+def _micros_of(address: int) -> int:
+    """Of a timedelta."""
+    parts = pointer("i4", _contents(address))
+    return parts[0] * DAY + (parts[1] * SECOND + parts[2])
 
 
 @bounded
@@ -100,8 +118,7 @@ def _addresses(values: Sequence[Any]) -> Any:
 
 
 def _ticks(column: Column, arrow_type: Any) -> Column | None:
-    """Nanoseconds stay as they are, since pandas gives them classes of its own."""
-    if not isinstance(column, Arrow) or getattr(column.array.type, "unit", None) == "ns":
+    if not isinstance(column, Arrow):
         return None
     try:
         array = column.array if column.array.type == arrow_type else column.array.cast(arrow_type)
@@ -110,10 +127,9 @@ def _ticks(column: Column, arrow_type: Any) -> Column | None:
     return Numbers(to_numpy(array))
 
 
-def _are_plain(zones: Sequence[Any]) -> bool:
-    """Whether each is a `timezone` with no name."""
-    arguments = map(timezone.__getinitargs__, zones)  # type: ignore[attr-defined]
-    return set(map(type, zones)) == {timezone} and set(map(len, arguments)) == {1}
+def _is_plain(zone: Any) -> bool:
+    """Whether it is a `timezone` with no name."""
+    return type(zone) is timezone and len(zone.__reduce__()[1]) == 1
 
 
 def _read_dates(column: Column) -> Any:
@@ -136,14 +152,14 @@ def _read_deltas(column: Column) -> Any:
 
 def _read_datetimes(column: Column) -> Any:
     if isinstance(column, Objects):
-        values = column.values
-        if values[0].tzinfo is None:
-            return _NaiveReader(_addresses(values))
-        if not _are_plain(list(map(attrgetter("tzinfo"), values))):
-            return None
-        offsets = _DeltaReader(_addresses(list(map(datetime.utcoffset, values))))
-        return _AwareReader(_addresses(values), offsets)
-    zone = column.array.type.tz if isinstance(column, Arrow) else ""
+        first, addresses = column.values[0].tzinfo, _addresses(column.values)
+        if first is None:
+            return _NaiveReader(addresses)
+        return _AwareReader(addresses, id(timezone)) if _is_plain(first) else None
+    assert isinstance(column, Arrow)
+    if column.array.type == "timestamp[ns]":
+        return _StampReader(to_numpy(column.array))
+    zone = column.array.type.tz
     ticks = _ticks(column, pa.timestamp("us", zone)) if zone in (None, "UTC") else None
     return Records(Shape(tuple), [ticks], len(ticks)) if zone and ticks is not None else ticks
 
@@ -151,7 +167,7 @@ def _read_datetimes(column: Column) -> Any:
 def _read_zones(column: Column) -> Column | None:
     zones = list(column)
     offsets = [each.utcoffset(None) // _MICROSECOND for each in zones]
-    return Objects(offsets) if _are_plain(zones) else None
+    return Objects(offsets) if all(map(_is_plain, zones)) else None
 
 
 def _as_arrow(ticks: Column, arrow_type: Any) -> Column:
@@ -166,7 +182,15 @@ def _written_datetimes(plain: Column) -> Column:
         return _as_arrow(plain, pa.timestamp("us"))
     if plain.width == 1:
         return _as_arrow(plain.field(0), pa.timestamp("us", "UTC"))
-    return Built(datetime, _aware, plain)
+    return _AwareColumn(datetime, _aware, plain)
+
+
+class _AwareColumn(Built):
+    def __iter__(self) -> Iterator[datetime]:
+        """With no call of Python code for a row."""
+        assert isinstance(self.plain, Records)
+        deltas = _as_arrow(self.plain.field(0), pa.duration("us"))
+        return map(add, map(_epoch_in, self.plain.field(1)), deltas)
 
 
 def _aware(plain: tuple[int, int]) -> datetime:
@@ -186,4 +210,6 @@ travels(_read_dates, lambda days: _as_arrow(days, pa.date32()))(Date)
 travels(_read_times, lambda clocks: _as_arrow(clocks, pa.time64("us")))(Time)
 travels(_read_deltas, lambda micros: _as_arrow(micros, pa.duration("us")))(Delta)
 travels(_read_datetimes, _written_datetimes)(DateTime)
+travels(lambda _: None, lambda nanos: _as_arrow(nanos, pa.timestamp("ns")))(Stamp)
+travels(lambda _: None, lambda nanos: _as_arrow(nanos, pa.duration("ns")))(Span)
 travels(_read_zones, partial(Built, timezone, _zone))(Zone)

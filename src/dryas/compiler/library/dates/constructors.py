@@ -7,6 +7,7 @@ import sys
 from datetime import date, datetime, time
 from typing import Any
 
+from dryas.compiler.ir import Op
 from dryas.compiler.library.dates import civil
 from dryas.compiler.library.dates.civil import DAY, EPOCH, SECOND
 from dryas.compiler.library.dates.deltas import Zone, nearest_whole
@@ -22,6 +23,7 @@ from dryas.compiler.library.dates.settings import require_local_utc
 from dryas.compiler.library.numbers import floor, magnitude, truncated
 from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.registry import bounded, implements
+from dryas.compiler.types import Static
 
 _WEEKDAYS = tuple(getattr(calendar, "Day", ()))  # an enum, from Python 3.12
 
@@ -51,6 +53,22 @@ def new_datetime(
     civil.require_small(year | month | day | hour | minute | second | microsecond)
     midnight = civil.checked_ordinal(year, month, day) * DAY
     return in_zone(midnight + civil.checked_clock(hour, minute, second, microsecond), tzinfo)
+
+
+@implements((Op.SPREAD, Static(date).key))
+def date_of_items(items: Any) -> Date:
+    """As in `date(*map(int, text.split("-")))`."""
+    if len(parts := list(items)) != 3:
+        raise TypeError
+    return new_date(parts[0], parts[1], parts[2])
+
+
+@implements((Op.SPREAD, Static(datetime).key))
+def datetime_of_items(items: Any) -> DateTime:
+    if not 3 <= len(parts := list(items)) <= 7:
+        give_up("its arguments do not fit")
+    parts += 0, 0, 0, 0
+    return new_datetime(parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6])
 
 
 @implements(datetime.combine)
@@ -96,8 +114,8 @@ def datetime_from_timestamp(timestamp: int | float, /, tz: Zone | None = None) -
 
 @implements(date.fromtimestamp)
 def date_from_timestamp(timestamp: int | float, /) -> Date:
-    whole = floor(timestamp) if type(timestamp) is float else timestamp
-    return datetime_from_timestamp(whole).date()
+    require_local_utc()
+    return at_whole_second(timestamp).date()
 
 
 if sys.version_info < (3, 12):  # from which it warns
@@ -105,6 +123,11 @@ if sys.version_info < (3, 12):  # from which it warns
     @implements(datetime.utcfromtimestamp)
     def datetime_from_utc_timestamp(timestamp: int | float, /) -> DateTime:
         return in_zone(_instant_of(timestamp), None)
+
+
+def at_whole_second(timestamp: int | float) -> DateTime:
+    """In UTC, and naive."""
+    return in_zone(_instant_of(floor(timestamp) if type(timestamp) is float else timestamp), None)
 
 
 def _instant_of(timestamp: Any) -> int:

@@ -22,6 +22,8 @@ OUT_OF_RANGE = "a date is near or past the ends of the calendar"
 # What a `datetime` has for a zone: none, a `timezone`, or the object that Arrow gives for "UTC".
 NAIVE, FIXED, ARROWS_UTC = range(3)
 
+_FIRST_OF_1900 = date(1900, 1, 1).toordinal()  # the day that `strftime` shows for a `time`
+
 
 class _Shown:
     parts: Any
@@ -29,7 +31,7 @@ class _Shown:
     def strftime(self, format: Text) -> Any:
         return strftime.formatted(self.parts, format)
 
-    def __format__(self, spec: Text) -> Any:  # type: ignore[override]
+    def __format__(self, spec: Text) -> Any:
         return self.strftime(spec) if spec else str(self)
 
 
@@ -53,7 +55,7 @@ class _OnADay(_Shown):
         return iso_calendar(self.ordinal)
 
     def ctime(self) -> Any:
-        return self.strftime("%c")
+        return strftime.formatted(self.parts, "%c")  # type: ignore[arg-type]
 
     def other_day(self, year: Any, month: Any, day: Any) -> Any:
         if year is ... and month is ... and day is ...:
@@ -170,9 +172,6 @@ class Time(Immutable, _AtATime, Counted):
         if not 0 <= clock < DAY:
             give_up(OUT_OF_RANGE)
         return Time(clock)
-
-
-_FIRST_OF_1900 = date(1900, 1, 1).toordinal()
 
 
 @stands_for(datetime)

@@ -24,9 +24,9 @@ _WORDS = """January February March April May June July August September October 
 Monday Tuesday Wednesday Thursday Friday Saturday Sunday AM PM UTC GMT""".split()
 MONTHS, WEEKDAYS, HALVES, ZONES = 0, 12, 19, 21  # where each list starts
 NAME_SIZE = 10  # of a row, whose last byte is the name's length
-NAMES: Any = memoryview(
-    np.frombuffer("".join(f"{each:9}{len(each):c}" for each in _WORDS).encode(), np.uint8)
-)
+NAMES: Any = np.frombuffer(
+    "".join(f"{each:9}{len(each):c}" for each in _WORDS).encode(), np.uint8
+).data
 
 SHORTHANDS = {
     "%F": "%Y-%m-%d",
@@ -94,7 +94,7 @@ _NAMED: dict[str, Callable[[Any, Parts], Any]] = {
     "%p": lambda end, t: _put_name(end, HALVES + (t.hour > 11), False),
 }
 _OTHERS: dict[str, Callable[[Any, Parts], Any]] = {
-    "%e": lambda end, t: _put_short(Text.put_at(" ", end) if t.day < 10 else end, t.day),
+    "%e": lambda end, t: _put_short(_put_text(end, " ") if t.day < 10 else end, t.day),
     "%z": lambda end, t: _put_offset(end, t.offset, False) if t.is_aware else end,
     "%Z": lambda end, t: _put_zone(end, t.offset) if t.is_aware else end,
 }
@@ -121,7 +121,7 @@ def _put_fields(b: Builder, end: Value, parts: Value, spelling: Value) -> Value:
     """Like each `_put` here, it returns the new end."""
     for piece in _pieces(b, spelling):
         if piece[0] != "%" or piece == "%%":
-            end = b.apply(Text.put_at, b.constant(piece.replace("%%", "%")), end)
+            end = b.apply(_put_text, end, b.constant(piece.replace("%%", "%")))
         elif piece in _NAMED or piece in _OTHERS:
             if piece in _NAMED:
                 b.apply(require_the_c_locale)
@@ -150,6 +150,10 @@ def _pieces(b: Builder, spelling: Value) -> list[str]:
 def _up_to(data: Any, end: Any, beyond_ascii: int) -> Str:
     size = address(end) - address(data)
     return Str(data, size, size - beyond_ascii)
+
+
+def _put_text(end: Any, text: Any) -> Any:
+    return text.put_at(end)
 
 
 @bounded
@@ -197,11 +201,11 @@ def _put_offset(end: Any, offset: int, has_colon: bool) -> Any:
 
 
 def _put_zone(end: Any, offset: int) -> Any:
-    end = Text.put_at("UTC", end)
+    end = _put_text(end, "UTC")
     return _put_offset(end, offset, True) if offset else end
 
 
-def offset_text(offset: int) -> Str:
+def offset_text(offset: int) -> Any:
     data = allocate("u1", 6)
     _put_offset(data, offset, True)
     return between(data, 0, 6)

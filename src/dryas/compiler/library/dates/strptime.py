@@ -82,7 +82,7 @@ def _table() -> Any:
     for letter, row in _DIRECTIVES.items():
         padded = re.fullmatch(_expressions()[letter], " 1") if row[_KIND] == _NUMBER else None
         rows[ord(letter), : _MAY_BE_PADDED + 1] = *row, bool(padded)
-    return memoryview(rows.ravel())
+    return rows.ravel().data
 
 
 @folded
@@ -123,10 +123,7 @@ if sys.version_info >= (3, 14):
 
     @implements(date.strptime)
     def parsed_date(text: Text, spelling: Text, /) -> Date:
-        try:
-            return parsed_datetime(text, spelling).date()
-        except ValueError:  # it may be for the time of day, which a date does not check
-            give_up("the text is not a date")
+        return parsed_datetime(text, spelling).date()
 
 
 @outlined
@@ -184,13 +181,15 @@ def _assembled(values: Any, fields: int, is_of_twelve: bool) -> DateTime:
     def found(field: int, default: int) -> int:
         return select(fields >> field & 1 == 1, values[field], default)
 
-    ordinal = civil.checked_ordinal(found(_YEAR, 1900), found(_MONTH, 1), found(_DAY, 1))
-    ordinal += found(_DAY_OF_YEAR, 1) - 1
-    hour, offset = found(_HOUR, 0), found(_OFFSET, 0)
+    year, month, day = found(_YEAR, 1900), found(_MONTH, 1), found(_DAY, 1)
+    hour, second, offset = found(_HOUR, 0), found(_SECOND, 0), found(_OFFSET, 0)
+    if second > 59 or (year == 1900 and month == 2 and day == 29) or not -DAY < offset < DAY:
+        give_up("the text has a time that only some kinds of `strptime` take")
+    ordinal = civil.checked_ordinal(year, month, day) + found(_DAY_OF_YEAR, 1) - 1
     if is_of_twelve:
         hour = select(hour == 12, 0, hour) + select(found(_IS_PM, 1) == 2, 12, 0)
-    clock = civil.checked_clock(hour, found(_MINUTE, 0), found(_SECOND, 0), found(_FRACTION, 0))
-    if ordinal > civil.LAST_DAY or not -DAY < offset < DAY:
+    clock = civil.checked_clock(hour, found(_MINUTE, 0), second, found(_FRACTION, 0))
+    if ordinal > civil.LAST_DAY:
         raise ValueError
     return DateTime(ordinal * DAY + clock, offset, select(fields >> _OFFSET & 1 == 1, FIXED, NAIVE))
 

@@ -27,10 +27,10 @@ def _leading_bits(power: int) -> tuple[int, int]:
     return divmod(-(-above // below), 2**64)
 
 
-_POWERS: Any = memoryview(
-    np.array(list(map(_leading_bits, range(_LEAST, _GREATEST + 1))), np.uint64).ravel()
+_POWERS: Any = (
+    np.array(list(map(_leading_bits, range(_LEAST, _GREATEST + 1))), np.uint64).ravel().data
 )
-TENS: Any = memoryview(10 ** np.arange(19))
+TENS: Any = (10 ** np.arange(19)).data
 
 
 @intrinsic()

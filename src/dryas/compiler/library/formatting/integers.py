@@ -17,7 +17,7 @@ from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, pointer, select, unsupported
 from dryas.compiler.registry import bounded, implements, outlined
 
-_PAIRS: Any = memoryview(np.frombuffer(b"%02d" * 100 % tuple(range(100)), np.uint16))
+_PAIRS: Any = np.frombuffer(b"%02d" * 100 % tuple(range(100)), np.uint16).data
 
 
 @outlined

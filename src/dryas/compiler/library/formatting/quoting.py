@@ -13,14 +13,14 @@ from dryas.compiler.registry import bounded, implements, outlined, rarely
 _SINGLE, _DOUBLE, _BACKSLASH = b"'\"\\"
 
 
+@outlined
 def quoted(string: Str | Bytes) -> Any:
-    opening = "'" if isinstance(string, Str) else "b'"
+    opening: Any = "'" if isinstance(string, Str) else "b'"
     if _is_plain(string.data, string.size):
         return opening + Str(string.data, string.size, string.size) + "'"
     return _escaped(string)
 
 
-@outlined
 @bounded
 def _is_plain(data: Any, size: int) -> bool:
     """It never leaves early, so LLVM can vectorise it."""

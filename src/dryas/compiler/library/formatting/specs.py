@@ -36,7 +36,7 @@ def is_fixed(b: Builder, text: Value) -> Value:
     return b.constant(b.known(text, may_pin=True) is not UNKNOWN)
 
 
-def spec_of(text: Text, is_number: bool) -> Any:
+def spec_of(text: Any, is_number: bool) -> Any:
     if is_fixed(text):
         return _parsed_now(text, is_number)
     return _parsed_later(text.widened(), is_number)

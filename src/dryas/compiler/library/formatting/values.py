@@ -14,7 +14,7 @@ from dryas.compiler.library.text import Text
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import call_method, has_method
 from dryas.compiler.lowering.primitives import folded, is_known, unsupported
-from dryas.compiler.registry import implements, intrinsic
+from dryas.compiler.registry import implements, intrinsic, outlined
 from dryas.compiler.types import Value
 
 
@@ -56,13 +56,15 @@ def _repr(value: Any) -> Any:
     if cls is int:
         return int_text(value)
     if cls is float:
-        return formatted_float(value, spec_of("", True))
+        return _float_text(value)
     if cls is bool:
         return "True" if value else "False"
     if value is None:
         return "None"
     if cls is str or cls is bytes:
         return quoted(value.view())
+    if cls is complex:
+        return _complex_text(value.real, value.imag)
     if cls is tuple or cls is list or cls is dict:
         return shown_container(value)
     if _is_plain_member(value):
@@ -77,7 +79,7 @@ def _formatted(value: Any, spec: Text) -> Any:
     if not (cls is int or cls is float or cls is bool or cls is str):
         if _is_plain_member(value):
             return _folded_call(format, value, spec)
-        if has_method(value, "__format__"):
+        if cls is not complex and has_method(value, "__format__"):
             return _as_text(call_method(value, "__format__", spec))
         return unsupported(BAD_SPEC) if spec else _str(value)
     if (is_known(spec) or cls is bool) and not spec:
@@ -89,6 +91,17 @@ def _formatted(value: Any, spec: Text) -> Any:
     if cls is float or (is_fixed(spec) and _is_for_floats(parsed.kind)):
         return formatted_float(value, parsed)
     return formatted_int(value, parsed)
+
+
+@outlined
+def _float_text(x: float) -> Any:
+    return formatted_float(x, spec_of("", True))
+
+
+def _complex_text(real: float, imag: float) -> str:
+    if repr(real) == "0.0":
+        return repr(imag).removesuffix(".0") + "j"
+    return f"({repr(real).removesuffix('.0')}{format(imag, '+').removesuffix('.0')}j)"
 
 
 def _is_plain_member(value: Any) -> Any:
