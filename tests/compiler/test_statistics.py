@@ -47,6 +47,12 @@ def test_other_averages():
     check(function, [(xs,) for xs in REALS])
 
 
+def test_medians():
+    function = outcomes(statistics.median, statistics.median_low, statistics.median_high)
+    check(function, [(xs,) for xs in REALS])
+    check(lambda xs: (statistics.median(xs), statistics.quantiles(xs)), WHOLES)
+
+
 def test_fsum():
     wide = [[(-1.7) ** n for n in range(start, 300, 7)] for start in range(-300, -280)]
     crowded = [1.7**n for n in range(-900, 900)]

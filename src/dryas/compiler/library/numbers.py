@@ -114,20 +114,20 @@ class Int:
     def __abs__(self: Any) -> Any:
         return select(self < 0, 0 - self, self + 0)
 
-    def __invert__(self: int) -> Any:
+    def __invert__(self: Any) -> Any:
         return self ^ -1
 
-    def __int__(self: int) -> int:
-        return self
+    def __int__(self: Any) -> int:
+        return to_index(self)
 
     __index__ = __floor__ = __ceil__ = __trunc__ = conjugate = __int__
     real = numerator = property(__int__)
     imag = property(lambda self: 0)
     denominator = property(lambda self: 1)
 
-    def __round__(self: int, digits: int | None = None, /) -> int:
+    def __round__(self: Any, digits: int | None = None, /) -> int:
         if digits is None or digits >= 0:
-            return self
+            return to_index(self)
         unit = _power(10, -digits)
         whole, rest = divmod(self, unit)
         return (whole + (2 * rest + (whole & 1) > unit)) * unit
@@ -137,16 +137,14 @@ class Int:
         def is_integer(self) -> bool:
             return True
 
-    @bounded
-    def bit_length(self: int) -> int:
-        return 64 - leading_zeros(select(self < 0, 0 - self, self))
+    def bit_length(self: Any) -> int:
+        return 64 - leading_zeros(unsigned_size(self))
 
-    @bounded
-    def bit_count(self: int) -> int:
-        return count_ones(select(self < 0, 0 - self, self))
+    def bit_count(self: Any) -> int:
+        return count_ones(unsigned_size(self))
 
-    def __float__(self: float) -> float:
-        return self
+    def __float__(self: Any) -> float:
+        return as_real(self)
 
 
 @implements(int)
@@ -163,6 +161,11 @@ def to_float(value: Any = 0.0, /) -> Any:
         if has_method(value, "__float__")
         else value.parsed_as_float()
     )
+
+
+def as_real(x: float) -> float:
+    """As `math` converts its arguments: unlike `float`, it parses nothing."""
+    return x
 
 
 @implements(operator.index)
@@ -194,6 +197,12 @@ def _divided_with_remainder(a: int, b: int) -> tuple[int, int]:
 
 
 @bounded
+def unsigned_size(n: int) -> int:
+    """`abs(n)`, in all 64 bits."""
+    return select(n < 0, 0 - n, n)
+
+
+@bounded
 def _is_exact(n: int) -> bool:
     return is_below(n + EXACT, 2 * EXACT + 1)
 
@@ -202,7 +211,7 @@ def _is_exact(n: int) -> bool:
 @bounded
 def _long_ratio(a: int, b: int) -> float:
     """By long division to 55 bits or more, of which the last tells if anything is left."""
-    top, bottom = select(a < 0, 0 - a, a), select(b < 0, 0 - b, b)
+    top, bottom = unsigned_size(a), unsigned_size(b)
     if not top or not bottom & (bottom - 1):
         return divided(float(a), float(b))
     if bottom > EXACT:

@@ -26,7 +26,7 @@ from dryas.compiler.library.maths.powers import square_root
 from dryas.compiler.library.numbers import EXACT, divided, floor, magnitude, truncated
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import give_up, unsupported
-from dryas.compiler.registry import bounded, implements, outlined
+from dryas.compiler.registry import bounded, implements, outlined, rarely
 
 _MOST_VALUES = 2**26  # so that a float holds n * n
 _RANGE = 2.0**300  # within which no square, and no error in one, leaves a float's range
@@ -85,11 +85,11 @@ def _log_of_positive(x: float) -> float:
     return math.log(x) if x > 0.0 else give_up("a number is not positive")
 
 
-def _listed(data: Any, fewest: int) -> List:
-    items = data if isinstance(data, List) else list(data)
-    if items.length < fewest:  # type: ignore[union-attr]
+def _listed(data: Any, fewest: int) -> Any:
+    items: Any = data if isinstance(data, List) else list(data)
+    if items.length < fewest:
         raise StatisticsError
-    return items  # type: ignore[return-value]
+    return items
 
 
 def _spread(data: Any, centre: Any, lost: int, is_root: bool) -> Any:
@@ -162,7 +162,7 @@ def _variance(floats: Any, count: int, divisor: int, is_root: bool) -> tuple[flo
     return _nearest(top, count * divisor, is_root)
 
 
-@outlined
+@rarely
 @bounded
 def _add_multiple(total: Any, partials: Any, factor: float) -> None:
     at = 0
@@ -171,7 +171,7 @@ def _add_multiple(total: Any, partials: Any, factor: float) -> None:
         at += 1
 
 
-@outlined
+@rarely
 def _nearest(top: Any, bottom: float, is_root: bool) -> tuple[float, bool]:
     """The float nearest to a fraction or its root; and, for a fraction, whether that is exact.
 
@@ -191,7 +191,7 @@ def _nearest(top: Any, bottom: float, is_root: bool) -> tuple[float, bool]:
     return (low if left < 0.0 else high if left > 0.0 else low + half), False
 
 
-@outlined
+@rarely
 def _take_away(top: Any, bottom: float, old: float, step: float, is_root: bool) -> float:
     """What is left of the top, once a guess has moved on by a step."""
     change = no_partials()

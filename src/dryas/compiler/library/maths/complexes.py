@@ -12,10 +12,18 @@ from dryas.columns.kinds import Column, Numbers, Objects
 from dryas.columns.records import Records, Shape
 from dryas.compiler.library.equality import hash_of, scrambled
 from dryas.compiler.library.maths.angles import cosine_and_sine
-from dryas.compiler.library.maths.elementary import as_real, c_atan2, c_exp, c_log
+from dryas.compiler.library.maths.elementary import c_atan2, c_exp, c_log
 from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.powers import c_pow
-from dryas.compiler.library.numbers import divided, floor, is_finite, magnitude, truncated, usually
+from dryas.compiler.library.numbers import (
+    as_real,
+    divided,
+    floor,
+    is_finite,
+    magnitude,
+    truncated,
+    usually,
+)
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import (
     accumulated,
@@ -179,7 +187,7 @@ def _with_bit(so_far: Any, bit: bool) -> Any:
 def _signed(exponent: float, product: Any) -> Complex:
     if product is None:
         return _ONE
-    return _quotient(_DIVIDEND, product) if exponent < 0.0 else product  # type: ignore[no-any-return]
+    return _quotient(_DIVIDEND, product) if exponent < 0.0 else product
 
 
 @outlined

@@ -11,6 +11,7 @@ from dryas.compiler.library.maths.floats import ceiling, fmod
 from dryas.compiler.library.maths.powers import c_pow, power, square_root
 from dryas.compiler.library.numbers import (
     INFINITY,
+    as_real,
     copysign,
     floor,
     is_finite,
@@ -169,11 +170,6 @@ def round_up(x: Any, /) -> Any:
 @implements(math.trunc)
 def trunc(x: Any, /) -> Any:
     return int(as_real(x)) if isinstance(x, float) else call_method(x, "__trunc__")
-
-
-def as_real(x: float) -> float:
-    """As `math` converts its arguments: unlike `float`, it parses nothing."""
-    return x
 
 
 @implements(math.fmod)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from dryas.compiler.library.maths.elementary import as_real
 from dryas.compiler.library.maths.errors import product_and_error, sum_and_error
 from dryas.compiler.library.maths.sums import reduced
 from dryas.compiler.library.numbers import magnitude, usually
@@ -55,7 +54,7 @@ def size_of(partials: Any) -> Any:
 def fsum(numbers: Any, /) -> float:
     running = reduced(Running.plus, Running(0.0, 0.0, no_partials()), numbers)
     if usually(size_of(running.partials) == 0):
-        return as_real(running.high + running.low)
+        return running.high + running.low
     return rounded(running.settled())
 
 

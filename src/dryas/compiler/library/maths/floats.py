@@ -23,7 +23,7 @@ from dryas.compiler.lowering.primitives import external, give_up, instruction, s
 from dryas.compiler.registry import methods_of, outlined
 
 _MOST_DIGITS = 22  # a float holds the powers of ten up to here
-_POWERS_OF_TEN = memoryview(np.array([float(10**n) for n in range(_MOST_DIGITS + 1)]))
+_POWERS_OF_TEN: Any = np.array([float(10**n) for n in range(_MOST_DIGITS + 1)]).data
 _TOO_MANY_DIGITS = "it rounds to too many digits"
 
 ceiling = external("double llvm.ceil.f64(double)")

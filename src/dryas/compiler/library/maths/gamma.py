@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,19 +17,17 @@ from dryas.compiler.registry import bounded, implements, outlined
 _G = 6.024680040776729583740234375
 _TERMS = 13
 # Of two polynomials, from the constant term up. The second is x (x + 1) … (x + 11).
-_TOP = memoryview(
-    np.array(
-        [
-            *(23531376880.41076, 42919803642.6491, 35711959237.35567, 17921034426.03721),
-            *(6039542586.352028, 1439720407.3117216, 248874557.86205417, 31426415.585400194),
-            *(2876370.6289353725, 186056.26539522348, 8071.672002365816, 210.82427775157936),
-            2.5066282746310002,
-        ]
-    )
-)
-_BOTTOM = memoryview(np.poly(-np.arange(_TERMS - 1.0))[::-1].copy())
+_TOP: Any = np.array(
+    [
+        *(23531376880.41076, 42919803642.6491, 35711959237.35567, 17921034426.03721),
+        *(6039542586.352028, 1439720407.3117216, 248874557.86205417, 31426415.585400194),
+        *(2876370.6289353725, 186056.26539522348, 8071.672002365816, 210.82427775157936),
+        2.5066282746310002,
+    ]
+).data
+_BOTTOM: Any = np.poly(-np.arange(_TERMS - 1.0))[::-1].copy().data
 _MOST_WHOLE = 23  # a float holds the factorials below this
-_FACTORIALS = memoryview(np.array([float(math.factorial(n)) for n in range(_MOST_WHOLE)]))
+_FACTORIALS: Any = np.array([float(math.factorial(n)) for n in range(_MOST_WHOLE)]).data
 _OUT_OF_RANGE = "its argument is negative, tiny or huge"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,15 @@ from dryas.compiler.library.numbers import is_below, trailing_zeros, truncated, 
 from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import accumulated, give_up, select, unsupported
 from dryas.compiler.lowering.records import count_of
-from dryas.compiler.registry import bounded, implements, outlined
+from dryas.compiler.registry import F, bounded, implements, outlined
 from dryas.compiler.types import Static
 
-_FACTORIALS = memoryview(np.array([math.factorial(n) for n in range(21)]))
+_FACTORIALS: Any = np.array([math.factorial(n) for n in range(21)]).data
 _ROWS, _WIDTH = 67, 34  # of the left half of Pascal's triangle, as far as whole rows fit
-_TRIANGLE = memoryview(np.array([math.comb(n, k) for n in range(_ROWS) for k in range(_WIDTH)]))
+_TRIANGLE: Any = np.array([math.comb(n, k) for n in range(_ROWS) for k in range(_WIDTH)]).data
 
 
-def implements_spread(original: Any) -> Any:
+def implements_spread(original: Any) -> Callable[[F], F]:
     """For `original(*items)`, where the number of items varies."""
     return implements((Op.SPREAD, Static(original).key))
 

@@ -27,7 +27,7 @@ def _fractions(primes: list[int], degree: int) -> Any:
         while root**degree > power:
             root = ((degree - 1) * root + power // root ** (degree - 1)) // degree
         roots.append(root % 2**64)
-    return memoryview(np.array(roots, np.uint64).view(np.int64))
+    return np.array(roots, np.uint64).view(np.int64).data
 
 
 _START, _CONSTANTS = _fractions(_PRIMES[:8], 2), _fractions(_PRIMES, 3)

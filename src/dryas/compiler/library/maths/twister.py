@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dryas.compiler.library.maths.sha512 import DIGEST, write_digest
-from dryas.compiler.library.numbers import shifted_right
+from dryas.compiler.library.numbers import shifted_right, unsigned_size
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, scratch, select
 from dryas.compiler.registry import bounded, outlined
@@ -29,15 +29,13 @@ def _next_of_start(word: int, at: int) -> int:
     return (1812433253 * (word ^ word >> 30) + at) & WORD
 
 
-_START = memoryview(
-    np.array([*accumulate(range(1, BATCH), _next_of_start, initial=19650218)], "u4")
-)
+_START: Any = np.array([*accumulate(range(1, BATCH), _next_of_start, initial=19650218)], "u4").data
 
 
 @bounded
 def sow_int(words: Any, seed: int) -> None:
     """Its sign does not count."""
-    key, size = scratch("i8", 1), select(seed < 0, 0 - seed, seed)
+    key, size = scratch("i8", 1), unsigned_size(seed)
     key[0] = size
     _sow(words, pointer("u4", key), 2 if shifted_right(size, 32) else 1)
 
