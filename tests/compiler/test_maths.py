@@ -135,6 +135,9 @@ def test_only_the_result_of_a_reduction_need_fit_in_64_bits():
 
     values = [0, -3, 7, 2**62, 2.5, True]
     check(others, [(a, *rest) for a in values for rest in pairs(values)], may_fall=True)
+    moduli = [1, 2, 3, 7, 10**9 + 7, *(abs(n) + 1 for n in ints(40))]
+    multiples = [((2**63 - 1) // m * m - short, m) for m in moduli for short in (0, 1)]
+    check(lambda p: p[0] * 1 % p[1], multiples + pairs(ints(99), moduli))
     check(lambda n: ((kept := n * n) % 5, kept, n * 3 % -4, (1 << n) & 255), [-1, 0, 9, 63])
 
 

@@ -7,13 +7,21 @@ from typing import Any
 
 from dryas.compiler.ir import Op
 from dryas.compiler.library.maths.wide import high_product, long_remainder
-from dryas.compiler.library.numbers import is_below, is_known_power_of_two, remainder, usually
+from dryas.compiler.library.numbers import (
+    divided,
+    is_below,
+    is_known_power_of_two,
+    remainder,
+    truncated,
+    usually,
+)
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.operators import OVERFLOW
-from dryas.compiler.lowering.primitives import give_up, instruction, select
+from dryas.compiler.lowering.primitives import give_up, instruction, is_known, select
 from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined, stands_for
 from dryas.compiler.types import INT, UNKNOWN, Value
 
+_UNDER_A_WORD = 2.0**64 - 2.0**14  # so that no rounding makes a quotient too large
 _wrapped_sum = instruction(int, "add i64 {0}, {1}")
 _wrapped_difference = instruction(int, "sub i64 {0}, {1}")
 
@@ -72,9 +80,20 @@ def _difference(x: Wide, y: Wide) -> Wide:
 
 def _remainder(x: Wide, y: Wide) -> int:
     modulus = y.low
+    if not is_known(modulus) and usually((x.high == 0) & (x.low >= 0) & (modulus > 2)):
+        rest = _by_reciprocal(x.low, modulus)
+        if usually(rest < modulus):
+            return rest
     if is_known_power_of_two(modulus) or usually(x.fits()):
         return x.low % modulus
     return _wide_remainder(x, modulus)
+
+
+@bounded
+def _by_reciprocal(n: int, modulus: int) -> int:
+    """Barrett's method, whose one division LLVM lifts out of a loop. It seldom falls short."""
+    rest = n - high_product(n, truncated(divided(_UNDER_A_WORD, float(modulus)))) * modulus
+    return select(rest < modulus, rest, rest - modulus)
 
 
 @outlined
