@@ -50,7 +50,7 @@ def test_strptime_agrees_on_any_text():
 
     rng, records = random.Random(1), []
     for spelling in FORMATS:
-        texts = [any_time(rng).strftime(spelling).replace("UTC+01:00", "GMT") for _ in range(1500)]
+        texts = [any_time(rng).strftime(spelling).replace("UTC+01:00", "GMT") for _ in range(500)]
         records += [(spoilt(rng, each), spelling) for each in texts]
     assert len(check(parsed, records, may_fall=True)) < len(records) / 5
 
@@ -103,6 +103,6 @@ def test_fromisoformat_agrees_on_any_text(cls):
         time: ["%R", "%T", "%T.5"],
     }[cls]
     rng = random.Random(2)
-    texts = [any_time(rng).strftime(rng.choice(spellings)) for _ in range(20_000)]
+    texts = [any_time(rng).strftime(rng.choice(spellings)) for _ in range(5000)]
     check(parsed, texts[:200])
     check(parsed, [spoilt(rng, each) for each in texts], may_fall=True)

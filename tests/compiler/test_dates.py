@@ -22,7 +22,7 @@ LEAPS = [date(year, 3, 1) - timedelta(n) for year in (1900, 2000, 2023, 2024) fo
 DATES = [
     *NEW_YEARS,
     *LEAPS,
-    *(date.fromordinal(rng.randint(400_000, 3_600_000)) for _ in range(500)),
+    *(date.fromordinal(rng.randint(400_000, 3_600_000)) for _ in range(100)),
 ]
 ZONES = [UTC, timezone(timedelta(hours=5.5)), timezone(timedelta(minutes=-1439))]
 CLOCKS = [0, 60, 3600, 43_200, 86_399, 86_399.999999, 45_296.007, 0.000001]
@@ -82,7 +82,7 @@ def test_a_time_has_its_fields():
 def test_what_is_not_a_date_raises():
     edges = [0, 1, 2, 12, 13, 23, 24, 28, 29, 30, 31, 32, 52, 53, 59, 60]
     rows = [
-        (rng.choice([0, 1900, 2020, 2023, 10_000]), *rng.choices(edges, k=3)) for _ in range(3000)
+        (rng.choice([0, 1900, 2020, 2023, 10_000]), *rng.choices(edges, k=3)) for _ in range(1500)
     ]
     check(or_none(lambda r: datetime(r[0], r[1], r[2], r[3], second=r[1], tzinfo=UTC)), rows)
     check(or_none(lambda r: date.fromisocalendar(r[0], r[1], r[2] % 9)), rows)

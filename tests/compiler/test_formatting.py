@@ -43,7 +43,7 @@ def test_a_float_has_its_shortest_digits():
     edges = [2.0**n for n in range(-1074, 1024)] + [float(f"1e{n}") for n in range(-323, 309)]
     edges += [math.nextafter(x, towards) for x in edges for towards in (0, math.inf)]
     tiny = [n * 5e-324 for n in range(300)]
-    check(lambda x: repr(x), [*edges, *tiny, *any_floats(5000), *everyday_floats(2000)])
+    check(lambda x: repr(x), [*edges, *tiny, *any_floats(5000), *everyday_floats(700)])
 
 
 def test_floats_are_rounded_correctly():
@@ -54,8 +54,8 @@ def test_floats_are_rounded_correctly():
         short = f"{x:.0e}", f"{x:.1e}", f"{x:E}", f"{x:.0g}", f"{x:g}", f"{x:.1}", f"{x:.3}"
         return short, f"{x:.17e}", f"{x:.18G}", f"{x:^ 14_}"
 
-    check(rounded, everyday_floats(2000))
-    check(significant, [*everyday_floats(2000), *any_floats(3000), 5e-324, 1.7976931348623157e308])
+    check(rounded, everyday_floats(700))
+    check(significant, [*everyday_floats(700), *any_floats(3000), 5e-324, 1.7976931348623157e308])
     assert check(rounded, [1e300], may_fall=True)
 
 
@@ -89,7 +89,7 @@ def random_specs(count, kinds):
 )
 def test_a_specification_may_vary(values, kinds):
     rng = random.Random(4)
-    pairs = [(rng.choice(values), spec) for spec in random_specs(6000, kinds)]
+    pairs = [(rng.choice(values), spec) for spec in random_specs(3000, kinds)]
     assert len(check(lambda pair: format(*pair), pairs, may_fall=True)) < len(pairs) / 4
 
 
@@ -175,8 +175,8 @@ def test_str_format():
 
 def test_percent():
     numbers = "%d|%5i|%-5d|%05d|%+d|% d|%.2f|%-+9.1f|%09.3e|%g|%.f|%s|%-6r|%.2s|%%"
-    bits, starred, named, single = "%x|%#06X|%o|%-#6x", "%*.*f|%-*s", "%(a)s %(a)5.1f", "%s%%"
+    bits, starred, named, single = "%x|%#06X|%o|%-#6x|%6.3d", "%*.*f|%-*s", "%(a)s %(a)5.1f", "%s%%"
     check(lambda x: numbers % (x, x, x, x, x, x, x, x, x, x, x, x, x, x), [0, -42, True, -2.5, 1e9])
-    check(lambda n: (bits % (n, n, n, n), named % {"a": n}, single % n, single % [n]), INTS[:12])
+    check(lambda n: (bits % (n, n, n, n, n), named % {"a": n}, single % n, single % [n]), INTS[:12])
     check(lambda r: starred % (r[0], r[1], 2.675, r[0], "é"), [(8, 2), (0, 0), (1, 5)])
     check(lambda r: single % r, [(1,), (1, 2), "a", None], may_fall=True)

@@ -138,9 +138,17 @@ def _converted(
         _invalid(b)
     method = "__int__" if kind in "diu" else "__index__" if kind in "xXo" else "__float__"
     sign = "+" if "+" in flags else " " * (" " in flags)
+    if kind in "diu" and places[1:].isdigit() and len(places) < 6 and not flags:
+        number = b.apply(_number, next(values), b.constant(method))
+        digits = b.apply(_with_digits, number, b.constant(int(places[1:])))
+        return shown(digits, align + width)
     start = "0=" if "0" in flags and align == ">" else align
     spec = f"{start}{sign}{'#' * ('#' in flags)}{width}{places}{'d' if kind in 'iu' else kind}"
     return shown(b.apply(_number, next(values), b.constant(method)), "" if spec == ">d" else spec)
+
+
+def _with_digits(number: int, fewest: int) -> str:
+    return str(number).zfill(fewest + (number < 0))
 
 
 def _size(given: Any) -> Any:
