@@ -21,7 +21,7 @@ from dryas.compiler.lowering.builder import Builder, DeadEnd
 from dryas.compiler.lowering.classes import is_instance
 from dryas.compiler.lowering.displays import noted
 from dryas.compiler.readers import WIDEST, Fixed, Input, is_data, type_of
-from dryas.compiler.registry import IMPLEMENTATIONS, intrinsic
+from dryas.compiler.registry import IMPLEMENTATIONS, IMPLEMENTED_TYPES, intrinsic
 from dryas.compiler.types import BOOL, Type, Value, static, struct
 
 _AS_THEY_ARE = (ModuleType, type, Enum, property, staticmethod, classmethod, re.Pattern, UnionType)
@@ -154,9 +154,7 @@ def _trait(value: Any, entry: int, pinned: Any, owners: dict[int, int]) -> Any:
 
 
 def _is_implemented(value: Any) -> bool:
-    return (
-        type(value).__module__.startswith("numpy") and callable(value) and value in IMPLEMENTATIONS
-    )
+    return type(value) in IMPLEMENTED_TYPES and value in IMPLEMENTATIONS
 
 
 def _is_huge(value: Any) -> bool:

@@ -13,6 +13,7 @@ import llvmlite
 from llvmlite import binding
 
 from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.registry import SYMBOLS
 from dryas.compiler.stack import require_a_large_stack
 from dryas.system import machine_code
 
@@ -71,7 +72,7 @@ def _target(level: int = 2) -> Any:
 @cache
 def _link(name: str) -> None:
     """LLVM would end the process over a function that it could not find."""
-    if (function := getattr(ctypes.CDLL(None), name, None)) is None:
+    if (function := SYMBOLS.get(name) or getattr(ctypes.CDLL(None), name, None)) is None:
         raise NotCompiledError(f"this Python has no C function {name}")
     binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
 

@@ -225,7 +225,7 @@ class Input:
         if not wanted:
             return ConstantReader(Fixed(None))
         if isinstance(column, Objects) and len(column.types) > 1:
-            column = _by_key(column.values, list(map(type, column.values)))
+            column = by_key(column.values, list(map(type, column.values)))
         parts = list(column.parts) if isinstance(column, Mixed) else [column]
         if any(map(_is_none, parts)):
             self._nullable.add(place)
@@ -305,14 +305,14 @@ class Input:
                 )
             except (OverflowError, UnicodeEncodeError):
                 fits = list(map(_fits, values))
-                return _by_key(values, fits) if any(fits) else None
+                return by_key(values, fits) if any(fits) else None
         if cls is list:
             lengths = np.fromiter(map(len, values), np.int64, len(values))
             return Lists(kinds.offsets_of(lengths), Objects(list(chain.from_iterable(values))))
         if issubclass(cls, _CONSTANTS):
             if len(distinct := set(map(id, values))) == 1:
                 return ConstantReader(Fixed(values[0]))
-            return _by_key(values, list(map(id, values))) if len(distinct) <= WIDEST else None
+            return by_key(values, list(map(id, values))) if len(distinct) <= WIDEST else None
         if cls is dict and self._is_captured and len(values) == 1 and len(values[0]) > WIDEST // 2:
             return None  # it is likelier a table to look things up in than a record
         return _as_records(cls, values, wanted)
@@ -386,7 +386,7 @@ def _class_of_times(kind: Any) -> type | None:
     return dt.timedelta if pa.types.is_duration(kind) else dt.datetime
 
 
-def _by_key(values: Sequence[Any], keys: list[Any]) -> Mixed:
+def by_key(values: Sequence[Any], keys: list[Any]) -> Mixed:
     numbers = {key: number for number, key in enumerate(sorted(set(keys), key=repr))}
     choices = np.fromiter(map(numbers.__getitem__, keys), np.int16, len(keys))
     everything = Objects(values)

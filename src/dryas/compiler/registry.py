@@ -16,9 +16,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
 IMPLEMENTATIONS: dict[Hashable, Any] = {}  # what is compiled in place of a function or a class
+IMPLEMENTED_TYPES: set[type] = set()  # of those functions and classes
 PYTHON_CLASSES: dict[type, type] = {}  # that the library's classes stand for
 CODECS: dict[type, Codec] = {}  # by Python's class
 METHODS: dict[type, type] = {}  # of values that keep their own class, as an int or a tuple does
+SYMBOLS: dict[str, int] = {}  # the addresses in this process of what C's linker cannot find
 
 
 def implements(*originals: Any) -> Callable[[F], F]:
@@ -31,6 +33,7 @@ def implements(*originals: Any) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         IMPLEMENTATIONS.update(dict.fromkeys(originals, function))
+        IMPLEMENTED_TYPES.update(type(each) for each in originals if callable(each))
         return function
 
     return register

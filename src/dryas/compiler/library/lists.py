@@ -19,6 +19,7 @@ from dryas.compiler.library.sequences import (
 )
 from dryas.compiler.library.sorting import in_any_order, reverse_items, sort_items
 from dryas.compiler.lowering.memory import buffer, move_items, resized
+from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import each, give_up
 from dryas.compiler.lowering.records import count_of, is_struct
 from dryas.compiler.registry import Immutable, bounded, implements, outlined, stands_for
@@ -163,7 +164,9 @@ class List(Indexed):
         made.extend(other)
         return made
 
-    def __iadd__(self, other: Any) -> List:
+    def __iadd__(self, other: Any) -> Any:
+        if has_method(other, "__array__"):  # NumPy's `+` goes first
+            return NotImplemented
         self.extend(other)
         return self
 

@@ -29,6 +29,8 @@ from dryas.compiler.lowering.parameters import bind, checked, spread
 from dryas.compiler.lowering.primitives import fold
 from dryas.compiler.registry import (
     IMPLEMENTATIONS,
+    IMPLEMENTED_TYPES,
+    METHODS,
     F,
     Intrinsic,
     implements,
@@ -109,7 +111,8 @@ def _call_static(
     b: Builder, function: Any, arguments: Sequence[Value], keywords: Keywords
 ) -> Value:
     """`Builder.apply`."""
-    if type(function) in _HASHABLE or isinstance(function, type):
+    cls = type(function)
+    if cls in _HASHABLE or cls in IMPLEMENTED_TYPES or isinstance(function, type):
         if function in _FOLDED and not keywords and (known := _folded(b, function, arguments)):
             return known
         function = IMPLEMENTATIONS.get(function, function)
@@ -168,7 +171,7 @@ def _call_wrapper(
         case operator.itemgetter() | operator.attrgetter() if len(arguments) == 1 and not keywords:
             items = [_got(b, function, arguments[0], key) for key in function.__reduce__()[1]]
             return items[0] if len(items) == 1 else struct(tuple, items)
-        case _ if type(function).__flags__ & classes.IS_PYTHONS and (
+        case _ if (type(function).__flags__ & classes.IS_PYTHONS or type(function) in METHODS) and (
             method := special(b, static(function), "__call__")
         ):
             return b.call(method, *arguments, keywords=keywords)

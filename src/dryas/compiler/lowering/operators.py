@@ -108,7 +108,8 @@ def _first_that_answers(b: Builder, attempts: list[Any], otherwise: Callable[[],
     if not attempts:
         return otherwise()
     (owner, name, other), *rest = attempts
-    if isinstance(owner.type, Scalar) and not issubclass(class_of(b, other.type), int | float):
+    is_number = issubclass(class_of(b, other.type), int | float) and not is_library(other.type.cls)
+    if isinstance(owner.type, Scalar) and not is_number:
         return _first_that_answers(b, rest, otherwise)
     if name == "__ne__" and "__ne__" not in _methods_of(owner):
         method, finish = special(b, owner, "__eq__"), partial(b.apply, operator.not_)
