@@ -1,12 +1,16 @@
 """The methods of str, bytes and bytearray."""
 
+import ctypes
+import mmap
 import random
 import struct
 
+import numpy as np
 import pytest
 
+from dryas.columns.arrow import Arrow, text_of
 from dryas.compiler.ir import NotCompiledError
-from tests.compiler.comparing import check
+from tests.compiler.comparing import check, compiled_results
 
 ASCII = "aabAB ,,\t\n\r-+01\x1c"
 WIDE = ASCII + "éÉ€😀\x85\xa0\u2028\u3000ǅ"
@@ -85,7 +89,7 @@ def test_joining(kind):
     check(join, cases(kind))
 
 
-@KINDS
+@pytest.mark.parametrize("kind", [str, str.encode, ascii])
 def test_slices_and_iteration(kind):
     def pick(case):
         s, a, _, i, j = case
@@ -102,6 +106,25 @@ def test_constants_and_single_characters():
         return found, ends, s.split(","), s.split("ab"), f"{s}€{s[:1]}", "-".join(s), "".join(s)
 
     check(use, [case[0] for case in cases(str, 400)])
+    check(use, [case[0] for case in cases(str, 400) if case[0].isascii()])
+    check(str.isidentifier, ["", "a", "_1", "1a", "a b"])
+
+
+def test_no_search_reads_past_the_page_of_a_string():
+    def search(s):
+        return s.split(), s.count("a"), s.find("bab"), s.rfind("aa"), "b" in s, s.strip(s[-1:])
+
+    size = mmap.PAGESIZE
+    data = np.frombuffer(mmap.mmap(-1, 3 * size), np.uint8)
+    data[:] = random.Random(6).choices(b"ab ", k=len(data))
+    for page in (0, 2):
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(data.ctypes.data + page * size), size, 0)
+            == 0
+        )
+    for edge in (0, 1, 5, 31, 33):
+        column = Arrow(text_of(np.array([0, edge, size - edge, size]), data[size : 2 * size]))
+        assert compiled_results(search, column) == list(map(search, column))
 
 
 def test_a_prefix_of_the_wrong_class_is_left_to_python():
@@ -198,6 +221,20 @@ def test_encodings():
     pieces = [bytes([each]) for each in b"a1F \x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xed\xf0\xf4\xf5"]
     pieces += [b"a" * 31, b"\x80\x80", "é".encode(), "€".encode(), "😀".encode()]
     check(decode, [b"".join(draw.choices(pieces, k=draw.randint(0, 4))) for _ in range(5000)])
+
+
+def test_ints_as_bytes():
+    def convert(case):
+        data, number = case
+        read = int.from_bytes(data[:7]), int.from_bytes(data, "little", signed=True)
+        try:
+            return read, number.to_bytes(len(data), "little", signed=len(data) % 3 == 1)
+        except OverflowError:
+            return read, number.to_bytes(10, signed=True)
+
+    draw = random.Random(7)
+    numbers = [each << shift for each in (1, -1, 127, -128, -129, 255) for shift in (0, 7, 8, 55)]
+    check(convert, [(draw.randbytes(size), each) for size in range(1, 9) for each in (0, *numbers)])
 
 
 def test_bytearrays():

@@ -8,6 +8,7 @@ import numpy as np
 
 from dryas.columns.arrow import Arrow, pa, text_buffers
 from dryas.columns.kinds import Column, offsets_of
+from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.sequences import Backward, Forward
 from dryas.compiler.library.text.scanning import hash_bytes
 from dryas.compiler.library.text.strings import Str, String
@@ -49,6 +50,12 @@ class Binary(String):
         return Str(self.data, self.size, self.size)
 
 
+def as_byte(number: int) -> int:
+    if not is_below(number, 256):
+        raise ValueError
+    return number
+
+
 class BytesReader(Immutable):
     offsets: Any
     data: Any
@@ -67,12 +74,12 @@ def _reader_of(column: Column) -> BytesReader:
     return BytesReader(offsets_of(sizes), np.frombuffer(b"".join(values), np.uint8))
 
 
-def as_bytes(text: Any) -> Column:
-    """A column of what `plain` gave."""
+def column_of_bytes(text: Any) -> Column:
+    """From the column of what `plain` gave."""
     return Arrow(text.array.view(pa.large_binary()))
 
 
-@travels(_reader_of, as_bytes)
+@travels(_reader_of, column_of_bytes)
 @stands_for(bytes)
 class Bytes(Immutable, Binary):
     data: Any

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from dryas.columns.kinds import Built, Column, Objects
 from dryas.compiler.library.iteration import ABSENT
-from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.sequences import clamped, position, stretch
-from dryas.compiler.library.text.binary import Binary, Bytes, as_bytes
+from dryas.compiler.library.text.binary import Binary, Bytes, as_byte, column_of_bytes
 from dryas.compiler.library.text.strings import Text
 from dryas.compiler.library.text.writer import Writer
 from dryas.compiler.lowering.memory import allocate, is_input
@@ -18,7 +18,7 @@ from dryas.compiler.registry import bounded, implements, stands_for, travels
 
 
 def _as_column(text: Column) -> Column:
-    return Built(bytearray, bytearray, as_bytes(text))
+    return Built(bytearray, bytearray, column_of_bytes(text))
 
 
 @travels(lambda column: Objects(list(map(bytes, column))), _as_column)
@@ -54,7 +54,7 @@ class ByteArray(Binary, Writer):
     @bounded
     def __setitem__(self, index: Any, value: Any) -> None:
         if not isinstance(index, slice):
-            byte = _as_byte(value)
+            byte = as_byte(value)
             self.changing()[position(index, self.size)] = byte
             return
         if isinstance(value, int | str):
@@ -92,10 +92,10 @@ class ByteArray(Binary, Writer):
 
     def append(self, item: int, /) -> None:
         self.changing()
-        self.add_byte(_as_byte(item))
+        self.add_byte(as_byte(item))
 
     def extend(self, items: Any, /) -> None:
-        new = items.view() if isinstance(items, Binary) else _of_ints(items)
+        new = items.view() if isinstance(items, Binary) else bytes_of_ints(items)
         self.changing()
         self.add(new)
 
@@ -106,11 +106,11 @@ class ByteArray(Binary, Writer):
         return self
 
     def __imul__(self, count: int) -> ByteArray:
-        self[:] = self * count
+        self[:] = operator.mul(self, count)
         return self
 
     def insert(self, index: int, item: int, /) -> None:
-        at, byte = clamped(index, self.size, 0), _as_byte(item)
+        at, byte = clamped(index, self.size, 0), as_byte(item)
         self.open_gap(at, 0, 1)
         self.data[at] = byte
 
@@ -130,26 +130,20 @@ class ByteArray(Binary, Writer):
         self[:] = self.view()[::-1]
 
 
-def _as_byte(number: int) -> int:
-    if not is_below(number, 256):
-        raise ValueError
-    return number
-
-
 def _copied(source: Any, size: int) -> Any:
     data = allocate("u1", size)
     copy_bytes(data, source, size)
     return data
 
 
-def _of_ints(items: Any) -> Bytes:
+def bytes_of_ints(items: Any) -> Bytes:
     """Not of an array, say, whose memory Python would copy."""
     is_plain = has_method(items, "__next__") or type(items) in (list, tuple, range)
     if not is_plain or has_method(items, "__bytes__"):
         unsupported("bytes are made of a rare kind of value")
     writer = Writer()
     for item in items:
-        writer.add_byte(_as_byte(item))
+        writer.add_byte(as_byte(item))
     return Bytes(writer.data, writer.size)
 
 
@@ -164,7 +158,7 @@ def new_bytes(source: Any = b"", encoding: Any = ABSENT, errors: Any = ABSENT) -
     if isinstance(source, ByteArray):
         return Bytes(_copied(source.data, source.size), source.size)
     if not isinstance(source, int):
-        return _of_ints(source)
+        return bytes_of_ints(source)
     if source < 0:
         raise ValueError
     return b"\0" * source

@@ -37,7 +37,7 @@ def _table(method: str) -> tuple[Any, Any]:
             for old, new in zip(page, map(convert, page)):
                 is_special = len(new) > 1 or (method == "lower" and old == "Σ")
                 flips.append(_SPECIAL if is_special else min(ord(old) ^ ord(new), _SPECIAL))
-    return memoryview(numbers), memoryview(np.array(flips, np.uint16))
+    return numbers.data, np.array(flips, np.uint16).data
 
 
 @bounded

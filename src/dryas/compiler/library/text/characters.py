@@ -10,7 +10,7 @@ from typing import Any
 from dryas.compiler.library.numbers import is_below, usually
 from dryas.compiler.library.text.scanning import count_between
 from dryas.compiler.library.text.strings import Char, String, Text, extension
-from dryas.compiler.lowering.primitives import external
+from dryas.compiler.lowering.primitives import external, give_up
 from dryas.compiler.registry import bounded, outlined
 
 _is_alpha, _is_decimal, _is_digit, _is_numeric, _is_lower, _is_upper, _is_title, _is_printable = (
@@ -74,6 +74,10 @@ def is_plain_space(byte: int) -> bool:
     return is_between(byte, 9, 13) | (byte == 32)
 
 
+def _is_in_names(code: int) -> bool:
+    return is_alphanumeric(code) or code == ord("_")
+
+
 def is_line_break(code: int) -> bool:
     return is_between(code, 10, 13) or is_between(code, 28, 30) or code in (0x85, 0x2028, 0x2029)
 
@@ -108,6 +112,11 @@ class _Testing(String):
 
     def isprintable(self) -> bool:
         return not self.size or self.is_all(is_printable)
+
+    def isidentifier(self) -> bool:
+        if not self.is_bytewise:
+            give_up("a name is not in ASCII")
+        return self.is_all(_is_in_names) and not is_digit(self.data[0])
 
     def isascii(self) -> bool:
         if isinstance(self, Text):

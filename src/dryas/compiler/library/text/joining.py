@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+import sys
 from typing import Any
 
 from dryas.compiler.library.formatting.specs import set_bytes
@@ -15,7 +17,8 @@ from dryas.compiler.lowering.primitives import copy_bytes, each, give_up, is_kno
 from dryas.compiler.lowering.records import is_struct
 from dryas.compiler.registry import bounded, outlined
 
-_LONGEST = 2**31  # items; no product of two overflows
+_LONGEST = 2**31  # items
+_COUNT_HAS_A_NAME = sys.version_info >= (3, 13)
 
 
 @extension
@@ -23,11 +26,10 @@ class _Joining(String):
     def __add__(self, other: String) -> Any:
         if not self.is_like(other):
             return NotImplemented
-        if isinstance(self, Str) and not is_known(self):
+        if isinstance(self, Str) and isinstance(other, Text) and not is_known(self):
             return extended(self, other)
         return self.join_all((self, other))
 
-    @bounded
     def __mul__(self, count: int) -> Any:
         count = _checked(count)
         size = self.size * count
@@ -43,8 +45,7 @@ class _Joining(String):
         # A generator might change a `bytearray` that it has given.
         return _joined(self, parts if isinstance(self, Text) else list(parts), is_bare)
 
-    @bounded
-    def replace(self, old: Any, new: Any, count: int = -1, /) -> Any:
+    def replaced(self, old: Any, new: Any, /, count: int = -1) -> Any:
         old, new = self.alike(old), self.alike(new)
         if not old.size:
             give_up("it replaces the empty string")
@@ -55,10 +56,15 @@ class _Joining(String):
         count = select(is_below(count, found), count, found)
         if not count:
             return self.whole()
-        size = self.size + _checked(count) * (new.size - old.size)
+        size = self.size + count * (new.size - old.size)
         data = allocate("u1", size)
         _put_replaced(data, self.data, self.size, old.data, old.size, new.data, new.size, count)
         return self.made(data, size, self.length + count * (new.length - old.length))
+
+    def replace(self, *arguments: Any, **named: Any) -> Any:
+        if named and not (_COUNT_HAS_A_NAME and isinstance(self, Text)):
+            give_up("its arguments do not fit")
+        return self.replaced(*arguments, **named)
 
     def ljust(self, width: int, fill: Any = NotImplemented, /) -> Any:
         return self.padded(0, self.lacking(width), fill)
@@ -169,7 +175,7 @@ def _expanded(string: String, tab: int) -> Writer:
         writer.add(part)
         column = 0 if byte == ord("\n") or byte == ord("\r") else column + part.length
         if byte == ord("\t") and tab > 0:
-            writer.add(" " * (tab - column % tab))
+            writer.add(operator.mul(" ", tab - column % tab))
             column = 0
     writer.add(string.piece(start, string.size))
     return writer

@@ -25,7 +25,7 @@ from dryas.compiler.registry import bounded, outlined, rarely
 
 _FEWEST_DIGITS_REFUSED = 640  # whatever `sys.set_int_max_str_digits` says
 _MANY_DIGITS = "a number has very many digits"
-_EXACT_TENS: Any = memoryview(np.array([float(10**power) for power in range(23)]))
+_EXACT_TENS: Any = np.array([float(10**power) for power in range(23)]).data
 _NAN = float("nan")
 _INF, _NOT_A_NUMBER, _INFINITY = (
     int.from_bytes(word, "big") for word in (b"inf", b"nan", b"infinity")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any
 
-from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.sequences import clamped
-from dryas.compiler.library.text.binary import Binary, Bytes
+from dryas.compiler.library.text.binary import Binary, Bytes, as_byte
 from dryas.compiler.library.text.scanning import (
     count_bytes,
     find_byte,
@@ -23,10 +23,8 @@ from dryas.compiler.registry import bounded
 @folded
 def _as_bits(text: str) -> tuple[int, int]:
     """Two words, with a bit for each character of ASCII."""
-    bits = sum(1 << ord(each) for each in set(text)).to_bytes(16, "little")
-    return int.from_bytes(bits[:8], "little", signed=True), int.from_bytes(
-        bits[8:], "little", signed=True
-    )
+    bits = sum(1 << ord(each) for each in set(text))
+    return struct.unpack("<qq", bits.to_bytes(16, "little"))
 
 
 @bounded
@@ -42,10 +40,8 @@ class _Searching(String):
         """In bytes, an int stands for one."""
         if not (isinstance(self, Binary) and isinstance(wanted, int)):
             return self.alike(wanted)
-        if not is_below(_as_int(wanted), 256):
-            raise ValueError
         data = scratch("u1", 1)
-        data[0] = wanted
+        data[0] = as_byte(wanted)
         return Bytes(data, 1)
 
     def __contains__(self, wanted: Any) -> bool:
@@ -147,7 +143,3 @@ def _required(position: int) -> int:
     if position < 0:
         raise ValueError
     return position
-
-
-def _as_int(number: int) -> int:
-    return number

@@ -9,11 +9,13 @@ from typing import Any
 
 from dryas.compiler.library.lists import with_room
 from dryas.compiler.library.numbers import count_ones, is_below, trailing_zeros
+from dryas.compiler.library.text.bytearrays import ByteArray
 from dryas.compiler.library.text.characters import is_line_break, is_plain_space, is_space
 from dryas.compiler.library.text.scanning import (
     BLOCK,
     count_between,
     count_bytes,
+    find_between,
     find_bytes,
     find_last_bytes,
     marks,
@@ -21,10 +23,18 @@ from dryas.compiler.library.text.scanning import (
 from dryas.compiler.library.text.strings import Char, Str, String, Text, extension
 from dryas.compiler.library.text.utf8 import decoded
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import copy_bytes, is_known, select
+from dryas.compiler.lowering.primitives import (
+    copy_bytes,
+    instruction,
+    is_known,
+    select,
+    unsupported,
+)
 from dryas.compiler.registry import bounded, outlined
 
 _ALL = 2**60  # splits
+# LLVM would be slow to make vectors of the loop, and they would be slow to run.
+_cut_at = instruction(int, "load volatile i64, ptr {0}")
 
 
 @extension
@@ -71,17 +81,23 @@ class _Splitting(String):
     def pieces(self, cuts: Any, count: int) -> Any:
         made, text, at = with_room(count), self.whole() if isinstance(self, Char) else self, 0
         while at < count:
-            made.push(text.piece(cuts[2 * at], cuts[2 * at + 1]))
+            made.push(text.piece(_cut_at(cuts + 2 * at), cuts[2 * at + 1]))
             at += 1
         return made
 
+    def middle(self, sep: Any) -> Any:
+        """Python would put this very object among the three parts."""
+        if type(sep) is not type(self) and not isinstance(self, ByteArray):
+            unsupported("the separator is of another class")
+        return self.separator(sep)
+
     def partition(self, sep: Any, /) -> Any:
-        size = self.separator(sep).size
+        size = self.middle(sep).size
         found = find_bytes(self.data, self.size, sep.data, size)
         return self.in_three(self.size, 0) if found < 0 else self.in_three(found, size)
 
     def rpartition(self, sep: Any, /) -> Any:
-        size = self.separator(sep).size
+        size = self.middle(sep).size
         found = find_last_bytes(self.data, self.size, sep.data, size)
         return self.in_three(0, 0) if found < 0 else self.in_three(found, size)
 
@@ -133,7 +149,7 @@ def _is_dropped(string: String, code: int, chars: Any) -> bool:
     if isinstance(chars, Char):
         return code == chars.code
     if code < 128 or not isinstance(chars, Text):
-        return count_between(chars.data, chars.size, code, 0) > 0
+        return find_between(chars.data, 0, chars.size, code, 0) < chars.size
     for each in chars:
         if each.code == code:
             return True

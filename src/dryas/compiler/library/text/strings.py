@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from dryas.compiler.library.numbers import is_below, usually
-from dryas.compiler.library.sequences import Indexed, position, stretch
-from dryas.compiler.library.text.offsets import moved_by, offset_of
+from dryas.compiler.library.sequences import Indexed, position
+from dryas.compiler.library.text.offsets import offset_of
 from dryas.compiler.library.text.scanning import compare_bytes, hash_bytes, same_bytes
 from dryas.compiler.library.text.utf8 import (
     decoded,
@@ -26,7 +26,7 @@ from dryas.compiler.types import BOOL, Value
 
 C = TypeVar("C", bound=type)
 
-_ASCII: Any = memoryview(np.arange(128, dtype=np.uint8))
+_ASCII: Any = np.arange(128, dtype=np.uint8).data
 
 
 def extension(cls: C) -> C:
@@ -94,19 +94,6 @@ class String:
         if isinstance(index, slice):
             return self.sliced(index)
         return self.at(position(index, self.length))
-
-    @bounded
-    def sliced(self, span: slice) -> Any:
-        start, step, count = stretch(span, self.length)
-        if step != 1:
-            if self.is_bytewise:
-                return self.made(_stepped(self.data, start, step, count), count, count)
-            data, size = _stepped_characters(self.view(), start, step, count)
-            return self.made(data, size, count)
-        size = count
-        if not self.is_bytewise:
-            start, size = _span_of(self.view(), start, count)
-        return self.sharing(self.data + start, size, count)
 
     def equals(self, other: String) -> Any:
         size = self.size if is_known(self.size) else other.size
@@ -188,7 +175,7 @@ class Text(String):
             return self
         if self.is_ascii:
             return _Ascii(self.data, self.size).at(index)
-        return Char(_code_at(self, index))
+        return Char(_code_at(self.widened(), index))
 
     def __iter__(self) -> Any:
         if is_known(self.is_ascii) and self.is_ascii:
@@ -286,52 +273,6 @@ def text_at(data: Any, size: int, is_ascii: bool) -> Str:
 @outlined
 def _code_at(text: Str, index: int) -> int:
     return decoded(text.data + offset_of(text.data, text.size, text.length, index))[0]
-
-
-@outlined
-@bounded
-def _span_of(text: Str, start: int, count: int) -> tuple[int, int]:
-    """The offset and the size of some characters."""
-    first = offset_of(text.data, text.size, text.length, start)
-    return first, offset_of(text.data, text.size, text.length, start + count) - first
-
-
-def _stepped(data: Any, start: int, step: int, count: int) -> Any:
-    if is_known(step) and step == -1:
-        return _reversed(data + start, count)
-    return _gathered(data + start, step, count)
-
-
-@outlined
-@bounded
-def _reversed(last: Any, count: int) -> Any:
-    data, at = allocate("u1", count), 0
-    while at < count:
-        data[at], at = last[0 - at], at + 1
-    return data
-
-
-@outlined
-@bounded
-def _gathered(first: Any, step: int, count: int) -> Any:
-    data, at = allocate("u1", count), 0
-    while at < count:
-        data[at], at = first[at * step], at + 1
-    return data
-
-
-@outlined
-@bounded
-def _stepped_characters(text: Str, at: int, step: int, count: int) -> tuple[Any, int]:
-    data, size = allocate("u1", min(text.size, 4 * count)), 0
-    offset = count and text.offset_of(at)
-    while count:
-        data[size], size, ahead = text.data[offset], size + 1, offset + 1
-        while ahead < text.size and is_continuation(text.data[ahead]):
-            data[size], size, ahead = text.data[ahead], size + 1, ahead + 1
-        if count := count - 1:
-            offset = moved_by(text.data, offset, step)
-    return data, size
 
 
 @implements(ord)

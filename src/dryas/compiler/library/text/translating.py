@@ -8,7 +8,7 @@ import numpy as np
 
 from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.text.binary import Binary, Bytes
-from dryas.compiler.library.text.strings import Str, Text, character_of, extension
+from dryas.compiler.library.text.strings import Str, Text, character_of, code_of, extension
 from dryas.compiler.library.text.writer import Writer
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, is_known, scratch, unsupported
@@ -17,8 +17,8 @@ from dryas.compiler.registry import bounded, implements, outlined, rarely
 
 # In a table for ASCII, beside the codes themselves.
 _DROPPED, _OTHER = 0x100, 0x200
-_SAME_BYTES: Any = memoryview(np.arange(256, dtype=np.uint8))
-_SAME_WORDS: Any = memoryview(np.arange(256, dtype=np.uint16))
+_SAME_BYTES: Any = np.arange(256, dtype=np.uint8).data
+_SAME_WORDS: Any = np.arange(256, dtype=np.uint16).data
 
 
 @extension
@@ -32,8 +32,7 @@ class _OfText(Text):
             plain = scratch("u2", 128)
             copy_bytes(plain, _SAME_WORDS, 256)
             for key, value in table.items():
-                if not isinstance(key, str) and is_below(_as_int(key), 128):
-                    plain[_as_int(key)] = _entry(value)
+                _enter(plain, key, value)
             data, size = _through(self.data, self.size, plain)
             if size >= 0:
                 return Str(data, size, size)
@@ -41,8 +40,9 @@ class _OfText(Text):
         return (_looked_up_rarely if is_unlikely else _looked_up_often)(self.view(), table)
 
 
-def _as_int(number: int) -> int:
-    return number
+def _enter(plain: Any, key: Text | int, value: Any) -> None:
+    if isinstance(key, int) and is_below(key, 128):
+        plain[key] = _entry(value)
 
 
 def _entry(value: Text | int | None) -> int:
@@ -72,8 +72,8 @@ def _looked_up(text: Str, table: Any) -> Str:
     return writer.text()
 
 
-_looked_up_often = outlined(lambda text, table: _looked_up(text, table))
-_looked_up_rarely = rarely(lambda text, table: _looked_up(text, table))
+_looked_up_often: Any = outlined(lambda text, table: _looked_up(text, table))
+_looked_up_rarely: Any = rarely(lambda text, table: _looked_up(text, table))
 
 
 def _add_entry(writer: Writer, value: Text | int | None) -> None:
@@ -82,16 +82,17 @@ def _add_entry(writer: Writer, value: Text | int | None) -> None:
 
 
 @implements(str.maketrans)
-def text_table(old: Any, new: Any = NotImplemented, dropped: Text = "", /) -> Any:
+def text_table(old: Any, new: Any = NotImplemented, dropped: Any = "", /) -> Any:
     """Constant strings never get here, since the compiler makes their table."""
     table: dict[int, Any] = {}
+    alike = dropped.widened().alike
     if new is NotImplemented:
         if type(old) is not dict:
             unsupported("the table is not a dict")
         for key, value in old.items():
             table[_code_of_key(key)] = value
         return table
-    for before, after in zip(dropped.alike(old), dropped.alike(new), strict=True):
+    for before, after in zip(alike(old), alike(new), strict=True):
         table[ord(before)] = ord(after)
     for before in dropped:
         table[ord(before)] = None
@@ -103,17 +104,17 @@ def _code_of_key(key: Text | int | bool) -> Any:
         return key
     if key.length != 1:
         raise ValueError
-    return ord(key)
+    return code_of(key)
 
 
 @extension
 class _OfBytes(Binary):
     @bounded
-    def translate(self, table: Binary | None, /, delete: Binary = b"") -> Any:
+    def translate(self, table: Binary | None, /, delete: Any = b"") -> Any:
         if table is not None and table.size != 256:
             raise ValueError
         entries = _SAME_BYTES if table is None else table.data
-        if not delete.size:
+        if not self.alike(delete).size:
             return self.made(_mapped(self.data, self.size, entries), self.size, self.size)
         plain, at = scratch("u2", 256), 0
         while at < 256:
@@ -137,6 +138,8 @@ def _mapped(source: Any, size: int, table: Any) -> Any:
 def bytes_table(old: Binary, new: Binary, /) -> Bytes:
     table = allocate("u1", 256)
     copy_bytes(table, _SAME_BYTES, 256)
-    for before, after in zip(old, new, strict=True):
-        table[before] = after
+    if old.size != new.size:
+        raise ValueError
+    for at in range(old.size):
+        table[old.data[at]] = new.data[at]
     return Bytes(table, 256)
