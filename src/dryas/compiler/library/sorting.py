@@ -48,6 +48,7 @@ def in_any_order(items: Any) -> Any:
     return items.unordered() if isinstance(items, (set, frozenset)) else items
 
 
+@outlined
 @bounded
 def reverse_items(items: Any, start: int, stop: int) -> None:
     while start < (stop := stop - 1):
@@ -55,24 +56,28 @@ def reverse_items(items: Any, start: int, stop: int) -> None:
         start += 1
 
 
-@outlined
-@bounded
 def sort_items(items: Any, count: int, rank: Any, is_reversed: bool) -> None:
     """Of a buffer, by `rank(item)`. Equal items keep their order, even in reverse."""
+    if is_reversed:
+        reverse_items(items, 0, count)
+    _sort_rising(items, count, rank)
+    if is_reversed:
+        reverse_items(items, 0, count)
+
+
+@outlined
+@bounded
+def _sort_rising(items: Any, count: int, rank: Any) -> None:
     ends, runs, at = allocate("i8", (count >> 3) + 2 if count > _SHORTEST_RUN else 0), 0, 0
     while at < count:
         require_total_order(rank(items[at]))
         at += 1
-    if is_reversed:
-        reverse_items(items, 0, count)
     at = 0
     while (at := _sorted_run(items, at, count, rank)) < count or runs:
         ends[runs], runs = at, runs + 1
         if at == count:
             _merge_runs(items, count, ends, runs, rank)
             break
-    if is_reversed:
-        reverse_items(items, 0, count)
 
 
 @bounded
@@ -88,8 +93,14 @@ def _sorted_run(items: Any, start: int, count: int, rank: Any) -> int:
         reverse_items(items, start, stop)
     while stop < count and stop < start + _SHORTEST_RUN:
         item, at = items[stop], stop
-        while at > start and rank(item) < rank(items[at - 1]):
-            items[at], at = items[at - 1], at - 1
+        if isinstance(rank(item), (int, float)):  # all the way down, with no branch to mispredict
+            while at > start:
+                is_lower, below = rank(item) < rank(items[at - 1]), items[at - 1]
+                items[at], item = select(is_lower, below, item), select(is_lower, item, below)
+                at -= 1
+        else:
+            while at > start and rank(item) < rank(items[at - 1]):
+                items[at], at = items[at - 1], at - 1
         items[at], stop = item, stop + 1
     return stop
 

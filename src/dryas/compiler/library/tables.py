@@ -5,15 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from dryas.compiler.library.equality import hash_of, same, scrambled
-from dryas.compiler.library.numbers import leading_zeros, shifted_right
+from dryas.compiler.library.numbers import GREATEST, leading_zeros, shifted_right
+from dryas.compiler.library.text import Char, Str
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.memory import WORD, allocate, buffer, resized
-from dryas.compiler.lowering.primitives import give_up, pointer, select
-from dryas.compiler.registry import bounded, intrinsic, outlined
-from dryas.compiler.types import Value, pointer_to
+from dryas.compiler.lowering.findings import declare, is_declared
+from dryas.compiler.lowering.memory import WORD, allocate, buffer, fields_of, resized
+from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, select
+from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined
+from dryas.compiler.types import NEVER, Value, pointer_to
 
 GONE = -1  # in place of the hash of an entry that has been removed
 CHANGED = "a dict or a set changes while it is gone through"
+_REMOVES = "it removes a key"
 _SMALL = 1 << 12  # entries
 
 
@@ -45,16 +48,14 @@ class Table:
         # A hash has 63 bits, and picks one of 4 * capacity slots.
         self.capacity, self.shift = 1 << 64 - zeros, zeros - 3
 
-    @bounded
-    def find(self, key: Any) -> tuple[int, int, int]:
-        """Its entry, or -1; and then what `add_entry` needs."""
-        hashed = shifted_right(scrambled(hash_of(key)), 1)
-        slot = hashed >> self.shift
-        while (entry := self.slots[slot] - 1) >= 0:
-            if self.hashes[entry] == hashed and same(self.entry_keys[entry], key):
-                break
-            slot = (slot + 1) & (4 * self.capacity - 1)
-        return entry, slot, hashed
+    def find(self, key: Any, hashed: int | None = None) -> Any:
+        """Its entry, or -1; and then what `add_entry` needs. Another table may know its hash."""
+        search = _search if isinstance(key, (int, float, Char)) else _search_apart
+        keys = self.entry_keys if search is _search else _without_origin(self.entry_keys)
+        return search(self.hashes, self.slots, self.shift, keys, key, hashed)
+
+    def add_new(self, key: Any, value: Any, hashed: int) -> None:
+        self.add_entry(key, value, _slot_for(self.slots, self.shift, hashed), hashed)
 
     @bounded
     def add_entry(self, key: Any, value: Any, slot: int, hashed: int) -> None:
@@ -69,6 +70,7 @@ class Table:
     @bounded
     def remove_entry(self, entry: int) -> None:
         """Its key and value can still be read, until another is added."""
+        declare(_REMOVES)
         self.length, self.version = self.length - 1, self.version + 1
         _free_slot(self.hashes, self.slots, self.shift, entry)
         self.hashes[entry] = GONE
@@ -84,14 +86,7 @@ class Table:
         key, value = item_at(self, entry)
         hashed = self.hashes[entry]
         self.remove_entry(entry)
-        self.add_entry(key, value, self.free_slot_for(hashed), hashed)
-
-    @bounded
-    def free_slot_for(self, hashed: int) -> int:
-        slot = hashed >> self.shift
-        while self.slots[slot]:
-            slot = (slot + 1) & (4 * self.capacity - 1)
-        return slot
+        self.add_new(key, value, hashed)
 
     @bounded
     def copy_entries(self, source: Table) -> None:
@@ -99,8 +94,7 @@ class Table:
         entry = source.first
         while entry < source.used:
             if (hashed := source.hashes[entry]) != GONE:
-                key, value = item_at(source, entry)
-                self.add_entry(key, value, self.free_slot_for(hashed), hashed)
+                self.add_new(key_at(source, entry), value_at(source, entry), hashed)
             entry += 1
 
     @bounded
@@ -115,6 +109,55 @@ class Table:
 
     def __contains__(self, key: Any) -> bool:
         return self.find(key)[0] >= 0
+
+
+class _Texts(Immutable):
+    """A buffer of strings, as its words. One routine can then search every table of strings."""
+
+    words: Any
+
+    @bounded
+    def __getitem__(self, entry: int) -> Str:
+        words = self.words + 3 * entry
+        return Str(pointer("u1", words[0]), words[1], words[2])
+
+
+@intrinsic()
+def _without_origin(b: Builder, keys: Value) -> Value:
+    if fields_of(keys).get("item", NEVER).cls is not Str:
+        return keys
+    return b.apply(_Texts, Value(pointer_to("i8"), keys.parts))
+
+
+@bounded
+def _search(hashes: Any, slots: Any, shift: int, keys: Any, key: Any, hashed: Any) -> Any:
+    if hashed is None:
+        hashed = shifted_right(scrambled(hash_of(key)), 1)
+    slot = hashed >> shift
+    while (entry := slots[slot] - 1) >= 0:
+        if hashes[entry] == hashed and same(keys[entry], key):
+            break
+        slot = (slot + 1) & _last_slot(shift)
+    return entry, slot, hashed
+
+
+@outlined
+def _search_apart(hashes: Any, slots: Any, shift: int, keys: Any, key: Any, hashed: Any) -> Any:
+    """It only reads, so LLVM makes one call of the two in `counts[key] += 1`."""
+    return _search(hashes, slots, shift, keys, key, hashed)
+
+
+@bounded
+def _slot_for(slots: Any, shift: int, hashed: int) -> int:
+    """Of a key that the table does not have."""
+    slot = hashed >> shift
+    while slots[slot]:
+        slot = (slot + 1) & _last_slot(shift)
+    return slot
+
+
+def _last_slot(shift: int) -> int:
+    return shifted_right(GREATEST, shift)
 
 
 @outlined
@@ -137,7 +180,7 @@ def _empty(slots: Any, capacity: int) -> None:
 @bounded
 def _free_slot(hashes: Any, slots: Any, shift: int, entry: int) -> None:
     """Later entries move back into the hole, if they had passed over it."""
-    mask, hole = (1 << 63 - shift) - 1, hashes[entry] >> shift
+    mask, hole = _last_slot(shift), hashes[entry] >> shift
     while slots[hole] != entry + 1:
         hole = (hole + 1) & mask
     slot = (hole + 1) & mask
@@ -152,21 +195,38 @@ def _free_slot(hashes: Any, slots: Any, shift: int, entry: int) -> None:
 @bounded
 def _make_room(table: Table) -> None:
     """Closes the gaps, and grows unless those were many."""
+    keys, values, hashes = table.entry_keys, table.entry_values, table.hashes
+    if is_declared(_REMOVES):
+        _close_gaps(table)
+        if 2 * table.length <= table.capacity:
+            _empty(table.slots, table.capacity)
+            _fill(hashes, table.slots, table.shift, table.used)
+            return
+    table.set_capacity(table.capacity << (table.capacity < _SMALL))
+    used, count = table.used, table.capacity
+    table.entry_keys, table.entry_values = resized(keys, used, count), resized(values, used, count)
+    table.hashes, table.slots = _index_for(count)
+    copy_bytes(table.hashes, hashes, 8 * used)
+    _fill(table.hashes, table.slots, table.shift, used)
+
+
+@bounded
+def _close_gaps(table: Table) -> None:
     keys, values, hashes, entry, kept = table.entry_keys, table.entry_values, table.hashes, 0, 0
-    if 2 * table.length > table.capacity:
-        table.set_capacity(table.capacity << (table.capacity < _SMALL))
-        count = table.capacity
-        table.entry_keys, table.entry_values = resized(keys, 0, count), resized(values, 0, count)
-        table.hashes, table.slots = _index_for(count)
-    else:
-        _empty(table.slots, table.capacity)
     while entry < table.used:
-        if (hashed := hashes[entry]) != GONE:
-            table.entry_keys[kept], table.entry_values[kept] = keys[entry], values[entry]
-            table.hashes[kept], table.slots[table.free_slot_for(hashed)] = hashed, kept + 1
+        if hashes[entry] != GONE:
+            keys[kept], values[kept], hashes[kept] = keys[entry], values[entry], hashes[entry]
             kept += 1
         entry += 1
     table.first, table.used = 0, kept
+
+
+@outlined
+@bounded
+def _fill(hashes: Any, slots: Any, shift: int, count: int) -> None:
+    entry = 0
+    while entry < count:
+        slots[_slot_for(slots, shift, hashes[entry])], entry = entry + 1, entry + 1
 
 
 class Entries:
@@ -183,7 +243,7 @@ class Entries:
             give_up(CHANGED)
         if not self.left:
             raise StopIteration
-        while table.hashes[entry] == GONE:
+        while is_declared(_REMOVES) and table.hashes[entry] == GONE:
             entry += self.step
         self.next, self.left = entry + self.step, self.left - 1
         return self.part(table, entry)

@@ -12,7 +12,7 @@ from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.registry import bounded
 
-_ORDER_SHOWS = "the order of a set shows"
+ORDER_SHOWS = "the order of a set shows"
 _ONLY_PYTHON_KNOWS = "it depends on an order of a set that only Python knows"
 
 assert NO_HASH == GONE  # so that `_Keys` can go through a `Table` or an `Order`
@@ -24,27 +24,34 @@ class Members(Table):
         self.is_listed = False  # it came from Python, and its entries are in Python's order
         self.is_replayable = True  # adding its entries to an empty set would make just this one
         self.finger = 0  # the slot at which `pop` starts to look
-        if is_declared(_ORDER_SHOWS):
+        if is_declared(ORDER_SHOWS):
             self.order = Order(self.entry_keys)
 
     def is_tracked(self) -> bool:
-        return is_declared(_ORDER_SHOWS) and self.order.is_known
+        return is_declared(ORDER_SHOWS) and self.order.is_known
 
     def lose_track(self) -> None:
         self.is_replayable = False
-        if is_declared(_ORDER_SHOWS):
+        if is_declared(ORDER_SHOWS):
             self.order.is_known = False
 
-    def insert(self, key: Any, /) -> None:
-        entry, slot, hashed = self.find(key)
+    def insert(self, key: Any, hashed: int | None = None) -> None:
+        entry, slot, hashed = self.find(key, hashed)
         if entry < 0:
             self.add_entry(key, None, slot, hashed)
             if self.is_tracked():
                 self.order.add(key)
 
-    def delete(self, key: Any) -> bool:
+    def insert_new(self, key: Any, hashed: int | None) -> None:
+        """One that it does not have, from `keys_for`."""
+        if hashed is None:
+            self.insert(key)
+        else:
+            self.add_new(key, None, hashed)
+
+    def delete(self, key: Any, hashed: int | None = None) -> bool:
         """Whether it was there."""
-        if (entry := self.find(key)[0]) < 0:
+        if (entry := self.find(key, hashed)[0]) < 0:
             return False
         self.remove_entry(entry)
         self.is_replayable = False
@@ -63,11 +70,18 @@ class Members(Table):
             self.insert(item)
 
     def merge(self, other: Members) -> None:
-        self.expect(other.length)
-        if self.length:
-            for key in other.keys_for(self):
-                self.insert(key)
+        if is_declared(ORDER_SHOWS) and not self.length:
+            self.fill_from(other)
             return
+        self.expect(other.length)
+        for key, hashed in other.keys_for(self):
+            self.insert(key, hashed)
+
+    def fill_from(self, other: Members) -> None:
+        """While it is empty."""
+        if not other.length:
+            return
+        self.expect(other.length)
         self.copy_entries(other)
         if self.is_tracked() and other.is_tracked():
             self.order.copy(other.order)
@@ -76,25 +90,25 @@ class Members(Table):
 
     def expect(self, count: int) -> None:
         self.is_replayable, self.version = False, self.version + 1
-        if is_declared(_ORDER_SHOWS):
+        if is_declared(ORDER_SHOWS):
             self.order.expect(count)
 
     def tidy(self) -> None:
         self.version += 1
-        if is_declared(_ORDER_SHOWS):
+        if is_declared(ORDER_SHOWS):
             self.order.tidy()
 
     def empty(self) -> None:
         Table.clear(self)
         self.is_replayable = not self.finger
-        if is_declared(_ORDER_SHOWS):
+        if is_declared(ORDER_SHOWS):
             self.order.is_known = True
             self.order.start(8)
 
     @bounded
     def next_to_pop(self) -> Any:
         """Of a set that has some."""
-        declare(_ORDER_SHOWS)
+        declare(ORDER_SHOWS)
         if not self.is_tracked():
             give_up(_ONLY_PYTHON_KNOWS)
         order = self.order
@@ -111,19 +125,21 @@ class Members(Table):
         return self.is_tracked() or self.is_listed or self.length < 2
 
     def keys_for(self, other: Members) -> Any:
-        """To be put in another set, whose order will depend on theirs."""
+        """Each with its hash, if that is at hand, for a set whose order will depend on theirs."""
+        if not is_declared(ORDER_SHOWS):
+            return Entries(self, _with_hash, 1)
         if not self.has_order():
             other.lose_track()
-        return _Keys(self)
+        return map(_without_hash, _Keys(self))
 
     def __iter__(self) -> Any:
-        declare(_ORDER_SHOWS)
+        declare(ORDER_SHOWS)
         if not self.has_order():
             give_up(_ONLY_PYTHON_KNOWS)
         return _Keys(self)
 
     def plain(self) -> Listed:
-        declare(_ORDER_SHOWS)  # since it may have been filled from another set
+        declare(ORDER_SHOWS)  # since it may have been filled from another set
         if not self.is_replayable and self.length > 1:
             give_up("its result is a set whose order Python could not make again")
         return Listed(self.unordered())
@@ -135,6 +151,14 @@ class Members(Table):
             _, slot, hashed = self.find(key)
             self.add_entry(key, None, slot, hashed)
         return self
+
+
+def _with_hash(members: Members, entry: int) -> Any:
+    return members.entry_keys[entry], members.hashes[entry]
+
+
+def _without_hash(key: Any) -> Any:
+    return key, None
 
 
 class _Keys:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 from dryas.columns.kinds import Built
 from dryas.compiler.library.iteration import ABSENT
 from dryas.compiler.library.lists import as_lists
-from dryas.compiler.library.sets.members import Members
+from dryas.compiler.library.sets.members import ORDER_SHOWS, Members
 from dryas.compiler.library.sorting import in_any_order
 from dryas.compiler.library.tables import GONE
 from dryas.compiler.lowering.calls import spreads
+from dryas.compiler.lowering.findings import is_declared
 from dryas.compiler.lowering.memory import is_input
 from dryas.compiler.lowering.primitives import accumulated, each
 from dryas.compiler.lowering.records import count_of
@@ -23,7 +25,7 @@ class AnySet(Members):
         return Set() if isinstance(self, Set) else FrozenSet()
 
     def copied(self) -> Any:
-        (made := self.new()).insert_all(self)
+        (made := self.new()).fill_from(self)
         return made
 
     def copy(self) -> Any:
@@ -65,9 +67,12 @@ class AnySet(Members):
         if items is self:
             self.empty()
             return
-        for key in items if type(items) is dict else _as_set(items).keys_for(self):
-            if not self.delete(key):
-                self.insert(key)
+        hashed_keys = (
+            zip(items, repeat(None)) if type(items) is dict else _as_set(items).keys_for(self)
+        )
+        for key, hashed in hashed_keys:
+            if not self.delete(key, hashed):
+                self.insert_new(key, hashed)
 
     def isdisjoint(self, other: Any, /) -> bool:
         if isinstance(other, AnySet) and other.length > self.length:
@@ -125,11 +130,15 @@ def _has_any(members: Any, items: Any) -> bool:
 def _common(members: Any, other: Any) -> Any:
     made = members.new()
     if not isinstance(other, AnySet):
-        _insert_common(made, other, members)
+        for item in other:
+            if item in members:
+                made.insert(item)
+                if made.length == members.length:
+                    break
     elif other.length > members.length:
-        _insert_common(made, members.keys_for(made), other)
+        _sift(members, other, True, made)
     else:
-        _insert_common(made, other.keys_for(made), members)
+        _sift(other, members, True, made)
         # CPython copies a set that meets itself. Two inputs may be one object there.
         if made.length == members.length and (
             other is members or (is_input(other) and is_input(members))
@@ -138,22 +147,19 @@ def _common(members: Any, other: Any) -> Any:
     return made
 
 
-def _insert_common(made: Any, items: Any, members: Any) -> None:
-    for item in items:
-        if item in members:
-            made.insert(item)
-            if made.length == members.length:
-                break
+def _sift(members: Any, other: Any, are_in_it: bool, made: Any) -> None:
+    for key, hashed in members.keys_for(made):
+        is_in_it = other.find(key, hashed)[0] >= 0 if isinstance(other, AnySet) else key in other
+        if is_in_it == are_in_it:
+            made.insert_new(key, hashed)
 
 
 def _without(members: Any, other: Any) -> Any:
-    made = members.new()
-    if (isinstance(other, AnySet) or type(other) is dict) and members.length >> 2 <= len(other):
-        for key in members.keys_for(made):
-            if key not in other:
-                made.insert(key)
+    made, can_be_searched = members.new(), isinstance(other, AnySet) or type(other) is dict
+    if can_be_searched and not (is_declared(ORDER_SHOWS) and members.length >> 2 > len(other)):
+        _sift(members, other, False, made)
     else:
-        made.insert_all(members)
+        made.fill_from(members)
         made.delete_all(other)
     return made
 
@@ -161,7 +167,10 @@ def _without(members: Any, other: Any) -> Any:
 @travels(as_lists, partial(Built, set, set))
 @stands_for(set)
 class Set(AnySet):
-    add, clear = Members.insert, Members.empty
+    clear = Members.empty
+
+    def add(self, key: Any, /) -> None:
+        self.insert(key)
 
     def discard(self, key: Any, /) -> None:
         self.delete(key)
