@@ -94,6 +94,7 @@ def test_slices_and_iteration(kind):
     def pick(case):
         s, a, _, i, j = case
         stepped = s[j:i:i] if i else s[::-1]
+        stepped += s[j:i:-1]
         return s[i:j], s[j:], stepped, s[::2], list(a), list(reversed(a)), s[i] if s[8:] else a
 
     check(pick, cases(kind))

@@ -13,7 +13,14 @@ from dryas.compiler.library.text.scanning import count_bytes, find_between, find
 from dryas.compiler.library.text.strings import Str, String, Text, extension
 from dryas.compiler.library.text.writer import Writer, copy_few
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import copy_bytes, each, give_up, is_known, select
+from dryas.compiler.lowering.primitives import (
+    copy_bytes,
+    each,
+    give_up,
+    is_known,
+    select,
+    unsupported,
+)
 from dryas.compiler.lowering.records import is_struct
 from dryas.compiler.registry import bounded, outlined
 
@@ -48,7 +55,7 @@ class _Joining(String):
     def replaced(self, old: Any, new: Any, /, count: int = -1) -> Any:
         old, new = self.alike(old), self.alike(new)
         if not old.size:
-            give_up("it replaces the empty string")
+            (unsupported if is_known(old) else give_up)("it replaces the empty string")
         if old.size == 1 and new.size == 1 and count < 0:
             data = _with_byte_replaced(self.data, self.size, old.data[0], new.data[0])
             return self.made(data, self.size, self.length)

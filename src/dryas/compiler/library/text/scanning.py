@@ -98,9 +98,25 @@ def _find_bytes(data: Any, size: int, needle: Any, needle_size: int) -> int:
     return -1
 
 
+def find_last_bytes(data: Any, size: int, needle: Any, needle_size: int) -> int:
+    if needle_size == 1:
+        return _find_last_byte(data, size, needle[0])
+    return _find_last_bytes(data, size, needle, needle_size)
+
+
 @outlined
 @bounded
-def find_last_bytes(data: Any, size: int, needle: Any, needle_size: int) -> int:
+def _find_last_byte(data: Any, size: int, byte: int) -> int:
+    while size >= BLOCK:
+        size -= BLOCK
+        if found := marks(data + size, BLOCK, byte):
+            return size + 63 - leading_zeros(found)
+    return 63 - leading_zeros(size and marks(data, size, byte))
+
+
+@outlined
+@bounded
+def _find_last_bytes(data: Any, size: int, needle: Any, needle_size: int) -> int:
     if not needle_size:
         return size
     places = size - needle_size + 1

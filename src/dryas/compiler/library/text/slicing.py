@@ -9,7 +9,7 @@ from dryas.compiler.library.text.offsets import moved_by, offset_of
 from dryas.compiler.library.text.strings import Str, String, extension
 from dryas.compiler.library.text.utf8 import is_continuation
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import is_known
+from dryas.compiler.lowering.primitives import is_known, select
 from dryas.compiler.registry import bounded, outlined
 
 
@@ -21,6 +21,9 @@ class _Slicing(String):
         if step != 1:
             if self.is_bytewise:
                 return self.made(_stepped(self.data, start, step, count), count, count)
+            if is_known(step) and step == -1:
+                start, size = _span_of(self.view(), select(count > 0, start - count + 1, 0), count)
+                return self.made(_reversed_characters(self.data + start, size), size, count)
             data, size = _stepped_characters(self.view(), start, step, count)
             return self.made(data, size, count)
         size = count
@@ -49,6 +52,18 @@ def _reversed(last: Any, count: int) -> Any:
     data, at = allocate("u1", count), 0
     while at < count:
         data[at], at = last[0 - at], at + 1
+    return data
+
+
+@outlined
+@bounded
+def _reversed_characters(source: Any, size: int) -> Any:
+    data, at, to = allocate("u1", size), 0, 0
+    while at < size:
+        byte = source[at]
+        width = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+        to = select(is_continuation(byte), to + 1, size - at - width)
+        data[to], at = byte, at + 1
     return data
 
 
