@@ -120,6 +120,8 @@ class Writer:
     def _expanded(self, template, depth):
         lines, self._serial = [], self._serial + 1
         depth -= not (_HOLE.fullmatch(template) or "\n" in template)
+        if "<=function>" in template:  # so that it does not call itself for ever
+            self._known[:] = [name for name in self._known if _KINDS[name] != "function"]
         for line in template.replace("COUNT", f"own{self._serial}").split("\n"):
             assigned = []
             text = _HOLE.sub(lambda hole, to=assigned: self._hole(*hole.groups(), depth, to), line)
@@ -153,7 +155,7 @@ class Writer:
             self._outer = set(self._known) - {*_PARAMETERS, *own}
         self._in_loop |= kind == "loop"
         try:
-            lines = [self._statement() for _ in range(self._random.choice([1, 1, 2, 3]))]
+            lines = [self._statement() for _ in range(self._random.choice([1, 1, 1, 2]))]
         finally:
             self._in_loop, self._in_function, self._outer = before
         # What it assigns is worth showing, and now and then is used though it may have no value.

@@ -27,6 +27,7 @@ from tests.compiler.comparing import Fell, results_of, shown
 from tests.compiler.generating import PRELUDE, Writer, themes
 
 _IN_A_MODULE, _RECORDS = 50, 12  # programs; and the records of each
+_THEMES = [1, 1, 1, 2, 2, 3]  # that one seed takes
 _SEEDS_IN_A_PROCESS = 100  # LLVM never gives all its memory back
 _LONGEST_SECONDS = 5
 _INTS = [*range(-3, 9)] * 6 + [63, 100, -1000, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
@@ -46,22 +47,25 @@ class Setting(NamedTuple):
     is_whole: bool  # one program is the whole module
 
 
-def run_seed(seed, optimised=0.04, whole=0.3, programs=_IN_A_MODULE):
+def run_seed(seed, optimised, whole):
     """Its counts, and a report of each difference. The two shares are of seeds."""
-    chance, counts = random.Random(seed), Counter()
-    chosen = chance.sample(sorted(themes().keys() - {"always", "captures"}), chance.randint(1, 3))
-    writer, setting = (
-        Writer(chance, chosen, is_whole=False),
-        Setting(chance.random() < optimised, False),
-    )
-    groups = [([_trial(writer, chance, chance.randint(1, 4)) for _ in range(programs)], setting)]
+    chance = random.Random(seed)
+    chosen = chance.sample(sorted(themes().keys() - {"always", "captures"}), chance.choice(_THEMES))
+    counts, reports = run_themes(chance, chosen, optimised, whole, _IN_A_MODULE)
+    return counts, [f"Seed {seed}, {each}" for each in reports]
+
+
+def run_themes(chance, chosen, optimised, whole, count):
+    writer, counts = Writer(chance, chosen, is_whole=False), Counter()
+    setting = Setting(is_optimised=chance.random() < optimised, is_whole=False)
+    groups = [([_trial(writer, chance, chance.randint(1, 3)) for _ in range(count)], setting)]
     if chance.random() < whole:
         writer = Writer(chance, [*chosen, "captures"], is_whole=True)
         source, records = _trial(writer, chance, chance.randint(5, 12))
         records = [(*each, chance.choices(_INTS, k=chance.randrange(5))) for each in records]
-        groups.append(([Trial(source, records)], Setting(True, True)))
+        groups.append(([Trial(source, records)], Setting(is_optimised=True, is_whole=True)))
     reports = [
-        f"Seed {seed}, {setting}:\n{_report(trial, setting)}"
+        f"{setting}:\n{_report(trial, setting)}"
         for trials, setting in groups
         for trial, _ in _differences(trials, setting, counts)
     ]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from types import CodeType
+from typing import NamedTuple
 
 from dryas.compiler import bytecode, ir
 
@@ -18,6 +19,11 @@ _ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 @lru_cache(maxsize=4096)
 def flow_of(code: CodeType) -> Flow:
     return Flow(bytecode.read(code))
+
+
+class Loop(NamedTuple):
+    blocks: frozenset[int]
+    assigned: frozenset[str]
 
 
 class Flow:
@@ -59,8 +65,8 @@ class Flow:
         return {at: place for place, at in enumerate(reversed(finished[:-1]))}
 
     @cached_property
-    def loops(self) -> dict[int, frozenset[str] | None]:
-        """For each block that a loop leads back to, the variables that the loop assigns.
+    def loops(self) -> dict[int, Loop | None]:
+        """By the block that each leads back to.
 
         A generator may be resumed in the middle of a loop. Then any variable may change, which is
         None here, at any block where paths meet.
@@ -69,7 +75,7 @@ class Flow:
         for at in self.order:
             for successor in self.successors[at]:
                 before[successor].append(at)
-        loops: dict[int, frozenset[str] | None] = {}
+        loops: dict[int, Loop | None] = {}
         for header, place in self.order.items():
             if latches := [at for at in before[header] if self.order[at] >= place]:
                 body = reached(latches, before.__getitem__, {header})
@@ -78,7 +84,8 @@ class Flow:
                         at for at in before if len(before[at]) + (at in self.resumptions) > 1
                     )
                     return dict.fromkeys(meetings)
-                loops[header] = frozenset().union(*(_assigned(self.blocks[at]) for at in body))
+                assigned = frozenset[str]().union(*(_assigned(self.blocks[at]) for at in body))
+                loops[header] = Loop(frozenset(body), assigned)
         return loops
 
     @cached_property

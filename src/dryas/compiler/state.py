@@ -2,6 +2,8 @@
 
 from enum import IntEnum, auto
 
+WORD = 8  # bytes; each part of a value takes one
+
 
 class State(IntEnum):
     """The first of them. Captured values and the cursors of the output come after."""

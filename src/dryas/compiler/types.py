@@ -80,11 +80,16 @@ class Object(Type):
         self.fields: dict[Hashable, Type] = {}
         self.origins: set[str] = set()  # "local", "record" or "captured"; only the first may change
         self.merged_into: Object | None = None
+        self.is_awaited = False  # some code has looked for a field that it did not yet have
         self.is_on_heap = False  # if not, each is dead by the time the next is made
 
     @property
     def root(self) -> Object:
         return self if self.merged_into is None else self.merged_into.root
+
+
+class Buffer:
+    """The class of an `Object` that is room for values of any type. Its indices are not checked."""
 
 
 class Union(Type):

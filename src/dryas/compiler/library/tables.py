@@ -23,7 +23,7 @@ _SMALL = 1 << 12  # entries
 @intrinsic()
 def _tally(b: Builder) -> Value:
     """A pointer to a word that belongs to this place in the code, and outlives the record."""
-    offset = WORD * b.slot((Table, b.site), 1)
+    offset = WORD * b.compilation.slot((Table, b.site), 1)
     return Value(pointer_to("i8"), (b.code.offset("%state", offset),))
 
 

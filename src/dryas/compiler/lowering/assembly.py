@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
 RARELY = "!prof !1"  # of a branch's first arm
@@ -112,6 +112,12 @@ class Module:
         self._data: dict[bytes, str] = {}
         self._regions: dict[object, int] = {}
         self._declarations: dict[str, str] = {}
+        self._later: list[Callable[[], int]] = []
+
+    def later(self, number: Callable[[], int]) -> str:
+        """An operand for a number that is known only at the end."""
+        self._later.append(number)
+        return f"${len(self._later) - 1}"
 
     def data(self, content: bytes) -> str:
         return self._data.setdefault(content, f"@data{len(self._data)}")
@@ -129,6 +135,7 @@ class Module:
 
     def text(self, routines: Iterable[Routine]) -> str:
         code = "\n".join(map(str, routines))
+        code = re.sub(r"\$(\d+)", lambda found: str(self._later[int(found[1])]()), code)
         lines, used = [code, *self._declarations.values(), _METADATA], re.findall(r"@data\d+", code)
         contents = {name: content for content, name in self._data.items()}
         for name in dict.fromkeys(used):

@@ -146,10 +146,10 @@ def _is_public(cls: type, name: str) -> bool:
 
 def _is_stored(kind: Object, name: str) -> bool:
     """In an object of the library's, though perhaps it has not been seen to be."""
-    is_of_class = name in _names_in(kind.cls)
-    return not is_of_class and (
-        name in kind.root.fields or not hasattr(python_class(kind.cls), name)
-    )
+    if name in _names_in(kind.cls):
+        return False
+    kind.root.is_awaited |= name not in kind.root.fields
+    return name in kind.root.fields or not hasattr(python_class(kind.cls), name)
 
 
 @cache

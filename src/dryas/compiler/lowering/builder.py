@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from dryas.compiler.ir import Constant, NotCompiledError
 from dryas.compiler.lowering.assembly import RARELY, Block, Module, Routine, float_literal, float_of
+from dryas.compiler.lowering.garbage import Effects
 from dryas.compiler.lowering.inference import Inference
 from dryas.compiler.lowering.traps import Obstacle, Place, Traps
 from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic
@@ -66,7 +67,15 @@ class Compilation:
             tuple[list[Any], list[Type]]
         ] = []  # allocations, and who outlives them
         self.literals: dict[Hashable, Type] = {}  # the displays that every record shares
+        self.lasting: list[Type] = []  # of the objects to which the program's state points
         self.kept: dict[Any, Any] = {}  # results that no later pass could change
+
+    def slot(self, key: Hashable, size: int) -> int:
+        """The place of some words in the program's state."""
+        if (key, size) not in self.slots:
+            self.slots[key, size] = self.state_size
+            self.state_size += size
+        return self.slots[key, size]
 
 
 class Scope:
@@ -79,6 +88,7 @@ class Scope:
         self.may_raise = may_raise
         self.raised: list[Arrival] = []
         self.callees: dict[str, Any] = {}
+        self.effects = Effects()
         self.has_tank = False  # of fuel
 
     def gather_traps(self) -> str:
@@ -341,13 +351,9 @@ class Builder:
         self.give_up(f"it raises {cls.__name__}")
 
     def slot(self, key: Hashable, size: int) -> int:
-        """The place of some words in the program's state."""
-        compilation = self.compilation
+        """For words that other parts of the function may use too."""
         self.dependencies += 1
-        if (key, size) not in compilation.slots:
-            compilation.slots[key, size] = compilation.state_size
-            compilation.state_size += size
-        return compilation.slots[key, size]
+        return self.compilation.slot(key, size)
 
 
 def has_member(kind: Type, value: Any) -> bool:

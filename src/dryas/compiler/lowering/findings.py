@@ -12,6 +12,7 @@ def declare(b: Builder, finding: Value) -> Value:
     """The function is lowered again if this is new."""
     findings, known = b.compilation.mutable_shapes, b.known(finding)
     b.inference.has_changed |= known not in findings
+    b.dependencies += 1
     findings.add(known)
     return static(None)
 

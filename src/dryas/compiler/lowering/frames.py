@@ -17,6 +17,7 @@ from dryas.compiler.lowering.assembly import Block, Phi
 from dryas.compiler.lowering.attributes import global_of
 from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd
 from dryas.compiler.lowering.fuel import burn_own_fuel
+from dryas.compiler.lowering.garbage import Collector
 from dryas.compiler.lowering.traps import Place
 from dryas.compiler.registry import is_library, stands_for
 from dryas.compiler.types import BOOL, Static, Type, Union, Value, is_static, static
@@ -37,6 +38,7 @@ class _Loop(NamedTuple):
     phis: dict[str, tuple[Value, list[Phi]]]
     types: list[Type]  # of all that is live there
     first_made: int
+    collector: Collector | None
 
 
 class Frame:
@@ -53,6 +55,8 @@ class Frame:
         self.is_in_package: bool = not self.is_users and (
             not self.is_library or bool(outer and outer.is_in_package)
         )
+        self._outer_collectors: list[Collector] = outer.collectors if outer else []
+        self.collectors = self._outer_collectors  # of the loops that the present block is in
         self.is_bounded = code is function.__code__ and hasattr(function, "is_bounded")
         self.generator: Value | None = None  # that is being resumed
         self.statement: Any = None  # or the block whose end is being lowered
@@ -295,17 +299,26 @@ class Frame:
         b, live = self._b, self._flow.live[at]
         self._begin(None)
         self._variables = dict(zip(live, b.merge(self._pending.pop(at)), strict=True))
-        if at not in self._flow.loops:
-            return
-        assigned, entering = self._flow.loops[at], {}
-        for name in live if assigned is None else filter(assigned.__contains__, live):
+        if at in self._flow.loops:
+            self._begin_a_loop(at)
+        if self._loops:
+            self.collectors = self._outer_collectors + [
+                loop.collector
+                for header, loop in self._loops.items()
+                if loop.collector and at in getattr(self._flow.loops[header], "blocks", ())
+            ]
+
+    def _begin_a_loop(self, at: int) -> None:
+        b, live, shape, entering = self._b, self._flow.live[at], self._flow.loops[at], {}
+        for name in live if shape is None else filter(shape.assigned.__contains__, live):
             value = self._variables[name]
             entering[name] = b.coerce(value, b.inference.assume((self._site, at, name), value.type))
         types = [each.type for each in (self._variables | entering).values()]
+        collector = Collector(b, types) if shape and self.users and not self.is_bounded else None
         before = b.code.block
         b.code.jump(header := b.code.new_block())
         b.code.block = header
-        self._loops[at] = loop = _Loop(header, {}, types, len(b.made))
+        self._loops[at] = loop = _Loop(header, {}, types, len(b.made), collector)
         for name, value in entering.items():
             phis = [Phi(b.code.new_name(), llvm) for llvm in value.type.layout]
             for phi, part in zip(phis, value.parts, strict=True):
@@ -313,19 +326,24 @@ class Frame:
             header.lines += phis
             self._variables[name] = Value(value.type, tuple(phi.name for phi in phis))
             loop.phis[name] = self._variables[name], phis
+        if collector:
+            collector.begin_a_turn()
 
     def _go_round(self, at: int, values: Sequence[Value]) -> None:
         b, loop = self._b, self._loops[at]
         b.compilation.lifetimes.append((b.made[loop.first_made :], loop.types))
         if not self.is_bounded:
             burn_own_fuel(b)
-        sources: list[tuple[Phi, str]] = []
+        carried: list[tuple[list[Phi], Value]] = []
         for name, value in zip(self._flow.live[at], values, strict=True):
             if name in loop.phis:
                 current, phis = loop.phis[name]
                 key = self._site, at, name
                 if b.inference.widen(b.inference.assumed, key, value.type) is current.type:
-                    sources += zip(phis, b.coerce(value, current.type).parts, strict=True)
-        for phi, part in sources:
-            phi.sources.append((part, b.code.block))
+                    carried.append((phis, b.coerce(value, current.type)))
+        if loop.collector:
+            loop.collector.end_a_turn([value for _, value in carried])
+        for phis, value in carried:
+            for phi, part in zip(phis, value.parts, strict=True):
+                phi.sources.append((part, b.code.block))
         b.code.jump(loop.header)

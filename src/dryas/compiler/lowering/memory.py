@@ -6,13 +6,16 @@ from collections.abc import Hashable
 from typing import Any
 
 from dryas.compiler import ir
+from dryas.compiler.lowering import garbage
 from dryas.compiler.lowering.builder import Builder, Reshaped, has_member
-from dryas.compiler.registry import intrinsic
+from dryas.compiler.registry import intrinsic, is_library
+from dryas.compiler.state import WORD as WORD
 from dryas.compiler.state import State
 from dryas.compiler.types import (
     BOOL,
     INT,
     NEVER,
+    Buffer,
     Object,
     Type,
     Union,
@@ -23,14 +26,9 @@ from dryas.compiler.types import (
     static,
 )
 
-WORD = 8  # bytes; each part of a value takes one
 _SHARED = (State.ROW, State.STOP)  # with Python, while a loop runs
 _MOST_ON_THE_STACK = 6  # items of a buffer
 _TOO_MUCH = "it needs too much memory"
-
-
-class Buffer:
-    """Room for values of any type. Its indices are not checked."""
 
 
 class _Allocation:
@@ -38,8 +36,11 @@ class _Allocation:
 
     def __init__(self, b: Builder, kind: Object, count: int) -> None:
         self.kind = kind
-        self._size = WORD * max(1, count * len(_layout(kind.root.fields.values())))
-        self._region, self._limit = b.module.region(State.TOP), load_state(b, State.LIMIT, "ptr")
+        self._size = b.module.later(
+            lambda: WORD * max(1, count * len(_layout(kind.root.fields.values())))
+        )
+        self._limit = b.code.offset("%state", WORD * State.LIMIT), b.module.region(State.LIMIT)
+        self._region = b.module.region(State.TOP)
         self.pointer, self.is_full = b.code.new_name(), b.code.new_name()
         b.code.do_first(f"{self.pointer}.slot = alloca [{self._size} x i8], align 8")
 
@@ -51,7 +52,8 @@ class _Allocation:
             f"{pointer} = load ptr, ptr %state, {region}\n"
             f"{pointer}.end = getelementptr i8, ptr {pointer}, i64 {self._size}\n"
             f"store ptr {pointer}.end, ptr %state, {region}\n"
-            f"{self.is_full} = icmp ugt ptr {pointer}.end, {self._limit}"
+            f"{pointer}.limit = load ptr, ptr {', '.join(self._limit)}\n"
+            f"{self.is_full} = icmp ugt ptr {pointer}.end, {pointer}.limit"
         )
 
 
@@ -59,6 +61,7 @@ def new(b: Builder, cls: type, key: Hashable = None, count: int = 1) -> Value:
     """An object whose fields are not yet set, or a buffer with room for `count` items."""
     b.made.append(allocation := _Allocation(b, _made_here(b, cls, key), count))
     b.code.write(allocation)
+    garbage.note_allocation(b, allocation.kind)
     b.give_up_if(allocation.is_full, _TOO_MUCH)
     return Value(allocation.kind, (allocation.pointer,))
 
@@ -80,8 +83,7 @@ def fields_of(owner: Value) -> dict[Hashable, Type]:
 
 
 def load(b: Builder, owner: Value, name: Hashable) -> Value:
-    if (kind := fields_of(owner).get(name, NEVER)) is NEVER:
-        b.give_up("it uses a value that was never set")
+    kind = _type_in(b, owner, name)
     return load_at(b, _field(b, owner, name), kind, b.module.region((owner.type.cls, name)))
 
 
@@ -118,8 +120,7 @@ def bound(b: Builder, value: Value) -> Value:
 
 
 def load_item(b: Builder, buffer: Value, index: Value) -> Value:
-    if (kind := fields_of(buffer).get("item", NEVER)) is NEVER:
-        b.give_up("it uses a value that was never set")
+    kind = _type_in(b, buffer, "item")
     return load_at(b, _item(b, buffer, index), kind, b.module.region(kind.layout))
 
 
@@ -148,6 +149,7 @@ def set_state(b: Builder, word: Value, value: Value) -> Value:
     b.code.write(
         f"store {'volatile ' * (at in _SHARED)}{value.typed()[0]}, ptr {address}, {region}"
     )
+    garbage.note_state(b, at, value)
     return static(None)
 
 
@@ -158,14 +160,15 @@ def buffer(b: Builder, count: Value) -> Value:
         return new(b, Buffer, count=b.known(count))
     kind = _made_here(b, Buffer)
     kind.root.is_on_heap = True
-    return Value(kind, (_allocate(b, count, _stride(kind)),))
+    garbage.note_allocation(b, kind)
+    return Value(kind, (_allocate(b, count, _stride(b, kind)),))
 
 
 @intrinsic()
 def resized(b: Builder, old: Value, used: Value, count: Value) -> Value:
     """A new buffer of the same type, which starts with the `used` items of the old one."""
-    pointer = _allocate(b, count, _stride(old.type))
-    move_bytes(b, pointer, old.operand, b.code.emit(f"mul i64 {used.operand}, {_stride(old.type)}"))
+    pointer = _allocate(b, count, stride := _stride(b, old.type))
+    move_bytes(b, pointer, old.operand, b.code.emit(f"mul i64 {used.operand}, {stride}"))
     return Value(old.type, (pointer,))
 
 
@@ -173,7 +176,7 @@ def resized(b: Builder, old: Value, used: Value, count: Value) -> Value:
 def move_items(b: Builder, items: Value, to: Value, start: Value, count: Value) -> Value:
     """Within one buffer."""
     _require_writable(b, items)
-    size = b.code.emit(f"mul i64 {count.operand}, {_stride(items.type)}")
+    size = b.code.emit(f"mul i64 {count.operand}, {_stride(b, items.type)}")
     move_bytes(b, _item(b, items, to), _item(b, items, start), size)
     return static(None)
 
@@ -182,7 +185,8 @@ def move_items(b: Builder, items: Value, to: Value, start: Value, count: Value) 
 def allocate(b: Builder, dtype: Value, count: Value) -> Value:
     """A pointer to room for numbers of a type such as "u1"."""
     name = b.known(dtype)
-    return Value(pointer_to(name), (_allocate(b, count, int(name[1:])),))
+    garbage.note_allocation(b, None)
+    return Value(pointer_to(name), (_allocate(b, count, name[1:]),))
 
 
 def begin_an_epoch(b: Builder) -> None:
@@ -195,7 +199,7 @@ def begin_an_epoch(b: Builder) -> None:
 @intrinsic()
 def empty_the_arena(b: Builder) -> Value:
     begin_an_epoch(b)
-    b.code.write('fence syncscope("singlethread") seq_cst')  # its memory will hold other types
+    b.code.write(garbage.FENCE)
     return b.apply(set_state, b.constant(0), b.apply(state, b.constant(int(State.BOTTOM))))
 
 
@@ -224,22 +228,37 @@ def _made_here(b: Builder, cls: type, key: Hashable = None) -> Object:
     return kind
 
 
-def _allocate(b: Builder, count: Value, stride: int) -> str:
+def _allocate(b: Builder, count: Value, stride: str) -> str:
     code = b.code
     top, limit = load_state(b, State.TOP), load_state(b, State.LIMIT)
-    most = code.emit(f"udiv i64 {code.emit(f'sub i64 {limit}, {top}')}, {stride or WORD}")
+    most = code.emit(f"udiv i64 {code.emit(f'sub i64 {limit}, {top}')}, {stride}")
     b.give_up_if(code.emit(f"icmp ugt i64 {count.operand}, {most}"), _TOO_MUCH)
     end = code.emit(f"add i64 {top}, {code.emit(f'mul i64 {count.operand}, {stride}')}")
-    if stride % WORD:
+    if not stride.isdecimal() or int(stride) % WORD:
         end = code.emit(f"and i64 {code.emit(f'add i64 {end}, {WORD - 1}')}, {-WORD}")
     code.write(f"store i64 {end}, ptr %state, {b.module.region(State.TOP)}")
     return code.emit(f"inttoptr i64 {top} to ptr")
 
 
+def _type_in(b: Builder, owner: Value, name: Hashable) -> Type:
+    assert isinstance(owner.type, Object)
+    if (kind := owner.type.root.fields.get(name, NEVER)) is NEVER:
+        owner.type.root.is_awaited = True
+        b.give_up("it uses a value that was never set")
+    return kind
+
+
 def _prepared(b: Builder, owner: Value, name: Hashable, value: Value) -> Value:
+    assert isinstance(owner.type, Object)
     _require_writable(b, owner)
-    b.inference.widen(fields_of(owner), name, value.type)
-    return b.coerce(value, fields_of(owner)[name])
+    root, had_changed = owner.type.root, b.inference.has_changed
+    is_unnoticed = name not in root.fields and not root.is_awaited and is_library(root.cls)
+    kind = b.inference.widen(root.fields, name, value.type)
+    if is_unnoticed:  # a new field moves no other
+        b.inference.has_changed = had_changed
+    value = b.coerce(value, fields_of(owner).get(name, kind))
+    garbage.note_store(b, owner, value)
+    return value
 
 
 def unshare(b: Builder, kind: Object) -> None:
@@ -279,12 +298,16 @@ def _field(b: Builder, owner: Value, name: Hashable) -> str:
     return b.code.offset(owner.operand, WORD * words)
 
 
-def _stride(kind: Type) -> int:
+def _stride(b: Builder, kind: Type) -> str:
     assert isinstance(kind, Object)
-    item = kind.root.fields.get("item", NEVER)
-    return 1 if item is BOOL else WORD * len(item.layout)
+
+    def size() -> int:
+        item = kind.root.fields.get("item", NEVER)
+        return 1 if item is BOOL else max(1, WORD * len(item.layout))
+
+    return str(size()) if "item" in kind.root.fields else b.module.later(size)
 
 
 def _item(b: Builder, items: Value, index: Value) -> str:
-    element = f"[{_stride(items.type)} x i8]"
+    element = f"[{_stride(b, items.type)} x i8]"
     return b.code.emit(f"getelementptr {element}, ptr {items.operand}, i64 {index.operand}")

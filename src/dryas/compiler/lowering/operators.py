@@ -22,6 +22,7 @@ from dryas.compiler.types import (
     FLOAT,
     INT,
     UNKNOWN,
+    Buffer,
     Object,
     Pointer,
     Scalar,
@@ -294,7 +295,7 @@ def _is_not(b: Builder, x: Value, y: Value) -> Value:
 def _getitem(b: Builder, container: Value, key: Value) -> Value:
     if isinstance(container.type, Pointer):
         return primitives.load_number(b, container, key)
-    if container.type.cls is memory.Buffer:
+    if container.type.cls is Buffer:
         return memory.load_item(b, container, key)
     if container.type.cls is tuple and isinstance(container.type, Struct) and key.type is INT:
         items, at = container.items, b.known(key)
@@ -318,7 +319,7 @@ def _alias(b: Builder, generic: Any, key: Value) -> Value | None:
 def _setitem(b: Builder, container: Value, key: Value, value: Value) -> Value:
     if isinstance(container.type, Pointer):
         primitives.store_number(b, container, key, value)
-    elif container.type.cls is memory.Buffer:
+    elif container.type.cls is Buffer:
         memory.store_item(b, container, key, value)
     else:
         _by_method("__setitem__", b, container, key, value)

@@ -187,7 +187,7 @@ def scratch(b: Builder, dtype: Value, count: Value) -> Value:
 
 @intrinsic()
 def address(b: Builder, value: Value) -> Value:
-    """Of a pointer, as an int."""
+    """Of a pointer, as an int. That does not keep a loop from taking its memory back."""
     return b.emit(INT, f"ptrtoint ptr {value.operand} to i64")
 
 

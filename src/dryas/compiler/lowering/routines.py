@@ -12,7 +12,7 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 from dryas.compiler.ir import NotCompiledError
-from dryas.compiler.lowering import memory
+from dryas.compiler.lowering import garbage, memory
 from dryas.compiler.lowering.assembly import Routine
 from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, Scope
 from dryas.compiler.lowering.fuel import burn_fuel
@@ -215,6 +215,7 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
         ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))]),
     )
     whole = code.emit(f"call fastcc {llvm} {callee.name}({listed}) {b.call_attributes}")
+    garbage.note_call(b, callee.scope.effects)
     if frames or callee.scope.traps or kind is NEVER:
         status = code.emit(f"extractvalue {llvm} {whole}, 0")
         code.block, onward = code.fork(code.emit(f"icmp ne i64 {status}, 0"), is_rare=True)
