@@ -163,7 +163,7 @@ def test_slices_of_lists_are_set_and_deleted():
         other = items[:]
         del items[span]
         other[span] = [-1, -2, -3]
-        return items, other
+        return items, other, range(3, 30, 3)[span]
 
     ends = (None, -20, -3, 0, 2, 5, 20)
     check(edited, [(a, b, step) for a in ends for b in ends for step in (1, 2, -1, -3)])

@@ -1,7 +1,7 @@
 """Sets. Wherever their order shows, it must be the running interpreter's."""
 
 import random
-from datetime import date
+from datetime import date, timedelta
 
 from tests.compiler.comparing import check, compiled_results
 
@@ -76,7 +76,10 @@ def test_the_order_of_what_a_dicts_keys_make():
 
 def test_hashes():
     numbers = [0, -1, 2**61 - 1, -(2**63), True, 0.5, -1.0, 1e300, 5e-324, -0.0, float("-inf")]
-    check(lambda value: hash(value), [*numbers, *WORDS, None, b"ab", (1, ("a", 2.5))])
+    check(
+        lambda value: hash(value),
+        [*numbers, *WORDS, None, b"ab", date(2020, 2, 29), (1, ("a", 2.5))],
+    )
 
 
 def test_counts_by_a_set_of_characters():
@@ -97,7 +100,5 @@ def test_sets_as_records():
 
 
 def test_an_order_that_only_python_knows():
-    (reason,) = check(
-        lambda days: list({date(2020, 1, d) for d in days}), [[1, 2], [3]], may_fall=True
-    )
+    (reason,) = check(lambda days: list({timedelta(d) for d in days}), [[1, 2], [3]], may_fall=True)
     assert "only Python knows" in reason

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import zlib
-from enum import Enum
 from typing import Any
 
-from dryas.compiler.library.hashes import hashes_itself, required_hash
+from dryas.compiler.library.hashes import (
+    hashes_itself,
+    is_hashed_by_name,
+    name_of_member,
+    required_hash,
+)
 from dryas.compiler.library.numbers import bits_of, magnitude
 from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.operators import call_method, has_method
@@ -16,7 +19,6 @@ from dryas.compiler.registry import bounded
 
 _ODD = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio
 _PYTHONS_HASHES = "a key has a hash of its own"
-_hash_of_member = folded(lambda member: zlib.crc32(str(member._name_).encode()))
 _truncated = instruction(int, "fptosi double {0} to i64")
 
 
@@ -61,8 +63,8 @@ def hash_of(value: Any) -> int:
         return int(_truncated(value) if is_whole else bits_of(value))
     if value is None:
         return 0
-    if isinstance(value, Enum) and type(value).__hash__ is Enum.__hash__:
-        return _hash_of_member(value)
+    if is_hashed_by_name(value):
+        return hash_of(name_of_member(value))
     if not has_method(value, "__hash__"):
         unsupported("a key cannot be hashed")
     return int(call_method(value, "__hash__"))

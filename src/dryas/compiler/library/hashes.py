@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from datetime import date
 from enum import Enum
 from typing import Any
 
@@ -21,6 +22,7 @@ from dryas.compiler.lowering.primitives import (
     folded,
     give_up,
     pointer,
+    scratch,
     select,
 )
 from dryas.compiler.lowering.records import is_struct, values_of
@@ -34,6 +36,8 @@ _PRIME_5 = 2870177450012600261
 _name = "Py_HashBuffer" if sys.version_info >= (3, 14) else "_Py_HashBytes"
 _hash_of_bytes = external(f"i64 {_name}(ptr, i64)")
 _hash_of_constant = folded(hash)
+_has_enums_hash = folded(lambda member: type(member).__hash__ is Enum.__hash__)
+name_of_member = folded(lambda member: member._name_)
 
 
 @folded
@@ -64,6 +68,10 @@ def pythons_hash(value: Any) -> int:
         return _hash_of_bytes(value.data, value.size)
     if hashes_itself(type(value)):
         return _of_written(call_method(value, "__hash__"))
+    if is_hashed_by_name(value):
+        return pythons_hash(name_of_member(value))
+    if type(value) is date:
+        return _of_date(value.year, value.month, value.day)
     if not isinstance(value, tuple):
         return NO_HASH
     total = _PRIME_5, True
@@ -73,6 +81,16 @@ def pythons_hash(value: Any) -> int:
         for item in value:
             total = _with_item(total, item)
     return _with_length(total[0], len(value)) if total[1] else NO_HASH
+
+
+def is_hashed_by_name(value: Any) -> bool:
+    return isinstance(value, Enum) and _has_enums_hash(value)
+
+
+def _of_date(year: int, month: int, day: int) -> int:
+    data = scratch("u1", 4)
+    data[0], data[1], data[2], data[3] = year >> 8, year, month, day
+    return _hash_of_bytes(data, 4)
 
 
 def _of_written(hashed: int) -> int:

@@ -17,7 +17,13 @@ from dryas.compiler.library.sequences import (
     position,
     stretch,
 )
-from dryas.compiler.library.sorting import in_any_order, reverse_items, sort_items
+from dryas.compiler.library.sorting import (
+    as_rank,
+    in_any_order,
+    is_long_text,
+    reverse_items,
+    sort_items,
+)
 from dryas.compiler.lowering.memory import buffer, move_items, resized
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import each, give_up
@@ -244,13 +250,15 @@ def sorted_list(items: Any, /, *, key: Any = None, reverse: int = 0) -> List:
 
 
 def _sort(items: Any, count: int, key: Any, is_reversed: bool) -> None:
-    if key is None:
-        if count > 1:
-            sort_items(items, count, _itself, is_reversed)
+    if key is None and count < 2:
+        return
+    if key is None and not is_long_text(items[0]):
+        sort_items(items, count, _itself, is_reversed)
         return
     pairs, at = buffer(count), 0
     while at < count:
-        pairs[at], at = (key(items[at]), items[at]), at + 1
+        item = items[at]
+        pairs[at], at = (as_rank(item if key is None else key(item)), item), at + 1
     if count > 1:
         sort_items(pairs, count, first_of, is_reversed)
         while at:

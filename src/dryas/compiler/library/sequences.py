@@ -35,17 +35,20 @@ def clamped(index: int | None, length: int, default: int) -> int:
 @bounded
 def stretch(span: slice, length: int) -> tuple[int, int, int]:
     """A slice's first position, its step, and how many items it has."""
+    start, stop, step = _ends(span, length)
+    distance = stop - start if step > 0 else start - stop
+    count = distance if step == 1 else unsigned_quotient(distance - 1, abs(step)) + 1
+    return start, step, select(distance > 0, count, 0)
+
+
+def _ends(span: slice, length: int) -> tuple[int, int, int]:
     step = 1 if span.step is None else _as_int(span.step)
     if step == 0:
         raise ValueError
     if step > 0:
-        start = clamped(span.start, length, 0)
-        distance = clamped(span.stop, length, length) - start
-    else:
-        start = _clamped_backward(span.start, length, length - 1)
-        distance = start - _clamped_backward(span.stop, length, -1)
-    count = distance if step == 1 else unsigned_quotient(distance - 1, abs(step)) + 1
-    return start, step, select(distance > 0, count, 0)
+        return clamped(span.start, length, 0), clamped(span.stop, length, length), step
+    start = _clamped_backward(span.start, length, length - 1)
+    return start, _clamped_backward(span.stop, length, -1), step
 
 
 def _as_int(number: int) -> int:
@@ -193,8 +196,17 @@ class Range(Immutable):
         )
         return is_within and (number - self.start) % self.step == 0
 
-    def __getitem__(self, index: int) -> int:
-        return self.start + position(index, self.length) * self.step
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return self.start + position(index, self.length) * self.step
+        first, stop, step = _ends(index, self.length)
+        start = self.start
+        return new_range(start + first * self.step, start + stop * self.step, step * self.step)
+
+    def index(self, number: int, /) -> int:
+        if number not in self:
+            raise ValueError
+        return (number - self.start) // self.step
 
     def plain(self) -> Any:
         return self.start, self.stop, self.step

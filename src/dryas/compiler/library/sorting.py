@@ -6,11 +6,12 @@ import dataclasses
 from typing import Any
 
 from dryas.compiler.library.equality import compared_fields
+from dryas.compiler.library.numbers import LEAST
 from dryas.compiler.lowering.memory import allocate, resized
 from dryas.compiler.lowering.operators import has_method
-from dryas.compiler.lowering.primitives import each, folded, give_up, select, unsupported
+from dryas.compiler.lowering.primitives import each, folded, give_up, is_known, select, unsupported
 from dryas.compiler.lowering.records import is_struct, values_of
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.registry import Immutable, bounded, outlined
 
 _SHORTEST_RUN = 12
 _is_a_dataclass = folded(dataclasses.is_dataclass)
@@ -23,9 +24,38 @@ def _orders_itself(cls: Any) -> bool:
     return any(code and not code.co_qualname.startswith("__create_fn__") for code in codes)
 
 
+class Prefixed(Immutable):
+    """A string with its first eight bytes as a number, which settles most comparisons."""
+
+    prefix: int
+    text: Any
+
+    def __lt__(self, other: Prefixed) -> Any:
+        return self.prefix < other.prefix if self.prefix != other.prefix else self.text < other.text
+
+
+@bounded
+def as_rank(value: Any) -> Any:
+    if not is_long_text(value):
+        return value
+    prefix = at = 0
+    while at < value.size and at < 8:
+        prefix, at = prefix | value.data[at] << 56 - 8 * at, at + 1
+    return Prefixed(prefix ^ LEAST, value)
+
+
+def is_long_text(value: Any) -> bool:
+    """Whether it is a string, and is not held as one character."""
+    return type(value) is str and not is_known(len(value))
+
+
+def _is_quick(rank: Any) -> bool:
+    return isinstance(rank, (int, float)) or (type(rank) is str and is_known(len(rank)))
+
+
 def require_total_order(value: Any) -> None:
     """Values that have no order at all may pass: any sort comes to compare two of those."""
-    if isinstance(value, (int, str, bytes)) or value is None:
+    if isinstance(value, (int, str, bytes, Prefixed)) or value is None:
         return
     if isinstance(value, (set, frozenset)) or _orders_itself(type(value)):
         unsupported("what it sorts may be only partly ordered")
@@ -93,7 +123,7 @@ def _sorted_run(items: Any, start: int, count: int, rank: Any) -> int:
         reverse_items(items, start, stop)
     while stop < count and stop < start + _SHORTEST_RUN:
         item, at = items[stop], stop
-        if isinstance(rank(item), (int, float)):  # all the way down, with no branch to mispredict
+        if _is_quick(rank(item)):  # all the way down, with no branch to mispredict
             while at > start:
                 is_lower, below = rank(item) < rank(items[at - 1]), items[at - 1]
                 items[at], item = select(is_lower, below, item), select(is_lower, item, below)

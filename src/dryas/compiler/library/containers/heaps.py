@@ -76,7 +76,8 @@ def largest(n: int, iterable: Any, key: Any = None) -> Any:
 def _best(count: int, items: Any, key: Any, beats: Any) -> Any:
     """It keeps up to twice as many, and then sorts them to find the one that others must beat."""
     if count < 1:
-        give_up("it asks for no items")
+        iter(items)
+        return []
     kept, has_enough = List(8), False
     for item in in_any_order(items) if key is None else items:
         require_total_order(rank := item if key is None else key(item))

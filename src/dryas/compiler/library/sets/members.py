@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from dryas.compiler.library.hashes import NO_HASH
+from dryas.compiler.library.hashes import NO_HASH, pythons_hash
 from dryas.compiler.library.lists import Listed
-from dryas.compiler.library.sets.order import Order
-from dryas.compiler.library.tables import CHANGED, GONE, Entries, Table, key_at
+from dryas.compiler.library.sets.order import Order, new_order
+from dryas.compiler.library.tables import CHANGED, Entries, Table, key_at
 from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.primitives import give_up
-from dryas.compiler.registry import bounded
+from dryas.compiler.registry import bounded, outlined
 
 ORDER_SHOWS = "the order of a set shows"
 _ONLY_PYTHON_KNOWS = "it depends on an order of a set that only Python knows"
-
-assert NO_HASH == GONE  # so that `_Keys` can go through a `Table` or an `Order`
 
 
 class Members(Table):
@@ -24,30 +22,34 @@ class Members(Table):
         self.is_listed = False  # it came from Python, and its entries are in Python's order
         self.is_replayable = True  # adding its entries to an empty set would make just this one
         self.finger = 0  # the slot at which `pop` starts to look
+        self.has_track = True
         if is_declared(ORDER_SHOWS):
-            self.order = Order(self.entry_keys)
+            self.order = new_order()
 
     def is_tracked(self) -> bool:
-        return is_declared(ORDER_SHOWS) and self.order.is_known
+        return is_declared(ORDER_SHOWS) and self.has_track
 
     def lose_track(self) -> None:
-        self.is_replayable = False
-        if is_declared(ORDER_SHOWS):
-            self.order.is_known = False
+        self.is_replayable = self.has_track = False
 
     def insert(self, key: Any, hashed: int | None = None) -> None:
         entry, slot, hashed = self.find(key, hashed)
         if entry < 0:
+            self.track(key)
             self.add_entry(key, None, slot, hashed)
-            if self.is_tracked():
-                self.order.add(key)
 
-    def insert_new(self, key: Any, hashed: int | None) -> None:
-        """One that it does not have, from `keys_for`."""
-        if hashed is None:
-            self.insert(key)
-        else:
-            self.add_new(key, None, hashed)
+    def insert_new(self, key: Any, hashed: int) -> None:
+        self.track(key)
+        self.add_new(key, None, hashed)
+
+    @bounded
+    def track(self, key: Any) -> None:
+        """One that is about to be added."""
+        if self.is_tracked():
+            self.has_track = _has_followed(self.order, self.extent(), _hash_apart(key))
+
+    def extent(self) -> Any:
+        return self.hashes, self.used, self.capacity
 
     def delete(self, key: Any, hashed: int | None = None) -> bool:
         """Whether it was there."""
@@ -56,7 +58,7 @@ class Members(Table):
         self.remove_entry(entry)
         self.is_replayable = False
         if self.is_tracked():
-            self.order.remove(key)
+            self.order.remove(entry, _hash_apart(self.entry_keys[entry]))
         return True
 
     def insert_all(self, items: Any) -> None:
@@ -85,24 +87,25 @@ class Members(Table):
         self.copy_entries(other)
         if self.is_tracked() and other.is_tracked():
             self.order.copy(other.order)
+            if other.length < other.used:
+                self.order.close_gaps(other.hashes, other.used)
         else:
             self.lose_track()
 
     def expect(self, count: int) -> None:
         self.is_replayable, self.version = False, self.version + 1
-        if is_declared(ORDER_SHOWS):
+        if self.is_tracked():
             self.order.expect(count)
 
     def tidy(self) -> None:
         self.version += 1
-        if is_declared(ORDER_SHOWS):
+        if self.is_tracked():
             self.order.tidy()
 
     def empty(self) -> None:
         Table.clear(self)
-        self.is_replayable = not self.finger
+        self.is_replayable, self.has_track = not self.finger, True
         if is_declared(ORDER_SHOWS):
-            self.order.is_known = True
             self.order.start(8)
 
     @bounded
@@ -113,10 +116,10 @@ class Members(Table):
             give_up(_ONLY_PYTHON_KNOWS)
         order = self.order
         slot = self.finger & order.mask
-        while order.hashes[slot] == NO_HASH:
+        while order.entries[slot] < 0:
             slot = (slot + 1) & order.mask
         self.finger = slot + 1
-        return order.keys[slot]
+        return self.entry_keys[order.entries[slot]]
 
     def unordered(self) -> Entries:
         return Entries(self, key_at, 1)
@@ -125,18 +128,18 @@ class Members(Table):
         return self.is_tracked() or self.is_listed or self.length < 2
 
     def keys_for(self, other: Members) -> Any:
-        """Each with its hash, if that is at hand, for a set whose order will depend on theirs."""
+        """Each with its hash, for a set whose order will depend on theirs."""
         if not is_declared(ORDER_SHOWS):
             return Entries(self, _with_hash, 1)
         if not self.has_order():
             other.lose_track()
-        return map(_without_hash, _Keys(self))
+        return _InOrder(self, _with_hash)
 
     def __iter__(self) -> Any:
         declare(ORDER_SHOWS)
         if not self.has_order():
             give_up(_ONLY_PYTHON_KNOWS)
-        return _Keys(self)
+        return _InOrder(self, key_at)
 
     def plain(self) -> Listed:
         declare(ORDER_SHOWS)  # since it may have been filled from another set
@@ -157,25 +160,41 @@ def _with_hash(members: Members, entry: int) -> Any:
     return members.entry_keys[entry], members.hashes[entry]
 
 
-def _without_hash(key: Any) -> Any:
-    return key, None
+@outlined
+def _hash_apart(key: Any) -> int:
+    return pythons_hash(key)
 
 
-class _Keys:
-    def __init__(self, members: Members) -> None:
+@outlined
+@bounded
+def _has_followed(order: Order, extent: Any, hashed: int) -> bool:
+    """A table closes its gaps when a key fills it."""
+    hashes, used, capacity = extent
+    if hashed == NO_HASH:
+        return False
+    if used + 1 == capacity and order.length < used:
+        order.close_gaps(hashes, used)
+        used = order.length
+    order.add(used, hashed)
+    return True
+
+
+class _InOrder:
+    """Gives `part(members, entry)` for each entry."""
+
+    def __init__(self, members: Members, part: Any) -> None:
         self.members, self.version, self.left = members, members.version, members.length
-        self.keys, self.hashes, self.next = members.entry_keys, members.hashes, members.first
-        if members.is_tracked():
-            self.keys, self.hashes, self.next = members.order.keys, members.order.hashes, 0
+        self.part, self.next, self.is_by_slot = part, 0, members.is_tracked()
 
     @bounded
     def __next__(self) -> Any:
-        if self.members.version != self.version:
+        members, at = self.members, self.next
+        if members.version != self.version:
             give_up(CHANGED)
         if not self.left:
             raise StopIteration
-        at = self.next
-        while self.hashes[at] == GONE:
+        marks = members.order.entries if self.is_by_slot else members.hashes
+        while marks[at] < 0:
             at += 1
         self.next, self.left = at + 1, self.left - 1
-        return self.keys[at]
+        return self.part(members, marks[at] if self.is_by_slot else at)

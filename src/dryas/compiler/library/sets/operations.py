@@ -67,12 +67,10 @@ class AnySet(Members):
         if items is self:
             self.empty()
             return
-        hashed_keys = (
-            zip(items, repeat(None)) if type(items) is dict else _as_set(items).keys_for(self)
-        )
-        for key, hashed in hashed_keys:
+        is_dict = type(items) is dict
+        for key, hashed in zip(items, repeat(None)) if is_dict else _as_set(items).keys_for(self):
             if not self.delete(key, hashed):
-                self.insert_new(key, hashed)
+                self.insert(key, hashed)
 
     def isdisjoint(self, other: Any, /) -> bool:
         if isinstance(other, AnySet) and other.length > self.length:

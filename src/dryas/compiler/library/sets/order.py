@@ -8,71 +8,71 @@ from __future__ import annotations
 
 from typing import Any
 
-from dryas.compiler.library.equality import same
-from dryas.compiler.library.hashes import NO_HASH, pythons_hash
 from dryas.compiler.library.numbers import leading_zeros, shifted_right
-from dryas.compiler.lowering.memory import allocate, resized
+from dryas.compiler.library.tables import GONE
+from dryas.compiler.lowering.memory import allocate
+from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.registry import bounded, outlined
 
 _NEIGHBOURS = 9  # slots that are tried after each jump
+_UNUSED, _VACATED = -1, -2
 
 
 class Order:
-    """A slot with no key has `NO_HASH`. One that has ever had a key is marked, and is `filled`."""
+    """Each slot has the number of an entry in the set's own table, and Python's hash of its key."""
 
-    def __init__(self, like: Any) -> None:
-        self.keys, self.is_known = like, True
+    def __init__(self) -> None:
         self.start(8)
-
-    def start(self, size: int) -> None:
-        self.mask, self.filled, self.length = size - 1, 0, 0
-        self.keys = resized(self.keys, 0, size)
-        self.hashes, self.marks = _empty_slots(size)
-
-    @bounded
-    def place(self, key: Any, hashed: int) -> None:
-        slot = _slot_for(self.hashes, self.marks, self.mask, hashed)
-        self.keys[slot] = key
-        self.filled, self.length = self.filled + 1 - self.marks[slot], self.length + 1
-        self.hashes[slot], self.marks[slot] = hashed, 1
 
     @outlined
     @bounded
-    def add(self, key: Any) -> None:
-        """One that it does not have."""
-        if (hashed := pythons_hash(key)) == NO_HASH:
-            self.is_known = False
-            return
+    def start(self, size: int) -> None:
+        self.mask, self.length, self.filled = size - 1, 0, 0  # vacated slots count as filled
+        self.hashes, self.entries = allocate("i8", size), allocate("i8", size)
+        while (size := size - 1) >= 0:
+            self.entries[size] = _UNUSED
+
+    @outlined
+    @bounded
+    def place(self, entry: int, hashed: int) -> None:
+        """In the last vacated slot on the way to an unused one, or else in that."""
+        probe, slot = _first_probe(hashed, self.mask), -1
+        while (held := self.entries[probe[0]]) != _UNUSED:
+            if held == _VACATED:
+                slot = probe[0]
+            probe = _next_probe(probe, self.mask)
+        if slot < 0:
+            slot, self.filled = probe[0], self.filled + 1
+        self.entries[slot], self.hashes[slot], self.length = entry, hashed, self.length + 1
+
+    @outlined
+    @bounded
+    def add(self, entry: int, hashed: int) -> None:
         filled = self.filled
-        self.place(key, hashed)
+        self.place(entry, hashed)
         if self.filled > filled and 5 * self.filled >= 3 * self.mask:
             self.rebuild(self.ample())
 
     @outlined
     @bounded
-    def remove(self, key: Any) -> None:
-        """One that it has."""
-        if (hashed := pythons_hash(key)) == NO_HASH:
-            self.is_known = False
-            return
+    def remove(self, entry: int, hashed: int) -> None:
         probe = _first_probe(hashed, self.mask)
-        while self.hashes[probe[0]] != hashed or not same(self.keys[probe[0]], key):
-            if not self.marks[probe[0]]:  # its hash has changed
-                self.is_known = False
-                return
+        while (held := self.entries[probe[0]]) != entry:
+            if held == _UNUSED:
+                give_up("the hash of a key has changed")
             probe = _next_probe(probe, self.mask)
-        self.hashes[probe[0]], self.length = NO_HASH, self.length - 1
+        self.entries[probe[0]], self.length = _VACATED, self.length - 1
 
     @bounded
     def expect(self, count: int) -> None:
         """Before a whole set or dict is added."""
-        if self.is_known and 5 * (self.filled + count) >= 3 * self.mask:
+        if 5 * (self.filled + count) >= 3 * self.mask:
             self.rebuild(2 * (self.length + count))
 
     @bounded
     def tidy(self) -> None:
         """After many keys are removed."""
-        if self.is_known and self.filled - self.length > self.mask >> 2:
+        if self.filled - self.length > self.mask >> 2:
             self.rebuild(self.ample())
 
     @bounded
@@ -82,11 +82,11 @@ class Order:
     @outlined
     @bounded
     def rebuild(self, beyond: int) -> None:
-        keys, hashes, last, slot = self.keys, self.hashes, self.mask, 0
+        entries, hashes, last, slot = self.entries, self.hashes, self.mask, 0
         self.start(1 << 64 - leading_zeros(beyond | 7))
         while slot <= last:
-            if hashes[slot] != NO_HASH:
-                self.place(keys[slot], hashes[slot])
+            if entries[slot] >= 0:
+                self.place(entries[slot], hashes[slot])
             slot += 1
 
     @outlined
@@ -96,33 +96,29 @@ class Order:
         is_alike = not self.filled and self.mask == source.mask and source.filled == source.length
         slot = 0
         while slot <= source.mask:
-            if (hashed := source.hashes[slot]) != NO_HASH and is_alike:
-                self.keys[slot], self.hashes[slot], self.marks[slot] = source.keys[slot], hashed, 1
+            if (entry := source.entries[slot]) >= 0 and is_alike:
+                self.entries[slot], self.hashes[slot] = entry, source.hashes[slot]
                 self.filled = self.length = self.length + 1
-            elif hashed != NO_HASH:
-                self.place(source.keys[slot], hashed)
+            elif entry >= 0:
+                self.place(entry, source.hashes[slot])
             slot += 1
 
+    @outlined
+    @bounded
+    def close_gaps(self, table_hashes: Any, used: int) -> None:
+        """Numbers the entries as they will be once those that are gone have been dropped."""
+        numbers, kept, at = allocate("i8", used), 0, 0
+        while at < used:
+            numbers[at], kept, at = kept, kept + (table_hashes[at] != GONE), at + 1
+        for slot in range(self.mask + 1):
+            if self.entries[slot] >= 0:
+                self.entries[slot] = numbers[self.entries[slot]]
+
 
 @outlined
-@bounded
-def _empty_slots(size: int) -> Any:
-    hashes, marks, slot = allocate("i8", size), allocate("u1", size), 0
-    while slot < size:
-        hashes[slot], marks[slot], slot = NO_HASH, 0, slot + 1
-    return hashes, marks
-
-
-@outlined
-@bounded
-def _slot_for(hashes: Any, marks: Any, mask: int, hashed: int) -> int:
-    """The last vacated one on the way to one that was never used, or else that."""
-    probe, vacated = _first_probe(hashed, mask), -1
-    while marks[probe[0]]:
-        if hashes[probe[0]] == NO_HASH:
-            vacated = probe[0]
-        probe = _next_probe(probe, mask)
-    return probe[0] if vacated < 0 else vacated
+def new_order() -> Order:
+    """All are made here, and so have one type, for which each method is compiled once."""
+    return Order()
 
 
 def _first_probe(hashed: int, mask: int) -> Any:
