@@ -4,11 +4,13 @@ import functools
 import itertools as it
 import operator
 import sys
+from collections import namedtuple
 
 import pytest
 
 from tests.compiler.comparing import check
 
+Span = namedtuple("Span", "start stop")
 LISTS = [[], [4], [1, 1], [3, 1, 1, 2, 2, 2, 7], [0, 5, 6, 0, 1]]
 
 
@@ -93,6 +95,19 @@ def test_rows_become_columns():
 
     check(columns, [[], [("a", 1)], [("a", 1), ("bc", 2)]])
     check(lambda rows: [max(*each, 0) for each in zip(*rows)], [[], [[1, 2], [3]], LISTS[3:]])  # noqa: B905
+
+
+def test_arguments_are_spread():
+    def spread(xs):
+        first = (1, 2.5)
+        try:
+            span = Span(*xs)
+        except ValueError:
+            span = None
+        added = list(it.starmap(lambda a, b: a + b, [xs]))
+        return span, added, Span(*first[1:], 3), (*first, len(xs)), (0, *xs, *first)
+
+    check(spread, LISTS)
 
 
 def test_functions_of_functions():

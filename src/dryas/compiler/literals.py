@@ -1,12 +1,14 @@
-"""Finds the large lists, dicts and sets of constants that a function writes out.
+"""Puts together again the displays that bytecode builds piece by piece.
 
-Each becomes one `Op.LITERAL`, so that it is made once and takes no time to compile.
+A large list, dict or set of constants becomes one `Op.LITERAL`, so that it is made once and takes
+no time to compile. A tuple such as `(*a, b)` becomes a sum of tuples, so that its length is known.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dryas.columns.records import Shape
@@ -39,7 +41,7 @@ class _Display(NamedTuple):
 def with_literals(statements: list[ir.Assign]) -> list[ir.Assign]:
     displays: dict[ir.Operand, _Display] = {}  # that are still being filled
     finished: list[tuple[ir.Operand, _Display]] = []
-    for statement in statements:
+    for statement in (statements := _with_sums(statements)):
         _mark_few(statement)
         if not _takes_part(statement, displays):
             finished += [(one, displays.pop(one)) for one in statement.arguments if one in displays]
@@ -58,6 +60,28 @@ def parts_of(value: Any) -> Iterator[Any]:
     if isinstance(value, list | tuple | set | frozenset | dict):
         for each in value.values() if isinstance(value, dict) else value:
             yield from parts_of(each)
+
+
+def _with_sums(statements: list[ir.Assign]) -> list[ir.Assign]:
+    listed = {each.arguments[0] for each in statements if each.function is tuple}
+    sums: dict[ir.Operand, str] = {}  # in place of each list, so far
+    rewritten: list[ir.Assign] = []
+    for each in statements:
+        name = each.arguments[0] if each.arguments else ""
+        if each.target in listed and each.function == Shape(list):
+            sums[each.target], each.function = each.target, Shape(tuple)
+        elif name in sums and each.function is tuple:
+            each.arguments = (sums.pop(name),)
+        elif name in sums:
+            maker = tuple if each.function == Method("extend") else Shape(tuple)
+            part = replace(
+                each, target=f"{each.target}+", function=maker, arguments=each.arguments[1:]
+            )
+            rewritten.append(part)
+            each.function, each.arguments = operator.add, (sums[name], part.target)
+            sums[name] = each.target
+        rewritten.append(each)
+    return rewritten
 
 
 def _takes_part(statement: ir.Assign, displays: dict[ir.Operand, _Display]) -> bool:

@@ -247,6 +247,14 @@ def unpack(items: Any, count: int) -> Any:
     return values
 
 
+def exactly(items: Any, count: int) -> Any:
+    """As arguments, where the wrong number would raise TypeError."""
+    try:
+        return unpack(items, count)
+    except ValueError:
+        give_up("its arguments do not fit")
+
+
 @implements(ir.Op.STARRED)
 def unpack_starred(items: Any, before: int, after: int) -> Any:
     if is_struct(items) and isinstance(items, tuple) and count_of(items) >= before + after:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import EnumType
 from functools import partial
+from inspect import CO_VARARGS
 from types import (
     BuiltinMethodType,
     CodeType,
@@ -19,8 +20,9 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from dryas.columns.records import Shape
-from dryas.compiler.ir import UNBOUND, Method, Op, unpack
+from dryas.columns.records import Shape, shape_of
+from dryas.compiler.ir import UNBOUND, Method, Op
+from dryas.compiler.library.tuples import exactly
 from dryas.compiler.lowering import classes, memory, routines
 from dryas.compiler.lowering.attributes import Bound, attribute, read, special
 from dryas.compiler.lowering.builder import Builder
@@ -40,13 +42,13 @@ from dryas.compiler.registry import (
     stands_for,
 )
 from dryas.compiler.types import (
-    UNKNOWN,
     Object,
     Static,
     Struct,
     Union,
     Value,
     identity,
+    is_static,
     static,
     struct,
 )
@@ -286,17 +288,21 @@ def _call_spread(
             if implementation := IMPLEMENTATIONS.get((Op.SPREAD, method.type.key)):
                 return b.apply(implementation, receiver, arguments)
         if (count := _positional_count(b, callee)) is not None:
-            arguments = b.apply(unpack, arguments, b.constant(count))
+            arguments = b.apply(exactly, arguments, b.constant(count))
     values, names = spread(b, arguments, keywords)
     return b.call(callee, *values, keywords=names)
 
 
 def _positional_count(b: Builder, callee: Value) -> int | None:
-    """If a function of the user's takes just so many."""
-    function = b.known(callee)
-    if function is UNKNOWN or not isinstance(function, FunctionType) or function.__defaults__:
-        return None
-    return None if function.__code__.co_flags & 4 else function.__code__.co_argcount
+    """If a function or a class of the user's takes just so many."""
+    known = b.known(callee)
+    if callee.type.cls is Closure and is_static(callee.items[1], None):  # it has no defaults
+        code = b.known(callee.items[0]).code
+    elif isinstance(known, FunctionType) and not known.__defaults__:
+        code = known.__code__
+    else:
+        return len(shape.names) if isinstance(known, type) and (shape := shape_of(known)) else None
+    return None if code.co_flags & CO_VARARGS else int(code.co_argcount)
 
 
 @intrinsic(Op.SET_GLOBAL, splits=False)

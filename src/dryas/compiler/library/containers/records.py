@@ -9,10 +9,10 @@ from collections import deque, namedtuple
 from typing import Any
 
 from dryas.compiler.library.equality import compared_fields, hash_of
-from dryas.compiler.library.tuples import as_dict, unpack
+from dryas.compiler.library.tuples import as_dict, exactly
 from dryas.compiler.lowering.attributes import Generated
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import each, folded, give_up, unsupported
+from dryas.compiler.lowering.primitives import each, folded, unsupported
 from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import implements, intrinsic, methods_of
 from dryas.compiler.types import Struct, Value, struct
@@ -61,10 +61,7 @@ implements(_Any._asdict.__code__)(as_dict)
 
 @implements(_Any._make.__func__.__code__)
 def _make(cls: Any, iterable: Any) -> Any:
-    try:
-        return cls(*unpack(iterable, count_of(cls._fields)))
-    except ValueError:
-        give_up("it raises an exception")
+    return cls(*exactly(iterable, count_of(cls._fields)))
 
 
 @folded
