@@ -17,9 +17,7 @@ class Fell(NamedTuple):
 
 
 def opened(function, signatures, driver=drivers.map_rows):
-    program = Program(lower(function, driver, signatures))
-    guards = program.lowered.guards
-    return Opened(program, guards.input_of(guards.found_from(function)))
+    return Opened.of(Program(lower(function, driver, signatures)), function)
 
 
 def compiled_results(function, records, driver=drivers.map_rows):

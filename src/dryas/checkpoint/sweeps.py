@@ -118,7 +118,8 @@ class Pointwise:
 
     @property
     def gil(self) -> Gil:
-        return Gil.HELD if any(step.gil is Gil.HELD for step in self.steps) else Gil.RELEASED
+        is_held = any(step.gil in (Gil.HELD, Gil.AT_FIRST) for step in self.steps)
+        return Gil.HELD if is_held else Gil.RELEASED
 
     def part(self, batches: Iterator[Batch], context: Context) -> Part:
         if not self.saved:

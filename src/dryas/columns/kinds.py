@@ -116,6 +116,17 @@ class Objects(Column):
         return type(self), (self.values,)
 
 
+class Specimens(Objects):
+    """No rows, but a few records from which `explain` can learn what they hold."""
+
+    def __init__(self, specimens: Sequence[Any]) -> None:
+        super().__init__([], set(map(type, specimens[:1])))
+        self.specimens = list(specimens)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Objects, ([],)
+
+
 class Repeated(Column):
     def __init__(self, value: Any, length: int) -> None:
         self.value, self.length = value, length
@@ -220,6 +231,14 @@ class Mixed(Column):
     def nbytes(self) -> int:
         return self.choices.nbytes + sum(part.nbytes for part in self.parts)
 
+    @cached_property
+    def within(self) -> Rows:
+        """Each row's place in its part."""
+        return self.by_part(lambda part: np.arange(len(part)), np.intp)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mixed, (self.choices, self.parts)
+
     def rows_of(self, part: int) -> Rows:
         return np.flatnonzero(self.choices == part)
 
@@ -232,8 +251,7 @@ class Mixed(Column):
         return result
 
     def take(self, rows: Rows) -> Column:
-        within = self.by_part(lambda part: np.arange(len(part)), np.intp)
-        choices, within = self.choices[rows], within[rows]
+        choices, within = self.choices[rows], self.within[rows]
         return Mixed(choices, [p.take(within[choices == i]) for i, p in enumerate(self.parts)])
 
     def __len__(self) -> int:

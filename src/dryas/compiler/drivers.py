@@ -39,6 +39,17 @@ def fold_rows(function: Any, results: Any, fallen: int, reader: Any, start: Any)
     write(results, total)
 
 
+def fold_rows_by_key(function: Any, results: Any, fallen: int, reader: Any, start: Any) -> None:
+    """It starts from a list of totals, and each record comes with the place of its own."""
+
+    def add(totals: Any, pair: Any) -> Any:
+        place, record = pair
+        totals[place] = function(totals[place], record)
+        return totals
+
+    fold_rows(add, results, fallen, reader, start)
+
+
 def _each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:
     row = state(State.ROW)
     while row < state(State.STOP):

@@ -38,6 +38,11 @@ class Lowered(NamedTuple):
     obstacles: list[Obstacle]  # on paths that only some records take
     catches_everything: bool
 
+    @property
+    def is_pure(self) -> bool:
+        """Whether Python, given the same records, would change nothing either."""
+        return not self.obstacles and not self.traps.has_reason(memory.CHANGES)
+
 
 @with_room_for_frames
 def lower(function: Any, driver: Callable[..., None], signatures: Sequence[Hashable]) -> Lowered:

@@ -1,4 +1,4 @@
-"""Runs compiled code on a batch: its memory, its output, and the records that it leaves to Python."""
+"""Runs compiled code on a batch: its memory, its output, and the records left to Python."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.library.service import INTERRUPTED, SLICE_NANOSECONDS, clock
 from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.passes import Lowered
-from dryas.compiler.readers import Input
+from dryas.compiler.readers import Input, is_data
 from dryas.compiler.stack import stack_floor
 from dryas.compiler.state import State
 
@@ -51,8 +51,10 @@ class Program:
 class Opened:
     """A program, with one function's captured values in a memory that threads may share."""
 
-    def __init__(self, program: Program, captured: Input) -> None:
-        self.program, self.captured = program, captured
+    def __init__(self, program: Program, values: list[Any], captured: Input) -> None:
+        self.program, self.captured, self._marks = program, captured, _marks_of(values)
+        self._values = values  # so that no other object gets the `id` of one
+        self.seconds = 0.0  # that it took to open
         self._arena = np.empty((1 << 20) + 64 * captured.nbytes, np.uint8)
         self.state = np.zeros(program.lowered.state_size, np.int64)
         _set_arena(self.state, self._arena)
@@ -62,10 +64,27 @@ class Opened:
             raise NotCompiledError(f"of what it captures, {program.obstacle(trap)}")
         self._idle: list[_Workspace] = []
 
+    @staticmethod
+    def of(program: Program, function: Any) -> Opened | None:
+        """If what the function captures fits the program."""
+        guards, _ = program.lowered.guards, program.code
+        started = time.perf_counter()
+        values = guards.found_from(function)
+        if values is None or (captured := guards.input_of(values)) is None:
+            return None
+        opened = Opened(program, values, captured)
+        opened.seconds = time.perf_counter() - started
+        return opened
+
+    def is_stale(self, function: Any) -> bool:
+        """Whether Python has since set a captured variable, or added to a captured container."""
+        values = self.program.lowered.guards.found_from(function)
+        return values is None or _marks_of(values) != self._marks
+
     def run(
         self, records: Input, start: int, stop: int, memory: int, check: Callable[[], None]
     ) -> Outcome:
-        """It may end early, but not before one row. `check` is called now and then, and may raise."""
+        """It may end early, but not before one row. It calls `check`, which may raise, at times."""
         workspace = self._take(memory)
         trap, stop = workspace.run(records, start, stop, check)
         lowered = self.program.lowered
@@ -195,6 +214,11 @@ class _Workspace:
     def _set_buffer(self, stream: int, buffer: NDArray[np.uint8], used: int) -> None:
         self._buffers[stream], self._starts[stream] = buffer, (first := buffer.ctypes.data)
         self._state[stream : stream + 2] = first + used, first + len(buffer)
+
+
+def _marks_of(values: list[Any]) -> list[tuple[int, int]]:
+    data = filter(is_data, values)
+    return [(id(each), len(each) if isinstance(each, list | dict | set) else 0) for each in data]
 
 
 def _set_arena(state: NDArray[np.int64], arena: NDArray[np.uint8]) -> None:

@@ -1,4 +1,4 @@
-"""Applies one of Python's pure functions to columns, whatever their kinds."""
+"""Applies one of Python's pure functions to columns, where array operations can do that."""
 
 import operator
 from collections.abc import Sequence
@@ -7,23 +7,19 @@ from typing import Any, cast
 
 import numpy as np
 
-from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.concat import interleave, spread
-from dryas.columns.distinct import has_nan
 from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records, Shape, shape_of
+from dryas.compiler.ir import Method
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require
-from dryas.lambdas.purity import is_plain, may_be_shared
-from dryas.lambdas.translate import name_of
-from dryas.lambdas.tree import Method, NotCompiledError
+from dryas.lambdas.purity import IMMUTABLE, is_plain, may_be_shared
 
 _FAMILIES: list[dict[Any, Operation]] = [
     each.OPERATIONS for each in (arithmetic, text, dates, containers, numpy_scalars)
 ]
-_COMPARE_ITEMS: set[Any] = {*arithmetic.COMPARISONS, operator.contains, min, max, sorted}
-_COMPARE_ITEMS |= {Method("count"), Method("index")}
+_SCALARS = IMMUTABLE - {tuple, frozenset, range, slice, bytes, complex}
 _SINGLETONS = (None, True, False)
 
 
@@ -31,9 +27,9 @@ def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] 
     """`function(*row)` for each row. Raises `NotCompiledError` unless that is sure."""
     if (field := _field(function, arguments, keywords)) is not None:
         return field
-    if any(map(kinds.is_unknown, arguments)):
+    if any(map(_may_be_any_kind, arguments)):
         return Objects([])
-    require(arguments, f"it calls {name_of(function)}")
+    require(arguments, "it has no arguments")
     varying = [each for each in arguments if not isinstance(each, Repeated)]
     if not varying:
         return _once(function, arguments, keywords)
@@ -43,9 +39,9 @@ def apply(function: Any, arguments: Sequence[Column], keywords: tuple[str, ...] 
         return _value_by_value(function, arguments, keywords, varying)
     if not keywords and (result := _in_arrays(function, arguments)) is not None:
         return result
+    is_of_objects = isinstance(arguments[0], Objects) and len(varying) == 1
+    require(is_of_objects and function in (getattr, operator.getitem), "arrays cannot do it")
     _require_plain(function, arguments)
-    if function in _COMPARE_ITEMS and any(isinstance(each, Records | Lists) for each in arguments):
-        require(not any(map(has_nan, arguments)), "a container knows a NaN by its identity")
     return by_row(function, arguments, keywords)
 
 
@@ -53,6 +49,11 @@ def truth(column: Column) -> Numbers:
     if not len(column):
         return Numbers(np.zeros(0, bool))
     return cast(Numbers, spread(apply(bool, [column])))
+
+
+def _may_be_any_kind(column: Column) -> bool:
+    """Python's scalars, of which a plan has only an example, will be put into arrays."""
+    return isinstance(column, Objects) and not len(column) and column.types <= _SCALARS
 
 
 def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Column | None:
@@ -144,8 +145,7 @@ def _require_plain(function: Any, arguments: Sequence[Column]) -> None:
                 and (shape_of(cls) or Shape(dict)).position(function, [key.value], ()) is not None
             )
             is_a_class = cls is type and function is isinstance
-            if not (is_plain(cls) or reads_a_field or is_a_class):
-                raise NotCompiledError(f"it applies {name_of(function)} to a {cls.__name__}")
+            require(is_plain(cls) or reads_a_field or is_a_class, "a class may have its own rules")
 
 
 def _classes_of(column: Column) -> set[type]:

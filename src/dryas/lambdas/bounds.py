@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from dryas.columns.records import Shape
-from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree, unpack
+from dryas.compiler.ir import Constant, unpack
+from dryas.lambdas.tree import Call, If, Node, Suite, Tree
 
 _MIRRORED = {
     operator.lt: operator.gt,

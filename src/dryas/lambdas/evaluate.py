@@ -9,9 +9,10 @@ import numpy as np
 from dryas.columns.concat import interleave
 from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, Rows
 from dryas.columns.records import Records, Shape, subset
+from dryas.compiler.ir import Constant, NotCompiledError
 from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require
-from dryas.lambdas.tree import Call, Constant, If, Node, Suite, Tree
+from dryas.lambdas.tree import Call, If, Node, Suite, Tree
 
 
 def evaluate(tree: Tree, records: Column) -> Column:
@@ -46,8 +47,7 @@ def _lengths_and_items(column: Column) -> tuple[Any, Column]:
             items.append(own)
         choices = column.choices.repeat(lengths)
         return lengths, interleave([(np.flatnonzero(choices == i), e) for i, e in enumerate(items)])
-    lists = list(apply(list, [column]))
-    return list(map(len, lists)), Objects([item for each in lists for item in each])
+    raise NotCompiledError("arrays cannot list its items")
 
 
 class _Scope:

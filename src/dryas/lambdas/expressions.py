@@ -9,9 +9,10 @@ import numpy as np
 
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
+from dryas.compiler.ir import Constant, Method
 from dryas.lambdas.purity import IMMUTABLE, function_named, is_pure, name_of
 from dryas.lambdas.translate import tree_of
-from dryas.lambdas.tree import Argument, Call, Constant, Method, Node
+from dryas.lambdas.tree import Argument, Call, Node
 
 RECORD = "the record"
 _LARGEST = 200  # calls

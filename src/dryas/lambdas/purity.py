@@ -11,7 +11,8 @@ import numpy as np
 
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
-from dryas.lambdas.tree import Method, immutable, unpack
+from dryas.compiler.ir import Method, unpack
+from dryas.lambdas.tree import immutable
 
 IMMUTABLE = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, slice, tuple, frozenset}
@@ -19,6 +20,7 @@ IMMUTABLE = frozenset(
     | {np.dtype(code).type for code in "?bhilqBHILQefd"}
 )
 CONTAINERS = frozenset({list, dict, set, Counter})
+SEE_THE_FRAME = (locals, vars, eval, exec, breakpoint)
 
 _OPERATORS = """
     add sub mul truediv floordiv mod pow neg pos abs invert and_ or_ xor lshift rshift not_ truth

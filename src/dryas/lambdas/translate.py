@@ -1,13 +1,12 @@
 """From a callable to its tree. Calls to small functions are inlined, and constants are folded.
 
 A call that cannot be seen into stays in the tree, so that the planner still learns which columns
-the function reads. `obstacle` then says why it cannot be compiled.
+the function reads.
 """
 
 import dataclasses
 import inspect
 import operator
-import os
 import types
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,72 +14,53 @@ from functools import partial
 from typing import Any
 
 from dryas.columns.records import Shape, shape_of
-from dryas.lambdas.bytecode import execute
-from dryas.lambdas.purity import is_plain, is_pure, may_be_shared
-from dryas.lambdas.tree import (
-    Argument,
-    Call,
-    Constant,
-    If,
-    Method,
-    Node,
-    NotCompiledError,
-    Suite,
-    Tree,
-    invoke,
-)
+from dryas.compiler.ir import Constant, Method, NotCompiledError, invoke
+from dryas.lambdas.branches import execute
+from dryas.lambdas.outline import outline
+from dryas.lambdas.purity import SEE_THE_FRAME, is_plain, is_pure, may_be_shared
+from dryas.lambdas.statements import Bound
+from dryas.lambdas.tree import Argument, Call, If, Node, Suite, Tree
+from dryas.reflection.authorship import is_own_function
+from dryas.reflection.closures import closure_values
 
 _LONGEST_RANGE = 100_000
 _LOOK_UP = (operator.contains, operator.getitem, len)
 _MOST_STEPS = 1000
 _DEEPEST_CALL = 8
-_SEE_THE_FRAME = (locals, vars, eval, exec, breakpoint)
 _ABSENT = object()
 
 
-def compiler_is_on() -> bool:
-    return os.environ.get("DRYAS_COMPILE", "").strip().lower() not in ("0", "false", "no", "off")
+def tree_of(function: Callable[[Any], Any]) -> Tree | None:
+    """None if the function's own code does more than compute values and branch."""
+    return _translated(function, _Builder(outlines=False))
 
 
-def translate(function: Callable[[Any], Any]) -> Tree:
-    """Raises `NotCompiledError` if the function's own code cannot be read."""
-    builder, argument = _Builder(), Argument()
-    try:
+def outline_of(function: Callable[[Any], Any]) -> Tree | None:
+    """Its tree, with an outline in place of each of the user's functions that has none."""
+    return _translated(function, _Builder(outlines=True)) or tree_of(function)
+
+
+def is_expression(tree: Tree) -> bool:
+    """Whether all its calls are pure, but for those on the way to a `raise`."""
+    steps = (step for suite in tree.suites() if suite.result is not None for step in suite.steps)
+    return all(isinstance(step, If) or is_pure(step.function) for step in steps)
+
+
+def _translated(function: Callable[[Any], Any], builder: "_Builder") -> Tree | None:
+    argument = Argument()
+    with suppress(NotCompiledError, RecursionError):
         if isinstance(function, types.FunctionType):
             result = builder.inline(function, [argument], ())
         else:
             result = builder.call(Constant(function), [argument], ())
-    except RecursionError:
-        raise NotCompiledError("it is too deeply nested") from None
-    return Tree(argument, Suite(builder.steps, result))
-
-
-def tree_of(function: Callable[[Any], Any]) -> Tree | None:
-    """For a reader to whom it does not matter why there is none."""
-    with suppress(NotCompiledError):
-        return translate(function)
+        return Tree(argument, Suite(builder.steps, result))
     return None
-
-
-def obstacle(tree: Tree) -> str | None:
-    for suite in tree.suites():
-        for step in suite.steps if suite.result is not None else ():
-            if isinstance(step, Call) and not is_pure(step.function):
-                return f"it calls {name_of(step.function)}"
-    return None
-
-
-def name_of(function: Any) -> str:
-    if isinstance(function, Method):
-        return f".{function.name}()"
-    if function is operator.call:
-        return "a function that depends on the record"
-    return f"{getattr(function, '__name__', type(function).__name__)}()"
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, *, outlines: bool) -> None:
         self.steps: list[Call | If] = []
+        self._outlines = outlines
         self._budget = _MOST_STEPS
         self._inlining: list[types.FunctionType] = []
 
@@ -104,17 +84,17 @@ class _Builder:
             return Constant(value)
         return self.emit(getattr, owner, Constant(name))
 
-    def method(self, owner: Node, name: str) -> list[Node]:
+    def method(self, owner: Node, name: str) -> Node | Bound:
         if isinstance(owner, Constant) and (value := _stored(owner.value, name)) is not _ABSENT:
-            return [Constant(value)]
-        return [Constant(Method(name)), owner]
+            return Constant(value)
+        return Bound(Method(name), owner)
 
     def call(self, callee: Node, arguments: Sequence[Node], keywords: tuple[str, ...]) -> Node:
         if not isinstance(callee, Constant):
             return self.emit(operator.call, callee, *arguments, keywords=keywords)
         function = callee.value
-        if any(function is each for each in _SEE_THE_FRAME):
-            raise NotCompiledError(f"it calls {name_of(function)}")
+        if any(function is each for each in SEE_THE_FRAME):
+            raise NotCompiledError("it looks at its own variables")
         outer, self.steps = self.steps, []
         try:
             result = self._look_into(function, arguments, keywords)
@@ -128,9 +108,17 @@ class _Builder:
     ) -> Node | None:
         if function in self._inlining or len(self._inlining) == _DEEPEST_CALL:
             raise NotCompiledError("it is recursive")
+        variables = _bind(function, arguments, keywords)
+        variables.update((name, Constant(value)) for name, value in closure_values(function))
+        steps, count = self.steps, len(self.steps)
         self._inlining.append(function)
         try:
-            return execute(function, _bind(function, arguments, keywords), self)
+            return execute(function, variables, self)
+        except NotCompiledError:
+            if not (self._outlines and is_own_function(function)):
+                raise
+            self.steps = steps[:count]
+            return outline(function, variables, self)
         finally:
             self._inlining.pop()
 

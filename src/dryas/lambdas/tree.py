@@ -5,25 +5,16 @@ A node is its own identity: where Python computes a value once and uses it twice
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-T = TypeVar("T")
-
-
-class NotCompiledError(Exception):
-    """A function, or one batch of its records, must run as Python. The message says why."""
+from dryas.compiler.ir import Constant
 
 
 @dataclass(eq=False)
 class Argument:
     """The record."""
-
-
-@dataclass(eq=False)
-class Constant:
-    value: Any
 
 
 @dataclass(eq=False)
@@ -68,28 +59,6 @@ class Tree:
             for step in reversed(suite.steps):
                 if isinstance(step, If):
                     pending += step.otherwise, step.then
-
-
-@dataclass(frozen=True)
-class Method:
-    """Calls the method of this name on its first argument."""
-
-    name: str
-
-    def __call__(self, receiver: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        return getattr(receiver, self.name)(*arguments, **keywords)
-
-
-def invoke(function: Callable[..., T], values: Sequence[Any], keywords: tuple[str, ...]) -> T:
-    positional = len(values) - len(keywords)
-    return function(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
-
-
-def unpack(value: Any, count: int) -> tuple[Any, ...]:
-    """The right side of `a, b = value`."""
-    if len(value) != count:
-        raise ValueError
-    return tuple(value)
 
 
 def immutable(value: Any) -> Any:

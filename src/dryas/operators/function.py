@@ -1,31 +1,135 @@
-"""A user's function of one record: compiled on the batches that allow it, and else called."""
+"""A user's function, which runs as array operations, as machine code, or as Python."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain
-from typing import Any, TypeVar, cast
+from itertools import chain, groupby, starmap
+from typing import Any, Self, TypeAlias, TypeVar
 
-from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records, records_in
+from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records
 from dryas.columns.from_python import lift_if_many
-from dryas.columns.kinds import Column, Objects, is_unknown
+from dryas.columns.kinds import Column, Objects, Specimens, is_unknown
 from dryas.columns.records import Records
+from dryas.compiler.ir import NotCompiledError
 from dryas.errors import TaskError
+from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
-from dryas.lambdas.evaluate import evaluate
-from dryas.lambdas.translate import compiler_is_on, obstacle, translate
-from dryas.lambdas.tree import NotCompiledError, Tree
+from dryas.lambdas.evaluate import evaluate, flatten
+from dryas.lambdas.folding import Folder
+from dryas.lambdas.forecast import forecast, is_explaining
+from dryas.lambdas.mapping import Computed, Mapper
+from dryas.lambdas.mode import compiles_at_once, why_off
+from dryas.lambdas.native import Native
+from dryas.lambdas.runner import Stint
+from dryas.lambdas.translate import is_expression, tree_of
+from dryas.lambdas.tree import Tree
 from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.copies import copied
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
 
 T = TypeVar("T")
+U = TypeVar("U")
+Call: TypeAlias = Callable[[Any], Any]
+
+_DRIVERS = {None: "map_rows", truth: "filter_rows", flatten: "flat_map_rows"}
+_OF_ONE_PROCESS = ("expression", "native", "mapper", "folder")
+_UNTRIED = "there was too little work to repay compiling"
 
 
-class RecordFunction:
-    """It is only called until `planned` has made a compiled copy, for one run of one stage."""
+class UserFunction:
+    """It is only called until `planned` has made a copy that compiles, for one run of one stage."""
+
+    def __init__(self, label: str, function: Callable[..., Any], driver: str) -> None:
+        self.label, self.call, self._driver = label, function, driver
+        self.obstacle: str | None = "DRYAS_COMPILE=0"  # as far as the planner knows
+        self.rare_obstacles: tuple[str, ...] = ()
+        self.gil = Gil.HELD
+        self.example: Column = Objects([])  # of its results
+        self.batches_compiled = self.batches_tripped = 0
+        self._is_eager = False
+
+    def planned(self, example: Column) -> Self:
+        """`example` has no rows, and the types of the records as far as they are known."""
+        if (reason := why_off()) is not None:
+            return copied(self, obstacle=reason)
+        planned = copied(self, obstacle=_UNTRIED, gil=Gil.AT_FIRST, _is_eager=compiles_at_once())
+        planned._plan(example)
+        return planned
+
+    @cached_property
+    def native(self) -> Native:
+        return Native(self.call, self.label, self._driver, is_eager=self._is_eager)
+
+    @property
+    def verdict(self) -> str:
+        if self.obstacle:
+            return f"{self.label}: python ({self.obstacle})"
+        but = f" (but not {'; '.join(self.rare_obstacles[:3])})" if self.rare_obstacles else ""
+        return f"{self.label}: compiled{but}"
+
+    @property
+    def is_compiling(self) -> bool:
+        return "native" in vars(self) and self.native.busy_until > time.monotonic()
+
+    @property
+    def is_machine_code(self) -> bool:
+        """By now; and whatever Python is left of it may run on threads."""
+        return "native" in vars(self) and self.native.is_pure
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it is an expression that arrays have served, or that has had little to do."""
+        return False
+
+    def _plan(self, example: Column) -> None:
+        raise NotImplementedError
+
+    def _foresee(self, example: Column) -> None:
+        if is_explaining.get():
+            foreseen = forecast(self.call, self._driver, example)
+            self.obstacle, self.rare_obstacles, results = foreseen
+            self.example = self._finished(results)
+
+    def _finished(self, results: Column) -> Column:
+        return results
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker reads the function again, since its modules may hold other values."""
+        state = {name: each for name, each in vars(self).items() if name not in _OF_ONE_PROCESS}
+        return {**state, "example": Objects([])}
+
+
+class FoldFunction(UserFunction):
+    """Of a state and a record. The loops that take its stints keep the state up to date."""
+
+    def __init__(self, label: str, captured: Callable[[Any, Any], Any], *, by_key: bool) -> None:
+        super().__init__(label, captured, "fold_rows_by_key" if by_key else "fold_rows")
+
+    @cached_property
+    def folder(self) -> Folder:
+        return Folder(self.call, self.native)
+
+    def into_one(self, state: list[Any], batches: Iterable[Batch]) -> Iterable[Stint]:
+        if self.gil is Gil.HELD:
+            return [Stint(self.call, records(batches))]
+        return self.folder.into_one(state, batches)
+
+    def by_key(
+        self, states: dict[Any, Any], zero: Callable[[], Any], pairs: Iterable[Batch]
+    ) -> Iterable[Stint]:
+        if self.gil is Gil.HELD:
+            return [Stint(self.call, records(pairs))]
+        return self.folder.by_key(states, zero, pairs)
+
+    def _plan(self, example: Column) -> None:
+        self._foresee(Objects([]))  # only a run can tell the type of the state
+
+
+class RecordFunction(UserFunction):
+    """`finish` is what its operator does with a column of results."""
 
     def __init__(
         self,
@@ -33,114 +137,108 @@ class RecordFunction:
         function: Callable[[Any], Any],
         finish: Callable[[Column], Column] | None = None,
     ) -> None:
-        self.call = capture(function)
+        super().__init__(f"{name}({describe(function)})", capture(function), _DRIVERS[finish])
         self.watch = Watch(self.call)
-        self.label = f"{name}({describe(function)})"
-        self.obstacle: str | None = "DRYAS_COMPILE=0"
-        self.gil = Gil.HELD
-        self.example: Column = Objects([])  # of its results
-        self.batches_compiled = self.batches_tripped = 0
-        self._finish = finish  # what its operator does with a column of results
-
-    def planned(self, example: Column) -> RecordFunction:
-        """`example` has no rows, and the types of the records as far as they are known."""
-        if not compiler_is_on():
-            return self
-        planned = copied(self)
-        try:
-            planned.obstacle = obstacle(planned.tree)
-            if planned.obstacle is None:
-                results = evaluate(planned.tree, example)
-                planned.example = results if is_unknown(results) else planned._finished(results)
-        except NotCompiledError as error:
-            planned.obstacle = str(error)
-        if not (isinstance(example, Objects) or is_unknown(planned.example)):
-            planned.gil = Gil.COMPILED
-        return planned
+        self.in_arrays = False
+        self._finish = finish
+        self._trials = 3  # batches on which arrays may yet fail
 
     @cached_property
-    def tree(self) -> Tree:
-        return translate(self.call)
+    def expression(self) -> Tree | None:
+        return tree if (tree := tree_of(self.call)) and is_expression(tree) else None
+
+    @cached_property
+    def mapper(self) -> Mapper:
+        return Mapper(self.call, self.native, may_last=not self.in_arrays)
 
     @property
-    def verdict(self) -> str:
-        return f"{self.label}: {f'python ({self.obstacle})' if self.obstacle else 'compiled'}"
-
-    def on(self, batch: Batch) -> Column | None:
-        """The results; or None, if this batch must run as Python."""
-        if self.obstacle is not None:
-            return None
-        try:
-            if isinstance(batch, Column) and len(batch):
-                keep_freed_memory()
-                results = self._finished(evaluate(self.tree, batch))
-                self.batches_compiled += 1
-                return results
-        except NotCompiledError:
-            pass
-        self.batches_tripped += 1
-        return None
+    def is_light(self) -> bool:
+        is_set_back = "native" in vars(self) and self.native.tempo.is_losing
+        return self.expression is not None and not is_set_back
 
     def over(
         self,
         batches: Iterator[Batch],
         whole: Callable[[Column, Column], T],
-        each: Callable[[Iterable[Any]], T],
-    ) -> Iterator[T]:
-        """`whole(records, their results)`, or `each(records)` for those that must run as Python."""
-        if self.obstacle is not None:
-            yield each(records(batches))
-            return
-        for batch in as_columns(batches):
-            if (results := self.on(batch)) is None:
-                yield each(records_in(batch))
-            else:
-                yield whole(cast(Column, batch), results)
+        each: Callable[[Call, Iterable[Any]], Iterable[U]],
+    ) -> Iterator[T | Iterable[U]]:
+        """`whole(records, their results)`, or `each(function, records)` for those left to Python.
 
-    def pairs(self, batches: Iterator[Batch]) -> Iterator[tuple[Any, Any]]:
-        """(result, record) for each record."""
-        return chain.from_iterable(self.over(batches, _paired, self.interpreted))
+        `each` must call the function that it is given once for each record, in order.
+        """
+        if self.gil is Gil.HELD:
+            yield each(self.call, records(batches))
+            return
+        for cls, run in groupby(self._pieces(batches), type):
+            pieces: Iterator[Any] = starmap(whole if cls is Computed else each, run)
+            yield from pieces if cls is Computed else [chain.from_iterable(pieces)]
+
+    def pairs(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Batches of (result, record)."""
+        return self.over(batches, lambda values, keys: Records.of_tuples(keys, values), self.paired)
 
     def columns(self, batches: Iterator[Batch]) -> Iterator[tuple[Column, Column]]:
         """(records, their results), both as columns, however the results were found."""
-        return chain.from_iterable(self.over(batches, lambda *both: iter([both]), self._in_chunks))
+        for piece in self.over(batches, Computed, self.paired):
+            if isinstance(piece, Computed):
+                yield piece
+            else:
+                for chunk in chunks_of(iter(piece)):
+                    results, values = map(list, zip(*chunk, strict=True))
+                    yield Objects(values), lift_if_many(results)
 
-    def _in_chunks(self, values: Iterable[Any]) -> Iterator[tuple[Column, Column]]:
-        for chunk in chunks_of(iter(values)):
-            found: list[Any] = []
-            try:
-                found.extend(result for result, _ in self.interpreted(chunk))
-            except TaskError:
-                if found:  # their reader may fail on one of these, which comes first
-                    yield Objects(chunk[: len(found)]), lift_if_many(found)
-                raise
-            own = values if isinstance(values, Column) and len(chunk) == len(values) else None
-            yield own or Objects(chunk), lift_if_many(found)
-
-    def interpreted(self, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-        call = self.call
+    def paired(self, call: Call, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         for record in values:
             try:
                 yield call(record), record
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
 
+    def _plan(self, example: Column) -> None:
+        if (results := self._by_arrays(example)) is not None:
+            self.obstacle, self.in_arrays, self.example = None, True, results
+        if self.in_arrays and not (isinstance(example, Objects) or is_unknown(self.example)):
+            self.gil = Gil.COMPILED
+        elif not self.in_arrays or isinstance(example, Specimens):
+            self._foresee(example)
+
+    @property
+    def _tries_arrays(self) -> bool:
+        return self.in_arrays and self._trials > 0
+
+    def _pieces(self, batches: Iterator[Batch]) -> Iterator[Computed | Stint]:
+        lifted = (as_columns([each]) if self._tries_arrays else [each] for each in batches)
+        for batch in chain.from_iterable(lifted):
+            if self._tries_arrays and isinstance(batch, Column):
+                keep_freed_memory()
+                results = self._by_arrays(batch)
+                self._trials += -1 if results is None else 1
+                if results is not None:
+                    self.batches_compiled += 1
+                    yield Computed(batch, results)
+                    continue
+            self.batches_tripped += 1
+            for piece in self.mapper.over(batch):
+                is_python = isinstance(piece, Stint)
+                yield piece if is_python else Computed(piece[0], self._finished(piece[1]))
+
+    def _by_arrays(self, column: Column) -> Column | None:
+        try:
+            return self.expression and self._finished(evaluate(self.expression, column))
+        except NotCompiledError:
+            return None
+
     def _finished(self, results: Column) -> Column:
-        return results if self._finish is None else self._finish(results)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker reads the function again, since its modules may hold other values."""
-        return {**{k: v for k, v in vars(self).items() if k != "tree"}, "example": Objects([])}
-
-
-def _paired(values: Column, results: Column) -> Iterator[tuple[Any, Any]]:
-    return zip(results, values, strict=True)
+        if self._finish is None or is_unknown(results):
+            return results
+        return self._finish(results)
 
 
 class WithKeys(Step[Batch, Keyed]):
     """A step that gives (key, record), always in columns, for joins and sorts to work on."""
 
     any_split = True
+    functions: tuple[RecordFunction]
 
     def __init__(self, key: RecordFunction) -> None:
         self.functions, self.label = (key,), key.label

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, groupby, islice
 from operator import attrgetter, itemgetter
 from typing import Any, ClassVar, Self, cast
@@ -31,7 +32,8 @@ from dryas.errors import TaskError, warn
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.evaluate import flatten
-from dryas.operators.function import RecordFunction
+from dryas.lambdas.mapping import OneByOne
+from dryas.operators.function import Call, RecordFunction
 from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.mutations import Watch
 
@@ -43,6 +45,7 @@ class RecordStep(Step[Batch, Batch]):
     """Calls a function on each record, and blames the record if it raises."""
 
     any_split = True
+    functions: tuple[RecordFunction]
     finish: ClassVar[Callable[[Column], Column] | None] = None
 
     def __init__(self, name: str, function: Callable[[Any], Any]) -> None:
@@ -55,7 +58,7 @@ class RecordStep(Step[Batch, Batch]):
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return self.functions[0].over(batches, self.whole, self.each)
 
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
         raise NotImplementedError
 
     def whole(self, values: Column, results: Column) -> Column:
@@ -63,8 +66,7 @@ class RecordStep(Step[Batch, Batch]):
 
 
 class Map(RecordStep):
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        function = self.functions[0].call
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
         for record in values:
             try:
                 yield function(record)
@@ -81,12 +83,15 @@ class ThreadedMap(Map):
         super().__init__("map", function)
         self.threads, self._spread = threads, spread
 
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        return self._spread(self.threads, self._call, chunks_of(iter(values), 256))
+    def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
+        if self.gil is Gil.COMPILED:
+            return super().apply(batches, context)
+        call = partial(self._call, OneByOne(self.functions[0].call, self.label))
+        return [self._spread(self.threads, call, chunks_of(records(batches), 256))]
 
-    def _call(self, record: Any) -> Any:
+    def _call(self, function: Call, record: Any) -> Any:
         try:
-            return self.functions[0].call(record)
+            return function(record)
         except Exception as error:
             raise TaskError(error, self.label, record) from None
 
@@ -98,11 +103,10 @@ class Filter(RecordStep):
     def example_after(self, example: Column) -> Column:
         return example
 
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        keep = self.functions[0].call
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
         for record in values:
             try:
-                if keep(record):
+                if function(record):
                     yield record
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
@@ -119,12 +123,12 @@ class Prefilter(Filter):
         super().__init__("filter", keep)
         self.label = self.functions[0].label = "a later filter, ahead of its turn"
 
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        return filter(self._may_be_kept, values)
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
+        return filter(partial(self._may_be_kept, function), values)
 
-    def _may_be_kept(self, record: Any) -> bool:
+    def _may_be_kept(self, keep: Call, record: Any) -> bool:
         try:
-            return bool(self.functions[0].call(record))
+            return bool(keep(record))
         except Exception:
             return True
 
@@ -132,8 +136,7 @@ class Prefilter(Filter):
 class FlatMap(RecordStep):
     finish = flatten
 
-    def each(self, values: Iterable[Any]) -> Iterator[Any]:
-        function = self.functions[0].call
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
         for record in values:
             try:
                 yield from function(record)

@@ -10,7 +10,7 @@ from dryas.columns.batches import Batch, Block, SizedBatch, column_of, count_rec
 from dryas.columns.kinds import Column, Numbers
 from dryas.columns.records import Records, Subset
 from dryas.errors import TaskError
-from dryas.operators.function import RecordFunction
+from dryas.operators.function import Call, RecordFunction
 from dryas.operators.step import Gil, Sink
 
 Piece = TypeVar("Piece")
@@ -82,6 +82,8 @@ class Deliver(Sink[Batch, tuple[Block, TaskError | None]]):
 class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
     """The records before one fails a test, or their count; and whether one did."""
 
+    functions: tuple[RecordFunction]
+
     def __init__(self, test: RecordFunction, *, keeps_records: bool) -> None:
         self.functions, self.label = (test,), test.label
         self._keeps_records = keeps_records
@@ -92,24 +94,23 @@ class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
         has_stopped, failure = False, None
         try:
             stops = partial(self._whole, block), partial(self._each, block)
-            has_stopped = any(self.functions[0].over(batches, *stops))
+            has_stopped = any(map(any, self.functions[0].over(batches, *stops)))
         except TaskError as error:
             failure = error
         return block if self._keeps_records else count_records(block), has_stopped, failure
 
-    def _whole(self, block: Block, values: Column, verdicts: Column) -> bool:
+    def _whole(self, block: Block, values: Column, verdicts: Column) -> list[bool]:
         passed = cast(Numbers, verdicts).array
         block.append(values if passed.all() else values[: passed.argmin()])
-        return not passed.all()
+        return [not passed.all()]
 
-    def _each(self, block: Block, values: Iterable[Any]) -> bool:
-        test = self.functions[0].call
+    def _each(self, block: Block, test: Call, values: Iterable[Any]) -> list[bool]:
         block.append(passed := list[Any]())
         for record in values:
             try:
                 if not test(record):
-                    return True
+                    return [True]
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
             passed.append(record)
-        return False
+        return [False]

@@ -17,7 +17,7 @@ from dryas.columns.kinds import Column, Objects
 from dryas.reflection.copies import copied
 
 if TYPE_CHECKING:
-    from dryas.operators.function import RecordFunction
+    from dryas.operators.function import UserFunction
 
 Flow = TypeVar("Flow")
 In = TypeVar("In", contravariant=True)
@@ -25,10 +25,20 @@ Out = TypeVar("Out", covariant=True)
 
 
 class Gil(Enum):
+    """In a stage that has several of these, the first prevails."""
+
     HELD = "Python code runs for each record"
-    COMPILED = "array operations run in the function's place, unless a batch trips"
+    AT_FIRST = "Python code runs until machine code takes over, if it ever does"
     RELEASED = "the user has said that the function releases the GIL"
+    COMPILED = "array operations run in the function's place, unless a batch trips"
     UNAFFECTED = "the work is too light to decide where its stage runs"
+
+
+def strongest(gils: Iterable[Gil]) -> Gil:
+    return min(gils, key=_STRONGEST_FIRST.index)
+
+
+_STRONGEST_FIRST = list(Gil)
 
 
 class Context(NamedTuple):
@@ -51,13 +61,13 @@ class Operator:
 
     label: str
     any_split: bool = False  # the query's result is the same however the input is partitioned
-    functions: tuple[RecordFunction, ...] = ()  # the user's, which may be compiled
+    functions: tuple[UserFunction, ...] = ()  # which may be compiled
 
     @property
     def gil(self) -> Gil:
         if not self.functions:
             return Gil.UNAFFECTED
-        return Gil.HELD if Gil.HELD in [each.gil for each in self.functions] else Gil.COMPILED
+        return strongest(each.gil for each in self.functions)
 
     def planned(self, example: Column) -> Self:
         """With its functions compiled for records like `example`, which has no rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dryas.lambdas.forecast import is_explaining
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.plan.nodes import Drain, Resident, Ticket
 from dryas.plan.physical.lowering import lower
@@ -30,16 +31,29 @@ def explain(plan: Drain) -> str:
                 return read(iter(()))
         return None
 
-    results.append(answered(lower(plan, memory=0), suppose))
+    token = is_explaining.set(True)
+    try:
+        results.append(answered(lower(plan, memory=0), suppose))
+    finally:
+        is_explaining.reset(token)
     stages = dict.fromkeys(stage for result in results for stage in Job(result).stages())
     numbers = {stage: number for number, stage in enumerate(stages, 1)}
     return "\n".join(line for stage in stages for line in _lines(stage, numbers, stage in kept))
 
 
+def _use_of_gil(stage: Stage) -> str:
+    assert isinstance(stage.function, Pipeline)
+    functions = stage.function.functions
+    is_compiled = not any(each.obstacle or each.rare_obstacles for each in functions)
+    if stage.releases_gil_after_all and is_compiled and not all(e.is_light for e in functions):
+        return "releases the GIL once compiled"
+    return "releases the GIL" if stage.releases_gil else "holds the GIL"
+
+
 def _lines(stage: Stage, numbers: dict[Stage, int], is_kept: bool) -> Iterator[str]:
     facts = [
         f"{stage.partitions} partition{'s' * (stage.partitions != 1)}",
-        "releases the GIL" if stage.releases_gil else "holds the GIL",
+        _use_of_gil(stage),
         *(
             f"{type(edge).__name__.lower()} from stage {numbers[edge.source]}"
             for edge in stage.edges

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import NumPyRows, Objects
-from dryas.columns.row import Row
+from dryas.columns.kinds import NumPyRows, Specimens
+from dryas.columns.row import row_type
 from dryas.errors import task_warnings
 from dryas.formats import npy, text
 from dryas.formats.files import Listing, Paths, identify, size_of
@@ -100,7 +100,7 @@ def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Sc
     parts = text.split(files, encoding, partitions)
     read = partial(text.read_lines, encoding=encoding)
     if sum(map(size_of, files)) < _SHORT_TEXT:
-        return Scan("read_text", parts, read, example=Objects([], {str}))
+        return Scan("read_text", parts, read, example=Specimens(["a line"]))
     coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
     return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
 
@@ -143,7 +143,8 @@ def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
     from dryas.formats import fasta
 
     parts = fasta.split(files, partitions)
-    return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Objects([], {Row}))
+    specimen = row_type(fasta.Record._fields)(("id", "description", "ACGT"))
+    return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Specimens([specimen]))
 
 
 def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Scan:

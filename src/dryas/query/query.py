@@ -16,6 +16,7 @@ from dryas.formats import writers
 from dryas.formats.files import Path
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
+from dryas.lambdas.mapping import OneByOne
 from dryas.operators import narrow
 from dryas.operators.aggregate import folds
 from dryas.operators.aggregate.aggregator import Aggregator, checked
@@ -88,7 +89,8 @@ class Query(Foldable[T]):
 
         if operator.index(retries) < 0 or not (timeout is None or timeout > 0):
             raise InputError(f"try_map needs retries ≥ 0 and timeout > 0, not {retries}, {timeout}")
-        step = TryMap(f"try_map({describe(f)})", Sandboxed(capture(f), timeout), retries)
+        label, function = f"try_map({describe(f)})", capture(f)
+        step = TryMap(label, Sandboxed(function, timeout, OneByOne(function, label)), retries)
         return Query(nodes.TryMap(self._input(), step))
 
     def map_partitions(

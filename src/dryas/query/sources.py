@@ -11,7 +11,7 @@ import numpy as np
 
 from dryas.columns.batches import count_records, read_only
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
+from dryas.columns.kinds import Column, Numbers, NumPyRows, Specimens
 from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats.files import Paths
@@ -36,6 +36,7 @@ else:
 
 T = TypeVar("T")
 
+_SPECIMENS = 16
 _MOST_SLICES = 1 << 13  # of columns, in all of a wide table's partitions
 
 
@@ -49,7 +50,7 @@ def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query
         return _sliced("from_iterable", items, partitions, lift(items[:0]))
     values = items if isinstance(items, list | tuple) else list(items)
     parts = [values[span] for span in split_evenly(len(values), partitions)]
-    return Query(Scan("from_iterable", parts, example=_like(values), counts=len))
+    return Query(Scan("from_iterable", parts, example=Specimens(values[:_SPECIMENS]), counts=len))
 
 
 def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = None) -> Query[T]:
@@ -58,7 +59,9 @@ def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = No
     if partitions is not None and partitions != len(lists):
         return from_iterable((item for part in lists for item in part), partitions=partitions)
     check_partitions(len(lists))
-    return Query(Scan("from_partitions", lists, example=_like(lists[0]), counts=len))
+    return Query(
+        Scan("from_partitions", lists, example=Specimens(lists[0][:_SPECIMENS]), counts=len)
+    )
 
 
 def range(
@@ -76,7 +79,7 @@ def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
     if rows.ndim == 0:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
     is_plain = type(rows) is np.ndarray and rows.dtype != object
-    example = NumPyRows(rows[:0].copy()) if is_plain else _like(rows)
+    example = NumPyRows(rows[:0].copy()) if is_plain else Specimens(rows[:_SPECIMENS])
     return _sliced("from_numpy", rows, partitions, example, rows[:1].size)
 
 
@@ -196,10 +199,6 @@ def read_dataset(
 def _of_files(paths: Paths, partitions: int | None, plan: Plan, *options: Any) -> Query[Any]:
     count = None if partitions is None else check_partitions(partitions)
     return Query(FileInput(paths, count, plan, *options).current())
-
-
-def _like(values: Any) -> Column:
-    return Objects([], set(map(type, values[:1])))
 
 
 def _sliced(

@@ -60,6 +60,14 @@ def _of_a_stage(run: Run, stage: LoggedStage) -> Iterator[Finding]:
             f"{share:.0%} of the workers' time.",
             each.source,
         )
+    for each in stage.lambdas:
+        if each.compiled and (fallen := each.fallen.total()) > each.compiled / 10:
+            yield Finding(
+                seconds / run.workers * fallen / (fallen + each.compiled),
+                "Records fell back to Python",
+                f"{each.label}, in stage {name}, was {each.verdict}.",
+                each.source,
+            )
     worst = max(stage.tasks, key=lambda task: task.slowest_seconds)
     usual = statistics.median((t.ended - t.started) / max(1, t.partitions) for t in stage.tasks)
     usual = min(usual, (seconds - worst.slowest_seconds) / max(1, partitions - 1))

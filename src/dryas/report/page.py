@@ -66,10 +66,7 @@ def _plan(run: Run) -> Iterator[Markup]:
 
 
 def _row(stage: LoggedStage) -> Markup:
-    verdicts = (
-        tag("div", f"{label}: {f'Python ({why})' if why else 'compiled'}", class_="faint")
-        for label, why, _ in stage.lambdas
-    )
+    verdicts = (tag("div", f"{e.label}: {e.verdict}", class_="faint") for e in stage.lambdas)
     cells = (
         *(stage.number + 1, (stage.name, verdicts)),
         *(f"{stage.total('partitions'):,}", f"{stage.total('records'):,}"),

@@ -56,7 +56,9 @@ class Recorder(AbstractContextManager["Recorder"]):
         add = self._rows.append
         match event:
             case events.TaskFinished():
-                add(("task", self._stages.get(event.stage), *event[1:-2], *event.slowest))
+                stage_number = self._stages.get(event.stage)
+                add(("task", stage_number, *event[1:-3], *event.slowest))
+                self._rows.extend(("function", stage_number, *each) for each in event.functions)
             case events.JobStarted():
                 for stage in event.job.stages():
                     self._note(stage)

@@ -1,13 +1,15 @@
 """A run as its event log tells it. Times are seconds from its start."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dryas.errors import InputError, MissingFileError
 
-VERSION = 1  # of the log's format
+VERSION = 2  # of the log's format
+_MOST_REASONS = 3
 
 
 class LoggedTask(NamedTuple):
@@ -26,10 +28,31 @@ class LoggedTask(NamedTuple):
     slowest_records: int
 
 
-class Lambda(NamedTuple):
+@dataclass
+class Lambda:
     label: str
-    obstacle: str | None  # None if it is compiled
+    foreseen: str | None  # why the planner took it for Python's
     source: str
+    compiled: int = 0  # records that machine code ran
+    fallen: Counter[str] = field(default_factory=Counter)  # records that it did not, by reason
+
+    @property
+    def obstacle(self) -> str | None:
+        """None if it was compiled."""
+        if self.compiled:
+            return None
+        return self.fallen.most_common(1)[0][0] if self.fallen else self.foreseen
+
+    @property
+    def verdict(self) -> str:
+        if self.obstacle:
+            return f"Python ({self.obstacle})"
+        reasons = [
+            f"{count:,} fell back to Python ({reason})" if count else f"then Python ({reason})"
+            for reason, count in self.fallen.most_common(_MOST_REASONS)
+        ]
+        counted = f"compiled for {self.compiled:,} records" if self.compiled else "compiled"
+        return "; ".join([counted, *reasons])
 
 
 @dataclass
@@ -129,6 +152,11 @@ class _LogReader:
             case "stage", (number, name, releases_gil, functions):
                 lambdas = [Lambda(*each) for each in functions]
                 run.stages[number] = LoggedStage(number, name, releases_gil, lambdas)
+            case "function", (stage, label, reason, count):
+                lambdas = [] if stage is None else run.stages[stage].lambdas
+                for each in [each for each in lambdas if each.label == label][:1]:
+                    each.compiled += 0 if reason else count
+                    each.fallen.update({reason: count} if reason else {})
             case "edge", (source, target, edge):
                 run.stages[target].inputs[source] = edge
             case "job", (time,):

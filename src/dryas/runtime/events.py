@@ -15,6 +15,10 @@ class JobEnded(NamedTuple):
     """The job finished, failed or was cancelled."""
 
 
+# A function's label; why Python ran some of its records, or "" if machine code did; and how many.
+FunctionCount: TypeAlias = tuple[str, str, int]
+
+
 class Slowest(NamedTuple):
     """Of a task's partitions."""
 
@@ -36,6 +40,7 @@ class TaskFinished(NamedTuple):
     peak_memory: int  # of its process so far
     slowest: Slowest
     warnings: Sequence[str]
+    functions: Sequence[FunctionCount] = ()
 
 
 class TaskRepeated(NamedTuple):

@@ -32,6 +32,9 @@ class Stage:
     # If it only expects to release the GIL: whether its tasks in this process have held it instead.
     holds_gil_after_all: Callable[[], bool] | None = None
     has_effects: bool = False  # outside dryas, so no two attempts at a task may run at once
+    # If it holds the GIL at first: whether its tasks in this process no longer do; None, if they
+    # are about to find out.
+    releases_gil_after_all: Callable[[], bool | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)

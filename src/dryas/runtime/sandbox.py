@@ -21,16 +21,22 @@ from dryas.runtime.state.portable import Portable, running_stage
 from dryas.runtime.task import run_task
 from dryas.system.environment import Surroundings
 from dryas.system.python_child import PythonChild
+from dryas.system.workload import workload
 
 _POLL_SECONDS = 0.1
+_RACING_TIMEOUT = 5  # a call could miss a shorter one because the compiler ran beside it
 
 _everyone: "set[_Sandbox]" = set()
 _idle: "list[_Sandbox]" = []
 
 
 class Sandboxed:
-    def __init__(self, function: Callable[[Any], Any], timeout: float | None) -> None:
-        self.function, self.timeout = function, timeout
+    """The child calls `run`, which does what `function` does."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], timeout: float | None, run: Callable[[Any], Any]
+    ) -> None:
+        self.function, self.timeout, self._run = function, timeout, run
         self._token, self.watch = os.urandom(16), Watch(function)
 
     @contextmanager
@@ -41,7 +47,8 @@ class Sandboxed:
             if not held or held[0].ended:
                 held[:] = [_borrow()]
             packed = Packed.of(record)  # first, since the function brings its class's state
-            held[0].load((self._token, running_stage.get(), met_in_data.count), self.function)
+            token = self._token, running_stage.get(), met_in_data.count
+            held[0].load(token, self._run, self.timeout)
             return held[0].ask("call", packed, self.timeout)
 
         try:
@@ -86,10 +93,10 @@ class _Sandbox(PythonChild):
         self.dismissed = False
         _everyone.add(self)
 
-    def load(self, token: object, function: Callable[[Any], Any]) -> None:
+    def load(self, token: object, function: Callable[[Any], Any], timeout: float | None) -> None:
         if token != self._loaded:
             self._loaded, packed = None, Packed.of(Portable(function))
-            request = Surroundings.here(), running_program(), packed
+            request = Surroundings.here(), running_program(), packed, timeout
             if isinstance(outcome := self.ask("load", request, None), TaskError):
                 raise outcome.error
             self._loaded = token
@@ -135,7 +142,7 @@ class _Sandbox(PythonChild):
 
 def serve(parent: Connection) -> None:
     """The child's program."""
-    loaded: list[Callable[[Any], Any]] = []
+    loaded: list[Any] = []
 
     @contextmanager
     def clock_stopped() -> Iterator[None]:
@@ -148,11 +155,13 @@ def serve(parent: Connection) -> None:
     def obey(_: int, request: Sequence[Any]) -> Output:
         verb, subject = request
         if verb == "call":
-            return Output(loaded[0](subject.open()), 1, 0)
-        surroundings, program, function = subject
+            function, may_race = loaded
+            workload.set(workload.get()._replace(while_compiling=clock_stopped, may_race=may_race))
+            return Output(function(subject.open()), 1, 0)
+        surroundings, program, function, timeout = subject
         program.adopt()
         surroundings.adopt()
-        loaded[:] = [function.open()]
+        loaded[:] = function.open(), timeout is None or timeout >= _RACING_TIMEOUT
         return Output(None, 0, 0)
 
     while_making.set(clock_stopped)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from dryas.errors import TaskError, task_warnings
-from dryas.runtime.events import Slowest, TaskFinished
+from dryas.runtime.events import FunctionCount, Slowest, TaskFinished
 from dryas.runtime.job import StageFunction
 from dryas.system.blas import single_threaded_blas
 from dryas.system.memory import peak_memory
 from dryas.system.spool import spooled
+from dryas.system.workload import workload
 
 
 class _Thread(threading.local):
@@ -33,6 +34,7 @@ class TaskResult(NamedTuple):
     peak_memory: int = 0
     slowest: Slowest = Slowest()
     warnings: Sequence[str] = ()
+    functions: Sequence[FunctionCount] = ()
 
     def event(self, stage: str, worker: str) -> TaskFinished:
         return TaskFinished(stage, len(self.values), worker, *self[2:])
@@ -56,15 +58,20 @@ def run_task(
     partitions: Iterable[int],
     inputs: Callable[[int], Sequence[Sequence[Any]]],
     cores: Callable[[], int] = one_core,
+    check: Callable[[], None] | None = None,
 ) -> TaskResult:
-    """Compute partitions in order until one fails. Only Ctrl-C is raised."""
+    """Compute partitions in order until one fails. Only Ctrl-C is raised.
+
+    Machine code calls `check` now and then, and stops if that raises.
+    """
     values, failure, records, nbytes = [], None, 0, 0
     started = last = time.time()
     slowest, cpu, spilled = Slowest(), time.thread_time(), spooled.nbytes
     outer = vars(_this_thread).copy()
     _this_thread.in_task, _this_thread.cores = True, cores
     warnings: list[str] = []
-    token = task_warnings.set(warnings)
+    token, around, tally = task_warnings.set(warnings), workload.get(), dict[tuple[str, str], int]()
+    workload.set(around._replace(check=check or around.check, tally=tally))
     try:
         with single_threaded_blas:
             for partition in partitions:
@@ -83,7 +90,9 @@ def run_task(
         failure = TaskError(error)
     finally:
         task_warnings.reset(token)
+        workload.set(around)
         _this_thread.in_task = False
         vars(_this_thread).update(outer)
     costs = time.thread_time() - cpu, spooled.nbytes - spilled, peak_memory(), slowest
-    return TaskResult(values, failure, started, time.time(), records, nbytes, *costs, warnings)
+    notes = warnings, [(*key, count) for key, count in list(tally.items())]
+    return TaskResult(values, failure, started, time.time(), records, nbytes, *costs, *notes)

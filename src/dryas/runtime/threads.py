@@ -10,6 +10,7 @@ from dryas.runtime.state.portable import Portable
 from dryas.runtime.task import run_task, task_cores
 from dryas.runtime.work_queue import Compute, Outcome, WorkQueue
 from dryas.system.thread_pool import ThreadPool
+from dryas.system.workload import workload
 
 
 def on_threads(
@@ -31,13 +32,23 @@ def map_on_threads(
     """The results in order, up to the first failure."""
     threads, pool = min(most, task_cores()), ThreadPool()
     collected: Any = task_warnings.get()
+    task, has_ended = workload.get(), False
     if threads > 1:
         function = Portable(function, on_threads=True)
 
+    def check() -> None:
+        task.check()
+        if has_ended:
+            raise InterruptedError("the task has ended")
+
     def compute(chunk: Sequence[Any], run: range) -> Outcome:
         """As a task of its own, in which BLAS has one thread and a query runs serially."""
-        result = run_task(lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: ())
+        result = run_task(
+            lambda at, _: Output(function(chunk[at]), 1, 0), run, lambda _: (), check=check
+        )
         collected.extend(result.warnings)
+        for count in result.functions:
+            task.count(*count)
         return result.values, result.failure
 
     try:
@@ -47,4 +58,5 @@ def map_on_threads(
             else:
                 yield from on_threads(partial(compute, chunk), len(chunk), threads, pool)
     finally:
+        has_ended = True
         pool.close()

@@ -110,6 +110,10 @@ class WorkQueue:
         with self._caller_busy:
             pass
 
+    def check(self) -> None:
+        if self.cancelled:
+            raise InterruptedError("the stage was cancelled")
+
     def cancel(self) -> None:
         with self._changed:
             self.cancelled = True

@@ -1,4 +1,4 @@
-"""Keeps machine code on disk, wherever that can be done. A file's name says all that it depends on."""
+"""Keeps machine code on disk, wherever it can. A file's name says all that it depends on."""
 
 import logging
 import os

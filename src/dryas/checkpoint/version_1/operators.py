@@ -4,6 +4,7 @@ from enum import Enum
 from typing import Any
 
 from dryas.checkpoint.calls import call_of, is_no_call
+from dryas.lambdas.translate import tree_of
 from dryas.plan.graph import inputs_as_written, over, rebuilt
 from dryas.plan.nodes import MapWhole, Node, Scan, Sort, StandIn, Top
 from dryas.plan.rewrites.partial_aggregate import partial_aggregate
@@ -62,7 +63,7 @@ class FormerOperators:
             if node not in self._nodes:
                 # No rewrite saw through a cache.
                 new = StandIn(inputs[0], node) if is_no_call(node) else over(node, inputs)
-                self._nodes[node] = sets_as_groups(top_k(partial_aggregate(new)))
+                self._nodes[node] = sets_as_groups(top_k(partial_aggregate(new, tree_of)))
             return self._nodes[node]
 
         return rebuilt(root, former, inputs_as_written)

@@ -26,6 +26,7 @@ from dryas.compiler.types import (
     static,
 )
 
+CHANGES = "that changes"  # the start of a reason
 _SHARED = (State.ROW, State.STOP)  # with Python, while a loop runs
 _MOST_ON_THE_STACK = 6  # items of a buffer
 _TOO_MUCH = "it needs too much memory"
@@ -275,7 +276,7 @@ def _require_writable(b: Builder, owner: Value) -> None:
     if b.origin != "local" or origins == {"local"}:
         return
     unshare(b, owner.type)
-    reason = f"that changes {'a captured value' if 'captured' in origins else 'the record'}"
+    reason = f"{CHANGES} {'a captured value' if 'captured' in origins else 'the record'}"
     if "local" not in origins:
         b.refuse(reason)
         return

@@ -55,6 +55,9 @@ class Traps:
         reason = self._reasons.setdefault(obstacle.reason, len(self._reasons) + 1)
         return self.place(obstacle.place) + reason
 
+    def has_reason(self, start: str) -> bool:
+        return any(each.startswith(start) for each in self._reasons)
+
     def obstacle(self, code: int) -> Obstacle:
         place, reason = divmod(code, PLACES)
         return Obstacle(list(self._places)[place], list(self._reasons)[reason - 1])

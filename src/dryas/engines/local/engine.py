@@ -2,7 +2,8 @@
 
 The calling thread starts on every stage at once, so short work pays for no hand-over. A stage that
 releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts, as
-does a compiled stage once most of its batches have run as Python.
+does a compiled stage once most of its batches have run as Python; but if its functions turn into
+machine code first, it gets threads instead.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 # The pool starts once Python stages have run, in all, for about as long as starting it takes.
 _POOL_START_SECONDS = 0.1
 _DISPATCH_SECONDS = 0.003  # a stage shorter than this never repays even a running pool
+_POLL_SECONDS = 0.002
 
 
 class LocalEngine:
@@ -88,17 +90,23 @@ class LocalEngine:
     ) -> Generator[Any, None, None]:
         """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
         queue = WorkQueue(range(stage.partitions), self.workers, lazy=lazy, store=store)
-        compute = partial(self._compute, stage, sources)
+        compute = partial(self._compute, stage, sources, queue.check)
         helpers = min(self.workers, stage.partitions) - 1
         offload = partial(self._offload, stage, sources, queue)
-        holds_gil = stage.holds_gil_after_all or (lambda: not stage.releases_gil)
+        is_freed = stage.releases_gil_after_all or (lambda: stage.releases_gil)
+        holds_gil = stage.holds_gil_after_all or (lambda: is_freed() is False)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
 
         def assist(helper: int) -> None:
             """A helper's thread is of use only while the stage releases the GIL."""
+            patience = max(self._patience, _DISPATCH_SECONDS)
+            if helper == 0 and stage.releases_gil_after_all:
+                if not _comes_to_release_gil(is_freed, queue, patience):
+                    return offload(0)
+                for other in range(1, helpers):
+                    self._threads.start(partial(assist, other))
             queue.assist(compute, until=holds_gil)
-            if helper == 0 and not queue.exhausted:
-                offload()
+            return offload(patience) if helper == 0 else None
 
         started = time.perf_counter()
         try:
@@ -106,7 +114,7 @@ class LocalEngine:
                 prepare_to_move(stage.function)  # however short it is, so timing decides nothing
             if may_hold_gil and self._isolate:
                 queue.relieve_caller()
-                self._threads.start(offload)
+                self._threads.start(partial(offload, 0))
             else:
                 for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
                     self._threads.start(partial(assist, helper))
@@ -116,18 +124,21 @@ class LocalEngine:
             if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
                 self._patience -= spent
 
-    def _compute(self, stage: Stage, sources: list[list[Any]], run: range) -> Outcome:
+    def _compute(
+        self, stage: Stage, sources: list[list[Any]], check: Callable[[], None], run: range
+    ) -> Outcome:
         def inputs(partition: int) -> list[Sequence[Any]]:
             edges = zip(stage.edges, inputs_of(stage, sources, partition), strict=True)
             return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
-        result = run_task(stage.function, run, inputs, cores)
+        result = run_task(stage.function, run, inputs, cores, check)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
         return [each_share(Slot, value, stage.splits) for value in result.values], result.failure
 
-    def _offload(self, stage: Stage, sources: list[list[Any]], queue: WorkQueue) -> None:
-        patience = 0 if self._isolate else max(self._patience, _DISPATCH_SECONDS)
+    def _offload(
+        self, stage: Stage, sources: list[list[Any]], queue: WorkQueue, patience: float
+    ) -> None:
         if queue.wait_until_exhausted(patience):
             return
 
@@ -142,6 +153,17 @@ class LocalEngine:
         for _ in range(offload.processes - 1):
             self._threads.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)
+
+
+def _comes_to_release_gil(
+    is_freed: Callable[[], bool | None], queue: WorkQueue, patience: float
+) -> bool:
+    """It waits for as long as a function is being compiled, and otherwise for `patience`."""
+    deadline = time.monotonic() + patience
+    while not (answer := is_freed()) and (answer is None or time.monotonic() < deadline):
+        if queue.wait_until_exhausted(_POLL_SECONDS):
+            break
+    return bool(answer)
 
 
 def _adopt(values: Sequence[Any]) -> list[Any]:

@@ -107,6 +107,7 @@ class Rank:
             max(result.peak_memory for result in results),
             max(result.slowest for result in results),
             [message for result in results for message in result.warnings],
+            [count for result in results for count in result.functions],
         )
 
     def _open(self, holding: int) -> dict[int, Any]:

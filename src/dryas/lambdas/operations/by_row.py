@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dryas.columns.concat import interleave
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column
-from dryas.lambdas.tree import NotCompiledError, invoke
+from dryas.compiler.ir import NotCompiledError, invoke
 
 Operation: TypeAlias = Callable[..., Column | None]
 

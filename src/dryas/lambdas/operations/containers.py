@@ -11,8 +11,9 @@ from dryas.columns.distinct import distinct, has_nan
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records
+from dryas.compiler.ir import Method, unpack
 from dryas.lambdas.operations.by_row import Operation, by_row, require
-from dryas.lambdas.tree import Method, immutable, unpack
+from dryas.lambdas.tree import immutable
 
 _TABLES = (dict, Counter, list, tuple, set, frozenset, range, str)
 

@@ -7,9 +7,9 @@ from typing import Any
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_numpy
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, Repeated
+from dryas.compiler.ir import Method
 from dryas.lambdas.operations.arithmetic import COMPARISONS
 from dryas.lambdas.operations.by_row import Operation
-from dryas.lambdas.tree import Method
 
 _DAY = ("year", "month", "day")
 _FIELDS = {dt.date: _DAY, dt.datetime: (*_DAY, "hour", "minute", "second")}

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Repeated
+from dryas.compiler.ir import NotCompiledError
 from dryas.lambdas.operations import arithmetic
 from dryas.lambdas.operations.by_row import Operation, require
-from dryas.lambdas.tree import NotCompiledError
 
 _MAY_WRAP = (operator.add, operator.sub, operator.mul, operator.neg, abs)
 _OTHERS = (operator.truediv, operator.floordiv, operator.mod, operator.and_, operator.or_)

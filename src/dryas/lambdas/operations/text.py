@@ -12,9 +12,9 @@ from dryas.columns.arrow import Arrow, opened, pa, pc
 from dryas.columns.kinds import Column, Lists, Numbers, Repeated
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
+from dryas.compiler.ir import Method
 from dryas.lambdas.operations.arithmetic import COMPARISONS
 from dryas.lambdas.operations.by_row import Operation, patched, require
-from dryas.lambdas.tree import Method
 
 WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # U+3000 is the last
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, records
 from dryas.columns.distinct import canonical
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects
@@ -19,7 +19,7 @@ from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.group import Group
-from dryas.operators.function import RecordFunction
+from dryas.operators.function import FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.shares import Merge, Share, SplitShares, by_hash_range
 from dryas.operators.step import Context, Gil, Step
@@ -48,7 +48,7 @@ class SplitGroups(SplitShares[Column]):
     gil = Gil.HELD
 
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
-        pairs = self.functions[0].pairs(batches)
+        pairs = records(self.functions[0].pairs(batches))
         while True:
             groups: dict[Any, list[Any]] = {}
             for key, record in islice(pairs, _RECORDS_A_SHARE):
@@ -63,27 +63,30 @@ class SplitGroups(SplitShares[Column]):
             yield _share(groups, _Members)
 
 
-class SplitStates(SplitGroups):
+class SplitStates(SplitShares[Column]):
     """Sends each key with the aggregator's state for its records in this partition."""
 
     any_split = False
+    functions: tuple[RecordFunction, FoldFunction]  # type: ignore[assignment]
 
     def __init__(
         self, key: RecordFunction, consumers: int, aggregator: Aggregator[Any, Any]
     ) -> None:
         super().__init__(key, consumers)
-        self._aggregator = aggregator
+        add = FoldFunction(f"add({describe(aggregator.add)})", aggregator.add, by_key=True)
+        self.functions, self._aggregator = (key, add), aggregator
 
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
-        zero, add = self._aggregator.zero, self._aggregator.add
+        zero, (keys, adding) = self._aggregator.zero, self.functions
         states: dict[Any, Any] = {}
-        for key, record in self.functions[0].pairs(batches):
-            try:
-                if key not in states and (key := canonical(key)) not in states:
-                    states[key] = zero()
-                states[key] = add(states[key], record)
-            except Exception as error:
-                raise TaskError(error, self.label, record) from None
+        for add, pairs in adding.by_key(states, zero, keys.pairs(batches)):
+            for key, record in pairs:
+                try:
+                    if key not in states and (key := canonical(key)) not in states:
+                        states[key] = zero()
+                    states[key] = add(states[key], record)
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
         if states:
             yield _share(states, Objects)
 

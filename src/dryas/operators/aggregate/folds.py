@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, as_columns, count_records, is_columnar, records, records_in
+from dryas.columns.batches import Batch, as_columns, count_records, is_columnar, records_in
 from dryas.columns.concat import spread
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.exact_sum import ExactSum
-from dryas.operators.function import RecordFunction
-from dryas.operators.step import Gil, Sink
+from dryas.operators.function import FoldFunction, RecordFunction
+from dryas.operators.step import Sink
 
 State = TypeVar("State")
 
@@ -84,6 +84,7 @@ class Extreme(Fold[list[tuple[Any, Any]]]):
     """The first least or greatest record; but a NaN, once met, is the answer."""
 
     any_split = True
+    functions: tuple[RecordFunction, ...]
 
     def __init__(self, name: str, key: Callable[[Any], Any] | None) -> None:
         self._greatest = name == "max"
@@ -95,7 +96,7 @@ class Extreme(Fold[list[tuple[Any, Any]]]):
     def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:
         if self.functions:
             (key,) = self.functions
-            ranked = key.over(batches, self._contenders, key.interpreted)
+            ranked = key.over(batches, self._contenders, key.paired)
         else:
             pieces = (as_columns([each]) if _is_bulky(each) else [each] for each in batches)
             ranked = (self._contenders(x, x) for x in map(records_in, chain.from_iterable(pieces)))
@@ -137,16 +138,18 @@ def beats(greatest: bool, top: Any, rank: Any) -> bool:
 
 
 class Reduce(Fold[list[Any]]):
-    gil = Gil.HELD
+    functions: tuple[FoldFunction]
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
-        self._function = capture(function)
         self.label = f"reduce({describe(function)})"
+        self.functions = (FoldFunction(self.label, capture(function), by_key=False),)
 
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
-        values = records(batches)
-        for first in values:
-            return [_fold(self._function, first, values, self.label)]
+        for batch in batches:
+            for first in (values := iter(records_in(batch))):
+                is_short = isinstance(batch, Iterator) or len(batch) == 1
+                rest = chain([values if is_short else batch[1:]], batches)  # type: ignore[index]
+                return [_folded(self.functions[0], first, rest)]
         return []
 
     def combine(self, states: Iterator[list[Any]]) -> Any:
@@ -156,21 +159,29 @@ class Reduce(Fold[list[Any]]):
 
 
 class Aggregate(Fold[Any]):
-    gil = Gil.HELD
+    functions: tuple[FoldFunction]
 
     def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
         self._aggregator = aggregator
         self.label = f"aggregate({describe(aggregator.add)})"
+        self.functions = (FoldFunction(self.label, aggregator.add, by_key=False),)
 
     def drain(self, batches: Iterator[Batch]) -> Any:
-        return _fold(self._aggregator.add, self._aggregator.zero(), records(batches), self.label)
+        return _folded(self.functions[0], self._aggregator.zero(), batches)
 
     def combine(self, states: Iterator[Any]) -> Any:
         aggregator = self._aggregator
         return aggregator.finish(_fold(aggregator.merge, next(states), states, self.label))
 
 
-def _fold(add: Callable[[Any, Any], Any], state: Any, values: Iterator[Any], label: str) -> Any:
+def _folded(function: FoldFunction, start: Any, batches: Iterable[Batch]) -> Any:
+    state = [start]
+    for add, values in function.into_one(state, batches):
+        state[0] = _fold(add, state[0], values, function.label)
+    return state[0]
+
+
+def _fold(add: Callable[[Any, Any], Any], state: Any, values: Iterable[Any], label: str) -> Any:
     for record in values:
         try:
             state = add(state, record)

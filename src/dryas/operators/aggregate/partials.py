@@ -1,7 +1,6 @@
 """Grouping without moving records: each partition sends one row of partial results for each key."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -14,9 +13,10 @@ from dryas.columns.distinct import distinct
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
-from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, attempt, holds_failure
+from dryas.errors import TaskError
+from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, Failed, attempt, holds_failure
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
-from dryas.operators.function import RecordFunction
+from dryas.operators.function import Call, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import blame
 from dryas.operators.shuffle.shares import Merge, Share, SplitShares
@@ -124,12 +124,18 @@ def _results(function: RecordFunction | None, records: Column) -> Column:
     """With a `Failed` for each record on which the function raises."""
     if function is None:
         return lift_if_many(records.values) if isinstance(records, Objects) else records
-    if not isinstance(records, Objects) and (results := function.on(records)) is not None:
-        return results
-    with suppress(Exception):
-        if not holds_failure(records):
-            return lift_if_many([function.call(record) for record in records])
-    return Objects([attempt(function.call, record) for record in records])
+    if holds_failure(records):
+        return Objects([attempt(function.call, record) for record in records])
+    pieces = function.over(iter([records]), lambda _, results: results, _attempts)
+    return concatenate([e if isinstance(e, Column) else lift_if_many(list(e)) for e in pieces])
+
+
+def _attempts(function: Call, values: Iterable[Any]) -> Iterator[Any]:
+    for record in values:
+        try:
+            yield function(record)
+        except Exception as error:
+            yield Failed(TaskError(error))
 
 
 class MergeSummaries(Merge[Partials]):

@@ -8,8 +8,9 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from dryas.columns.records import Shape
+from dryas.compiler.ir import Constant, Method, invoke
 from dryas.lambdas.expressions import is_literal
-from dryas.lambdas.tree import Constant, If, Method, Tree, invoke
+from dryas.lambdas.tree import If, Tree
 from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, Failed
 from dryas.reflection.closures import closure_values
 

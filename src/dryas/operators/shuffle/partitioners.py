@@ -44,6 +44,7 @@ def blame(check: Callable[[Any], object], label: str, keys: Column, values: Colu
 
 class SplitByHash(Sink[Batch, Split[Column]]):
     any_split = True
+    functions: tuple[RecordFunction]
 
     def __init__(self, key: RecordFunction, consumers: int) -> None:
         self.functions, self.label = (key,), key.label

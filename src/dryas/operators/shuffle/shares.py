@@ -56,6 +56,7 @@ class SplitShares(Sink[Batch, Split[Share[Table]]], Step[Batch, Share[Table]]):
     """The start of a grouping: a sink, or a step where its shares stay in their partition."""
 
     any_split = True
+    functions: tuple[RecordFunction, ...]
 
     def __init__(self, key: RecordFunction, consumers: int) -> None:
         self.functions, self.label = (key,), key.label

@@ -7,7 +7,7 @@ from typing import cast
 
 from dryas.columns.batches import Batch
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
-from dryas.lambdas.translate import compiler_is_on
+from dryas.lambdas.mode import compiler_is_on
 from dryas.operators.aggregate import by_key
 from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
 from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, Table

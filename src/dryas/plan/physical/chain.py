@@ -12,11 +12,11 @@ from dryas.columns.kinds import Column
 from dryas.columns.records import Shape
 from dryas.formats.table import TableReader
 from dryas.lambdas.expressions import after, expression_of
-from dryas.lambdas.translate import compiler_is_on
+from dryas.lambdas.mode import compiler_is_on
 from dryas.operators.narrow import Map
 from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
-from dryas.operators.step import Gil, Note, Sink, Step
+from dryas.operators.step import Gil, Note, Sink, Step, strongest
 from dryas.plan.nodes import Resident, Scan, Ticket
 from dryas.plan.physical.pipeline import Pipeline
 from dryas.plan.placements import Arrangement, Placement
@@ -24,8 +24,6 @@ from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
 
 Flow = TypeVar("Flow", covariant=True)
 Next = TypeVar("Next")
-
-_STRONGEST_FIRST = (Gil.HELD, Gil.RELEASED, Gil.COMPILED, Gil.UNAFFECTED)
 
 
 class Chain(NamedTuple, Generic[Flow]):
@@ -136,19 +134,23 @@ class Chain(NamedTuple, Generic[Flow]):
         steps = [step for step, _ in self.steps]
         gils = {step.gil for step in steps} | {self.scan.gil if self.scan else Gil.UNAFFECTED}
         # After a function that releases the GIL, a fold is taken to have few records to see.
-        gil = min(gils if Gil.RELEASED in gils else {*gils, sink.gil}, key=_STRONGEST_FIRST.index)
+        gil = strongest(gils if Gil.RELEASED in gils else {*gils, sink.gil})
 
         chain = self
         is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED) and self.scan
         if is_quick and all(each.any_split for each in (*steps, sink)) and compiler_is_on():
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
-        pipeline = Pipeline(read, self.steps, sink, self.memory)
+        pipeline = Pipeline(read, self.steps, sink, self.memory, chain.partitions)
         name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
-        trips = pipeline.mostly_trips if gil is Gil.COMPILED else None
-        effects = any(step.has_effects for step in steps)
-        is_free = gil is not Gil.HELD
-        return Stage(name, chain.partitions, pipeline, chain.edges, is_free, splits, trips, effects)
+        return Stage(
+            *(name, chain.partitions, pipeline, chain.edges),
+            releases_gil=gil not in (Gil.HELD, Gil.AT_FIRST),
+            splits=splits,
+            holds_gil_after_all=pipeline.mostly_trips if gil is Gil.COMPILED else None,
+            has_effects=any(step.has_effects for step in steps),
+            releases_gil_after_all=pipeline.runs_compiled if gil is Gil.AT_FIRST else None,
+        )
 
     def stored(self) -> Chain[Flow]:
         chain = self.restarted("stored", self.partitions, Narrow(self._materialized()))

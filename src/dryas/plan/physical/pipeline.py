@@ -1,5 +1,6 @@
 """A stage's function: fused steps between an input and a sink."""
 
+import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,16 @@ from typing import Any
 
 from dryas.columns.batches import SizedBatch, nbytes_of, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
-from dryas.operators.narrow import Filter, FlatMap, Map
+from dryas.operators.function import UserFunction
+from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
 from dryas.operators.sinks import Deliver, Prefix
 from dryas.operators.step import Context, Operator, Sink, Step
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
+from dryas.system.workload import workload
 
+_CORES = os.cpu_count() or 1  # that may share a stage; a cluster has more, which are not known here
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 200
 
@@ -27,13 +31,19 @@ class Pipeline:
     steps: tuple[tuple[Step[Any, Any], int], ...]  # each with its number of further edges
     sink: Sink[Any, Any]
     memory: int
+    partitions: int
 
     @property
     def operators(self) -> list[Operator]:
         return [*(step for step, _ in self.steps), self.sink]
 
+    @property
+    def functions(self) -> list[UserFunction]:
+        return [function for each in self.operators for function in each.functions]
+
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
-        tally = [0, 0]
+        tally, later = [0, 0], (self.partitions - partition - 1) / _CORES
+        token = workload.set(workload.get()._replace(later=later, memory=self.memory))
         try:
             batches: Iterator[object] = self._input(inputs[0], tally)
             edge = 1
@@ -46,22 +56,23 @@ class Pipeline:
             raise explained(failure, f"partition {partition}") from None
         except Exception as error:
             raise explained(TaskError(error, self.sink.label), f"partition {partition}") from None
+        finally:
+            workload.reset(token)
         if isinstance(self.sink, Deliver | Prefix) and value[-1] is not None:
             explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
 
     def lambdas(self) -> Iterator[tuple[str, Any, str | None]]:
         """For a report: each function's label, the function, and why it is not compiled."""
-        for each in self.operators:
-            yield from ((f.label, f.call, f.obstacle) for f in each.functions)
+        return ((each.label, each.call, each.obstacle) for each in self.functions)
 
     def user_code(self) -> UserCode:
         """Spares a search of the whole pipeline, which would take as long as an empty round."""
         found = UserCode([], [] if self.read is iter else [self.read])
         for each in self.operators:
-            if type(each) in (Map, Filter, FlatMap):
+            if isinstance(each, RecordStep) and type(each) in (Map, Filter, FlatMap):
                 (function,) = each.functions
-                if function.obstacle:
+                if not function.in_arrays:
                     found.others.append(function.call)
                 elif not is_plain(function.call):
                     found.pure.append(function.call)
@@ -73,8 +84,16 @@ class Pipeline:
 
     def mostly_trips(self) -> bool:
         """Whether, so far, a compiled function has left most of its batches to Python."""
-        functions = (function for each in self.operators for function in each.functions)
-        return any(each.batches_tripped > each.batches_compiled for each in functions)
+        tripping = (each for each in self.functions if each.batches_tripped > each.batches_compiled)
+        return not all(each.is_machine_code for each in tripping)
+
+    def runs_compiled(self) -> bool | None:
+        """Whether its work has by now passed to machine code. None while that is being compiled."""
+        functions = self.functions
+        others = [each for each in functions if not each.is_machine_code]
+        if len(others) < len(functions) and all(each.is_light for each in others):
+            return True
+        return None if any(each.is_compiling for each in functions) else False
 
     def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[SizedBatch]:
         try:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from dryas.columns.paths import Path, steps_to
 from dryas.formats.table import TableReader
-from dryas.lambdas.reads import Path, steps_to
 from dryas.plan import nodes
 from dryas.plan.nodes import Node, Scan
 

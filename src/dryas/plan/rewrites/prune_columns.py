@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from dryas.columns.paths import AS_A_TEST, NOTHING, PAIR, WHOLE, Paths, by_field, of_content
 from dryas.formats.table import TableReader
-from dryas.lambdas.reads import AS_A_TEST, NOTHING, PAIR, WHOLE, Paths, by_field, of_content, reads
-from dryas.lambdas.translate import compiler_is_on
+from dryas.lambdas.mode import compiler_is_on
+from dryas.lambdas.reads import reads
 from dryas.operators.aggregate.folds import Count
 from dryas.operators.aggregate.summary import Request
 from dryas.operators.narrow import Project

@@ -13,11 +13,13 @@ from functools import reduce
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
+from dryas.columns.paths import AS_A_TEST, EXISTS, Path, Paths
 from dryas.columns.records import Shape
+from dryas.compiler.ir import unpack
 from dryas.lambdas.purity import is_pure
-from dryas.lambdas.reads import AS_A_TEST, EXISTS, Path, Paths, reads, step_of
+from dryas.lambdas.reads import reads, step_of
 from dryas.lambdas.translate import tree_of
-from dryas.lambdas.tree import If, unpack
+from dryas.lambdas.tree import If
 from dryas.operators.function import RecordFunction
 from dryas.operators.narrow import Prefilter
 from dryas.plan import nodes

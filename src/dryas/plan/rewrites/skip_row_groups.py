@@ -6,7 +6,8 @@ from functools import partial
 
 from dryas.formats.table import RowGroupReader
 from dryas.lambdas.bounds import rule_out
-from dryas.lambdas.translate import compiler_is_on, tree_of
+from dryas.lambdas.mode import compiler_is_on
+from dryas.lambdas.translate import tree_of
 from dryas.lambdas.tree import Tree
 from dryas.plan.graph import over, readers_of, rebuilt
 from dryas.plan.nodes import Filter, Node, Scan

@@ -1,0 +1,122 @@
+"""Runs a function of one record."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from dryas.columns.batches import Batch
+from dryas.columns.kinds import Column, Objects
+from dryas.lambdas.mode import compiler_is_on, compiles_at_once
+from dryas.lambdas.native import REPLAY_SECONDS, Native
+from dryas.lambdas.race import Race
+from dryas.lambdas.runner import Runner, Stint
+from dryas.lambdas.tempo import CALLING_SECONDS, EVIDENCE_SECONDS
+
+if TYPE_CHECKING:
+    from dryas.compiler.program import Outcome
+
+_OVERTAKEN_BY = 5  # how much longer a call would have run, at a guess
+
+
+class Computed(NamedTuple):
+    records: Column
+    results: Column
+
+
+class Mapper(Runner[Computed]):
+    def __init__(self, function: Callable[[Any], Any], native: Native, *, may_last: bool) -> None:
+        """Only a function that may loop is worth watching for a long call."""
+        super().__init__(function, native)
+        self._may_last = may_last
+
+    def over(self, batch: Batch) -> Iterator[Computed | Stint]:
+        return self.pieces(batch, self._natively)
+
+    def timed(self, record: Any) -> Any:  # type: ignore[override]
+        """For one record by itself. If calls are long, that is enough to use machine code."""
+        native, tempo = self.native, self.native.tempo
+        is_long = tempo.rate > 2 * CALLING_SECONDS or native.is_eager
+        if is_long and native.is_due(1, self.later) and (results := self._singly(record)):
+            return results[0]
+        if not self._may_last or native.is_refused:
+            return super().timed(record)
+        result = (race := Race(self, record)).run(self.function)
+        tempo.timed((time.perf_counter() - race.started) * (_OVERTAKEN_BY if race.results else 1))
+        return result
+
+    def would_race(self, seconds: float) -> bool:
+        return seconds >= EVIDENCE_SECONDS and self.native.is_due(1, self.later, seconds)
+
+    def race(self, record: Any, seconds: float) -> list[Any]:
+        """The call in Python must have changed nothing that machine code reads."""
+        loaded = self.native.load([Objects([record])], self.later, seconds)
+        if loaded and (lowered := loaded.code.program.lowered).is_pure:
+            return [] if lowered.catches_everything else list(self.native.run(loaded, 0, 1).results)
+        return []
+
+    def _singly(self, record: Any) -> list[Any]:
+        loaded = self.native.load([Objects([record])], self.later)
+        return list(self.native.run(loaded, 0, 1).results) if loaded else []
+
+    def _natively(self, column: Column, later: float) -> Generator[Computed | Stint, None, int]:
+        start, loaded = 0, self.native.load([column], later)
+        while loaded and start < len(column):
+            outcome = self.native.run(loaded, start, len(column))
+            records = (
+                column if outcome.stop - start == len(column) else column[start : outcome.stop]
+            )
+            yield from self._with_the_fallen(records, outcome, start)
+            start = outcome.stop
+            if not self.native.may_go_on():
+                break
+        return start
+
+    def _with_the_fallen(
+        self, records: Column, outcome: Outcome, start: int
+    ) -> Iterator[Computed | Stint]:
+        """Python is called only as each is reached, since its reader may stop short of that."""
+        results, fallen = outcome.results, outcome.fallen - start
+        if not len(fallen):
+            yield Computed(records, results)
+        elif (len(fallen) - 2) * CALLING_SECONDS > len(records) * REPLAY_SECONDS:
+            yield Stint(self._replaying(len(records), fallen, results), records)
+        else:
+            first = 0
+            for before, row in enumerate([*fallen.tolist(), len(records)]):
+                if row > first:
+                    yield Computed(records[first:row], results[first - before : row - before])
+                if row < len(records):
+                    yield Stint(self.function, records[row : row + 1])
+                first = row + 1
+
+    def _replaying(self, count: int, fallen: Any, results: Column) -> Callable[[Any], Any]:
+        """It must be called once for each record, in order."""
+        flags = np.zeros(count, bool)
+        flags[fallen] = True
+        fell, ready, function = iter(flags.tolist()), iter(results), self.function
+        return lambda record: function(record) if next(fell) else next(ready)
+
+
+class OneByOne:
+    """A function that is called for one record at a time, and compiles if its calls are long."""
+
+    def __init__(self, function: Callable[[Any], Any], label: str) -> None:
+        self._function, self._label = function, label
+
+    def __call__(self, record: Any) -> Any:
+        return self._call(record)
+
+    @cached_property
+    def _call(self) -> Callable[[Any], Any]:
+        if not compiler_is_on():
+            return self._function
+        native = Native(self._function, self._label, "map_rows", is_eager=compiles_at_once())
+        return Mapper(self._function, native, may_last=True).timed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OneByOne, (self._function, self._label)

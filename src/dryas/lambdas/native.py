@@ -1,0 +1,155 @@
+"""One function's machine code, for one run of one stage. The compiler loads only if it is used."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dryas.columns.kinds import Column
+from dryas.columns.paths import WHOLE, Paths
+from dryas.compiler.ir import NotCompiledError
+from dryas.lambdas.reads import reads
+from dryas.lambdas.tempo import (
+    CALLING_SECONDS,
+    COMPILING_SECONDS,
+    EVIDENCE_SECONDS,
+    family_of,
+    tempo_of,
+)
+from dryas.system.workload import workload
+
+if TYPE_CHECKING:
+    from dryas.compiler.cache import Request
+    from dryas.compiler.program import Opened, Outcome
+    from dryas.compiler.readers import Input
+
+NO_QUICKER = "machine code was no quicker"
+REPLAY_SECONDS = 0.4e-6  # to take a result through Python's loop, among records that fell
+_MOST_SIGNATURES = 8
+
+
+class Loaded(NamedTuple):
+    """Machine code, and a batch in the form that it reads."""
+
+    code: Opened
+    passed: Input
+    seconds: float  # that the batch took to convert, for each record
+
+
+class Native:
+    """`driver` names one of `compiler.drivers`. If `is_eager`, cost is no object."""
+
+    def __init__(self, function: Any, label: str, driver: str, *, is_eager: bool) -> None:
+        self._function, self._label, self._driver = function, label, driver
+        self.is_eager, self._folds = is_eager, driver.startswith("fold")
+        self._family = family_of(function), driver
+        self.tempo = tempo_of(self._family)
+        opening = self.tempo.opening_seconds
+        self._cost = COMPILING_SECONDS if opening is None else opening  # of the next step
+        self._opened: dict[Hashable, Opened | None] = {}
+        self._nullable: set[Hashable] = set()
+        self.is_refused = False
+        self.busy_until = 0.0  # with compiling
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it runs as machine code, and no record that falls back can have an effect."""
+        codes = list(self._opened.values())
+        is_running = bool(codes) and not self.tempo.is_losing
+        return is_running and all(each and each.program.lowered.is_pure for each in codes)
+
+    def is_due(self, records: int, later: float, running: float = 0) -> bool:
+        """For a batch of so many records, with so many more to come."""
+        tempo = self.tempo
+        if self.is_refused or self.is_eager:
+            return not self.is_refused
+        if tempo.is_losing and (tempo.obstacle or not running):
+            workload.get().count(self._label, tempo.obstacle or NO_QUICKER, 0)
+            return False
+        is_enough = max(tempo.rate, running) * records > 2 * CALLING_SECONDS
+        return is_enough and tempo.repays(self._cost, records + later, running)
+
+    def load(self, columns: Sequence[Column], later: float, running: float = 0) -> Loaded | None:
+        """The first has the records. None if Python must run them, at least for now."""
+        if self._cost < COMPILING_SECONDS:
+            return self._load(columns, later, running)
+        loaded, self.busy_until = None, math.inf
+        try:
+            with workload.get().while_compiling():
+                return (loaded := self._load(columns, later, running))
+        finally:  # the next function of its stage may be about to compile too
+            self.busy_until = time.monotonic() + 2 * EVIDENCE_SECONDS if loaded else 0
+
+    def run(self, loaded: Loaded, start: int, stop: int) -> Outcome:
+        """It may end before `stop`."""
+        task, started = workload.get(), time.perf_counter()
+        go = loaded.code.fold if self._folds else loaded.code.run
+        outcome: Outcome = go(loaded.passed, start, stop, task.memory, task.check)
+        spared = outcome.stop - start - int((outcome.fallen < outcome.stop).sum())
+        converted = (stop if self._folds else outcome.stop) - start  # a fold converts afresh
+        falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
+        seconds = time.perf_counter() - started + loaded.seconds * converted + falling
+        self.tempo.ran_compiled(seconds, spared)
+        task.count(self._label, "", spared)
+        for trap, count in Counter(outcome.traps).items():
+            task.count(self._label, str(loaded.code.program.obstacle(trap)), count)
+        return outcome
+
+    def may_go_on(self) -> bool:
+        return self.is_eager or not self.tempo.is_losing
+
+    def refuse(self, obstacle: str, seconds: float = 0) -> None:
+        """Records of other types may have compiled, and then those go on."""
+        workload.get().count(self._label, obstacle, 0)
+        self.tempo.failed(seconds, obstacle)
+        self.is_refused = not any(self._opened.values())
+
+    @cached_property
+    def _wanted(self) -> Paths:
+        return WHOLE if self._folds else reads(self._function)
+
+    def _load(self, columns: Sequence[Column], later: float, running: float) -> Loaded | None:
+        from dryas.compiler import drivers
+        from dryas.compiler.cache import Request
+        from dryas.compiler.readers import Input
+
+        started, passed, count = time.perf_counter(), Input(self._nullable), len(columns[0])
+        signatures = tuple(passed.add(each, self._wanted) for each in columns)
+        seconds = time.perf_counter() - started
+        code = self._opened.get(signatures)
+        if signatures not in self._opened or (code and code.is_stale(self._function)):
+            request = Request(self._family, getattr(drivers, self._driver), signatures)
+            may_compile = self.tempo.repays(COMPILING_SECONDS, count + later, running)
+            code = self._open(request, may_compile=may_compile or self.is_eager)
+        if code is None:
+            self.tempo.ran_compiled(seconds, 0)
+            self._cost = COMPILING_SECONDS
+            return None
+        self._cost = 0
+        return Loaded(code, passed, seconds / count)
+
+    def _open(self, request: Request, *, may_compile: bool) -> Opened | None:
+        from dryas.compiler import cache
+
+        started, is_again = time.perf_counter(), request.signatures in self._opened
+        try:
+            if len(self._opened) >= _MOST_SIGNATURES and not is_again:
+                raise NotCompiledError("its records are of too many shapes")
+            code = cache.opened(self._function, request)
+            if code is None and may_compile:
+                code = cache.compiled(self._function, request)
+                self.tempo.compiled()
+            elif is_again:
+                self.tempo.ran_compiled(time.perf_counter() - started, 0)
+        except NotCompiledError as error:
+            self._opened[request.signatures] = None
+            self.refuse(str(error), time.perf_counter() - started)
+            return None
+        self._opened.pop(request.signatures, None)
+        if code is not None:
+            self._opened[request.signatures], self.tempo.opening_seconds = code, code.seconds
+        return code
