@@ -106,3 +106,8 @@ def pytest_configure():
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def compiling_at_once(monkeypatch):
+    monkeypatch.setenv("DRYAS_COMPILE", "always")

@@ -1,8 +1,8 @@
 import datetime as dt
+import json
 import math
 import operator
 import sys
-from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -119,6 +119,7 @@ def verdict(query):
         (lambda x: tuple([x or 0, x or 1, x or 2, x or 3, x or 4, x or 5, x or 6]), [0, 9]),  # noqa: C409
     ],
 )
+@pytest.mark.usefixtures("compiling_at_once")
 def test_compiles_to_cpythons_answer(function, values):
     assert check_map(function, many(*values))
 
@@ -146,7 +147,9 @@ def test_compiles_to_cpythons_answer(function, values):
         (lambda x: (x * 2.0,) == (x * 2.0,) or (y := x + 0.0, 1) == (y, 1), [NAN]),
     ],
 )
-def test_where_arrays_would_differ_python_answers(function, values):
+@pytest.mark.parametrize("setting", ["1", "always"])
+def test_where_arrays_would_differ_python_answers(function, values, setting, monkeypatch):
+    monkeypatch.setenv("DRYAS_COMPILE", setting)
     check_map(function, many(*values))
 
 
@@ -236,15 +239,16 @@ def test_each_record_gets_its_own_list():
     ("function", "reason"),
     [
         (lambda r: hash(r.x), "it calls hash()"),
-        (lambda r: [r.x for _ in "ab"], "it has a loop, a comprehension or a generator"),
-        (lambda r: r.price * 2, "it applies mul() to a Decimal"),
+        (lambda r: r.price * 2, "it applies * to Decimal and int"),
         (lambda r: eval("r.x"), "it calls eval()"),
-        (lambda r: Counter(a=r.x), "it calls Counter()"),
+        (lambda r: json.dumps(r.x), "it calls json.dumps()"),
     ],
 )
+@pytest.mark.usefixtures("compiling_at_once")
 def test_explain_says_why_a_function_stays_python(function, reason):
     query = dryas.from_arrow(pa.table({"x": range(300), "price": [Decimal(1)] * 300}))
-    assert verdict(query.map(function)) == f"python ({reason})"
+    line = function.__code__.co_firstlineno
+    assert verdict(query.map(function)) == f"python (line {line}: {reason})"
     assert not check_map(function, query)
 
 

@@ -130,7 +130,10 @@ def share_compiled(cases, through_query, in_python):
     return sum(compiled) / len(compiled)
 
 
-pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::SyntaxWarning"),
+    pytest.mark.usefixtures("compiling_at_once"),  # machine code takes what arrays leave
+]
 
 
 @pytest.mark.parametrize("seed", range(3))

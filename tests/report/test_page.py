@@ -121,10 +121,10 @@ def test_a_log_of_version_1_opens_even_if_it_is_cut_short(tmp_path):
     log.write_bytes(log.read_bytes()[:-9])
     assert dryas_command("report", log).returncode == 0
     assert "the run was killed" in (tmp_path / "a.html").read_text()
-    for content in json.dumps({"format": "dryas events", "version": 2}), "a,b":
+    for content in json.dumps({"format": "dryas events", "version": 3}), "a,b":
         log.write_text(content)
         done = dryas_command("report", log)
-        assert (done.returncode, bool(re.search("version 2|not an event log", done.stderr))) == (
+        assert (done.returncode, bool(re.search("version 3|not an event log", done.stderr))) == (
             2,
             True,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from dryas.lambdas.apply import apply, truth
 from dryas.lambdas.operations.by_row import require
 from dryas.lambdas.tree import Call, If, Node, Suite, Tree
 
+_SAMPLE = 32  # of a table's values
+
 
 def evaluate(tree: Tree, records: Column) -> Column:
     """The function's value for each record. Raises `NotCompiledError` unless all are sure.
@@ -24,6 +27,20 @@ def evaluate(tree: Tree, records: Column) -> Column:
     scope.values[tree.argument] = records
     with np.errstate(all="ignore"):
         return scope.run(tree.body)
+
+
+def added_width(tree: Tree) -> int:
+    """About how many bytes its constants may add to each row, as text is joined or looked up."""
+    nodes = [each for call in tree.calls() for each in call.arguments]
+    nodes += (suite.result for suite in tree.suites() if suite.result)
+    return sum(_width(each.value) for each in nodes if isinstance(each, Constant))
+
+
+def _width(value: Any) -> int:
+    if type(value) in (list, tuple, dict):
+        sample = islice(value.values() if type(value) is dict else value, _SAMPLE)
+        return max((len(each) for each in sample if type(each) is str), default=0)
+    return len(value) if type(value) is str else 0
 
 
 def flatten(column: Column) -> Column:

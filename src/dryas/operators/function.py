@@ -9,14 +9,14 @@ from itertools import chain, groupby, starmap
 from typing import Any, Self, TypeAlias, TypeVar
 
 from dryas.columns.batches import Batch, Keyed, as_columns, chunks_of, records
-from dryas.columns.from_python import lift_if_many
+from dryas.columns.from_python import FEWEST_ROWS, lift_if_many
 from dryas.columns.kinds import Column, Objects, Specimens, is_unknown
 from dryas.columns.records import Records
 from dryas.compiler.ir import NotCompiledError
 from dryas.errors import TaskError
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
-from dryas.lambdas.evaluate import evaluate, flatten
+from dryas.lambdas.evaluate import added_width, evaluate, flatten
 from dryas.lambdas.folding import Folder
 from dryas.lambdas.forecast import forecast, is_explaining
 from dryas.lambdas.mapping import Computed, Mapper
@@ -29,6 +29,7 @@ from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.copies import copied
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
+from dryas.system.workload import workload
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -36,6 +37,7 @@ Call: TypeAlias = Callable[[Any], Any]
 
 _DRIVERS = {None: "map_rows", truth: "filter_rows", flatten: "flat_map_rows"}
 _OF_ONE_PROCESS = ("expression", "native", "mapper", "folder")
+_MEMORY_SHARES = 8  # of a task's memory, of which one column of results may take one
 _UNTRIED = "there was too little work to repay compiling"
 
 
@@ -206,9 +208,24 @@ class RecordFunction(UserFunction):
     def _tries_arrays(self) -> bool:
         return self.in_arrays and self._trials > 0
 
+    @cached_property
+    def _added_width(self) -> int:
+        return added_width(self.expression) if self.expression else 0
+
+    def _for_arrays(self, batch: Batch) -> Iterator[Batch]:
+        """In columns that are short enough for their results to fit in memory."""
+        for each in as_columns([batch]) if self._tries_arrays else [batch]:
+            if self._tries_arrays and isinstance(each, Column) and self._added_width:
+                rows = max(
+                    FEWEST_ROWS, workload.get().memory // (_MEMORY_SHARES * self._added_width)
+                )
+                if len(each) > rows:
+                    yield from (each[at : at + rows] for at in range(0, len(each), rows))
+                    continue
+            yield each
+
     def _pieces(self, batches: Iterator[Batch]) -> Iterator[Computed | Stint]:
-        lifted = (as_columns([each]) if self._tries_arrays else [each] for each in batches)
-        for batch in chain.from_iterable(lifted):
+        for batch in chain.from_iterable(map(self._for_arrays, batches)):
             if self._tries_arrays and isinstance(batch, Column):
                 keep_freed_memory()
                 results = self._by_arrays(batch)
