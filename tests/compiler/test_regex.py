@@ -1,6 +1,7 @@
 import random
 import re
 import sys
+from functools import partial
 
 import pytest
 
@@ -47,6 +48,18 @@ def test_a_group_may_be_chosen_by_the_record():
     check(chosen, [(t, key) for t in TEXTS for key in [-1, 0, 1, 2, 3, 2**62, "value", "other"]])
 
 
+def test_the_errors_of_a_missing_match_or_text_can_be_caught():
+    def value(text):
+        try:
+            return PAIR.match(text).group("value")
+        except AttributeError:
+            return "no match"
+        except TypeError:
+            return "no text"
+
+    check(value, [*TEXTS, None])
+
+
 def test_a_pattern_may_have_many_groups():
     pattern = re.compile("".join(f"(?P<n{at}>.)" for at in range(18)))
     check(lambda line: (m := pattern.match(line)) and (m.groups(), m.lastgroup), LINES)
@@ -67,11 +80,17 @@ def test_sub_takes_templates_text_and_functions():
         return (
             PAIR.sub(captured, text),
             PAIR.subn(lambda m: m[2] and m.expand(r"\2é") + str(m.start()), text, 3),
-            re.sub("x*", text[:2], text),
+            re.sub("x*", "-", text),
         )
 
-    (reason,) = check(replaced, TEXTS, may_fall=True)
-    assert "a replacement that varies has a backslash" in reason
+    check(replaced, TEXTS)
+
+
+def test_a_template_may_come_from_the_record():
+    templates = ["", "é", r"\2é\1", "\\", r"\3", r"\11", r"\0", r"\n", r"\g<1>"]
+    records = [(template, text) for template in templates for text in TEXTS]
+    reasons = check(lambda record: PAIR.sub(record[0], record[1]), records, may_fall=True)
+    assert len(reasons) == 3 * len(TEXTS)
 
 
 def test_patterns_come_from_wherever_they_are_constant():
@@ -89,8 +108,43 @@ def test_patterns_come_from_wherever_they_are_constant():
     check(found, TEXTS)
 
 
-def test_code_is_not_shared_between_captured_patterns():
+def test_patterns_may_be_taken_from_containers():
+    rules, kinds = [(r"(\w)=", r"<\1>"), ("é", "e")], {"number": r"\d", "space": " "}
+
+    def cleaned(text):
+        for pattern, replacement in rules:
+            text = re.sub(pattern, replacement, text)
+        found = [name for name, pattern in kinds.items() if re.search(pattern, text)]
+        chosen = re.match(kinds["number" if text else "space"], text)
+        return text, found, not chosen, any(re.match(each, text) for each in ["x", "<."])
+
+    check(cleaned, TEXTS)
+
+
+def test_patterns_may_be_built_from_what_is_captured():
+    words = ["a", "k=v"]
+
+    def has(text, word):
+        return bool(re.search(r"\b" + re.escape(word) + "$", text))
+
+    def counted(text, motif, others):
+        either = re.compile("|".join(map(re.escape, others)))
+        overlapping = re.findall(f"(?=({motif}))", text)
+        return overlapping, either.findall(text), [has(text, each) for each in words]
+
+    check(partial(counted, motif="=.", others=["\\", "é"]), TEXTS)
+
+
+def test_a_pattern_that_was_not_foreseen_is_left_to_python():
+    (reason,) = check(lambda s: bool(re.match(s or "a", s)), ["", "b"], may_fall=True)
+    assert "its pattern was not foreseen" in reason
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_code_is_not_shared_between_captured_patterns(is_built):
     def finder(source):
+        if is_built:
+            return lambda text: re.findall(source + "+", text)
         return lambda text: re.findall(source, text)
 
     guards = opened(finder("a"), [Input().add(Objects(TEXTS))]).program.lowered.guards
@@ -128,7 +182,7 @@ def test_far_characters_differ_only_in_being_letters():
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda text: re.search(text, "a") is None, "constant or captured"),
+        (lambda text: re.search(text, "a") is None, "neither constant nor captured"),
         (lambda text: re.search("(", text) is None, "unterminated subpattern"),
         (lambda text: re.sub("a", r"\1", text), "invalid group reference"),
         (lambda text: re.search(b"a", text) is None, "another kind of string"),

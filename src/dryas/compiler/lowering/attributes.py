@@ -114,6 +114,9 @@ def attribute(b: Builder, owner: Value, name: str) -> Value:
         b.unsupported()
     if name == "__class__":
         return b.apply(type, owner)
+    is_absent = is_static(owner, None) and not hasattr(None, name)
+    if is_absent and not b.in_library and b.may_catch(AttributeError):
+        b.throw(b.apply(AttributeError))
     if isinstance(kind, Static) and (found := _of_static(b, kind.value, name)):
         return found
     if is_library(kind.cls):

@@ -59,6 +59,7 @@ class Frame:
         self.collectors = self._outer_collectors  # of the loops that the present block is in
         self.is_bounded = code is function.__code__ and hasattr(function, "is_bounded")
         self.generator: Value | None = None  # that is being resumed
+        self.arguments: dict[str, Value] = {}  # by name
         self.statement: Any = None  # or the block whose end is being lowered
         self._operation: tuple[Any, Sequence[Value]] = None, ()
         self._place: Place | None = None  # of that
@@ -70,7 +71,7 @@ class Frame:
         b.catches_everything |= self._flow.function.catches_everything
 
     def call(self, variables: dict[str, Value]) -> Value:
-        self._variables = variables
+        self._variables = self.arguments = variables
         self._go(ir.Edge(0, {}))
         return self._run()
 

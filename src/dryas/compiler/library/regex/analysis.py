@@ -87,7 +87,7 @@ def prefix_of(parsed: Parsed) -> tuple[Place, ...]:
     """At least one place. Only an empty match, at the end of the text, may lack it."""
     places, _ = _prefix(parsed.nodes)
     opening = first_bytes(first(parsed.nodes, ANYTHING) & (UNICODE if parsed.is_text else BINARY))
-    head = places[0] if places else Place(opening, may_be_wide=False)
+    head = places[0] if places else Place(opening, may_be_wide=True)
     return Place(head.byte_set & opening, head.may_be_wide), *places[1:_LONGEST_PREFIX]
 
 

@@ -142,12 +142,10 @@ class Cursor:
             onward, code.block = self.enter(), other
             self.require(self.compare(byte, "sgt", 127), fail)
             bitmap = Value(self.data.type, (self.b.module.data(bitmap_of(characters)),))
-            here = self.b.emit(
-                self.data.type, f"getelementptr i8, {self.data.typed()[0]}, i64 {at}"
-            )
-            size = self.b.apply(scanning.size_if_among, bitmap, here).operand
-            self.require(self.compare(size, "ne", 0), fail)
-            self.add(self.at, size)
+            span = (Value(INT, (each,)) for each in (at, code.emit(f"add i64 {at}, 1")))
+            after = self.b.apply(scanning.end_of_wide_run, bitmap, self.data, *span).operand
+            self.require(self.compare(after, "ne", at), fail)
+            self.set(self.at, after)
             self.enter(onward)
 
     def steps(self, characters: int, count: int, fail: Block) -> None:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import numpy as np
+
 from dryas.compiler.library.lists import List
 from dryas.compiler.library.regex.analysis import Parsed
+from dryas.compiler.library.regex.guesses import MOST, guessed_patterns
 from dryas.compiler.library.regex.matcher import FULLMATCH, MATCH, SEARCH
 from dryas.compiler.library.regex.matches import (
     Matches,
@@ -18,21 +21,48 @@ from dryas.compiler.library.regex.matches import (
 )
 from dryas.compiler.library.text import Writer
 from dryas.compiler.library.text.strings import String
-from dryas.compiler.lowering.primitives import folded, unsupported
-from dryas.compiler.registry import bounded, implements, methods_of
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.primitives import first, folded, give_up, is_known
+from dryas.compiler.lowering.records import count_of, repeated
+from dryas.compiler.registry import bounded, implements, intrinsic, methods_of, outlined
+from dryas.compiler.types import UNKNOWN, Value, struct
 
 _WHOLE: Any = object()  # in place of a position that was not given
+_IS_SPECIAL: Any = memoryview(np.array([re.escape(chr(code)) != chr(code) for code in range(256)]))
 
 _parsed = folded(Parsed)
 _attribute = folded(getattr)
-_escaped = folded(re.escape)
+_escaped_now = folded(re.escape)
 
 
 @folded
-def _compiled(pattern: Any, flags: Any) -> re.Pattern[Any]:
+def _compiled_now(pattern: Any, flags: Any) -> re.Pattern[Any]:
     if flags & re.DEBUG:
         raise NotImplementedError("it prints the pattern")
     return re.compile(pattern, flags)
+
+
+@intrinsic()
+def _compiled(b: Builder, pattern: Value, flags: Value) -> Value:
+    if b.known(pattern, may_pin=True) is not UNKNOWN:
+        return b.apply(_compiled_now, pattern, flags)
+    if not (guesses := guessed_patterns(b)):
+        b.unsupported("its pattern is neither constant nor captured")
+    if len(guesses) > MOST:
+        b.unsupported(f"its pattern is one of more than {MOST}")
+    return b.apply(_compiled_among, struct(tuple, map(b.constant, guesses)), pattern, flags)
+
+
+def _compiled_among(guesses: Any, pattern: Any, flags: Any) -> Any:
+    count = count_of(guesses)
+    found = first(_compiled_if_right, guesses, repeated(pattern, count), repeated(flags, count))
+    if found is None:
+        give_up("its pattern was not foreseen")
+    return found
+
+
+def _compiled_if_right(guess: Any, pattern: Any, flags: Any) -> Any:
+    return _compiled_now(guess, flags) if guess == pattern else None
 
 
 @methods_of(re.Pattern)
@@ -110,8 +140,8 @@ def _replaced(subject: Subject, replacement: Any, most: int) -> tuple[Any, int]:
     text, searches, done, count = subject.text, Searches(subject), 0, 0
     is_template = isinstance(replacement, String)
     parts = template_of(subject.parsed, text, replacement) if is_template else ()
-    if not is_template and isinstance(replacement, (type(None), int, float, tuple, list, dict)):
-        unsupported("its replacement is neither text nor a function")
+    if not is_template and not callable(replacement):
+        raise TypeError
     writer = Writer(text.size + 16)
     if most >= 0:
         for marks in searches:
@@ -135,8 +165,18 @@ def compiled(pattern: Any, flags: Any = 0) -> Any:
 
 
 @implements(re.escape)
-def escape(pattern: Any) -> Any:
-    return _escaped(pattern)
+def escape(pattern: String) -> Any:
+    return _escaped_now(pattern) if is_known(pattern) else _escaped(pattern.view())
+
+
+@outlined
+def _escaped(text: Any) -> Any:
+    writer = Writer()
+    for at in range(text.size):
+        if _IS_SPECIAL[text.data[at]]:
+            writer.add_byte(ord("\\"))
+        writer.add_byte(text.data[at])
+    return writer.like(text)
 
 
 @implements(re.match)

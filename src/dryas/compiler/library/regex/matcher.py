@@ -83,8 +83,8 @@ class _Writer(Cursor):
 
     def search(self, start: str, fail: Block) -> Block:
         nodes, again = self.parsed.nodes, self.enter()
-        sieve = self.shared(scanning.Sieve, analysis.prefix_of(self.parsed))
-        self.set(self.at, self.scan(scanning.sifted, sieve, self.get(self.at)))
+        opening = self.shared(scanning.Opening, self.parsed)
+        self.set(self.at, self.scan(scanning.next_start, opening, self.get(self.at)))
         with self.aside() as resume:
             self.require(self.compare(tried := self.get(start), "slt", self.end), fail)
             self.burn_fuel()

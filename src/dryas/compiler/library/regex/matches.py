@@ -9,6 +9,7 @@ from dryas.compiler.library.regex.analysis import Parsed
 from dryas.compiler.library.regex.characters import parser
 from dryas.compiler.library.regex.matcher import SEARCH, Matcher, marks_found
 from dryas.compiler.library.text import Writer
+from dryas.compiler.library.text.scanning import find_byte
 from dryas.compiler.library.text.strings import String
 from dryas.compiler.library.tuples import picked
 from dryas.compiler.lowering.builder import Builder
@@ -24,8 +25,10 @@ from dryas.compiler.lowering.primitives import (
     unsupported,
 )
 from dryas.compiler.lowering.records import count_of, joined, repeated
-from dryas.compiler.registry import Immutable, bounded, intrinsic, stands_for
+from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined, stands_for
 from dryas.compiler.types import UNKNOWN, Value, static, struct
+
+_BACKSLASH = ord("\\")
 
 _matcher = folded(Matcher)
 _number_named = folded(lambda parsed, name: parsed.pattern.groupindex.get(name, -1))
@@ -75,9 +78,25 @@ def template_of(parsed: Any, text: Any, template: String) -> Any:
     text.alike(template)
     if (parts := _parts_of(parsed, template)) is not None:
         return parts
-    if ("\\" if parsed.is_text else b"\\") in template:
-        give_up("a replacement that varies has a backslash")
-    return (template,)
+    _check_varying(template.view(), parsed.groups)
+    return (_Varying(template.view()),)
+
+
+class _Varying(Immutable):
+    """A template that only the running code has."""
+
+    source: Any
+
+
+@outlined
+@bounded
+def _check_varying(template: Any, groups: int) -> None:
+    data, size, at = template.data, template.size, 0
+    while (distance := find_byte(data + at, size - at, _BACKSLASH)) >= 0:
+        at += distance + 2
+        number = data[at - 1] - ord("0") if at <= size else 0
+        if not (0 < number <= groups and number < 10) or (at < size and 48 <= data[at] <= 57):
+            give_up(r"a replacement that varies has an escape other than \1 to \9")
 
 
 class Subject(Immutable):
@@ -115,11 +134,32 @@ class Subject(Immutable):
 
 def _expanded(so_far: Any, part: Any) -> Any:
     subject, marks, writer = so_far[0], so_far[1], so_far[2]
-    writer.add(subject.piece(marks, part, subject.nothing()) if isinstance(part, int) else part)
+    if isinstance(part, int):
+        writer.add(subject.piece(marks, part, subject.nothing()))
+    elif not isinstance(part, _Varying):
+        writer.add(part)
+    elif not subject.parsed.groups:
+        writer.add(part.source)
+    else:
+        _expand_varying(subject, marks, part.source, writer)
     return so_far
 
 
-def subject_of(parsed: Any, string: String, pos: int | None, endpos: int | None) -> Subject:
+@bounded
+def _expand_varying(subject: Subject, marks: Any, template: Any, writer: Writer) -> None:
+    at = 0
+    while at < template.size:
+        if template.data[at] == _BACKSLASH:
+            at += 1
+            writer.add(subject.piece(marks, template.data[at] - ord("0"), subject.nothing()))
+        else:
+            writer.add_byte(template.data[at])
+        at += 1
+
+
+def subject_of(parsed: Any, string: String | None, pos: int | None, endpos: int | None) -> Subject:
+    if string is None:
+        raise TypeError
     if not isinstance(string, str if parsed.is_text else bytes):
         unsupported("the pattern is for another kind of string")
     text = string.view()

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from dryas.compiler.library.numbers import trailing_zeros
-from dryas.compiler.library.regex.analysis import Place
+from dryas.compiler.library.regex.analysis import Parsed, Place, first, prefix_of
 from dryas.compiler.library.regex.characters import (
+    ANYTHING,
     ASCII,
     BEYOND_ASCII,
     FAR,
@@ -53,6 +54,16 @@ class Alphabet:
         self.table = _constant(table_of(single_bytes(characters)))
         passed = single_bytes(characters) | (HIGH_BYTES if wide == BEYOND_ASCII else 0)
         self.stops = Sieve((Place(passed ^ _ALL_BYTES, may_be_wide=False),))
+
+
+class Opening:
+    """How the matches of a pattern start."""
+
+    def __init__(self, parsed: Parsed) -> None:
+        self.sieve = Sieve(places := prefix_of(parsed))
+        others = BEYOND_ASCII & ~first(parsed.nodes, ANYTHING)  # which the sieve cannot tell apart
+        is_needed = others and others != BEYOND_ASCII and places[0].may_be_wide
+        self.others = _constant(bitmap_of(others)) if is_needed else None
 
 
 def _constant(content: bytes) -> Any:
@@ -111,20 +122,35 @@ def sifted(sieve: Any, data: Any, at: int, end: int) -> int:
 @bounded
 def end_of_run(alphabet: Any, data: Any, at: int, end: int) -> int:
     while True:
-        at = sifted(alphabet.stops, data, at, end)
-        if not alphabet.is_mixed:
-            return at
-        stop = at
-        while at < end and data[at] > 127 and (size := size_if_among(alphabet.bitmap, data + at)):
-            at += size
-        if at == stop:
-            return at
+        stop = sifted(alphabet.stops, data, at, end)
+        if not alphabet.is_mixed or stop == end or data[stop] < 128:
+            return stop
+        if (at := end_of_wide_run(alphabet.bitmap, data, stop, end)) == stop:
+            return stop
+
+
+@bounded
+def next_start(opening: Any, data: Any, at: int, end: int) -> int:
+    """The next offset at which a match may start, or else `end`."""
+    while True:
+        stop = sifted(opening.sieve, data, at, end)
+        if opening.others is None or stop == end or data[stop] < 128:
+            return stop
+        if (at := end_of_wide_run(opening.others, data, stop, end)) == stop:
+            return stop
 
 
 @outlined
 @bounded
-def size_if_among(bitmap: Any, data: Any) -> int:
-    """Of a character beyond ASCII; or else 0."""
+def end_of_wide_run(bitmap: Any, data: Any, at: int, limit: int) -> int:
+    """Of characters beyond ASCII, none of which starts at or after `limit`."""
+    while at < limit and data[at] > 127 and (size := _size_if_among(bitmap, data + at)):
+        at += size
+    return at
+
+
+@bounded
+def _size_if_among(bitmap: Any, data: Any) -> int:
     code, size = decoded(data)
     if code >= FAR:
         code = FAR + is_alpha(code)
@@ -155,9 +181,10 @@ def is_boundary(word: Any, data: Any, at: int, end: int) -> bool:
 def _is_wide_boundary(word: Any, data: Any, at: int, before: int, after: int) -> bool:
     ends_one, starts_one = word.table[before], word.table[after]
     if before > 127:
-        ends_one = size_if_among(word.bitmap, data + stepped_back(data, at, 1))
+        start = stepped_back(data, at, 1)
+        ends_one = end_of_wide_run(word.bitmap, data, start, at) - start
     if after > 127:
-        starts_one = size_if_among(word.bitmap, data + at)
+        starts_one = end_of_wide_run(word.bitmap, data, at, at + 1) - at
     return bool((ends_one == 0) != (starts_one == 0))
 
 
