@@ -238,7 +238,7 @@ def test_each_record_gets_its_own_list():
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda r: hash(r.x), "it calls hash()"),
+        (lambda r: id(r.x) > 0, "it calls id()"),
         (lambda r: r.price * 2, "it applies * to Decimal and int"),
         (lambda r: eval("r.x"), "it calls eval()"),
         (lambda r: json.dumps(r.x), "it calls json.dumps()"),
@@ -275,7 +275,7 @@ def test_a_function_after_a_python_one_is_compiled():
     def function(x):
         return x + 1
 
-    query = dryas.range(10_000, partitions=1).map(hash).map(function)
+    query = dryas.range(10_000, partitions=1).map(Decimal).map(int).map(function)
     outcome, calls = calls_during(query.sum, function)
     assert outcome.text == str(sum(range(10_001)))
     assert calls < 1000

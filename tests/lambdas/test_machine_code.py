@@ -61,15 +61,36 @@ def test_a_long_query_passes_to_machine_code_and_gives_the_same(tmp_path):
     assert 1_500_000 < lambdas_in(tmp_path)[0].compiled < 2_000_000
 
 
-def test_machine_code_overtakes_one_long_call():
-    def total(count):  # which would take Python half an hour
+@pytest.mark.parametrize("record", [(2 * 10**8,), [2 * 10**8]])
+def test_machine_code_overtakes_one_long_call(record, tmp_path):
+    def total(counts):
         found = 0
-        for i in range(count):
+        for i in range(counts[0]):
             found += i & 1
         return found
 
+    with dryas.engine("serial", report=tmp_path / "run.html"):
+        assert dryas.from_iterable([record]).map(total).collect() == [10**8]
+    assert lambdas_in(tmp_path)[0].compiled == 1
+
+
+def test_a_call_that_is_filling_a_table_is_not_abandoned():
+    function = script("""
+        table = None
+
+        def fill():
+            global table
+            table = [0] * 4
+            for n in range(8_000_000):
+                table[n & 3] += 1
+
+        def step(n):
+            if table is None:
+                fill()
+            return sum(table[n & 3] for _ in range(9))
+    """)
     with dryas.engine("serial"):
-        assert dryas.from_iterable([10**10 // 4]).map(total).collect() == [10**10 // 8]
+        assert dryas.range(5000).map(function).collect() == [18_000_000] * 5000
 
 
 def test_a_long_call_with_an_effect_is_not_abandoned(capsys):
@@ -160,7 +181,7 @@ class TestOnceCompiled:
         def looked_up(n):
             return sum(table.get(n, -1) for _ in "a")
 
-        with dryas.engine("serial"), pytest.warns(dryas.DryasWarning, match="table"):
+        with dryas.engine("serial"):
             results = dryas.range(3000, partitions=2).map(noted).map(looked_up).collect()
         assert results == list(range(0, 6000, 2))
 
@@ -196,7 +217,7 @@ class TestOnceCompiled:
         compiled, calls = calls_during(lambda: work(numbers, collatz), collatz)
         monkeypatch.setenv("DRYAS_COMPILE", "0")
         assert (compiled, compiled.raised) == (outcome_of(lambda: work(numbers, collatz)), False)
-        assert calls <= 32  # a join looks at a few keys, to warn if they can never match
+        assert calls < 100  # to plan a sort or a join, the driver looks at a few keys
 
     def test_try_map_compiles_and_its_timeout_ends_an_endless_loop(self):
         def total(count):

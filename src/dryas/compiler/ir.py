@@ -22,6 +22,12 @@ class NotCompiledError(Exception):
     """A function, or one batch of its records, must run as Python. The message says why."""
 
 
+def reason_for(error: Exception) -> str:
+    """A fault in the compiler need not fail a query, since Python can run the function."""
+    is_foreseen = isinstance(error, NotCompiledError)
+    return str(error) if is_foreseen else f"the compiler failed, with {error!r:.200}"
+
+
 @dataclass(eq=False)
 class Constant:
     value: Any

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from types import CodeType
 from typing import Any, NamedTuple
 
 from dryas.compiler import library
@@ -37,11 +38,17 @@ class Lowered(NamedTuple):
     traps: Traps
     obstacles: list[Obstacle]  # on paths that only some records take
     catches_everything: bool
+    lines: set[tuple[CodeType, int]]  # of the user's code, that a record might reach
 
     @property
     def is_pure(self) -> bool:
         """Whether Python, given the same records, would change nothing either."""
         return not self.obstacles and not self.traps.has_reason(memory.CHANGES)
+
+    def may_replace_a_call(self, lines: set[tuple[CodeType, int]]) -> bool:
+        """One that Python has begun, and that has been seen at these lines."""
+        known = self.lines | {(code, code.co_firstlineno) for code, _ in self.lines}
+        return self.is_pure and not self.catches_everything and lines <= known
 
 
 @with_room_for_frames
@@ -110,4 +117,5 @@ def _finished(b: Builder, results: Outlet) -> Lowered:
         compilation.traps,
         obstacles,
         b.catches_everything,
+        b.lines,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from dryas.columns.kinds import Column, Lists, Mixed, Objects, Specimens
 from dryas.columns.records import Records, Shape
-from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.ir import reason_for
 from dryas.lambdas.reads import reads
 
 is_explaining = ContextVar("dryas explain", default=False)
@@ -37,8 +37,8 @@ def forecast(function: Any, driver: str, example: Column) -> Forecast:
             return Forecast(None, tuple(map(str, survey(function))))
         records = Objects(example.specimens) if isinstance(example, Specimens) else example
         lowered = lower(function, getattr(drivers, driver), [Input().add(records, reads(function))])
-    except NotCompiledError as error:
-        return Forecast(str(error))
+    except Exception as error:
+        return Forecast(reason_for(error))
     results = lowered.results.column(_NoOutput(), 0)
     return Forecast(None, tuple(map(str, lowered.obstacles)), results)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,13 +14,17 @@ from dryas.columns.batches import Batch
 from dryas.columns.kinds import Column, Objects
 from dryas.lambdas.mode import compiler_is_on, compiles_at_once
 from dryas.lambdas.native import REPLAY_SECONDS, Native
-from dryas.lambdas.race import Race
-from dryas.lambdas.runner import Runner, Stint
+from dryas.lambdas.race import Lines, Race
+from dryas.lambdas.runner import Runner, Stint, is_frozen
 from dryas.lambdas.tempo import CALLING_SECONDS, EVIDENCE_SECONDS
+from dryas.reflection.closures import SCALARS
+from dryas.reflection.mutations import Watch
 
 if TYPE_CHECKING:
     from dryas.compiler.program import Outcome
 
+_SECONDS_TO_COPY = 0.005  # for a call, beside which it costs little to copy the record
+_MOST_COPIED = 50_000  # items
 _OVERTAKEN_BY = 5  # how much longer a call would have run, at a guess
 
 
@@ -32,7 +37,7 @@ class Mapper(Runner[Computed]):
     def __init__(self, function: Callable[[Any], Any], native: Native, *, may_last: bool) -> None:
         """Only a function that may loop is worth watching for a long call."""
         super().__init__(function, native)
-        self._may_last = may_last
+        self._watch = Watch(function) if may_last else None
 
     def over(self, batch: Batch) -> Iterator[Computed | Stint]:
         return self.pieces(batch, self._natively)
@@ -43,20 +48,24 @@ class Mapper(Runner[Computed]):
         is_long = tempo.rate > 2 * CALLING_SECONDS or native.is_eager
         if is_long and native.is_due(1, self.later) and (results := self._singly(record)):
             return results[0]
-        if not self._may_last or native.is_refused:
+        may_copy = not 0 < tempo.rate < _SECONDS_TO_COPY
+        if self._watch is None or native.is_refused or not (copy := _kept(record, may_copy)):
             return super().timed(record)
-        result = (race := Race(self, record)).run(self.function)
+        result = (race := Race(self, *copy)).run(self.function, record)
         tempo.timed((time.perf_counter() - race.started) * (_OVERTAKEN_BY if race.results else 1))
         return result
 
     def would_race(self, seconds: float) -> bool:
         return seconds >= EVIDENCE_SECONDS and self.native.is_due(1, self.later, seconds)
 
-    def race(self, record: Any, seconds: float) -> list[Any]:
-        """The call in Python must have changed nothing that machine code reads."""
+    def race(self, record: Any, seconds: float, lines: Callable[[], Lines]) -> list[Any]:
+        """The call must not have changed what it captures, as by beginning to fill a table."""
+        visited = lines()
         loaded = self.native.load([Objects([record])], self.later, seconds)
-        if loaded and (lowered := loaded.code.program.lowered).is_pure:
-            return [] if lowered.catches_everything else list(self.native.run(loaded, 0, 1).results)
+        if self._watch is None or self._watch.forget_changed():
+            self._watch = None
+        elif loaded and loaded.code.program.lowered.may_replace_a_call(visited | lines()):
+            return list(self.native.run(loaded, 0, 1).results)
         return []
 
     def _singly(self, record: Any) -> list[Any]:
@@ -100,6 +109,28 @@ class Mapper(Runner[Computed]):
         flags[fallen] = True
         fell, ready, function = iter(flags.tolist()), iter(results), self.function
         return lambda record: function(record) if next(fell) else next(ready)
+
+
+def _kept(record: Any, may_copy: bool) -> list[Any]:
+    """The record as it is now, if that can be had: the call may change it."""
+    if is_frozen(record):
+        return [record]
+    room = _MOST_COPIED if may_copy else 0
+
+    def copied(value: Any) -> Any:
+        nonlocal room
+        if is_frozen(value):
+            return value
+        if type(value) not in (list, tuple, dict) or (room := room - len(value)) < 0:
+            raise ValueError
+        if type(value) is dict:
+            return {key: copied(each) for key, each in value.items()}
+        is_flat = SCALARS.issuperset(map(type, value))
+        return type(value)(value if is_flat else map(copied, value))
+
+    with suppress(ValueError, RecursionError):
+        return [copied(record)]
+    return []
 
 
 class OneByOne:

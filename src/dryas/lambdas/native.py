@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dryas.columns.kinds import Column
 from dryas.columns.paths import WHOLE, Paths
-from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.ir import NotCompiledError, reason_for
 from dryas.lambdas.reads import reads
 from dryas.lambdas.tempo import (
     CALLING_SECONDS,
@@ -52,15 +52,14 @@ class Native:
         self._cost = COMPILING_SECONDS if opening is None else opening  # of the next step
         self._opened: dict[Hashable, Opened | None] = {}
         self._nullable: set[Hashable] = set()
+        self._is_pure: bool | None = None  # until something is compiled
         self.is_refused = False
         self.busy_until = 0.0  # with compiling
 
     @property
     def is_pure(self) -> bool:
         """Whether it runs as machine code, and no record that falls back can have an effect."""
-        codes = list(self._opened.values())
-        is_running = bool(codes) and not self.tempo.is_losing
-        return is_running and all(each and each.program.lowered.is_pure for each in codes)
+        return bool(self._is_pure) and not self.tempo.is_losing
 
     def is_due(self, records: int, later: float, running: float = 0) -> bool:
         """For a batch of so many records, with so many more to come."""
@@ -74,7 +73,10 @@ class Native:
         return is_enough and tempo.repays(self._cost, records + later, running)
 
     def load(self, columns: Sequence[Column], later: float, running: float = 0) -> Loaded | None:
-        """The first has the records. None if Python must run them, at least for now."""
+        """The first has the records. None if Python must run them, at least for now.
+
+        While a call is `running`, what it captures may be half made, and so is not kept.
+        """
         if self._cost < COMPILING_SECONDS:
             return self._load(columns, later, running)
         loaded, self.busy_until = None, math.inf
@@ -106,7 +108,7 @@ class Native:
         """Records of other types may have compiled, and then those go on."""
         workload.get().count(self._label, obstacle, 0)
         self.tempo.failed(seconds, obstacle)
-        self.is_refused = not any(self._opened.values())
+        self.is_refused, self._is_pure = not any(self._opened.values()), False
 
     @cached_property
     def _wanted(self) -> Paths:
@@ -118,13 +120,19 @@ class Native:
         from dryas.compiler.readers import Input
 
         started, passed, count = time.perf_counter(), Input(self._nullable), len(columns[0])
-        signatures = tuple(passed.add(each, self._wanted) for each in columns)
+        try:
+            signatures = tuple(passed.add(each, self._wanted) for each in columns)
+        except Exception as error:
+            self.refuse(reason_for(error), time.perf_counter() - started)
+            return None
         seconds = time.perf_counter() - started
         code = self._opened.get(signatures)
         if signatures not in self._opened or (code and code.is_stale(self._function)):
             request = Request(self._family, getattr(drivers, self._driver), signatures)
             may_compile = self.tempo.repays(COMPILING_SECONDS, count + later, running)
             code = self._open(request, may_compile=may_compile or self.is_eager)
+            if code and not running:
+                self._opened[signatures] = code
         if code is None:
             self.tempo.ran_compiled(seconds, 0)
             self._cost = COMPILING_SECONDS
@@ -145,11 +153,12 @@ class Native:
                 self.tempo.compiled()
             elif is_again:
                 self.tempo.ran_compiled(time.perf_counter() - started, 0)
-        except NotCompiledError as error:
+        except Exception as error:
             self._opened[request.signatures] = None
-            self.refuse(str(error), time.perf_counter() - started)
+            self.refuse(reason_for(error), time.perf_counter() - started)
             return None
         self._opened.pop(request.signatures, None)
         if code is not None:
-            self._opened[request.signatures], self.tempo.opening_seconds = code, code.seconds
+            self.tempo.opening_seconds = code.seconds
+            self._is_pure = code.program.lowered.is_pure and self._is_pure is not False
         return code

@@ -13,9 +13,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, Protocol
+from functools import partial
+from types import CodeType
+from typing import Any, Protocol, TypeAlias
 
+from dryas.reflection.authorship import is_own_code
 from dryas.system.workload import workload
+
+Lines: TypeAlias = set[tuple[CodeType, int]]
 
 _LOOK_SECONDS = 0.01
 _IDLE_LOOKS = 20  # after which the watchdog ends
@@ -26,8 +31,8 @@ class Rival(Protocol):
     def would_race(self, seconds: float) -> bool:
         """Against a call that has run so long."""
 
-    def race(self, record: Any, seconds: float) -> list[Any]:
-        """The result, if it has one."""
+    def race(self, record: Any, seconds: float, lines: Callable[[], Lines]) -> list[Any]:
+        """The result, if it has one. `lines` tells where in the user's code the call now is."""
 
 
 class _Overtaken(BaseException):
@@ -35,7 +40,7 @@ class _Overtaken(BaseException):
 
 
 class Race:
-    """`with` it, a call in Python. If the rival wins, the block ends early, with `results`."""
+    """The rival gets `record`, which is the call's own or a copy. If it wins, it has `results`."""
 
     __slots__ = "_lock", "_record", "_rival", "_task", "is_over", "results", "started"
 
@@ -46,14 +51,14 @@ class Race:
         self.results: list[Any] = []
         self.started = time.perf_counter()
 
-    def run(self, call: Callable[[Any], Any]) -> Any:
+    def run(self, call: Callable[[Any], Any], record: Any) -> Any:
         thread = threading.get_ident()
         try:
             try:
                 _races[thread] = self
                 if not _watchdog:
                     _start_watchdog()
-                return call(self._record)
+                return call(record)
             finally:
                 self.is_over = True
                 _races.pop(thread, None)
@@ -79,7 +84,7 @@ class Race:
         workload.set(self._task._replace(check=self._check, while_compiling=nullcontext))
         with suppress(_Overtaken):
             with _short_turns():
-                results = self._rival.race(self._record, seconds)
+                results = self._rival.race(self._record, seconds, partial(_lines_of, thread))
             with self._lock:
                 if results and not self.is_over:
                     self.results = results
@@ -94,6 +99,15 @@ class Race:
 _races: dict[int, Race] = {}  # by thread
 _watchdog: list[threading.Thread] = []
 _chasers: list[float] = []  # the length of a turn, as each found it
+
+
+def _lines_of(thread: int) -> Lines:
+    lines, frame = set(), sys._current_frames().get(thread)
+    while frame and frame.f_code is not Race.run.__code__:
+        if is_own_code(frame.f_globals):
+            lines.add((frame.f_code, frame.f_lineno))
+        frame = frame.f_back
+    return lines
 
 
 def _let_an_exception_arrive() -> None:

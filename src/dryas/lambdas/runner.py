@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from dryas.columns.batches import Batch, SizedBatch, chunks_of, column_of, records_in
 from dryas.columns.kinds import Column
 from dryas.lambdas.native import Native
@@ -19,6 +21,7 @@ from dryas.system.workload import workload
 P = TypeVar("P")
 
 _TIMED = 32  # records in a row
+_WIDEST = 256  # items of a tuple that are looked through
 _MOST_ROWS = 1 << 18  # that are converted at once
 
 
@@ -83,7 +86,7 @@ class Runner(Generic[P]):
             if self.native.is_refused:
                 yield Stint(self.function, rest)
                 return
-            if self.native.is_due(most, self.later) and _is_frozen(first):
+            if self.native.is_due(most, self.later) and is_frozen(first):
                 for chunk in chunks_of(rest, min(most, 256)):
                     yield from self._of_a_batch(chunk, natively)
                 return
@@ -106,5 +109,7 @@ class Runner(Generic[P]):
             self.native.tempo.spent(count * self.native.tempo.rate)
 
 
-def _is_frozen(value: Any) -> bool:
-    return all(map(_is_frozen, value)) if isinstance(value, tuple) else type(value) in IMMUTABLE
+def is_frozen(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return len(value) <= _WIDEST and all(map(is_frozen, value))
+    return type(value) in IMMUTABLE or (type(value) is np.ndarray and not value.flags.writeable)

@@ -5,6 +5,7 @@ import sys
 from functools import cache, reduce
 from glob import escape, glob
 from types import FunctionType, ModuleType
+from typing import Any
 
 _INSTALLED = tuple(os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix))
 
@@ -28,8 +29,11 @@ def is_own_name(module: str | None) -> bool:
 
 def is_own_function(function: FunctionType) -> bool:
     """By its globals, since a library's decorator gives its wrapper the user's names."""
-    name = function.__globals__.get("__name__")
-    file = function.__globals__.get("__file__")
+    return is_own_code(function.__globals__)
+
+
+def is_own_code(its_globals: dict[str, Any]) -> bool:
+    name, file = its_globals.get("__name__"), its_globals.get("__file__")
     if name in sys.modules:
         return is_own_name(name)
     return not isinstance(file, str) or _is_own_file(str(name), file)

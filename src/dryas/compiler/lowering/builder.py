@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from itertools import chain, count
-from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, NoneType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from dryas.compiler.ir import Constant, NotCompiledError
@@ -116,6 +116,7 @@ class Builder:
         self.implied: dict[tuple[Routine, str], tuple[str, set[Hashable], set[Hashable]]] = {}
         self.unsupported_so_far: list[Obstacle] = []
         self.obstacles: list[Obstacle] = []  # at statements that no record gets past
+        self.lines: set[tuple[CodeType, int]] = set()  # of the user's, that a record might reach
         self.refusal: Obstacle | None = None
         self.catches_everything = False
         self.call_attributes = ""

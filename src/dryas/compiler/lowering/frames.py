@@ -160,6 +160,7 @@ class Frame:
                 self._assign(each)
             self._end(block)
             return
+        b.lines.update((self.code, each.line) for each in (*block.statements, block))
         for statement in (*block.statements, block):
             first = len(b.unsupported_so_far)
             try:
