@@ -296,6 +296,7 @@ class TestOnceCompiled:
 def test_a_compiled_stage_gets_threads_and_no_processes(tmp_path):
     source = f"import dryas{COLLATZ}with dryas.engine('local', workers=2, report='run.html'):\n"
     python(f"{source}    dryas.range(5_000_000).map(step).map(lambda n: n + 1).sum()", cwd=tmp_path)
+    assert lambdas_in(tmp_path)[0].compiled > 4_000_000
     workers = {task.worker for task in read_log(tmp_path / "run.events.jsonl").tasks}
     assert [worker.split()[0] for worker in workers] == ["thread", "thread"]
 

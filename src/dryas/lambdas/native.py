@@ -119,7 +119,8 @@ class Native:
         from dryas.compiler.cache import Request
         from dryas.compiler.readers import Input
 
-        started, passed, count = time.perf_counter(), Input(self._nullable), len(columns[0])
+        passed, count = Input(self._nullable), len(columns[0])
+        started = time.perf_counter()
         try:
             signatures = tuple(passed.add(each, self._wanted) for each in columns)
         except Exception as error:

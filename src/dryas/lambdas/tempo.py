@@ -18,6 +18,7 @@ _TIMING_SECONDS = 1.5e-6  # for each record that is timed
 _TIMING_SHARE = 0.03
 _TRIAL_SHARE = 0.05  # of Python's time, that may go on machine code that loses or fails
 _MOST_CREDIT = 0.02
+_FIRST_DEBT = 0.001
 
 
 class Tempo:
@@ -31,7 +32,7 @@ class Tempo:
         self._is_first = True
         self._unpaid = 0.0  # seconds in Python since the last compilation
         self._credit = 0.0  # seconds that machine code has saved, or if negative, wasted
-        self._losing_rate = math.inf
+        self._losing_rate, self._most_debt = math.inf, _FIRST_DEBT
 
     @property
     def is_losing(self) -> bool:
@@ -67,7 +68,9 @@ class Tempo:
         self._credit = min(self._credit + self.rate * records - seconds, _MOST_CREDIT)
         self._losing_rate = 2 * seconds / records if records else math.inf
         if self.rate > self._losing_rate:
-            self._credit = max(self._credit, 0)
+            self._credit, self._most_debt = max(self._credit, 0), _FIRST_DEBT
+        elif self._credit < -self._most_debt:  # it may only have been held up, as by an import
+            self._credit, self._most_debt = -self._most_debt, 4 * self._most_debt
 
     def compiled(self) -> None:
         self._unpaid, self._credit, self.obstacle = 0, _MOST_CREDIT, None

@@ -21,6 +21,7 @@ from dryas.runtime.shipping import CarriesState, Packed, met_in_data
 from dryas.runtime.state.draws import Draws
 from dryas.runtime.state.reach import NOTHING, reach_of
 from dryas.runtime.state.settings import ThreadSettings, packed_settings, unpacked_settings
+from dryas.system.workload import Workload, workload
 
 if TYPE_CHECKING:
     from dryas.runtime.state.outset import Outset
@@ -114,7 +115,8 @@ class Portable(CarriesState, Generic[R]):
     def __call__(self, *arguments: Any) -> R:
         if threading.get_ident() == self._thread:
             return self._call(*arguments)
-        return self._context.copy().run(self._call_on_helper, task_warnings.get(), *arguments)
+        of_the_task = task_warnings.get(), workload.get()
+        return self._context.copy().run(self._call_on_helper, *of_the_task, *arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._gathered is None or self._gathered[0] != met_in_data.count:
@@ -141,8 +143,9 @@ class Portable(CarriesState, Generic[R]):
             watch.forget_changed()  # which the function did itself, as to a memo
         return result
 
-    def _call_on_helper(self, collected: list[str] | None, *arguments: Any) -> R:
+    def _call_on_helper(self, collected: list[str] | None, task: Workload, *arguments: Any) -> R:
         task_warnings.set(collected)
+        workload.set(task)
         with ExitStack() as stack:
             self._settings.apply(stack)
             return self._call(*arguments)
