@@ -63,7 +63,8 @@ class Grammar:
             return atom
         self.loops += bool(is_group)
         may_possess = not is_group or sys.version_info >= (3, 13, 1)
-        return atom + rng.choice(COUNTS) + rng.choice(["", "", "", "?", "?", "+" * may_possess])
+        count = rng.choice(COUNTS if is_group else [*COUNTS, "{0,18}", "{17,19}"])
+        return atom + count + rng.choice(["", "", "", "?", "?", "+" * may_possess])
 
     def group(self, depth):
         rng = self.rng

@@ -163,6 +163,12 @@ def test_positions_in_long_text_beyond_ascii():
     check(lambda text: [m.span(1) for m in re.finditer("(?<=(.))A[^C]G(?:..)*?T", text)], texts)
 
 
+def test_long_counted_runs_count_characters():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aé中😀 ", [30, 20, 20, 1, 1], k=size)) for size in range(150)]
+    check(lambda text: re.findall(r"(\w{17,40})(.{20})([^ ]{0,33}?)([aé]{0,17})a", text), texts)
+
+
 def test_case_and_classes_agree_for_every_character():
     rng = random.Random(0)
     codes = [*range(0xD800), *range(0xE000, FAR), *rng.sample(range(FAR, sys.maxunicode), 9000)]

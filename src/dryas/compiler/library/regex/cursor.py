@@ -25,6 +25,7 @@ from dryas.compiler.types import INT, Pointer, Value, static
 
 _NEWLINE = ord("\n")
 _TANK = 4096  # each byte of a run burns one unit, as each step back does
+_MOST_STEPS = 16  # a run that may be longer is read a vector at a time
 _LONGEST_WORD = 8  # bytes that are compared at once
 
 
@@ -149,8 +150,17 @@ class Cursor:
             self.enter(onward)
 
     def steps(self, characters: int, count: int, fail: Block) -> None:
+        """If it fails, it has moved over as many as there are."""
         if count == 1:
             self.step(characters, fail)
+        elif count > _MOST_STEPS:
+            alphabet, start = self.shared(scanning.Alphabet, characters), self.get(self.at)
+            numbers = (Value(INT, (each,)) for each in (start, self.end, str(count)))
+            stop, left = self.b.apply(
+                scanning.end_of_counted_run, alphabet, self.data, *numbers
+            ).parts
+            self.advance(stop)
+            self.require(self.compare(left, "eq", 0), fail)
         elif count:
             left, again = self.variable(count), self.enter()
             self.step(characters, fail)
@@ -165,8 +175,11 @@ class Cursor:
             self.set(self.at, self.end)
         elif characters:
             alphabet, start = self.shared(scanning.Alphabet, characters), self.get(self.at)
-            self.set(self.at, stop := self.scan(scanning.end_of_run, alphabet, start))
-            self.add(self.fuel, self.code.emit(f"sub i64 {start}, {stop}"))
+            self.advance(self.scan(scanning.end_of_run, alphabet, start))
+
+    def advance(self, stop: str) -> None:
+        self.add(self.fuel, self.code.emit(f"sub i64 {self.get(self.at)}, {stop}"))
+        self.set(self.at, stop)
 
     def step_back(self, count: int, fail: Block) -> None:
         at = Value(INT, (self.get(self.at),))

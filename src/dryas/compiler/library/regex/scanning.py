@@ -22,7 +22,7 @@ from dryas.compiler.library.regex.characters import (
 )
 from dryas.compiler.library.text import compare_bytes, decoded
 from dryas.compiler.library.text.characters import is_alpha
-from dryas.compiler.library.text.utf8 import is_continuation
+from dryas.compiler.library.text.utf8 import is_continuation, length_of
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import external, select
 from dryas.compiler.registry import bounded, intrinsic, outlined
@@ -49,7 +49,7 @@ class Alphabet:
 
     def __init__(self, characters: int) -> None:
         wide = characters & BEYOND_ASCII
-        self.is_mixed = wide not in (0, BEYOND_ASCII)
+        self.is_wide, self.is_mixed = wide != 0, wide not in (0, BEYOND_ASCII)
         self.bitmap = _constant(bitmap_of(characters))
         self.table = _constant(table_of(single_bytes(characters)))
         passed = single_bytes(characters) | (HIGH_BYTES if wide == BEYOND_ASCII else 0)
@@ -127,6 +127,22 @@ def end_of_run(alphabet: Any, data: Any, at: int, end: int) -> int:
             return stop
         if (at := end_of_wide_run(alphabet.bitmap, data, stop, end)) == stop:
             return stop
+
+
+@outlined
+@bounded
+def end_of_counted_run(alphabet: Any, data: Any, at: int, end: int, most: int) -> tuple[int, int]:
+    """And by how many characters it falls short. A round takes a byte for each one wanted."""
+    while most and at < end:
+        limit = select(most < end - at, at + most, end)
+        while alphabet.is_wide and limit < end and is_continuation(data[limit]):
+            limit += 1
+        stop = end_of_run(alphabet, data, at, limit)
+        most -= length_of(data + at, stop - at) if alphabet.is_wide else stop - at
+        at = stop
+        if stop < limit:
+            break
+    return at, most
 
 
 @bounded
