@@ -27,7 +27,8 @@ from tests.compiler.comparing import Fell, results_of, shown
 from tests.compiler.generating import PRELUDE, Writer, themes
 
 _IN_A_MODULE, _RECORDS = 50, 12  # programs; and the records of each
-_THEMES = [1, 1, 1, 2, 2, 3]  # that one seed takes
+# Of the themes. These four are the compiler's core, and cost a quarter as much as the others.
+_WEIGHTS = {"variables": 8, "exceptions": 8, "integers": 6, "floats": 4, "always": 0, "captures": 0}
 _SEEDS_IN_A_PROCESS = 100  # LLVM never gives all its memory back
 _LONGEST_SECONDS = 5
 _INTS = [*range(-3, 9)] * 6 + [63, 100, -1000, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
@@ -50,9 +51,14 @@ class Setting(NamedTuple):
 def run_seed(seed, optimised, whole):
     """Its counts, and a report of each difference. The two shares are of seeds."""
     chance = random.Random(seed)
-    chosen = chance.sample(sorted(themes().keys() - {"always", "captures"}), chance.choice(_THEMES))
+    chosen = chosen_themes(chance)
     counts, reports = run_themes(chance, chosen, optimised, whole, _IN_A_MODULE)
     return counts, [f"Seed {seed}, {each}" for each in reports]
+
+
+def chosen_themes(chance):
+    weights = [_WEIGHTS.get(name, 1) for name in themes()]
+    return sorted(set(chance.choices(list(themes()), weights, k=chance.choice([1, 1, 2, 2, 3]))))
 
 
 def run_themes(chance, chosen, optimised, whole, count):
@@ -102,7 +108,11 @@ def _differences(trials, setting, counts):
             halves = trials[: len(trials) // 2], trials[len(trials) // 2 :]
             return [each for half in halves for each in _differences(half, setting, counts)]
         is_refused = isinstance(error, NotCompiledError)
-        return [] if is_refused else [(trials[0], "".join(traceback.format_exception(error, -3)))]
+        return (
+            []
+            if is_refused
+            else [(trials[0], "".join(traceback.format_exception(error, limit=-3)))]
+        )
     found, compared = {}, Counter()
     for (at, *record), result in zip(rows, results, strict=True):
         if not isinstance(result, Fell):
@@ -130,7 +140,7 @@ def _compiled(function, rows, setting):
     program = Program(lowered := lower(function, drivers.map_rows, [passed.add(Objects(rows))]))
     translate = partial(machine.translated, is_optimised=setting.is_optimised)  # and not kept
     program.code = machine.MachineCode(lowered.assembly, lowered.externals, translate)
-    code = Opened(program, lowered.guards.input_of(lowered.guards.found_from(function)))
+    code = Opened.of(program, function)
     deadline = time.thread_time() + _LONGEST_SECONDS
 
     def check():

@@ -7,10 +7,11 @@ from typing import Any
 from dryas.compiler.library.equality import same
 from dryas.compiler.library.numbers import is_below, unsigned_quotient
 from dryas.compiler.lowering.operators import OVERFLOW
-from dryas.compiler.lowering.primitives import give_up, select
+from dryas.compiler.lowering.primitives import give_up, instruction, select
 from dryas.compiler.registry import Immutable, bounded, implements, stands_for, travels_by_value
 
 _HALF = 2**62
+_is_small = instruction(bool, f"add i64 {{0}}, {_HALF - 1}", f"icmp ult i64 {{_}}, {2 * _HALF - 1}")
 
 
 @bounded
@@ -224,10 +225,6 @@ def new_range(first: int, stop: Any = NotImplemented, step: int = 1, /) -> Range
     if not (_is_small(start) & _is_small(end) & _is_small(step)):
         give_up(OVERFLOW)
     return Range(start, end, step)
-
-
-def _is_small(number: int) -> bool:
-    return (number > -_HALF) & (number < _HALF)
 
 
 class Counting:

@@ -68,6 +68,7 @@ class Compilation:
         ] = []  # allocations, and who outlives them
         self.literals: dict[Hashable, Type] = {}  # the displays that every record shares
         self.lasting: list[Type] = []  # of the objects to which the program's state points
+        self.routines: dict[Hashable, Any] = {}  # outlined, and good for later passes too
         self.kept: dict[Any, Any] = {}  # results that no later pass could change
 
     def slot(self, key: Hashable, size: int) -> int:

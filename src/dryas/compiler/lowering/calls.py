@@ -21,7 +21,7 @@ from types import (
 from typing import Any, NamedTuple
 
 from dryas.columns.records import Shape, shape_of
-from dryas.compiler.ir import UNBOUND, Method, Op
+from dryas.compiler.ir import UNBOUND, Method, Op, unpack
 from dryas.compiler.library.tuples import exactly
 from dryas.compiler.lowering import classes, memory, routines
 from dryas.compiler.lowering.attributes import Bound, attribute, read, special
@@ -42,6 +42,7 @@ from dryas.compiler.registry import (
     stands_for,
 )
 from dryas.compiler.types import (
+    SCALARS,
     Object,
     Static,
     Struct,
@@ -56,7 +57,16 @@ from dryas.compiler.types import (
 Keywords = tuple[str, ...]
 
 _HASHABLE = {FunctionType, Intrinsic, Op, BuiltinMethodType}
-_FOLDED = {float, int, ord, len, str.maketrans, operator.itemgetter, operator.attrgetter}
+_SHORT_CUTS = {
+    unpack,
+    float,
+    int,
+    ord,
+    len,
+    str.maketrans,
+    operator.itemgetter,
+    operator.attrgetter,
+}
 
 
 @stands_for(FunctionType)
@@ -115,7 +125,11 @@ def _call_static(
     """`Builder.apply`."""
     cls = type(function)
     if cls in _HASHABLE or cls in IMPLEMENTED_TYPES or isinstance(function, type):
-        if function in _FOLDED and not keywords and (known := _folded(b, function, arguments)):
+        if (
+            function in _SHORT_CUTS
+            and not keywords
+            and (known := _cut_short(b, function, arguments))
+        ):
             return known
         function = IMPLEMENTATIONS.get(function, function)
         if type(function) is FunctionType and function.__module__ == "collections":
@@ -192,7 +206,16 @@ def _got(b: Builder, getter: Any, record: Value, key: Any) -> Value:
     return record
 
 
-def _folded(b: Builder, function: Any, arguments: Sequence[Value]) -> Value | None:
+def _cut_short(b: Builder, function: Any, arguments: Sequence[Value]) -> Value | None:
+    """The result of a call that needs no code."""
+    kind = arguments[0].type if arguments else None
+    if function is unpack:
+        is_tuple = isinstance(kind, Struct) and kind.cls is tuple
+        return (
+            arguments[0] if is_tuple and len(arguments[0].items) == b.known(arguments[1]) else None
+        )
+    if len(arguments) == 1 and kind is SCALARS.get(function):
+        return arguments[0]
     values = tuple(b.known(each, may_pin=function == str.maketrans) for each in arguments)
     if all(type(each) in (str, int) for each in values):
         with suppress(ArithmeticError, ValueError, TypeError):

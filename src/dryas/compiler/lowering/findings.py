@@ -11,14 +11,15 @@ from dryas.compiler.types import Value, static
 def declare(b: Builder, finding: Value) -> Value:
     """The function is lowered again if this is new."""
     findings, known = b.compilation.mutable_shapes, b.known(finding)
-    b.inference.has_changed |= known not in findings
-    b.dependencies += 1
-    findings.add(known)
+    if known not in findings:
+        findings.add(known)
+        b.compilation.routines.clear()
+        b.inference.has_changed = True
+        b.dependencies += 1
     return static(None)
 
 
 @intrinsic()
 def is_declared(b: Builder, finding: Value) -> Value:
     """Anywhere in the function. It is a constant."""
-    b.dependencies += 1
     return b.constant(b.known(finding) in b.compilation.mutable_shapes)

@@ -223,6 +223,8 @@ def _by_method(name: str, b: Builder, value: Value, *others: Value) -> Value:
 
 
 def _unary(name: str, b: Builder, value: Value) -> Value:
+    if name == "__neg__" and value.type is INT and b.known(value) is not UNKNOWN:
+        return b.constant(-b.known(value))
     return _by_method(name, b, value)
 
 

@@ -76,11 +76,11 @@ def inlined(
 def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) -> Value:
     """One routine serves all the calls that have these types."""
     key = function, b.origin, tuple(identity(each.type) for each in arguments)
-    if (callee := b.compilation.kept.get(key) or b.routines.get(key)) is None:
+    if (callee := b.compilation.routines.get(key) or b.routines.get(key)) is None:
         types = [without_notes(each.type) for each in arguments]
         callee, is_final = _settled(b, key, types, body)
         callee.scope.code.heading += f" {function.outlined_as}{_effects(callee.scope)}"
-        (b.compilation.kept if is_final else b.routines)[key] = callee
+        (b.compilation.routines if is_final else b.routines)[key] = callee
     return _call(b, callee, arguments, 0)
 
 
