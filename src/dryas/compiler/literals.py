@@ -132,7 +132,7 @@ def _is_large(value: Any) -> bool:
 
 def _mark_few(statement: ir.Assign) -> None:
     if statement.function is operator.contains:
-        members = getattr(statement.arguments[0], "value", None)
+        members: Any = getattr(statement.arguments[0], "value", None)
         is_few = type(members) is frozenset and len(members) <= _FEW
-        if is_few and set(map(type, members)) in ({str}, {int}):
+        if is_few and any(all(type(one) is cls for one in members) for cls in (str, int)):
             statement.arguments = Constant(Few(members)), statement.arguments[1]

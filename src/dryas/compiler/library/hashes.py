@@ -36,7 +36,7 @@ _PRIME_5 = 2870177450012600261
 _name = "Py_HashBuffer" if sys.version_info >= (3, 14) else "_Py_HashBytes"
 _hash_of_bytes = external(f"i64 {_name}(ptr, i64)")
 _hash_of_constant = folded(hash)
-_has_enums_hash = folded(lambda member: type(member).__hash__ is Enum.__hash__)
+_has_enums_hash = folded(lambda member: member.__class__.__hash__ is Enum.__hash__)
 name_of_member = folded(lambda member: member._name_)
 
 
@@ -62,10 +62,8 @@ def pythons_hash(value: Any) -> int:
         return _of_int(value)
     if type(value) is float:
         return _of_float(value)
-    if type(value) is str:
-        return _hash_of_bytes(value.data, value.size) if value.is_ascii else _of_wide_text(value)
-    if type(value) is bytes:
-        return _hash_of_bytes(value.data, value.size)
+    if type(value) is str or type(value) is bytes:
+        return _of_string(value)
     if hashes_itself(type(value)):
         return _of_written(call_method(value, "__hash__"))
     if is_hashed_by_name(value):
@@ -85,6 +83,12 @@ def pythons_hash(value: Any) -> int:
 
 def is_hashed_by_name(value: Any) -> bool:
     return isinstance(value, Enum) and _has_enums_hash(value)
+
+
+def _of_string(string: Any) -> int:
+    if not isinstance(string, bytes) and not string.is_ascii:
+        return _of_wide_text(string)
+    return _hash_of_bytes(string.data, string.size)  # type: ignore[union-attr]
 
 
 def _of_date(year: int, month: int, day: int) -> int:

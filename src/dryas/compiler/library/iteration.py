@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from dryas.compiler.library.equality import hash_of, same
-from dryas.compiler.library.sorting import require_total_order
+from dryas.compiler.library.sorting import is_set, require_total_order
 from dryas.compiler.literals import Few
 from dryas.compiler.lowering.operators import advance, call_method, has_method
 from dryas.compiler.lowering.primitives import accumulated, each, first, folded, select
@@ -149,7 +149,7 @@ def _extreme(beats: Any, arguments: Any, key: Any, default: Any) -> Any:
 
 
 def _unless_order_shows(items: Any) -> Any:
-    if not isinstance(items, (set, frozenset)):
+    if not is_set(items):
         return items
     return map(_ranked, items.unordered())
 

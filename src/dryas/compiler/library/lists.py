@@ -72,7 +72,7 @@ class List(Indexed):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if isinstance(index, slice):
-            self.set_slice(index, list(value))
+            self.set_slice(index, new_list(value))
         else:
             self.items[position(index, self.length)] = value
 
@@ -148,7 +148,7 @@ class List(Indexed):
         self.length = 0
 
     def copy(self) -> Any:
-        return list(self)
+        return new_list(self)
 
     def reverse(self) -> None:
         reverse_items(self.items, 0, self.length)
@@ -170,7 +170,7 @@ class List(Indexed):
         made.extend(other)
         return made
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
         if has_method(other, "__array__"):  # NumPy's `+` goes first
             return NotImplemented
         self.extend(other)

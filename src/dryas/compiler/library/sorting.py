@@ -57,7 +57,7 @@ def require_total_order(value: Any) -> None:
     """Values that have no order at all may pass: any sort comes to compare two of those."""
     if isinstance(value, (int, str, bytes, Prefixed)) or value is None:
         return
-    if isinstance(value, (set, frozenset)) or _orders_itself(type(value)):
+    if is_set(value) or _orders_itself(type(value)):
         unsupported("what it sorts may be only partly ordered")
     if isinstance(value, dict):
         return
@@ -73,9 +73,13 @@ def require_total_order(value: Any) -> None:
         give_up("it sorts a NaN")
 
 
+def is_set(value: Any) -> bool:
+    return isinstance(value, (set, frozenset))
+
+
 def in_any_order(items: Any) -> Any:
     """For a use that cannot tell in which order a set gives its items."""
-    return items.unordered() if isinstance(items, (set, frozenset)) else items
+    return items.unordered() if is_set(items) else items
 
 
 @outlined

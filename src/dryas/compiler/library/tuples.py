@@ -146,7 +146,7 @@ class Tuple(_AnyTuple):
         return indexed(self).at(position(index, count_of(self)))
 
     def __contains__(self, wanted: Any) -> bool:
-        return accumulated(_or_same, (False, wanted), self)[0]  # type: ignore[no-any-return]
+        return accumulated(_or_same, (False, wanted), self)[0]
 
     def __hash__(self) -> Any:
         return accumulated(combined, 0, self)

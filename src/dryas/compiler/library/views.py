@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
 from typing import Any, ClassVar
 
 from dryas.compiler.library.equality import same
@@ -66,7 +65,7 @@ def _is_set(value: Any) -> bool:
     return isinstance(value, _SetLike) or type(value) is set or type(value) is frozenset
 
 
-def _is_within(part: Set[Any], whole: Set[Any]) -> bool:
+def _is_within(part: Any, whole: Any) -> bool:
     return len(part) <= len(whole) and all(item in whole for item in in_any_order(part))
 
 

@@ -84,23 +84,23 @@ class Counter(Dict):
     def __neg__(self) -> Any:
         return _positive((key, 0 - count) for key, count in self.items())
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
         for key, count in other.items():
             self[key] += count
         return self.keep_positive()
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: Any) -> Any:  # type: ignore[misc]
         for key, count in other.items():
             self[key] -= count
         return self.keep_positive()
 
-    def __ior__(self, other: Any) -> Any:
+    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
         for key, count in other.items():
             if count > self[key]:
                 self[key] = count
         return self.keep_positive()
 
-    def __iand__(self, other: Any) -> Any:
+    def __iand__(self, other: Any) -> Any:  # type: ignore[misc]
         for key, count in self.items():
             if (limit := other[key]) < count:
                 self[key] = limit

@@ -17,7 +17,7 @@ from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import implements, intrinsic, methods_of
 from dryas.compiler.types import Struct, Value, struct
 
-_Any: Any = namedtuple("_Any", "")  # the methods of all named tuples have the same code
+_METHODS = vars(namedtuple("Any", ""))  # those of all named tuples have the same code
 
 
 @methods_of(Generated)
@@ -47,7 +47,7 @@ def _compared(comparison: Any, method: str, a: Any, b: Any) -> Any:
     return comparison(compared_fields(a, method), compared_fields(b, method))
 
 
-@intrinsic(_Any._replace.__code__, splits=False, keywords=True)
+@intrinsic(_METHODS["_replace"].__code__, splits=False, keywords=True)
 def _replace(b: Builder, names: tuple[str, ...], record: Value, *values: Value) -> Value:
     kind = record.type
     if not isinstance(kind, Struct) or len(names) != len(values) or set(names) - set(kind.names):
@@ -56,10 +56,10 @@ def _replace(b: Builder, names: tuple[str, ...], record: Value, *values: Value) 
     return struct(kind.cls, fields.values(), kind.names)
 
 
-implements(_Any._asdict.__code__)(as_dict)
+implements(_METHODS["_asdict"].__code__)(as_dict)
 
 
-@implements(_Any._make.__func__.__code__)
+@implements(_METHODS["_make"].__func__.__code__)
 def _make(cls: Any, iterable: Any) -> Any:
     return cls(*exactly(iterable, count_of(cls._fields)))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from dryas.compiler.library.lists import List
+from dryas.compiler.library.lists import List, new_list
 from dryas.compiler.library.tuples import LongTuple, positions
 from dryas.compiler.lowering.calls import spreads
 from dryas.compiler.lowering.memory import allocate
@@ -68,7 +68,7 @@ class Product(_Choices):
     def __init__(self, pools: Any) -> None:
         _Choices.__init__(self, pools, len(pools), True)
         self.fill(0, 0, 0)
-        self.sizes = list(each(len, pools)) if is_struct(pools) else list(map(len, pools))
+        self.sizes = new_list(each(len, pools) if is_struct(pools) else map(len, pools))
         self.has_more = 0 not in self.sizes
 
     @bounded

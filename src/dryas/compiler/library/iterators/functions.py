@@ -7,7 +7,7 @@ import operator
 from typing import Any
 
 from dryas.compiler.library.iteration import ABSENT
-from dryas.compiler.library.lists import List
+from dryas.compiler.library.lists import List, new_list
 from dryas.compiler.library.maths.sums import reduced
 from dryas.compiler.library.tuples import LongTuple, Unpacked, positions
 from dryas.compiler.lowering.calls import spreads
@@ -82,12 +82,12 @@ def _greatest(items: Any) -> Any:
 
 @spreads(zip)
 def _transposed(rows: Any) -> Any:
-    listed = rows if isinstance(rows, List) else list(rows)
+    listed: Any = rows if isinstance(rows, List) else list(rows)
     if not listed.length:
         return _Columns((), 0)
     if isinstance(row := listed.at(0), tuple) and is_struct(row):
         return _columns_of(listed, count_of(row))
-    return _by_turns(list(map(iter, listed)))
+    return _by_turns(new_list(map(iter, listed)))
 
 
 def _columns_of(rows: List, count: int) -> Any:

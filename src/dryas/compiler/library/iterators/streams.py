@@ -213,6 +213,8 @@ class _Source:
 class GroupBy:
     """It holds the item that it has read and not yet given, with that item's key."""
 
+    wanted: Any  # the key of the present group
+
     def __init__(self, iterable: Any, key: Any = None) -> None:
         self.items, self.key_of, self.groups, self.has_item = iter(iterable), key, 0, False
         self.has_begun = False

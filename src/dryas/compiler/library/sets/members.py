@@ -121,7 +121,7 @@ class Members(Table):
         self.finger = slot + 1
         return self.entry_keys[order.entries[slot]]
 
-    def unordered(self) -> Entries:
+    def unordered(self) -> Any:
         return Entries(self, key_at, 1)
 
     def has_order(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -18,6 +19,8 @@ from dryas.compiler.lowering.memory import is_input
 from dryas.compiler.lowering.primitives import accumulated, each
 from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import bounded, implements, stands_for, travels
+
+_READS_ALL_FOR_A_SUBSET = sys.version_info < (3, 12)
 
 
 class AnySet(Members):
@@ -78,7 +81,9 @@ class AnySet(Members):
         return not _has_any(self, in_any_order(other))
 
     def issubset(self, other: Any, /) -> bool:
-        return self <= other if isinstance(other, AnySet) else self <= _common(self, other)
+        if isinstance(other, AnySet) or _READS_ALL_FOR_A_SUBSET:
+            return self <= _as_set(other)
+        return self.length == _common(self, other).length
 
     def issuperset(self, other: Any, /) -> bool:
         for item in in_any_order(other):
