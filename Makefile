@@ -47,7 +47,7 @@ check: $(VENV)/.check
 
 setup: $(VENV)/.check $(VENV)/.bench $(VENV)/core/.installed
 
-bench: $(VENV)/.bench $(VENV)/core/.installed
+bench: $(VENV)/.bench $(VENV)/core/.installed $(VENV)/tuplex/.tried
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 $(VENV)/.created:
@@ -65,6 +65,12 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/.created
 
 $(VENV)/.check $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test
 	$(INSTALL) --group $*
+	touch $@
+
+# Tuplex needs old versions of its own dependencies, and is built for only some Pythons.
+$(VENV)/tuplex/.tried: | $(VENV)/.created
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet tuplex==0.3.6 || rm -r $(@D)/bin
 	touch $@
 
 # Start-up is measured with the core dependencies alone.

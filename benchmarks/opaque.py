@@ -18,13 +18,12 @@ def digest_byte(number):
     return hashlib.md5(str(number).encode()).digest()[0]
 
 
-def collatz_steps(number):
-    """About ten microseconds of pure Python."""
-    steps = 0
-    while number > 1:
-        number = 3 * number + 1 if number % 2 else number // 2
-        steps += 1
-    return steps
+def digits_in_factorial(number):
+    """About ten microseconds of arithmetic on large ints, which stays Python."""
+    product = 1
+    for factor in range(1, 100 + number % 50):
+        product *= factor
+    return len(str(product))
 
 
 def start_spark(cores):
@@ -70,4 +69,4 @@ if __name__ == "__main__":
             *("over the loop", "over Dask bag", "over PySpark", "on one core, over the loop"),
         )
         compare(digest_byte, 3_000_000, spark, cores)
-        compare(collatz_steps, 300_000, spark, cores)
+        compare(digits_in_factorial, 300_000, spark, cores)

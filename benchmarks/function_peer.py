@@ -1,0 +1,31 @@
+"""Runs one of `function_cases` whenever it is asked, under PyPy or in Tuplex's environment."""
+
+import os
+import pickle
+import sys
+
+from benchmarks.function_cases import case
+
+
+def in_a_loop(function, records):
+    return lambda: [function(record) for record in records]
+
+
+def in_tuplex(function, records):
+    import tuplex
+
+    context = tuplex.Context(
+        conf={"webui.enable": False, "executorCount": 0, "driverMemory": "2GB"}
+    )
+    return lambda: context.parallelize(records).map(function).collect()
+
+
+if __name__ == "__main__":
+    peer, name = sys.argv[1:]
+    with os.fdopen(os.dup(1), "wb") as replies:
+        os.dup2(2, 1)  # Tuplex writes its log to the standard output
+        run = {"pypy": in_a_loop, "tuplex": in_tuplex}[peer](*case(name))
+        for number, _ in enumerate(sys.stdin):
+            results = run()
+            pickle.dump(None if number else results, replies)  # only the first is checked
+            replies.flush()

@@ -1,0 +1,114 @@
+"""Whole functions on one core, from a list to a list: against CPython, PyPy, Numba and Tuplex.
+
+PyPy is `pypy3` on the PATH. `make bench` installs Tuplex in an environment of its own.
+"""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from statistics import geometric_mean
+
+import numba
+import numpy as np
+
+import dryas
+from benchmarks.function_cases import CASES, case
+from benchmarks.timing import print_header, print_row, race
+
+PEERS = {
+    "pypy": shutil.which("pypy3"),
+    "tuplex": shutil.which(Path(sys.prefix, "tuplex", "bin", "python")),
+}
+COLD = """
+import sys, time, dryas, pyarrow
+from benchmarks.function_cases import case
+function, records = case(sys.argv[1])
+with dryas.engine("serial"):
+    dryas.from_iterable([1.5]).map(lambda x: [each for each in range(int(x))]).collect()
+    started = time.perf_counter()
+    dryas.from_partitions([records[:300]]).map(function).count()
+    middle = time.perf_counter()
+    dryas.from_partitions([records[:300]]).map(function).count()
+print(2 * middle - started - time.perf_counter())
+"""
+
+
+def in_another_python(peer, name, stack):
+    command = [PEERS[peer], "-m", "benchmarks.function_peer", peer, name]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
+    child = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment, **pipes))
+
+    def run():
+        os.write(child.stdin.fileno(), b"\n")
+        return pickle.load(child.stdout)
+
+    return run
+
+
+def in_numba(function, records):
+    """The function as it is written, in a compiled loop over records that are converted untimed."""
+    compiled = numba.njit(function)
+    loop = numba.njit(lambda values: [compiled(value) for value in values])
+    values = numba.typed.List(records) if isinstance(records[0], str) else np.array(records)
+    return lambda: loop(values)
+
+
+def seconds_to_compile(name):
+    """With nothing on disk, in a process that has loaded the compiler."""
+    with tempfile.TemporaryDirectory() as empty:
+        cold = {"NUMBA_CACHE_DIR": empty, "XDG_CACHE_HOME": empty, "DRYAS_COMPILE": "always"}
+        command = [sys.executable, "-c", COLD, name]
+        return float(subprocess.check_output(command, env=os.environ | cold))
+
+
+def compare(name):
+    """The lead over CPython of each that gives its answer."""
+    function, records = case(name)
+    contenders = {
+        "loop": lambda: [function(record) for record in records],
+        "dryas": lambda: dryas.from_iterable(records).map(function).collect(),
+    }
+    expected, notes = contenders["loop"](), {}
+    with ExitStack() as stack:
+        peers = {each: in_another_python(each, name, stack) for each in PEERS if PEERS[each]}
+        for peer, run in {**peers, "numba": in_numba(function, records)}.items():
+            notes[peer] = "refuses"
+            with suppress(Exception):
+                notes[peer] = "differs" if run() != expected else "refuses"
+                contenders[peer] = run
+        times = race(contenders, exempt=notes, rest=0)
+    leads = {each: times["loop"].median / timing.median for each, timing in times.items()}
+    cells = [
+        f"{leads[each]:.1f}×{' (differs)' * (notes.get(each) == 'differs')}"
+        if each in leads
+        else notes.get(each, "not installed")
+        for each in ("dryas", "pypy", "numba", "tuplex")
+    ]
+    compiling = min(seconds_to_compile(name) for _ in range(3))
+    print_row(f"`{name}`", times["loop"], times["dryas"], *cells, f"{compiling:.2f} s")
+    return leads
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", numba.NumbaWarning)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    print_header("function", "CPython", "dryas", "its lead", "PyPy", "Numba", "Tuplex", "compiling")
+    with dryas.engine("local", workers=1):
+        for kind, functions in CASES.items():
+            names = [each.__name__ for each in functions]
+            if leads := [compare(each) for each in names if each in (sys.argv[1:] or names)]:
+                means = (
+                    f"**{geometric_mean(each[peer] for each in leads):.1f}×**"
+                    if all(peer in each for each in leads)
+                    else ""
+                    for peer in ("dryas", "pypy", "numba", "tuplex")
+                )
+                print_row(f"**{kind}**", "", "", *means, "")
