@@ -31,9 +31,8 @@ class MachineCode:
         for name in externals:
             _link(name)
         code = (translate or _kept)(assembly)
-        self._engine = binding.create_mcjit_compiler(
-            binding.parse_assembly("", binding.create_context()), _target()
-        )
+        # In the global context: the collector of cycles might free any other before the engine.
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self.open, self.run = (
