@@ -3,6 +3,8 @@
 import copy
 from typing import NamedTuple
 
+import numpy as np
+
 from dryas.columns.kinds import Column, Objects
 from dryas.compiler import drivers
 from dryas.compiler.passes import lower
@@ -45,6 +47,9 @@ def shown(value):
         return f"{type(value).__name__}({sorted(map(shown, value))})"
     if type(value) in (list, tuple):
         return f"{type(value).__name__}({', '.join(map(shown, value))})"
+    if isinstance(value, np.ndarray):  # the order in memory decides how later sums round
+        order = "C" * value.flags.c_contiguous + "F" * value.flags.f_contiguous
+        return f"array({value.tolist()}, {value.dtype}, {value.shape}, {order!r})"
     return repr(value)
 
 

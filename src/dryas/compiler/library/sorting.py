@@ -129,7 +129,7 @@ def _sorted_run(items: Any, start: int, count: int, rank: Any) -> int:
         item, at = items[stop], stop
         if _is_quick(rank(item)):  # all the way down, with no branch to mispredict
             while at > start:
-                is_lower, below = rank(item) < rank(items[at - 1]), items[at - 1]
+                is_lower, below = bool(rank(item) < rank(items[at - 1])), items[at - 1]
                 items[at], item = select(is_lower, below, item), select(is_lower, item, below)
                 at -= 1
         else:

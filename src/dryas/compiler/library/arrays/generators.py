@@ -1,0 +1,255 @@
+"""`np.random.default_rng(seed)`. It is seeded here, and NumPy's C functions draw from it."""
+
+from __future__ import annotations
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.random import _generator
+
+from dryas.compiler.library.arrays.bins import search_sorted
+from dryas.compiler.library.arrays.layouts import MISFIT, allocated, room_for_one
+from dryas.compiler.library.arrays.making import arange, as_array, integer, shape_from
+from dryas.compiler.library.arrays.native import Symbol, address_of, call_at
+from dryas.compiler.library.arrays.ndarray import (
+    Array,
+    copy_by_rows,
+    function,
+    items_of,
+    new_array,
+    require_writable,
+)
+from dryas.compiler.library.arrays.scalars import (
+    Float64,
+    Int64,
+    for_each_type,
+    kind_of,
+    load,
+    store,
+)
+from dryas.compiler.library.numbers import INFINITY, bits_of, is_below, is_finite
+from dryas.compiler.lowering.memory import allocate
+from dryas.compiler.lowering.primitives import address, folded, give_up, pointer, unsupported
+from dryas.compiler.registry import bounded, rarely, stands_for
+
+_BAD_PARAMETER = "a parameter of the distribution is out of range"
+_LOW = 0xFFFFFFFF
+_POOL = 4  # words of 32 bits, in a `SeedSequence`
+# In words from the start of a `bitgen_t`: PCG64's header, its state, and the binomial's notes.
+_HEADER, _STATE, _NOTES, _WORDS = 6, 8, 12, 32
+
+
+@cache
+def _symbols() -> dict[str, Symbol]:
+    """The functions of a `bitgen_t`, if a sample of one is laid out as it is here."""
+    sample = np.random.PCG64(1)
+    words = (ctypes.c_uint64 * 5).from_address(sample.ctypes.bit_generator.value)
+    state = ctypes.c_uint64.from_address(words[0]).value
+    wanted = sample.state["state"]
+    if ctypes.string_at(state, 32) != (wanted["inc"] << 128 | wanted["state"]).to_bytes(
+        32, "little"
+    ):
+        raise NotImplementedError("this NumPy keeps a generator's state in another way")
+    names = ("next_uint64", "next_uint32", "next_double", "next_raw")
+    return {name: Symbol(name, word) for name, word in zip(names, words[1:], strict=True)}
+
+
+@folded
+def _symbol(name: str) -> Symbol:
+    if name in _symbols():
+        return _symbols()[name]
+    found = getattr(ctypes.CDLL(_generator.__file__), name)
+    return Symbol(name, ctypes.cast(found, ctypes.c_void_p).value)
+
+
+@bounded
+def _hashed(word: int, multiplier: int, step: int) -> tuple[int, int]:
+    """And the next multiplier."""
+    following = multiplier * step & _LOW
+    word = (word ^ multiplier) * following & _LOW
+    return word ^ word >> 16, following
+
+
+@rarely
+@bounded
+def _seeded(entropy: Any, count: int) -> int:
+    """The address of a `bitgen_t`, from words of 32 bits, as a `SeedSequence` mixes them."""
+    pool, multiplier, at = allocate("i8", 3 * _POOL), 0x43B0D7E5, 0
+    while at < _POOL:
+        pool[at], multiplier = _hashed(entropy[at] if at < count else 0, multiplier, 0x931E8875)
+        at += 1
+    at = 0
+    while at < _POOL * (count if count > _POOL else _POOL):
+        source, target = at >> 2, at & 3
+        if source != target:
+            word = pool[source] if source < _POOL else entropy[source]
+            word, multiplier = _hashed(word, multiplier, 0x931E8875)
+            word = (0xCA01F9DD * pool[target] - 0x4973F715 * word) & _LOW
+            pool[target] = word ^ word >> 16
+        at += 1
+    halves, multiplier, at = pointer("u4", pool + _POOL), 0x8B51F9DD, 0
+    while at < 2 * _POOL:
+        halves[at], multiplier = _hashed(pool[at & 3], multiplier, 0x58F38DED)
+        at += 1
+    return _started(pool + _POOL)
+
+
+@bounded
+def _started(seed: Any) -> int:
+    """The seed is PCG64's state and then its stream, each with its high word first."""
+    start = allocated((_WORDS,), 8).address
+    words, at = pointer("i8", start), 0
+    while at < _WORDS:
+        words[at] = 0
+        at += 1
+    words[0], words[_HEADER] = start + 8 * _HEADER, start + 8 * _STATE
+    words[1], words[2] = address_of(_symbol("next_uint64")), address_of(_symbol("next_uint32"))
+    words[3], words[4] = address_of(_symbol("next_double")), address_of(_symbol("next_raw"))
+    low, high = seed[3] << 1 | 1, seed[2] << 1 | (seed[3] < 0)
+    words[_STATE + 2], words[_STATE + 3] = low, high
+    words[_STATE], words[_STATE + 1] = low + seed[1], high + seed[0] + is_below(low + seed[1], low)
+    call_at(int, words[1], words[0])
+    return start
+
+
+@function(np.random.default_rng)
+def default_rng(seed: Any) -> Generator:
+    seeds = seed if isinstance(seed, (list, tuple)) else (integer(seed),)
+    entropy, count = allocate("i8", 2 * len(seeds)), 0
+    for each in seeds:
+        if (number := integer(each)) < 0:
+            raise ValueError
+        entropy[count], entropy[count + 1] = number & _LOW, number >> 32
+        count += 1 + (number > _LOW)
+    return Generator(_seeded(entropy, count))
+
+
+def _require(is_in_range: bool) -> None:
+    if not is_in_range:
+        give_up(_BAD_PARAMETER)
+
+
+@stands_for(np.random.Generator)
+class Generator:
+    def __init__(self, bits: int) -> None:
+        self.start = pointer("u1", bits)  # which keeps its memory, as an int would not
+
+    @property
+    def bits(self) -> int:
+        return address(self.start)
+
+    @for_each_type
+    @bounded
+    def drawn(self, name: Any, result: Any, size: Any, *parameters: Any) -> Any:
+        draw = address_of(_symbol(name))
+        if size is None:
+            return call_at(result, draw, self.bits, *parameters)
+        made, at = new_array(Float64 if result is float else Int64, shape_from(size)), 0
+        while at < made.size:
+            items_of(made)[at] = call_at(result, draw, self.bits, *parameters)
+            at += 1
+        return made
+
+    def random(self, size: Any = None) -> Any:
+        return self.drawn("random_standard_uniform", float, size)
+
+    def standard_normal(self, size: Any = None) -> Any:
+        return self.drawn("random_standard_normal", float, size)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0, size: Any = None) -> Any:
+        _require(low < high and is_finite(high - low))
+        return self.drawn("random_uniform", float, size, low, high - low)
+
+    def normal(self, loc: float = 0.0, scale: float = 1.0, size: Any = None) -> Any:
+        _require(_is_not_negative(scale))
+        return self.drawn("random_normal", float, size, loc, scale)
+
+    def lognormal(self, mean: float = 0.0, sigma: float = 1.0, size: Any = None) -> Any:
+        _require(_is_not_negative(sigma))
+        return self.drawn("random_lognormal", float, size, mean, sigma)
+
+    def exponential(self, scale: float = 1.0, size: Any = None) -> Any:
+        _require(_is_not_negative(scale))
+        return self.drawn("random_exponential", float, size, scale)
+
+    def gamma(self, shape: float, scale: float = 1.0, size: Any = None) -> Any:
+        _require(0.0 < shape < INFINITY and _is_not_negative(scale))
+        return self.drawn("random_gamma", float, size, shape, scale)
+
+    def beta(self, a: float, b: float, size: Any = None) -> Any:
+        _require(1e-100 < a < 1e100 and 1e-100 < b < 1e100)
+        return self.drawn("random_beta", float, size, a, b)
+
+    def poisson(self, lam: float = 1.0, size: Any = None) -> Any:
+        _require(_is_not_negative(lam) and lam < 1e18)
+        return self.drawn("random_poisson", int, size, lam)
+
+    def binomial(self, n: int, p: float, size: Any = None) -> Any:
+        _require(n >= 0 and 0.0 <= p <= 1.0)
+        return self.drawn("random_binomial", int, size, p, n, self.bits + 8 * _NOTES)
+
+    @for_each_type
+    def integers(
+        self, low: Any, high: Any = None, size: Any = None, *, endpoint: bool = False
+    ) -> Any:
+        first, stop = (0, integer(low)) if high is None else (integer(low), integer(high))
+        span = stop - first - (not endpoint)
+        _require(span >= 0)
+        fill = address_of(_symbol("random_bounded_uint64_fill"))
+        if size is None:
+            call_at(None, fill, self.bits, first, span, 1, 0, drawn := room_for_one())
+            return Int64(load(Int64, drawn))
+        made = new_array(Int64, shape_from(size))
+        call_at(None, fill, self.bits, first, span, made.size, 0, made.layout.address)
+        return made
+
+    @for_each_type
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        is_count = kind_of(a) is not None and not isinstance(a, Array)
+        items = None if is_count else as_array(a)
+        count = integer(a) if items is None else items.length
+        if not replace:
+            give_up("it draws without replacement")
+        if p is None:
+            chosen = self.integers(0, count, size)
+        else:
+            chosen = search_sorted(_thresholds(as_array(p), count), self.random(size), "right")
+        if items is None:
+            return chosen.value if size is None else chosen
+        return items[chosen] if items.ndim == 1 else unsupported("")
+
+    @for_each_type
+    def permutation(self, x: Any) -> Array:
+        is_count = kind_of(x) is not None and not isinstance(x, Array)
+        self.shuffle(made := arange(integer(x)) if is_count else copy_by_rows(as_array(x)))
+        return made
+
+    @bounded
+    def shuffle(self, x: Array) -> None:
+        require_writable(x)
+        at = x.length - 1 if x.ndim == 1 else unsupported("")
+        start, stride = x.layout.address, x.layout.strides[0]
+        while at > 0:
+            one = start + stride * at
+            other = start + stride * self.drawn("random_interval", int, None, at)
+            kept = load(x.kind, one)
+            store(x.kind, one, load(x.kind, other))
+            store(x.kind, other, kept)
+            at -= 1
+
+
+def _is_not_negative(x: float) -> bool:
+    """NumPy takes -0.0 to be negative."""
+    return bits_of(x) >= 0 and x == x
+
+
+def _thresholds(shares: Array, count: int) -> Any:
+    if shares.kind is not Float64 or shares.ndim != 1:
+        unsupported("")
+    if shares.length != count:
+        give_up(MISFIT)
+    totals = shares.cumsum()
+    _require(count > 0 and shares.min().value >= 0.0 and abs(totals[-1].value - 1.0) < 1e-9)
+    return totals / totals[-1]

@@ -1,0 +1,245 @@
+"""NumPy's scalars. The class of one also serves as the `kind` of an array's items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dryas.columns.kinds import Column, Numbers, NumPyRows
+from dryas.compiler.library.equality import hash_of
+from dryas.compiler.library.numbers import is_finite, magnitude, truncated
+from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.primitives import folded, give_up, instruction, pointer
+from dryas.compiler.registry import Immutable, Intrinsic, intrinsic, stands_for, travels
+from dryas.compiler.types import BOOL, FLOAT, INT, Struct, Value, static
+
+WARNS = "NumPy would warn"
+_DOES_NOT_FIT = "a number does not fit its dtype"
+
+KINDS: dict[type, Any] = {}  # by NumPy's class
+
+_to_single = instruction(float, "fptrunc double {0} to float", "fpext float {_} to double")
+
+
+def for_each_type(function: Callable[..., Any]) -> Any:
+    """It is compiled for each type that an argument may have, so tests of types are constant."""
+
+    def lower(b: Builder, keywords: tuple[str, ...], *arguments: Value) -> Value:
+        return b.apply(function, *arguments, keywords=keywords)
+
+    made = Intrinsic(lower, splits=True, keywords=True)
+    vars(made)["__name__"] = function.__name__
+    return made
+
+
+class Scalar(Immutable):
+    value: Any  # a bool, an int or a float that the dtype holds exactly
+
+    original: ClassVar[type]
+    code: ClassVar[str]  # such as "f8"
+    width: ClassVar[int]  # in bytes
+    is_float: ClassVar[bool]
+    lowest: ClassVar[int]
+    highest: ClassVar[int]  # a uint64 from 2⁶³ up is left to Python
+
+    shape, ndim, size = (), 0, 1
+
+    @property
+    def dtype(self) -> DType:
+        return DType(kind_of(self))
+
+    def item(self) -> Any:
+        return self.value
+
+    plain = tolist = item
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __int__(self) -> int:
+        return int(self.value)
+
+    def __float__(self) -> float:
+        return _real(self.value)
+
+    def __hash__(self) -> int:
+        return hash_of(self.value)
+
+
+class _Shown:
+    """Those whose text is that of Python's number."""
+
+    value: Any
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def __format__(self, spec: Any, /) -> str:
+        return format(self.value, spec)
+
+
+class _Integer(_Shown):
+    def __index__(self) -> int:
+        return self.value
+
+
+class _Double(_Shown):
+    def __floor__(self) -> int:
+        return self.value.__floor__()
+
+    def __ceil__(self) -> int:
+        return self.value.__ceil__()
+
+    def __trunc__(self) -> int:
+        return int(self.value)
+
+    def is_integer(self) -> bool:
+        return self.value.is_integer()
+
+
+def _to_numbers(original: type, column: Column) -> Column | None:
+    array = column.array if isinstance(column, NumPyRows) else np.array(list(column), original)
+    if original is np.uint64 and array.max(initial=0) >= 2**63:
+        return None
+    plain = {"b": np.bool_, "f": np.float64}.get(array.dtype.kind, np.int64)
+    return Numbers(array.astype(plain, copy=False))
+
+
+def _from_numbers(original: type, column: Any) -> Column:
+    return NumPyRows(column.array.astype(original, copy=False))
+
+
+def _kind(original: Any, *bases: type) -> Any:
+    dtype = np.dtype(original)
+    traits = {"original": original, "code": dtype.str[1:], "width": dtype.itemsize}
+    traits |= {"is_float": dtype.kind == "f", "__module__": __name__}
+    if dtype.kind in "iu":
+        limits = np.iinfo(original)
+        traits |= {"lowest": limits.min, "highest": min(limits.max, 2**63 - 1)}
+    cls: Any = stands_for(original)(type(dtype.name, (*bases, Scalar), traits))
+    KINDS[original] = cls.of_plain = cls
+    return travels(partial(_to_numbers, original), partial(_from_numbers, original))(cls)
+
+
+Bool, Float32, Float64 = _kind(np.bool_, _Shown), _kind(np.float32), _kind(np.float64, _Double)
+Int64, UInt64 = _kind(np.int64, _Integer), _kind(np.uint64, _Integer)
+for _original in (np.int8, np.int16, np.int32, np.uint8, np.uint16, np.uint32):
+    _kind(_original, _Integer)
+
+
+@stands_for(np.dtype)
+class DType(Immutable):
+    __by_item__ = True
+    of: Any
+
+    @property
+    def type(self) -> Any:
+        return self.of.original
+
+    def __eq__(self, other: Any) -> Any:
+        return self.of is kind_named(other)
+
+
+def kind_for(dtype: Any) -> Any:
+    """It runs as Python, on anything that `np.dtype` takes."""
+    dtype = np.dtype(dtype)
+    if dtype.type not in KINDS or not dtype.isnative:
+        raise NotImplementedError(f"the dtype is {dtype}")
+    return KINDS[dtype.type]
+
+
+def common_kind(*kinds: Any) -> Any:
+    """It runs as Python. `int` and `float` stand for Python's numbers, which yield to NumPy's."""
+    return kind_for(np.result_type(*(k() if k in (int, float) else k.original for k in kinds)))
+
+
+promoted = folded(common_kind)
+_kind_for = folded(kind_for)
+
+
+@for_each_type
+def kind_named(dtype: Any, default: Any = Float64) -> Any:
+    """By a `dtype` argument."""
+    if dtype is None:
+        return default
+    return dtype.of if isinstance(dtype, DType) else _kind_for(dtype)
+
+
+@intrinsic()
+def kind_of(b: Builder, value: Value) -> Value:
+    """Of a scalar or an array; `int` or `float` for Python's; and None for anything else."""
+    kind = value.type
+    if isinstance(kind, Struct) and kind.names[:2] == ("form", "kind"):
+        return value.field("kind")
+    others = {BOOL: Bool, INT: int, FLOAT: float}
+    return static(kind.cls if issubclass(kind.cls, Scalar) else others.get(kind))  # type: ignore[call-overload]
+
+
+def require_quiet_underflow(b: Builder) -> None:
+    """It is too common to leave to Python, as the other floating-point errors are."""
+    captures = b.compilation.captures
+    if not captures.pin(captures.entry(np, _ignores, "under")):
+        b.unsupported("np.seterr has asked to hear of underflow")
+
+
+def _ignores(_: Any, error: Any) -> bool:
+    return dict(np.geterr())[error] == "ignore"
+
+
+@intrinsic()
+def number_in(b: Builder, value: Value) -> Value:
+    """Python's number, from that or from a scalar."""
+    require_quiet_underflow(b)
+    if issubclass(value.type.cls, Scalar):
+        return value.field("value")
+    return value if value.type in (BOOL, INT, FLOAT) else b.unsupported()
+
+
+@for_each_type
+def converted(number: Any, kind: Any) -> Any:
+    """Python's number, as this kind would hold it."""
+    if kind is Float64:
+        return _real(number)
+    if kind is Float32:
+        return _single(number)
+    if kind is Bool:
+        return bool(number)
+    if type(number) is float:
+        if not magnitude(number) < 2.0**63:
+            give_up(_DOES_NOT_FIT)
+        number = truncated(number)
+    whole = _whole(number)
+    if kind is not Int64 and (whole < kind.lowest) | (whole > kind.highest):
+        give_up(_DOES_NOT_FIT)
+    return whole
+
+
+def load(kind: Any, address: int) -> Any:
+    number = pointer(kind.code, address)[0]
+    if kind is UInt64 and number < 0:
+        give_up(_DOES_NOT_FIT)
+    return number
+
+
+def store(kind: Any, address: int, number: Any) -> None:
+    pointer(kind.code, address)[0] = number
+
+
+def _real(number: float) -> float:
+    return number
+
+
+def _whole(number: int) -> int:
+    return number
+
+
+def _single(number: Any) -> float:
+    if type(number) is int and not -(2**53) <= number <= 2**53:  # it would be rounded twice
+        give_up(_DOES_NOT_FIT)
+    single = _to_single(_real(number))
+    if not is_finite(single) and is_finite(number):
+        give_up(WARNS)
+    return single

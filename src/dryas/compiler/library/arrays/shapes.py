@@ -1,0 +1,156 @@
+"""The same items in another shape."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dryas.compiler.library.arrays.layouts import (
+    MISFIT,
+    ODD_LAYOUT,
+    Layout,
+    is_by_columns,
+    is_packed,
+    packed,
+    padded,
+    reordered,
+)
+from dryas.compiler.library.arrays.making import (
+    as_array,
+    axis_length,
+    integer,
+)
+from dryas.compiler.library.arrays.ndarray import (
+    Array,
+    contiguous,
+    copy_by_rows,
+    flat,
+    function,
+    transposed,
+    view_of,
+)
+from dryas.compiler.library.arrays.reductions import axis_from
+from dryas.compiler.lowering.primitives import (
+    accumulated,
+    each,
+    folded,
+    give_up,
+    select,
+    unsupported,
+)
+from dryas.compiler.lowering.records import count_of, is_struct, joined, repeated, values_of
+
+Array.T = property(transposed)  # type: ignore[attr-defined]
+
+
+@folded
+def _permutation(axes: Any, ndim: int) -> Any:
+    order = tuple(axis % ndim for axis in axes if -ndim <= axis < ndim)
+    if sorted(order) != list(range(ndim)) or len(axes) != ndim:
+        raise NotImplementedError("the axes are not the array's")
+    return order
+
+
+def _as_one_tuple(arguments: Any) -> Any:
+    """`f(2, 3)` means `f((2, 3))`."""
+    if count_of(arguments) == 1 and is_struct(arguments[0]) and isinstance(arguments[0], tuple):
+        return values_of(arguments[0])
+    return arguments
+
+
+@function(np.transpose, method="transpose")
+def transpose(a: Any, /, *axes: Any) -> Array:
+    a = as_array(a)
+    if count_of(axes) == 0:
+        return transposed(a)
+    return view_of(a, reordered(a.layout, _permutation(_as_one_tuple(axes), a.ndim)))
+
+
+@function(np.shape)
+def shape_of(a: Any) -> Any:
+    return as_array(a).shape
+
+
+@function(np.size)
+def size_of(a: Any) -> Any:
+    return as_array(a).size
+
+
+@function(method="reshape")
+def reshaped(a: Array, /, *lengths: Any) -> Array:
+    shape = each(integer, _as_one_tuple(lengths))
+    if count_of(shape) == 0:
+        unsupported("")
+    known, unknowns = accumulated(_with_length, (1, 0), shape)
+    if known == 0 or unknowns > 1 or (a.size % known if unknowns else a.size - known):
+        give_up(MISFIT)
+    shape = each(_or_the_rest, shape, repeated(a.size // known, count_of(shape)))
+    if a.ndim == 1:
+        return view_of(a, Layout(a.layout.address, shape, packed(shape, a.layout.strides[0])))
+    if not is_packed(a.layout, a.kind.width):
+        if count_of(shape) > 1 or a.shape[0] == 1 or not is_by_columns(a.layout) or a.ndim > 2:
+            give_up(ODD_LAYOUT)  # NumPy may find a view of it
+        a = copy_by_rows(a)
+    return view_of(a, Layout(a.layout.address, shape, packed(shape, a.kind.width)))
+
+
+def _with_length(so_far: Any, length: int) -> Any:
+    return so_far[0] * select(length < 0, 1, length), so_far[1] + (length < 0)
+
+
+def _or_the_rest(length: int, rest: int) -> int:
+    return axis_length(select(length == -1, rest, length))
+
+
+@function(np.reshape)
+def reshape(a: Any, shape: Any, /) -> Array:
+    return reshaped(as_array(a), shape)
+
+
+@function(np.ravel, method="ravel")
+def ravel(a: Any) -> Array:
+    return flat(contiguous(as_array(a)))
+
+
+@function(method="flatten")
+def flatten(a: Array) -> Array:
+    return flat(copy_by_rows(a))
+
+
+@function(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    a = as_array(m)
+    if axis is None:
+        return a[repeated(slice(None, None, -1), a.ndim)]
+    return a[joined(repeated(slice(None), axis_from(axis, a.ndim)), (slice(None, None, -1),))]
+
+
+@function(np.atleast_1d)
+def with_an_axis(a: Any, /) -> Array:
+    a = as_array(a)
+    return view_of(a, padded(a.layout, 1))
+
+
+@function(np.atleast_2d)
+def with_two_axes(a: Any, /) -> Array:
+    a = as_array(a)
+    return view_of(a, padded(a.layout, 2))
+
+
+@function(np.expand_dims)
+def with_new_axis(a: Any, axis: Any) -> Any:
+    a = as_array(a)
+    return a[joined(repeated(slice(None), axis_from(axis, a.ndim + 1)), (None,))]
+
+
+def diagonal(a: Array) -> Array:
+    if a.ndim != 2:
+        unsupported("")
+    shape, strides = a.shape, a.layout.strides
+    return view_of(a, Layout(a.layout.address, (min(shape),), (strides[0] + strides[1],)))
+
+
+@function(np.trace, method="trace")
+def trace(a: Any) -> Any:
+    return diagonal(as_array(a)).sum()
