@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from tests.programs import BIN, MPIEXEC, output_of, python
+from tests.programs import BIN, MPIEXEC, ROOT, output_of, python
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it narrows an x86 CPU")
 
@@ -16,7 +16,7 @@ CPUS = {
     "sse2": {"NUMBA_CPU_NAME": "generic"},
 }
 PRELUDE = """
-import hashlib, pickle, numpy as np, dryas
+import hashlib, os, pickle, sys, numpy as np, dryas
 from dryas.kernels.target import REGISTER_BYTES
 
 def digest(*arrays):
@@ -51,12 +51,21 @@ sums = values.group_by(lambda x: int(x * 300)).map(lambda g: (g.key, g.sum()))
 pairs = values.join(sums, lambda x: int(x * 300), lambda s: s[0], how="outer")
 print("tallies", digest(pairs.sort_by(lambda p: p[1][1]).map(lambda p: p[0]).collect()))
 """
+FUNCTIONS = f"""
+sys.path.append({str(ROOT)!r})
+from tests.conformance.test_machine_code import FUNCTIONS
+
+os.environ["DRYAS_COMPILE"] = "always"
+for function in FUNCTIONS:
+    results = dryas.range(900, partitions=3).map(function).cache().collect()
+    assert repr(results) == repr([*map(function, range(900))]), function
+"""
 
 
 @pytest.fixture(scope="module")
 def script(tmp_path_factory):
     path = tmp_path_factory.mktemp("unlike") / "script.py"
-    path.write_text(PRELUDE + EVERY_KERNEL)
+    path.write_text(PRELUDE + EVERY_KERNEL + FUNCTIONS)
     return path
 
 
