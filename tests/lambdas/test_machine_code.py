@@ -381,3 +381,20 @@ def outer(line):
     ]
     python = "python (line 3: it calls json.loads())"
     assert verdicts == [python, "compiled (but not line 8: it calls print())", python]
+
+
+def test_small_partitions_that_are_computed_together_give_the_same(compiling_at_once, tmp_path):
+    numbers, expected = dryas.from_iterable(list(range(3000))), list(map(collatz, range(3000)))
+    with dryas.engine("local", workers=2, report=tmp_path / "run.html"):
+        steps = numbers.map(collatz)
+        assert (steps.collect(), steps.sum(), steps.max()) == (expected, sum(expected), 216)
+        groups = numbers.group_by(collatz).map(lambda g: (g.key, list(g))).collect()
+        ordered = list(steps.sort_by(lambda x: -x).partitions())
+        assert list(map(len, steps.partitions())) == list(map(len, numbers.partitions()))
+        with pytest.raises(ZeroDivisionError) as caught:
+            numbers.map(lambda n: 1 / (collatz(n) - 216)).collect()
+    assert max(task.partitions for task in read_log(tmp_path / "run.events.jsonl").tasks) > 1
+    assert "partition 249, on record 2919" in caught.value.__notes__[0]
+    with dryas.engine("serial"):
+        assert groups == numbers.group_by(collatz).map(lambda g: (g.key, list(g))).collect()
+        assert ordered == list(steps.sort_by(lambda x: -x).partitions())

@@ -161,6 +161,28 @@ def sized(batches: Iterable[Batch]) -> Iterator[SizedBatch]:
         yield from chunks_of(batch, 1) if isinstance(batch, Iterator) else filter(len, [batch])
 
 
+def coalesced(batches: Iterable[SizedBatch]) -> Iterator[SizedBatch]:
+    """The same records, with neighbouring batches made into one until that is large."""
+    waiting: list[SizedBatch] = []
+    count = nbytes = 0
+    for batch in batches:
+        waiting.append(batch)
+        count, nbytes = count + len(batch), nbytes + nbytes_of(batch)
+        if count >= _CHUNK_RECORDS // 4 or nbytes >= _CHUNK_BYTES // 8:
+            yield _as_one(waiting)
+            waiting, count, nbytes = [], 0, 0
+    if waiting:
+        yield _as_one(waiting)
+
+
+def _as_one(batches: list[SizedBatch]) -> SizedBatch:
+    if len(batches) == 1:
+        return batches[0]
+    if all(isinstance(each, list | tuple | range) for each in batches):
+        return list(chain.from_iterable(batches))
+    return concatenate(list(map(column_of, batches)))
+
+
 def read_only(batch: SizedBatch) -> SizedBatch:
     """Arrays are shared between tasks, so no function may write to one."""
     if isinstance(batch, np.ndarray) and batch.flags.writeable:

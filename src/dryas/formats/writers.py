@@ -199,10 +199,15 @@ class ParquetWriter(Writer):
         with pq.ParquetWriter(file, pending[0].schema) as writer:
             for table in tables:
                 if sum(map(len, pending)) >= _ROW_GROUP:
-                    writer.write_table(pa.concat_tables(pending))
+                    writer.write_table(_in_one_piece(pending))
                     pending = []
                 pending.append(table)
-            writer.write_table(pa.concat_tables(pending))
+            writer.write_table(_in_one_piece(pending))
+
+
+def _in_one_piece(tables: list[Any]) -> Any:
+    """Pages would follow the batches, whose borders depend on when a function was compiled."""
+    return pa.concat_tables(tables).combine_chunks()
 
 
 class NpyWriter(Writer):

@@ -35,6 +35,8 @@ class Stage:
     # If it holds the GIL at first: whether its tasks in this process no longer do; None, if they
     # are about to find out.
     releases_gil_after_all: Callable[[], bool | None] | None = None
+    # It has one edge, and its readers cannot tell if one partition takes over the next ones' input.
+    any_split: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,10 @@ Outcome: TypeAlias = tuple[list[Any], BaseException | None]
 Compute: TypeAlias = Callable[[range], Outcome]
 
 
+def _one() -> int:
+    return 1
+
+
 class WorkQueue:
     """Partitions go out in ascending order, so the first failure claimed is the first in input.
 
@@ -86,19 +90,21 @@ class WorkQueue:
                 self._end = 0
             self._changed.notify_all()
 
-    def results(self, compute: Compute, longest: int = 1) -> Iterator[Any]:
+    def results(self, compute: Compute, longest: Callable[[], int] = _one) -> Iterator[Any]:
         """Yield the values in order. While it waits for one, the caller is a worker too."""
         for partition in self._partitions:
             with self._caller_busy:
                 while self._caller_works and not self._is_finished(partition):
-                    if not (run := self.take(longest)):
+                    if not (run := self.take(longest())):
                         break
                     self.finish(run.start, *compute(run))
             yield self._claim(partition)
 
-    def assist(self, compute: Compute, until: Callable[[], bool] = bool) -> None:
+    def assist(
+        self, compute: Compute, until: Callable[[], bool] = bool, longest: Callable[[], int] = _one
+    ) -> None:
         """Work on another thread, as the caller does, until nothing is left."""
-        while not until() and (run := self.take(wait=True)):
+        while not until() and (run := self.take(longest(), wait=True)):
             try:
                 self.finish(run.start, *compute(run))
             except BaseException as error:  # the caller must hear of it, or it would wait for ever
@@ -140,8 +146,8 @@ class WorkQueue:
             return self._values.pop(partition)
 
 
-def next_run_length(last: TaskResult) -> int:
+def next_run_length(last: TaskResult, wanted_seconds: float = TASK_SECONDS) -> int:
     """How many partitions a worker should ask for, given how its last task went."""
     done = len(last.values)
     seconds = max(last.ended - last.started, 1e-6)
-    return max(1, min(4 * done, int(done * TASK_SECONDS / seconds)))
+    return max(1, min(4 * done, int(done * wanted_seconds / seconds)))

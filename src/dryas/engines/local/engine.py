@@ -18,12 +18,13 @@ from typing import TYPE_CHECKING, Any
 from dryas.engines.local.parcel import Opened, each_share
 from dryas.engines.local.slot import Budget, Slot, is_reused
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
-from dryas.runtime.events import Spilled
+from dryas.runtime.events import Slowest, Spilled
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
-from dryas.runtime.task import run_task
+from dryas.runtime.task import TaskResult, run_task
+from dryas.runtime.together import SECONDS_TOGETHER, Together
 from dryas.runtime.walk import inputs_of, walk
-from dryas.runtime.work_queue import Outcome, WorkQueue
+from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
 from dryas.system.cores import allotted_cores, share_of_cores
 from dryas.system.memory import for_held_data
 from dryas.system.scratch import Scratch, sweep_abandoned
@@ -90,12 +91,21 @@ class LocalEngine:
     ) -> Generator[Any, None, None]:
         """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
         queue = WorkQueue(range(stage.partitions), self.workers, lazy=lazy, store=store)
-        compute = partial(self._compute, stage, sources, queue.check)
         helpers = min(self.workers, stage.partitions) - 1
         offload = partial(self._offload, stage, sources, queue)
         is_freed = stage.releases_gil_after_all or (lambda: stage.releases_gil)
         holds_gil = stage.holds_gil_after_all or (lambda: is_freed() is False)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
+
+        run_length = 1
+
+        def compute(run: range) -> Outcome:
+            """Once a stage is machine code, its tasks grow for as long as they are quick."""
+            nonlocal run_length
+            result = self._compute(stage, sources, queue.check, run)
+            grows = stage.any_split and not lazy and is_freed()
+            run_length = next_run_length(result, SECONDS_TOGETHER) if grows else 1
+            return [each_share(Slot, each, stage.splits) for each in result.values], result.failure
 
         def assist(helper: int) -> None:
             """A helper's thread is of use only while the stage releases the GIL."""
@@ -105,7 +115,7 @@ class LocalEngine:
                     return offload(0)
                 for other in range(1, helpers):
                     self._threads.start(partial(assist, other))
-            queue.assist(compute, until=holds_gil)
+            queue.assist(compute, holds_gil, lambda: run_length)
             return offload(patience) if helper == 0 else None
 
         started = time.perf_counter()
@@ -118,7 +128,7 @@ class LocalEngine:
             else:
                 for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
                     self._threads.start(partial(assist, helper))
-            yield from queue.results(compute)
+            yield from queue.results(compute, lambda: run_length)
         finally:
             queue.cancel()
             if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
@@ -126,15 +136,18 @@ class LocalEngine:
 
     def _compute(
         self, stage: Stage, sources: list[list[Any]], check: Callable[[], None], run: range
-    ) -> Outcome:
+    ) -> TaskResult:
         def inputs(partition: int) -> list[Sequence[Any]]:
             edges = zip(stage.edges, inputs_of(stage, sources, partition), strict=True)
             return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
-        result = run_task(stage.function, run, inputs, cores, check)
+        function = Together(stage.function, run, inputs) if len(run) > 1 else stage.function
+        result = run_task(function, run, inputs, cores, check)
+        if len(run) > 1:  # of which no one partition was slow
+            result = result._replace(slowest=Slowest())
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
-        return [each_share(Slot, value, stage.splits) for value in result.values], result.failure
+        return result
 
     def _offload(
         self, stage: Stage, sources: list[list[Any]], queue: WorkQueue, patience: float

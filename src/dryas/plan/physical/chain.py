@@ -137,11 +137,12 @@ class Chain(NamedTuple, Generic[Flow]):
         gil = strongest(gils if Gil.RELEASED in gils else {*gils, sink.gil})
 
         chain = self
-        is_quick = gil in (Gil.COMPILED, Gil.UNAFFECTED) and self.scan
-        if is_quick and all(each.any_split for each in (*steps, sink)) and compiler_is_on():
+        any_split = bool(self.scan) and all(each.any_split for each in (*steps, sink))
+        if any_split and gil in (Gil.COMPILED, Gil.UNAFFECTED) and compiler_is_on():
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
-        pipeline = Pipeline(read, self.steps, sink, self.memory, chain.partitions)
+        may_join = any_split and gil is Gil.AT_FIRST and len(chain.edges) == 1
+        pipeline = Pipeline(read, self.steps, sink, self.memory, chain.partitions, may_join)
         name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
         return Stage(
             *(name, chain.partitions, pipeline, chain.edges),
@@ -150,6 +151,7 @@ class Chain(NamedTuple, Generic[Flow]):
             holds_gil_after_all=pipeline.mostly_trips if gil is Gil.COMPILED else None,
             has_effects=any(step.has_effects for step in steps),
             releases_gil_after_all=pipeline.runs_compiled if gil is Gil.AT_FIRST else None,
+            any_split=may_join,
         )
 
     def stored(self) -> Chain[Flow]:

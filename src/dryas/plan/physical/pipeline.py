@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from dryas.columns.batches import SizedBatch, nbytes_of, read_only
+from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.function import UserFunction
 from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
@@ -32,6 +32,7 @@ class Pipeline:
     sink: Sink[Any, Any]
     memory: int
     partitions: int
+    may_join: bool = False  # the small batches of partitions that an engine computes together
 
     @property
     def operators(self) -> list[Operator]:
@@ -97,7 +98,8 @@ class Pipeline:
 
     def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[SizedBatch]:
         try:
-            for batch in chain.from_iterable(map(self.read, values)):
+            batches = chain.from_iterable(map(self.read, values))
+            for batch in coalesced(batches) if self.may_join and len(values) > 1 else batches:
                 tally[0] += len(batch)
                 tally[1] += nbytes_of(batch)
                 yield read_only(batch)

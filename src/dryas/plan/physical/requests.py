@@ -61,7 +61,8 @@ def held(chain: Chain[Batch], *, any_split: bool = False) -> Lowering[Chain[Batc
         if chain.scan is not None and chain.scan.counts is not None:
             fixed = chain.coarsened() if any_split else chain
             return fixed._replace(scan=fixed.scan and replace(fixed.scan, coarse=None))
-    stage, ticket = chain.end(Materialize(any_split)), Ticket()
+    # Samples are taken by partition, so which records each has must not depend on timing.
+    stage, ticket = replace(chain.end(Materialize(any_split)), any_split=False), Ticket()
     kept = chain.restarted("held", stage.partitions, Narrow((yield Hold(ticket, stage))))
     return kept._replace(placement=chain.placement, ticket=ticket)
 

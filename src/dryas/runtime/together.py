@@ -1,0 +1,36 @@
+"""Computes a run of small partitions as one, where a partition costs more than its records do."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+from dryas.errors import TaskError
+from dryas.runtime.job import Output, StageFunction
+
+SECONDS_TOGETHER = 0.01
+
+
+class Together:
+    """A stage's function for one run: the first partition gets all the input, and the others none.
+
+    The stage must have `any_split` and no effects. If the first fails, each is computed by itself
+    after all, so that the error names the partition of its record.
+    """
+
+    def __init__(
+        self, function: StageFunction, run: range, inputs: Callable[[int], Sequence[Sequence[Any]]]
+    ) -> None:
+        self._function, self._run, self._inputs = function, run, inputs
+        self._empty: Output | None = None
+
+    def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+        if self._empty is not None:
+            return Output(deepcopy(self._empty.value), 0, 0)
+        if partition == self._run.start:
+            values = [value for each in self._run for value in self._inputs(each)[0]]
+            with suppress(TaskError):
+                whole = self._function(partition, [values])
+                self._empty = self._function(partition + 1, [[]])
+                return whole
+        return self._function(partition, inputs)
