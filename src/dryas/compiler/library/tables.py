@@ -7,6 +7,7 @@ from typing import Any
 from dryas.compiler.library.equality import hash_of, same, scrambled
 from dryas.compiler.library.numbers import GREATEST, leading_zeros, shifted_right
 from dryas.compiler.library.text import Char, Str
+from dryas.compiler.library.text.scanning import same_few_bytes
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.memory import WORD, allocate, buffer, fields_of, resized
@@ -135,10 +136,16 @@ def _search(hashes: Any, slots: Any, shift: int, keys: Any, key: Any, hashed: An
         hashed = shifted_right(scrambled(hash_of(key)), 1)
     slot = hashed >> shift
     while (entry := slots[slot] - 1) >= 0:
-        if hashes[entry] == hashed and same(keys[entry], key):
+        if hashes[entry] == hashed and _is_key(keys[entry], key):
             break
         slot = (slot + 1) & _last_slot(shift)
     return entry, slot, hashed
+
+
+def _is_key(known: Any, key: Any) -> bool:
+    if isinstance(known, Str) and isinstance(key, Str):
+        return known.size == key.size and same_few_bytes(known.data, key.data, key.size)
+    return same(known, key)
 
 
 @outlined

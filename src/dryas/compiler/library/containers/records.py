@@ -17,7 +17,8 @@ from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import implements, intrinsic, methods_of
 from dryas.compiler.types import Struct, Value, struct
 
-_METHODS = vars(namedtuple("Any", ""))  # those of all named tuples have the same code
+_NAMED = namedtuple("_NAMED", "")
+_METHODS = vars(_NAMED)  # those of all named tuples have the same code
 
 
 @methods_of(Generated)

@@ -181,6 +181,16 @@ def same_bytes(a: Any, b: Any, size: int) -> bool:
 
 
 @bounded
+def same_few_bytes(a: Any, b: Any, size: int) -> bool:
+    """It saves a call for spans that are likely to be short and equal."""
+    if size > 8:
+        return compare_bytes(a, b, size) == 0
+    if size >= 4:
+        return same_bytes(a, b, 4) & same_bytes(a + (size - 4), b + (size - 4), 4)
+    return hash_bytes(a, size) == hash_bytes(b, size)  # which holds all of three bytes
+
+
+@bounded
 def hash_bytes(data: Any, size: int) -> Any:
     """It reads no byte past the end."""
     if size < 4:
