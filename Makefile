@@ -24,8 +24,8 @@ test-quick: $(VENV)/.test
 
 # Each Python has its own bytecode: make test-bytecode PYTHON=python3.13 VENV=.venv/3.13
 test-bytecode: $(VENV)/.created
-	$(INSTALL) -e . pandas psutil pytest pytest-timeout scipy
-	$(BIN)/python -m pytest tests/lambdas tests/plan tests/checkpoint/test_canonical.py $(ARGS)
+	$(BIN)/python -m pip install --quiet --only-binary :all: -e . pandas psutil pytest pytest-timeout scipy
+	$(BIN)/python -m pytest tests/compiler tests/lambdas tests/plan tests/checkpoint/test_canonical.py $(ARGS)
 
 # The core dependencies at the lower bounds in pyproject.toml.
 LOWEST = $(shell sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)

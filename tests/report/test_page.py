@@ -130,6 +130,12 @@ def test_a_log_of_version_1_opens_even_if_it_is_cut_short(tmp_path):
         )
 
 
+def test_a_log_of_version_2_opens_with_its_counts_of_records():
+    (stage,) = read_log(ROOT / "tests" / "stored" / "version-2.events.jsonl").stages.values()
+    (function,) = stage.lambdas
+    assert (function.compiled, function.fallen.total()) == (63, 7)
+
+
 @pytest.mark.cluster
 def test_only_the_driving_rank_records(tmp_path, write):
     script = write("import dryas; dryas.range(8).cache().count()", "job.py")

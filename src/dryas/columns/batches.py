@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
@@ -22,6 +23,7 @@ from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Obje
 from dryas.columns.records import Records
 from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
+from dryas.system.collector import collector_paused
 from dryas.system.sizeof import weigh
 
 if TYPE_CHECKING:
@@ -85,6 +87,14 @@ def records_in(batch: Batch) -> Iterable[Any]:
 
 def records(batches: Iterable[Batch]) -> Iterator[Any]:
     return chain.from_iterable(map(records_in, batches))
+
+
+def listed(batches: Iterable[Batch]) -> list[Any]:
+    made: list[Any] = []
+    for batch in batches:
+        with collector_paused() if isinstance(batch, Column) else nullcontext():
+            made.extend(records_in(batch))
+    return made
 
 
 def count_records(batches: Iterable[Batch]) -> int:
@@ -179,7 +189,7 @@ def _as_one(batches: list[SizedBatch]) -> SizedBatch:
     if len(batches) == 1:
         return batches[0]
     if all(isinstance(each, list | tuple | range) for each in batches):
-        return list(chain.from_iterable(batches))
+        return list(records(batches))
     return concatenate(list(map(column_of, batches)))
 
 

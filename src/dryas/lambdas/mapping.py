@@ -42,7 +42,7 @@ class Mapper(Runner[Computed]):
     def over(self, batch: Batch) -> Iterator[Computed | Stint]:
         return self.pieces(batch, self._natively)
 
-    def timed(self, record: Any) -> Any:  # type: ignore[override]
+    def timed(self, record: Any) -> Any:
         """For one record by itself. If calls are long, that is enough to use machine code."""
         native, tempo = self.native, self.native.tempo
         is_long = tempo.rate > 2 * CALLING_SECONDS or native.is_eager

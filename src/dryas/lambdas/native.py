@@ -67,7 +67,7 @@ class Native:
         if self.is_refused or self.is_eager:
             return not self.is_refused
         if tempo.is_losing and (tempo.obstacle or not running):
-            workload.get().count(self._label, tempo.obstacle or NO_QUICKER, 0)
+            workload.get().note(self._label, tempo.obstacle or NO_QUICKER, 0)
             return False
         is_enough = max(tempo.rate, running) * records > 2 * CALLING_SECONDS
         return is_enough and tempo.repays(self._cost, records + later, running)
@@ -96,9 +96,9 @@ class Native:
         falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
         seconds = time.perf_counter() - started + loaded.seconds * converted + falling
         self.tempo.ran_compiled(seconds, spared)
-        task.count(self._label, "", spared)
+        task.note(self._label, "", spared)
         for trap, count in Counter(outcome.traps).items():
-            task.count(self._label, str(loaded.code.program.obstacle(trap)), count)
+            task.note(self._label, str(loaded.code.program.obstacle(trap)), count)
         return outcome
 
     def may_go_on(self) -> bool:
@@ -106,7 +106,7 @@ class Native:
 
     def refuse(self, obstacle: str, seconds: float = 0) -> None:
         """Records of other types may have compiled, and then those go on."""
-        workload.get().count(self._label, obstacle, 0)
+        workload.get().note(self._label, obstacle, 0)
         self.tempo.failed(seconds, obstacle)
         self.is_refused, self._is_pure = not any(self._opened.values()), False
 

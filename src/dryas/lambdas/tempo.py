@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from functools import lru_cache, partial
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 from dryas.reflection.closures import captured_values
 
@@ -92,7 +92,7 @@ def family_of(function: Any, depth: int = 2) -> Hashable:
         inner = function.func if isinstance(function, partial) else function.__func__
         return family_of(inner, depth)
     if not isinstance(function, FunctionType):
-        return type(function), getattr(function, "__qualname__", None)
+        return cast(Hashable, (type(function), getattr(function, "__qualname__", None)))
     captured = (each for _, each in captured_values(function)) if depth else ()
     code = function.__code__
     return code, code.co_filename, *(family_of(e, depth - 1) for e in captured if callable(e))

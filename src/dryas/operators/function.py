@@ -35,7 +35,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 Call: TypeAlias = Callable[[Any], Any]
 
-_DRIVERS = {None: "map_rows", truth: "filter_rows", flatten: "flat_map_rows"}
+_DRIVERS: dict[Any, str] = {None: "map_rows", truth: "filter_rows", flatten: "flat_map_rows"}
 _OF_ONE_PROCESS = ("expression", "native", "mapper", "folder")
 _MEMORY_SHARES = 8  # of a task's memory, of which one column of results may take one
 _UNTRIED = "there was too little work to repay compiling"
@@ -162,8 +162,8 @@ class RecordFunction(UserFunction):
         self,
         batches: Iterator[Batch],
         whole: Callable[[Column, Column], T],
-        each: Callable[[Call, Iterable[Any]], Iterable[U]],
-    ) -> Iterator[T | Iterable[U]]:
+        each: Callable[[Call, Iterable[Any]], Iterator[U]],
+    ) -> Iterator[T | Iterator[U]]:
         """`whole(records, their results)`, or `each(function, records)` for those left to Python.
 
         `each` must call the function that it is given once for each record, in order.
@@ -236,12 +236,14 @@ class RecordFunction(UserFunction):
                     continue
             self.batches_tripped += 1
             for piece in self.mapper.over(batch):
-                is_python = isinstance(piece, Stint)
-                yield piece if is_python else Computed(piece[0], self._finished(piece[1]))
+                if isinstance(piece, Stint):
+                    yield piece
+                else:
+                    yield Computed(piece.records, self._finished(piece.results))
 
     def _by_arrays(self, column: Column) -> Column | None:
         try:
-            return self.expression and self._finished(evaluate(self.expression, column))
+            return self._finished(evaluate(self.expression, column)) if self.expression else None
         except NotCompiledError:
             return None
 

@@ -104,13 +104,14 @@ class Prefix(Sink[Batch, tuple[Block | int, bool, TaskError | None]]):
         block.append(values if passed.all() else values[: passed.argmin()])
         return [not passed.all()]
 
-    def _each(self, block: Block, test: Call, values: Iterable[Any]) -> list[bool]:
+    def _each(self, block: Block, test: Call, values: Iterable[Any]) -> Iterator[bool]:
         block.append(passed := list[Any]())
         for record in values:
             try:
-                if not test(record):
-                    return [True]
+                has_stopped = not test(record)
             except Exception as error:
                 raise TaskError(error, self.label, record) from None
+            if has_stopped:
+                yield True
+                return
             passed.append(record)
-        return [False]

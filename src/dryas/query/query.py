@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import numpy as np
 
-from dryas.columns.batches import records, to_array
+from dryas.columns.batches import listed, records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.files import Path
@@ -351,7 +351,7 @@ class Query(Foldable[T]):
     def collect(self) -> list[T]:
         """All the records."""
         with OwnErrors(), closing(_executor().batches(self._input())) as batches:
-            return list(records(batches))
+            return listed(batches)
 
     def take(self, n: int) -> list[T]:
         """The first `n` records. Work and failures beyond them are dropped."""

@@ -48,7 +48,7 @@ def map_on_threads(
         )
         collected.extend(result.warnings)
         for count in result.functions:
-            task.count(*count)
+            task.note(*count)
         return result.values, result.failure
 
     try:

@@ -15,7 +15,7 @@ class Workload(NamedTuple):
     while_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
     may_race: bool = True
 
-    def count(self, label: str, reason: str, records: int) -> None:
+    def note(self, label: str, reason: str, records: int) -> None:
         if self.tally is not None:
             self.tally[label, reason] = self.tally.get((label, reason), 0) + records
 

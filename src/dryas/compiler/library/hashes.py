@@ -88,7 +88,7 @@ def is_hashed_by_name(value: Any) -> bool:
 def _of_string(string: Any) -> int:
     if not isinstance(string, bytes) and not string.is_ascii:
         return _of_wide_text(string)
-    return _hash_of_bytes(string.data, string.size)  # type: ignore[union-attr]
+    return _hash_of_bytes(string.data, string.size)
 
 
 def _of_date(year: int, month: int, day: int) -> int:

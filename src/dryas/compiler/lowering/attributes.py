@@ -109,7 +109,8 @@ def special(b: Builder, value: Value, name: str) -> Value | None:
 def attribute(b: Builder, owner: Value, name: str) -> Value:
     kind = owner.type
     if kind.cls is Super:
-        return _inherited(b, *owner.items, name)
+        start, instance = owner.items
+        return _inherited(b, start, instance, name)
     if kind.cls is Opaque:
         b.unsupported()
     if name == "__class__":

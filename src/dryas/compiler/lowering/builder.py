@@ -299,7 +299,7 @@ class Builder:
 
     def place(self) -> Place | None:
         frame = self.scope.frame and self.scope.frame.users
-        return frame and frame.place()
+        return frame.place() if frame else None
 
     def obstacle(self, reason: str) -> Obstacle:
         """What goes on inside another's package would mean nothing to the user."""

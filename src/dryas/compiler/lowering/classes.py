@@ -136,7 +136,8 @@ def _type(b: Builder, value: Value) -> Value:
 
 def _flattened(classes: Any) -> list[Any]:
     if isinstance(classes, tuple | UnionType):
-        return [one for each in getattr(classes, "__args__", classes) for one in _flattened(each)]
+        members = classes if isinstance(classes, tuple) else classes.__args__
+        return [one for each in members for one in _flattened(each)]
     return [classes]
 
 

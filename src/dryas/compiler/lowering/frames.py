@@ -56,7 +56,7 @@ class Frame:
             not self.is_library or bool(outer and outer.is_in_package)
         )
         self._outer_collectors: list[Collector] = outer.collectors if outer else []
-        self.collectors = self._outer_collectors  # of the loops that the present block is in
+        self.collectors: list[Collector] = self._outer_collectors  # of the loops that it is now in
         self.is_bounded = code is function.__code__ and hasattr(function, "is_bounded")
         self.generator: Value | None = None  # that is being resumed
         self.arguments: dict[str, Value] = {}  # by name
@@ -160,8 +160,9 @@ class Frame:
                 self._assign(each)
             self._end(block)
             return
-        b.lines.update((self.code, each.line) for each in (*block.statements, block))
-        for statement in (*block.statements, block):
+        statements: list[Any] = [*block.statements, block]
+        b.lines.update((self.code, each.line) for each in statements)
+        for statement in statements:
             first = len(b.unsupported_so_far)
             try:
                 self._assign(statement) if isinstance(statement, ir.Assign) else self._end(block)

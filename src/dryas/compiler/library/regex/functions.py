@@ -28,7 +28,7 @@ from dryas.compiler.registry import bounded, implements, intrinsic, methods_of, 
 from dryas.compiler.types import UNKNOWN, Value, struct
 
 _WHOLE: Any = object()  # in place of a position that was not given
-_IS_SPECIAL: Any = memoryview(np.array([re.escape(chr(code)) != chr(code) for code in range(256)]))
+_IS_SPECIAL: Any = np.array([re.escape(chr(code)) != chr(code) for code in range(256)]).data
 
 _parsed = folded(Parsed)
 _attribute = folded(getattr)

@@ -29,7 +29,7 @@ _MOST_STEPS = 2000
 
 _SCALARS = (str, bytes, int, float, bool, NoneType)
 _CONTAINERS = (tuple, list, dict, set, frozenset)
-_LAZY = (map, zip, enumerate, type({}.items()), type({}.keys()), type({}.values()))
+_LAZY: Any = (map, zip, enumerate, type({}.items()), type({}.keys()), type({}.values()))
 _PASSING = (Op.MOVE, Op.CELL, Op.SET_CELL, Op.CELL_VALUE, Op.LITERAL, iter)  # their last argument
 # Functions, and names of methods. The first kind never looks at a container's items.
 _MOVING = (list, tuple, zip, enumerate, ir.unpack, operator.getitem, "items", "keys", "values")

@@ -280,6 +280,9 @@ class Searches:
         self.subject, self.at, self.barred = subject, subject.start, -1
         self.near_offset, self.near_index = subject.start, subject.pos
 
+    def __iter__(self) -> Searches:
+        return self
+
     def __next__(self) -> Any:
         marks = self.subject.marks(SEARCH, self.at, self.barred)
         if marks[1] < 0:

@@ -67,7 +67,7 @@ class Opening:
 
 
 def _constant(content: bytes) -> Any:
-    return memoryview(np.frombuffer(content, np.uint8))
+    return np.frombuffer(content, np.uint8).data
 
 
 @intrinsic()
