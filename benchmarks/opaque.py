@@ -15,7 +15,7 @@ from dryas.system.cores import allotted_cores
 
 def digest_byte(number):
     """About a microsecond, so the runtime's own cost for each record shows."""
-    return hashlib.md5(str(number).encode()).digest()[0]
+    return hashlib.blake2s(str(number).encode()).digest()[0]
 
 
 def digits_in_factorial(number):

@@ -1,6 +1,7 @@
 """What machine code cannot hold is left to Python, and never ends the process."""
 
 import operator
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import pytest
 from dryas.columns.kinds import Objects
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.readers import Input
+from dryas.system import machine_code
 from tests.compiler.comparing import Fell, check, compiled_results, opened
 
 EDGES = [0, 1, -1, 2, 63, 64, 2**31, 2**53 + 1, 2**62, 2**63 - 1, -(2**63), 1 - 2**63]
@@ -123,3 +125,13 @@ def test_a_result_that_holds_itself_is_left_to_python():
     plain, circle = compiled_results(circular, [0, 1])
     assert plain == [0]
     assert isinstance(circle, Fell)
+
+
+def test_only_the_newest_functions_stay_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for age, name in enumerate([*(f"{n}.old" for n in range(9)), "kernel"]):
+        machine_code.save(name, b"code")
+        os.utime(tmp_path / "dryas" / name, (0, 100 - age))
+    machine_code.keep_newest(".old", 4)
+    assert sorted(os.listdir(tmp_path / "dryas")) == ["0.old", "1.old", "2.old", "kernel"]

@@ -208,3 +208,16 @@ def test_a_fold_is_the_one_that_its_selector_asks_for_when_the_query_runs():
     totals = dryas.range(4).group_by(lambda x: 0).map(lambda each: each.sum(settings.fold))
     for settings.fold in scaling(2), scaling(3), math.factorial, [5, 6, 7, 8].__getitem__:
         assert totals.collect() == [sum(map(settings.fold, range(4)))]
+
+
+def test_a_key_that_is_changed_after_it_is_made_matches_no_other():
+    def as_written(line):
+        return line.split()[0]
+
+    def least(line):
+        words = line.split()
+        words.sort()
+        return words[0]
+
+    assert expression_of(as_written) == expression_of(lambda text: text.split()[0])
+    assert expression_of(least) != expression_of(as_written)

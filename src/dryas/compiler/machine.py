@@ -19,6 +19,7 @@ from dryas.system import machine_code
 
 # An entry releases the GIL itself, so that ctypes passes on an exception that Ctrl-C leaves.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+_MOST_KEPT = 2000  # functions on disk, of some 20 kB each
 
 
 class MachineCode:
@@ -80,6 +81,8 @@ def _kept(assembly: str) -> bytes:
     name = sha256(repr((assembly, _cpu(), llvmlite.__version__)).encode()).hexdigest()[:32]
     if (code := machine_code.load(f"{name}.function")) is None:
         machine_code.save(f"{name}.function", code := translated(assembly))
+        if name.startswith("0"):  # now and then
+            machine_code.keep_newest(".function", _MOST_KEPT)
     return code
 
 

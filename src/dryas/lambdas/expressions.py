@@ -12,7 +12,7 @@ from dryas.columns.row import Row
 from dryas.compiler.ir import Constant, Method
 from dryas.lambdas.purity import IMMUTABLE, function_named, is_pure, name_of
 from dryas.lambdas.translate import tree_of
-from dryas.lambdas.tree import Argument, Call, Node
+from dryas.lambdas.tree import Argument, Call, If, Node, Tree
 
 RECORD = "the record"
 _LARGEST = 200  # calls
@@ -59,18 +59,44 @@ def attribute(expression: Hashable, name: str) -> Hashable:
 
 def expression_of(function: Callable[[Any], Any]) -> Hashable:
     """Any part that is not plain, or that branches, equals only itself."""
-    budget = iter(range(_LARGEST))
+    if (tree := tree_of(function)) is None:
+        return object()
+    budget, changed = iter(range(_LARGEST)), _given_away(tree)
 
     def convert(node: Node | None) -> Hashable:
         if isinstance(node, Argument):
             return RECORD
         if isinstance(node, Constant) and is_literal(node.value):
             return constant(node.value)
-        if isinstance(node, Call) and is_pure(node.function) and next(budget, None) is not None:
+        is_plain = isinstance(node, Call) and is_pure(node.function) and node not in changed
+        if isinstance(node, Call) and is_plain and next(budget, None) is not None:
             return Applied(node.function, tuple(map(convert, node.arguments)), node.keywords)
         return object()
 
-    return convert(tree.body.result) if (tree := tree_of(function)) else object()
+    return convert(tree.body.result)
+
+
+def _given_away(tree: Tree) -> set[Node]:
+    """The values that it makes and an unknown call gets, which may change them, as `sort` does."""
+    pending = [
+        each for call in tree.calls() if not is_pure(call.function) for each in call.arguments
+    ]
+    found: set[Node] = set()
+    while pending:
+        if (node := pending.pop()) in found or _is_a_field(node):
+            continue
+        found.add(node)
+        if isinstance(node, Call):
+            pending += node.arguments
+        elif isinstance(node, If):
+            pending += filter(None, (node.then.result, node.otherwise.result))
+    return found
+
+
+def _is_a_field(node: Node) -> bool:
+    while isinstance(node, Call) and node.function in (getattr, operator.getitem):
+        node = node.arguments[0]
+    return isinstance(node, Argument | Constant)
 
 
 def substituted(expression: Hashable, record: Hashable) -> Hashable:

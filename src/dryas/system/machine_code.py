@@ -31,6 +31,15 @@ def save(name: str, code: bytes, package: Path | None = None) -> None:
     _say_that_nothing_is_kept()
 
 
+def keep_newest(suffix: str, most: int) -> None:
+    """Of the files that end so, in each folder. One that is wanted again is compiled again."""
+    for folder in _folders(None):
+        with suppress(OSError):  # another process is at it too, or the folder is read-only
+            if len(files := list(folder.glob(f"*{suffix}"))) > most:
+                for each in sorted(files, key=os.path.getmtime)[: -most * 3 // 4]:
+                    each.unlink()
+
+
 def _folders(package: Path | None) -> Iterator[Path]:
     """In order of preference. One that is read-only may still hold what an installer compiled."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from fractions import Fraction
 from typing import Any
 
 from dryas.compiler.library.equality import compared_fields
@@ -21,7 +22,8 @@ _is_a_dataclass = folded(dataclasses.is_dataclass)
 def _orders_itself(cls: Any) -> bool:
     """Whether `<` runs code of the user's, which may be anything."""
     codes = (getattr(getattr(cls, name), "__code__", None) for name in ("__lt__", "__gt__"))
-    return any(code and not code.co_qualname.startswith("__create_fn__") for code in codes)
+    is_written = any(code and not code.co_qualname.startswith("__create_fn__") for code in codes)
+    return is_written and cls is not Fraction
 
 
 class Prefixed(Immutable):
