@@ -19,6 +19,7 @@ IMPLEMENTATIONS: dict[Hashable, Any] = {}  # what is compiled in place of a func
 IMPLEMENTED_TYPES: set[type] = set()  # of those functions and classes
 PYTHON_CLASSES: dict[type, type] = {}  # that the library's classes stand for
 CODECS: dict[type, Codec] = {}  # by Python's class
+EXITS: dict[type, Callable[[Column], Column]] = {}  # by the library's class, in place of a codec
 METHODS: dict[type, type] = {}  # of values that keep their own class, as an int or a tuple does
 SYMBOLS: dict[str, int] = {}  # the addresses in this process of what C's linker cannot find
 
@@ -89,6 +90,16 @@ def travels_by_value(
     def register(cls: C) -> C:
         built = partial(Built, python_class(cls), from_plain)
         return travels(lambda column: Objects(list(map(to_plain, column))), built)(cls)
+
+    return register
+
+
+def leaves_as(from_plain: Callable[[Column], Column]) -> Callable[[C], C]:
+    """For a class whose values only compiled code makes, and whose `plain` is not its codec's."""
+
+    def register(cls: C) -> C:
+        EXITS[cls] = from_plain
+        return cls
 
     return register
 

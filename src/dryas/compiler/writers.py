@@ -22,7 +22,7 @@ from dryas.compiler.library.text import Char, Str
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import Opaque
 from dryas.compiler.lowering.memory import unshare
-from dryas.compiler.registry import CODECS, bounded, intrinsic, is_library, python_class
+from dryas.compiler.registry import CODECS, EXITS, bounded, intrinsic, is_library, python_class
 from dryas.compiler.types import BOOL, FLOAT, INT, Object, Static, Struct, Union, Value, static
 
 _DTYPES = {BOOL: "b1", INT: "i8", FLOAT: "f8"}
@@ -105,9 +105,10 @@ def _container(b: Builder, value: Value, depth: int) -> Decoder:
     kind = value.type
     if kind.cls in (List, Listed):
         return _list(b, value, depth)
-    if is_library(kind.cls) and (codec := CODECS.get(python_class(kind.cls))):
+    codec = CODECS.get(python_class(kind.cls)) if is_library(kind.cls) else None
+    if from_plain := EXITS.get(kind.cls, codec and codec.from_plain):
         plain = _written(b, b.apply(Method("plain"), value), depth)
-        return lambda output, count: codec.from_plain(plain(output, count))
+        return lambda output, count: from_plain(plain(output, count))
     if issubclass(kind.cls, Row) and isinstance(kind, Struct):
         shape: Shape | None = Shape(Row, kind.names)
     else:

@@ -41,8 +41,8 @@ def is_mapping(value: Any) -> bool:
     return isinstance(value, dict)
 
 
-class _Mapping:
-    """What both kinds of dict share. `each_key(step)` and the like go forward or backward."""
+class Mapping:
+    """What all kinds of dict share. `each_key(step)` and the like go forward or backward."""
 
     each_key: Any
     __len__: Any
@@ -83,7 +83,7 @@ def have_equal_items(a: Any, b: Any) -> bool:
 
 @travels(as_pairs, partial(Built, dict, dict))
 @stands_for(dict)
-class Dict(Table, _Mapping):
+class Dict(Table, Mapping):
     def __getitem__(self, key: Any) -> Any:
         entry = self.find(key)[0]
         if entry < 0:
@@ -162,7 +162,7 @@ class Dict(Table, _Mapping):
 
 
 @methods_of(dict)
-class Fields(_Mapping):
+class Fields(Mapping):
     def position_of(self, key: Any) -> Any:
         """From 1, or 0. It has no branch to mispredict."""
         hash_of(key)  # which must be possible

@@ -22,6 +22,13 @@ _PYTHONS_HASHES = "a key has a hash of its own"
 _truncated = instruction(int, "fptosi double {0} to i64")
 
 
+class Bottomless:
+    """A base for containers that may nest to any depth. They are neither ordered nor shown here.
+
+    Code that went all the way down would take long to compile, wherever one only might turn up.
+    """
+
+
 def same(a: Any, b: Any) -> bool:
     """`a is b or a == b`."""
     if a == b:

@@ -164,7 +164,9 @@ class List(Indexed):
             give_up("a list changes while it is sorted")
         self.length, self.capacity = count, capacity
 
-    def __add__(self, other: List) -> List:
+    def __add__(self, other: Indexed) -> Any:
+        if not isinstance(other, list):
+            return NotImplemented
         made = List(self.length + other.length)
         made.extend(self)
         made.extend(other)

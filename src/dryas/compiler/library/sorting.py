@@ -6,7 +6,7 @@ import dataclasses
 from fractions import Fraction
 from typing import Any
 
-from dryas.compiler.library.equality import compared_fields
+from dryas.compiler.library.equality import Bottomless, compared_fields
 from dryas.compiler.library.numbers import LEAST
 from dryas.compiler.lowering.memory import allocate, resized
 from dryas.compiler.lowering.operators import has_method
@@ -57,7 +57,7 @@ def _is_quick(rank: Any) -> bool:
 
 def require_total_order(value: Any) -> None:
     """Values that have no order at all may pass: any sort comes to compare two of those."""
-    if isinstance(value, (int, str, bytes, Prefixed)) or value is None:
+    if isinstance(value, (int, str, bytes, Prefixed, Bottomless)) or value is None:
         return
     if is_set(value) or _orders_itself(type(value)):
         unsupported("what it sorts may be only partly ordered")

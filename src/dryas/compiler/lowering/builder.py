@@ -115,6 +115,8 @@ class Builder:
         self.made: list[Any] = []  # allocations, in order
         self.dependencies = 0  # counts the uses of what a later pass might change
         self.implied: dict[tuple[Routine, str], tuple[str, set[Hashable], set[Hashable]]] = {}
+        # For the tag of such as `type(x)`: the tag of `x`, and which member each of its own gives.
+        self.derived: dict[tuple[Routine, str], tuple[str, dict[Hashable, Hashable]]] = {}
         self.unsupported_so_far: list[Obstacle] = []
         self.obstacles: list[Obstacle] = []  # at statements that no record gets past
         self.lines: set[tuple[CodeType, int]] = set()  # of the user's, that a record might reach
@@ -281,6 +283,11 @@ class Builder:
                 {key for key in outcomes if outcomes[key] != other} for other in ("false", "true")
             )
             self.implied[code, merged.operand] = value.operand, if_true, if_false
+        elif isinstance(merged.type, Union):
+            types = {key: each.values[0].type for key, each in arrivals.items()}
+            if all(isinstance(each, Static) for each in types.values()):
+                gives = {key: each.key for key, each in types.items()}
+                self.derived[code, merged.operand] = value.operand, gives
         return merged
 
     def split_among(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
 from types import CodeType, FunctionType, GeneratorType, NoneType
@@ -248,11 +248,22 @@ class Frame:
             self._go(otherwise)
             return
         tag, *outcomes = implied
-        tested = [name for name, value in variables.items() if value.parts[:1] == (tag,)]
-        unions = [name for name in tested if isinstance(variables[name].type, Union)]
         arms = zip(b.code.fork(holds), (then, otherwise), outcomes, strict=True)
         for b.code.block, edge, keys in arms:
-            self._go(edge, variables | {name: b.narrowed(variables[name], keys) for name in unions})
+            self._go(edge, variables | self._narrowed(tag, keys))
+
+    def _narrowed(self, tag: str, keys: set[Hashable]) -> dict[str, Value]:
+        """The variables of which more is known, where a union is one of these members."""
+        b = self._b
+        found = {
+            name: b.narrowed(value, keys)
+            for name, value in self._variables.items()
+            if value.parts[:1] == (tag,) and isinstance(value.type, Union)
+        }
+        if derived := b.derived.get((b.code, tag)):
+            source, gives = derived
+            found |= self._narrowed(source, {key for key in gives if gives[key] in keys})
+        return found
 
     def _raise(self, exception: Value) -> Value:
         if isinstance(exception.type, Static) and isinstance(exception.type.value, type):

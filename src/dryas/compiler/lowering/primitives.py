@@ -118,6 +118,12 @@ give_up = cast(Callable[[str], NoReturn], _give_up)
 unsupported = cast(Callable[[str], NoReturn], _unsupported)
 
 
+@intrinsic()
+def bare_error(b: Builder, cls: Value) -> Value:
+    """An exception whose class would insist on arguments."""
+    return struct(b.known(cls), ())
+
+
 @intrinsic(splits=False)
 def is_known(b: Builder, value: Value) -> Value:
     """Whether it is a constant in the code."""

@@ -7,11 +7,14 @@ from typing import Any
 
 from dryas.columns.records import is_generated
 from dryas.columns.row import Row
-from dryas.compiler.lowering.primitives import each, folded
+from dryas.compiler.library.equality import Bottomless
+from dryas.compiler.lowering.primitives import each, folded, unsupported
 from dryas.compiler.lowering.records import count_of, is_struct, names_of, values_of
 
 
 def shown_container(value: Any) -> Any:
+    if isinstance(value, Bottomless):
+        unsupported("it is a list or a dict from JSON")
     if is_struct(value):
         names = names_of(value) if type(value) is dict else None
         return _template_of_display(count_of(value), names).format(*each(repr, values_of(value)))

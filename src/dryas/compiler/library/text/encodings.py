@@ -10,11 +10,9 @@ from dryas.compiler.library.text.characters import is_between, is_plain_space
 from dryas.compiler.library.text.scanning import count_between, find_between
 from dryas.compiler.library.text.strings import Str, Text, extension
 from dryas.compiler.library.text.utf8 import is_continuation, put_code, size_of
-from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import folded, give_up
-from dryas.compiler.registry import bounded, implements, intrinsic, outlined
-from dryas.compiler.types import Value, struct
+from dryas.compiler.lowering.primitives import bare_error, folded, give_up
+from dryas.compiler.registry import bounded, implements, outlined
 
 _UNICODE = 0x110000
 _LIMITS = {"utf-8": _UNICODE, "ascii": 128, "iso8859-1": 256}
@@ -35,12 +33,6 @@ def _policy_of(errors: str) -> int:
     return {"strict": _STRICT, "ignore": _IGNORE, "replace": _REPLACE}.get(errors, _OTHER)
 
 
-@intrinsic()
-def _error(b: Builder, cls: Value) -> Value:
-    """An exception whose class would insist on arguments."""
-    return struct(b.known(cls), ())
-
-
 @extension
 class _Encoding(Text):
     def encode(self, encoding: Any = "utf-8", errors: Any = "strict") -> Bytes:
@@ -58,7 +50,7 @@ def _narrowed(text: Str, limit: int, policy: int) -> Bytes:
         if character.code < limit or policy == _REPLACE:
             data[size], size = character.code if character.code < limit else ord("?"), size + 1
         elif policy == _STRICT:
-            raise _error(UnicodeEncodeError)
+            raise bare_error(UnicodeEncodeError)
         elif policy == _OTHER:
             give_up("the encoding lacks a character")
     return Bytes(data, size)
@@ -79,7 +71,7 @@ class _Decoding(Binary):
             return Str(data, size, length)
         if policy != _STRICT:
             give_up("the bytes are not valid in their encoding")
-        raise _error(UnicodeDecodeError)
+        raise bare_error(UnicodeDecodeError)
 
     @bounded
     def hex(self) -> Str:

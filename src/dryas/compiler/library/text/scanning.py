@@ -21,7 +21,7 @@ _memmem = external("ptr memmem(ptr, i64, ptr, i64)")
 
 
 @intrinsic()
-def _marks_in_block(b: Builder, data: Value, low: Value, span: Value) -> Value:
+def marks_in_block(b: Builder, data: Value, low: Value, span: Value) -> Value:
     """The load is volatile so that LLVM draws no conclusion where it passes the end of a string."""
     emit, lanes = b.code.emit, f"<{BLOCK} x i8>"
 
@@ -46,9 +46,9 @@ def marks(data: Any, size: int, low: int, span: int = 0) -> int:
     The size is positive. A short block is read along with its neighbours on the same page.
     """
     if size >= BLOCK:
-        return _marks_in_block(data, low, span)
+        return marks_in_block(data, low, span)
     back = select(address(data) & (_PAGE - 1) > _PAGE - BLOCK, BLOCK - size, 0)
-    return _marks_in_block(data + (0 - back), low, span) >> back & (1 << size) - 1
+    return marks_in_block(data + (0 - back), low, span) >> back & (1 << size) - 1
 
 
 @outlined
