@@ -47,7 +47,7 @@ def plain_record(random):
 
 def odd_record(random, first, second):
     length, rows = random.choice(_LENGTHS), random.choice([0, 1, 1, 2, 3, 3, 5, 9, 9, 20])
-    draw = partial(numbers, random, is_awkward=random.random() < 0.4)
+    draw = partial(numbers, random, oddity=random.choice(["", "", "", "limits", "limits", "zeros"]))
     arrays = (
         _laid_out(random, draw(dtype, shape))
         for shape in [(), length, (rows, length)]
@@ -68,7 +68,7 @@ def _laid_out(random, array):
     return view.T if is_turned else view
 
 
-def numbers(random, dtype, shape, *, is_awkward=False):
+def numbers(random, dtype, shape, *, oddity=""):
     dtype = np.dtype(dtype)
     if dtype.kind == "b":
         return random.random(shape) < 0.5
@@ -79,8 +79,10 @@ def numbers(random, dtype, shape, *, is_awkward=False):
         limits = np.iinfo(dtype)
         made = random.integers(max(limits.min, -9), 10, shape)
         awkward = random.choice([0, 1, limits.min, min(limits.max, 2**63 - 1)], shape)
+    if oddity == "zeros":  # whose signs show which of two equal numbers was chosen
+        return random.choice([0.0, -0.0, 0.0, -0.0, random.integers(2)], shape).astype(dtype)
     with np.errstate(all="ignore"):
-        return np.where(random.random(shape) < 0.3 * is_awkward, awkward, made).astype(dtype)
+        return np.where(random.random(shape) < 0.3 * bool(oddity), awkward, made).astype(dtype)
 
 
 def agree(function, records, *, may_fall=False):

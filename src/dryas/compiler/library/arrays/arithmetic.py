@@ -244,7 +244,9 @@ class Ufunc:
             unsupported("")
         return result if out is None else put_in(out, result)
 
-    def reduce(self, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    def reduce(self: Any, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+        if self is np.fmin or self is np.fmax:
+            unsupported("")
         return reduced(self, as_array(array), axis, None, keepdims)
 
     def accumulate(self, array: Any, axis: Any = 0) -> Any:

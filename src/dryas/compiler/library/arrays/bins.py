@@ -169,7 +169,7 @@ def _even_edges(a: Array, count: int, span: Any) -> Array:
     if count < 1 or not -1e15 < low <= high < 1e15:
         give_up(NOT_FINITE)
     margin = 0.5 if low == high else 0.0
-    edges = linspace(low - margin, high + margin, count + 1)
+    edges = linspace(low - margin, high + margin if margin else high, count + 1)
     if not (high - low + margin) / count > 1e-12 * max(abs(low), abs(high), 1e-290):
         give_up("its bins are too narrow")
     return edges

@@ -106,7 +106,8 @@ class _Numbers(Immutable, Indexed):
 
 
 def _plain(a: Array) -> Any:
-    if not is_packed(in_memory_order(a).layout, a.kind.width):  # a copy might be summed otherwise
+    # BLAS would round the products of a copy in another way.
+    if a.size and not is_packed(in_memory_order(a).layout, a.kind.width):
         give_up("its result is a view that skips or reverses items")
     items = Listed(_Numbers(flat(in_memory_order(a))))
     return a.kind.original, a.shape, is_by_columns(a.layout), a.source is FROZEN, items

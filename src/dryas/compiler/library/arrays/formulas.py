@@ -147,8 +147,8 @@ def nan_deviation(a: Any, *, ddof: int = 0) -> Any:
 
 def _nan_extreme(ufunc: Any, a: Any) -> Any:
     result = reduced(ufunc, as_array(a), None, None, False)
-    # Of a list, NumPy takes another way, which may give a zero of the other sign.
-    if result != result or (not isinstance(a, Array) and result == 0):
+    # Of a list or a matrix, NumPy takes another way, which may give a zero of the other sign.
+    if result != result or (not (isinstance(a, Array) and a.ndim == 1) and result == 0):
         give_up(WARNS)
     return result
 

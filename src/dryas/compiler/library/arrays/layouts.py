@@ -1,8 +1,8 @@
 """Where an array's items lie, and the one walk over them that every operation takes.
 
 A walk hands runs of items to a kernel, which has `run(count, addresses, steps)`. If it `is_exact`,
-its results do not depend on how the items are cut into runs. If it `may_warn`, it raises the CPU's
-floating-point flags just where NumPy warns.
+its results do not depend on how the items are cut into runs; if it `takes_any_runs`, they may even
+go across memory. If it `may_warn`, it raises the CPU's floating-point flags just where NumPy warns.
 """
 
 from __future__ import annotations
@@ -229,7 +229,9 @@ def _walk_plane(
         is_one_run,
         (1, rows * columns, down, across),
         select(
-            is_tall & kernel.is_exact, (columns, rows, across, down), (rows, columns, down, across)
+            is_tall & kernel.takes_any_runs,
+            (columns, rows, across, down),
+            (rows, columns, down, across),
         ),
     )
     while rows > 0:

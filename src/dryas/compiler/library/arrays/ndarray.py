@@ -193,7 +193,7 @@ class Cast(Immutable):
     source: Any
     target: Any
 
-    is_exact, may_warn = True, False
+    is_exact, takes_any_runs, may_warn = True, True, False
 
     @bounded
     def run(self, count: int, addresses: Any, steps: Any) -> None:

@@ -70,11 +70,25 @@ NEGATIVE_POWER = "an integer has a negative power"
 
 # IEEE 754 fixes their results, so NumPy's vector and scalar code agree.
 _EXACT = "add subtract multiply divide sqrt square negative absolute floor ceil rint sign".split()
+# Some others, such as `negative` and `isnan`, go wrong on strides that NumPy seldom gives them.
+_PLAINEST = "add subtract multiply divide".split()
 # These of SciPy's never call Python.
 _SPECIAL = "erf erfc erfinv expit logit gamma gammaln ndtr ndtri betaln xlogy j0 j1 i0".split()
 # Before this, `**` chose another ufunc for a few exponents, and rounded differently.
 _POWER_IS_A_UFUNC = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 _CLIP = vars(umath)["clip"]
+
+
+def _dtypes_of_loop(ufunc: Any, kinds: tuple[Any, ...]) -> Any:
+    if ufunc.__name__.startswith("logical") or set(kinds) <= {int, float}:
+        kinds = tuple(map(common_kind, kinds))  # Python's numbers yield to nothing
+    common = np.dtype(common_kind(*kinds).original)
+    given = [each if each in (int, float) else np.dtype(each.original) for each in kinds]
+    dtypes = ufunc.resolve_dtypes((*(common if type(d) is type else d for d in given), None))
+    # A comparison has loops for Python's ints, which agree with these on any int that fits.
+    if dtypes[-1].kind != "b" and dtypes != ufunc.resolve_dtypes((*given, None)):
+        raise NotImplementedError
+    return dtypes
 
 
 class Plan:
@@ -86,14 +100,11 @@ class Plan:
         is_trusted = any(getattr(each, name, None) is ufunc for each in homes)
         if not is_trusted or (ufunc.nin, ufunc.nout) != (len(kinds), 1):
             raise NotImplementedError
-        if name.startswith("logical"):  # it tests Python's numbers as they are
-            kinds = tuple(map(common_kind, kinds))
-        common = common_kind(*kinds)
-        given = (np.dtype((common if each in (int, float) else each).original) for each in kinds)
-        dtypes = ufunc.resolve_dtypes((*given, None))
+        dtypes = _dtypes_of_loop(ufunc, kinds)
         self.inner = inner_loop(ufunc, dtypes[:-1])
         self.kinds, self.result = tuple(map(kind_for, dtypes[:-1])), kind_for(dtypes[-1])
         self.is_exact = name in _EXACT or not self.result.is_float
+        self.takes_any_runs = name in _PLAINEST
 
 
 plan_for = folded(cache(Plan))
@@ -108,6 +119,7 @@ class Loop(Immutable):
     context: int
     data: int
     is_exact: bool
+    takes_any_runs: bool
     may_warn: bool
 
     def run(self, count: int, addresses: Any, steps: Any) -> None:
@@ -132,7 +144,8 @@ def loop_of(b: Builder, plan: Value) -> Value:
     inner = known.inner
     symbols = (inner.function, inner.context, inner.data)
     addresses = [b.apply(address_of, b.constant(each)) for each in symbols]
-    flags = map(b.constant, (known.is_exact, inner.may_warn and known.result is not Bool))
+    may_warn = inner.may_warn and known.result is not Bool
+    flags = map(b.constant, (known.is_exact, known.takes_any_runs, may_warn))
     return struct(Loop, [*addresses, *flags], Loop.__fields__)
 
 
@@ -161,6 +174,8 @@ def applied(ufunc: Any, *operands: Any) -> Any:
     if not _is_elementwise(ufunc):
         unsupported("")
     plan, ndim = plan_for(ufunc, *each(kind_of, operands)), _most_axes(operands)
+    if ndim > 1 and (ufunc is np.fmin or ufunc is np.fmax):
+        unsupported("")  # which of two zeros they choose depends on where NumPy's runs end
     layouts = each(_layout, operands, plan.kinds, repeated(ndim, count_of(operands)))
     if ndim:
         return array_of(plan.result, mapped(loop_of(plan), plan.result.width, layouts))
@@ -260,7 +275,7 @@ class _Choice(Immutable):
 
     kind: Any
 
-    is_exact, may_warn = True, False
+    is_exact, takes_any_runs, may_warn = True, True, False
 
     @bounded
     def run(self, count: int, addresses: Any, steps: Any) -> None:
@@ -291,7 +306,20 @@ def clip(a: Any, a_min: Any, a_max: Any) -> Any:
 def clipped(a: Any, min: Any = None, max: Any = None) -> Any:
     if min is None or max is None:
         return applied(np.minimum, a, max) if min is None else applied(np.maximum, a, min)
-    return applied(_CLIP, a, min, max)
+    min, max = as_operand(min), as_operand(max)
+    made = applied(_CLIP, a, min, max)
+    # The loop chooses the other of two zeros if the bounds are the same for a whole run.
+    if _most_axes((min, max)) and made.kind.is_float:
+        is_plain = made.ndim == 1 and (_varies(min) or _varies(max))
+        if not (is_plain or made.all()):
+            give_up(ODD_LAYOUT)
+    return made
+
+
+def _varies(bound: Any) -> bool:
+    if not (isinstance(bound, Array) and bound.ndim):
+        return False
+    return bound.length > 1 and bound.layout.strides[0] != 0
 
 
 @function(np.round, np.around, method="round")
