@@ -45,8 +45,8 @@ def plain_record(random):
     return *arrays, int(random.integers(1, 3)), float(random.uniform(0.1, 3))
 
 
-def odd_record(random, first, second):
-    length, rows = random.choice(_LENGTHS), random.choice([0, 1, 1, 2, 3, 3, 5, 9, 9, 20])
+def odd_record(random, first, second, size=None):
+    rows, length = size or (random.choice([0, 1, 1, 2, 3, 3, 5, 9, 9, 20]), random.choice(_LENGTHS))
     draw = partial(numbers, random, oddity=random.choice(["", "", "", "limits", "limits", "zeros"]))
     arrays = (
         _laid_out(random, draw(dtype, shape))

@@ -9,7 +9,8 @@ from pathlib import Path
 # A variable's name tells its kind. A program's parameters are a, b, x and s.
 _NAMES = {"int": "abij", "float": "xy", "num": "nm", "any": "vw", "str": "st", "ints": "pq"}
 _NAMES |= {"nums": "r", "words": "u", "grid": "g", "table": "d", "counts": "c", "seen": "e"}
-_NAMES |= {"pair": "k", "function": "f", "stream": "z", "box": "ho"}
+_NAMES |= {"pair": "k", "function": "f", "stream": "z", "box": "ho", "vector": "AB"}
+_NAMES |= {"matrix": "M", "scalar": "S"}
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names}
 _PARAMETERS = "abxs"
 # How a variable of each kind shows in a result that may hold only numbers and text.
@@ -23,6 +24,7 @@ _WIDTH = 3  # of a result
 
 PRELUDE = """
 import bisect, collections, heapq, itertools, math, re
+import numpy as np
 
 Pair = collections.namedtuple("Pair", "left right")
 
@@ -50,6 +52,7 @@ def digest(numbers):
 
 LIMIT, SCALE, PRIMES, SQUARES = 6, 0.25, [2, 3, 5, 7], {1: 1, 2: 4, 3: 9}
 NAMES, SHARED = ("x", "ÿz", ""), Box(1.5, [1])
+WEIGHTS = np.array([0.1, -2.0, 3.5])
 """
 
 

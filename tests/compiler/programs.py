@@ -152,7 +152,8 @@ def _compiled(function, rows, setting):
 
 def _in_python(function, record):
     try:
-        return shown(function(*record))
+        with warnings.catch_warnings(action="error", category=RuntimeWarning):
+            return shown(function(*record))
     except Exception as error:
         return repr(error)
 

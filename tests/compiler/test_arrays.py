@@ -5,9 +5,13 @@ import pytest
 
 import dryas
 from dryas.compiler.ir import NotCompiledError
+from dryas.compiler.library.arrays import IS_KNOWN
 from tests.compiler.arrays import agree, numbers, odd_record, outcomes, plain_record, topics
 from tests.compiler.comparing import compiled_results, shown
 from tests.lambdas.comparing import calls_during, check_map
+from tests.programs import python
+
+pytestmark = pytest.mark.skipif(not IS_KNOWN, reason="this NumPy is left to Python")
 
 RANDOM = np.random.default_rng(0)
 CENTERS, POINTS = RANDOM.normal(size=(8, 3)), RANDOM.normal(size=(50, 3))
@@ -43,6 +47,27 @@ def test_sums_are_in_pairs_at_any_length(dtype):
     random = np.random.default_rng(2)
     arrays = [numbers(random, dtype, each) for each in [*range(1, 20), 127, 129, 8193, 70_001]]
     agree(lambda a: (a.sum(), a.mean(), a.std(), a[::-2].sum(), a @ a), arrays)
+
+
+@pytest.mark.parametrize("shape", [(3, 9001), (9001, 5), (200, 200)])
+def test_matrices_larger_than_numpys_buffers_agree(shape):
+    expressions = ["m.sum()", "m.sum(0)[:9]", "m.sum(1)[:9]", "m.std()", "(m @ b)[:9]"]
+    expressions += ["(m * 2 + n).sum(1)[:9]", "(n + m * 2).sum(0)[:9]", "np.exp(m / 99).sum()"]
+    random = np.random.default_rng(3)
+    records = [odd_record(random, "f8", "i8", shape) for _ in range(8)]
+    found = outcomes([*expressions, "n.mean(1)[:9]"], records)
+    assert wrong_answers(found) == {}
+    assert [each for each in expressions if len(found[each][1]) == len(records)] == []
+
+
+def test_an_unknown_numpy_is_left_to_python():
+    source = """
+import numpy as np
+np.__version__ = "2.99.0"
+from tests.compiler.comparing import compiled_results
+print(compiled_results(lambda x: x * 2 if x else np.sqrt(x), [0.0, 1.0]))
+"""
+    assert python(source) == "[Fell(reason='line 5: it calls np.sqrt()'), 2.0]\n"
 
 
 def test_a_record_on_which_numpy_warns_is_left_to_it():

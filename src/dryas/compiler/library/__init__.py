@@ -8,10 +8,13 @@ from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
 
+from dryas.compiler.library import arrays
+
 
 @cache
 def load() -> None:
     for module in walk_packages(__path__, f"{__name__}."):
-        import_module(module.name)
+        if arrays.IS_KNOWN or not module.name.startswith(arrays.__name__):
+            import_module(module.name)
     for name in ("calls", "displays", "operators"):
         import_module(f"dryas.compiler.lowering.{name}")

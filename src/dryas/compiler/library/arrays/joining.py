@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,14 @@ from dryas.compiler.library.arrays.ndarray import (
     new_array,
 )
 from dryas.compiler.library.arrays.reductions import axis_from, part_of, replaced
-from dryas.compiler.library.arrays.scalars import Bool, for_each_type, kind_of, promoted
+from dryas.compiler.library.arrays.scalars import (
+    Bool,
+    Float64,
+    Int64,
+    for_each_type,
+    kind_of,
+    promoted,
+)
 from dryas.compiler.library.arrays.shapes import (
     ravel,
     reshaped,
@@ -38,12 +46,15 @@ from dryas.compiler.library.arrays.shapes import (
 )
 from dryas.compiler.library.arrays.ufuncs import applied
 from dryas.compiler.lowering.primitives import (
+    accumulated,
     each,
     folded,
     give_up,
     unsupported,
 )
 from dryas.compiler.lowering.records import count_of, is_struct, repeated, values_of
+
+_PYTHONS, _NARROW = 1, 2  # sorts of pieces: an int or a float, and NumPy's with a lesser dtype
 
 
 def _concatenated(arrays: Any, prepare: Any, axis: Any) -> Array:
@@ -52,11 +63,23 @@ def _concatenated(arrays: Any, prepare: Any, axis: Any) -> Array:
     kind = kind_within(arrays)
     if is_struct(arrays) and isinstance(arrays, tuple):
         pieces = each(prepare, values_of(arrays))
+        mixture = accumulated(_with_its_sort, 0, values_of(arrays))
     else:
-        pieces = list(map(prepare, arrays))
+        pieces, mixture = list(map(prepare, arrays)), reduce(_with_its_sort, arrays, 0)
+    if mixture == _PYTHONS | _NARROW:  # whether the number yields depends on NumPy's version
+        give_up(DTYPE_VARIES)
     if len(pieces) == 0:
         give_up(MISFIT)
     return _joined(pieces[0], pieces, kind, axis)
+
+
+@for_each_type
+def _with_its_sort(mixture: int, piece: Any) -> int:
+    kind = kind_of(piece)
+    if kind is int or kind is float:
+        return mixture | _PYTHONS
+    is_wide = kind is None or kind is Float64 or kind is Int64
+    return mixture if is_wide else mixture | _NARROW
 
 
 @for_each_type
@@ -105,7 +128,7 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Array:
 
 @function(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Array:
-    return concatenate((as_array(arr), as_array(values)), axis)
+    return concatenate((arr, values), axis)
 
 
 @function(np.vstack)

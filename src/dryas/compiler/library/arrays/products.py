@@ -16,7 +16,7 @@ from dryas.compiler.library.arrays.layouts import (
     is_packed,
     room_for_one,
 )
-from dryas.compiler.library.arrays.making import as_array, as_numpy
+from dryas.compiler.library.arrays.making import DTYPE_VARIES, as_array, as_numpy
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     as_kind,
@@ -108,6 +108,8 @@ def matmul_in_place(a: Array, b: Any) -> Any:
 def dot(a: Any, b: Any) -> Any:
     """It asks of BLAS what `@` does, except for odd strides and axes of length 1."""
     a, b = as_numpy(a), as_numpy(b)
+    if a.size == 0 or b.size == 0:  # an empty list takes the other's dtype
+        give_up(DTYPE_VARIES)
     if a.ndim == b.ndim == 1 and a.length == b.length == 1:
         return a.at(0) * b.at(0)
     kind = promoted(kind_of(a), kind_of(b))

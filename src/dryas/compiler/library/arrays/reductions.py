@@ -55,7 +55,6 @@ _BUFFER = 8192  # items; NumPy sums those that it must first copy in lots of thi
 _IDENTITIES: dict[Any, Any] = {np.add: 0, np.multiply: 1, np.logical_and: 1, np.logical_or: 0}
 _IDENTITIES |= dict.fromkeys([np.minimum, np.maximum, np.fmin, np.fmax])
 _EMPTY = "the array is empty"
-_COUNTS_ARE_INTS = not isinstance(np.count_nonzero([1]), np.generic)  # later versions give a scalar
 
 
 @folded
@@ -194,8 +193,7 @@ def peak_to_peak(a: Any, axis: Any = None) -> Any:
 
 @function(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None) -> Any:
-    count = sum_of(as_array(a, bool), axis)
-    return count.value if axis is None and _COUNTS_ARE_INTS else count
+    return sum_of(as_array(a, bool), axis)
 
 
 def _count(a: Array, axis: Any) -> int:

@@ -74,8 +74,6 @@ _EXACT = "add subtract multiply divide sqrt square negative absolute floor ceil 
 _PLAINEST = "add subtract multiply divide".split()
 # These of SciPy's never call Python.
 _SPECIAL = "erf erfc erfinv expit logit gamma gammaln ndtr ndtri betaln xlogy j0 j1 i0".split()
-# Before this, `**` chose another ufunc for a few exponents, and rounded differently.
-_POWER_IS_A_UFUNC = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 _CLIP = vars(umath)["clip"]
 
 
@@ -210,9 +208,6 @@ def raised(a: Array, exponent: Any) -> Any:
         unsupported("")
     if type(exponent) is int and is_known(exponent) and exponent == 2:
         return applied(np.square, a)
-    has_short_cuts = not (_POWER_IS_A_UFUNC or isinstance(exponent, Array))
-    if has_short_cuts and number_in(exponent) in (-1, 0, 0.5, 1, 2):
-        give_up("this NumPy has a short cut for the power")
     return applied(np.power, a, exponent)
 
 
