@@ -1,4 +1,5 @@
 import json
+import math
 import random
 from collections import Counter, OrderedDict
 
@@ -165,7 +166,7 @@ def test_objects_are_dicts():
             plain,
             list(reversed(e.keys())),
             e == {"a": 1},
-            OrderedDict(a=1) == e,
+            OrderedDict(a=1) == e == Counter(a=1),
             e.get(1),
             not e,
         )
@@ -270,6 +271,7 @@ def test_a_result_never_has_copies_of_one_container():
     "function",
     [
         lambda text: json.loads(text, parse_int=float),
+        lambda text: json.dumps([text], indent=2),
         lambda text: json.loads(text).pop("user"),
         lambda text: json.loads(text)["tags"].append(1),
         lambda text: json.loads(text)["tags"].sort(),
@@ -278,6 +280,36 @@ def test_a_result_never_has_copies_of_one_container():
 def test_options_and_changes_are_left_to_python(function):
     with pytest.raises(NotCompiledError):
         compiled_results(function, ORDERS)
+
+
+def test_loaded_values_are_dumped_as_python_does():
+    def dumped(text):
+        value = json.loads(text)
+        compact = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        return json.dumps(value), compact, len(compact)
+
+    r = random.Random(5)
+    check(dumped, [documents.valid(r, r.randrange(4)) for _ in range(2000)])
+
+
+def test_plain_values_are_dumped_as_python_does():
+    def dumped(record):
+        text, x = record
+        value = {"z{": (text, None), "é": [x, 1, True], "a": {x: (), None: {}, False: 0, 2: 0}}
+        counts = {each: len(each) for each in text.split()}
+        return json.dumps(value, default=str), json.dumps({"b": counts, "a": 1}, sort_keys=True)
+
+    texts = ["", "b a\x7f \x1f\0", 'é "😀" \\ /\b\n']
+    check(dumped, [(text, x) for text in texts for x in (0.1, 1e22, -math.inf, math.nan)])
+
+
+def test_what_json_cannot_hold_is_not_dumped():
+    def dumped(choice):
+        loop = []
+        loop.append(loop)
+        return json.dumps([1, {1}, b"", {(1, 2): 3}, loop][choice])
+
+    check(dumped, range(5))
 
 
 def test_a_query_runs_it_compiled(monkeypatch):

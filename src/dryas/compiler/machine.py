@@ -13,13 +13,15 @@ import llvmlite
 from llvmlite import binding
 
 from dryas.compiler.ir import NotCompiledError
-from dryas.compiler.registry import SYMBOLS
+from dryas.compiler.registry import SYMBOLS, UNITS
 from dryas.compiler.stack import require_a_large_stack
 from dryas.system import machine_code
 
 # An entry releases the GIL itself, so that ctypes passes on an exception that Ctrl-C leaves.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 _MOST_KEPT = 2000  # functions on disk, of some 20 kB each
+
+_linked_engines: list[Any] = []  # any function may call their code, so none is ever freed
 
 
 class MachineCode:
@@ -29,16 +31,21 @@ class MachineCode:
         externals: Iterable[str],
         translate: Callable[[str], bytes] | None = None,
     ) -> None:
-        for name in externals:
-            _link(name)
-        code = (translate or _kept)(assembly)
-        # In the global context: the collector of cycles might free any other before the engine.
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
-        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
+        self._engine = _loaded(assembly, externals, translate or _kept)
         self.open, self.run = (
             _ENTRY(self._engine.get_function_address(each)) for each in ("open", "run")
         )
+
+
+def _loaded(assembly: str, externals: Iterable[str], translate: Callable[[str], bytes]) -> Any:
+    for name in externals:
+        _link(name)
+    code = translate(assembly)
+    # In the global context: the collector of cycles might free any other before the engine.
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target())
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
 
 
 @cache
@@ -72,6 +79,10 @@ def _target(level: int = 2) -> Any:
 @cache
 def _link(name: str) -> None:
     """LLVM would end the process over a function that it could not find."""
+    if name in UNITS:
+        _linked_engines.append(engine := _loaded(*UNITS[name], _kept))
+        binding.add_symbol(name, engine.get_function_address("unit"))
+        return
     if (function := SYMBOLS.get(name) or getattr(ctypes.CDLL(None), name, None)) is None:
         raise NotCompiledError(f"this Python has no C function {name}")
     binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)

@@ -21,6 +21,7 @@ PYTHON_CLASSES: dict[type, type] = {}  # that the library's classes stand for
 CODECS: dict[type, Codec] = {}  # by Python's class
 EXITS: dict[type, Callable[[Column], Column]] = {}  # by the library's class, in place of a codec
 METHODS: dict[type, type] = {}  # of values that keep their own class, as an int or a tuple does
+UNITS: dict[str, tuple[str, list[str]]] = {}  # the assembly and externals of each `linked` routine
 SYMBOLS: dict[str, int] = {}  # the addresses in this process of what C's linker cannot find
 
 

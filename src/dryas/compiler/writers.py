@@ -142,9 +142,9 @@ def _one_of(b: Builder, value: Value, depth: int) -> Decoder:
 
     def write_member(member: Value) -> Value:
         parts.append(_written(b, member, depth))
-        return b.apply(put, b.constant(stream), b.constant("i1"), b.constant(len(parts) - 1))
+        return b.constant(len(parts) - 1)
 
-    b.split(value, write_member)
+    b.apply(put, b.constant(stream), b.constant("i1"), b.split(value, write_member))
 
     def decode(output: Output, count: int) -> Column:
         choices = output.numbers(stream, "i1", count)

@@ -18,7 +18,9 @@ from dryas.compiler.library.sequences import (
     stretch,
 )
 from dryas.compiler.library.sorting import (
+    Boxed,
     as_rank,
+    has_many_types,
     in_any_order,
     is_long_text,
     reverse_items,
@@ -254,18 +256,20 @@ def sorted_list(items: Any, /, *, key: Any = None, reverse: int = 0) -> List:
 def _sort(items: Any, count: int, key: Any, is_reversed: bool) -> None:
     if key is None and count < 2:
         return
-    if key is None and not is_long_text(items[0]):
+    if key is None and not has_many_types(items[0]) and not is_long_text(items[0]):
         sort_items(items, count, _itself, is_reversed)
         return
     pairs, at = buffer(count), 0
     while at < count:
         item = items[at]
-        pairs[at], at = (as_rank(item if key is None else key(item)), item), at + 1
+        rank = as_rank(item if key is None else key(item))
+        pairs[at], at = (rank, Boxed(item) if has_many_types(item) else item), at + 1
     if count > 1:
         sort_items(pairs, count, first_of, is_reversed)
         while at:
             at -= 1
-            items[at] = pairs[at][1]
+            item = pairs[at][1]
+            items[at] = item.value if isinstance(item, Boxed) else item
 
 
 def _itself(item: Any) -> Any:

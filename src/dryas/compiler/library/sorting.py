@@ -8,13 +8,16 @@ from typing import Any
 
 from dryas.compiler.library.equality import Bottomless, compared_fields
 from dryas.compiler.library.numbers import LEAST
+from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.memory import allocate, resized
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import each, folded, give_up, is_known, select, unsupported
 from dryas.compiler.lowering.records import is_struct, values_of
-from dryas.compiler.registry import Immutable, bounded, outlined
+from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined
+from dryas.compiler.types import Value, members_of
 
 _SHORTEST_RUN = 12
+_MOST_TYPES = 4
 _is_a_dataclass = folded(dataclasses.is_dataclass)
 
 
@@ -36,8 +39,29 @@ class Prefixed(Immutable):
         return self.prefix < other.prefix if self.prefix != other.prefix else self.text < other.text
 
 
+@intrinsic(splits=False)
+def has_many_types(b: Builder, value: Value) -> Value:
+    """It is, or it has as an item, a union so wide that each move or comparison is much code."""
+    kinds = (value.type, *getattr(value.type, "items", ()))
+    return b.constant(any(len(members_of(each)) > _MOST_TYPES for each in kinds))
+
+
+class Boxed:
+    """Such a value, behind a pointer."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    @outlined
+    def __lt__(self, other: Boxed) -> bool:
+        return bool(self.value < other.value)
+
+
 @bounded
 def as_rank(value: Any) -> Any:
+    if has_many_types(value):
+        require_total_order(value)
+        return Boxed(value)
     if not is_long_text(value):
         return value
     prefix = at = 0
@@ -57,7 +81,7 @@ def _is_quick(rank: Any) -> bool:
 
 def require_total_order(value: Any) -> None:
     """Values that have no order at all may pass: any sort comes to compare two of those."""
-    if isinstance(value, (int, str, bytes, Prefixed, Bottomless)) or value is None:
+    if isinstance(value, (int, str, bytes, Prefixed, Boxed, Bottomless)) or value is None:
         return
     if is_set(value) or _orders_itself(type(value)):
         unsupported("what it sorts may be only partly ordered")

@@ -242,6 +242,8 @@ def _call_function(
     b: Builder, function: FunctionType, arguments: Sequence[Value], keywords: Keywords
 ) -> Value:
     def defaults(by_name: bool) -> Value:
+        if by_name and is_library(function) and (named := function.__kwdefaults__):
+            return struct(dict, map(b.constant, named.values()), tuple(named))
         return read(b, function, getattr, "__kwdefaults__" if by_name else "__defaults__")
 
     code = function.__code__

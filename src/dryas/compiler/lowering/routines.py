@@ -34,6 +34,7 @@ from dryas.compiler.types import (
 Body = Callable[[Sequence[Value]], Value]
 
 MOST_PASSES = 40
+ONLY_READS = " memory(read, inaccessiblemem: readwrite)"
 _DEEPEST = 100  # calls that are inlined in one another
 
 
@@ -129,7 +130,7 @@ def define(scope: Scope, heading: str, result: Type) -> None:
 
 
 def leave(code: Routine, status: str, result: Value) -> None:
-    whole, llvm = "undef", _returned(result.type)
+    whole, llvm = "undef", returned(result.type)
     for index, part in enumerate([f"i64 {status}", *result.typed()]):
         if not part.endswith(" undef"):
             whole = code.emit(f"insertvalue {llvm} {whole}, {part}, {index}")
@@ -177,7 +178,7 @@ def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: 
     listed = ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, parameters))])
     define(
         callee.scope,
-        f"define internal fastcc {_returned(kind)} {callee.name}({listed}) nounwind",
+        f"define internal fastcc {returned(kind)} {callee.name}({listed}) nounwind",
         kind,
     )
     return callee
@@ -185,11 +186,7 @@ def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: 
 
 def _effects(scope: Scope) -> str:
     """So that a call in a loop need not make LLVM load everything again."""
-    return (
-        ""
-        if any(each.writes for each in routines_under(scope))
-        else " memory(read, inaccessiblemem: readwrite)"
-    )
+    return "" if any(each.writes for each in routines_under(scope)) else ONLY_READS
 
 
 def _assume(b: Builder) -> Callable[[object, Hashable, Type], Type]:
@@ -211,7 +208,7 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
     b.scope.callees[callee.name] = callee
     kind = assumed.get((callee.site, "result"), NEVER)
     llvm, listed = (
-        _returned(kind),
+        returned(kind),
         ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))]),
     )
     whole = code.emit(f"call fastcc {llvm} {callee.name}({listed}) {b.call_attributes}")
@@ -252,5 +249,5 @@ def _fail(b: Builder, status: str, raised: Type) -> None:
     code.jump(b.trap(status))
 
 
-def _returned(result: Type) -> str:
+def returned(result: Type) -> str:
     return "{" + ", ".join(["i64", *result.layout]) + "}"

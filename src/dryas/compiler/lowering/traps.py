@@ -55,6 +55,10 @@ class Traps:
         reason = self._reasons.setdefault(obstacle.reason, len(self._reasons) + 1)
         return self.place(obstacle.place) + reason
 
+    @property
+    def reasons(self) -> list[str]:
+        return list(self._reasons)
+
     def has_reason(self, start: str) -> bool:
         return any(each.startswith(start) for each in self._reasons)
 

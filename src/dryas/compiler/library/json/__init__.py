@@ -3,6 +3,6 @@
 `scanning` writes the `tape`, `members` finds keys in it, and `views` stand for its dicts and lists.
 """
 
-from dryas.compiler.library.json import loading
+from dryas.compiler.library.json import dumping, loading
 
-__all__ = ["loading"]
+__all__ = ["dumping", "loading"]

@@ -6,12 +6,12 @@ import json
 from typing import Any
 
 from dryas.compiler.library.json.scanning import LONGEST, room_for, scan
+from dryas.compiler.library.json.tape import give_back
 from dryas.compiler.library.json.views import value_at
 from dryas.compiler.library.text import Bytes, Text
-from dryas.compiler.lowering.memory import WORD, allocate, set_state
-from dryas.compiler.lowering.primitives import address, bare_error, give_up, pointer, unsupported
+from dryas.compiler.lowering.memory import WORD, allocate
+from dryas.compiler.lowering.primitives import bare_error, give_up, pointer, unsupported
 from dryas.compiler.registry import bounded, implements
-from dryas.compiler.state import State
 
 
 @implements(json.loads)
@@ -35,7 +35,7 @@ def _loaded(source: Any, size: int) -> Any:
         give_up("its JSON is very long")
     text = allocate("u1", room_for(size))
     root = scan(source, size, text)
-    set_state(State.TOP, address(text) + root + WORD)  # gives back the room that it did not need
+    give_back(text + (root + WORD))
     if not root:
         raise bare_error(json.JSONDecodeError)
     return value_at(text, pointer("i8", text + root))

@@ -19,13 +19,14 @@ from dryas.compiler.library.json.tape import (
 from dryas.compiler.library.numbers import leading_zeros, shifted_right
 from dryas.compiler.library.text.scanning import hash_bytes, same_bytes
 from dryas.compiler.lowering.primitives import pointer
+from dryas.compiler.lowering.units import linked
 from dryas.compiler.registry import bounded, outlined
 
 _FEW = 16  # members, among which a hash table finds one no sooner
 _MANY_SEARCHES = 8 * ONE_SEARCH  # which take as long as making one
 
 
-@outlined
+@linked
 @bounded
 def position_of_value(block: Any, key: Any, size: int) -> int:
     """Among the entries; or -1."""
@@ -63,7 +64,7 @@ def _slot_of(block: Any, count: int, key: Any, size: int) -> Any:
     return slots + slot
 
 
-@outlined
+@linked
 @bounded
 def _index(block: Any) -> None:
     """If it drops any members it starts again, since the table's place depends on their number."""

@@ -31,6 +31,7 @@ from dryas.compiler.library.json.tape import (
 from dryas.compiler.library.numbers import is_below, trailing_zeros, usually
 from dryas.compiler.library.text.scanning import BLOCK, marks_in_block
 from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, select
+from dryas.compiler.lowering.units import linked
 from dryas.compiler.registry import bounded, outlined
 
 LONGEST = 1 << 24  # bytes, for which every offset fits its field
@@ -55,7 +56,7 @@ def room_for(size: int) -> int:
     return _stack_offset(size) + 4 * size + 8 * _DEEPEST + 32
 
 
-@outlined
+@linked
 @bounded
 def scan(source: Any, size: int, text: Any) -> int:
     """Fills the room at `text`. It gives the offset of the tape's last word, the root; or 0."""

@@ -9,8 +9,10 @@ from __future__ import annotations
 from typing import Any
 
 from dryas.compiler.library.numbers import leading_zeros
-from dryas.compiler.lowering.primitives import pointer
+from dryas.compiler.lowering.memory import set_state
+from dryas.compiler.lowering.primitives import address, pointer
 from dryas.compiler.registry import bounded
+from dryas.compiler.state import State
 
 # A STRING has no escapes, and may not yet be known to be ASCII.
 ASCII, STRING, ESCAPED, INTEGER, REAL, OBJECT, ARRAY, NULL, FALSE, TRUE = range(10)
@@ -58,3 +60,8 @@ def slots_for(count: int) -> int:
 @bounded
 def in_whole_words(size: int) -> int:
     return size + 7 & -8
+
+
+def give_back(end: Any) -> None:
+    """The rest of what was allocated last, from the start of a word."""
+    set_state(State.TOP, address(end))

@@ -40,10 +40,11 @@ from dryas.compiler.library.text.scanning import same_bytes
 from dryas.compiler.library.text.utf8 import length_of
 from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import give_up, pointer, select, unsupported
-from dryas.compiler.registry import Immutable, bounded, leaves_as, outlined, stands_for
+from dryas.compiler.lowering.units import linked
+from dryas.compiler.registry import Immutable, bounded, leaves_as, stands_for
 
 
-@outlined
+@linked
 @bounded
 def value_at(text: Any, place: Any) -> Any:
     """Of the entry to which `place` points."""
@@ -62,7 +63,6 @@ def value_at(text: Any, place: Any) -> Any:
     return None if kind == NULL else kind == TRUE
 
 
-@outlined
 @bounded
 def _string_at(text: Any, place: Any) -> Str:
     """The entry keeps what is found out, for the next use."""
@@ -76,6 +76,9 @@ def _string_at(text: Any, place: Any) -> Str:
     return Str(data, size, length)
 
 
+_key_at = linked(_string_at)
+
+
 @bounded
 def _integer(data: Any, size: int) -> int:
     is_negative = data[0] == ord("-")
@@ -87,12 +90,16 @@ def _integer(data: Any, size: int) -> int:
     return select(is_negative, 0 - number, number)
 
 
+def view_of(block: Any) -> Any:
+    return ObjectView(block) if text_of(block)[block[START]] == ord("{") else ArrayView(block)
+
+
 def _parsed(texts: Column) -> Column:
     """It runs as Python. One call for them all is quicker than one for each."""
     return Objects(json.loads(f"[{','.join(texts)}]"))
 
 
-class _View(Immutable, Bottomless):
+class View(Immutable, Bottomless):
     block: Any
 
     def value(self, position: int) -> Any:
@@ -105,7 +112,7 @@ class _View(Immutable, Bottomless):
         return _text_for_a_result(self.block)
 
 
-@outlined
+@linked
 @bounded
 def _text_for_a_result(block: Any) -> Str:
     """It marks its own block and those inside it, which come just before it on the tape."""
@@ -120,7 +127,7 @@ def _text_for_a_result(block: Any) -> Str:
     return Str(text + block[START], size, size)
 
 
-@outlined
+@linked
 @bounded
 def _are_equal(a: Any, b: Any) -> bool:
     """Of two blocks of one kind, where that is plain to see. A NaN in one is always one object."""
@@ -136,12 +143,12 @@ def _are_equal(a: Any, b: Any) -> bool:
 
 @leaves_as(_parsed)
 @stands_for(list)
-class ArrayView(_View, Indexed):
+class ArrayView(View, Indexed):
     @property
     def length(self) -> Any:
         return self.block[COUNT]
 
-    at = _View.value
+    at = View.value
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
@@ -171,7 +178,7 @@ def _sliced(items: ArrayView, at: int, step: int, count: int) -> List:
 
 @leaves_as(_parsed)
 @stands_for(dict)
-class ObjectView(_View, Mapping):
+class ObjectView(View, Mapping):
     def position_of(self, key: Any) -> Any:
         """Of its value; or -1."""
         if isinstance(key, Text):
@@ -197,8 +204,6 @@ class ObjectView(_View, Mapping):
     def __eq__(self, other: Any) -> Any:
         if isinstance(other, ObjectView):
             return _are_equal(self.block, other.block)
-        if isinstance(other, dict) and type(other) is not dict:
-            return NotImplemented
         return have_equal_items(other, self) if isinstance(other, dict) else NotImplemented
 
     def each_key(self, step: int) -> _Members:
@@ -227,7 +232,7 @@ class _Members:
 
 
 def _key(source: ObjectView, at: int) -> Str:
-    return _string_at(text_of(source.block), entries_of(source.block) + at)
+    return _key_at(text_of(source.block), entries_of(source.block) + at)
 
 
 @bounded
