@@ -137,6 +137,16 @@ def test_a_function_that_changes_an_input_is_not_compiled(function, what):
         compiled_results(function, [np.ones(3)])
 
 
+def test_a_list_finds_an_array_by_its_identity():
+    def is_listed(point):
+        try:
+            return point in [point]
+        except ValueError:
+            return None
+
+    agree(is_listed, list(POINTS[:2]), may_fall=True)
+
+
 def test_a_column_may_mix_dtypes_and_axes():
     records = [np.ones(2), np.arange(3), np.ones((2, 2), "f4"), np.float64(3), [1.5]]
     agree(lambda a: np.sum(a) * 2, records)

@@ -107,7 +107,7 @@ class _Numbers(Immutable, Indexed):
 
 def _plain(a: Array) -> Any:
     # BLAS would round the products of a copy in another way.
-    if a.size and not is_packed(in_memory_order(a).layout, a.kind.width):
+    if a.kind.is_float and a.size and not is_packed(in_memory_order(a).layout, a.kind.width):
         give_up("its result is a view that skips or reverses items")
     items = Listed(_Numbers(flat(in_memory_order(a))))
     return a.kind.original, a.shape, is_by_columns(a.layout), a.source is FROZEN, items

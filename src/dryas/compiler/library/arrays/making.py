@@ -170,6 +170,12 @@ def array(object: Any, dtype: Any = None) -> Any:
     return _from_values(object, kind_named(dtype, None))
 
 
+@function(np.fromiter)
+def from_iterable(items: Any, /, dtype: Any) -> Any:
+    made = _from_values(list(items), kind_named(dtype))
+    return made if made.ndim == 1 else unsupported("")
+
+
 @function(np.ascontiguousarray)
 def as_contiguous_array(a: Any, dtype: Any = None) -> Any:
     a = as_array(a, dtype)

@@ -108,7 +108,8 @@ class Array(Immutable, Indexed):
 
     def item(self) -> Any:
         if self.size != 1:
-            raise ValueError
+            # Not a ValueError to be caught: Python's containers try `is` before they come to this.
+            give_up("it takes an array for one number")
         return load(self.kind, self.layout.address)
 
     def __bool__(self) -> bool:

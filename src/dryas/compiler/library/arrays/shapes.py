@@ -72,6 +72,11 @@ def shape_of(a: Any) -> Any:
     return as_array(a).shape
 
 
+@function(np.ndim)
+def ndim_of(a: Any) -> Any:
+    return as_array(a).ndim
+
+
 @function(np.size)
 def size_of(a: Any) -> Any:
     return as_array(a).size
