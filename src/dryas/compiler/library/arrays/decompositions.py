@@ -1,0 +1,223 @@
+"""Factors of a matrix, its eigenvalues, and what NumPy works out from them."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.linalg import _linalg
+
+from dryas.compiler.library.arrays.layouts import MISFIT, Layout, room_for_one
+from dryas.compiler.library.arrays.making import as_array
+from dryas.compiler.library.arrays.ndarray import (
+    Array,
+    as_kind,
+    copy_by_rows,
+    function,
+    items_of,
+    lone,
+    new_array,
+    transposed,
+)
+from dryas.compiler.library.arrays.products import matmul
+from dryas.compiler.library.arrays.reductions import part_of
+from dryas.compiler.library.arrays.routines import routine, run_on, run_once
+from dryas.compiler.library.arrays.scalars import KINDS, Float32, Float64, Int64, load
+from dryas.compiler.library.numbers import divided, magnitude
+from dryas.compiler.lowering.primitives import folded, give_up, select, unsupported
+from dryas.compiler.lowering.records import joined
+from dryas.compiler.registry import bounded, outlined
+
+EPSILON = sys.float_info.epsilon
+_TAME = 1e150  # LAPACK may print complaints, or never end, once it has met an infinity
+_Int32 = KINDS[np.int32]
+
+_triangle_of = folded(lambda name, side: name + {"L": "_lo", "U": "_up"}[side.upper()])
+
+
+def matrix_of(a: Any) -> Array:
+    """Of doubles, which is what NumPy gives LAPACK even for float32."""
+    a = as_array(a)
+    a = as_kind(a, Float64) if a.ndim == 2 else unsupported("")
+    require_tame(a.layout)
+    return a
+
+
+def square_matrix_of(a: Any) -> Array:
+    a = matrix_of(a)
+    if a.shape[0] != a.shape[1]:
+        give_up(MISFIT)
+    return a
+
+
+@outlined
+@bounded
+def require_tame(doubles: Layout) -> None:
+    (rows, columns), (down, across) = doubles.shape, doubles.strides
+    is_tame, row = (rows > 0) & (columns > 0), 0
+    while row < rows:
+        at, left = doubles.address + row * down, columns
+        while left > 0:
+            is_tame &= magnitude(load(Float64, at)) < _TAME
+            at, left = at + across, left - 1
+        row += 1
+    if not is_tame:
+        give_up("a matrix is empty, or has a NaN or a huge number")
+
+
+def _like(a: Array, result: Array) -> Any:
+    return as_kind(result, Float32) if a.kind is Float32 else result
+
+
+def _no_float32(a: Any) -> Array:
+    a = as_array(a)
+    return unsupported("") if a.kind is Float32 else a
+
+
+@function(np.linalg.svdvals)
+def singular_values(x: Any, /) -> Array:
+    a = matrix_of(x := as_array(x))
+    values = new_array(Float64, (min(a.shape),))
+    run_once(routine("svd", Float64), joined(a.shape, values.shape), a.layout, values.layout)
+    return _like(x, values)
+
+
+@function(np.linalg.svd)
+def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    if not compute_uv:
+        return singular_values(a)
+    matrix = matrix_of(a := as_array(a))
+    (rows, columns), count = matrix.shape, min(matrix.shape)
+    loop = routine("svd_f", Float64) if full_matrices else routine("svd_s", Float64)
+    left = new_array(Float64, (rows, rows if full_matrices else count))
+    right = new_array(Float64, (columns if full_matrices else count, columns))
+    values = new_array(Float64, (count,))
+    run_once(loop, (rows, columns, count), matrix.layout, left.layout, values.layout, right.layout)
+    return _linalg.SVDResult(_like(a, left), _like(a, values), _like(a, right))
+
+
+@function(np.linalg.eigvalsh)
+def symmetric_eigenvalues(a: Any, UPLO: Any = "L") -> Array:
+    matrix = square_matrix_of(a := as_array(a))
+    values = new_array(Float64, (matrix.length,))
+    loop = routine(_triangle_of("eigvalsh", UPLO), Float64)
+    run_once(loop, values.shape, matrix.layout, values.layout)
+    return _like(a, values)
+
+
+@function(np.linalg.eigh)
+def symmetric_eigenvectors(a: Any, UPLO: Any = "L") -> Any:
+    matrix = square_matrix_of(a := as_array(a))
+    values, vectors = new_array(Float64, (matrix.length,)), new_array(Float64, matrix.shape)
+    loop = routine(_triangle_of("eigh", UPLO), Float64)
+    run_once(loop, values.shape, matrix.layout, values.layout, vectors.layout)
+    return _linalg.EighResult(_like(a, values), _like(a, vectors))
+
+
+@function(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: bool = False) -> Array:
+    matrix = square_matrix_of(a := as_array(a))
+    loop = routine("cholesky_up", Float64) if upper else routine("cholesky_lo", Float64)
+    made = new_array(Float64, matrix.shape)
+    run_once(loop, (made.length,), matrix.layout, made.layout)
+    return _like(a, made)
+
+
+@function(np.linalg.qr)
+def qr(a: Any) -> Any:
+    reflectors = copy_by_rows(matrix_of(a := as_array(a)))
+    (rows, columns), count = reflectors.shape, min(reflectors.shape)
+    scales, q = new_array(Float64, (count,)), new_array(Float64, (rows, count))
+    lengths = rows, columns, count
+    run_once(routine("qr_r_raw", Float64), lengths, reflectors.layout, scales.layout)
+    loop = routine("qr_reduced", Float64, Float64)
+    run_once(loop, lengths, reflectors.layout, scales.layout, q.layout)
+    r = part_of(reflectors, 0, 0, count)
+    for row in range(count):
+        for column in range(row):
+            items_of(r)[row * columns + column] = 0.0
+    return _linalg.QRResult(_like(a, q), _like(a, r))
+
+
+@function(np.linalg.slogdet)
+def log_determinant(a: Any) -> Any:
+    matrix = square_matrix_of(_no_float32(a))
+    sign, logarithm = Layout(room_for_one(), (), ()), Layout(room_for_one(), (), ())
+    run_once(routine("slogdet", Float64), (matrix.length,), matrix.layout, sign, logarithm)
+    return _linalg.SlogdetResult(
+        Float64(load(Float64, sign.address)), Float64(load(Float64, logarithm.address))
+    )
+
+
+@function(np.linalg.lstsq)
+def least_squares(a: Any, b: Any, rcond: Any = None) -> Any:
+    a, b = matrix_of(_no_float32(a)), _no_float32(b)
+    sides = matrix_of(b[:, None] if b.ndim == 1 else b)
+    if sides.length != a.length:
+        give_up(MISFIT)
+    cutoff = EPSILON * max(a.shape) if rcond is None else rcond
+    solution, residuals, rank, values = fitted(a, sides, cutoff)
+    return solution[:, 0] if b.ndim == 1 else solution, residuals, _Int32(rank), values
+
+
+def fitted(a: Array, sides: Array, cutoff: float) -> Any:
+    (rows, columns), count = a.shape, sides.shape[1]
+    solution, residuals = new_array(Float64, (columns, count)), new_array(Float64, (count,))
+    values, found = new_array(Float64, (min(a.shape),)), room_for_one()
+    inputs = a.layout, sides.layout, lone(cutoff, Float64)
+    outputs = solution.layout, residuals.layout, Layout(found, (), ()), values.layout
+    loop = routine("lstsq", Float64, Float64, Float64)
+    run_on(loop, (rows, columns, count, values.length), joined(inputs, outputs))
+    rank = load(_Int32, found)
+    residuals = part_of(residuals, 0, 0, select((rank == columns) & (rows > columns), count, 0))
+    return solution, residuals, rank, values
+
+
+@function(np.linalg.pinv)
+def pseudo_inverse(a: Any, rcond: float = 1e-15) -> Any:
+    left, values, right = svd(_no_float32(a), False)
+    items = items_of(values)
+    cutoff = rcond * items[0]
+    if not 0.0 <= cutoff < _TAME or 0.0 < items[values.length - 1] < 1 / _TAME:
+        give_up("its numbers are huge or tiny")
+    for at in range(values.length):
+        items[at] = divided(1.0, items[at]) if items[at] > cutoff else 0.0
+    return matmul(transposed(right), values[:, None] * transposed(left))
+
+
+@function(np.linalg.matrix_rank)
+def matrix_rank(a: Any, /, tol: Any = None) -> Any:
+    values = singular_values(a := _no_float32(a))
+    cutoff = values.at(0) * (max(a.shape) * EPSILON) if tol is None else tol
+    return Int64(sum(each.value > _real(cutoff) for each in values))
+
+
+def _real(number: float) -> float:
+    return number
+
+
+@function(np.linalg.cond)
+def condition_number(x: Any) -> Any:
+    values = singular_values(x)
+    return values[0] / values[-1]
+
+
+@function(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> Any:
+    """By squaring, with the factors in NumPy's order."""
+    square = as_array(a)
+    if square.ndim != 2:
+        unsupported("")
+    if n < 2 or square.shape[0] != square.shape[1]:
+        give_up("the power is less than 2, or the matrix is not square")
+    if n == 3:
+        return matmul(matmul(square, square), square)
+    while not n & 1:
+        square, n = matmul(square, square), n >> 1
+    result = square
+    while n := n >> 1:
+        square = matmul(square, square)
+        if n & 1:
+            result = matmul(result, square)
+    return result
