@@ -150,6 +150,7 @@ def test_a_list_finds_an_array_by_its_identity():
 def test_a_column_may_mix_dtypes_and_axes():
     records = [np.ones(2), np.arange(3), np.ones((2, 2), "f4"), np.float64(3), [1.5]]
     agree(lambda a: np.sum(a) * 2, records)
+    agree(lambda a: (list(a), a.tolist(), np.concatenate((a, a))), records[:3])
 
 
 @pytest.mark.parametrize(

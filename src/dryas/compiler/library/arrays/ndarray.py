@@ -41,7 +41,7 @@ from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import copy_bytes, folded, give_up, pointer, unsupported
 from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import Immutable, bounded, implements, intrinsic, outlined, stands_for
-from dryas.compiler.types import Value, is_static, members_of, static, struct
+from dryas.compiler.types import Union, Value, is_static, members_of, static, struct
 
 MOST_AXES = 4
 # Whose memory an array has. Only the first may be changed; the last is read-only in Python too.
@@ -98,6 +98,7 @@ class Array(Immutable, Indexed):
         shape = self.layout.shape
         return shape[0] if count_of(shape) else unsupported("the array has no axes")
 
+    @for_each_type
     @bounded
     def at(self, index: int) -> Any:
         layout = self.layout
@@ -106,6 +107,7 @@ class Array(Immutable, Indexed):
             return self.kind(load(self.kind, start))
         return view_of(self, Layout(start, layout.shape[1:], layout.strides[1:]))
 
+    @for_each_type
     def item(self) -> Any:
         if self.size != 1:
             # Not a ValueError to be caught: Python's containers try `is` before they come to this.
@@ -121,6 +123,7 @@ class Array(Immutable, Indexed):
     def __array__(self) -> Array:
         return self
 
+    @for_each_type
     def tolist(self) -> Any:
         if self.ndim == 0:
             return self.item()
@@ -146,6 +149,8 @@ def function(*originals: Any, method: str = "") -> Callable[[Any], Any]:
 @intrinsic(splits=False)
 def array_of(b: Builder, kind: Value, layout: Value, source: Value | None = None) -> Value:
     require_quiet_underflow(b)
+    if isinstance(kind.type, Union):
+        return b.split(kind, lambda one: b.apply(array_of, one, layout, source or static(LOCAL)))
     if (ndim := len(layout.field("shape").items)) > MOST_AXES:
         b.unsupported("an array has too many axes")
     form = static(form_with(b.known(kind), ndim))
