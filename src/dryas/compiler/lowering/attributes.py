@@ -38,6 +38,7 @@ from dryas.compiler.types import Object, Static, Struct, Type, Value, is_static,
 
 IS_PYTHONS = 1 << 9  # among a class's flags: it was made at run time
 _IS_IMMUTABLE = 1 << 8
+_COMPARISONS = {f"__{name}__" for name in ("lt", "le", "eq", "ne", "gt", "ge")}
 _NAMESPACES = (ModuleType, type, Enum, type(sys.float_info))
 
 
@@ -229,6 +230,8 @@ def _stored_in(owner: Any, name: str) -> Any:
 
 def _in_class(b: Builder, value: Value, name: str) -> Value | None:
     cls = value.type.cls
+    if cls is NoneType and name in _COMPARISONS:  # its own, from 3.12 on, do as `object`'s do
+        return None
     if cls is Opaque:
         return _in_library(b, object, class_of(b, value.type), name)
     if is_library(cls):
