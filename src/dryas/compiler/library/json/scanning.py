@@ -28,7 +28,7 @@ from dryas.compiler.library.json.tape import (
     kind_of,
     slots_for,
 )
-from dryas.compiler.library.numbers import is_below, trailing_zeros, usually
+from dryas.compiler.library.numbers import is_below, shifted_right, trailing_zeros, usually
 from dryas.compiler.library.text.scanning import BLOCK, marks_in_block
 from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, select
 from dryas.compiler.lowering.units import linked
@@ -45,25 +45,30 @@ _NULL, _TRUE, _ALSE, _NAN, _INFINITY = (
 
 
 @bounded
-def _stack_offset(size: int) -> int:
+def _end_of_the_tape(size: int) -> int:
     """Nested empty arrays need the most tape: a header and an entry for each two bytes."""
     return in_whole_words(17 * size) + 4 * BLOCK
 
 
 @bounded
+def _size_of_a_map(size: int) -> int:
+    return in_whole_words(size >> 3) + 16
+
+
+@bounded
 def room_for(size: int) -> int:
-    """In bytes: for the text, the tape, and a stack of the entries of what is not yet closed."""
-    return _stack_offset(size) + 4 * size + 8 * _DEEPEST + 32
+    """In bytes: for the text, the tape, two maps, and a stack of the entries of what is open."""
+    return _end_of_the_tape(size) + 2 * _size_of_a_map(size) + 4 * size + 8 * _DEEPEST + 32
 
 
 @linked
 @bounded
 def scan(source: Any, size: int, text: Any) -> int:
     """Fills the room at `text`. It gives the offset of the tape's last word, the root; or 0."""
-    copy_bytes(text, source, size)
-    padding = pointer("i8", text + size)
-    padding[0] = padding[1] = padding[2] = padding[3] = 0
-    stack, free = pointer("i8", text + _stack_offset(size)), in_whole_words(size) + BLOCK
+    stops = text + _end_of_the_tape(size)
+    non_digits = stops + _size_of_a_map(size)
+    stack, free = pointer("i8", non_digits + _size_of_a_map(size)), in_whole_words(size) + BLOCK
+    _copy_and_mark(source, size, text, stops, non_digits)
     at = top = depth = previous = 0
     first = closer = 0  # of the innermost container: where its entries start, and its last byte
     while True:
@@ -71,7 +76,7 @@ def scan(source: Any, size: int, text: Any) -> int:
             at, byte = _token(text, at)
             if byte != _QUOTE:
                 return 0
-            at, entry, free = _string(text, at + 1, free)
+            at, entry, free = _string(text, stops, at + 1, free)
             if not at:
                 return 0
             stack[top] = entry if usually(kind_of(entry) == STRING) else unescaped(text, entry)
@@ -90,9 +95,9 @@ def scan(source: Any, size: int, text: Any) -> int:
                 continue
         else:
             if byte == _QUOTE:
-                at, entry, free = _string(text, at + 1, free)
+                at, entry, free = _string(text, stops, at + 1, free)
             else:
-                at, entry = _number_or_name(text, at)
+                at, entry = _number_or_name(text, non_digits, at)
             if not at:
                 return 0
             stack[top], top = entry, top + 1
@@ -128,23 +133,38 @@ def _token(text: Any, at: int) -> tuple[int, int]:
 
 
 @bounded
-def _plain_until(text: Any, at: int) -> int:
-    """The offset of the next quote, backslash or control character."""
-    while True:
-        here = text + at
+def _copy_and_mark(source: Any, size: int, text: Any, stops: Any, non_digits: Any) -> None:
+    """The two maps have a bit for each byte, in which a search waits less than in the text.
+
+    A string's plain text stops at a quote, a backslash or a control character.
+    """
+    copy_bytes(text, source, size)
+    padding, block = pointer("i8", text + size), 0
+    padding[0] = padding[1] = padding[2] = padding[3] = 0
+    while BLOCK * block <= size:
+        here = text + BLOCK * block
         found = marks_in_block(here, _QUOTE, 0) | marks_in_block(here, BACKSLASH, 0)
-        if found := found | marks_in_block(here, 0, 31):
-            return at + trailing_zeros(found)
-        at += BLOCK
+        pointer("u4", stops)[block] = found | marks_in_block(here, 0, 31)
+        pointer("u4", non_digits)[block] = marks_in_block(here, _ZERO, 9) ^ -1
+        block += 1
+    pointer("i8", stops + 4 * block)[0] = pointer("i8", non_digits + 4 * block)[0] = 0
 
 
 @bounded
-def _string(text: Any, start: int, free: int) -> tuple[int, int, int]:
+def _next_in(marked: Any, at: int) -> int:
+    """The offset of the next byte that a map marks."""
+    while not (bits := shifted_right(pointer("i8", marked + (at >> 3))[0], at & 7)):
+        at += 56
+    return at + trailing_zeros(bits)
+
+
+@bounded
+def _string(text: Any, stops: Any, start: int, free: int) -> tuple[int, int, int]:
     """Where it ends, or 0 if it is not valid; its entry; and where the tape ends."""
-    stop = _plain_until(text, start)
+    stop = _next_in(stops, start)
     if usually(text[stop] == _QUOTE):
         return stop + 1, entry_of(start, stop - start, STRING), free
-    if not (stop := _closing_quote(text, stop)):
+    if not (stop := _closing_quote(text, stops, stop)):
         return 0, 0, free
     pointer("u4", text + free)[0] = start
     return stop + 1, entry_of(free, stop - start, ESCAPED), free + in_whole_words(stop - start)
@@ -152,38 +172,31 @@ def _string(text: Any, start: int, free: int) -> tuple[int, int, int]:
 
 @outlined
 @bounded
-def _closing_quote(text: Any, at: int) -> int:
+def _closing_quote(text: Any, stops: Any, at: int) -> int:
     while text[at] == BACKSLASH:
         if not (size := size_of_escape(text + at)):
             return 0
         at += size
         if text[at] != BACKSLASH:
-            at = _plain_until(text, at)
+            at = _next_in(stops, at)
     return at if text[at] == _QUOTE else 0
 
 
 @bounded
-def _digits_until(text: Any, at: int) -> int:
-    while (count := trailing_zeros(marks_in_block(text + at, _ZERO, 9) ^ -1)) == BLOCK:
-        at += BLOCK
-    return at + count
-
-
-@bounded
-def _number_or_name(text: Any, start: int) -> tuple[int, int]:
+def _number_or_name(text: Any, non_digits: Any, start: int) -> tuple[int, int]:
     """Where it ends, or 0 if it is neither; and its entry."""
     first = start + (text[start] == _MINUS)
     if not is_below(text[first] - _ZERO, 10):
         return _name(text, start, first)
-    at, kind = _digits_until(text, first), INTEGER
+    at, kind = _next_in(non_digits, first), INTEGER
     if (text[first] == _ZERO) & (at > first + 1):
         return 0, 0
     if text[at] == _POINT:
         first = at + 1
-        at, kind = _digits_until(text, first), REAL
+        at, kind = _next_in(non_digits, first), REAL
     if text[at] | 32 == _E and at > first:
         first = at + 1 + ((text[at + 1] == _MINUS) | (text[at + 1] == _PLUS))
-        at, kind = _digits_until(text, first), REAL
+        at, kind = _next_in(non_digits, first), REAL
     if at - start > _MOST_DIGITS:
         give_up("a number has very many digits")
     return at if at > first else 0, entry_of(start, at - start, kind)
