@@ -6,6 +6,7 @@ from typing import Any
 
 from dryas.compiler.library.equality import hash_of, same, scrambled
 from dryas.compiler.library.numbers import GREATEST, leading_zeros, shifted_right
+from dryas.compiler.library.sorting import has_many_types
 from dryas.compiler.library.text import Char, Str
 from dryas.compiler.library.text.scanning import same_few_bytes
 from dryas.compiler.lowering.builder import Builder
@@ -51,7 +52,8 @@ class Table:
 
     def find(self, key: Any, hashed: int | None = None) -> Any:
         """Its entry, or -1; and then what `add_entry` needs. Another table may know its hash."""
-        search = _search if isinstance(key, (int, float, Char)) else _search_apart
+        is_simple = not has_many_types(key) and isinstance(key, (int, float, Char))
+        search = _search if is_simple else _search_apart
         keys = self.entry_keys if search is _search else _without_origin(self.entry_keys)
         return search(self.hashes, self.slots, self.shift, keys, key, hashed)
 
