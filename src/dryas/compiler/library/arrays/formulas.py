@@ -12,7 +12,6 @@ from dryas.compiler.library.arrays.making import (
     as_array,
     as_dtype,
     as_numpy,
-    linspace,
     zeros,
     zeros_like,
 )
@@ -31,7 +30,7 @@ from dryas.compiler.library.arrays.products import dot
 from dryas.compiler.library.arrays.reductions import mean, reduced, sum_of
 from dryas.compiler.library.arrays.scalars import WARNS, Bool, Float64, kind_of, promoted
 from dryas.compiler.library.arrays.shapes import diagonal, with_two_axes
-from dryas.compiler.library.arrays.ufuncs import applied, clipped, unary, where
+from dryas.compiler.library.arrays.ufuncs import clipped, unary, where
 from dryas.compiler.lowering.primitives import give_up, unsupported
 
 _LARGEST = float(np.finfo(float).max)
@@ -64,11 +63,6 @@ def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if a.length != weights.length or total == 0.0:
         give_up(MISFIT)
     return sum_of(a * weights, axis) / total
-
-
-@function(np.logspace)
-def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
-    return applied(np.power, 10.0, linspace(start, stop, num, endpoint))
 
 
 @function(np.polyval)
