@@ -26,7 +26,7 @@ _MODULES = {"np": np, "math": math, "statistics": statistics, "collections": col
 _AWKWARD = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 1e-310, 1e308, -1e308, np.inf, -np.inf, np.nan]
 _LENGTHS = [0, 1, 2, 3, 3, 4, 7, 8, 9, 17, 40, 130, 300]  # about those where NumPy changes method
 _PLAIN_LENGTHS = [3, 4, 8, 17, 130]
-_DTYPES = ["f8", "f8", "f8", "f4", "f4", "i8", "i8", "i4", "i1", "u1", "u8", "?"]
+_DTYPES = ["f8", "f8", "f8", "f4", "f4", "i8", "i8", "i4", "i1", "u1", "u8", "?", "c16"]
 _NAMES = "x, y, a, b, m, n, i, f"
 
 
@@ -72,6 +72,10 @@ def numbers(random, dtype, shape, *, oddity=""):
     dtype = np.dtype(dtype)
     if dtype.kind == "b":
         return random.random(shape) < 0.5
+    if dtype.kind == "c":
+        made = np.empty(shape, dtype)
+        made.real, made.imag = (numbers(random, "f8", shape, oddity=oddity) for _ in range(2))
+        return made
     if dtype.kind == "f":
         made = random.normal(size=shape) * 10.0 ** random.integers(-1, 2, shape)
         awkward = random.choice(_AWKWARD, shape)

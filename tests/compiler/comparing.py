@@ -48,7 +48,7 @@ def shown(value):
     if type(value) in (list, tuple):
         return f"{type(value).__name__}({', '.join(map(shown, value))})"
     if isinstance(value, np.ndarray):  # the order in memory decides how later sums round
-        flags = (value if value.dtype.kind == "f" else value.astype(float)).flags
+        flags = (value if value.dtype.kind in "fc" else value.astype(float)).flags
         order = "C" * flags.c_contiguous + "F" * flags.f_contiguous
         return f"array({value.tolist()}, {value.dtype}, {value.shape}, {order!r})"
     return repr(value)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not IS_KNOWN, reason="this NumPy is left to Pyth
 
 RANDOM = np.random.default_rng(0)
 CENTERS, POINTS = RANDOM.normal(size=(8, 3)), RANDOM.normal(size=(50, 3))
-DTYPES = [("f4", "i8"), ("i8", "f4"), ("u1", "i1"), ("?", "f8"), ("i4", "u8")]
+DTYPES = [("f4", "i8"), ("i8", "f4"), ("u1", "i1"), ("?", "f8"), ("i4", "u8"), ("c16", "c16")]
 
 
 def nearest(point):
@@ -158,7 +158,7 @@ def test_a_column_may_mix_dtypes_and_axes():
     [
         np.ma.array([1.0, 2.0], mask=[True, False]),
         np.array([1.0, 2.0], ">f8"),
-        np.array([1j, 2]),
+        np.array([1j, 2], "c8"),
         np.array([1, 2], object),
         np.array([1, 2], "f2"),
         np.array([2**63, 1], "u8"),

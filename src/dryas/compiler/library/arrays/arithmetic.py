@@ -16,6 +16,7 @@ from dryas.compiler.library.arrays.reductions import reduced, running
 from dryas.compiler.library.arrays.scalars import (
     WARNS,
     Bool,
+    Complex128,
     Float64,
     Scalar,
     converted,
@@ -33,6 +34,8 @@ from dryas.compiler.library.arrays.ufuncs import (
     unary,
     update,
 )
+from dryas.compiler.library.maths.complexes import finite
+from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.powers import c_pow, power
 from dryas.compiler.library.numbers import divided, is_finite, usually
 from dryas.compiler.lowering.builder import Builder
@@ -58,6 +61,8 @@ def _arithmetic(operation: Any, ufunc: Any, x: Any, y: Any) -> Any:
     kind = promoted(kind_of(x), kind_of(y))
     if kind is Bool:
         return applied(ufunc, x, y)
+    if kind is Complex128:
+        return _on_complexes(operation, ufunc, x, y)
     if not kind.is_float and operation is not operator.truediv:
         a, b = converted(number_in(x), kind), converted(number_in(y), kind)
         if (operation is operator.floordiv or operation is operator.mod) and b == 0:
@@ -72,6 +77,16 @@ def _arithmetic(operation: Any, ufunc: Any, x: Any, y: Any) -> Any:
     a, b = converted(number_in(x), kind), converted(number_in(y), kind)
     kind = kind if kind.is_float else Float64
     return kind(converted(_on_floats(operation, a, b, kind), kind))
+
+
+def _on_complexes(operation: Any, ufunc: Any, x: Any, y: Any) -> Any:
+    if operation is not operator.mul or not (
+        isinstance(x, Complex128) or isinstance(y, Complex128)
+    ):
+        return applied(ufunc, x, y)
+    require_separate_roundings()
+    a, b = converted(number_in(x), Complex128), converted(number_in(y), Complex128)
+    return Complex128(finite(a * b))
 
 
 def _whole_power(base: int, exponent: int) -> int:
@@ -125,6 +140,9 @@ def _by_ufunc(operation: Any, ufunc: Any, x: Any, y: Any) -> Any:
 
 def _comparison(operation: Any, ufunc: Any, x: Any, y: Any) -> Any:
     kind, a, b = promoted(kind_of(x), kind_of(y)), number_in(x), number_in(y)
+    if kind is Complex128:
+        is_equality = operation is operator.eq or operation is operator.ne
+        return applied(ufunc, x, y) if is_equality else unsupported("")
     if type(a) is float or type(b) is float:
         a, b = converted(a, kind), converted(b, kind)
     return Bool(operation(a, b))
@@ -134,6 +152,8 @@ def _with_other(on_scalars: Any, operation: Any, ufunc: Any, x: Any, y: Any) -> 
     """One of the two is a scalar."""
     if isinstance(x, Array) or isinstance(y, Array):
         return NotImplemented
+    if kind_of(x) is complex and kind_of(y) is Float64:  # Python's complex takes it for a float
+        return operation(x, y.value)
     if kind_of(x) is not None and kind_of(y) is not None:
         return on_scalars(operation, ufunc, x, y)
     if y is None and (operation is operator.eq or operation is operator.ne):
@@ -198,13 +218,15 @@ class _OfScalar:
         return operator.floordiv(other, self), operator.mod(other, self)
 
     def __abs__(self) -> Any:
+        if kind_of(self) is Complex128:
+            return Float64(abs(self.value))
         return kind_of(self)(converted(abs(self.value), kind_of(self)))
 
     def __invert__(self) -> Any:
         return Bool(not self.value) if kind_of(self) is Bool else applied(np.invert, self)
 
     def __round__(self, ndigits: Any = None) -> Any:
-        if kind_of(self) is Bool:
+        if kind_of(self) is Bool or kind_of(self) is Complex128:
             unsupported("")
         return round(self.value) if ndigits is None else rounded(self, ndigits)
 

@@ -108,22 +108,27 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
 
 
 @function(np.interp)
-def interpolate(x: Any, xp: Any, fp: Any) -> Any:
+def interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     require_separate_roundings()
     x, values = as_numpy(x), contiguous(as_array(fp, float))
     table = _table(xp, Float64, x.size)
     if values.shape != table.shape or table.length == 0:
         give_up(MISFIT)
-    return _for_each(_between, Float64, x, Float64, table, values)
+    left, right = values.at(0) if left is None else left, values[-1] if right is None else right
+    return _for_each(_between, Float64, x, Float64, table, values, left, right)
 
 
 @bounded
-def _between(x: float, table: Array, values: Array) -> float:
+def _between(x: float, table: Array, values: Array, left: float, right: float) -> float:
     xs, ys, at = items_of(table), items_of(values), _rank(x, table, True) - 1
-    if x == x and (at < 0 or at == table.length - 1 or xs[at] == x):
-        return ys[max(at, 0)]
     if x != x:
         give_up(NOT_FINITE)
+    if at < 0:
+        return left
+    if xs[at] == x:
+        return ys[at]
+    if at == table.length - 1:
+        return right
     result = divided(ys[at + 1] - ys[at], xs[at + 1] - xs[at]) * (x - xs[at]) + ys[at]
     return result if result == result else give_up(NOT_FINITE)
 
@@ -146,7 +151,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
 
 
 @function(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = False) -> Any:
     a, bins = flat(as_array(a)), as_operand(bins)
     if a.kind is Float32 or a.kind is Bool:
         unsupported("")
@@ -161,6 +166,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
         at = _rank(each.value, table, True) - 1 - (each.value == items_of(table)[last])
         if 0 <= at < last:
             items_of(counts)[at] += 1
+    if density:
+        return counts / as_kind(edges[1:] - edges[:-1], Float64) / counts.sum(), edges
     return counts, edges
 
 

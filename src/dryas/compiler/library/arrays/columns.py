@@ -17,16 +17,17 @@ from dryas.compiler.library.arrays.ndarray import (
     Array,
     array_of,
     axes_between,
+    contiguous,
     copy_of,
     flat,
     form_with,
     in_memory_order,
 )
-from dryas.compiler.library.arrays.scalars import KINDS, load
+from dryas.compiler.library.arrays.scalars import KINDS, Float64, load
 from dryas.compiler.library.lists import Listed
 from dryas.compiler.library.sequences import Indexed
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import each, give_up, pointer
+from dryas.compiler.lowering.primitives import accumulated, each, give_up, pointer
 from dryas.compiler.lowering.records import repeated
 from dryas.compiler.readers import Fixed, by_key
 from dryas.compiler.registry import Immutable, bounded, intrinsic, travels
@@ -36,6 +37,7 @@ from dryas.compiler.types import Value, static
 _DATA = object.__basicsize__ // 8
 _SHAPE, _STRIDES = _DATA + 2, _DATA + 3
 _MOST_FORMS = 4  # in one column
+_SPARSEST = 64  # the memory that a view spans, over that of its items
 
 _traits_of = operator.attrgetter("dtype", "ndim", "flags.writeable", "flags.aligned")
 
@@ -106,11 +108,27 @@ class _Numbers(Immutable, Indexed):
 
 
 def _plain(a: Array) -> Any:
-    # BLAS would round the products of a copy in another way.
-    if a.kind.is_float and a.size and not is_packed(in_memory_order(a).layout, a.kind.width):
-        give_up("its result is a view that skips or reverses items")
-    items = Listed(_Numbers(flat(in_memory_order(a))))
-    return a.kind.original, a.shape, is_by_columns(a.layout), a.source is FROZEN, items
+    items = flat(in_memory_order(a))
+    if a.kind.is_complex:
+        items = array_of(Float64, Layout(contiguous(items).layout.address, (2 * a.size,), (8,)))
+    traits = is_by_columns(a.layout), a.source is FROZEN
+    return a.kind.original, a.shape, traits[0], traits[1], Listed(_Numbers(items)), _strides_of(a)
+
+
+def _strides_of(a: Array) -> Any:
+    """Zeros, unless it skips or reverses floats: BLAS would round a copy's products otherwise."""
+    width, strides = a.kind.width, a.layout.strides
+    if not (a.kind.is_float and a.size) or is_packed(in_memory_order(a).layout, width):
+        return repeated(0, a.ndim)
+    if a.ndim == 1:
+        strides = (max(-2 * width, min(strides[0], 2 * width)),)
+    if not 0 < accumulated(_with_reach, 0, a.shape, strides) <= _SPARSEST * a.size * width:
+        give_up("its result is a view of a few items that lie far apart")
+    return strides
+
+
+def _with_reach(so_far: int, length: int, stride: int) -> int:
+    return so_far + (length - 1) * abs(stride)
 
 
 def _of_plain(a: Array) -> Any:
@@ -123,22 +141,41 @@ def _of_plain(a: Array) -> Any:
 def _from_plain(plain: Any) -> Column:
     if not len(plain):
         return Objects([])
-    dtype, axes, by_columns, frozen, lists = map(plain.field, range(5))
-    items = lists.items.array.astype(dtype.value, copy=False)
+    dtype, axes, by_columns, frozen, lists, strides = map(plain.field, range(6))
+    items, offsets = lists.items.array, lists.offsets
+    if dtype.value is np.complex128:
+        items, offsets = np.ascontiguousarray(items, float).view(complex), offsets // 2
+    items = items.astype(dtype.value, copy=False)
+    is_odd = by_columns.array.any() or any(
+        strides.field(at).array.any() for at in range(axes.width)
+    )
     lengths = [axes.field(axis).array for axis in range(axes.width)]
-    if lengths and all(each.min() == each.max() for each in lengths) and not by_columns.array.any():
+    if lengths and all(each.min() == each.max() for each in lengths) and not is_odd:
         rows = NumPyRows(items.reshape(len(plain), *(each[0] for each in lengths)))
         if frozen.array.all():
             return rows
         if not frozen.array.any():
             return Built(np.ndarray, np.array, rows)
-    pieces = np.split(items, lists.offsets[1:-1])
-    return Objects(list(map(_shaped, pieces, axes, by_columns, frozen)))
+    pieces = np.split(items, offsets[1:-1])
+    return Objects(list(map(_shaped, pieces, axes, by_columns, frozen, strides)))
 
 
-def _shaped(items: Any, shape: tuple[int, ...], by_columns: bool, is_frozen: bool) -> Any:
+def _shaped(
+    items: Any, shape: tuple[int, ...], by_columns: bool, is_frozen: bool, strides: Any
+) -> Any:
     made = items.reshape(shape, order="F" if by_columns else "C")
+    if any(strides):
+        made = _spread_out(made, strides)
     made.flags.writeable = not is_frozen
+    return made
+
+
+def _spread_out(packed: Any, strides: tuple[int, ...]) -> Any:
+    reaches = [(length - 1) * stride for length, stride in zip(packed.shape, strides, strict=True)]
+    room = np.zeros(sum(map(abs, reaches)) // packed.itemsize + 2, packed.dtype)
+    start = -sum(each for each in reaches if each < 0)
+    made = np.ndarray(packed.shape, packed.dtype, room, start, strides)
+    made[...] = packed
     return made
 
 

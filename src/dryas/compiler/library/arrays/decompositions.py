@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.linalg import _linalg
 
+from dryas.compiler.library.arrays.complexes import imaginary_part, real_part
 from dryas.compiler.library.arrays.layouts import MISFIT, Layout, room_for_one
-from dryas.compiler.library.arrays.making import as_array
+from dryas.compiler.library.arrays.making import as_array, as_dtype
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     as_kind,
@@ -23,7 +24,16 @@ from dryas.compiler.library.arrays.ndarray import (
 from dryas.compiler.library.arrays.products import matmul
 from dryas.compiler.library.arrays.reductions import part_of
 from dryas.compiler.library.arrays.routines import routine, run_on, run_once
-from dryas.compiler.library.arrays.scalars import KINDS, Float32, Float64, Int64, load
+from dryas.compiler.library.arrays.scalars import (
+    KINDS,
+    Complex128,
+    Float32,
+    Float64,
+    Int64,
+    load,
+    promoted,
+    require_real,
+)
 from dryas.compiler.library.numbers import divided, magnitude
 from dryas.compiler.lowering.primitives import folded, give_up, select, unsupported
 from dryas.compiler.lowering.records import joined
@@ -32,15 +42,24 @@ from dryas.compiler.registry import bounded, outlined
 EPSILON = sys.float_info.epsilon
 _TAME = 1e150  # LAPACK may print complaints, or never end, once it has met an infinity
 _Int32 = KINDS[np.int32]
+_EigResult: Any = _linalg.EigResult
+# Until NumPy 2.5, the eigenvalues of a real matrix were real if they could be.
+_MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 
 _triangle_of = folded(lambda name, side: name + {"L": "_lo", "U": "_up"}[side.upper()])
 
 
+def _kind_for_lapack(a: Array) -> Any:
+    """Even float32 is given to it as doubles."""
+    return Complex128 if a.kind.is_complex else Float64
+
+
 def matrix_of(a: Any) -> Array:
-    """Of doubles, which is what NumPy gives LAPACK even for float32."""
     a = as_array(a)
-    a = as_kind(a, Float64) if a.ndim == 2 else unsupported("")
+    a = as_kind(a, _kind_for_lapack(a)) if a.ndim == 2 else unsupported("")
     require_tame(a.layout)
+    if a.kind.is_complex:
+        require_tame(imaginary_part(a).layout)
     return a
 
 
@@ -70,8 +89,8 @@ def _like(a: Array, result: Array) -> Any:
     return as_kind(result, Float32) if a.kind is Float32 else result
 
 
-def _no_float32(a: Any) -> Array:
-    a = as_array(a)
+def _real_and_wide(a: Any) -> Array:
+    require_real((a := as_array(a)).kind)
     return unsupported("") if a.kind is Float32 else a
 
 
@@ -79,7 +98,7 @@ def _no_float32(a: Any) -> Array:
 def singular_values(x: Any, /) -> Array:
     a = matrix_of(x := as_array(x))
     values = new_array(Float64, (min(a.shape),))
-    run_once(routine("svd", Float64), joined(a.shape, values.shape), a.layout, values.layout)
+    run_once(routine("svd", a.kind), joined(a.shape, values.shape), a.layout, values.layout)
     return _like(x, values)
 
 
@@ -89,9 +108,9 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
         return singular_values(a)
     matrix = matrix_of(a := as_array(a))
     (rows, columns), count = matrix.shape, min(matrix.shape)
-    loop = routine("svd_f", Float64) if full_matrices else routine("svd_s", Float64)
-    left = new_array(Float64, (rows, rows if full_matrices else count))
-    right = new_array(Float64, (columns if full_matrices else count, columns))
+    loop = routine("svd_f", matrix.kind) if full_matrices else routine("svd_s", matrix.kind)
+    left = new_array(matrix.kind, (rows, rows if full_matrices else count))
+    right = new_array(matrix.kind, (columns if full_matrices else count, columns))
     values = new_array(Float64, (count,))
     run_once(loop, (rows, columns, count), matrix.layout, left.layout, values.layout, right.layout)
     return _linalg.SVDResult(_like(a, left), _like(a, values), _like(a, right))
@@ -101,7 +120,7 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
 def symmetric_eigenvalues(a: Any, UPLO: Any = "L") -> Array:
     matrix = square_matrix_of(a := as_array(a))
     values = new_array(Float64, (matrix.length,))
-    loop = routine(_triangle_of("eigvalsh", UPLO), Float64)
+    loop = routine(_triangle_of("eigvalsh", UPLO), matrix.kind)
     run_once(loop, values.shape, matrix.layout, values.layout)
     return _like(a, values)
 
@@ -109,24 +128,100 @@ def symmetric_eigenvalues(a: Any, UPLO: Any = "L") -> Array:
 @function(np.linalg.eigh)
 def symmetric_eigenvectors(a: Any, UPLO: Any = "L") -> Any:
     matrix = square_matrix_of(a := as_array(a))
-    values, vectors = new_array(Float64, (matrix.length,)), new_array(Float64, matrix.shape)
-    loop = routine(_triangle_of("eigh", UPLO), Float64)
+    values, vectors = new_array(Float64, (matrix.length,)), new_array(matrix.kind, matrix.shape)
+    loop = routine(_triangle_of("eigh", UPLO), matrix.kind)
     run_once(loop, values.shape, matrix.layout, values.layout, vectors.layout)
     return _linalg.EighResult(_like(a, values), _like(a, vectors))
+
+
+def _general(a: Any) -> Array:
+    a = as_array(a)
+    return unsupported("") if a.kind is Float32 else square_matrix_of(a)
+
+
+def complex_eigenvalues(matrix: Array) -> Array:
+    values = new_array(Complex128, (matrix.length,))
+    run_once(routine("eigvals", matrix.kind), values.shape, matrix.layout, values.layout)
+    return values
+
+
+def are_real(values: Array) -> bool:
+    for each in values:
+        if each.value.imag != 0.0:
+            return False
+    return True
+
+
+@function(np.linalg.eigvals)
+def eigenvalues(a: Any) -> Any:
+    values = complex_eigenvalues(matrix := _general(a))
+    may_be_real = _MAY_BE_REAL and matrix.kind is Float64
+    return real_part(values) if may_be_real and are_real(values) else values
+
+
+@function(np.linalg.eig)
+def eigenvectors(a: Any) -> Any:
+    matrix = _general(a)
+    values, vectors = new_array(Complex128, (matrix.length,)), new_array(Complex128, matrix.shape)
+    run_once(
+        routine("eig", matrix.kind), values.shape, matrix.layout, values.layout, vectors.layout
+    )
+    if _MAY_BE_REAL and matrix.kind is Float64 and are_real(values):
+        return _EigResult(real_part(values), real_part(vectors))
+    return _EigResult(values, vectors)
+
+
+def _any_square(a: Any, kind: Any) -> Array:
+    """Elimination, unlike iteration, is not upset by a NaN."""
+    if a.ndim != 2:
+        unsupported("")
+    if a.shape[0] != a.shape[1] or a.length == 0:
+        give_up(MISFIT)
+    return as_kind(a, kind)
+
+
+@function(np.linalg.det)
+def determinant(a: Any) -> Any:
+    kind = _kind_for_lapack(a := as_array(a))
+    matrix, result = _any_square(a, kind), Layout(room_for_one(), (), ())
+    run_once(routine("det", kind), (matrix.length,), matrix.layout, result)
+    found = kind(load(kind, result.address))
+    return as_dtype(found, Float32) if a.kind is Float32 else found
+
+
+@function(np.linalg.inv)
+def inverse(a: Any) -> Any:
+    kind = _kind_for_lapack(a := as_array(a))
+    matrix, made = _any_square(a, kind), new_array(kind, a.shape)
+    run_once(routine("inv", kind), (matrix.length,), matrix.layout, made.layout)
+    return _like(a, made)
+
+
+@function(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    a, b = as_array(a), as_array(b)
+    kind = promoted(_kind_for_lapack(a), _kind_for_lapack(b))
+    matrix, sides = _any_square(a, kind), as_kind(b, kind) if 0 < b.ndim < 3 else unsupported("")
+    if sides.length != matrix.length or sides.size == 0:
+        give_up(MISFIT)
+    loop, made = routine("solve1" if b.ndim == 1 else "solve", kind, kind), new_array(kind, b.shape)
+    run_once(loop, b.shape, matrix.layout, sides.layout, made.layout)
+    return _like(a, made) if b.kind is Float32 else made
 
 
 @function(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Array:
     matrix = square_matrix_of(a := as_array(a))
-    loop = routine("cholesky_up", Float64) if upper else routine("cholesky_lo", Float64)
-    made = new_array(Float64, matrix.shape)
+    loop = routine("cholesky_up", matrix.kind) if upper else routine("cholesky_lo", matrix.kind)
+    made = new_array(matrix.kind, matrix.shape)
     run_once(loop, (made.length,), matrix.layout, made.layout)
     return _like(a, made)
 
 
 @function(np.linalg.qr)
 def qr(a: Any) -> Any:
-    reflectors = copy_by_rows(matrix_of(a := as_array(a)))
+    require_real((a := as_array(a)).kind)
+    reflectors = copy_by_rows(matrix_of(a))
     (rows, columns), count = reflectors.shape, min(reflectors.shape)
     scales, q = new_array(Float64, (count,)), new_array(Float64, (rows, count))
     lengths = rows, columns, count
@@ -142,7 +237,7 @@ def qr(a: Any) -> Any:
 
 @function(np.linalg.slogdet)
 def log_determinant(a: Any) -> Any:
-    matrix = square_matrix_of(_no_float32(a))
+    matrix = square_matrix_of(_real_and_wide(a))
     sign, logarithm = Layout(room_for_one(), (), ()), Layout(room_for_one(), (), ())
     run_once(routine("slogdet", Float64), (matrix.length,), matrix.layout, sign, logarithm)
     return _linalg.SlogdetResult(
@@ -152,7 +247,7 @@ def log_determinant(a: Any) -> Any:
 
 @function(np.linalg.lstsq)
 def least_squares(a: Any, b: Any, rcond: Any = None) -> Any:
-    a, b = matrix_of(_no_float32(a)), _no_float32(b)
+    a, b = matrix_of(_real_and_wide(a)), _real_and_wide(b)
     sides = matrix_of(b[:, None] if b.ndim == 1 else b)
     if sides.length != a.length:
         give_up(MISFIT)
@@ -176,7 +271,7 @@ def fitted(a: Array, sides: Array, cutoff: float) -> Any:
 
 @function(np.linalg.pinv)
 def pseudo_inverse(a: Any, rcond: float = 1e-15) -> Any:
-    left, values, right = svd(_no_float32(a), False)
+    left, values, right = svd(_real_and_wide(a), False)
     items = items_of(values)
     cutoff = rcond * items[0]
     if not 0.0 <= cutoff < _TAME or 0.0 < items[values.length - 1] < 1 / _TAME:
@@ -188,7 +283,7 @@ def pseudo_inverse(a: Any, rcond: float = 1e-15) -> Any:
 
 @function(np.linalg.matrix_rank)
 def matrix_rank(a: Any, /, tol: Any = None) -> Any:
-    values = singular_values(a := _no_float32(a))
+    values = singular_values(a := _real_and_wide(a))
     cutoff = values.at(0) * (max(a.shape) * EPSILON) if tol is None else tol
     return Int64(sum(each.value > _real(cutoff) for each in values))
 

@@ -12,26 +12,42 @@ from dryas.compiler.library.arrays.making import (
     as_array,
     as_dtype,
     as_numpy,
-    zeros,
+    diagonal,
+    integer,
     zeros_like,
 )
 from dryas.compiler.library.arrays.ndarray import (
-    FROZEN,
     Array,
-    array_of,
     as_kind,
-    assign,
+    axes_between,
     copy_of,
     function,
     transposed,
 )
-from dryas.compiler.library.arrays.ordering import median
+from dryas.compiler.library.arrays.ordering import median, percentile, quantile
 from dryas.compiler.library.arrays.products import dot
-from dryas.compiler.library.arrays.reductions import mean, reduced, sum_of
-from dryas.compiler.library.arrays.scalars import WARNS, Bool, Float64, kind_of, promoted
-from dryas.compiler.library.arrays.shapes import diagonal, with_two_axes
-from dryas.compiler.library.arrays.ufuncs import clipped, unary, where
-from dryas.compiler.lowering.primitives import give_up, unsupported
+from dryas.compiler.library.arrays.reductions import (
+    argmax,
+    argmin,
+    axis_from,
+    axis_last,
+    mean,
+    part_of,
+    reduced,
+    sum_of,
+)
+from dryas.compiler.library.arrays.scalars import (
+    WARNS,
+    Bool,
+    Float64,
+    Int64,
+    kind_of,
+    promoted,
+)
+from dryas.compiler.library.arrays.shapes import with_two_axes
+from dryas.compiler.library.arrays.ufuncs import applied, clipped, unary, where
+from dryas.compiler.lowering.primitives import each, give_up, unsupported
+from dryas.compiler.lowering.records import count_of, repeated
 
 _LARGEST = float(np.finfo(float).max)
 
@@ -48,19 +64,34 @@ def _doubles(a: Any) -> Array:
 
 
 @function(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
-    y = _vector(y)
-    widths = dx if x is None else differences(_vector(x))
-    return sum_of(widths * (y[1:] + y[:-1]) / 2.0)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    y = as_array(y)
+    along = axis_from(axis, y.ndim)
+    count = max(y.shape[along] - 1, 0)
+    widths = dx if x is None else _turned(differences(_vector(x)), along, y.ndim)
+    heights = applied(np.add, part_of(y, along, 1, count), part_of(y, along, 0, count))
+    return sum_of(widths * heights / 2.0, along)
+
+
+def _turned(vector: Array, axis: Any, ndim: Any) -> Any:
+    """To lie along that axis when it is broadcast."""
+    if ndim > 2:
+        unsupported("")
+    return vector[:, None] if axis < ndim - 1 else vector
 
 
 @function(np.average)
 def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return mean(a, axis)
-    a, weights = _doubles(_vector(a)), _vector(weights)
-    total = sum_of(weights, axis, float)
-    if a.length != weights.length or total == 0.0:
+    a, weights = _doubles(a), as_array(weights)
+    if weights.ndim == a.ndim and (axis is None or a.ndim == 1):
+        fits, total = weights.shape == a.shape, sum_of(weights, axis, float)
+    else:
+        along = axis_from(axis, a.ndim)
+        fits, total = _vector(weights).length == a.shape[along], sum_of(weights, None, float)
+        weights = _turned(weights, along, a.ndim)
+    if not fits or total == 0.0:
         give_up(MISFIT)
     return sum_of(a * weights, axis) / total
 
@@ -77,39 +108,78 @@ def polynomial(p: Any, x: Any) -> Any:
 
 
 @function(np.gradient)
-def gradient(f: Any, spacing: float = 1.0, /) -> Array:
-    f = _vector(f)
-    f = unsupported("") if f.kind is Bool else _doubles(f)
-    if f.length < 2:
+def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+    f = as_array(f)
+    f = unsupported("") if f.kind is Bool or not 0 < f.ndim < 3 else _doubles(f)
+    axes = axes_between(0, f.ndim) if axis is None else (axis_from(axis, f.ndim),)
+    count = count_of(axes)
+    if count_of(spacings) == 0:
+        spacings = repeated(1.0, count)
+    elif count_of(spacings) == 1 and count > 1 and as_array(spacings[0]).ndim == 0:
+        spacings = repeated(spacings[0], count)
+    if count_of(spacings) != count:
+        unsupported("")
+    slopes = each(_slopes, repeated(f, count), axes, each(as_numpy, spacings))
+    return slopes if count > 1 else slopes[0]
+
+
+def _slopes(f: Array, axis: Any, spacing: Any) -> Array:
+    if f.shape[axis] < 2 or (f.ndim > 1 and 0 in f.layout.strides):
         give_up(MISFIT)
-    made = zeros(f.length)
-    made[1:-1] = (f[2:] - f[:-2]) / (2.0 * spacing)
-    made[0], made[-1] = (f[1] - f[0]) / spacing, (f[-1] - f[-2]) / spacing
+    if kind_of(spacing) is not Float64 and kind_of(spacing) is not Int64:
+        unsupported("")
+    made = zeros_like(f)
+    f, slopes = axis_last(f, axis), axis_last(made, axis)
+    if isinstance(spacing, Array):
+        steps = differences(_doubles(_vector(spacing)))
+        if steps.length != f.shape[-1] - 1:
+            give_up(MISFIT)
+        first, last, is_even = steps[0], steps[-1], bool((steps == steps[0]).all())
+        if not is_even:
+            slopes[..., 1:-1] = _uneven_slopes(f, steps[:-1], steps[1:])
+    else:
+        first, last, is_even = spacing, spacing, True
+    if is_even:
+        slopes[..., 1:-1] = (f[..., 2:] - f[..., :-2]) / (2.0 * first)
+    slopes[..., :1] = (f[..., 1:2] - f[..., :1]) / first
+    slopes[..., -1:] = (f[..., -1:] - f[..., -2:-1]) / (first if is_even else last)
     return made
 
 
-@function(np.diag)
-def diag(v: Any) -> Array:
-    v = as_array(v)
-    if v.ndim != 1:
-        return array_of(v.kind, diagonal(v).layout, FROZEN)
-    assign(diagonal(made := zeros((v.length, v.length), v.dtype)), v)
-    return made
+def _uneven_slopes(f: Any, before: Any, after: Any) -> Any:
+    both = before + after
+    total = (
+        -after / (before * both) * f[..., :-2] + (after - before) / (before * after) * f[..., 1:-1]
+    )
+    return total + before / (after * both) * f[..., 2:]
+
+
+def _variables(m: Any, rowvar: Any) -> Array:
+    """A copy, with a row for each."""
+    m = as_array(m, float)
+    rows = copy_of(with_two_axes(m), Float64) if 0 < m.ndim < 3 else unsupported("")
+    if rowvar or m.ndim == 1:
+        return rows
+    return transposed(rows) if m.length > 1 else give_up(MISFIT)
 
 
 @function(np.cov)
-def covariance(m: Any, y: Any = None) -> Array:
-    rows = with_two_axes(as_array(m, float))
-    rows = copy_of(rows, Float64) if y is None else stack_rows((rows, as_array(y, float)))
-    if rows.ndim != 2 or rows.length < 2 or rows.shape[1] < 2:
+def covariance(
+    m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None
+) -> Array:
+    rows = _variables(m, rowvar)
+    if y is not None:
+        rows = stack_rows((rows, _variables(y, rowvar)))
+    freedom = rows.shape[1] - ((not bias) if ddof is None else integer(ddof))
+    if rows.length < 2 or freedom <= 0:
         give_up(MISFIT)
     rows -= mean(rows, 1, keepdims=True)
-    return dot(rows, transposed(rows)) * (1.0 / (rows.shape[1] - 1))
+    return dot(rows, transposed(rows)) * (1.0 / freedom)
 
 
 @function(np.corrcoef)
-def correlation(x: Any, y: Any = None) -> Any:
-    covariances = covariance(x, y)
+def correlation(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariances = covariance(x, y, rowvar)
     deviations = unary(np.sqrt, diagonal(covariances))
     return clipped(covariances / deviations[:, None] / deviations, -1, 1)
 
@@ -169,10 +239,43 @@ def nan_greatest(a: Any) -> Any:
     return _nan_extreme(np.fmax, a)
 
 
+def _present(a: Any) -> Any:
+    a = as_array(a)
+    return a[a == a]
+
+
 @function(np.nanmedian)
 def nan_median(a: Any) -> Any:
-    a = _vector(a)
-    return median(a[a == a])
+    return median(_present(a))
+
+
+@function(np.nanpercentile)
+def nan_percentile(a: Any, q: Any) -> Any:
+    return percentile(_present(a), q)
+
+
+@function(np.nanquantile)
+def nan_quantile(a: Any, q: Any) -> Any:
+    return quantile(_present(a), q)
+
+
+def _with_nans_as(a: Any, number: float) -> Any:
+    a = as_array(a)
+    if a.kind is not Float64:
+        unsupported("")
+    if not (present := a == a).any():
+        give_up(WARNS)
+    return where(present, a, number)
+
+
+@function(np.nanargmin)
+def nan_argmin(a: Any) -> Any:
+    return argmin(_with_nans_as(a, np.inf))
+
+
+@function(np.nanargmax)
+def nan_argmax(a: Any) -> Any:
+    return argmax(_with_nans_as(a, -np.inf))
 
 
 @function(np.nan_to_num)

@@ -11,11 +11,13 @@ from numpy.random import _generator
 
 from dryas.compiler.library.arrays.bins import search_sorted
 from dryas.compiler.library.arrays.layouts import MISFIT, allocated, room_for_one
-from dryas.compiler.library.arrays.making import arange, as_array, integer, shape_from
+from dryas.compiler.library.arrays.making import arange, as_array, integer, shape_from, zeros
 from dryas.compiler.library.arrays.native import Symbol, address_of, call_at
 from dryas.compiler.library.arrays.ndarray import (
     Array,
+    contiguous,
     copy_by_rows,
+    flat,
     function,
     items_of,
     new_array,
@@ -29,10 +31,10 @@ from dryas.compiler.library.arrays.scalars import (
     load,
     store,
 )
-from dryas.compiler.library.numbers import INFINITY, bits_of, is_below, is_finite
+from dryas.compiler.library.numbers import is_below
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import address, folded, give_up, pointer, unsupported
-from dryas.compiler.registry import bounded, rarely, stands_for
+from dryas.compiler.registry import bounded, outlined, rarely, stands_for
 
 _BAD_PARAMETER = "a parameter of the distribution is out of range"
 _LOW = 0xFFFFFFFF
@@ -57,7 +59,7 @@ def _symbols() -> dict[str, Symbol]:
 
 
 @folded
-def _symbol(name: str) -> Symbol:
+def c_symbol(name: str) -> Symbol:
     if name in _symbols():
         return _symbols()[name]
     found = getattr(ctypes.CDLL(_generator.__file__), name)
@@ -105,8 +107,8 @@ def _started(seed: Any) -> int:
         words[at] = 0
         at += 1
     words[0], words[_HEADER] = start + 8 * _HEADER, start + 8 * _STATE
-    words[1], words[2] = address_of(_symbol("next_uint64")), address_of(_symbol("next_uint32"))
-    words[3], words[4] = address_of(_symbol("next_double")), address_of(_symbol("next_raw"))
+    words[1], words[2] = address_of(c_symbol("next_uint64")), address_of(c_symbol("next_uint32"))
+    words[3], words[4] = address_of(c_symbol("next_double")), address_of(c_symbol("next_raw"))
     low, high = seed[3] << 1 | 1, seed[2] << 1 | (seed[3] < 0)
     words[_STATE + 2], words[_STATE + 3] = low, high
     words[_STATE], words[_STATE + 1] = low + seed[1], high + seed[0] + is_below(low + seed[1], low)
@@ -126,7 +128,7 @@ def default_rng(seed: Any) -> Generator:
     return Generator(_seeded(entropy, count))
 
 
-def _require(is_in_range: bool) -> None:
+def require_in_range(is_in_range: bool) -> None:
     if not is_in_range:
         give_up(_BAD_PARAMETER)
 
@@ -143,7 +145,7 @@ class Generator:
     @for_each_type
     @bounded
     def drawn(self, name: Any, result: Any, size: Any, *parameters: Any) -> Any:
-        draw = address_of(_symbol(name))
+        draw = address_of(c_symbol(name))
         if size is None:
             return call_at(result, draw, self.bits, *parameters)
         made, at = new_array(Float64 if result is float else Int64, shape_from(size)), 0
@@ -152,43 +154,22 @@ class Generator:
             at += 1
         return made
 
+    @property
+    def notes(self) -> int:
+        """Where NumPy keeps what it has worked out for the last binomial."""
+        return self.bits + 8 * _NOTES
+
     def random(self, size: Any = None) -> Any:
         return self.drawn("random_standard_uniform", float, size)
 
     def standard_normal(self, size: Any = None) -> Any:
         return self.drawn("random_standard_normal", float, size)
 
-    def uniform(self, low: float = 0.0, high: float = 1.0, size: Any = None) -> Any:
-        _require(low < high and is_finite(high - low))
-        return self.drawn("random_uniform", float, size, low, high - low)
+    def standard_exponential(self, size: Any = None) -> Any:
+        return self.drawn("random_standard_exponential", float, size)
 
-    def normal(self, loc: float = 0.0, scale: float = 1.0, size: Any = None) -> Any:
-        _require(_is_not_negative(scale))
-        return self.drawn("random_normal", float, size, loc, scale)
-
-    def lognormal(self, mean: float = 0.0, sigma: float = 1.0, size: Any = None) -> Any:
-        _require(_is_not_negative(sigma))
-        return self.drawn("random_lognormal", float, size, mean, sigma)
-
-    def exponential(self, scale: float = 1.0, size: Any = None) -> Any:
-        _require(_is_not_negative(scale))
-        return self.drawn("random_exponential", float, size, scale)
-
-    def gamma(self, shape: float, scale: float = 1.0, size: Any = None) -> Any:
-        _require(0.0 < shape < INFINITY and _is_not_negative(scale))
-        return self.drawn("random_gamma", float, size, shape, scale)
-
-    def beta(self, a: float, b: float, size: Any = None) -> Any:
-        _require(1e-100 < a < 1e100 and 1e-100 < b < 1e100)
-        return self.drawn("random_beta", float, size, a, b)
-
-    def poisson(self, lam: float = 1.0, size: Any = None) -> Any:
-        _require(_is_not_negative(lam) and lam < 1e18)
-        return self.drawn("random_poisson", int, size, lam)
-
-    def binomial(self, n: int, p: float, size: Any = None) -> Any:
-        _require(n >= 0 and 0.0 <= p <= 1.0)
-        return self.drawn("random_binomial", int, size, p, n, self.bits + 8 * _NOTES)
+    def standard_cauchy(self, size: Any = None) -> Any:
+        return self.drawn("random_standard_cauchy", float, size)
 
     @for_each_type
     def integers(
@@ -196,8 +177,8 @@ class Generator:
     ) -> Any:
         first, stop = (0, integer(low)) if high is None else (integer(low), integer(high))
         span = stop - first - (not endpoint)
-        _require(span >= 0)
-        fill = address_of(_symbol("random_bounded_uint64_fill"))
+        require_in_range(span >= 0)
+        fill = address_of(c_symbol("random_bounded_uint64_fill"))
         if size is None:
             call_at(None, fill, self.bits, first, span, 1, 0, drawn := room_for_one())
             return Int64(load(Int64, drawn))
@@ -211,14 +192,19 @@ class Generator:
         items = None if is_count else as_array(a)
         count = integer(a) if items is None else items.length
         if not replace:
-            give_up("it draws without replacement")
-        if p is None:
+            if p is not None or size is None:
+                give_up("it draws without replacement, and with weights or no size")
+            chosen = new_array(Int64, shape_from(size))
+            _draw_distinct(self, count, flat(chosen))
+        elif p is None:
             chosen = self.integers(0, count, size)
         else:
             chosen = search_sorted(_thresholds(as_array(p), count), self.random(size), "right")
         if items is None:
             return chosen.value if size is None else chosen
-        return items[chosen] if items.ndim == 1 else unsupported("")
+        if items.ndim > 1 and size is None:
+            unsupported("")
+        return (items if items.ndim == 1 else contiguous(items))[chosen]
 
     @for_each_type
     def permutation(self, x: Any) -> Array:
@@ -240,9 +226,37 @@ class Generator:
             at -= 1
 
 
-def _is_not_negative(x: float) -> bool:
-    """NumPy takes -0.0 to be negative."""
-    return bits_of(x) >= 0 and x == x
+@outlined
+@bounded
+def _draw_distinct(generator: Generator, count: int, made: Array) -> None:
+    """Floyd's algorithm, and then a shuffle."""
+    require_in_range(made.length <= count and count > 0)
+    if count > 10_000 and made.length > count // 50:
+        give_up("it draws a large share of many items")  # for which NumPy has another algorithm
+    slots, items = zeros(2 * made.length + 1, int), items_of(made)
+    for at in range(made.length):
+        last = count - made.length + at
+        items[at] = _up_to(generator, last)
+        if not _is_new(slots, items[at]):
+            items[at] = last
+            _is_new(slots, last)
+    for at in range(made.length - 1, 0, -1):
+        other = _up_to(generator, at)
+        items[at], items[other] = items[other], items[at]
+
+
+def _up_to(generator: Generator, last: int) -> int:
+    return generator.drawn("random_bounded_uint64", int, None, 0, last, 0, 0)
+
+
+@bounded
+def _is_new(slots: Array, number: int) -> bool:
+    """It adds the number to this hash table, in which 0 marks a free slot."""
+    at = number % slots.length
+    while (found := items_of(slots)[at]) != 0 and found != number + 1:
+        at = (at + 1) % slots.length
+    items_of(slots)[at] = number + 1
+    return found == 0
 
 
 def _thresholds(shares: Array, count: int) -> Any:
@@ -251,5 +265,5 @@ def _thresholds(shares: Array, count: int) -> Any:
     if shares.length != count:
         give_up(MISFIT)
     totals = shares.cumsum()
-    _require(count > 0 and shares.min().value >= 0.0 and abs(totals[-1].value - 1.0) < 1e-9)
+    require_in_range(count > 0 and shares.min().value >= 0.0 and abs(totals[-1].value - 1.0) < 1e-9)
     return totals / totals[-1]

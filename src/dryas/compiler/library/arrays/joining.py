@@ -18,12 +18,14 @@ from dryas.compiler.library.arrays.making import (
     axis_length,
     integer,
     kind_within,
+    zeros_like,
 )
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     Cast,
     assign,
     copy_items,
+    fill,
     flat,
     function,
     new_array,
@@ -76,9 +78,9 @@ def _concatenated(arrays: Any, prepare: Any, axis: Any) -> Array:
 @for_each_type
 def _with_its_sort(mixture: int, piece: Any) -> int:
     kind = kind_of(piece)
-    if kind is int or kind is float:
+    if kind is int or kind is float or kind is complex:
         return mixture | _PYTHONS
-    is_wide = kind is None or kind is Float64 or kind is Int64
+    is_wide = kind is None or kind is Float64 or kind is Int64 or kind.is_complex
     return mixture if is_wide else mixture | _NARROW
 
 
@@ -165,8 +167,12 @@ def _new_axis_at(axis: int) -> Any:
 
 
 @function(np.diff)
-def differences(a: Any, n: int = 1, axis: Any = -1) -> Any:
+def differences(a: Any, n: int = 1, axis: Any = -1, prepend: Any = ..., append: Any = ...) -> Any:
     a = as_array(a)
+    if prepend is not ...:
+        a = concatenate((with_an_axis(prepend), a), axis)
+    if append is not ...:
+        a = concatenate((a, with_an_axis(append)), axis)
     if n < 1:
         give_up("it takes no differences")
     a = _difference(a, axis)
@@ -184,10 +190,25 @@ def _difference(a: Array, axis: Any) -> Any:
 
 
 @function(np.roll)
-def roll(a: Any, shift: Any) -> Any:
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if isinstance(axis, tuple):
+        return accumulated(roll_along, as_array(a), shift, axis)
+    if axis is not None:
+        return roll_along(as_array(a), shift, axis)
     items = flat(a := as_array(a))
     cut = items.length - integer(shift) % max(items.length, 1)
     return reshaped(concatenate((items[cut:], items[:cut])), a.shape)
+
+
+def roll_along(a: Array, shift: Any, axis: Any) -> Array:
+    along, made = axis_from(axis, a.ndim), zeros_like(a)
+    if a.ndim > 1 and 0 in a.layout.strides:
+        give_up(ODD_LAYOUT)
+    moved = integer(shift) % max(a.shape[along], 1)
+    kept, copy = a.shape[along] - moved, Cast(a.kind, a.kind)
+    copy_items(copy, part_of(a, along, 0, kept).layout, part_of(made, along, moved, kept).layout)
+    copy_items(copy, part_of(a, along, kept, moved).layout, part_of(made, along, 0, moved).layout)
+    return made
 
 
 @function(np.tile)
@@ -195,6 +216,14 @@ def tile(a: Any, reps: Any, /) -> Any:
     a = with_an_axis(a)
     if a.ndim != 1:
         unsupported("")
+    if isinstance(reps, tuple) and count_of(reps) == 2:
+        row = _tiled(a, reps[1])
+        assign(rows := new_array(a.kind, (axis_length(reps[0]), row.length)), row)
+        return rows
+    return _tiled(a, reps)
+
+
+def _tiled(a: Array, reps: Any) -> Array:
     assign(made := new_array(a.kind, (axis_length(reps), a.length)), a)
     return flat(made)
 
@@ -202,5 +231,17 @@ def tile(a: Any, reps: Any, /) -> Any:
 @function(np.repeat, method="repeat")
 def repeat(a: Any, repeats: Any) -> Any:
     a = flat(as_array(a))
+    if as_array(repeats).ndim:
+        return _repeated_unevenly(a, as_array(repeats))
     assign(made := new_array(a.kind, (a.length, axis_length(repeats))), a[:, None])
     return flat(made)
+
+
+def _repeated_unevenly(a: Array, counts: Array) -> Array:
+    if counts.kind is not Int64 or counts.shape != a.shape:
+        give_up(MISFIT)
+    made, at = new_array(a.kind, (axis_length(sum(map(axis_length, counts))),)), 0
+    for index, count in enumerate(counts):
+        fill(part_of(made, 0, at, count.value), a.at(index))
+        at += count.value
+    return made

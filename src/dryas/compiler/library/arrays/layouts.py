@@ -33,7 +33,7 @@ ODD_LAYOUT = "an array's items are in an unusual order in memory"
 _UNDERFLOW = 4  # the one flag that NumPy ignores
 _BY_ROWS, _BY_COLUMNS = 1, 2
 _SHORT_RUN = 8  # NumPy adds up fewer than this from left to right
-_REUSED = 256 << 10  # bytes, from which NumPy may put a result where an operand was
+REUSED = 256 << 10  # bytes, from which NumPy may put a result where an operand was
 
 
 class Layout(Immutable):
@@ -101,7 +101,7 @@ def _aligned(start: int) -> int:
 
 def room_for_one() -> int:
     """The address of a number on the stack, which touches no other."""
-    return address(scratch("i8", 3) + 1)
+    return address(scratch("i8", 4) + 1)
 
 
 @bounded
@@ -171,7 +171,7 @@ def mapped(kernel: Any, width: int, operands: Any) -> Layout:
     """New items of this width, from operands that are broadcast together."""
     shape = accumulated(broadcast, operands[0].shape, operands[1:])
     votes = accumulated(_votes, 0, operands)
-    if votes == _BY_ROWS | _BY_COLUMNS and size_of(shape) * width >= _REUSED:
+    if votes == _BY_ROWS | _BY_COLUMNS and size_of(shape) * width >= REUSED:
         give_up(ODD_LAYOUT)
     operands = each(stretched, operands, repeated(shape, count_of(operands)))
     result = allocated(shape, width, votes == _BY_COLUMNS)

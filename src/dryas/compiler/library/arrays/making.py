@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,10 +21,12 @@ from dryas.compiler.library.arrays.ndarray import (
     function,
     new_array,
     require_writable,
+    view_of,
 )
 from dryas.compiler.library.arrays.scalars import (
     KINDS,
     Bool,
+    Complex128,
     Float64,
     Int64,
     Scalar,
@@ -39,6 +40,7 @@ from dryas.compiler.library.arrays.scalars import (
     store,
 )
 from dryas.compiler.library.lists import List
+from dryas.compiler.library.maths.complexes import Complex
 from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.floats import ceiling
 from dryas.compiler.library.numbers import divided, is_below, is_finite, truncated
@@ -57,6 +59,7 @@ from dryas.compiler.types import (
     Struct,
     Type,
     Value,
+    is_static,
     members_of,
     static,
 )
@@ -75,6 +78,10 @@ def _leaves(b: Builder, whole: Type, depth: int) -> Iterator[tuple[Any, int]]:
             yield {BOOL: Bool, INT: Int64, FLOAT: Float64}[kind], depth
         elif issubclass(kind.cls, Scalar) or python_class(kind.cls) is str:
             yield (kind.cls if issubclass(kind.cls, Scalar) else str), depth
+        elif kind.cls is Complex:
+            yield Complex128, depth
+        elif is_static(Value(kind), None):
+            yield None, depth
         elif kind.cls is Range:
             yield Int64, depth + 1
         elif isinstance(kind, Object) and kind.cls is List and depth < 8:
@@ -99,20 +106,20 @@ def _form_of(b: Builder, value: Value, wanted: Value) -> Value:
     kind = b.known(wanted)
     if len(depths) > 1 or (str in kinds and kind not in (Float64, Int64)):
         b.unsupported("it makes an array of objects or of text")
-    return static(form_with(kind or common_kind(*kinds), depths.pop()))
+    return static(form_with(kind or common_kind(*kinds - {None} or {Float64}), depths.pop()))
 
 
 @intrinsic()
 def kind_within(b: Builder, values: Value) -> Value:
     """One that holds any number that such values may have."""
-    kinds = {kind for kind, _ in _leaves(b, values.type, 0)} or {Float64}
+    kinds = {kind for kind, _ in _leaves(b, values.type, 0) if kind} or {Float64}
     return b.unsupported() if str in kinds else static(common_kind(*kinds))
 
 
-def _from_values(values: Any, wanted: Any) -> Array:
+def _from_values(values: Any, wanted: Any, takes_none: Any = False) -> Array:
     form = _form_of(values, wanted)
     made = new_array(form.kind, _shape_of(values, form.ndim))
-    has_the_kind = _put(values, form.kind, made.layout)
+    has_the_kind = _put(values, form.kind, made.layout, takes_none and wanted is not None)
     # A list that may hold floats or ints might hold only ints, and an empty one counts as floats.
     if wanted is None and not has_the_kind and (made.size != 0 or form.kind is not Float64):
         give_up(DTYPE_VARIES)
@@ -132,9 +139,14 @@ def _shape_of(values: Any, ndim: Any) -> Any:
 
 @for_each_type
 @bounded
-def _put(values: Any, kind: Any, layout: Layout) -> Any:
+def _put(values: Any, kind: Any, layout: Layout, takes_none: Any) -> Any:
     """Whether any of them has that very kind."""
     at, shape = layout.address, layout.shape
+    if values is None:
+        if not (takes_none and kind.is_float) or kind.is_complex or count_of(shape):
+            give_up("it makes an array of objects")
+        store(kind, at, np.nan)
+        return False
     if isinstance(values, str):
         store(kind, at, float(values) if kind.is_float else int(values))
         return False
@@ -151,23 +163,30 @@ def _put(values: Any, kind: Any, layout: Layout) -> Any:
         give_up(MISFIT)
     has_the_kind = False
     for item in values:
-        has_the_kind |= _put(item, kind, Layout(at, shape[1:], layout.strides[1:]))
+        has_the_kind |= _put(item, kind, Layout(at, shape[1:], layout.strides[1:]), takes_none)
         at += layout.strides[0]
     return has_the_kind
 
 
-@function(np.asarray, np.asanyarray)
+@for_each_type
 def as_array(a: Any, dtype: Any = None) -> Any:
     if isinstance(a, Array):
         return a if dtype is None else as_kind(a, kind_named(dtype))
     return _from_values(a, kind_named(dtype, None))
 
 
+@function(np.asarray, np.asanyarray)
+def array_unless_it_is(a: Any, dtype: Any = None) -> Any:
+    return as_array(a, dtype) if isinstance(a, Array) else array(a, dtype)
+
+
 @function(np.array)
-def array(object: Any, dtype: Any = None) -> Any:
+def array(object: Any, dtype: Any = None, *, copy: Any = True) -> Any:
+    if copy is not True:
+        unsupported("")
     if isinstance(object, Array):
         return copy_of(object, kind_named(dtype, object.kind))
-    return _from_values(object, kind_named(dtype, None))
+    return _from_values(object, kind_named(dtype, None), takes_none=True)
 
 
 @function(np.fromiter)
@@ -202,7 +221,9 @@ def copy(a: Array) -> Array:
 
 
 @function(method="astype")
-def astype(a: Any, dtype: Any) -> Any:
+def astype(a: Any, dtype: Any, *, copy: Any = True) -> Any:
+    if not copy and isinstance(a, Array):
+        return as_kind(a, kind_named(dtype))
     return as_dtype(a, kind_named(dtype))
 
 
@@ -304,12 +325,27 @@ def fill_with(a: Array, value: Any, /) -> None:
     fill(a, value)
 
 
-@function(np.eye, np.identity)
-def identity(size: Any, /, *, dtype: Any = None) -> Array:
-    made = zeros((size, size), dtype)
-    step = operator.add(*made.layout.strides)
-    fill(array_of(made.kind, Layout(made.layout.address, (made.length,), (step,))), 1)
+@function(np.identity)
+def identity(n: Any, dtype: Any = None) -> Array:
+    return eye(n, dtype=dtype)
+
+
+@function(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
+    fill(diagonal(made := zeros((N, N if M is None else M), dtype), k), 1)
     return made
+
+
+def diagonal(a: Array, offset: Any = 0) -> Array:
+    if a.ndim != 2:
+        unsupported("")
+    (rows, columns), (down, across) = a.shape, a.layout.strides
+    below, above = max(-integer(offset), 0), max(integer(offset), 0)
+    axis_length(below + above)
+    start = a.layout.address + below * down + above * across
+    return view_of(
+        a, Layout(start, (max(min(rows - below, columns - above), 0),), (down + across,))
+    )
 
 
 @function(np.arange)

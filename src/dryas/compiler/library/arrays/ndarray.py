@@ -33,6 +33,7 @@ from dryas.compiler.library.arrays.scalars import (
     load,
     number_in,
     require_quiet_underflow,
+    require_real,
     store,
 )
 from dryas.compiler.library.lists import with_room
@@ -168,6 +169,7 @@ def new_array(kind: Any, shape: Any) -> Array:
 
 def items_of(a: Array) -> Any:
     """A pointer to those of a contiguous array."""
+    require_real(a.kind)
     return pointer(a.kind.code, a.layout.address)
 
 
@@ -217,8 +219,15 @@ class Cast(Immutable):
         return number if wraps or self.source is target else converted(number, target)
 
 
+def _require_no_loss(kind: Any, target: Any) -> None:
+    """NumPy warns of dropping imaginary parts, even where there are no items."""
+    if not target.is_complex and target is not Bool:
+        require_real(kind)
+
+
 def copy_of(a: Array, kind: Any) -> Array:
     """With its axes in the same order in memory."""
+    _require_no_loss(a.kind, kind)
     if a.ndim == 0:
         made = new_array(kind, ())
         store(kind, made.layout.address, Cast(a.kind, kind).cast(a.item()))
@@ -264,6 +273,7 @@ def copy_items(cast: Cast, source: Layout, target: Layout) -> None:
 
 def assign(target: Array, a: Array) -> None:
     """`target[...] = a`, for a target with axes."""
+    _require_no_loss(a.kind, target.kind)
     if a.ndim > target.ndim:
         unsupported(MISFIT)
     if a.kind is target.kind and may_overlap(a.layout, target.layout):

@@ -37,6 +37,7 @@ from dryas.compiler.library.arrays.scalars import (
 from dryas.compiler.library.arrays.ufuncs import as_operand
 from dryas.compiler.library.numbers import LEAST, bits_of, floor, is_finite, truncated
 from dryas.compiler.lowering.primitives import folded, give_up, unsupported
+from dryas.compiler.lowering.records import joined
 from dryas.compiler.registry import bounded, outlined
 
 NOT_FINITE = "it has a NaN or an infinity, or no numbers at all"
@@ -124,15 +125,46 @@ def _has_a_nan(rows: Array) -> bool:
     return False
 
 
-def _quantiles(a: Any, q: Any, whole: float) -> Any:
-    ordered, q = _sorted_rows(as_array(a), None), as_operand(q)
+def _quantiles(a: Any, q: Any, whole: float, axis: Any) -> Any:
+    found = _quantiles_of(_sorted_rows(a := as_array(a), axis), as_operand(q), whole)
+    if a.kind.is_float:
+        _require_one_zero(flat(as_array(found)), flat(a))
+    return found
+
+
+@outlined
+def _require_one_zero(found: Array, numbers: Array) -> None:
+    """Sorting may even change the signs of zeros, and so it is the unsorted that are looked at."""
+    for quantile in found:
+        if quantile.value == 0.0:
+            for each in numbers:
+                if bits_of(each.value) == LEAST:
+                    give_up("it has zeros of both signs, which NumPy leaves in any order")
+
+
+def _quantiles_of(ordered: Array, q: Any, whole: float) -> Any:
     if (ordered.kind is not Float64 and ordered.kind is not Int64) or kind_of(q) is Float32:
         unsupported("")
+    if ordered.ndim > 1:
+        return _quantiles_of_rows(ordered, as_array(q, float), whole)
     if not isinstance(q, Array):
         return Float64(_quantile(ordered, number_in(q) / whole))
     made = copy_by_rows(as_kind(q, Float64)) if q.ndim == 1 else unsupported("")
     for at in range(made.length):
         items_of(made)[at] = _quantile(ordered, items_of(made)[at] / whole)
+    return made
+
+
+def _quantiles_of_rows(rows: Array, q: Array, whole: float) -> Array:
+    if rows.ndim != 2 or q.ndim > 1:
+        unsupported("")
+    made, at = new_array(Float64, joined(q.shape, (rows.length,))), 0
+    if made.size == 0:
+        give_up(NOT_FINITE)
+    for share in flat(q):
+        for row in rows:
+            items_of(made)[at] = _quantile(row, share.value / whole)
+            at += 1
     return made
 
 
@@ -144,26 +176,48 @@ def _quantile(ordered: Array, share: float) -> float:
     place = last * share
     at, part = truncated(place), place - floor(place)
     low, high = items[at], items[min(at + 1, last)]
-    if ordered.kind.is_float and high == 0.0:
-        for each in ordered:
-            if bits_of(each.value) == LEAST:
-                give_up("it has zeros of both signs, which NumPy leaves in any order")
     return high - (high - low) * (1.0 - part) if part >= 0.5 else low + (high - low) * part
 
 
 @function(np.percentile)
-def percentile(a: Any, q: Any) -> Any:
-    return _quantiles(a, q, 100.0)
+def percentile(a: Any, q: Any, axis: Any = None) -> Any:
+    return _quantiles(a, q, 100.0, axis)
 
 
 @function(np.quantile)
-def quantile(a: Any, q: Any) -> Any:
-    return _quantiles(a, q, 1.0) if kind_of(as_numpy(q)) is Float64 else unsupported("")
+def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+    return _quantiles(a, q, 1.0, axis) if kind_of(as_numpy(q)) is Float64 else unsupported("")
 
 
 @function(np.unique)
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
+    if not (return_index or return_inverse):
+        return _distinct(ar, return_counts)
+    a = as_array(ar)
+    if a.ndim != 1:
+        unsupported("")
+    order, counts = argsort(a, kind="stable" if return_index else None), _distinct(a, True)[1]
+    firsts = order[counts.cumsum() - counts]
+    found: Any = (a[firsts], firsts) if return_index else (a[firsts],)
+    if return_inverse:
+        found = joined(found, (_groups(order, counts),))
+    return joined(found, (counts,)) if return_counts else found
+
+
 @bounded
-def unique(ar: Any, *, return_counts: Any = False) -> Any:
+def _groups(order: Array, counts: Array) -> Array:
+    made, at = new_array(Int64, order.shape), 0
+    for group, count in enumerate(counts):
+        for _ in range(count.value):
+            items_of(made)[items_of(order)[at]] = group
+            at += 1
+    return made
+
+
+@bounded
+def _distinct(ar: Any, return_counts: Any) -> Any:
     ordered = _sorted_rows(as_array(ar), None)
     if ordered.kind.is_float and _has_a_nan(ordered):
         give_up(NOT_FINITE)

@@ -6,19 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from dryas.compiler.library.arrays.decompositions import EPSILON, fitted, require_tame
+from dryas.compiler.library.arrays.complexes import real_part
+from dryas.compiler.library.arrays.decompositions import (
+    EPSILON,
+    are_real,
+    complex_eigenvalues,
+    fitted,
+    inverse,
+    require_tame,
+)
 from dryas.compiler.library.arrays.formulas import polynomial
 from dryas.compiler.library.arrays.layouts import MISFIT
-from dryas.compiler.library.arrays.making import arange, as_array, axis_length
+from dryas.compiler.library.arrays.making import arange, as_array, axis_length, zeros
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     as_kind,
+    assign,
+    copy_by_rows,
     function,
     items_of,
     new_array,
     transposed,
 )
-from dryas.compiler.library.arrays.products import dot, inverse, outer
+from dryas.compiler.library.arrays.products import dot, outer
 from dryas.compiler.library.arrays.reductions import part_of
 from dryas.compiler.library.arrays.scalars import KINDS, WARNS, Float32, Float64
 from dryas.compiler.library.maths.powers import square_root
@@ -122,6 +132,35 @@ def _normalise_columns(a: Array) -> Array:
     return lengths
 
 
+@function(np.roots)
+def roots(p: Any) -> Any:
+    companion, zero_roots = _companion(_vector(p))
+    values = complex_eigenvalues(companion)
+    made = zeros(values.length + zero_roots, complex)
+    assign(part_of(made, 0, 0, values.length), values)
+    return copy_by_rows(real_part(made)) if are_real(values) else made
+
+
+@outlined
+@bounded
+def _companion(p: Array) -> Any:
+    """The matrix whose eigenvalues are the roots other than zero; and the number of those."""
+    first, last = 0, p.length - 1
+    while first < last and p.at(first).value == 0.0:
+        first += 1
+    while first < last and p.at(last).value == 0.0:
+        last -= 1
+    count = max(last - first, 0)
+    made, at = zeros((count, count)), 0
+    while at < count:
+        items_of(made)[at] = divided(-p.at(first + 1 + at).value, p.at(first).value)
+        if at > 0:
+            items_of(made)[at * count + at - 1] = 1.0
+        at += 1
+    require_tame(made.layout)
+    return made, p.length - 1 - last
+
+
 @function(np.polyder)
 def derivative(p: Any, m: int = 1) -> Any:
     if isinstance(p, Polynomial):
@@ -150,6 +189,12 @@ class Polynomial(Immutable):
     @property
     def order(self) -> int:
         return self.coefficients.length - 1
+
+    @property
+    def roots(self) -> Any:
+        return roots(self.coefficients)
+
+    r = roots
 
     def __call__(self, val: Any) -> Any:
         return polynomial(self.coefficients, val)

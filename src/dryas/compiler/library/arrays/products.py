@@ -1,17 +1,16 @@
-"""Products of vectors and matrices, and linear algebra, by way of the BLAS that NumPy uses."""
+"""Products of vectors and matrices, by way of the BLAS that NumPy uses."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from numpy.linalg import _umath_linalg as lapack
 
+from dryas.compiler.library.arrays.complexes import imaginary_part, real_part
 from dryas.compiler.library.arrays.layouts import (
     MISFIT,
     ODD_LAYOUT,
     Layout,
-    has_warned,
     is_by_columns,
     is_packed,
     room_for_one,
@@ -29,30 +28,24 @@ from dryas.compiler.library.arrays.ndarray import (
     new_array,
 )
 from dryas.compiler.library.arrays.reductions import greatest, part_of, sum_of
+from dryas.compiler.library.arrays.routines import run
 from dryas.compiler.library.arrays.scalars import (
-    WARNS,
     Bool,
     Float64,
+    Int64,
     kind_of,
     load,
     promoted,
+    require_real,
 )
-from dryas.compiler.library.arrays.ufuncs import Loop, loop_of, plan_for, unary
+from dryas.compiler.library.arrays.shapes import with_two_axes
+from dryas.compiler.library.arrays.ufuncs import loop_of, plan_for, unary
 from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.lowering.primitives import folded, give_up, unsupported
-from dryas.compiler.lowering.records import count_of, joined, repeated
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.lowering.records import joined
+from dryas.compiler.registry import bounded
 
 _LONGEST_UNROLLED = 11  # of the kernels that NumPy convolves with no call of BLAS
-
-
-@outlined
-def _call_once(loop: Loop, addresses: Any, lengths: Any, strides: Any) -> None:
-    """A loop that takes whole vectors and matrices."""
-    has_warned()
-    loop.call(addresses, joined((1,), lengths), joined(repeated(0, count_of(addresses)), strides))
-    if has_warned():
-        give_up(WARNS)
 
 
 def _as_matrix(a: Array, is_row: Any) -> Layout:
@@ -85,11 +78,11 @@ def matmul(a: Any, b: Any) -> Any:
     else:
         made = new_array(kind, joined(a.shape[:-1], b.shape[1:]))
         result = _as_matrix(made, a.ndim == 1)
-    _call_once(
+    run(
         loop_of(plan),
         (left.address, right.address, result.address),
-        joined(left.shape, right.shape[1:]),
-        joined(left.strides, right.strides, result.strides),
+        joined((1,), left.shape, right.shape[1:]),
+        joined((0, 0, 0), left.strides, right.strides, result.strides),
     )
     return kind(load(kind, result.address)) if a.ndim == b.ndim == 1 else made
 
@@ -111,6 +104,7 @@ def dot(a: Any, b: Any) -> Any:
     if a.size == 0 or b.size == 0:  # an empty list takes the other's dtype
         give_up(DTYPE_VARIES)
     if a.ndim == b.ndim == 1 and a.length == b.length == 1:
+        require_real(promoted(a.kind, b.kind))
         return a.at(0) * b.at(0)
     kind = promoted(kind_of(a), kind_of(b))
     return matmul(_for_blas(a, kind), _for_blas(b, kind))
@@ -142,8 +136,10 @@ def outer(a: Any, b: Any) -> Any:
 def cross(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
     kind = promoted(a.kind, b.kind)
-    if a.ndim != 1 or b.ndim != 1 or kind is Bool:
+    if not (0 < a.ndim < 3 and 0 < b.ndim < 3) or kind is Bool:
         unsupported("")
+    if a.ndim > 1 or b.ndim > 1:
+        return _cross_of_rows(a, b, kind)
     if a.length != 3 or b.length != 3:
         give_up(MISFIT)
     made = new_array(kind, (3,))
@@ -153,10 +149,27 @@ def cross(a: Any, b: Any) -> Array:
     return made
 
 
+def _cross_of_rows(a: Any, b: Any, kind: Any) -> Array:
+    require_real(kind)
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        give_up(MISFIT)
+    a, b = with_two_axes(as_kind(a, kind)), with_two_axes(as_kind(b, kind))
+    made: Any = new_array(kind, (b.length if a.length == 1 else a.length, 3))
+    for at in range(3):
+        second, third = (at + 1) % 3, (at + 2) % 3
+        made[:, at] = a[:, second] * b[:, third] - a[:, third] * b[:, second]
+    return made
+
+
+_is_frobenius = folded(lambda order: order == "fro")
+
+
 @function(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     a = as_array(x)
     a = a if a.kind.is_float else as_kind(a, Float64)
+    if isinstance(ord, str):
+        ord = None if _is_frobenius(ord) and a.ndim == 2 and axis is None else unsupported("")
     if ord is not None and axis is None and a.ndim != 1:
         unsupported("")
     if ord is not None and ord != 2:
@@ -164,53 +177,15 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
             give_up("it is an unusual norm")
         return (sum_of if ord == 1 else greatest)(abs(a), axis, keepdims=keepdims)
     if axis is not None:
+        require_real(a.kind)
         return unary(np.sqrt, sum_of(a * a, axis, keepdims=keepdims))
     if keepdims:
         unsupported("")
     items = flat(contiguous(in_memory_order(a)))
+    if a.kind.is_complex:
+        real, imaginary = real_part(items), imaginary_part(items)
+        return unary(np.sqrt, matmul(real, real) + matmul(imaginary, imaginary))
     return unary(np.sqrt, matmul(items, items))
-
-
-def _square(a: Any) -> Array:
-    a = as_array(a)
-    if a.ndim != 2 or (a.kind.is_float and a.kind is not Float64):
-        unsupported("")
-    if a.shape[0] != a.shape[1] or a.length == 0:
-        give_up(MISFIT)
-    return as_kind(a, Float64)
-
-
-@function(np.linalg.det)
-def determinant(a: Any) -> Any:
-    a, result = _square(a).layout, room_for_one()
-    _call_once(loop_of(plan_for(lapack.det, Float64)), (a.address, result), a.shape[:1], a.strides)
-    return Float64(load(Float64, result))
-
-
-@function(np.linalg.inv)
-def inverse(a: Any) -> Array:
-    a = _square(a).layout
-    made = new_array(Float64, a.shape)
-    addresses, strides = (a.address, made.layout.address), joined(a.strides, made.layout.strides)
-    _call_once(loop_of(plan_for(lapack.inv, Float64)), addresses, a.shape[:1], strides)
-    return made
-
-
-@function(np.linalg.solve)
-def solve(a: Any, b: Any) -> Array:
-    a, b = _square(a).layout, as_array(b, float)
-    if b.ndim != 1:
-        unsupported("")
-    if b.length != a.shape[0]:
-        give_up(MISFIT)
-    made = new_array(Float64, b.shape)
-    _call_once(
-        loop_of(plan_for(lapack.solve1, Float64, Float64)),
-        (a.address, b.layout.address, made.layout.address),
-        b.shape,
-        joined(a.strides, b.layout.strides, made.layout.strides),
-    )
-    return made
 
 
 _mode_named = folded(lambda mode: ["valid", "same", "full"].index(mode))
@@ -218,19 +193,37 @@ _mode_named = folded(lambda mode: ["valid", "same", "full"].index(mode))
 
 @function(np.convolve)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
+    a, v = _signals(a, v)
+    a, v = (v, a) if v.length > a.length else (a, v)
+    return _correlated(a, copy_by_rows(v[::-1]), mode)
+
+
+@function(np.correlate)
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
+    a, v = _signals(a, v)
+    is_turned = v.length > a.length
+    a, v = (v, a) if is_turned else (a, v)
+    made = _correlated(a, contiguous(v), mode)
+    return copy_by_rows(made[::-1]) if is_turned else made
+
+
+def _signals(a: Any, v: Any) -> Any:
     require_separate_roundings()
     a, v = as_array(a), as_array(v)
-    if a.ndim != 1 or v.ndim != 1 or promoted(a.kind, v.kind) is not Float64:
+    kind = promoted(a.kind, v.kind)
+    if a.ndim != 1 or v.ndim != 1 or (kind is not Float64 and kind is not Int64):
         unsupported("")
-    a, v = as_kind(a, Float64), as_kind(v, Float64)
-    a, v = (v, a) if v.length > a.length else (a, v)
+    return as_kind(a, kind), as_kind(v, kind)
+
+
+def _correlated(a: Array, v: Array, mode: Any) -> Array:
     if v.length == 0:
         give_up(MISFIT)
     width = v.length
     before = (0, width // 2, width - 1)[_mode_named(mode)]
     after = (0, width - 1 - before, width - 1)[_mode_named(mode)]
-    made = new_array(Float64, (before + a.length - width + 1 + after,))
-    _slide(contiguous(a), copy_by_rows(v[::-1]), before, made)
+    made = new_array(a.kind, (before + a.length - width + 1 + after,))
+    _slide(contiguous(a), v, before, made)
     return made
 
 
@@ -240,7 +233,7 @@ def _slide(a: Array, kernel: Array, before: int, made: Array) -> None:
         start, skipped = max(at - before, 0), max(before - at, 0)
         count = min(kernel.length - skipped, a.length - start)
         if count == kernel.length <= _LONGEST_UNROLLED:
-            total, index = 0.0, 0
+            total, index = 0.0 if a.kind.is_float else 0, 0
             while index < count:
                 total += items_of(a)[start + index] * items_of(kernel)[index]
                 index += 1

@@ -44,6 +44,7 @@ from dryas.compiler.library.arrays.scalars import (
     kind_named,
     kind_of,
     load,
+    require_real,
     store,
 )
 from dryas.compiler.library.arrays.ufuncs import Loop, applied, loop_of, plan_for, unary
@@ -99,6 +100,8 @@ def axis_last(a: Array, axis: Any) -> Array:
 @for_each_type
 def reduced(ufunc: Any, a: Array, axis: Any, kind: Any, keepdims: Any) -> Any:
     kind = _kind_of_total(ufunc, a.kind) if kind is None else kind
+    if ufunc is not np.add:
+        require_real(kind)
     plan = plan_for(ufunc, kind, kind)
     # Sums of narrow integers are exact in any order.
     has_order = kind.is_float and plan.is_exact and (kind is not Float64 or a.kind.width > 2)
@@ -217,7 +220,7 @@ def mean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @function(np.var, method="var")
 def variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: Any = False) -> Any:
-    a = as_array(a)
+    require_real((a := as_array(a)).kind)
     deviations = a - mean(a, axis, keepdims=axis is not None and a.ndim > 1)
     total = sum_of(deviations * deviations, axis, keepdims=keepdims)
     return _share(total, _count(a, axis) - ddof)
@@ -264,6 +267,8 @@ def argmax(a: Any, axis: Any = None) -> Any:
 @for_each_type
 def running(ufunc: Any, a: Array, axis: Any) -> Array:
     """Each item is made from the one before it, by a loop that sees its operands overlap."""
+    if ufunc is not np.add:
+        require_real(a.kind)
     if _identity_of(ufunc) is None and a.ndim > 1 and a.kind.is_float:
         unsupported("")
     if axis is None:

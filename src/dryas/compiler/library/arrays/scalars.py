@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dryas.columns.kinds import Column, Numbers, NumPyRows
+from dryas.columns.records import Records, Shape
 from dryas.compiler.library.equality import hash_of
+from dryas.compiler.library.maths.complexes import Complex
 from dryas.compiler.library.numbers import is_finite, magnitude, truncated
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import folded, give_up, instruction, pointer
+from dryas.compiler.lowering.primitives import folded, give_up, instruction, pointer, unsupported
 from dryas.compiler.registry import Immutable, Intrinsic, intrinsic, stands_for, travels
 from dryas.compiler.types import BOOL, FLOAT, INT, Struct, Value, static
 
@@ -36,12 +38,13 @@ def for_each_type(function: Callable[..., Any]) -> Any:
 
 
 class Scalar(Immutable):
-    value: Any  # a bool, an int or a float that the dtype holds exactly
+    value: Any  # a number of Python's that the dtype holds exactly
 
     original: ClassVar[type]
     code: ClassVar[str]  # such as "f8"
     width: ClassVar[int]  # in bytes
-    is_float: ClassVar[bool]
+    is_float: ClassVar[bool]  # or complex
+    is_complex: ClassVar[bool] = False
     lowest: ClassVar[int]
     highest: ClassVar[int]  # a uint64 from 2⁶³ up is left to Python
 
@@ -130,6 +133,38 @@ for _original in (np.int8, np.int16, np.int32, np.uint8, np.uint16, np.uint32):
     _kind(_original, _Integer)
 
 
+def _to_pairs(column: Column) -> Column:
+    array = np.array(column.array if isinstance(column, NumPyRows) else list(column), complex)
+    return Records(Shape(tuple), [Numbers(array.real), Numbers(array.imag)], len(array))
+
+
+def _from_pairs(pairs: Any) -> Column:
+    array = np.empty(len(pairs), complex)
+    array.real, array.imag = pairs.field(0).array, pairs.field(1).array
+    return NumPyRows(array)
+
+
+@travels(_to_pairs, _from_pairs)
+@stands_for(np.complex128)
+class Complex128(Scalar):
+    original: ClassVar[Any] = np.complex128
+    width, is_float, is_complex = 16, True, True
+
+    def plain(self) -> Any:
+        return self.value.plain()
+
+    @staticmethod
+    def of_plain(parts: Any) -> Complex128:
+        return Complex128(Complex(*parts))
+
+    def __complex__(self) -> Any:
+        return self.value
+
+
+KINDS[np.complex128] = Complex128
+WEAK_KINDS = int, float, complex  # those of Python's numbers, which yield to NumPy's
+
+
 @stands_for(np.dtype)
 class DType(Immutable):
     __by_item__ = True
@@ -152,8 +187,8 @@ def kind_for(dtype: Any) -> Any:
 
 
 def common_kind(*kinds: Any) -> Any:
-    """It runs as Python. `int` and `float` stand for Python's numbers, which yield to NumPy's."""
-    return kind_for(np.result_type(*(k() if k in (int, float) else k.original for k in kinds)))
+    """It runs as Python."""
+    return kind_for(np.result_type(*(k() if k in WEAK_KINDS else k.original for k in kinds)))
 
 
 promoted = folded(common_kind)
@@ -170,10 +205,12 @@ def kind_named(dtype: Any, default: Any = Float64) -> Any:
 
 @intrinsic()
 def kind_of(b: Builder, value: Value) -> Value:
-    """Of a scalar or an array; `int` or `float` for Python's; and None for anything else."""
+    """Of a scalar or an array; the class of a number of Python's; and None for anything else."""
     kind = value.type
     if isinstance(kind, Struct) and kind.names[:2] == ("form", "kind"):
         return value.field("kind")
+    if kind.cls is Complex:
+        return static(complex)
     others = {BOOL: Bool, INT: int, FLOAT: float}
     return static(kind.cls if issubclass(kind.cls, Scalar) else others.get(kind))  # type: ignore[call-overload]
 
@@ -195,7 +232,9 @@ def number_in(b: Builder, value: Value) -> Value:
     require_quiet_underflow(b)
     if issubclass(value.type.cls, Scalar):
         return value.field("value")
-    return value if value.type in (BOOL, INT, FLOAT) else b.unsupported()
+    return (
+        value if value.type in (BOOL, INT, FLOAT) or value.type.cls is Complex else b.unsupported()
+    )
 
 
 @for_each_type
@@ -207,6 +246,8 @@ def converted(number: Any, kind: Any) -> Any:
         return _single(number)
     if kind is Bool:
         return bool(number)
+    if kind is Complex128:
+        return number if isinstance(number, Complex) else Complex(_real(number), 0.0)
     if type(number) is float:
         if not magnitude(number) < 2.0**63:
             give_up(_DOES_NOT_FIT)
@@ -218,6 +259,8 @@ def converted(number: Any, kind: Any) -> Any:
 
 
 def load(kind: Any, address: int) -> Any:
+    if kind is Complex128:
+        return Complex(pointer("f8", address)[0], pointer("f8", address)[1])
     number = pointer(kind.code, address)[0]
     if kind is UInt64 and number < 0:
         give_up(_DOES_NOT_FIT)
@@ -225,7 +268,15 @@ def load(kind: Any, address: int) -> Any:
 
 
 def store(kind: Any, address: int, number: Any) -> None:
-    pointer(kind.code, address)[0] = number
+    if kind is Complex128:
+        pointer("f8", address)[0], pointer("f8", address)[1] = number.real, number.imag
+    else:
+        pointer(kind.code, address)[0] = number
+
+
+def require_real(kind: Any) -> None:
+    if kind.is_complex:
+        unsupported("its numbers are complex")
 
 
 def _real(number: float) -> float:

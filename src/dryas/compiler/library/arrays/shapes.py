@@ -12,6 +12,7 @@ from dryas.compiler.library.arrays.layouts import (
     Layout,
     is_by_columns,
     is_packed,
+    may_overlap,
     packed,
     padded,
     reordered,
@@ -19,18 +20,27 @@ from dryas.compiler.library.arrays.layouts import (
 from dryas.compiler.library.arrays.making import (
     as_array,
     axis_length,
+    diagonal,
     integer,
+    shape_from,
+    zeros,
 )
 from dryas.compiler.library.arrays.ndarray import (
+    FROZEN,
     Array,
+    array_of,
+    assign,
     contiguous,
     copy_by_rows,
+    fill,
     flat,
     function,
+    require_writable,
     transposed,
     view_of,
 )
 from dryas.compiler.library.arrays.reductions import axis_from
+from dryas.compiler.library.arrays.scalars import kind_of
 from dryas.compiler.lowering.primitives import (
     accumulated,
     each,
@@ -131,6 +141,31 @@ def flip(m: Any, axis: Any = None) -> Any:
     return a[joined(repeated(slice(None), axis_from(axis, a.ndim)), (slice(None, None, -1),))]
 
 
+@function(np.flipud)
+def flip_rows(m: Any) -> Any:
+    return flip(m, 0)
+
+
+@function(np.fliplr)
+def flip_columns(m: Any) -> Any:
+    return flip(m, 1)
+
+
+@function(np.lib.stride_tricks.sliding_window_view)
+def windows(x: Any, window_shape: Any) -> Array:
+    a = as_array(x)
+    widths = shape_from(window_shape)
+    if count_of(widths) != a.ndim:
+        unsupported(MISFIT)
+    shape = joined(each(_places_for_window, a.shape, widths), widths)
+    strides = joined(a.layout.strides, a.layout.strides)
+    return array_of(a.kind, Layout(a.layout.address, shape, strides), FROZEN)
+
+
+def _places_for_window(length: int, width: int) -> int:
+    return length - width + 1 if width <= length else give_up(MISFIT)
+
+
 @function(np.atleast_1d)
 def with_an_axis(a: Any, /) -> Array:
     a = as_array(a)
@@ -149,11 +184,33 @@ def with_new_axis(a: Any, axis: Any) -> Any:
     return a[joined(repeated(slice(None), axis_from(axis, a.ndim + 1)), (None,))]
 
 
-def diagonal(a: Array) -> Array:
-    if a.ndim != 2:
-        unsupported("")
-    shape, strides = a.shape, a.layout.strides
-    return view_of(a, Layout(a.layout.address, (min(shape),), (strides[0] + strides[1],)))
+@function(np.diagonal, method="diagonal")
+def frozen_diagonal(a: Any, offset: Any = 0) -> Array:
+    a = as_array(a)
+    return array_of(a.kind, diagonal(a, offset).layout, FROZEN)
+
+
+@function(np.diag)
+def diag(v: Any, k: Any = 0) -> Array:
+    v = as_array(v)
+    if v.ndim != 1:
+        return frozen_diagonal(v, k)
+    size = v.length + abs(integer(k))
+    assign(diagonal(made := zeros((size, size), v.dtype), k), v)
+    return made
+
+
+@function(np.fill_diagonal)
+def fill_diagonal(a: Array, val: Any) -> None:
+    require_writable(a)
+    if kind_of(val) is not None and not isinstance(val, Array):
+        fill(diagonal(a), val)
+    elif (values := as_array(val, a.dtype)).shape == (min(a.shape),) and not may_overlap(
+        values.layout, a.layout
+    ):
+        assign(diagonal(a), values)
+    else:
+        give_up(MISFIT)
 
 
 @function(np.trace, method="trace")

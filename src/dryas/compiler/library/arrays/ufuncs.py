@@ -13,6 +13,7 @@ from numpy.linalg import _umath_linalg
 from dryas.compiler.library.arrays.layouts import (
     MISFIT,
     ODD_LAYOUT,
+    REUSED,
     Layout,
     is_by_columns,
     mapped,
@@ -36,7 +37,9 @@ from dryas.compiler.library.arrays.ndarray import (
 )
 from dryas.compiler.library.arrays.scalars import (
     WARNS,
+    WEAK_KINDS,
     Bool,
+    Complex128,
     Float64,
     Scalar,
     common_kind,
@@ -47,6 +50,7 @@ from dryas.compiler.library.arrays.scalars import (
     load,
     number_in,
     promoted,
+    require_real,
     store,
 )
 from dryas.compiler.library.maths.floats import ceiling, nearest
@@ -78,10 +82,10 @@ _CLIP = vars(umath)["clip"]
 
 
 def _dtypes_of_loop(ufunc: Any, kinds: tuple[Any, ...]) -> Any:
-    if ufunc.__name__.startswith("logical") or set(kinds) <= {int, float}:
+    if ufunc.__name__.startswith("logical") or set(kinds) <= set(WEAK_KINDS):
         kinds = tuple(map(common_kind, kinds))  # Python's numbers yield to nothing
     common = np.dtype(common_kind(*kinds).original)
-    given = [each if each in (int, float) else np.dtype(each.original) for each in kinds]
+    given = [each if each in WEAK_KINDS else np.dtype(each.original) for each in kinds]
     dtypes = ufunc.resolve_dtypes((*(common if type(d) is type else d for d in given), None))
     # A comparison has loops for Python's ints, which agree with these on any int that fits.
     if dtypes[-1].kind != "b" and dtypes != ufunc.resolve_dtypes((*given, None)):
@@ -103,6 +107,10 @@ class Plan:
         self.kinds, self.result = tuple(map(kind_for, dtypes[:-1])), kind_for(dtypes[-1])
         self.is_exact = name in _EXACT or not self.result.is_float
         self.takes_any_runs = name in _PLAINEST
+        if Complex128 in self.kinds:
+            self.is_exact, self.takes_any_runs = name in ("add", "subtract"), False
+        # Vector code fuses a complex product with its sum, and so `a * b` is not even `b * a`.
+        self.is_fused = self.result is Complex128 and name in ("multiply", "square")
 
 
 plan_for = folded(cache(Plan))
@@ -142,13 +150,13 @@ def loop_of(b: Builder, plan: Value) -> Value:
     inner = known.inner
     symbols = (inner.function, inner.context, inner.data)
     addresses = [b.apply(address_of, b.constant(each)) for each in symbols]
-    may_warn = inner.may_warn and known.result is not Bool
+    may_warn = inner.may_warn and (known.result is not Bool or Complex128 in known.kinds)
     flags = map(b.constant, (known.is_exact, known.takes_any_runs, may_warn))
     return struct(Loop, [*addresses, *flags], Loop.__fields__)
 
 
 @intrinsic()
-def _most_axes(b: Builder, operands: Value) -> Value:
+def most_axes(b: Builder, operands: Value) -> Value:
     arrays = [each for each in operands.items if each.type.cls is Array]
     return b.constant(max((b.known(each.field("form")).ndim for each in arrays), default=0))
 
@@ -171,12 +179,17 @@ def applied(ufunc: Any, *operands: Any) -> Any:
         _require_a_plain_power(operands[0], operands[1])
     if not _is_elementwise(ufunc):
         unsupported("")
-    plan, ndim = plan_for(ufunc, *each(kind_of, operands)), _most_axes(operands)
+    plan, ndim = plan_for(ufunc, *each(kind_of, operands)), most_axes(operands)
     if ndim > 1 and (ufunc is np.fmin or ufunc is np.fmax):
         unsupported("")  # which of two zeros they choose depends on where NumPy's runs end
     layouts = each(_layout, operands, plan.kinds, repeated(ndim, count_of(operands)))
     if ndim:
-        return array_of(plan.result, mapped(loop_of(plan), plan.result.width, layouts))
+        made = array_of(plan.result, mapped(loop_of(plan), plan.result.width, layouts))
+        if plan.is_fused and (made.size == 1 or made.size * made.kind.width >= REUSED):
+            give_up("it multiplies one complex number, or a great many")
+        return made
+    if plan.is_fused and ufunc is np.square:
+        unsupported("")
     _apply_once(loop_of(plan), layouts, result := room_for_one(), plan.result.width)
     return plan.result(load(plan.result, result))
 
@@ -208,6 +221,12 @@ def raised(a: Array, exponent: Any) -> Any:
         unsupported("")
     if type(exponent) is int and is_known(exponent) and exponent == 2:
         return applied(np.square, a)
+    if (
+        a.kind.is_complex
+        and not isinstance(exponent, Array)
+        and number_in(exponent) in (-1, 0.5, 2)
+    ):
+        give_up("NumPy has a short cut for the power")
     return applied(np.power, a, exponent)
 
 
@@ -217,7 +236,7 @@ def update(ufunc: Any, target: Array, other: Any) -> Array:
     other = as_operand(other)
     plan = plan_for(ufunc, target.kind, kind_of(other))
     is_direct = plan.is_exact and plan.kinds[0] is target.kind and plan.result is target.kind
-    if not is_direct or ufunc is np.power or _most_axes((other,)) > target.ndim or not target.ndim:
+    if not is_direct or ufunc is np.power or most_axes((other,)) > target.ndim or not target.ndim:
         return put_in(target, applied(ufunc, target, other))
     require_writable(target)
     if isinstance(other, Array) and may_overlap(other.layout, target.layout):
@@ -286,7 +305,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
     if count_of(choices) != 2:
         return unsupported("") if count_of(choices) else as_array(condition).nonzero()
     operands = each(as_operand, joined((condition,), choices))
-    kind, ndim = promoted(kind_of(operands[1]), kind_of(operands[2])), _most_axes(operands)
+    kind, ndim = promoted(kind_of(operands[1]), kind_of(operands[2])), most_axes(operands)
     layouts = each(_layout, operands, (Bool, kind, kind), repeated(ndim or 1, 3))
     made = mapped(_Choice(kind), kind.width, layouts)
     return array_of(kind, made if ndim else Layout(made.address, (), ()))
@@ -303,8 +322,9 @@ def clipped(a: Any, min: Any = None, max: Any = None) -> Any:
         return applied(np.minimum, a, max) if min is None else applied(np.maximum, a, min)
     min, max = as_operand(min), as_operand(max)
     made = applied(_CLIP, a, min, max)
+    require_real(kind_of(made))
     # The loop chooses the other of two zeros if the bounds are the same for a whole run.
-    if _most_axes((min, max)) and made.kind.is_float:
+    if most_axes((min, max)) and made.kind.is_float:
         is_plain = made.ndim == 1 and (_varies(min) or _varies(max))
         if not (is_plain or made.all()):
             give_up(ODD_LAYOUT)
@@ -320,7 +340,7 @@ def _varies(bound: Any) -> bool:
 @function(np.round, np.around, method="round")
 def rounded(a: Any, decimals: int = 0) -> Any:
     """NumPy scales, rounds and scales back, which is not what Python's `round` does."""
-    a = as_numpy(a)
+    require_real(kind_of(a := as_numpy(a)))
     if not kind_of(a).is_float:
         if decimals < 0 or kind_of(a) is Bool:
             give_up("it rounds integers")

@@ -144,7 +144,12 @@ def new_complex(real: Any = 0.0, imag: Any = NotImplemented) -> Complex:
     return as_complex(real) if imag is NotImplemented else Complex(as_real(real), as_real(imag))
 
 
-def as_complex(number: Complex | float) -> Complex:
+def as_complex(number: Any) -> Complex:
+    own: Any = number.item() if isinstance(number, np.complex128) else number
+    return _complex_from(own)
+
+
+def _complex_from(number: Complex | float) -> Complex:
     return Complex(number.real, number.imag)
 
 
