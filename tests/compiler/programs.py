@@ -48,17 +48,17 @@ class Setting(NamedTuple):
     is_whole: bool  # one program is the whole module
 
 
-def run_seed(seed, optimised, whole):
+def run_seed(seed, optimised, whole, among):
     """Its counts, and a report of each difference. The two shares are of seeds."""
     chance = random.Random(seed)
-    chosen = chosen_themes(chance)
+    chosen = chosen_themes(chance, among)
     counts, reports = run_themes(chance, chosen, optimised, whole, _IN_A_MODULE)
     return counts, [f"Seed {seed}, {each}" for each in reports]
 
 
-def chosen_themes(chance):
-    weights = [_WEIGHTS.get(name, 1) for name in themes()]
-    return sorted(set(chance.choices(list(themes()), weights, k=chance.choice([1, 1, 2, 2, 3]))))
+def chosen_themes(chance, among):
+    weights = [_WEIGHTS.get(name, 1) for name in among]
+    return sorted(set(chance.choices(among, weights, k=chance.choice([1, 1, 2, 2, 3]))))
 
 
 def run_themes(chance, chosen, optimised, whole, count):
@@ -183,22 +183,22 @@ def _without(lines, at):
         yield lines[:at] + [each[4:] for each in lines[at + 1 : end]] + lines[end:]
 
 
-def _work(seeds, shares, sender):
+def _work(seeds, options, sender):
     gc.freeze()
     gc.set_threshold(50_000)
     for seed in seeds:
         started = time.process_time()
-        counts, reports = run_seed(seed, *shares)
+        counts, reports = run_seed(seed, *options)
         sender.send((counts + Counter(seconds=time.process_time() - started), reports))
 
 
-def _outcomes(seeds, shares):
+def _outcomes(seeds, options):
     """Children do the work, so that a crash costs only its own seed."""
     context = multiprocessing.get_context("fork")
     while seeds:
         receiver, sender = context.Pipe(duplex=False)
         own = seeds[:_SEEDS_IN_A_PROCESS]
-        (child := context.Process(target=_work, args=(own, shares, sender), daemon=True)).start()
+        (child := context.Process(target=_work, args=(own, options, sender), daemon=True)).start()
         sender.close()
         for seed in own:
             seeds = seeds[1:]
@@ -216,9 +216,10 @@ def main():
     parser.add_argument("stop", type=int)
     parser.add_argument("--optimised", type=float, default=0.04, help="the share of modules")
     parser.add_argument("--whole", type=float, default=0.3, help="that with a large program")
+    parser.add_argument("--themes", nargs="+", default=list(themes()), help="of grammar.txt")
     given, total = parser.parse_args(), Counter()
     seeds = range(given.first, given.stop)
-    outcomes = _outcomes(seeds, (given.optimised, given.whole))
+    outcomes = _outcomes(seeds, (given.optimised, given.whole, given.themes))
     for seed, (counts, reports) in zip(seeds, outcomes, strict=True):
         total += counts
         for report in reports:
