@@ -66,6 +66,16 @@ def test_a_signal_ends_the_program_once_all_is_cleared_up(tmp_path, number, comm
         assert (stop(driver, number), os.listdir(tmp_path / "tmp")) == (-number, [])
 
 
+def test_a_signal_ends_a_program_that_is_deep_in_calls(tmp_path):
+    source = """
+        def deep(left):
+            return deep(left - 1) if left else dryas.range(1).try_map(nap).count()
+        deep(90)
+    """
+    with under_way(tmp_path, source) as driver:
+        assert stop(driver, signal.SIGTERM) == -signal.SIGTERM
+
+
 def test_an_engine_that_was_opened_off_the_main_thread_is_cleared_up(tmp_path):
     source = f"def work():\n    {ON_THE_POOL}\nthreading.Thread(target=work).start()"
     with under_way(tmp_path, source) as driver:

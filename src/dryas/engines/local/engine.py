@@ -107,16 +107,18 @@ class LocalEngine:
             run_length = next_run_length(result, SECONDS_TOGETHER) if grows else 1
             return [each_share(Slot, each, stage.splits) for each in result.values], result.failure
 
-        def assist(helper: int) -> None:
-            """A helper's thread is of use only while the stage releases the GIL."""
+        assist = partial(queue.assist, compute, holds_gil, lambda: run_length)
+
+        def lead_the_helpers() -> None:
+            """Their threads are of use only while the stage releases the GIL."""
             patience = max(self._patience, _DISPATCH_SECONDS)
-            if helper == 0 and stage.releases_gil_after_all:
+            if stage.releases_gil_after_all:
                 if not _comes_to_release_gil(is_freed, queue, patience):
                     return offload(0)
-                for other in range(1, helpers):
-                    self._threads.start(partial(assist, other))
-            queue.assist(compute, holds_gil, lambda: run_length)
-            return offload(patience) if helper == 0 else None
+                for _ in range(1, helpers):
+                    self._threads.start(assist)
+            assist()
+            return offload(patience)
 
         started = time.perf_counter()
         try:
@@ -127,7 +129,7 @@ class LocalEngine:
                 self._threads.start(partial(offload, 0))
             else:
                 for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
-                    self._threads.start(partial(assist, helper))
+                    self._threads.start(assist if helper else lead_the_helpers)
             yield from queue.results(compute, lambda: run_length)
         finally:
             queue.cancel()

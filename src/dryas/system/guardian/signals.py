@@ -64,6 +64,7 @@ def release_signals() -> None:
 
 def arm(orders: int, alarm: int) -> None:
     _sockets[:] = orders, alarm
+    os.set_blocking(alarm, False)  # nobody reads the traceback, and a long one would fill it
     for number in filter(_is_ours, _ENDINGS):
         if _native(number) is None:
             _set_native(number, _reserved[number])
