@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dryas.compiler.library.arrays.making import as_array
+from dryas.compiler.library.arrays.masking import add_at, applied_where
 from dryas.compiler.library.arrays.ndarray import Array
 from dryas.compiler.library.arrays.reductions import reduced, running
 from dryas.compiler.library.arrays.scalars import (
@@ -257,7 +258,9 @@ for _cls, _methods in [(Scalar, _OfScalar), (Array, _OfArray)]:
 @methods_of(np.ufunc)
 class Ufunc:
     @for_each_type
-    def __call__(self: Any, *operands: Any, out: Any = None) -> Any:
+    def __call__(self: Any, *operands: Any, out: Any = None, where: Any = True) -> Any:
+        if where is not True:
+            return applied_where(self, operands, out, where)
         if self is np.matmul:
             result = as_array(operands[0]) @ operands[1] if count_of(operands) == 2 else None
         else:
@@ -270,6 +273,11 @@ class Ufunc:
         if self is np.fmin or self is np.fmax:
             unsupported("")
         return reduced(self, as_array(array), axis, None, keepdims)
+
+    def at(self: Any, a: Any, indices: Any, b: Any, /) -> None:
+        if self is not np.add:
+            unsupported("")
+        add_at(a, indices, b)
 
     def accumulate(self, array: Any, axis: Any = 0) -> Any:
         return running(self, as_array(array), axis)

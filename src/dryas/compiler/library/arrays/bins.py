@@ -41,6 +41,7 @@ from dryas.compiler.lowering.primitives import folded, give_up, select, unsuppor
 from dryas.compiler.registry import bounded
 
 _UNSORTED = "its table is not in order, or is too long to check"
+_BLOCK = 65536  # items, whose weights NumPy adds up before it goes on to the next
 _LONGEST_TABLE = 2048  # that is checked for the sake of one key
 
 
@@ -151,24 +152,35 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
 
 
 @function(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = False) -> Any:
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = False, weights: Any = None
+) -> Any:
+    amounts = None if weights is None else _weights_for(as_array(a), as_array(weights))
     a, bins = flat(as_array(a)), as_operand(bins)
     if a.kind is Float32 or a.kind is Bool:
         unsupported("")
     if isinstance(bins, Array):
-        edges = bins if range is None else unsupported("")
+        edges = bins if range is None and weights is None else unsupported("")
         kind = promoted(a.kind, edges.kind)
     else:
         edges, kind = _even_edges(a, axis_length(bins), range), Float64
     table = _table(edges, kind, edges.length)
-    counts, last = zeros(table.length - 1, int), table.length - 1
-    for each in as_kind(a, kind):
+    counts, last = zeros(table.length - 1, int if weights is None else float), table.length - 1
+    for index, each in enumerate(as_kind(a, kind)):
         at = _rank(each.value, table, True) - 1 - (each.value == items_of(table)[last])
         if 0 <= at < last:
-            items_of(counts)[at] += 1
+            items_of(counts)[at] += 1 if amounts is None else amounts.at(index).value
     if density:
         return counts / as_kind(edges[1:] - edges[:-1], Float64) / counts.sum(), edges
     return counts, edges
+
+
+def _weights_for(a: Array, weights: Array) -> Array:
+    if weights.kind is not Float64:
+        unsupported("")
+    if weights.shape != a.shape or a.size > _BLOCK:
+        give_up(MISFIT)
+    return flat(weights)
 
 
 def _even_edges(a: Array, count: int, span: Any) -> Array:

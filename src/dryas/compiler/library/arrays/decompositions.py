@@ -304,8 +304,8 @@ def matrix_power(a: Any, n: int) -> Any:
     square = as_array(a)
     if square.ndim != 2:
         unsupported("")
-    if n < 2 or square.shape[0] != square.shape[1]:
-        give_up("the power is less than 2, or the matrix is not square")
+    if n < 1 or square.shape[0] != square.shape[1]:
+        give_up("the power is less than 1, or the matrix is not square")
     if n == 3:
         return matmul(matmul(square, square), square)
     while not n & 1:

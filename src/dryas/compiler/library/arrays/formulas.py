@@ -206,22 +206,26 @@ def nan_mean(a: Any, axis: Any = None) -> Any:
 
 
 @function(np.nanvar)
-def nan_variance(a: Any, *, ddof: int = 0) -> Any:
-    a = _vector(a)
-    items, present = _without_nans(a) if a.kind is Float64 else unsupported("")
-    count = sum_of(present)
-    deviations = where(present, items - sum_of(items) / count, 0)
-    if count <= ddof:
+def nan_variance(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
+    a = as_array(a)
+    items, present = _without_nans(a) if a.kind is Float64 and a.ndim else unsupported("")
+    keeps = axis is not None and a.ndim > 1
+    centre = sum_of(items, axis, keepdims=keeps) / sum_of(present, axis, keepdims=keeps)
+    deviations, freedom = where(present, items - centre, 0), sum_of(present, axis) - ddof
+    if as_array(freedom <= 0).any():
         give_up(WARNS)
-    return sum_of(deviations * deviations) / (count - ddof)
+    return sum_of(deviations * deviations, axis) / freedom
 
 
 @function(np.nanstd)
-def nan_deviation(a: Any, *, ddof: int = 0) -> Any:
-    return unary(np.sqrt, nan_variance(a, ddof=ddof))
+def nan_deviation(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
+    return unary(np.sqrt, nan_variance(a, axis, ddof=ddof))
 
 
-def _nan_extreme(ufunc: Any, a: Any) -> Any:
+def _nan_extreme(ufunc: Any, a: Any, axis: Any) -> Any:
+    if axis is not None:
+        results = reduced(ufunc, as_array(a), axis, None, False)
+        return results if as_array(abs(results) > 0).all() else give_up("it finds a NaN or a zero")
     result = reduced(ufunc, as_array(a), None, None, False)
     # Of a list or a matrix, NumPy takes another way, which may give a zero of the other sign.
     if result != result or (not (isinstance(a, Array) and a.ndim == 1) and result == 0):
@@ -230,13 +234,13 @@ def _nan_extreme(ufunc: Any, a: Any) -> Any:
 
 
 @function(np.nanmin)
-def nan_least(a: Any) -> Any:
-    return _nan_extreme(np.fmin, a)
+def nan_least(a: Any, axis: Any = None) -> Any:
+    return _nan_extreme(np.fmin, a, axis)
 
 
 @function(np.nanmax)
-def nan_greatest(a: Any) -> Any:
-    return _nan_extreme(np.fmax, a)
+def nan_greatest(a: Any, axis: Any = None) -> Any:
+    return _nan_extreme(np.fmax, a, axis)
 
 
 def _present(a: Any) -> Any:

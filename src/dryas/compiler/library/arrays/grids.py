@@ -32,6 +32,7 @@ from dryas.compiler.library.arrays.ndarray import (
 )
 from dryas.compiler.library.arrays.reductions import replaced
 from dryas.compiler.library.arrays.scalars import (
+    Bool,
     Float64,
     Int64,
     for_each_type,
@@ -129,6 +130,19 @@ def _stacked(vectors: Any, kind: Any) -> Array:
 
 def _spread(made: Array, vector: Array, axis: Any) -> None:
     assign(made.at(axis), _along(vector, axis, made.ndim - 1))
+
+
+@function(np.ix_)
+def open_mesh(*args: Any) -> Any:
+    count = count_of(args)
+    return each(_along, each(_as_indices, args), axes_between(0, count), repeated(count, count))
+
+
+def _as_indices(key: Any) -> Any:
+    key = as_array(key)
+    if key.ndim != 1 or key.kind.is_float:
+        unsupported("")
+    return flat_nonzero(key) if key.kind is Bool else key
 
 
 @function(np.indices)

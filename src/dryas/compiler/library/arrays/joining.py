@@ -229,7 +229,12 @@ def _tiled(a: Array, reps: Any) -> Array:
 
 
 @function(np.repeat, method="repeat")
-def repeat(a: Any, repeats: Any) -> Any:
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    if axis is not None:
+        along, times = axis_from(axis, (a := as_array(a)).ndim), axis_length(repeats)
+        spread = with_new_axis(a, along + 1)
+        assign(copies := new_array(a.kind, replaced(spread.shape, along + 1, times)), spread)
+        return reshaped(copies, replaced(a.shape, along, a.shape[along] * times))
     a = flat(as_array(a))
     if as_array(repeats).ndim:
         return _repeated_unevenly(a, as_array(repeats))

@@ -9,6 +9,7 @@ import numpy as np
 
 from dryas.compiler.library.arrays.layouts import MISFIT, Layout, allocated, is_by_columns
 from dryas.compiler.library.arrays.ndarray import (
+    FROZEN,
     Array,
     array_of,
     as_kind,
@@ -193,6 +194,20 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True) -> Any:
 def from_iterable(items: Any, /, dtype: Any) -> Any:
     made = _from_values(list(items), kind_named(dtype))
     return made if made.ndim == 1 else unsupported("")
+
+
+@function(np.frombuffer)
+@bounded
+def from_bytes(buffer: Any, dtype: Any = None) -> Array:
+    kind = kind_named(dtype)
+    if type(buffer) is not bytes or kind is Bool:
+        unsupported("")
+    if len(buffer) % kind.width:
+        give_up(MISFIT)
+    made = allocated((len(buffer) // kind.width,), kind.width)
+    for at, byte in enumerate(buffer):
+        pointer("u1", made.address)[at] = byte
+    return array_of(kind, made, FROZEN)
 
 
 @function(np.ascontiguousarray)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dryas.compiler.library.arrays.layouts import MISFIT
 from dryas.compiler.library.arrays.making import (
     arange,
     as_array,
@@ -31,6 +32,7 @@ from dryas.compiler.library.arrays.scalars import (
     Float32,
     Float64,
     Int64,
+    for_each_type,
     kind_of,
     number_in,
 )
@@ -100,6 +102,24 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Array:
         return order
     assign(axis_last(made := new_array(Int64, a.shape), along), order)
     return made
+
+
+@function(np.lexsort)
+def sort_by_keys(keys: Any) -> Any:
+    """The last key decides first."""
+    if not isinstance(keys, (tuple, list)) or len(keys) == 0:
+        give_up(MISFIT)
+    order = arange(len(keys[0]))
+    for key in keys:
+        order = _resorted(order, as_array(key))
+    return order
+
+
+@for_each_type
+def _resorted(order: Array, key: Array) -> Any:
+    if key.shape != order.shape:
+        give_up(MISFIT)
+    return order[argsort(key[order], kind="stable")]
 
 
 @function(np.median)

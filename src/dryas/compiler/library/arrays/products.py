@@ -38,7 +38,7 @@ from dryas.compiler.library.arrays.scalars import (
     promoted,
     require_real,
 )
-from dryas.compiler.library.arrays.shapes import with_two_axes
+from dryas.compiler.library.arrays.shapes import reshaped, with_two_axes
 from dryas.compiler.library.arrays.ufuncs import loop_of, plan_for, unary
 from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.lowering.primitives import folded, give_up, unsupported
@@ -132,6 +132,20 @@ def outer(a: Any, b: Any) -> Any:
     return flat(as_array(a))[:, None] * flat(as_array(b))
 
 
+@function(np.kron)
+def kronecker(a: Any, b: Any) -> Any:
+    a, b = as_array(a), as_array(b)
+    require_real(promoted(a.kind, b.kind))
+    if a.ndim == b.ndim == 1:
+        return flat(outer(a, b))
+    if a.ndim != 2 or b.ndim != 2:
+        unsupported("")
+    if not (is_packed(a.layout, a.kind.width) and is_packed(b.layout, b.kind.width)):
+        give_up(ODD_LAYOUT)
+    blocks = a[:, None, :, None] * b[None, :, None, :]
+    return reshaped(blocks, a.length * b.length, a.shape[1] * b.shape[1])
+
+
 @function(np.cross)
 def cross(a: Any, b: Any) -> Array:
     a, b = as_array(a), as_array(b)
@@ -168,6 +182,8 @@ _is_frobenius = folded(lambda order: order == "fro")
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     a = as_array(x)
     a = a if a.kind.is_float else as_kind(a, Float64)
+    if isinstance(axis, tuple):
+        unsupported("")
     if isinstance(ord, str):
         ord = None if _is_frobenius(ord) and a.ndim == 2 and axis is None else unsupported("")
     if ord is not None and axis is None and a.ndim != 1:

@@ -12,6 +12,7 @@ from dryas.compiler.library.arrays.layouts import (
     allocated,
     is_by_columns,
     is_packed,
+    packed,
     reordered,
     room_for_one,
     size_of,
@@ -99,6 +100,8 @@ def axis_last(a: Array, axis: Any) -> Array:
 
 @for_each_type
 def reduced(ufunc: Any, a: Array, axis: Any, kind: Any, keepdims: Any) -> Any:
+    if isinstance(axis, tuple):
+        return _over_axes(ufunc, a, _span_of(axis, a.ndim), kind, keepdims)
     kind = _kind_of_total(ufunc, a.kind) if kind is None else kind
     if ufunc is not np.add:
         require_real(kind)
@@ -122,6 +125,33 @@ def reduced(ufunc: Any, a: Array, axis: Any, kind: Any, keepdims: Any) -> Any:
         return total
     fill(made := new_array(kind, repeated(1, ndim)), total)
     return made
+
+
+@folded
+def _span_of(axes: Any, ndim: int) -> tuple[int, int]:
+    found = sorted(each % ndim for each in axes if type(each) is int and -ndim <= each < ndim)
+    if not found or found != list(range(found[0], found[0] + len(axes))):
+        raise NotImplementedError("the axes are not side by side")
+    return found[0], found[-1] + 1
+
+
+def _over_axes(ufunc: Any, a: Array, span: Any, kind: Any, keepdims: Any) -> Any:
+    """NumPy takes them for one, if their items are evenly spaced."""
+    start, stop = span
+    if stop - start == a.ndim:
+        return reduced(ufunc, a, None, kind, keepdims)
+    if not is_packed(a.layout, a.kind.width):
+        give_up(ODD_LAYOUT)
+    before, after = a.shape[:start], a.shape[stop:]
+    merged = _packed_as(a, joined(before, (size_of(a.shape[start:stop]),), after))
+    totals = reduced(ufunc, merged, start, kind, False)
+    if not keepdims:
+        return totals
+    return _packed_as(totals, joined(before, repeated(1, stop - start), after))
+
+
+def _packed_as(a: Array, shape: Any) -> Array:
+    return view_of(a, Layout(a.layout.address, shape, packed(shape, a.kind.width)))
 
 
 def _without(a: Array, axis: Any) -> Layout:
@@ -200,6 +230,9 @@ def count_nonzero(a: Any, axis: Any = None) -> Any:
 
 
 def _count(a: Array, axis: Any) -> int:
+    if isinstance(axis, tuple):
+        start, stop = _span_of(axis, a.ndim)
+        return size_of(a.shape[start:stop])
     return a.size if axis is None else a.shape[axis_from(axis, a.ndim)]
 
 

@@ -30,6 +30,7 @@ from dryas.compiler.library.arrays.ndarray import (
     Array,
     array_of,
     assign,
+    axes_between,
     contiguous,
     copy_by_rows,
     fill,
@@ -39,7 +40,7 @@ from dryas.compiler.library.arrays.ndarray import (
     transposed,
     view_of,
 )
-from dryas.compiler.library.arrays.reductions import axis_from
+from dryas.compiler.library.arrays.reductions import axis_from, replaced
 from dryas.compiler.library.arrays.scalars import kind_of
 from dryas.compiler.lowering.primitives import (
     accumulated,
@@ -75,6 +76,21 @@ def transpose(a: Any, /, *axes: Any) -> Array:
     if count_of(axes) == 0:
         return transposed(a)
     return view_of(a, reordered(a.layout, _permutation(_as_one_tuple(axes), a.ndim)))
+
+
+@function(np.swapaxes, method="swapaxes")
+def swap_axes(a: Any, axis1: Any, axis2: Any) -> Array:
+    a = as_array(a)
+    one, other = axis_from(axis1, a.ndim), axis_from(axis2, a.ndim)
+    return transpose(a, replaced(replaced(axes_between(0, a.ndim), one, other), other, one))
+
+
+@function(np.rot90)
+def quarter_turns(m: Any, k: int = 1) -> Any:
+    a = as_array(m)
+    for _ in range(k % 4):
+        a = swap_axes(flip(a, 1), 0, 1)
+    return a if a.ndim > 1 else unsupported("")
 
 
 @function(np.shape)

@@ -1,0 +1,103 @@
+"""Operations on chosen items only."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dryas.compiler.library.arrays.layouts import MISFIT, ODD_LAYOUT, is_packed, may_overlap
+from dryas.compiler.library.arrays.making import DTYPE_VARIES, as_array, kind_within
+from dryas.compiler.library.arrays.ndarray import (
+    Array,
+    assign,
+    function,
+    new_array,
+    require_writable,
+)
+from dryas.compiler.library.arrays.scalars import Bool, Float64, Int64, for_each_type, kind_of
+from dryas.compiler.library.arrays.ufuncs import applied, as_operand, where
+from dryas.compiler.lowering.primitives import each, folded, give_up, unsupported
+from dryas.compiler.lowering.records import count_of, repeated
+
+# Their results are the same wherever a run of contiguous items starts and ends.
+_MASKABLE = np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.exp, np.log, np.log2, np.log10
+_is_maskable = folded(lambda ufunc: ufunc in _MASKABLE)
+
+
+def _spread(a: Array, shape: Any) -> Any:
+    assign(made := new_array(a.kind, shape), a)
+    return made
+
+
+def applied_where(ufunc: Any, operands: Any, out: Array, mask: Any) -> Array:
+    """`ufunc(*operands, out=out, where=mask)`."""
+    mask, count = as_array(mask), count_of(operands)
+    if not _is_maskable(ufunc) or mask.kind is not Bool or out.kind is not Float64 or not out.ndim:
+        unsupported("")
+    mask = _spread(mask, out.shape)
+    chosen = each(
+        _chosen, each(as_operand, operands), repeated(mask, count), repeated(count, count)
+    )
+    result = applied(ufunc, *chosen)
+    if kind_of(result) is not Float64:
+        unsupported("")
+    target: Any = out
+    target[mask] = result
+    return out
+
+
+@for_each_type
+def _chosen(operand: Any, mask: Array, count: Any) -> Any:
+    if not isinstance(operand, Array):
+        return operand
+    if count == 1 and not (operand.shape == mask.shape and is_packed(operand.layout, 8)):
+        give_up(ODD_LAYOUT)
+    return _spread(operand, mask.shape)[mask]
+
+
+@for_each_type
+def add_at(a: Array, indices: Any, b: Any) -> None:
+    """`np.add.at`, which adds as often as an index occurs."""
+    require_writable(a)
+    keys = each(as_array, indices if isinstance(indices, tuple) else (indices,))
+    amounts, count = as_array(b), count_of(keys)
+    is_wide = amounts.kind is a.kind or (a.kind is Float64 and amounts.kind is Int64)
+    if not (is_wide and (a.kind is Float64 or a.kind is Int64) and count == a.ndim):
+        unsupported("")
+    if keys[0].ndim != 1 or may_overlap(a.layout, amounts.layout):
+        give_up(MISFIT)
+    keys = each(_own_indices, keys, repeated(keys[0].shape, count))
+    target: Any = a
+    for at, amount in enumerate(_spread(amounts, keys[0].shape)):
+        target[each(Array.at, keys, repeated(at, count))] += amount
+
+
+def _own_indices(key: Array, shape: Any) -> Any:
+    return unsupported("") if key.kind.is_float or key.kind is Bool else _spread(key, shape)
+
+
+@function(np.select)
+def first_that_holds(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    kind = kind_within((choicelist, default))
+    if kind is not Float64 and kind is not Int64:
+        unsupported("")
+    if not 0 < len(condlist) == len(choicelist):
+        give_up(MISFIT)
+    shape = _mask(condlist[0]).shape
+    made, has_the_kind = _spread(as_array(default, kind.original), shape), _is_of(default, kind)
+    for at in range(len(condlist) - 1, -1, -1):
+        assign(made, where(_mask(condlist[at]), as_array(choicelist[at], kind.original), made))
+        has_the_kind |= _is_of(choicelist[at], kind)
+    return made if has_the_kind else give_up(DTYPE_VARIES)
+
+
+@for_each_type
+def _mask(a: Array) -> Array:
+    return a if a.kind is Bool and a.ndim else unsupported("")
+
+
+@for_each_type
+def _is_of(choice: Any, kind: Any) -> bool:
+    own = as_array(choice).kind
+    return own is kind if own is Float64 or own is Int64 else unsupported("")
