@@ -36,7 +36,7 @@ from dryas.compiler.library.arrays.scalars import (
 )
 from dryas.compiler.library.arrays.ufuncs import as_operand
 from dryas.compiler.library.maths.errors import require_separate_roundings
-from dryas.compiler.library.numbers import divided
+from dryas.compiler.library.numbers import divided, truncated
 from dryas.compiler.lowering.primitives import folded, give_up, select, unsupported
 from dryas.compiler.registry import bounded
 
@@ -167,12 +167,31 @@ def histogram(
     table = _table(edges, kind, edges.length)
     counts, last = zeros(table.length - 1, int if weights is None else float), table.length - 1
     for index, each in enumerate(as_kind(a, kind)):
-        at = _rank(each.value, table, True) - 1 - (each.value == items_of(table)[last])
+        rank = (
+            _rank(each.value, table, True)
+            if isinstance(bins, Array)
+            else _even_rank(each.value, table)
+        )
+        at = rank - 1 - (each.value == items_of(table)[last])
         if 0 <= at < last:
             items_of(counts)[at] += 1 if amounts is None else amounts.at(index).value
     if density:
         return counts / as_kind(edges[1:] - edges[:-1], Float64) / counts.sum(), edges
     return counts, edges
+
+
+@bounded
+def _even_rank(x: float, edges: Array) -> int:
+    """As `_rank`, but from a good guess."""
+    items, last = items_of(edges), edges.length - 1
+    if not items[0] <= x < items[last]:
+        return 0 if x < items[0] else last + 1
+    rank = min(truncated(divided(x - items[0], items[last] - items[0]) * last) + 1, last)
+    while x < items[rank - 1]:
+        rank -= 1
+    while x >= items[rank]:
+        rank += 1
+    return rank
 
 
 def _weights_for(a: Array, weights: Array) -> Array:

@@ -146,16 +146,22 @@ def _from_plain(plain: Any) -> Column:
     if dtype.value is np.complex128:
         items, offsets = np.ascontiguousarray(items, float).view(complex), offsets // 2
     items = items.astype(dtype.value, copy=False)
-    is_odd = by_columns.array.any() or any(
-        strides.field(at).array.any() for at in range(axes.width)
+    lengths, steps = (
+        [each.field(axis).array for axis in range(axes.width)] for each in (axes, strides)
     )
-    lengths = [axes.field(axis).array for axis in range(axes.width)]
-    if lengths and all(each.min() == each.max() for each in lengths) and not is_odd:
-        rows = NumPyRows(items.reshape(len(plain), *(each[0] for each in lengths)))
-        if frozen.array.all():
-            return rows
-        if not frozen.array.any():
-            return Built(np.ndarray, np.array, rows)
+    if (
+        lengths
+        and all(each.min() == each.max() for each in lengths + steps)
+        and not by_columns.array.any()
+    ):
+        whole = items.reshape(len(plain), *(each[0] for each in lengths))
+        if any(common := tuple(int(each[0]) for each in steps)):
+            if not frozen.array.any():
+                return Objects(list(_spread_out(whole, common)))
+        elif frozen.array.all():
+            return NumPyRows(whole)
+        elif not frozen.array.any():
+            return Built(np.ndarray, np.array, NumPyRows(whole))
     pieces = np.split(items, offsets[1:-1])
     return Objects(list(map(_shaped, pieces, axes, by_columns, frozen, strides)))
 
@@ -165,17 +171,18 @@ def _shaped(
 ) -> Any:
     made = items.reshape(shape, order="F" if by_columns else "C")
     if any(strides):
-        made = _spread_out(made, strides)
+        made = _spread_out(made[None], strides)[0]
     made.flags.writeable = not is_frozen
     return made
 
 
-def _spread_out(packed: Any, strides: tuple[int, ...]) -> Any:
-    reaches = [(length - 1) * stride for length, stride in zip(packed.shape, strides, strict=True)]
-    room = np.zeros(sum(map(abs, reaches)) // packed.itemsize + 2, packed.dtype)
+def _spread_out(rows: Any, strides: tuple[int, ...]) -> Any:
+    """A copy, in which each row has these strides."""
+    reaches = [(length - 1) * each for length, each in zip(rows.shape[1:], strides, strict=True)]
+    room = np.zeros((len(rows), sum(map(abs, reaches)) // rows.itemsize + 2), rows.dtype)
     start = -sum(each for each in reaches if each < 0)
-    made = np.ndarray(packed.shape, packed.dtype, room, start, strides)
-    made[...] = packed
+    made = np.ndarray(rows.shape, rows.dtype, room, start, (room.strides[0], *strides))
+    made[...] = rows
     return made
 
 

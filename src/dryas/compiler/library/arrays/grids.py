@@ -270,10 +270,17 @@ def _offset(k: int) -> int:
     return k if -100 < k < 100 else give_up(MISFIT)
 
 
+@bounded
 def _indices_of_band(n: Any, m: Any, lowest: int, highest: int) -> Any:
-    shape = axis_length(n), axis_length(n if m is None else m)
-    found = argwhere(_band(shape[0], shape[1], lowest, highest))
-    return found[:, 0], found[:, 1]
+    height, width, count = axis_length(n), axis_length(n if m is None else m), 0
+    for row in range(height):
+        count += max(min(row + highest + 1, width) - max(row + lowest, 0), 0)
+    rows, columns, at = new_array(Int64, (count,)), new_array(Int64, (count,)), 0
+    for row in range(height):
+        for column in range(max(row + lowest, 0), min(row + highest + 1, width)):
+            items_of(rows)[at], items_of(columns)[at] = row, column
+            at += 1
+    return rows, columns
 
 
 @function(np.triu_indices)

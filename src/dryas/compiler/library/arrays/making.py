@@ -46,8 +46,17 @@ from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.floats import ceiling
 from dryas.compiler.library.numbers import divided, is_below, is_finite, truncated
 from dryas.compiler.library.sequences import Range
+from dryas.compiler.library.text.binary import Bytes
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import each, external, give_up, pointer, select, unsupported
+from dryas.compiler.lowering.primitives import (
+    copy_bytes,
+    each,
+    external,
+    give_up,
+    pointer,
+    select,
+    unsupported,
+)
 from dryas.compiler.lowering.records import count_of, is_struct, joined
 from dryas.compiler.registry import bounded, implements, intrinsic, python_class
 from dryas.compiler.types import (
@@ -197,16 +206,14 @@ def from_iterable(items: Any, /, dtype: Any) -> Any:
 
 
 @function(np.frombuffer)
-@bounded
-def from_bytes(buffer: Any, dtype: Any = None) -> Array:
+def from_bytes(buffer: Bytes, dtype: Any = None) -> Array:
     kind = kind_named(dtype)
-    if type(buffer) is not bytes or kind is Bool:
+    if kind is Bool:
         unsupported("")
-    if len(buffer) % kind.width:
+    if buffer.size % kind.width:
         give_up(MISFIT)
-    made = allocated((len(buffer) // kind.width,), kind.width)
-    for at, byte in enumerate(buffer):
-        pointer("u1", made.address)[at] = byte
+    made = allocated((buffer.size // kind.width,), kind.width)
+    copy_bytes(made.start, buffer.data, buffer.size)
     return array_of(kind, made, FROZEN)
 
 

@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from dryas.compiler.library.arrays.layouts import MISFIT, ODD_LAYOUT, is_packed, may_overlap
+from dryas.compiler.library.arrays.layouts import (
+    MISFIT,
+    ODD_LAYOUT,
+    is_packed,
+    may_overlap,
+    stretched,
+    walk,
+)
 from dryas.compiler.library.arrays.making import DTYPE_VARIES, as_array, kind_within
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     assign,
+    copy_of,
     function,
     new_array,
     require_writable,
 )
-from dryas.compiler.library.arrays.scalars import Bool, Float64, Int64, for_each_type, kind_of
-from dryas.compiler.library.arrays.ufuncs import applied, as_operand, where
+from dryas.compiler.library.arrays.scalars import Bool, Float64, Int64, for_each_type, kind_of, load
+from dryas.compiler.library.arrays.ufuncs import (
+    Loop,
+    as_operand,
+    layout_of,
+    loop_of,
+    most_axes,
+    plan_for,
+    where,
+)
 from dryas.compiler.lowering.primitives import each, folded, give_up, unsupported
-from dryas.compiler.lowering.records import count_of, repeated
+from dryas.compiler.lowering.records import count_of, joined, repeated
+from dryas.compiler.registry import Immutable, bounded, outlined
 
 # Their results are the same wherever a run of contiguous items starts and ends.
 _MASKABLE = np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.exp, np.log, np.log2, np.log10
@@ -30,30 +48,59 @@ def _spread(a: Array, shape: Any) -> Any:
     return made
 
 
+class _Masked(Immutable):
+    """A kernel whose first operand is a mask. NumPy's loop is given each run that it marks."""
+
+    loop: Any
+
+    is_exact, takes_any_runs, may_warn = True, False, True
+
+    @bounded
+    def run(self, count: int, addresses: Any, steps: Any) -> None:
+        start = 0
+        while start < count:
+            stop = start
+            while stop < count and load(Bool, addresses[0] + stop * steps[0]):
+                stop += 1
+            if stop > start:
+                moves = each(operator.mul, steps, repeated(start, count_of(steps)))
+                self.loop.run(stop - start, each(operator.add, addresses, moves)[1:], steps[1:])
+            start = stop + 1
+
+
 def applied_where(ufunc: Any, operands: Any, out: Array, mask: Any) -> Array:
     """`ufunc(*operands, out=out, where=mask)`."""
-    mask, count = as_array(mask), count_of(operands)
+    mask, operands, count = as_array(mask), each(as_operand, operands), count_of(operands)
     if not _is_maskable(ufunc) or mask.kind is not Bool or out.kind is not Float64 or not out.ndim:
         unsupported("")
-    mask = _spread(mask, out.shape)
-    chosen = each(
-        _chosen, each(as_operand, operands), repeated(mask, count), repeated(count, count)
-    )
-    result = applied(ufunc, *chosen)
-    if kind_of(result) is not Float64:
+    plan = plan_for(ufunc, *each(kind_of, operands))
+    if plan.result is not Float64 or most_axes(joined(operands, (mask,))) > out.ndim:
         unsupported("")
-    target: Any = out
-    target[mask] = result
+    require_writable(out)
+    if not (plan.is_exact or (_runs_like(out, out) and _runs_like(operands[0], out))):
+        give_up(ODD_LAYOUT)
+    layouts = each(
+        _apart, joined((mask,), operands), joined((Bool,), plan.kinds), repeated(out, count + 1)
+    )
+    _walk_masked(loop_of(plan), joined(layouts, (out.layout,)))
     return out
 
 
+@outlined
+def _walk_masked(loop: Loop, layouts: Any) -> None:
+    walk(_Masked(loop), layouts)
+
+
+def _runs_like(a: Any, out: Array) -> bool:
+    return isinstance(a, Array) and a.shape == out.shape and is_packed(a.layout, a.kind.width)
+
+
 @for_each_type
-def _chosen(operand: Any, mask: Array, count: Any) -> Any:
-    if not isinstance(operand, Array):
-        return operand
-    if count == 1 and not (operand.shape == mask.shape and is_packed(operand.layout, 8)):
-        give_up(ODD_LAYOUT)
-    return _spread(operand, mask.shape)[mask]
+def _apart(operand: Any, kind: Any, out: Array) -> Any:
+    """Its layout, with the shape of `out` and none of its memory."""
+    if isinstance(operand, Array) and may_overlap(operand.layout, out.layout):
+        operand = copy_of(operand, operand.kind)
+    return stretched(layout_of(operand, kind, out.ndim), out.shape)
 
 
 @for_each_type

@@ -19,7 +19,7 @@ from dryas.compiler.types import FLOAT, INT, Value
 # Positions in the tables of NumPy's C API, which its ABI fixes.
 _GET_FLOAT_ERRORS, _GET_ARRAY_FUNCTIONS = 28, 365
 _ARRAY_FUNCTIONS = {"argmax": 26, "sort": 33, "stable_sort": 35, "argsort": 36}
-_ARRAY_FUNCTIONS |= {"stable_argsort": 38, "argmin": 46}
+_ARRAY_FUNCTIONS |= {"stable_argsort": 38, "argmin": 46, "dot": 27}
 
 _in_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

@@ -16,6 +16,7 @@ from dryas.compiler.library.arrays.layouts import (
     room_for_one,
 )
 from dryas.compiler.library.arrays.making import DTYPE_VARIES, as_array, as_numpy
+from dryas.compiler.library.arrays.native import address_of, call_at
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     as_kind,
@@ -27,7 +28,7 @@ from dryas.compiler.library.arrays.ndarray import (
     items_of,
     new_array,
 )
-from dryas.compiler.library.arrays.reductions import greatest, part_of, sum_of
+from dryas.compiler.library.arrays.reductions import c_function, greatest, sum_of
 from dryas.compiler.library.arrays.routines import run
 from dryas.compiler.library.arrays.scalars import (
     Bool,
@@ -245,6 +246,7 @@ def _correlated(a: Array, v: Array, mode: Any) -> Array:
 
 @bounded
 def _slide(a: Array, kernel: Array, before: int, made: Array) -> None:
+    dot = address_of(c_function("dot", a.kind))
     for at in range(made.length):
         start, skipped = max(at - before, 0), max(before - at, 0)
         count = min(kernel.length - skipped, a.length - start)
@@ -253,6 +255,7 @@ def _slide(a: Array, kernel: Array, before: int, made: Array) -> None:
             while index < count:
                 total += items_of(a)[start + index] * items_of(kernel)[index]
                 index += 1
+            items_of(made)[at] = total
         else:
-            total = matmul(part_of(a, 0, start, count), part_of(kernel, 0, skipped, count)).value
-        items_of(made)[at] = total
+            one, other = items_of(a) + start, items_of(kernel) + skipped
+            call_at(None, dot, one, 8, other, 8, items_of(made) + at, count, 0)

@@ -167,7 +167,7 @@ def as_operand(value: Any) -> Any:
     return as_array(value) if kind_of(value) is None else value
 
 
-def _layout(operand: Any, kind: Any, ndim: Any) -> Layout:
+def layout_of(operand: Any, kind: Any, ndim: Any) -> Layout:
     is_array = isinstance(operand, Array)
     return padded(as_kind(operand, kind).layout if is_array else lone(operand, kind), ndim)
 
@@ -182,7 +182,7 @@ def applied(ufunc: Any, *operands: Any) -> Any:
     plan, ndim = plan_for(ufunc, *each(kind_of, operands)), most_axes(operands)
     if ndim > 1 and (ufunc is np.fmin or ufunc is np.fmax):
         unsupported("")  # which of two zeros they choose depends on where NumPy's runs end
-    layouts = each(_layout, operands, plan.kinds, repeated(ndim, count_of(operands)))
+    layouts = each(layout_of, operands, plan.kinds, repeated(ndim, count_of(operands)))
     if ndim:
         made = array_of(plan.result, mapped(loop_of(plan), plan.result.width, layouts))
         if plan.is_fused and (made.size == 1 or made.size * made.kind.width >= REUSED):
@@ -241,7 +241,7 @@ def update(ufunc: Any, target: Array, other: Any) -> Array:
     require_writable(target)
     if isinstance(other, Array) and may_overlap(other.layout, target.layout):
         other = copy_of(other, other.kind)
-    _update(loop_of(plan), target.layout, _layout(other, plan.kinds[1], target.ndim))
+    _update(loop_of(plan), target.layout, layout_of(other, plan.kinds[1], target.ndim))
     return target
 
 
@@ -306,7 +306,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
         return unsupported("") if count_of(choices) else as_array(condition).nonzero()
     operands = each(as_operand, joined((condition,), choices))
     kind, ndim = promoted(kind_of(operands[1]), kind_of(operands[2])), most_axes(operands)
-    layouts = each(_layout, operands, (Bool, kind, kind), repeated(ndim or 1, 3))
+    layouts = each(layout_of, operands, (Bool, kind, kind), repeated(ndim or 1, 3))
     made = mapped(_Choice(kind), kind.width, layouts)
     return array_of(kind, made if ndim else Layout(made.address, (), ()))
 
