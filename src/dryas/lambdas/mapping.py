@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -52,7 +51,7 @@ class Mapper(Runner[Computed]):
         if self._watch is None or native.is_refused or not (copy := _kept(record, may_copy)):
             return super().timed(record)
         result = (race := Race(self, *copy)).run(self.function, record)
-        tempo.timed((time.perf_counter() - race.started) * (_OVERTAKEN_BY if race.results else 1))
+        tempo.timed(race.seconds * (_OVERTAKEN_BY if race.results else 1))
         return result
 
     def would_race(self, seconds: float) -> bool:

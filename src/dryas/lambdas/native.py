@@ -95,6 +95,8 @@ class Native:
         converted = (stop if self._folds else outcome.stop) - start  # a fold converts afresh
         falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
         seconds = time.perf_counter() - started + loaded.seconds * converted + falling
+        if not self.is_eager:
+            self.tempo.charge_for(outcome.results)
         self.tempo.ran_compiled(seconds, spared)
         task.note(self._label, "", spared)
         for trap, count in Counter(outcome.traps).items():

@@ -42,14 +42,14 @@ class _Overtaken(BaseException):
 class Race:
     """The rival gets `record`, which is the call's own or a copy. If it wins, it has `results`."""
 
-    __slots__ = "_lock", "_record", "_rival", "_task", "is_over", "results", "started"
+    __slots__ = "_lock", "_record", "_rival", "_task", "is_over", "results", "seconds", "started"
 
     def __init__(self, rival: Rival, record: Any) -> None:
         self._rival, self._record, self._task = rival, record, workload.get()
         self._lock: threading.Lock | None = None  # once the rival has set off
         self.is_over = False
         self.results: list[Any] = []
-        self.started = time.perf_counter()
+        self.started, self.seconds = time.perf_counter(), 0.0  # of the call alone
 
     def run(self, call: Callable[[Any], Any], record: Any) -> Any:
         thread = threading.get_ident()
@@ -58,8 +58,10 @@ class Race:
                 _races[thread] = self
                 if not _watchdog:
                     _start_watchdog()
+                self.started = time.perf_counter()
                 return call(record)
             finally:
+                self.seconds = time.perf_counter() - self.started
                 self.is_over = True
                 _races.pop(thread, None)
                 if self._lock:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Hashable
 from functools import lru_cache, partial
 from types import FunctionType, MethodType
 from typing import Any, cast
 
+from dryas.columns.kinds import Column
 from dryas.reflection.closures import captured_values
 
 COMPILING_SECONDS = 0.3
@@ -19,6 +21,8 @@ _TIMING_SHARE = 0.03
 _TRIAL_SHARE = 0.05  # of Python's time, that may go on machine code that loses or fails
 _MOST_CREDIT = 0.02
 _FIRST_DEBT = 0.001
+_RUNS_PER_SAMPLE = 32
+_SAMPLE_SECONDS = 200e-6
 
 
 class Tempo:
@@ -30,6 +34,8 @@ class Tempo:
         self.obstacle: str | None = None  # at the last attempt
         self._seconds = self._records = 0.0  # that were timed; the older count for less
         self._is_first = True
+        self._charged = 0.0  # seconds that the next run of machine code must answer for
+        self._result_rate, self._runs = 0.0, 0  # seconds to make a result into Python's objects
         self._unpaid = 0.0  # seconds in Python since the last compilation
         self._credit = 0.0  # seconds that machine code has saved, or if negative, wasted
         self._losing_rate, self._most_debt = math.inf, _FIRST_DEBT
@@ -63,8 +69,19 @@ class Tempo:
         if self._credit < 0:
             self._credit += _TRIAL_SHARE * seconds
 
+    def charge(self, seconds: float) -> None:
+        self._charged = seconds
+
+    def charge_for(self, results: Column) -> None:
+        """Whoever reads them may want Python's objects, which the function would have given."""
+        if len(results) > 1 and self._runs % _RUNS_PER_SAMPLE == 0:
+            self._result_rate = _seconds_to_list(results)
+        self._runs += len(results) > 1
+        self._charged += self._result_rate * len(results)
+
     def ran_compiled(self, seconds: float, records: int) -> None:
         """These are the records that Python was spared."""
+        seconds, self._charged = seconds + self._charged, 0
         self._credit = min(self._credit + self.rate * records - seconds, _MOST_CREDIT)
         self._losing_rate = 2 * seconds / records if records else math.inf
         if self.rate > self._losing_rate:
@@ -79,6 +96,21 @@ class Tempo:
         """Records or captured values of other types may do better, so it is tried again in time."""
         self._unpaid, self._credit, self._losing_rate = 0, -seconds, math.inf
         self.obstacle = obstacle
+
+
+def _seconds_to_list(column: Column) -> float:
+    """For each row. What it costs to begin is measured on one row, and left out."""
+
+    def seconds_for(count: int) -> float:
+        rows, started = column[:count], time.thread_time()
+        list(rows)
+        return time.thread_time() - started
+
+    fixed, count = min(seconds_for(1), seconds_for(1)), 1
+    while True:
+        count = min(8 * count, len(column))
+        if (seconds := seconds_for(count) - fixed) > _SAMPLE_SECONDS or count == len(column):
+            return max(seconds, 0) / count
 
 
 @lru_cache(maxsize=1024)
