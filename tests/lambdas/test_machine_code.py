@@ -74,6 +74,17 @@ def test_machine_code_overtakes_one_long_call(record, tmp_path):
     assert lambdas_in(tmp_path)[0].compiled == 1
 
 
+def test_a_generator_is_timed_as_it_is_read_and_so_compiles(tmp_path):
+    def squares_modulo(n):
+        for each in range(2000):
+            if each * each % 1999 == n % 1999:
+                yield each
+
+    with dryas.engine("serial", report=tmp_path / "run.html"):
+        assert dryas.range(1999 * 30).flat_map(squares_modulo).count() == 2000 * 30
+    assert lambdas_in(tmp_path)[0].compiled > 30_000
+
+
 def test_a_call_that_is_filling_a_table_is_not_abandoned():
     function = script("""
         table = None

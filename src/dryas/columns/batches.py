@@ -19,6 +19,7 @@ from dryas.columns.arrow import opened, pa
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
 from dryas.columns.from_python import FEWEST_ROWS, Lines, lift
+from dryas.columns.frozen import through_the_first_unfrozen
 from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
 from dryas.columns.records import Records
 from dryas.columns.row import Row, row_type
@@ -138,7 +139,7 @@ def _read_ahead(values: Iterator[Any]) -> Iterator[Batch]:
         if type(first) not in _SCALARS:
             yield chain([first], values)
             return
-        for chunk in chunks_of(chain([first], values), FEWEST_ROWS):
+        for chunk in chunks_of(through_the_first_unfrozen(chain([first], values)), FEWEST_ROWS):
             yield column_of(chunk) if len(chunk) >= FEWEST_ROWS else chunk
 
 

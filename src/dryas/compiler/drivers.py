@@ -8,12 +8,13 @@ from dryas.compiler.ir import Method
 from dryas.compiler.library.lists import List, Listed
 from dryas.compiler.library.service import put
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.memory import empty_the_arena, set_state, state
+from dryas.compiler.lowering.memory import empty_the_arena, freeze, set_state, state
+from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.routines import attempt
 from dryas.compiler.registry import intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import Value
-from dryas.compiler.writers import write
+from dryas.compiler.writers import write, write_total
 
 
 def map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
@@ -36,7 +37,7 @@ def fold_rows(function: Any, results: Any, fallen: int, reader: Any, start: Any)
         total = function(total, _record(reader, row))
         row += 1
         set_state(State.ROW, row)
-    write(results, total)
+    write_total(results, total)
 
 
 def fold_rows_by_key(function: Any, results: Any, fallen: int, reader: Any, start: Any) -> None:
@@ -76,7 +77,16 @@ def _record(reader: Any, row: int) -> Any:
 
 def _listed(items: Any) -> Listed:
     """All of them first, so that a trap finds nothing half written."""
-    return Listed(items if isinstance(items, List) else list(items))
+    if isinstance(items, List):
+        return Listed(items)
+    return Listed(list(map(_frozen, items) if has_method(items, "__next__") else items))
+
+
+def _frozen(item: Any) -> Any:
+    """Python's reader would see it before the generator went on, and perhaps changed it."""
+    if freeze(item):
+        set_state(State.WRITABLE, state(State.TOP))
+    return item
 
 
 @intrinsic()

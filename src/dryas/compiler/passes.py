@@ -89,7 +89,7 @@ def _settled(
 def _finished(b: Builder, results: Outlet) -> Lowered:
     obstacles = list(dict.fromkeys([*b.obstacles, *b.unsupported_so_far[: results.decode is None]]))
     if b.refusal or results.decode is None:
-        obstacle = b.refusal or next(iter(obstacles), "it always raises")
+        obstacle = b.refusal or next(iter(obstacles), "every record raises, or outgrows 64 bits")
         raise NotCompiledError(
             str(obstacle) or f"it calls {name_of(b.compilation.captures.values[0])}"
         )

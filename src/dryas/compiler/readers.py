@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum
 from itertools import chain
 from operator import attrgetter, itemgetter
@@ -402,14 +402,18 @@ def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | No
         if not shape or (cls is tuple and (len(keys) > WIDEST or len(set(map(len, values))) > 1)):
             return None
     elif cls is dict or (cls.__flags__ & IS_PYTHONS and cls not in CODECS and _is_plain(cls)):
-        if cls is not dict and (shape := shape_of(cls)):
+        if cls is not dict and (shape := shape_of(cls)) and _have_only(shape.names, values):
             keys = shape.names
+        elif shape_of(cls):
+            return None
         else:
             keys = tuple(values[0] if cls is dict else vars(values[0]))
             shape, fields = Shape(cls, keys), values if cls is dict else map(vars, values)
-            if not 0 < len(keys) <= _WIDEST_RECORD or set(map(type, keys)) != {str}:
+            if not 0 < len(keys) <= _WIDEST_RECORD or not _are_text(keys):
                 return None
             if not all(map(keys.__eq__, map(tuple, fields))):
+                return None
+            if cls is dict and wanted == WHOLE and not _are_text(chain.from_iterable(values)):
                 return None
     else:
         return None
@@ -420,6 +424,17 @@ def _as_records(cls: type, values: Sequence[Any], wanted: Paths) -> Records | No
         for key, own in zip(keys, wants, strict=True)
     ]
     return Records(shape, stored, len(values))
+
+
+def _are_text(keys: Iterable[Any]) -> bool:
+    return set(map(type, keys)) == {str}
+
+
+def _have_only(fields: tuple[str, ...], instances: Sequence[Any]) -> bool:
+    """An instance of a dataclass may have been given further attributes."""
+    if not type(instances[0]).__dictoffset__:
+        return True
+    return set(fields).issuperset(chain.from_iterable(map(vars, instances)))
 
 
 def _shape_of_tuples(cls: Any) -> Shape | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import Enum
 from types import NoneType
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,22 @@ from dryas.columns.concat import interleave
 from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, offsets_of
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.columns.row import Row
-from dryas.compiler.ir import Method
+from dryas.compiler.ir import Method, NotCompiledError
 from dryas.compiler.library.lists import List, Listed
 from dryas.compiler.library.service import put, put_bytes
 from dryas.compiler.library.text import Char, Str
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import Opaque
-from dryas.compiler.lowering.memory import unshare
+from dryas.compiler.lowering.memory import is_captured, unshare
+from dryas.compiler.lowering.primitives import give_up
+from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.registry import CODECS, EXITS, bounded, intrinsic, is_library, python_class
 from dryas.compiler.types import BOOL, FLOAT, INT, Object, Static, Struct, Union, Value, static
 
 _DTYPES = {BOOL: "b1", INT: "i8", FLOAT: "f8"}
 _DEEPEST = 8
+_MOST_COPIED = 32  # items
+_SPANS = "the stream of the spans of arrays"
 _WRITTEN = -0x5EEDED0B1EC70001  # in the first word of an object
 
 
@@ -34,6 +38,7 @@ class Output(Protocol):
     opaque: dict[int, Column]
 
     def numbers(self, stream: int, dtype: str, count: int) -> NDArray[Any]: ...
+    def written(self, stream: int, dtype: str) -> NDArray[Any]: ...
 
 
 Decoder: TypeAlias = Callable[[Output, int], Column]  # of so many values
@@ -63,6 +68,43 @@ def write(b: Builder, outlet: Value, value: Value) -> Value:
     return static(None)
 
 
+@intrinsic(splits=False)
+def write_total(b: Builder, outlet: Value, value: Value) -> Value:
+    """A fold goes on changing its total, so arrays that share memory must not come apart."""
+    b.memo[_SPANS] = spans = new_stream(b)
+    known = b.known(outlet)
+    decode = _written(b, value, known.depth)
+
+    def checked(output: Output, count: int) -> Column:
+        pairs = output.written(spans, "i8").reshape(-1, 2)
+        starts, stops = pairs[np.argsort(pairs[:, 0])].T
+        if (starts[1:] < stops[:-1]).any():
+            raise NotCompiledError("its state holds one container twice")
+        return decode(output, count)
+
+    known.decode = checked
+    return static(None)
+
+
+@bounded
+def _write_span(spans: int, array: Any) -> None:
+    if array.size:
+        put(spans, "i8", array.layout.address)
+        put(spans, "i8", array.layout.address + array.size * array.kind.width)
+
+
+def _require_a_cheap_copy(container: Any, is_array: bool) -> None:
+    """Python would give the captured object itself, where a column has a copy for each record."""
+    is_shared = container.is_captured() if is_array else is_captured(container)
+    if is_shared and (container.size if is_array else len(container)) > _MOST_COPIED:
+        give_up("its result holds a large container that it captures")
+
+
+def _cannot_write(b: Builder, reason: str) -> NoReturn:
+    b.obstacles.append(Obstacle(None, reason))
+    b.unsupported(reason)
+
+
 @bounded
 def _write_items(lengths: int, outlet: Any, items: Any) -> None:
     count = 0
@@ -75,7 +117,7 @@ def _write_items(lengths: int, outlet: Any, items: Any) -> None:
 def _written(b: Builder, value: Value, depth: int) -> Decoder:
     kind = value.type
     if depth > _DEEPEST:
-        b.unsupported("its result nests too deeply")
+        _cannot_write(b, "its result nests too deeply")
     if isinstance(kind, Union):
         return _one_of(b, value, depth)
     if kind in _DTYPES:
@@ -103,6 +145,13 @@ def _written(b: Builder, value: Value, depth: int) -> Decoder:
 
 def _container(b: Builder, value: Value, depth: int) -> Decoder:
     kind = value.type
+    is_array = python_class(kind.cls) is np.ndarray
+    if is_array or (
+        is_library(kind.cls) and isinstance(kind, Object) and hasattr(kind.cls, "__len__")
+    ):
+        b.apply(_require_a_cheap_copy, value, b.constant(is_array))
+    if is_array and (spans := b.memo.get(_SPANS)):
+        b.apply(_write_span, b.constant(spans), value)
     if kind.cls in (List, Listed):
         return _list(b, value, depth)
     codec = CODECS.get(python_class(kind.cls)) if is_library(kind.cls) else None
@@ -122,7 +171,9 @@ def _container(b: Builder, value: Value, depth: int) -> Decoder:
         or isinstance(kind, Static)
         or (isinstance(kind, Object) and set(kind.root.fields) != set(shape.names))
     ):
-        b.unsupported(f"its result holds a {python_class(kind.cls).__name__}")
+        _cannot_write(b, f"its result holds a {python_class(kind.cls).__name__}")
+    if not any("__eq__" in vars(each) for each in kind.cls.__mro__[:-1]):
+        _cannot_write(b, f"its result holds a {kind.cls.__name__}, which equals only itself")
     items = (
         value.items
         if isinstance(kind, Struct)

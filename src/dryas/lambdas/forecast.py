@@ -25,6 +25,9 @@ class _NoOutput:
     def numbers(self, stream: int, dtype: str, count: int) -> Any:
         return np.zeros(0, dtype)
 
+    def written(self, stream: int, dtype: str) -> Any:
+        return np.zeros(0, dtype)
+
 
 def forecast(function: Any, driver: str, example: Column) -> Forecast:
     from dryas.compiler import drivers

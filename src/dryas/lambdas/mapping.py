@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dryas.columns.batches import Batch
+from dryas.columns.frozen import is_frozen
 from dryas.columns.kinds import Column, Objects
 from dryas.lambdas.mode import compiler_is_on, compiles_at_once
 from dryas.lambdas.native import REPLAY_SECONDS, Native
 from dryas.lambdas.race import Lines, Race
-from dryas.lambdas.runner import Runner, Stint, is_frozen
+from dryas.lambdas.runner import Runner, Stint
 from dryas.lambdas.tempo import CALLING_SECONDS, EVIDENCE_SECONDS
 from dryas.reflection.closures import SCALARS
 from dryas.reflection.mutations import Watch
@@ -49,10 +51,25 @@ class Mapper(Runner[Computed]):
             return results[0]
         may_copy = not 0 < tempo.rate < _SECONDS_TO_COPY
         if self._watch is None or native.is_refused or not (copy := _kept(record, may_copy)):
-            return super().timed(record)
-        result = (race := Race(self, *copy)).run(self.function, record)
-        tempo.timed(race.seconds * (_OVERTAKEN_BY if race.results else 1))
+            started = time.perf_counter()
+            result = self.function(record)
+            seconds = time.perf_counter() - started
+        else:
+            result = (race := Race(self, *copy)).run(self.function, record)
+            seconds = race.seconds * (_OVERTAKEN_BY if race.results else 1)
+        if native.flattens and isinstance(result, Iterator):
+            return self._timed_items(result, seconds)
+        tempo.timed(seconds)
         return result
+
+    def _timed_items(self, items: Iterator[Any], seconds: float) -> Iterator[Any]:
+        """A generator does its work only as it is read."""
+        started = time.perf_counter()
+        for item in items:
+            seconds += time.perf_counter() - started
+            yield item
+            started = time.perf_counter()
+        self.native.tempo.timed(seconds + time.perf_counter() - started)
 
     def would_race(self, seconds: float) -> bool:
         return seconds >= EVIDENCE_SECONDS and self.native.is_due(1, self.later, seconds)
@@ -110,15 +127,19 @@ class Mapper(Runner[Computed]):
         return lambda record: function(record) if next(fell) else next(ready)
 
 
+def _stays(value: Any) -> bool:
+    return is_frozen(value) or (type(value) is np.ndarray and not value.flags.writeable)
+
+
 def _kept(record: Any, may_copy: bool) -> list[Any]:
     """The record as it is now, if that can be had: the call may change it."""
-    if is_frozen(record):
+    if _stays(record):
         return [record]
     room = _MOST_COPIED if may_copy else 0
 
     def copied(value: Any) -> Any:
         nonlocal room
-        if is_frozen(value):
+        if _stays(value):
             return value
         if type(value) not in (list, tuple, dict) or (room := room - len(value)) < 0:
             raise ValueError

@@ -46,6 +46,7 @@ class Native:
     def __init__(self, function: Any, label: str, driver: str, *, is_eager: bool) -> None:
         self._function, self._label, self._driver = function, label, driver
         self.is_eager, self._folds = is_eager, driver.startswith("fold")
+        self.flattens = driver == "flat_map_rows"
         self._family = family_of(function), driver
         self.tempo = tempo_of(self._family)
         opening = self.tempo.opening_seconds

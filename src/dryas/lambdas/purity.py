@@ -7,18 +7,12 @@ from collections import Counter
 from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
 from typing import Any
 
-import numpy as np
-
+from dryas.columns.frozen import IMMUTABLE as IMMUTABLE
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
 from dryas.compiler.ir import Method, unpack
 from dryas.lambdas.tree import immutable
 
-IMMUTABLE = frozenset(
-    {type(None), bool, int, float, complex, str, bytes, range, slice, tuple, frozenset}
-    | {dt.date, dt.datetime, dt.time, dt.timedelta}
-    | {np.dtype(code).type for code in "?bhilqBHILQefd"}
-)
 CONTAINERS = frozenset({list, dict, set, Counter})
 SEE_THE_FRAME = (locals, vars, eval, exec, breakpoint)
 

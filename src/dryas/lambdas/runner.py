@@ -10,18 +10,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-import numpy as np
-
 from dryas.columns.batches import Batch, SizedBatch, chunks_of, column_of, records_in
+from dryas.columns.frozen import is_frozen, through_the_first_unfrozen
 from dryas.columns.kinds import Column
 from dryas.lambdas.native import Native
-from dryas.lambdas.purity import IMMUTABLE
 from dryas.system.workload import workload
 
 P = TypeVar("P")
 
 _TIMED = 32  # records in a row
-_WIDEST = 256  # items of a tuple that are looked through
 _MOST_ROWS = 1 << 18  # that are converted at once
 
 
@@ -89,9 +86,10 @@ class Runner(Generic[P]):
                 yield Stint(self.function, rest)
                 return
             if self.native.is_due(most, self.later) and is_frozen(first):
-                for chunk in chunks_of(rest, min(most, 256)):
+                for chunk in chunks_of(through_the_first_unfrozen(rest), min(most, 256)):
                     yield from self._of_a_batch(chunk, natively)
-                return
+                last = self.timed, 0
+                continue
             last = call, count = self._next_stint(max(most, _TIMED))
             yield Stint(call, islice(rest, count))
             used += count
@@ -109,9 +107,3 @@ class Runner(Generic[P]):
         self._seen += count
         if call is self.function:
             self.native.tempo.spent(count * self.native.tempo.rate)
-
-
-def is_frozen(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return len(value) <= _WIDEST and all(map(is_frozen, value))
-    return type(value) in IMMUTABLE or (type(value) is np.ndarray and not value.flags.writeable)

@@ -69,7 +69,8 @@ class UserFunction:
     def verdict(self) -> str:
         if self.obstacle:
             return f"{self.label}: python ({self.obstacle})"
-        but = f" (but not {'; '.join(self.rare_obstacles[:3])})" if self.rare_obstacles else ""
+        places = [e if e.startswith("line ") else f"where {e}" for e in self.rare_obstacles[:3]]
+        but = f" (but not {'; '.join(places)})" if places else ""
         return f"{self.label}: compiled{but}"
 
     @property

@@ -236,6 +236,8 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
         return _in_library(b, object, class_of(b, value.type), name)
     if is_library(cls):
         return _in_library(b, cls, python_class(cls), name)
+    if cls.__flags__ & IS_PYTHONS and not cls.__flags__ & _IS_IMMUTABLE:
+        watch_class(b, cls)
     if (base := next((each for each in cls.__mro__[:-1] if name in vars(each)), None)) is None:
         # The library has a few methods of its own for its builtin classes.
         own = next((METHODS[each] for each in cls.__mro__ if each in METHODS), None)
@@ -251,6 +253,22 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
     if _is_generated(vars(base)[name]) and name != "__init__":
         return _in_library(b, METHODS.get(Generated) or b.unsupported(), base, name)
     return read(b, cls, _defined_in, name)
+
+
+def watch_class(b: Builder, cls: type) -> None:
+    """The code serves only while the class lacks what it lacks now, and has what was generated."""
+    captures = b.compilation.captures
+    captures.pin(captures.entry(cls, _outline_of, None))
+
+
+def _outline_of(cls: type, _: None) -> int:
+    """The names of its members, and which code each function among them has."""
+    members = (
+        each for base in cls.__mro__ if base.__flags__ & IS_PYTHONS for each in vars(base).items()
+    )
+    return hash(
+        tuple((name, type(one) is FunctionType and id(one.__code__)) for name, one in members)
+    )
 
 
 def _is_generated(method: Any) -> bool:

@@ -13,7 +13,14 @@ from typing import Any
 from dryas.columns.records import shape_of
 from dryas.compiler.ir import UNBOUND, invoke
 from dryas.compiler.lowering import memory
-from dryas.compiler.lowering.attributes import IS_PYTHONS, Opaque, class_of, read, special
+from dryas.compiler.lowering.attributes import (
+    IS_PYTHONS,
+    Opaque,
+    class_of,
+    read,
+    special,
+    watch_class,
+)
 from dryas.compiler.lowering.builder import Builder, Reshaped
 from dryas.compiler.registry import Immutable, intrinsic, is_library
 from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
@@ -43,6 +50,7 @@ def construct(
             else struct(cls, ())
         )
     if (shape := shape_of(cls)) and (cls, shape.names) not in b.compilation.mutable_shapes:
+        watch_class(b, cls)
         return struct(cls, _fields(b, cls, arguments, keywords), shape.names)
     is_plain = all(each.__flags__ & IS_PYTHONS for each in cls.__mro__[:-1])
     if not is_plain or type(cls) not in (type, abc.ABCMeta) or cls.__new__ is not object.__new__:

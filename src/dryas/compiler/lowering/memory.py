@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from dryas.compiler import ir
 from dryas.compiler.lowering import garbage
 from dryas.compiler.lowering.builder import Builder, Reshaped, has_member
-from dryas.compiler.registry import intrinsic, is_library
+from dryas.compiler.lowering.traps import Obstacle
+from dryas.compiler.registry import intrinsic, is_library, python_class
 from dryas.compiler.state import WORD as WORD
 from dryas.compiler.state import State
 from dryas.compiler.types import (
@@ -17,6 +20,7 @@ from dryas.compiler.types import (
     NEVER,
     Buffer,
     Object,
+    Struct,
     Type,
     Union,
     Value,
@@ -29,6 +33,7 @@ from dryas.compiler.types import (
 CHANGES = "that changes"  # the start of a reason
 _SHARED = (State.ROW, State.STOP)  # with Python, while a loop runs
 _MOST_ON_THE_STACK = 6  # items of a buffer
+_YIELDED = "yielded"  # among the origins of an object
 _TOO_MUCH = "it needs too much memory"
 
 
@@ -215,6 +220,27 @@ def is_captured(b: Builder, value: Value) -> Value:
     return b.constant(isinstance(value.type, Object) and "captured" in value.type.root.origins)
 
 
+@intrinsic(splits=False)
+def freeze(b: Builder, value: Value) -> Value:
+    """Whether it leads to any object. Those may then be changed only above `State.WRITABLE`."""
+    roots = reachable([value.type])
+    for kind in (value.type, *roots, *(each for root in roots for each in root.fields.values())):
+        _require_no_bare_memory(b, kind)
+    for root in roots:
+        b.inference.has_changed |= _YIELDED not in root.origins
+        root.origins.add(_YIELDED)
+        root.is_on_heap = True
+    return b.constant(bool(roots))
+
+
+def _require_no_bare_memory(b: Builder, kind: Type) -> None:
+    if python_class(kind.cls) in (np.ndarray, bytearray):
+        b.obstacles.append(Obstacle(None, reason := "it yields an array, which it may yet change"))
+        b.unsupported(reason)
+    for each in kind.items if isinstance(kind, Struct) else getattr(kind, "members", ()):
+        _require_no_bare_memory(b, each)
+
+
 def move_bytes(b: Builder, to: str, source: str, size: str, metadata: str = "") -> None:
     name = "@llvm.memmove.p0.p0.i64"
     b.module.declare(name, f"declare void {name}(ptr, ptr, i64, i1)")
@@ -280,6 +306,8 @@ def _require_writable(b: Builder, owner: Value) -> None:
     if "local" not in origins:
         b.refuse(reason)
         return
+    if origins == {"local", _YIELDED}:
+        reason = "it has yielded that already"
     # What the record itself is made of lies outside the part of the arena that is in use now.
     address = b.code.emit(f"ptrtoint ptr {owner.operand} to i64")
     for test, word in [("ult", State.WRITABLE), ("ugt", State.LIMIT)]:

@@ -121,6 +121,9 @@ class Array(Immutable, Indexed):
     def __float__(self) -> float:
         return unsupported("") if self.ndim else float(self.item())
 
+    def is_captured(self) -> bool:
+        return self.source is CAPTURED
+
     def __array__(self) -> Array:
         return self
 
