@@ -1,7 +1,7 @@
 import datetime as dt
-import json
 import math
 import operator
+import pickle
 import sys
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -241,7 +241,7 @@ def test_each_record_gets_its_own_list():
         (lambda r: id(r.x) > 0, "it calls id()"),
         (lambda r: r.price * 2, "it applies * to Decimal and int"),
         (lambda r: eval("r.x"), "it calls eval()"),
-        (lambda r: json.dumps(r.x), "it calls json.dumps()"),
+        (lambda r: pickle.dumps(r.x), "it calls pickle.dumps()"),
     ],
 )
 @pytest.mark.usefixtures("compiling_at_once")

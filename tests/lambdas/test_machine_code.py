@@ -371,9 +371,9 @@ print(caught[0].message)
 @pytest.mark.parametrize("is_typed", [True, False])
 def test_explain_names_the_line_and_the_construct(is_typed):
     names = script(
-        """import json, re
+        """import shlex, re
 def parsed(line):
-    return json.loads(line)
+    return shlex.split(line)
 def mostly(line):
     try:
         return int(re.findall("[0-9]+", line)[0])
@@ -390,7 +390,7 @@ def outer(line):
         lines.map(names[name]).explain().splitlines()[-1].partition(": ")[2]
         for name in ("parsed", "mostly", "outer")
     ]
-    python = "python (line 3: it calls json.loads())"
+    python = "python (line 3: it calls shlex.split())"
     assert verdicts == [python, "compiled (but not line 8: it calls print())", python]
 
 

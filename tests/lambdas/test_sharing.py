@@ -27,7 +27,9 @@ def test_a_dataclass_keeps_attributes_that_are_not_fields():
 
     boxes = [Box(n) for n in range(300)]
     boxes[7].scale = 5
-    scaled = dryas.from_partitions([boxes]).map(lambda box: [(box, box.size * box.scale) for _ in "a"])
+    scaled = dryas.from_partitions([boxes]).map(
+        lambda box: [(box, box.size * box.scale) for _ in "a"]
+    )
     assert [(box.scale, size) for ((box, size),) in scaled][6:9] == [(1, 6), (5, 35), (1, 8)]
 
 
