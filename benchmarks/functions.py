@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ PEERS = {
     "pypy": shutil.which("pypy3"),
     "tuplex": shutil.which(Path(sys.prefix, "tuplex", "bin", "python")),
 }
+SLOW_SECONDS = 6  # Tuplex is timed only once where it takes longer, which is where it falls back
 COLD = """
 import sys, time, dryas, pyarrow
 from benchmarks.function_cases import case
@@ -76,15 +78,17 @@ def compare(name):
         "loop": lambda: [function(record) for record in records],
         "dryas": lambda: dryas.from_iterable(records).map(function).collect(),
     }
-    expected, notes = contenders["loop"](), {}
+    expected, notes, slow = contenders["loop"](), {}, []
     with ExitStack() as stack:
         peers = {each: in_another_python(each, name, stack) for each in PEERS if PEERS[each]}
         for peer, run in {**peers, "numba": in_numba(function, records)}.items():
             notes[peer] = "refuses"
             with suppress(Exception):
+                started = time.perf_counter()
                 notes[peer] = "differs" if run() != expected else "refuses"
                 contenders[peer] = run
-        times = race(contenders, exempt=notes, rest=0)
+                slow += [peer] * (peer == "tuplex" and time.perf_counter() - started > SLOW_SECONDS)
+        times = race(contenders, exempt=notes, rest=0, once=slow)
     leads = {each: times["loop"].median / timing.median for each, timing in times.items()}
     cells = [
         f"{leads[each]:.1f}×{' (differs)' * (notes.get(each) == 'differs')}"

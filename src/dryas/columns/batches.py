@@ -179,7 +179,7 @@ def coalesced(batches: Iterable[SizedBatch]) -> Iterator[SizedBatch]:
     for batch in batches:
         waiting.append(batch)
         count, nbytes = count + len(batch), nbytes + nbytes_of(batch)
-        if count >= _CHUNK_RECORDS // 4 or nbytes >= _CHUNK_BYTES // 8:
+        if count >= _CHUNK_RECORDS or nbytes >= _CHUNK_BYTES // 8:
             yield _as_one(waiting)
             waiting, count, nbytes = [], 0, 0
     if waiting:

@@ -1,11 +1,13 @@
 """From Python's lists to columns."""
 
 import datetime as dt
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, encoded, pa, text_of, to_arrow
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Repeated, with_nones
@@ -63,9 +65,19 @@ def lift_if_many(values: Sequence[Any]) -> Column:
     return lift(values) if is_worthwhile else Objects(values)
 
 
+def array_of(numbers: Sequence[Any], cls: type) -> NDArray[Any]:
+    """Of Python's bools, ints or floats. It is twice as quick as `np.fromiter`."""
+    array = np.empty(len(numbers), _DTYPES[cls])
+    try:
+        struct.pack_into(f"{len(numbers)}{array.dtype.char}", array.data, 0, *numbers)
+    except struct.error:
+        raise OverflowError from None
+    return array
+
+
 def _in_an_array(values: Sequence[Any], cls: type) -> Column | None:
     if cls in _DTYPES:
-        return Numbers(np.fromiter(values, _DTYPES[cls], len(values)))
+        return Numbers(array_of(values, cls))
     if cls is str:
         return Arrow(encoded(values))
     if cls is dt.date:

@@ -5,6 +5,7 @@ Each `read` is compiled. The rest runs as Python, for each batch.
 
 from __future__ import annotations
 
+import ctypes
 import datetime as dt
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,6 +19,7 @@ import numpy as np
 
 from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, pa, text_buffers
+from dryas.columns.from_python import array_of
 from dryas.columns.kinds import Built, Coded, Column, Lists, Mixed, Numbers, Objects, Repeated
 from dryas.columns.paths import WHOLE, Paths, by_field, steps_of_field
 from dryas.columns.records import Records, Shape, shape_of
@@ -27,7 +29,7 @@ from dryas.compiler.library.lists import with_room
 from dryas.compiler.library.text import Char, Str, text_at
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import IS_PYTHONS, Opaque
-from dryas.compiler.lowering.primitives import each, first, give_up
+from dryas.compiler.lowering.primitives import each, external, first, give_up, pointer, scratch
 from dryas.compiler.registry import CODECS, Immutable, bounded, intrinsic
 from dryas.compiler.types import BOOL, INT, Static, Struct, Type, Value, pointer_to, struct
 from dryas.reflection.authorship import is_own_name
@@ -37,6 +39,8 @@ _WIDEST_RECORD = 64
 _DEEPEST = 6
 _DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 _CONSTANTS = (NoneType, FunctionType, BuiltinFunctionType, type, Enum, re.Pattern)
+# For a string of ASCII it only reads, and so needs no GIL.
+_own_bytes = external("ptr PyUnicode_AsUTF8AndSize(ptr, ptr)", is_pure=False)
 
 
 class Fixed:
@@ -74,11 +78,16 @@ class TextReader(Immutable):
 class TextReaderOfAscii(Immutable):
     """What reads from it needs no code for other characters."""
 
-    offsets: Any
+    offsets: Any  # or the addresses of Python's strings, which are read where they lie
     data: Any
+    are_objects: bool
 
     @bounded
     def read(self, row: int) -> Str:
+        if self.are_objects:
+            size = scratch("i8", 1)
+            data = _own_bytes(pointer("u1", self.offsets[row]), size)
+            return text_at(data, size[0], True)
         start = self.offsets[row]
         return text_at(self.data + start, self.offsets[row + 1] - start, True)
 
@@ -299,9 +308,7 @@ class Input:
         if cls in _DTYPES or cls is str:
             try:
                 return (
-                    self._text(values, place)
-                    if cls is str
-                    else NumberReader(np.fromiter(values, _DTYPES[cls], len(values)))
+                    self._text(values, place) if cls is str else NumberReader(array_of(values, cls))
                 )
             except (OverflowError, UnicodeEncodeError):
                 fits = list(map(_fits, values))
@@ -318,6 +325,15 @@ class Input:
         return _as_records(cls, values, wanted)
 
     def _text(self, values: Sequence[str], place: Hashable) -> Any:
+        may_stay = not self._is_captured and (str, place) not in self._nullable
+        if may_stay and all(map(str.isascii, values)):
+            self._arrays.append(objects := tuple(values))
+            addresses = (ctypes.c_int64 * len(values)).from_address(
+                id(objects) + tuple.__basicsize__
+            )
+            return TextReaderOfAscii(
+                np.frombuffer(addresses, np.int64), np.zeros(0, np.uint8), True
+            )
         whole = "".join(values)
         data = np.frombuffer(whole.encode(), np.uint8)
         if self._is_captured and len(whole) == len(values) and all(values):
@@ -328,7 +344,7 @@ class Input:
 
     def _utf8(self, offsets: Any, data: Any, is_ascii: bool, place: Hashable) -> Any:
         if is_ascii and (str, place) not in self._nullable:
-            return TextReaderOfAscii(offsets, data)
+            return TextReaderOfAscii(offsets, data, False)
         self._nullable.add((str, place))
         return TextReader(offsets, data, is_ascii)
 

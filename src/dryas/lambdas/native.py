@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dryas.columns.kinds import Column
+from dryas.columns.kinds import Column, Objects
 from dryas.columns.paths import WHOLE, Paths
 from dryas.compiler.ir import NotCompiledError, reason_for
 from dryas.lambdas.reads import reads
@@ -20,6 +20,7 @@ from dryas.lambdas.tempo import (
     family_of,
     tempo_of,
 )
+from dryas.reflection.closures import SCALARS
 from dryas.system.workload import workload
 
 if TYPE_CHECKING:
@@ -30,6 +31,11 @@ if TYPE_CHECKING:
 NO_QUICKER = "machine code was no quicker"
 REPLAY_SECONDS = 0.4e-6  # to take a result through Python's loop, among records that fell
 _MOST_SIGNATURES = 8
+
+
+def _is_flat(column: Column) -> bool:
+    """Then there are no fields to leave behind."""
+    return column.types <= SCALARS if isinstance(column, Objects) else column.kind in SCALARS
 
 
 class Loaded(NamedTuple):
@@ -125,7 +131,8 @@ class Native:
         passed, count = Input(self._nullable), len(columns[0])
         started = time.perf_counter()
         try:
-            signatures = tuple(passed.add(each, self._wanted) for each in columns)
+            wanted = WHOLE if _is_flat(columns[0]) else self._wanted
+            signatures = tuple(passed.add(each, wanted) for each in columns)
         except Exception as error:
             self.refuse(reason_for(error), time.perf_counter() - started)
             return None

@@ -6,13 +6,13 @@ Both give the same values, so when the change comes can show only in the time th
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from dryas.columns.batches import Batch, SizedBatch, chunks_of, column_of, records_in
 from dryas.columns.frozen import is_frozen, through_the_first_unfrozen
-from dryas.columns.kinds import Column
+from dryas.columns.kinds import Column, Objects
 from dryas.lambdas.native import Native
 from dryas.system.workload import workload
 
@@ -61,7 +61,7 @@ class Runner(Generic[P]):
             if self.native.is_due(size - start, later):
                 is_whole = not start and size <= _MOST_ROWS
                 started = time.perf_counter()
-                column = column_of(batch if is_whole else batch[start : start + _MOST_ROWS])
+                column = _column_of(batch if is_whole else batch[start : start + _MOST_ROWS])
                 self.native.tempo.charge(time.perf_counter() - started)
                 if done := (yield from natively(column, self.later - len(column))):
                     start, values = start + done, None
@@ -107,3 +107,9 @@ class Runner(Generic[P]):
         self._seen += count
         if call is self.function:
             self.native.tempo.spent(count * self.native.tempo.rate)
+
+
+def _column_of(batch: SizedBatch) -> Column:
+    """Machine code reads Python's strings in place, so they need not be copied into an array."""
+    is_text = isinstance(batch, list | tuple) and type(batch[0]) is str
+    return Objects(cast(Sequence[Any], batch)) if is_text else column_of(batch)

@@ -8,7 +8,7 @@ from typing import Any
 from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
-SECONDS_TOGETHER = 0.01
+SECONDS_TOGETHER = 0.025
 
 
 class Together:

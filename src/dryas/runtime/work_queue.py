@@ -34,7 +34,9 @@ class WorkQueue:
         self.cancelled = False
         self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
-        self._workers = workers
+        self._shares = (
+            2 * workers if workers > 1 else 1
+        )  # of what is left, of which a run takes one
         self._lookahead = 2 * workers if lazy else len(partitions)
         self._changed = threading.Condition(threading.Lock())
         self._next = self._claimed = partitions.start
@@ -54,7 +56,7 @@ class WorkQueue:
         with self._changed:
             while wait and self._horizon() <= self._next < self._end:
                 self._changed.wait()
-            fair_share = max(1, (self._end - self._next) // (2 * self._workers))
+            fair_share = max(1, (self._end - self._next) // self._shares)
             run = range(self._next, min(self._next + min(longest, fair_share), self._horizon()))
             self._next += len(run)
             return run
