@@ -5,13 +5,14 @@ PyPy is `pypy3` on the PATH. `make bench` installs Tuplex in an environment of i
 
 import os
 import pickle
+import select
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -27,6 +28,7 @@ PEERS = {
     "tuplex": shutil.which(Path(sys.prefix, "tuplex", "bin", "python")),
 }
 SLOW_SECONDS = 6  # Tuplex is timed only once where it takes longer, which is where it falls back
+LONGEST_SECONDS = 60
 COLD = """
 import sys, time, dryas, pyarrow
 from benchmarks.function_cases import case
@@ -47,9 +49,13 @@ def in_another_python(peer, name, stack):
     folder = stack.enter_context(tempfile.TemporaryDirectory())
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
     child = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment, **pipes))
+    stack.callback(child.kill)
 
     def run():
         os.write(child.stdin.fileno(), b"\n")
+        if not select.select([child.stdout], [], [], LONGEST_SECONDS)[0]:
+            child.kill()
+            raise TimeoutError
         return pickle.load(child.stdout)
 
     return run
@@ -82,18 +88,18 @@ def compare(name):
     with ExitStack() as stack:
         peers = {each: in_another_python(each, name, stack) for each in PEERS if PEERS[each]}
         for peer, run in {**peers, "numba": in_numba(function, records)}.items():
-            notes[peer] = "refuses"
-            with suppress(Exception):
-                started = time.perf_counter()
-                notes[peer] = "differs" if run() != expected else "refuses"
+            started = time.perf_counter()
+            try:
+                notes[peer] = None if run() == expected else "wrong"
+            except Exception as error:
+                notes[peer] = "never ends" if isinstance(error, TimeoutError) else "refuses"
+            if not notes[peer]:
                 contenders[peer] = run
                 slow += [peer] * (peer == "tuplex" and time.perf_counter() - started > SLOW_SECONDS)
-        times = race(contenders, exempt=notes, rest=0, once=slow)
+        times = race(contenders, exempt=notes, rest=0, once=slow, runs=7)
     leads = {each: times["loop"].median / timing.median for each, timing in times.items()}
     cells = [
-        f"{leads[each]:.1f}×{' (differs)' * (notes.get(each) == 'differs')}"
-        if each in leads
-        else notes.get(each, "not installed")
+        f"{leads[each]:.1f}×" if each in leads else notes.get(each, "not installed")
         for each in ("dryas", "pypy", "numba", "tuplex")
     ]
     compiling = min(seconds_to_compile(name) for _ in range(3))

@@ -67,7 +67,7 @@ def lift_if_many(values: Sequence[Any]) -> Column:
 
 def array_of(numbers: Sequence[Any], cls: type) -> NDArray[Any]:
     """Of Python's bools, ints or floats. It is twice as quick as `np.fromiter`."""
-    array = np.empty(len(numbers), _DTYPES[cls])
+    array: NDArray[Any] = np.empty(len(numbers), _DTYPES[cls])
     try:
         struct.pack_into(f"{len(numbers)}{array.dtype.char}", array.data, 0, *numbers)
     except struct.error:

@@ -328,7 +328,7 @@ class Input:
         may_stay = not self._is_captured and (str, place) not in self._nullable
         if may_stay and all(map(str.isascii, values)):
             self._arrays.append(objects := tuple(values))
-            addresses = (ctypes.c_int64 * len(values)).from_address(
+            addresses: Any = (ctypes.c_int64 * len(values)).from_address(
                 id(objects) + tuple.__basicsize__
             )
             return TextReaderOfAscii(
