@@ -16,9 +16,9 @@ import numpy as np
 
 from dryas.columns.kinds import Objects
 from dryas.compiler import drivers, machine
+from dryas.compiler.inputs import Input
 from dryas.compiler.passes import lower
 from dryas.compiler.program import Opened, Program
-from dryas.compiler.readers import Input
 from dryas.compiler.registry import outlined
 from tests.compiler.comparing import Fell, compiled_results, results_of, shown
 

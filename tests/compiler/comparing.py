@@ -7,9 +7,9 @@ import numpy as np
 
 from dryas.columns.kinds import Column, Objects
 from dryas.compiler import drivers
+from dryas.compiler.inputs import Input
 from dryas.compiler.passes import lower
 from dryas.compiler.program import Opened, Program
-from dryas.compiler.readers import Input
 
 
 class Fell(NamedTuple):

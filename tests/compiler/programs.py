@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 from dryas.columns.kinds import Objects
 from dryas.compiler import drivers, machine
+from dryas.compiler.inputs import Input
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.passes import lower
 from dryas.compiler.program import Opened, Program
-from dryas.compiler.readers import Input
 from dryas.compiler.registry import outlined
 from tests.compiler.comparing import Fell, results_of, shown
 from tests.compiler.generating import PRELUDE, Writer, themes

@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from dryas.columns.kinds import Objects
-from dryas.compiler.readers import Input
+from dryas.compiler.inputs import Input
 from tests.compiler.comparing import opened, results_of
 
 TURNS = 20_000  # each of which makes some hundreds of bytes, in an arena of a megabyte

@@ -8,9 +8,9 @@ import pytest
 import dryas
 from dryas.columns.kinds import Objects
 from dryas.compiler import drivers
+from dryas.compiler.inputs import Input
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.passes import lower
-from dryas.compiler.readers import Input
 from tests.compiler import documents
 from tests.compiler.comparing import check, compiled_results
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dryas.columns.kinds import Objects
+from dryas.compiler.inputs import Input
 from dryas.compiler.ir import NotCompiledError
-from dryas.compiler.readers import Input
 from dryas.system import machine_code
 from tests.compiler.comparing import Fell, check, compiled_results, opened
 

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 
 from dryas.columns.kinds import Objects
+from dryas.compiler.inputs import Input
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.library.regex.characters import FAR
-from dryas.compiler.readers import Input
 from tests.compiler import patterns
 from tests.compiler.comparing import check, compiled_results, opened
 

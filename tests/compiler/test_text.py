@@ -292,3 +292,13 @@ def test_far_positions_beyond_ascii():
 
     draw = random.Random(5)
     check(pick, ["".join(draw.choices("aé€😀", k=k)) for k in (1, 17, 35, 100, 100, 5000, 100_000)])
+
+
+def test_rare_records_among_many_strings_of_ascii_are_left_to_python():
+    class Name(str):
+        def upper(self):
+            return "its own"
+
+    records = [f"line {n}" for n in range(3000)]
+    records[1:5] = "é", Name("a"), None, b"bytes"
+    assert len(check(lambda text: text and text.upper(), records, may_fall=True)) == 4

@@ -14,9 +14,9 @@ from dryas.columns.from_python import lift
 from dryas.columns.kinds import Coded, Objects, Repeated
 from dryas.columns.records import Records
 from dryas.compiler import drivers
+from dryas.compiler.inputs import Input
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.passes import lower
-from dryas.compiler.readers import Input
 from tests.compiler.comparing import Fell, check, compiled_results, shown
 
 Pair = namedtuple("Pair", "left right")

@@ -15,12 +15,13 @@ from types import BuiltinMethodType, FunctionType, MethodWrapperType, ModuleType
 from typing import Any, NamedTuple
 
 from dryas.columns.kinds import Objects
+from dryas.compiler.inputs import WIDEST, Input, is_data
 from dryas.compiler.ir import UNBOUND, Method, Op
 from dryas.compiler.lowering import memory
 from dryas.compiler.lowering.builder import Builder, DeadEnd
 from dryas.compiler.lowering.classes import is_instance
 from dryas.compiler.lowering.displays import noted
-from dryas.compiler.readers import WIDEST, Fixed, Input, is_data, type_of
+from dryas.compiler.readers import Fixed, type_of
 from dryas.compiler.registry import IMPLEMENTATIONS, IMPLEMENTED_TYPES, intrinsic
 from dryas.compiler.types import BOOL, Type, Value, static, struct
 

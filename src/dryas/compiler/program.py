@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.kinds import Column, Rows
+from dryas.compiler.inputs import Input, is_data
 from dryas.compiler.ir import NotCompiledError
 from dryas.compiler.library.service import INTERRUPTED, SLICE_NANOSECONDS, clock
 from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.passes import Lowered
-from dryas.compiler.readers import Input, is_data
 from dryas.compiler.stack import stack_floor
 from dryas.compiler.state import State
 

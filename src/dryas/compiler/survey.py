@@ -10,9 +10,9 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dryas.compiler import bytecode, ir, library
+from dryas.compiler.inputs import is_data
 from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering.traps import Obstacle, Place, name_of
-from dryas.compiler.readers import is_data
 from dryas.compiler.registry import IMPLEMENTATIONS
 from dryas.reflection.authorship import is_own_function, is_own_name
 from dryas.reflection.closures import closure_values

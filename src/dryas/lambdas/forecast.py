@@ -31,8 +31,8 @@ class _NoOutput:
 
 def forecast(function: Any, driver: str, example: Column) -> Forecast:
     from dryas.compiler import drivers
+    from dryas.compiler.inputs import Input
     from dryas.compiler.passes import lower
-    from dryas.compiler.readers import Input
     from dryas.compiler.survey import survey
 
     try:

@@ -25,8 +25,8 @@ from dryas.system.workload import workload
 
 if TYPE_CHECKING:
     from dryas.compiler.cache import Request
+    from dryas.compiler.inputs import Input
     from dryas.compiler.program import Opened, Outcome
-    from dryas.compiler.readers import Input
 
 NO_QUICKER = "machine code was no quicker"
 REPLAY_SECONDS = 0.4e-6  # to take a result through Python's loop, among records that fell
@@ -34,8 +34,8 @@ _MOST_SIGNATURES = 8
 
 
 def _is_flat(column: Column) -> bool:
-    """Then there are no fields to leave behind."""
-    return column.types <= SCALARS if isinstance(column, Objects) else column.kind in SCALARS
+    """Then there are no fields to leave behind, or at least not in its first record."""
+    return (type(column.values[0]) if isinstance(column, Objects) else column.kind) in SCALARS
 
 
 class Loaded(NamedTuple):
@@ -126,7 +126,7 @@ class Native:
     def _load(self, columns: Sequence[Column], later: float, running: float) -> Loaded | None:
         from dryas.compiler import drivers
         from dryas.compiler.cache import Request
-        from dryas.compiler.readers import Input
+        from dryas.compiler.inputs import Input
 
         passed, count = Input(self._nullable), len(columns[0])
         started = time.perf_counter()

@@ -16,9 +16,9 @@ COMPILING_SECONDS = 0.3
 EVIDENCE_SECONDS = 0.02  # of Python, before a forecast is believed
 CALLING_SECONDS = 100e-6  # to pass a batch to machine code, and take back its results
 
-_TIMING_SECONDS = 1.5e-6  # for each record that is timed
-_TIMING_SHARE = 0.03
-_TRIAL_SHARE = 0.05  # of Python's time, that may go on machine code that loses or fails
+_TIMING_SECONDS = 4e-6  # for each record that is timed
+_TIMING_SHARE = 0.01
+_TRIAL_SHARE = 0.02  # of Python's time, that may go on machine code that loses or fails
 _MOST_CREDIT = 0.02
 _FIRST_DEBT = 0.001
 _RUNS_PER_SAMPLE = 32

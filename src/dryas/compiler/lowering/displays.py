@@ -6,11 +6,11 @@ import operator
 from typing import Any
 
 from dryas.compiler import ir
+from dryas.compiler.inputs import WIDEST, is_data
 from dryas.compiler.ir import Op
 from dryas.compiler.library.text import Bytes, Char, Str
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.records import name_values
-from dryas.compiler.readers import WIDEST, is_data
 from dryas.compiler.registry import Immutable, implements, intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import UNKNOWN, Struct, Value, pointer_to, static, struct

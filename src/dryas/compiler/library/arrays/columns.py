@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.kinds import Built, Column, NumPyRows, Objects
+from dryas.compiler.inputs import by_key
 from dryas.compiler.library.arrays.layouts import Layout, is_by_columns, is_packed
 from dryas.compiler.library.arrays.ndarray import (
     CAPTURED,
@@ -29,7 +30,7 @@ from dryas.compiler.library.sequences import Indexed
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import accumulated, each, give_up, pointer
 from dryas.compiler.lowering.records import repeated
-from dryas.compiler.readers import Fixed, by_key
+from dryas.compiler.readers import Fixed
 from dryas.compiler.registry import Immutable, bounded, intrinsic, travels
 from dryas.compiler.types import Value, static
 

@@ -116,6 +116,10 @@ class _Splitting(String):
 
     @bounded
     def stripped(self, chars: Any, at_start: bool, at_end: bool) -> Any:
+        if chars is None and self.size:
+            ends = self.data[0] - 33, self.data[self.size - 1] - 33
+            if is_below(ends[0], 95) & is_below(ends[1], 95):  # the usual case saves a call
+                return self.whole()
         if chars is not None and not (isinstance(self.alike(chars), Char) and is_known(chars)):
             chars = chars.view()
         start, stop, dropped = _kept(self.view(), chars, at_start, at_end)
