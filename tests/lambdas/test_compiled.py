@@ -283,7 +283,7 @@ def test_a_function_after_a_python_one_is_compiled():
 
 def test_the_first_error_in_input_order_wins_across_operators():
     query = dryas.range(1000).map(lambda x: x + 0 // (x - 700)).map(lambda x: math.sqrt(500 - x))
-    with pytest.raises(ValueError, match="math domain error") as caught:
+    with pytest.raises(ValueError, match=r"math domain error|nonnegative input") as caught:
         query.collect()
     assert "on record 501" in caught.value.__notes__[0]
 

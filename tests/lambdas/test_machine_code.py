@@ -304,7 +304,7 @@ class TestOnceCompiled:
         assert Counter(beats).most_common(1)[0][0] == "run"  # and not the calls back to Python
 
 
-def test_a_compiled_stage_gets_threads_and_no_processes(tmp_path):
+def test_a_compiled_stage_gets_threads_and_no_processes(compiling_at_once, tmp_path):
     source = f"import dryas{COLLATZ}with dryas.engine('local', workers=2, report='run.html'):\n"
     python(f"{source}    dryas.range(5_000_000).map(step).map(lambda n: n + 1).sum()", cwd=tmp_path)
     assert lambdas_in(tmp_path)[0].compiled > 4_000_000

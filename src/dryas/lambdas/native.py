@@ -95,13 +95,13 @@ class Native:
 
     def run(self, loaded: Loaded, start: int, stop: int) -> Outcome:
         """It may end before `stop`."""
-        task, started = workload.get(), time.perf_counter()
+        task, started = workload.get(), time.thread_time()
         go = loaded.code.fold if self._folds else loaded.code.run
         outcome: Outcome = go(loaded.passed, start, stop, task.memory, task.check)
         spared = outcome.stop - start - int((outcome.fallen < outcome.stop).sum())
         converted = (stop if self._folds else outcome.stop) - start  # a fold converts afresh
         falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
-        seconds = time.perf_counter() - started + loaded.seconds * converted + falling
+        seconds = time.thread_time() - started + loaded.seconds * converted + falling
         if not self.is_eager:
             self.tempo.charge_for(outcome.results)
         self.tempo.ran_compiled(seconds, spared)
@@ -129,14 +129,14 @@ class Native:
         from dryas.compiler.inputs import Input
 
         passed, count = Input(self._nullable), len(columns[0])
-        started = time.perf_counter()
+        started = time.thread_time()
         try:
             wanted = WHOLE if _is_flat(columns[0]) else self._wanted
             signatures = tuple(passed.add(each, wanted) for each in columns)
         except Exception as error:
-            self.refuse(reason_for(error), time.perf_counter() - started)
+            self.refuse(reason_for(error), time.thread_time() - started)
             return None
-        seconds = time.perf_counter() - started
+        seconds = time.thread_time() - started
         code = self._opened.get(signatures)
         if signatures not in self._opened or (code and code.is_stale(self._function)):
             request = Request(self._family, getattr(drivers, self._driver), signatures)
@@ -154,7 +154,7 @@ class Native:
     def _open(self, request: Request, *, may_compile: bool) -> Opened | None:
         from dryas.compiler import cache
 
-        started, is_again = time.perf_counter(), request.signatures in self._opened
+        started, is_again = time.thread_time(), request.signatures in self._opened
         try:
             if len(self._opened) >= _MOST_SIGNATURES and not is_again:
                 raise NotCompiledError("its records are of too many shapes")
@@ -163,10 +163,10 @@ class Native:
                 code = cache.compiled(self._function, request)
                 self.tempo.compiled()
             elif is_again:
-                self.tempo.ran_compiled(time.perf_counter() - started, 0)
+                self.tempo.ran_compiled(time.thread_time() - started, 0)
         except Exception as error:
             self._opened[request.signatures] = None
-            self.refuse(reason_for(error), time.perf_counter() - started)
+            self.refuse(reason_for(error), time.thread_time() - started)
             return None
         self._opened.pop(request.signatures, None)
         if code is not None:

@@ -60,9 +60,9 @@ class Runner(Generic[P]):
             self.later = later + size - start
             if self.native.is_due(size - start, later):
                 is_whole = not start and size <= _MOST_ROWS
-                started = time.perf_counter()
+                started = time.thread_time()
                 column = _column_of(batch if is_whole else batch[start : start + _MOST_ROWS])
-                self.native.tempo.charge(time.perf_counter() - started)
+                self.native.tempo.charge(time.thread_time() - started)
                 if done := (yield from natively(column, self.later - len(column))):
                     start, values = start + done, None
                     continue

@@ -21,7 +21,8 @@ _OF_CODE = """co_code co_consts co_names co_varnames co_freevars co_cellvars co_
 _INCIDENTAL_MEMBERS = frozenset(
     """__firstlineno__ __static_attributes__ __dict__ __weakref__ __slotnames__ _abc_impl
     _value2member_map_ __pydantic_core_schema__ __pydantic_validator__ __pydantic_serializer__
-    __pydantic_parent_namespace__ __pydantic_setattr_handlers__ __signature__""".split()
+    __pydantic_parent_namespace__ __pydantic_setattr_handlers__ __signature__
+    __annotate_func__ __annotations_cache__ __classdictcell__""".split()
 )
 _HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
 
@@ -86,6 +87,13 @@ def _of_class(cls: type) -> Form:
     members = {name: each for name, each in vars(cls).items() if name not in _INCIDENTAL_MEMBERS}
     if dataclasses.is_dataclass(cls):  # unless it is given, it shows its defaults' addresses
         members.pop("__doc__", None)
+    if sys.version_info >= (3, 14):  # where a function makes them, once they are asked for
+        import annotationlib
+
+        found = annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF)
+        members["__annotations__"] = {
+            name: getattr(each, "__forward_arg__", each) for name, each in found.items()
+        }
     if not members.get("__annotations__"):  # to ask for them makes an empty dict
         members.pop("__annotations__", None)
     named = (variable(f"{cls.__name__}.{name}", each) for name, each in members.items())

@@ -26,7 +26,7 @@ _FIND_MODULES = sys.modules, import_module, builtins.__import__
 # Where a module came from, and what Python keeps in it.
 _INCIDENTAL = frozenset(
     """__builtins__ __cached__ __file__ __loader__ __path__ __spec__ __annotations__
-    __warningregistry__""".split()
+    __annotate__ __conditional_annotations__ __warningregistry__""".split()
 )
 
 
@@ -154,7 +154,7 @@ def _module_looked_up(then: Sequence[Instruction], captured: dict[str, Any]) -> 
     """As by `sys.modules[name]` or `import_module(name)`."""
     if then and then[0].opname == "CONTAINS_OP":
         return None
-    if len(then) == 2 and then[1].opname in ("CALL", "BINARY_SUBSCR"):
+    if len(then) == 2 and (then[1].opname in ("CALL", "BINARY_SUBSCR") or then[1].argrepr == "[]"):
         argument = then[0].argval
         name = argument if then[0].opname == "LOAD_CONST" else captured.get(argument)
         if isinstance(name, str):
