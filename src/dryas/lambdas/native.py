@@ -66,7 +66,7 @@ class Native:
     @property
     def is_pure(self) -> bool:
         """Whether it runs as machine code, and no record that falls back can have an effect."""
-        return bool(self._is_pure) and not self.tempo.is_losing
+        return bool(self._is_pure) and self.may_go_on()
 
     def is_due(self, records: int, later: float, running: float = 0) -> bool:
         """For a batch of so many records, with so many more to come."""

@@ -156,7 +156,7 @@ class RecordFunction(UserFunction):
 
     @property
     def is_light(self) -> bool:
-        is_set_back = "native" in vars(self) and self.native.tempo.is_losing
+        is_set_back = "native" in vars(self) and not self.native.may_go_on()
         return self.expression is not None and not is_set_back
 
     def over(
