@@ -14,7 +14,7 @@ from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Repeated, w
 
 FEWEST_ROWS = 200  # Python is quicker with fewer, and need not load Arrow
 
-_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
+DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -61,13 +61,13 @@ def lift(values: Sequence[Any]) -> Column:
 
 def lift_if_many(values: Sequence[Any]) -> Column:
     """Or if they start with a number, which needs no Arrow."""
-    is_worthwhile = len(values) >= FEWEST_ROWS or (values and type(values[0]) in _DTYPES)
+    is_worthwhile = len(values) >= FEWEST_ROWS or (values and type(values[0]) in DTYPES)
     return lift(values) if is_worthwhile else Objects(values)
 
 
 def array_of(numbers: Sequence[Any], cls: type) -> NDArray[Any]:
     """Of Python's bools, ints or floats. It is twice as quick as `np.fromiter`."""
-    array: NDArray[Any] = np.empty(len(numbers), _DTYPES[cls])
+    array: NDArray[Any] = np.empty(len(numbers), DTYPES[cls])
     try:
         struct.pack_into(f"{len(numbers)}{array.dtype.char}", array.data, 0, *numbers)
     except struct.error:
@@ -76,7 +76,7 @@ def array_of(numbers: Sequence[Any], cls: type) -> NDArray[Any]:
 
 
 def _in_an_array(values: Sequence[Any], cls: type) -> Column | None:
-    if cls in _DTYPES:
+    if cls in DTYPES:
         return Numbers(array_of(values, cls))
     if cls is str:
         return Arrow(encoded(values))

@@ -11,14 +11,14 @@ IMMUTABLE = frozenset(
     | {dt.date, dt.datetime, dt.time, dt.timedelta}
     | {np.dtype(code).type for code in "?bhilqBHILQefd"}
 )
-_FLAT = IMMUTABLE - {tuple}
+FLAT = IMMUTABLE - {tuple}
 _WIDEST = 256  # items of a tuple that are looked through
 
 
 def is_frozen(value: Any) -> bool:
     if not isinstance(value, tuple):
-        return type(value) in _FLAT
-    return _FLAT.issuperset(map(type, value)) or (
+        return type(value) in FLAT
+    return FLAT.issuperset(map(type, value)) or (
         len(value) <= _WIDEST and all(map(is_frozen, value))
     )
 
@@ -26,5 +26,5 @@ def is_frozen(value: Any) -> bool:
 def through_the_first_unfrozen(values: Iterator[Any]) -> Iterator[Any]:
     for value in values:
         yield value
-        if type(value) not in _FLAT and not is_frozen(value):
+        if type(value) not in FLAT and not is_frozen(value):
             return

@@ -16,7 +16,7 @@ import numpy as np
 
 from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, pa, text_buffers
-from dryas.columns.from_python import array_of
+from dryas.columns.from_python import DTYPES, array_of
 from dryas.columns.kinds import Built, Coded, Column, Lists, Mixed, Numbers, Objects, Repeated
 from dryas.columns.paths import WHOLE, Paths, by_field, steps_of_field
 from dryas.columns.records import Records, Shape, shape_of
@@ -47,7 +47,6 @@ WIDEST = 16  # items of a tuple or a dict that is held in registers
 _WIDEST_RECORD = 64
 _DEEPEST = 6
 _SAMPLE_STEP = 37  # a prime, so that records which come in a cycle show every part of it
-_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 _CONSTANTS = (NoneType, FunctionType, BuiltinFunctionType, type, Enum, re.Pattern)
 
 
@@ -55,7 +54,7 @@ def is_data(value: Any) -> bool:
     """Whether code that captures it takes a copy, and so serves for others like it."""
     cls = type(value)
     is_record = issubclass(cls, tuple) and (issubclass(cls, Row) or shape_of(cls) is not None)
-    return cls in _DTYPES or cls in (str, list) or cls in CODECS or is_record
+    return cls in DTYPES or cls in (str, list) or cls in CODECS or is_record
 
 
 class Input:
@@ -169,7 +168,7 @@ class Input:
         (cls,), values = column.types, column.values
         if not len(values):
             return None
-        if cls in _DTYPES or cls is str:
+        if cls in DTYPES or cls is str:
             try:
                 return (
                     self._text(values, place) if cls is str else NumberReader(array_of(values, cls))

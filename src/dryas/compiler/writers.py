@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import Enum
 from types import NoneType
-from typing import Any, NoReturn, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import Opaque
 from dryas.compiler.lowering.memory import is_captured, unshare
 from dryas.compiler.lowering.primitives import give_up
-from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.registry import CODECS, EXITS, bounded, intrinsic, is_library, python_class
 from dryas.compiler.types import BOOL, FLOAT, INT, Object, Static, Struct, Union, Value, static
 
@@ -100,11 +99,6 @@ def _require_a_cheap_copy(container: Any, is_array: bool) -> None:
         give_up("its result holds a large container that it captures")
 
 
-def _cannot_write(b: Builder, reason: str) -> NoReturn:
-    b.obstacles.append(Obstacle(None, reason))
-    b.unsupported(reason)
-
-
 @bounded
 def _write_items(lengths: int, outlet: Any, items: Any) -> None:
     count = 0
@@ -117,7 +111,7 @@ def _write_items(lengths: int, outlet: Any, items: Any) -> None:
 def _written(b: Builder, value: Value, depth: int) -> Decoder:
     kind = value.type
     if depth > _DEEPEST:
-        _cannot_write(b, "its result nests too deeply")
+        b.unsupported_result("its result nests too deeply")
     if isinstance(kind, Union):
         return _one_of(b, value, depth)
     if kind in _DTYPES:
@@ -171,9 +165,9 @@ def _container(b: Builder, value: Value, depth: int) -> Decoder:
         or isinstance(kind, Static)
         or (isinstance(kind, Object) and set(kind.root.fields) != set(shape.names))
     ):
-        _cannot_write(b, f"its result holds a {python_class(kind.cls).__name__}")
+        b.unsupported_result(f"its result holds a {python_class(kind.cls).__name__}")
     if not any("__eq__" in vars(each) for each in kind.cls.__mro__[:-1]):
-        _cannot_write(b, f"its result holds a {kind.cls.__name__}, which equals only itself")
+        b.unsupported_result(f"its result holds a {kind.cls.__name__}, which equals only itself")
     items = (
         value.items
         if isinstance(kind, Struct)

@@ -12,14 +12,13 @@ import numpy as np
 from dryas.columns.batches import Batch
 from dryas.columns.distinct import canonical, distinct
 from dryas.columns.from_python import lift
+from dryas.columns.frozen import FLAT
 from dryas.columns.kinds import Column, Numbers, Objects
 from dryas.columns.records import Records
 from dryas.compiler.ir import NotCompiledError
-from dryas.lambdas.purity import IMMUTABLE
 from dryas.lambdas.runner import Runner, Stint
 
 _DEEPEST = 8
-_UNSHARED = IMMUTABLE - {tuple}
 
 
 class Folder(Runner[NoReturn]):
@@ -86,7 +85,7 @@ def _has_aliases(level: list[Any]) -> bool:
     """Machine code would get two copies, and a change to one would not show in the other."""
     seen: set[int] = set()
     for _ in range(_DEEPEST):
-        level = [each for each in level if type(each) not in _UNSHARED and not callable(each)]
+        level = [each for each in level if type(each) not in FLAT and not callable(each)]
         owners = [id(_owner(each)) for each in level if not isinstance(each, tuple)]
         count = len(seen) + len(owners)
         seen.update(owners)

@@ -34,9 +34,7 @@ class WorkQueue:
         self.cancelled = False
         self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
-        self._shares = (
-            2 * workers if workers > 1 else 1
-        )  # of what is left, of which a run takes one
+        self._shares = 2 * workers if workers > 1 else 1  # a run takes one of what is left
         self._lookahead = 2 * workers if lazy else len(partitions)
         self._changed = threading.Condition(threading.Lock())
         self._next = self._claimed = partitions.start

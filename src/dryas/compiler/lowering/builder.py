@@ -336,6 +336,11 @@ class Builder:
         self.unsupported_so_far.append(obstacle := self.obstacle(reason))
         self.give_up(obstacle.reason)
 
+    def unsupported_result(self, reason: str) -> NoReturn:
+        """The same, after the user's function has returned, where no line is to blame."""
+        self.obstacles.append(Obstacle(None, reason))
+        self.unsupported(reason)
+
     def refuse(self, reason: str) -> None:
         """No record may be compiled, since one that got here would change what others see."""
         self.dependencies += 1

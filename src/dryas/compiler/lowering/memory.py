@@ -10,7 +10,6 @@ import numpy as np
 from dryas.compiler import ir
 from dryas.compiler.lowering import garbage
 from dryas.compiler.lowering.builder import Builder, Reshaped, has_member
-from dryas.compiler.lowering.traps import Obstacle
 from dryas.compiler.registry import intrinsic, is_library, python_class
 from dryas.compiler.state import WORD as WORD
 from dryas.compiler.state import State
@@ -235,8 +234,7 @@ def freeze(b: Builder, value: Value) -> Value:
 
 def _require_no_bare_memory(b: Builder, kind: Type) -> None:
     if python_class(kind.cls) in (np.ndarray, bytearray):
-        b.obstacles.append(Obstacle(None, reason := "it yields an array, which it may yet change"))
-        b.unsupported(reason)
+        b.unsupported_result("it yields an array, which it may yet change")
     for each in kind.items if isinstance(kind, Struct) else getattr(kind, "members", ()):
         _require_no_bare_memory(b, each)
 
