@@ -89,10 +89,13 @@ def test_a_stream_is_not_read_past_a_record_that_may_change(first):
     assert stream.map(lambda x: x if type(x) is int else int(x[0])).sum() == 500 + sum(range(500))
 
 
-def test_arrays_that_share_memory_in_a_total_stay_joined():
+@pytest.mark.parametrize(
+    "views", [lambda a: (a[:3], a), lambda a: (a[::2], a[4:]), lambda a: (a[4:1:-1], a[:3])]
+)
+def test_arrays_that_share_memory_in_a_total_stay_joined(views):
     def add(total, x):
         if x == 5:
-            return total[1][:3], total[1]
+            return views(total[1])
         total[0][x % 3] += 1
         return total
 

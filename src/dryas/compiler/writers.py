@@ -88,8 +88,9 @@ def write_total(b: Builder, outlet: Value, value: Value) -> Value:
 @bounded
 def _write_span(spans: int, array: Any) -> None:
     if array.size:
-        put(spans, "i8", array.layout.address)
-        put(spans, "i8", array.layout.address + array.size * array.kind.width)
+        lowest, highest = array.layout.extent
+        put(spans, "i8", lowest)
+        put(spans, "i8", highest + array.kind.width)
 
 
 def _require_a_cheap_copy(container: Any, is_array: bool) -> None:

@@ -47,6 +47,11 @@ class Layout(Immutable):
     def address(self) -> int:
         return address(self.start)
 
+    @property
+    def extent(self) -> Any:
+        """The addresses of its lowest item and of its highest."""
+        return accumulated(_reaching, (self.address, self.address), self.shape, self.strides)
+
 
 @intrinsic(Layout)
 def _new_layout(b: Builder, start: Value, shape: Value, strides: Value) -> Value:
@@ -241,8 +246,7 @@ def _walk_plane(
 
 @bounded
 def may_overlap(a: Layout, b: Layout) -> bool:
-    a_low, a_high = accumulated(_reaching, (a.address, a.address), a.shape, a.strides)
-    b_low, b_high = accumulated(_reaching, (b.address, b.address), b.shape, b.strides)
+    (a_low, a_high), (b_low, b_high) = a.extent, b.extent
     return (a_low <= b_high) & (b_low <= a_high)
 
 
