@@ -38,6 +38,32 @@ def test_loops_break_continue_and_have_an_else():
     check(loops, SMALL)
 
 
+def test_only_the_arm_that_is_taken_can_overflow():
+    def chosen(n):
+        return (3 * n + 1 if n % 2 else n // 2), (n - 7 if n > 0 else 2)
+
+    def added(n):
+        total = other = n
+        if n % 4 == 0:
+            total += n
+            other = total - 1
+        return total, other
+
+    edges = [2**63 - 2, -(2**63), 2**63 // 3 + 2, -(2**63 // 3) - 2, 2**63 // 3 - 1]
+    check(chosen, [*range(-9, 9), *edges])
+    check(added, [*range(-9, 9), 2**63 - 1, 2**62 - 4, 1 - 2**63, 0.5, True])
+    assert len(check(chosen, [2**63 // 3 + 1, -(2**63 // 3) - 1], may_fall=True)) == 2
+    assert len(check(added, [2**62, -(2**62)], may_fall=True)) == 2
+
+
+@pytest.mark.parametrize("factor", [2, 3, 10, 2**62, 2**63 - 1])
+def test_a_multiple_falls_just_where_it_overflows(factor):
+    near = [sign * (2**63 // factor) + step for sign in (1, -1) for step in range(-2, 3)]
+    too_large = [n for n in near if not -(2**63) <= n * factor < 2**63]
+    fallen = check(eval(f"lambda n: n * {factor}"), near, may_fall=True)
+    assert len(fallen) == len(too_large)
+
+
 def test_a_variable_may_change_its_type():
     def changing(n):
         total, last, word = 0, None, "a"

@@ -117,6 +117,12 @@ def rarely(function: F) -> F:
     return function
 
 
+def unnoticed(function: F) -> F:
+    """Like `rarely`, and it saves every register: a loop that may call it need keep none aside."""
+    function.convention = "preserve_allcc"  # type: ignore[attr-defined]
+    return rarely(function)
+
+
 def bounded(function: F) -> F:
     """Its own ints wrap round unchecked, and its own loops are too short to watch for Ctrl-C."""
     function.is_bounded = True  # type: ignore[attr-defined]

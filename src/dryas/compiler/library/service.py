@@ -14,7 +14,7 @@ from dryas.compiler.lowering.primitives import (
     pointer,
     scratch,
 )
-from dryas.compiler.registry import bounded, rarely
+from dryas.compiler.registry import bounded, rarely, unnoticed
 from dryas.compiler.state import State
 
 INTERRUPTED = "it was interrupted"
@@ -36,7 +36,7 @@ def clock() -> int:
     return time.clock_gettime_ns(_MONOTONIC)
 
 
-@rarely
+@unnoticed
 @bounded
 def should_go_on() -> None:
     if (now := _now()) > state(State.DEADLINE):

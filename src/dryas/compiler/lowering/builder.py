@@ -123,6 +123,7 @@ class Builder:
         self.refusal: Obstacle | None = None
         self.catches_everything = False
         self.call_attributes = ""
+        self.only_if = ""  # a test, if this code runs even where Python's would not
         self.streams: list[int] = []  # of the output, as slots
         self.routines: dict[Hashable, Any] = {}  # outlined, and good for this pass alone
         self.visits: dict[Hashable, int] = {}  # to each site
@@ -328,6 +329,10 @@ class Builder:
 
     def give_up_if(self, test: str, reason: str) -> None:
         code, rare, usual = self.code, self._trap_for(reason), self.code.new_block()
+        if self.only_if:
+            doubtful = code.new_block()
+            doubtful.lines.append(f"br i1 {self.only_if}, label {rare.label}, label {usual.label}")
+            rare = doubtful
         code.do(f"br i1 {test}, label {rare.label}, label {usual.label}, {RARELY}")
         code.block = usual
 

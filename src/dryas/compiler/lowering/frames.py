@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, GeneratorType, NoneType
 from typing import Any, NamedTuple
 
 from dryas.compiler import ir
+from dryas.compiler.choices import Choice, choice_between
 from dryas.compiler.flow import flow_of
 from dryas.compiler.ir import Op
 from dryas.compiler.lowering import memory
@@ -20,7 +21,7 @@ from dryas.compiler.lowering.fuel import burn_own_fuel
 from dryas.compiler.lowering.garbage import Collector
 from dryas.compiler.lowering.traps import Place
 from dryas.compiler.registry import is_library, stands_for
-from dryas.compiler.types import BOOL, Static, Type, Union, Value, is_static, static
+from dryas.compiler.types import BOOL, INT, Static, Type, Union, Value, is_static, static
 from dryas.reflection.authorship import is_own_function
 
 UNBOUND = static(ir.UNBOUND)
@@ -242,6 +243,10 @@ class Frame:
             self._go(then if holds == "true" else otherwise)
             return
         if (implied := b.implied.get((b.code, holds))) is None:
+            choice = choice_between(self._flow, then, otherwise) if self.is_users else None
+            if choice and all(self._value(each).type is INT for each in choice.inputs):
+                self._choose(holds, choice)
+                return
             b.code.block, other = b.code.fork(holds)
             self._go(then)
             b.code.block = other
@@ -251,6 +256,18 @@ class Frame:
         arms = zip(b.code.fork(holds), (then, otherwise), outcomes, strict=True)
         for b.code.block, edge, keys in arms:
             self._go(edge, variables | self._narrowed(tag, keys))
+
+    def _choose(self, holds: str, choice: Choice) -> None:
+        """Both arms come before the branch, which is then empty, and which LLVM removes."""
+        b, before, carried = self._b, self._variables, []
+        for arm, test in zip(choice.arms, (holds, b.code.emit(f"xor i1 {holds}, 1")), strict=True):
+            self._variables = dict(before)
+            b.lines.update((self.code, each.line) for each in arm.statements)
+            with b.changed(only_if=test):
+                for each in arm.statements:
+                    self._assign(each)
+            carried.append(self._carried(arm.exit or arm.entry))
+        self._arrive(choice.meeting, b.merge(list(map(Arrival, b.code.fork(holds), carried))))
 
     def _narrowed(self, tag: str, keys: set[Hashable]) -> dict[str, Value]:
         """The variables of which more is known, where a union is one of these members."""
@@ -303,11 +320,13 @@ class Frame:
         return [self._value(moves.get(name, name), variables) for name in live]
 
     def _go(self, edge: ir.Edge, variables: dict[str, Value] | None = None) -> None:
-        values = self._carried(edge, variables)
-        if edge.target in self._loops:
-            self._go_round(edge.target, values)
+        self._arrive(edge.target, self._carried(edge, variables))
+
+    def _arrive(self, at: int, values: Sequence[Value]) -> None:
+        if at in self._loops:
+            self._go_round(at, values)
         else:
-            self._pending.setdefault(edge.target, []).append(Arrival(self._b.code.block, values))
+            self._pending.setdefault(at, []).append(Arrival(self._b.code.block, values))
 
     def _enter(self, at: int) -> None:
         b, live = self._b, self._flow.live[at]

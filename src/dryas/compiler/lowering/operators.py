@@ -198,6 +198,9 @@ def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
         return b.emit(INT, f"{'shl' if name == 'lshift' else 'ashr'} {operands}")
     if name not in _RING:
         return b.call(special(b, x, f"__{name}__") or b.unsupported(), y)
+    for factor, other in ((x, y), (y, x)):
+        if name == "mul" and (amount := b.known(factor)) is not UNKNOWN and amount > 1:
+            return _multiple(b, other, amount)
     function = f"@llvm.s{name}.with.overflow.i64"
     b.module.declare(function, f"declare {{i64, i1}} {function}(i64, i64)")
     if name != "mul" and (amount := b.known(y)) is not UNKNOWN and abs(amount) <= LONGEST_STEP:
@@ -207,6 +210,14 @@ def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
     both = b.code.emit(f"call {{i64, i1}} {function}(i64 {x.operand}, i64 {y.operand})")
     b.give_up_if(b.code.emit(f"extractvalue {{i64, i1}} {both}, 1"), OVERFLOW)
     return b.emit(INT, f"extractvalue {{i64, i1}} {both}, 0")
+
+
+def _multiple(b: Builder, x: Value, factor: int) -> Value:
+    """The check is on `x`, so that shifts and sums may make the product, and need not wait."""
+    lowest, highest = -(2**63 // factor), (2**63 - 1) // factor
+    above = b.code.emit(f"sub i64 {x.operand}, {lowest}")
+    b.give_up_if(b.code.emit(f"icmp ugt i64 {above}, {highest - lowest}"), OVERFLOW)
+    return b.emit(INT, f"mul i64 {x.operand}, {factor}")
 
 
 for _name in (*_RING, *_BITS, *_COMPARISONS, *_OTHERS):

@@ -42,6 +42,7 @@ class Callee(NamedTuple):
     site: int
     scope: Scope
     name: str
+    convention: str = "fastcc"
 
 
 def inlined(
@@ -80,7 +81,9 @@ def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) 
     if (callee := b.compilation.routines.get(key) or b.routines.get(key)) is None:
         types = [without_notes(each.type) for each in arguments]
         callee, is_final = _settled(b, key, types, body)
-        callee.scope.code.heading += f" {function.outlined_as}{_effects(callee.scope)}"
+        callee = callee._replace(convention=getattr(function, "convention", callee.convention))
+        heading = callee.scope.code.heading.replace("fastcc", callee.convention)
+        callee.scope.code.heading = f"{heading} {function.outlined_as}{_effects(callee.scope)}"
         (b.compilation.routines if is_final else b.routines)[key] = callee
     return _call(b, callee, arguments, 0)
 
@@ -211,7 +214,8 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
         returned(kind),
         ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))]),
     )
-    whole = code.emit(f"call fastcc {llvm} {callee.name}({listed}) {b.call_attributes}")
+    call = f"call {callee.convention} {llvm} {callee.name}({listed})"
+    whole = code.emit(f"{call} {b.call_attributes}")
     garbage.note_call(b, callee.scope.effects)
     if frames or callee.scope.traps or kind is NEVER:
         status = code.emit(f"extractvalue {llvm} {whole}, 0")
