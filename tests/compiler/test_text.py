@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import random
 import struct
+from itertools import product
 
 import numpy as np
 import pytest
@@ -113,11 +114,12 @@ def test_constants_and_single_characters():
 
 def test_no_search_reads_past_the_page_of_a_string():
     def search(s):
-        return s.split(), s.count("a"), s.find("bab"), s.rfind("aa"), "b" in s, s.strip(s[-1:])
+        found = s.split(), s.count("a"), s.find("bab"), s.rfind("aa"), "b" in s, s.strip(s[-1:])
+        return found, caught(int, s[-3:]), caught(float, s[-1:]), caught(float, s[:2])
 
     size = mmap.PAGESIZE
     data = np.frombuffer(mmap.mmap(-1, 3 * size), np.uint8)
-    data[:] = random.Random(6).choices(b"ab ", k=len(data))
+    data[:] = random.Random(6).choices(b"ab 1234567", k=len(data))
     for page in (0, 2):
         assert (
             ctypes.CDLL(None).mprotect(ctypes.c_void_p(data.ctypes.data + page * size), size, 0)
@@ -149,6 +151,13 @@ def test_int_and_float():
     check(lambda text: caught(int, text, 0), numerals())
     ends = [str(2**63 - 1), str(1 - 2**63), str(2**63), str(2**64 + 1), "0" * 5000]
     assert len(check(int, ["١٢", "\xa01", *ends], may_fall=True)) == 4
+
+
+def test_every_short_numeral():
+    texts = ["".join(each) for size in range(5) for each in product("09-./:\x01", repeat=size)]
+    texts += [start + each for start in ("-1.2", "1234", "-0000") for each in texts]
+    check(lambda text: (caught(int, text), caught(float, text)), texts)
+    check(lambda data: caught(float, data), [b"1\xb1", b"\xae1", b"1.\xff", b"-1.5"])
 
 
 def test_floats_are_rounded_rightly():

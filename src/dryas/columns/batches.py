@@ -5,12 +5,10 @@ An iterator can be read only once, so what leaves a stage is a block: a list of 
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 
@@ -192,7 +190,7 @@ def _as_one(batches: list[SizedBatch]) -> SizedBatch:
     if len(batches) == 1:
         return batches[0]
     if all(isinstance(each, list | tuple | range) for each in batches):
-        return reduce(operator.iadd, batches, list[Any]())
+        return tuple(chain.from_iterable(cast(list[Sequence[Any]], batches)))
     return concatenate(list(map(column_of, batches)))
 
 

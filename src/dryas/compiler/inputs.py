@@ -206,8 +206,8 @@ class Input:
         """Going by a sample, for whole records. The reader leaves any other to Python."""
         if len(values) < _SAMPLE_STEP**2 or len(place) > 1 or place in self._nullable:
             return False
-        sample = (type(each) is str and each.isascii() for each in values[::_SAMPLE_STEP])
-        return self._may_stay(place) and all(sample)
+        is_text = set(map(type, sample := values[::_SAMPLE_STEP])) == {str}
+        return self._may_stay(place) and is_text and all(map(str.isascii, sample))
 
     def _in_place(self, strings: Sequence[Any]) -> TextReaderOfAscii:
         self._arrays.append(held := tuple(strings))

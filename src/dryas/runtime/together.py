@@ -24,6 +24,9 @@ class Together:
         self._function, self._run, self._inputs = function, run, inputs
         self._empty: Output | None = None
 
+    def inputs(self, partition: int) -> Sequence[Sequence[Any]]:
+        return self._inputs(partition) if self._empty is None else ()
+
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
         if self._empty is not None:
             return Output(deepcopy(self._empty.value), 0, 0)

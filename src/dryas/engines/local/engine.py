@@ -144,10 +144,12 @@ class LocalEngine:
             return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
-        function = Together(stage.function, run, inputs) if len(run) > 1 else stage.function
-        result = run_task(function, run, inputs, cores, check)
-        if len(run) > 1:  # of which no one partition was slow
+        if len(run) > 1:  # of which no one partition is slow
+            together = Together(stage.function, run, inputs)
+            result = run_task(together, run, together.inputs, cores, check)
             result = result._replace(slowest=Slowest())
+        else:
+            result = run_task(stage.function, run, inputs, cores, check)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
         return result
 

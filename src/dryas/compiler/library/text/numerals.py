@@ -9,15 +9,18 @@ import numpy as np
 from dryas.compiler.library.formatting.decimals import log2_of_ten_to, times_ten_to
 from dryas.compiler.library.numbers import (
     INFINITY,
+    bits_of,
     divided,
     float_with_bits,
     is_below,
     leading_zeros,
     shifted_right,
+    trailing_zeros,
     unsigned_quotient,
     unsigned_remainder,
 )
 from dryas.compiler.library.text.characters import is_between, is_plain_space
+from dryas.compiler.library.text.scanning import short_word
 from dryas.compiler.library.text.strings import Char, String, extension
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import external, give_up, pointer, select
@@ -26,6 +29,8 @@ from dryas.compiler.registry import bounded, outlined, rarely
 _FEWEST_DIGITS_REFUSED = 640  # whatever `sys.set_int_max_str_digits` says
 _MANY_DIGITS = "a number has very many digits"
 _EXACT_TENS: Any = np.array([float(10**power) for power in range(23)]).data
+_EACH_BYTE = 0x0101010101010101
+_TOP_BITS = 0x80 * _EACH_BYTE - 2**64
 _NAN = float("nan")
 _INF, _NOT_A_NUMBER, _INFINITY = (
     int.from_bytes(word, "big") for word in (b"inf", b"nan", b"infinity")
@@ -74,9 +79,43 @@ def _digits(data: Any, at: int, size: int, number: int) -> tuple[int, int]:
     return at, number
 
 
+@bounded
+def _unsigned(data: Any, size: int) -> tuple[int, int, bool]:
+    """Of a numeral that fits a word: that and its size, without any minus; and if it had one."""
+    word = short_word(data, size)
+    is_negative = word & 0xFF == ord("-")
+    return shifted_right(word, 8 * is_negative), size - is_negative, is_negative
+
+
+@bounded
+def _value_of(word: int, size: int) -> int:
+    """-1 unless it has digits alone. They are added in pairs, with no loop to mispredict."""
+    digits = (word ^ ord("0") * _EACH_BYTE) << (64 - 8 * size & 63)
+    if (digits | digits + (0x80 - 10) * _EACH_BYTE) & _TOP_BITS or not size:
+        return -1
+    twos = digits * 10 + (digits >> 8) & 0x00FF00FF00FF00FF
+    fours = twos * 100 + (twos >> 16) & 0x0000FFFF0000FFFF
+    return fours * 10_000 + (fours >> 32) & 0xFFFFFFFF
+
+
+@bounded
+def _without_point(word: int, size: int) -> tuple[int, int, int]:
+    """The same two, and how many bytes came after the point."""
+    others = word ^ ord(".") * _EACH_BYTE
+    points = others - _EACH_BYTE & (others ^ -1) & _TOP_BITS  # only the lowest bit is sure
+    before = shifted_right(points & 0 - points, 7) - 1
+    size -= points != 0
+    after = select(points != 0, size - (trailing_zeros(points) >> 3), 0)
+    return word & before | shifted_right(word, 8) & (before ^ -1), size, after
+
+
 @outlined
 @bounded
 def _int(data: Any, size: int) -> int:
+    if is_between(size, 1, 8):
+        word, count, is_negative = _unsigned(data, size)
+        if (number := _value_of(word, count)) >= 0:
+            return select(is_negative, 0 - number, number)
     start, stop, is_negative = _trimmed(data, size)
     at, number = _digits(data, start, stop, 0)
     if at < stop or at == start:
@@ -124,6 +163,12 @@ def _int_in_base(data: Any, size: int, base: int) -> int:
 @outlined
 @bounded
 def _float(data: Any, size: int) -> float:
+    if is_between(size, 1, 8):
+        word, count, is_negative = _unsigned(data, size)
+        word, count, decimals = _without_point(word, count)
+        if (number := _value_of(word, count)) >= 0:
+            x = divided(float(number), _EXACT_TENS[decimals])
+            return float_with_bits(bits_of(x) | is_negative << 63)
     start, stop, is_negative = _trimmed(data, size)
     at, number = _digits(data, start, stop, 0)
     count, power = at - start, 0

@@ -5,9 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from dryas.compiler.library.equality import scrambled
-from dryas.compiler.library.numbers import count_ones, leading_zeros, trailing_zeros
+from dryas.compiler.library.numbers import count_ones, leading_zeros, shifted_right, trailing_zeros
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import address, external, is_known, pointer, select
+from dryas.compiler.lowering.primitives import (
+    address,
+    external,
+    instruction,
+    is_known,
+    pointer,
+    select,
+)
 from dryas.compiler.registry import bounded, intrinsic, outlined
 from dryas.compiler.types import INT, Value
 
@@ -18,6 +25,7 @@ _LONG_NEEDLE = 64
 compare_bytes = external("i32 memcmp(ptr, ptr, i64)")
 _memchr = external("ptr memchr(ptr, i32, i64)")
 _memmem = external("ptr memmem(ptr, i64, ptr, i64)")
+_word_at = instruction(int, "load volatile i64, ptr {0}, align 1")
 
 
 @intrinsic()
@@ -49,6 +57,14 @@ def marks(data: Any, size: int, low: int, span: int = 0) -> int:
         return marks_in_block(data, low, span)
     back = select(address(data) & (_PAGE - 1) > _PAGE - BLOCK, BLOCK - size, 0)
     return marks_in_block(data + (0 - back), low, span) >> back & (1 << size) - 1
+
+
+@bounded
+def short_word(data: Any, size: int) -> int:
+    """From one to eight bytes, the first of them lowest. They too are read with neighbours."""
+    spare = 8 - size
+    back = select(address(data) & (_PAGE - 1) > _PAGE - 8, spare, 0)
+    return shifted_right(_word_at(data + (0 - back)) << 8 * (spare - back), 8 * spare)
 
 
 @outlined
