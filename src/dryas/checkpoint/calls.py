@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from dryas.errors import InputError, MissingFileError
-from dryas.operators import narrow
+from dryas.operators import bulk, narrow
 from dryas.operators.step import Gil
 from dryas.plan import nodes
 from dryas.plan.graph import inputs_as_written, nodes_of
@@ -61,7 +61,7 @@ def call_of(node: Node) -> Call:
             return _call("map_whole", f=step.function)
         case nodes.MapInBulk(_, step):
             given = {"f": step.function, "releases_gil": step.gil is Gil.RELEASED}
-            if isinstance(step, narrow.MapBatches):
+            if isinstance(step, bulk.MapBatches):
                 return Call("map_batches", given)
             return _call("map_partitions", **given, has_effects=step.has_effects)
         case nodes.Enumerate() | nodes.Zip() | nodes.Concat() | nodes.Cross():

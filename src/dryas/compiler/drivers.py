@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from dryas.compiler.ir import Method
 from dryas.compiler.library.lists import List, Listed
@@ -10,8 +13,9 @@ from dryas.compiler.library.service import put
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.memory import empty_the_arena, freeze, set_state, state
 from dryas.compiler.lowering.operators import has_method
+from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.lowering.routines import attempt
-from dryas.compiler.registry import intrinsic
+from dryas.compiler.registry import intrinsic, stands_for
 from dryas.compiler.state import State
 from dryas.compiler.types import Value
 from dryas.compiler.writers import write, write_total
@@ -27,6 +31,18 @@ def filter_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
 
 def flat_map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
     _each_row(lambda record: _listed(function(record)), results, fallen, reader)
+
+
+def partition_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
+    """A row has the list of a partition's records, and then that of each side query."""
+
+    def items_for(lists: Any) -> Any:
+        items = function(_OnePass(lists[0]), *lists[1:])
+        if isinstance(items, (str, bytes, np.ndarray)):
+            raise TypeError
+        return items
+
+    flat_map_rows(items_for, results, fallen, reader)
 
 
 def fold_rows(function: Any, results: Any, fallen: int, reader: Any, start: Any) -> None:
@@ -49,6 +65,20 @@ def fold_rows_by_key(function: Any, results: Any, fallen: int, reader: Any, star
         return totals
 
     fold_rows(add, results, fallen, reader, start)
+
+
+@stands_for(chain)
+class _OnePass:
+    def __init__(self, records: Any) -> None:
+        self.records, self.is_spent = iter(records), False
+
+    def __next__(self) -> Any:
+        if self.is_spent:
+            give_up("it reads past the end of its records")  # Python warns of a second pass
+        self.is_spent = True
+        record = next(self.records)
+        self.is_spent = False
+        return record
 
 
 def _each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:

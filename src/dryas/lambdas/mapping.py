@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_COPY = 0.005  # for a call, beside which it costs little to copy the record
 _MOST_COPIED = 50_000  # items
+_UNTIMED_ITEMS = 60
 _OVERTAKEN_BY = 5  # how much longer a call would have run, at a guess
 
 
@@ -50,7 +52,8 @@ class Mapper(Runner[Computed]):
         if is_long and native.is_due(1, self.later) and (results := self._singly(record)):
             return results[0]
         may_copy = not 0 < tempo.rate < _SECONDS_TO_COPY
-        if self._watch is None or native.is_refused or not (copy := _kept(record, may_copy)):
+        may_race = self._watch is not None and not native.is_refused
+        if not (may_race and (copy := self._unchanging(record, may_copy=may_copy))):
             started = time.perf_counter()
             result = self.function(record)
             seconds = time.perf_counter() - started
@@ -63,11 +66,14 @@ class Mapper(Runner[Computed]):
         return result
 
     def _timed_items(self, items: Iterator[Any], seconds: float) -> Iterator[Any]:
-        """A generator does its work only as it is read."""
+        """A generator does its work only as it is read. Of many items, only some are timed."""
         started = time.perf_counter()
-        for item in items:
-            seconds += time.perf_counter() - started
+        for number, item in enumerate(items):
+            untimed = _UNTIMED_ITEMS if number > _UNTIMED_ITEMS else 0
+            seconds += (time.perf_counter() - started) * (1 + untimed)
             yield item
+            if untimed:
+                yield from islice(items, untimed)
             started = time.perf_counter()
         self.native.tempo.timed(seconds + time.perf_counter() - started)
 
@@ -77,15 +83,21 @@ class Mapper(Runner[Computed]):
     def race(self, record: Any, seconds: float, lines: Callable[[], Lines]) -> list[Any]:
         """The call must not have changed what it captures, as by beginning to fill a table."""
         visited = lines()
-        loaded = self.native.load([Objects([record])], self.later, seconds)
+        loaded = self.native.load([self._alone(record)], self.later, seconds)
         if self._watch is None or self._watch.forget_changed():
             self._watch = None
         elif loaded and loaded.code.program.lowered.may_replace_a_call(visited | lines()):
             return list(self.native.run(loaded, 0, 1).results)
         return []
 
+    def _alone(self, record: Any) -> Column:
+        return Objects([record])
+
+    def _unchanging(self, record: Any, *, may_copy: bool) -> list[Any]:
+        return _kept(record, may_copy)
+
     def _singly(self, record: Any) -> list[Any]:
-        loaded = self.native.load([Objects([record])], self.later)
+        loaded = self.native.load([self._alone(record)], self.later)
         return list(self.native.run(loaded, 0, 1).results) if loaded else []
 
     def _natively(self, column: Column, later: float) -> Generator[Computed | Stint, None, int]:

@@ -52,7 +52,8 @@ class Native:
     def __init__(self, function: Any, label: str, driver: str, *, is_eager: bool) -> None:
         self._function, self._label, self._driver = function, label, driver
         self.is_eager, self._folds = is_eager, driver.startswith("fold")
-        self.flattens = driver == "flat_map_rows"
+        self.flattens = driver in ("flat_map_rows", "partition_rows")
+        self._takes_one_record = not self._folds and driver != "partition_rows"
         self._family = family_of(function), driver
         self.tempo = tempo_of(self._family)
         opening = self.tempo.opening_seconds
@@ -121,7 +122,7 @@ class Native:
 
     @cached_property
     def _wanted(self) -> Paths:
-        return WHOLE if self._folds else reads(self._function)
+        return reads(self._function) if self._takes_one_record else WHOLE
 
     def _load(self, columns: Sequence[Column], later: float, running: float) -> Loaded | None:
         from dryas.compiler import drivers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby, starmap
 from typing import Any, Self, TypeAlias, TypeVar
@@ -22,6 +22,7 @@ from dryas.lambdas.forecast import forecast, is_explaining
 from dryas.lambdas.mapping import Computed, Mapper
 from dryas.lambdas.mode import compiles_at_once, why_off
 from dryas.lambdas.native import Native
+from dryas.lambdas.partitions import InPython, PartitionMapper
 from dryas.lambdas.runner import Stint
 from dryas.lambdas.translate import is_expression, tree_of
 from dryas.lambdas.tree import Tree
@@ -129,6 +130,34 @@ class FoldFunction(UserFunction):
 
     def _plan(self, example: Column) -> None:
         self._foresee(Objects([]))  # only a run can tell the type of the state
+
+
+class PartitionFunction(UserFunction):
+    """Of an iterator over records, and a list for each side query."""
+
+    def __init__(self, label: str, captured: Callable[..., Any], in_python: InPython) -> None:
+        super().__init__(label, captured, "partition_rows")
+        self._in_python = in_python
+
+    @cached_property
+    def mapper(self) -> PartitionMapper:
+        return PartitionMapper(self.call, self.native, self._in_python)
+
+    def items(self, batches: Iterator[Batch], sides: Sequence[Any]) -> Iterable[Any]:
+        return (self._in_python if self.gil is Gil.HELD else self.mapper.items)(batches, sides)
+
+    def _plan(self, example: Column) -> None:
+        self._foresee(Objects([]))  # only a run can tell the types of the side queries
+
+
+class IsolatedFunction(UserFunction):
+    """Of one record. It runs in another process, so this stands for it in plans and reports."""
+
+    def __init__(self, label: str, captured: Callable[[Any], Any]) -> None:
+        super().__init__(label, captured, "map_rows")
+
+    def _plan(self, example: Column) -> None:
+        self._foresee(example)
 
 
 class RecordFunction(UserFunction):

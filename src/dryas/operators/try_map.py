@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from dryas.columns.batches import Batch, records
+from dryas.columns.kinds import Column
 from dryas.errors import TaskError
+from dryas.operators.function import IsolatedFunction
 from dryas.operators.step import Context, Gil, Step
+from dryas.reflection.copies import copied
 
 T = TypeVar("T")
 
@@ -39,6 +42,10 @@ class TryMap(Step[Batch, Batch]):
     isolated: Isolated
     retries: int
     gil = Gil.RELEASED  # the task only waits
+
+    def planned(self, example: Column) -> Self:
+        function = IsolatedFunction(self.label, self.isolated.function)
+        return copied(self, functions=(function.planned(example),))
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         return [self._each(records(batches))]

@@ -20,7 +20,7 @@ from dryas.reflection.copies import copied
 
 if TYPE_CHECKING:
     from dryas.formats.stamps import StampedPath
-    from dryas.operators import narrow, pipe, try_map
+    from dryas.operators import bulk, narrow, pipe, try_map
     from dryas.operators.aggregate.aggregator import Aggregator
     from dryas.operators.aggregate.summary import Request
     from dryas.operators.function import RecordFunction
@@ -127,13 +127,13 @@ class Pipe(Unary):
 
 
 class MapWhole(Unary):
-    step: narrow.MapPartitions
+    step: bulk.MapPartitions
 
 
 class MapInBulk(Unary):
     """`map_partitions` or `map_batches`. Each side query reaches every task whole."""
 
-    step: narrow.MapPartitions | narrow.MapBatches
+    step: bulk.MapPartitions | bulk.MapBatches
     sides: tuple[Node, ...]
 
     @property

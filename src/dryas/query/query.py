@@ -17,7 +17,7 @@ from dryas.formats.files import Path
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.mapping import OneByOne
-from dryas.operators import narrow
+from dryas.operators import bulk, narrow
 from dryas.operators.aggregate import folds
 from dryas.operators.aggregate.aggregator import Aggregator, checked
 from dryas.operators.aggregate.group import Foldable, Group
@@ -109,7 +109,7 @@ class Query(Foldable[T]):
         [1, 5]
         """
         hints = {"releases_gil": releases_gil, "has_effects": has_effects}
-        step = narrow.MapPartitions("map_partitions", f, **hints)
+        step = bulk.MapPartitions("map_partitions", f, **hints)
         return Query(nodes.MapInBulk(self._input(), step, _sides(sides)))
 
     def map_batches(
@@ -122,7 +122,7 @@ class Query(Foldable[T]):
         >>> dryas.from_numpy([1.0, 4.0]).map_batches(np.sqrt, releases_gil=True).to_numpy()
         array([1., 2.])
         """
-        step = narrow.MapBatches("map_batches", f, releases_gil=releases_gil)
+        step = bulk.MapBatches("map_batches", f, releases_gil=releases_gil)
         return Query(nodes.MapInBulk(self._input(), step, _sides(sides)))
 
     def pipe(self, argv: Sequence[str], *, exit_codes: Collection[int] | None = None) -> Query[str]:
@@ -139,7 +139,7 @@ class Query(Foldable[T]):
 
     def map_whole(self, f: Callable[[Iterable[T]], Iterable[U]]) -> Query[U]:
         """The items of `f(records)`, for an iterator over all the records, in one task."""
-        step = narrow.MapPartitions("map_whole", f, releases_gil=False)
+        step = bulk.MapPartitions("map_whole", f, releases_gil=False)
         return Query(nodes.MapWhole(self._input(), step))
 
     # Operators on the query as one sequence.

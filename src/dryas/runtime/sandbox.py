@@ -131,6 +131,9 @@ class _Sandbox(PythonChild):
                 kind, content = self.connection.recv()
                 if kind == "warning":
                     warn(content)
+                elif kind == "counts":
+                    for count in content:
+                        workload.get().note(*count)
                 elif kind == "pause":
                     self._reply(None)
                     deadline += time.monotonic() - paused
@@ -170,6 +173,8 @@ def serve(parent: Connection) -> None:
             result = run_task(obey, [0], lambda _: parent.recv())
             for message in result.warnings:
                 parent.send(("warning", message))
+            if result.functions:
+                parent.send(("counts", result.functions))
             sys.stdout.flush()
             try:
                 if result.failure and isinstance(result.failure.error, RepeatedDrawsError):
