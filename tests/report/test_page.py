@@ -58,10 +58,14 @@ def test_skew_is_told_from_a_straggler(found):
         return [time.sleep(0.5 if n == 77 else 0.002) for n in numbers]
 
     skewed = dryas.from_partitions([[0], [0], [0] * 200, [0], [0]]).map_partitions(slowly)
-    (finding,) = found(skewed.count).values()
-    assert (finding.title, "Partition 2 " in finding.text) == ("A partition is skewed", True)
-    (finding,) = found(dryas.range(70, 80).map_partitions(slowly).count).values()
-    assert (finding.title, "Partition 7 " in finding.text) == ("A straggler", True)
+    straggling = dryas.range(70, 80).map_partitions(slowly)
+    for query, title, partition in (
+        (skewed, "A partition is skewed", "Partition 2 "),
+        (straggling, "A straggler", "Partition 7 "),
+    ):
+        by_title = found(query.count)
+        assert by_title.keys() - {"A function runs as Python"} == {title}
+        assert partition in by_title[title].text
 
 
 def test_retries_spills_and_rounds_are_recorded(found, tmp_path):
