@@ -33,7 +33,7 @@ _NOT_COMPARED = frozenset(
     encodings enum functools gc importlib inspect io linecache logging multiprocessing os pathlib
     platform posix random re select signal site socket subprocess sys sysconfig tempfile threading
     time types typing uuid weakref dask distributed mpi4py psutil ray llvmlite numba pyarrow
-    decimal locale numpy warnings
+    dryas decimal locale numpy warnings
     """.split()
 )
 _HARMLESS = re.compile(r"rcParams\w*\.backend|Gcf\.figs")  # Matplotlib's back end and open figures
