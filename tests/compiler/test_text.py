@@ -12,6 +12,7 @@ import pytest
 from dryas.columns.arrow import Arrow, text_of
 from dryas.compiler.ir import NotCompiledError
 from tests.compiler.comparing import check, compiled_results
+from tests.programs import python
 
 ASCII = "aabAB ,,\t\n\r-+01\x1c"
 WIDE = ASCII + "éÉ€😀\x85\xa0\u2028\u3000ǅ"
@@ -311,3 +312,9 @@ def test_rare_records_among_many_strings_of_ascii_are_left_to_python():
     records = [f"line {n}" for n in range(3000)]
     records[1:5] = "é", Name("a"), None, b"bytes"
     assert len(check(lambda text: text and text.upper(), records, may_fall=True)) == 4
+
+
+def test_the_flag_of_ascii_is_found_whatever_was_in_memory():
+    source = "junk = [bytes([n % 256]) * (n % 61) for n in range(99999)]; del junk[::2]\n"
+    source += "from dryas.compiler.readers import ASCII_FLAG; print(ASCII_FLAG.bit_count())"
+    assert python(source) == "1\n"

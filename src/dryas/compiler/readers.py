@@ -23,7 +23,8 @@ _own_bytes = external("ptr PyUnicode_AsUTF8AndSize(ptr, ptr)", is_pure=False)
 
 
 def _flags_of(text: str) -> int:
-    return ctypes.c_uint32.from_address(id(text) + 4 * _FLAGS).value
+    """Only the first eight bits are ever set; the others hold whatever the memory did."""
+    return ctypes.c_uint32.from_address(id(text) + 4 * _FLAGS).value & 0xFF
 
 
 ASCII_FLAG = _flags_of("-".join("aa")) & ~_flags_of("-".join("éé"))
