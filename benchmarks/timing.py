@@ -1,8 +1,9 @@
-"""Times contenders against one another: warm, interleaved, and only once their answers agree."""
+"""Times contenders against one another: warm, in rotating order, and only once they agree."""
 
 import operator
 import statistics
 import time
+from collections import deque
 from typing import NamedTuple
 
 
@@ -37,8 +38,10 @@ def race(contenders, agree=operator.eq, runs=5, rest=0.3, exempt=(), once=()):
     for name, answer in others:
         if name not in exempt and not agree(expected, answer):
             raise SystemExit(f"{name} and {leader} disagree")
+    order = deque(each for each in contenders.items() if each[0] not in once)
     for _ in range(runs):
-        for name, run in (each for each in contenders.items() if each[0] not in once):
+        order.rotate()
+        for name, run in order:
             time.sleep(rest)
             start = time.perf_counter()
             run()

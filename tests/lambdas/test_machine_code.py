@@ -10,9 +10,12 @@ import threading
 import time
 from collections import Counter
 
+import numpy as np
 import pytest
 
 import dryas
+from dryas.columns.kinds import Numbers
+from dryas.lambdas.tempo import Tempo
 from dryas.report.run import read_log
 from tests.lambdas.comparing import calls_during, outcome_of
 from tests.programs import python, script
@@ -409,3 +412,22 @@ def test_small_partitions_that_are_computed_together_give_the_same(compiling_at_
     with dryas.engine("serial"):
         assert groups == numbers.group_by(collatz).map(lambda g: (g.key, list(g))).collect()
         assert ordered == list(steps.sort_by(lambda x: -x).partitions())
+
+
+def test_one_pause_while_results_are_sampled_does_not_set_machine_code_back():
+    class Pausing(Numbers):
+        def take(self, rows):
+            return Pausing(self.array[rows])
+
+        def __iter__(self):
+            while len(self) > 1 and pauses and time.thread_time() < pauses[0]:
+                pass
+            del pauses[: len(self) > 1]
+            return super().__iter__()
+
+    tempo, pauses = Tempo(), [time.thread_time() + 0.05]
+    tempo.timed(0.1, 1000)
+    tempo.charge_for(Pausing(np.arange(10_000)))
+    tempo.ran_compiled(0.01, 10_000)
+    assert not pauses
+    assert not tempo.is_losing

@@ -99,14 +99,20 @@ class Tempo:
 
 
 def _seconds_to_list(column: Column) -> float:
-    """For each row. What it costs to begin is measured on one row, and left out."""
+    """For each row. What it costs to begin is measured on one row, and left out.
 
-    def seconds_for(count: int) -> float:
-        rows, started = column[:count], time.thread_time()
+    Each time is the lesser of two, since a pause in so small a sample would count many times over.
+    """
+
+    def once(rows: Column) -> float:
+        started = time.thread_time()
         list(rows)
         return time.thread_time() - started
 
-    fixed, count = min(seconds_for(1), seconds_for(1)), 1
+    def seconds_for(count: int) -> float:
+        return min(map(once, [column[:count]] * 2))
+
+    fixed, count = seconds_for(1), 1
     while True:
         count = min(8 * count, len(column))
         if (seconds := seconds_for(count) - fixed) > _SAMPLE_SECONDS or count == len(column):
