@@ -113,14 +113,15 @@ def test_constants_and_single_characters():
     check(str.isidentifier, ["", "a", "_1", "1a", "a b"])
 
 
-def test_no_search_reads_past_the_page_of_a_string():
+@pytest.mark.parametrize("letters", [b"ab ", b"ab 1234567"])
+def test_no_search_reads_past_the_page_of_a_string(letters):
     def search(s):
         found = s.split(), s.count("a"), s.find("bab"), s.rfind("aa"), "b" in s, s.strip(s[-1:])
         return found, caught(int, s[-3:]), caught(float, s[-1:]), caught(float, s[:2])
 
     size = mmap.PAGESIZE
     data = np.frombuffer(mmap.mmap(-1, 3 * size), np.uint8)
-    data[:] = random.Random(6).choices(b"ab 1234567", k=len(data))
+    data[:] = random.Random(6).choices(letters, k=len(data))
     for page in (0, 2):
         assert (
             ctypes.CDLL(None).mprotect(ctypes.c_void_p(data.ctypes.data + page * size), size, 0)

@@ -64,7 +64,7 @@ def test_skew_is_told_from_a_straggler(found):
         (straggling, "A straggler", "Partition 7 "),
     ):
         by_title = found(query.count)
-        assert by_title.keys() - {"A function runs as Python"} == {title}
+        assert by_title.keys() == {title, "A function runs as Python"}
         assert partition in by_title[title].text
 
 
