@@ -95,7 +95,8 @@ def compare(name):
                 notes[peer] = "never ends" if isinstance(error, TimeoutError) else "refuses"
             if not notes[peer]:
                 contenders[peer] = run
-                slow += [peer] * (peer == "tuplex" and time.perf_counter() - started > SLOW_SECONDS)
+                if peer == "tuplex" and time.perf_counter() - started > SLOW_SECONDS:
+                    slow.append(peer)
         times = race(contenders, exempt=notes, rest=0, once=slow, runs=7)
     leads = {each: times["loop"].median / timing.median for each, timing in times.items()}
     cells = [

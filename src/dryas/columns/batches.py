@@ -190,7 +190,7 @@ def _as_one(batches: list[SizedBatch]) -> SizedBatch:
     if len(batches) == 1:
         return batches[0]
     if all(isinstance(each, list | tuple | range) for each in batches):
-        return tuple(chain.from_iterable(cast(list[Sequence[Any]], batches)))
+        return tuple(records(batches))
     return concatenate(list(map(column_of, batches)))
 
 

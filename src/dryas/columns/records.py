@@ -169,3 +169,8 @@ def shape_of(cls: type) -> Shape | None:
 def is_generated(method: Any) -> bool:
     code = getattr(method, "__code__", None)
     return code is not None and code.co_qualname.startswith("__create_fn__")
+
+
+def equals_only_itself(cls: type) -> bool:
+    """Then no copy of one of its objects can stand for it."""
+    return not any("__eq__" in vars(base) for base in cls.__mro__[:-1])

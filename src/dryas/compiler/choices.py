@@ -51,11 +51,14 @@ def _arm(flow: Flow, edge: ir.Edge) -> Arm:
     edge = flow.threaded(edge)
     block = flow.blocks[edge.target]
     is_cheap = all(_is_cheap(each) and each not in flow.reduced for each in block.statements)
-    is_entered_once = sum(edge.target in each for each in flow.successors.values()) == 1
     keeps_names = all(name == source for name, source in edge.moves.items())
-    if isinstance(block.end, ir.Jump) and is_cheap and is_entered_once and keeps_names:
+    if isinstance(block.end, ir.Jump) and is_cheap and keeps_names and _has_one_way_in(flow, edge):
         return Arm(edge, block.statements, flow.threaded(block.end.then))
     return Arm(edge, [], None)
+
+
+def _has_one_way_in(flow: Flow, edge: ir.Edge) -> bool:
+    return sum(edge.target in each for each in flow.successors.values()) == 1
 
 
 def _is_cheap(statement: ir.Assign) -> bool:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dryas.columns.arrow import Arrow, text_of
 from dryas.columns.concat import interleave
 from dryas.columns.kinds import Column, Lists, Mixed, Numbers, Objects, Repeated, offsets_of
-from dryas.columns.records import Records, Shape, shape_of
+from dryas.columns.records import Records, Shape, equals_only_itself, shape_of
 from dryas.columns.row import Row
 from dryas.compiler.ir import Method, NotCompiledError
 from dryas.compiler.library.lists import List, Listed
@@ -167,7 +167,7 @@ def _container(b: Builder, value: Value, depth: int) -> Decoder:
         or (isinstance(kind, Object) and set(kind.root.fields) != set(shape.names))
     ):
         b.unsupported_result(f"its result holds a {python_class(kind.cls).__name__}")
-    if not any("__eq__" in vars(each) for each in kind.cls.__mro__[:-1]):
+    if equals_only_itself(kind.cls):
         b.unsupported_result(f"its result holds a {kind.cls.__name__}, which equals only itself")
     items = (
         value.items

@@ -9,12 +9,13 @@ import numpy as np
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.concat import interleave, spread
+from dryas.columns.frozen import IMMUTABLE
 from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.compiler.ir import Method
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require
-from dryas.lambdas.purity import IMMUTABLE, is_plain, may_be_shared
+from dryas.lambdas.purity import is_plain, may_be_shared
 
 _FAMILIES: list[dict[Any, Operation]] = [
     each.OPERATIONS for each in (arithmetic, text, dates, containers, numpy_scalars)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dryas.columns.frozen import IMMUTABLE
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
 from dryas.compiler.ir import Constant, Method
-from dryas.lambdas.purity import IMMUTABLE, function_named, is_pure, name_of
+from dryas.lambdas.purity import function_named, is_pure, name_of
 from dryas.lambdas.translate import tree_of
 from dryas.lambdas.tree import Argument, Call, If, Node, Tree
 

@@ -53,13 +53,11 @@ class Mapper(Runner[Computed]):
             return results[0]
         may_copy = not 0 < tempo.rate < _SECONDS_TO_COPY
         may_race = self._watch is not None and not native.is_refused
-        if not (may_race and (copy := self._unchanging(record, may_copy=may_copy))):
-            started = time.perf_counter()
-            result = self.function(record)
-            seconds = time.perf_counter() - started
-        else:
+        if may_race and (copy := self._unchanging(record, may_copy=may_copy)):
             result = (race := Race(self, *copy)).run(self.function, record)
             seconds = race.seconds * (_OVERTAKEN_BY if race.results else 1)
+        else:
+            result, seconds = self._clocked(record)
         if native.flattens and isinstance(result, Iterator):
             return self._timed_items(result, seconds)
         tempo.timed(seconds)

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from dryas.columns.frozen import IMMUTABLE
 from dryas.compiler import bytecode, ir
 from dryas.compiler.ir import Constant, Method, NotCompiledError, Op
-from dryas.lambdas.purity import IMMUTABLE, SEE_THE_FRAME, is_pure
+from dryas.lambdas.purity import SEE_THE_FRAME, is_pure
 from dryas.lambdas.statements import STORES, Bound, Builder, evaluated
 from dryas.lambdas.tree import Call, Node, immutable
 

@@ -69,7 +69,8 @@ def _read_ahead(batches: Iterator[Batch]) -> tuple[list[SizedBatch], Iterable[Ba
         for batch in batches:
             if isinstance(batch, Iterator):
                 return held, chain([batch], batches)
-            held += [batch] * bool(len(batch))
+            if len(batch):
+                held.append(batch)
             if (room := room - max(nbytes_of(batch), _RECORD_BYTES * len(batch))) < 0:
                 return held, batches
     except TaskError as failure:  # the function may stop short of it

@@ -7,7 +7,7 @@ from collections import Counter
 from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
 from typing import Any
 
-from dryas.columns.frozen import IMMUTABLE as IMMUTABLE
+from dryas.columns.frozen import IMMUTABLE
 from dryas.columns.records import Shape
 from dryas.columns.row import Row
 from dryas.compiler.ir import Method, unpack

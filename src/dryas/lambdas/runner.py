@@ -42,10 +42,13 @@ class Runner(Generic[P]):
         self._is_timing, self._left, self._seen = True, _TIMED, 0
 
     def timed(self, *arguments: Any) -> Any:
-        started = time.perf_counter()
-        result = self.function(*arguments)
-        self.native.tempo.timed(time.perf_counter() - started)
+        result, seconds = self._clocked(*arguments)
+        self.native.tempo.timed(seconds)
         return result
+
+    def _clocked(self, *arguments: Any) -> tuple[Any, float]:
+        started = time.perf_counter()
+        return self.function(*arguments), time.perf_counter() - started
 
     def pieces(self, batch: Batch, natively: Natively[P]) -> Iterator[P | Stint]:
         if isinstance(batch, Iterator):

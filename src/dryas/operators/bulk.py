@@ -23,6 +23,7 @@ from dryas.columns.kinds import Column, Numbers
 from dryas.columns.records import Records
 from dryas.errors import TaskError, warn
 from dryas.lambdas.capture import capture, describe
+from dryas.lambdas.partitions import InPython
 from dryas.operators.function import PartitionFunction
 from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.copies import copied
@@ -53,14 +54,16 @@ class MapPartitions(_BulkStep):
         """A function that releases the GIL, or has effects, is not one to compile."""
         if self.gil is Gil.RELEASED or self.has_effects:
             return self
-        in_python = partial(_items, self.function, self.label)
-        function = PartitionFunction(self.label, self.function, in_python).planned(example)
+        function = PartitionFunction(self.label, self.function, self._in_python).planned(example)
         return copied(self, functions=(function,), gil=function.gil)
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
-        in_python = partial(_items, self.function, self.label)
-        items = self.functions[0].items if self.functions else in_python
+        items = self.functions[0].items if self.functions else self._in_python
         return [chain.from_iterable(map(items, [batches], [context.whole_sides]))]
+
+    @property
+    def _in_python(self) -> InPython:
+        return partial(_items, self.function, self.label)
 
 
 def _items(

@@ -35,6 +35,7 @@ Body = Callable[[Sequence[Value]], Value]
 
 MOST_PASSES = 40
 ONLY_READS = " memory(read, inaccessiblemem: readwrite)"
+_USUAL_CONVENTION = "fastcc"
 _DEEPEST = 100  # calls that are inlined in one another
 
 
@@ -42,7 +43,7 @@ class Callee(NamedTuple):
     site: int
     scope: Scope
     name: str
-    convention: str = "fastcc"
+    convention: str
 
 
 def inlined(
@@ -64,7 +65,7 @@ def inlined(
         for index, each in enumerate(arguments):
             b.inference.assume((site, index), each.type)
         types = [b.inference.assumed[site, index] for index in range(len(arguments))]
-        callee = _lowered(b, site, key, types, body)
+        callee = _lowered(b, site, key, types, body, _USUAL_CONVENTION)
         return _call(b, callee, _passed(b, site, arguments), 0)
     b.active.append((key, site, None))
     b.site = site
@@ -80,28 +81,29 @@ def outlined(b: Builder, function: Any, arguments: Sequence[Value], body: Body) 
     key = function, b.origin, tuple(identity(each.type) for each in arguments)
     if (callee := b.compilation.routines.get(key) or b.routines.get(key)) is None:
         types = [without_notes(each.type) for each in arguments]
-        callee, is_final = _settled(b, key, types, body)
-        callee = callee._replace(convention=getattr(function, "convention", callee.convention))
-        heading = callee.scope.code.heading.replace("fastcc", callee.convention)
-        callee.scope.code.heading = f"{heading} {function.outlined_as}{_effects(callee.scope)}"
+        convention = getattr(function, "convention", _USUAL_CONVENTION)
+        callee, is_final = _settled(b, key, types, body, convention)
+        callee.scope.code.heading += f" {function.outlined_as}{_effects(callee.scope)}"
         (b.compilation.routines if is_final else b.routines)[key] = callee
     return _call(b, callee, arguments, 0)
 
 
-def _settled(b: Builder, key: Hashable, types: Sequence[Type], body: Body) -> tuple[Callee, bool]:
+def _settled(
+    b: Builder, key: Hashable, types: Sequence[Type], body: Body, convention: str
+) -> tuple[Callee, bool]:
     """And whether it serves for later passes.
 
     One that shares no object with its callers has passes of its own, and costs them none.
     """
     inference, site = b.inference, b.inference.number((key, b.owner))
     if not all(map(_is_closed, types)):
-        return _lowered(b, site, key, types, body), False
+        return _lowered(b, site, key, types, body, convention), False
     had_changed, dependencies = inference.has_changed, b.dependencies
     obstacles = len(b.unsupported_so_far)
     for _ in range(MOST_PASSES):
         inference.has_changed = False
         with b.changed(owner=site, routines={}, visits={}, statements=0):
-            callee = _lowered(b, site, key, types, body)
+            callee = _lowered(b, site, key, types, body, convention)
         result = inference.assumed.get((site, "result"), NEVER)
         is_alone = _is_closed(result) and dependencies == b.dependencies
         if not (is_alone and inference.has_changed):
@@ -158,8 +160,10 @@ def attempt(b: Builder, function: Value, *arguments: Value) -> Value:
     return struct(tuple, b.merge(arrivals))
 
 
-def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: Body) -> Callee:
-    callee = Callee(site, Scope(may_raise=True), next(b.compilation.routine_names))
+def _lowered(
+    b: Builder, site: int, key: Hashable, types: Sequence[Type], body: Body, convention: str
+) -> Callee:
+    callee = Callee(site, Scope(may_raise=True), next(b.compilation.routine_names), convention)
     names = map("%a{}".format, count())
     parameters = [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
     code, first, inference = callee.scope.code, len(b.made), b.inference
@@ -181,7 +185,7 @@ def _lowered(b: Builder, site: int, key: Hashable, types: Sequence[Type], body: 
     listed = ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, parameters))])
     define(
         callee.scope,
-        f"define internal fastcc {returned(kind)} {callee.name}({listed}) nounwind",
+        f"define internal {convention} {returned(kind)} {callee.name}({listed}) nounwind",
         kind,
     )
     return callee

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dryas.columns.arrow import Arrow, pa, text_buffers, to_numpy
 from dryas.columns.kinds import Coded, Column, Mixed, Numbers, NumPyRows, Repeated, Rows
 from dryas.columns.large import frozen, kernels
-from dryas.columns.records import Records, is_generated
+from dryas.columns.records import Records, equals_only_itself, is_generated
 from dryas.columns.sort_order import stable_argsort
 
 _MASK = 2**64 - 1
@@ -131,7 +131,7 @@ def _fingerprint(key: Any) -> int:
         return _fingerprint(key.parts)
     if isinstance(key, type | FunctionType | BuiltinFunctionType):
         return _fingerprint(key.__qualname__)
-    if not any("__eq__" in vars(base) for base in type(key).__mro__[:-1]):
+    if equals_only_itself(type(key)):
         raise TypeError(
             f"a {type(key).__name__} equals only itself, so its copies on other workers would not "
             "match; use one of its fields as the key, or give the class __eq__ and __hash__"

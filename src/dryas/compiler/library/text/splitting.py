@@ -10,7 +10,12 @@ from typing import Any
 from dryas.compiler.library.lists import with_room
 from dryas.compiler.library.numbers import count_ones, is_below, trailing_zeros
 from dryas.compiler.library.text.bytearrays import ByteArray
-from dryas.compiler.library.text.characters import is_line_break, is_plain_space, is_space
+from dryas.compiler.library.text.characters import (
+    is_between,
+    is_line_break,
+    is_plain_space,
+    is_space,
+)
 from dryas.compiler.library.text.scanning import (
     BLOCK,
     count_between,
@@ -117,8 +122,8 @@ class _Splitting(String):
     @bounded
     def stripped(self, chars: Any, at_start: bool, at_end: bool) -> Any:
         if chars is None and self.size:
-            ends = self.data[0] - 33, self.data[self.size - 1] - 33
-            if is_below(ends[0], 95) & is_below(ends[1], 95):  # the usual case saves a call
+            first, last = self.data[0], self.data[self.size - 1]
+            if is_between(first, 33, 127) & is_between(last, 33, 127):  # which saves a call
                 return self.whole()
         if chars is not None and not (isinstance(self.alike(chars), Char) and is_known(chars)):
             chars = chars.view()
