@@ -1,6 +1,7 @@
 """When a query's function passes from Python to machine code, and what is then left to Python."""
 
 import itertools
+import pprint
 import re
 import signal
 import subprocess
@@ -372,7 +373,9 @@ print(caught[0].message)
 
 
 @pytest.mark.parametrize("is_typed", [True, False])
-def test_explain_names_the_line_and_the_construct(is_typed):
+def test_explain_names_the_line_and_the_construct(is_typed, monkeypatch):
+    # Ray replaces `print` in this way. The user still knows it by that name.
+    monkeypatch.setattr("builtins.print", pprint.pprint)
     names = script(
         """import shlex, re
 def parsed(line):

@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dryas.compiler import bytecode, ir, library
+from dryas.compiler.flow import flow_of
 from dryas.compiler.inputs import is_data
 from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering.traps import Obstacle, Place, name_of
@@ -32,7 +33,7 @@ class _Survey:
         self._rare = rare
         self._found: dict[CodeType, Obstacle | None] = {}
 
-    def of_callee(self, callee: Any, caller: str, line: int) -> Obstacle | None:
+    def of_callee(self, callee: Any, caller: str, line: int, spelling: str = "") -> Obstacle | None:
         while isinstance(callee, partial | MethodType) and not _is_known(callee):
             callee = callee.func if isinstance(callee, partial) else callee.__func__
         callee = getattr(callee, "__wrapped__", callee) if hasattr(callee, "cache_info") else callee
@@ -40,7 +41,8 @@ class _Survey:
             return self._of_code(callee.__code__, callee)
         if _is_known(callee):
             return None
-        return Obstacle(Place(caller, line, f"it calls {name_of(callee)}"), "")
+        name = f"{spelling}()" if spelling else name_of(callee)
+        return Obstacle(Place(caller, line, f"it calls {name}"), "")
 
     def _of_code(self, code: CodeType, function: FunctionType) -> Obstacle | None:
         if code not in self._found:
@@ -73,7 +75,8 @@ class _Survey:
                 case Op.METHOD | builtins.getattr, [ModuleType() | type() as owner, str(name)]:
                     value = getattr(owner, name, value)
                 case operator.call | Op.SPREAD, [callee, *_] if callee is not ir.UNBOUND:
-                    found = self.of_callee(callee, code.co_name, statement.line)
+                    spelling = flow_of(code).spellings.get(statement.arguments[0], "")
+                    found = self.of_callee(callee, code.co_name, statement.line, spelling)
                 case Op.FUNCTION, [inner, *_]:
                     found = self._of_code(inner, function)
                 case Op.SET_GLOBAL, [name, _]:
