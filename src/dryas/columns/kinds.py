@@ -26,7 +26,7 @@ class Column:
 
     @property
     def nbytes(self) -> int:
-        return sum(getattr(each, "nbytes", 0) for each in vars(self).values())
+        return sum(getattr(each, "nbytes", 0) for each in list(vars(self).values()))
 
     def take(self, rows: Rows) -> Column:
         raise NotImplementedError

@@ -102,7 +102,8 @@ class UserFunction:
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker reads the function again, since its modules may hold other values."""
-        state = {name: each for name, each in vars(self).items() if name not in _OF_ONE_PROCESS}
+        own = vars(self).copy()  # to which other threads may be adding
+        state = {name: each for name, each in own.items() if name not in _OF_ONE_PROCESS}
         return {**state, "example": Objects([])}
 
 

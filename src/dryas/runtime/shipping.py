@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
@@ -193,6 +193,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
             whole = pa.concat_batches if isinstance(value, pa.RecordBatch) else pa.concat_arrays
             return whole([value]).__reduce_ex__(5)
+        cls: type = type(value)
+        if _grows_in_use(cls) and cls not in self.dispatch_table:
+            return _as_it_is_now(value)
         return NotImplemented
 
 
@@ -211,6 +214,20 @@ def _goes_by_name(value: type | FunctionType) -> bool:
     """Whether it is plainly dryas's own. To ask cloudpickle would take much of an empty round."""
     module, name = value.__module__ or "", value.__qualname__
     return module.startswith("dryas.") and getattr(sys.modules.get(module), name, None) is value
+
+
+@lru_cache(maxsize=256)
+def _grows_in_use(cls: type) -> bool:
+    members = [each for base in cls.__mro__ for each in list(vars(base).values())]
+    return any(type(each) is cached_property for each in members)
+
+
+def _as_it_is_now(value: Any) -> Any:
+    """Other threads may go on using the value, and a dict must not grow while it is pickled."""
+    reduced = value.__reduce_ex__(5)
+    if isinstance(reduced, tuple) and len(reduced) > 2 and type(reduced[2]) is dict:
+        return *reduced[:2], reduced[2].copy(), *reduced[3:]
+    return reduced
 
 
 def _is_arrow_slice(value: Any) -> bool:
