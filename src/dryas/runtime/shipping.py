@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
@@ -27,6 +27,7 @@ LARGE_BUFFER = 32 * 1024  # bytes; an array from this size on stays outside the 
 _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much, or has finished
 
 _defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+_growing: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
 
 class _MetInData:
@@ -193,8 +194,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
             whole = pa.concat_batches if isinstance(value, pa.RecordBatch) else pa.concat_arrays
             return whole([value]).__reduce_ex__(5)
-        cls: type = type(value)
-        if _grows_in_use(cls) and cls not in self.dispatch_table:
+        if _grows_in_use(type(value)) and type(value) not in self.dispatch_table:
             return _as_it_is_now(value)
         return NotImplemented
 
@@ -216,10 +216,11 @@ def _goes_by_name(value: type | FunctionType) -> bool:
     return module.startswith("dryas.") and getattr(sys.modules.get(module), name, None) is value
 
 
-@lru_cache(maxsize=256)
 def _grows_in_use(cls: type) -> bool:
-    members = [each for base in cls.__mro__ for each in list(vars(base).values())]
-    return any(type(each) is cached_property for each in members)
+    if (grows := _growing.get(cls)) is None:
+        members = [each for base in cls.__mro__ for each in list(vars(base).values())]
+        grows = _growing[cls] = any(type(each) is cached_property for each in members)
+    return grows
 
 
 def _as_it_is_now(value: Any) -> Any:
