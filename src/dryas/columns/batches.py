@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
 _CHUNK_RECORDS = 1 << 14
 _CHUNK_BYTES = 8 << 20
+_HELD_SHARES = 16  # of a task's memory, of which a partition that is held whole may take one
 _SCALARS = {bool, int, float, str}
 
 
@@ -108,7 +109,7 @@ def as_columns(batches: Iterable[Batch]) -> Iterator[Batch]:
     """The records in columns, wherever there are enough of them; the others as they came."""
     for batch in batches:
         if isinstance(batch, Iterator):
-            yield from _read_ahead(batch)
+            yield from _of_a_stream(batch)
         elif len(batch) < FEWEST_ROWS:
             yield iter(batch) if isinstance(batch, Column) else batch
         elif isinstance(batch, Column | Lines):
@@ -132,7 +133,7 @@ def chunks_of(values: Iterator[Any], size: int = _CHUNK_RECORDS) -> Iterator[lis
         size = min(2 * size, _CHUNK_RECORDS)
 
 
-def _read_ahead(values: Iterator[Any]) -> Iterator[Batch]:
+def _of_a_stream(values: Iterator[Any]) -> Iterator[Batch]:
     """Never further than has been used, and only scalars: an object might yet be changed."""
     yield islice(values, FEWEST_ROWS)
     for first in values:
@@ -180,18 +181,42 @@ def coalesced(batches: Iterable[SizedBatch]) -> Iterator[SizedBatch]:
         waiting.append(batch)
         count, nbytes = count + len(batch), nbytes + nbytes_of(batch)
         if count >= _CHUNK_RECORDS or nbytes >= _CHUNK_BYTES // 8:
-            yield _as_one(waiting)
+            yield as_one(waiting)
             waiting, count, nbytes = [], 0, 0
     if waiting:
-        yield _as_one(waiting)
+        yield as_one(waiting)
 
 
-def _as_one(batches: list[SizedBatch]) -> SizedBatch:
+def as_one(batches: list[SizedBatch]) -> SizedBatch:
     if len(batches) == 1:
         return batches[0]
     if all(isinstance(each, list | tuple | range) for each in batches):
         return tuple(records(batches))
     return concatenate(list(map(column_of, batches)))
+
+
+def read_ahead(
+    batches: Iterator[Batch], memory: int
+) -> tuple[list[SizedBatch], Iterable[Batch] | None]:
+    """Those that are ready and fit in memory; and the rest, unless that is all."""
+    held: list[SizedBatch] = []
+    room = memory // _HELD_SHARES
+    try:
+        for batch in batches:
+            if isinstance(batch, Iterator):
+                return held, chain([batch], batches)
+            if len(batch):
+                held.append(batch)
+            if (room := room - max(nbytes_of(batch), 8 * len(batch))) < 0:
+                return held, batches
+    except TaskError as failure:  # its reader may stop short of it
+        return held, _raising(failure)
+    return held, None
+
+
+def _raising(failure: TaskError) -> Iterator[Batch]:
+    yield from ()
+    raise failure
 
 
 def read_only(batch: SizedBatch) -> SizedBatch:

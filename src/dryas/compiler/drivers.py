@@ -22,15 +22,15 @@ from dryas.compiler.writers import write, write_total
 
 
 def map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
-    _each_row(function, results, fallen, reader)
+    each_row(function, results, fallen, reader)
 
 
 def filter_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
-    _each_row(lambda record: bool(function(record)), results, fallen, reader)
+    each_row(lambda record: bool(function(record)), results, fallen, reader)
 
 
 def flat_map_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
-    _each_row(lambda record: _listed(function(record)), results, fallen, reader)
+    each_row(lambda record: _listed(function(record)), results, fallen, reader)
 
 
 def partition_rows(function: Any, results: Any, fallen: int, reader: Any) -> None:
@@ -50,7 +50,7 @@ def fold_rows(function: Any, results: Any, fallen: int, reader: Any, start: Any)
     row, total = state(State.ROW), start.read(0)
     half = state(State.LIMIT) - (state(State.LIMIT) - state(State.BOTTOM)) // 2
     while row < state(State.STOP) and state(State.TOP) < half:
-        total = function(total, _record(reader, row))
+        total = function(total, record_at(reader, row))
         row += 1
         set_state(State.ROW, row)
     write_total(results, total)
@@ -81,7 +81,7 @@ class _OnePass:
         return record
 
 
-def _each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:
+def each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:
     row = state(State.ROW)
     while row < state(State.STOP):
         empty_the_arena()
@@ -96,10 +96,10 @@ def _each_row(function: Any, results: Any, fallen: int, reader: Any) -> None:
 
 
 def _result(function: Any, reader: Any, row: int) -> Any:
-    return function(_record(reader, row))
+    return function(record_at(reader, row))
 
 
-def _record(reader: Any, row: int) -> Any:
+def record_at(reader: Any, row: int) -> Any:
     record = _read_only(reader, row)
     set_state(State.WRITABLE, state(State.TOP))
     return record
@@ -109,10 +109,10 @@ def _listed(items: Any) -> Listed:
     """All of them first, so that a trap finds nothing half written."""
     if isinstance(items, List):
         return Listed(items)
-    return Listed(list(map(_frozen, items) if has_method(items, "__next__") else items))
+    return Listed(list(map(frozen, items) if has_method(items, "__next__") else items))
 
 
-def _frozen(item: Any) -> Any:
+def frozen(item: Any) -> Any:
     """Python's reader would see it before the generator went on, and perhaps changed it."""
     if freeze(item):
         set_state(State.WRITABLE, state(State.TOP))

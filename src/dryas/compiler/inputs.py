@@ -42,6 +42,7 @@ from dryas.compiler.readers import (
 )
 from dryas.compiler.registry import CODECS
 from dryas.reflection.authorship import is_own_name
+from dryas.reflection.copies import copied
 
 WIDEST = 16  # items of a tuple or a dict that is held in registers
 _WIDEST_RECORD = 64
@@ -68,14 +69,21 @@ class Input:
         library.load()  # for its codecs
         self.words: list[int] = []
         self.opaque: dict[int, Column] = {}  # by `id`
-        self.nbytes = 0
+        self.nbytes = self._last = 0
         self._arrays: list[Any] = []
         self._nullable, self._is_captured = set() if nullable is None else nullable, is_captured
 
     def add(self, column: Column, wanted: Paths = WHOLE) -> Hashable:
         """Its signature."""
-        signature: Hashable = self._flattened(self._reader(column, wanted, (len(self.words) > 0,)))
+        self._last = len(self.words)
+        signature: Hashable = self._flattened(self._reader(column, wanted, (self._last > 0,)))
         return signature
+
+    def with_last(self, column: Column) -> Input:
+        """In place of the last that was added, whose signature it must have."""
+        other = copied(self, words=self.words[: self._last], _arrays=list(self._arrays))
+        other.add(column)
+        return other
 
     def _flattened(self, part: Any) -> Any:
         if isinstance(part, np.ndarray):

@@ -51,6 +51,11 @@ class NumberReader(Immutable):
         return self.numbers[row]
 
 
+class RowNumbers(Immutable):
+    def read(self, row: int) -> int:
+        return row
+
+
 class TextReader(Immutable):
     offsets: Any
     data: Any

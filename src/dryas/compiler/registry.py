@@ -129,6 +129,12 @@ def bounded(function: F) -> F:
     return function
 
 
+def collected(function: F) -> F:
+    """Its loops take back what each turn leaves in the arena, as a user's loops do."""
+    function.is_collected = True  # type: ignore[attr-defined]
+    return function
+
+
 @dataclass(eq=False)
 class Intrinsic:
     """A function that writes code. It is given the builder, then a `Value` for each argument."""

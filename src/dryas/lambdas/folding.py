@@ -58,6 +58,18 @@ class Folder(Runner[NoReturn]):
 
         return chain.from_iterable(self.pieces(batch, natively) for batch in batches)
 
+    def by_code(self, states: list[Any], batch: Column) -> Iterator[Stint]:
+        """The batch holds (the position of a state, record)."""
+
+        def natively(pairs: Column, later: float) -> Generator[Stint, None, int]:
+            done, fell = self._fold(pairs, state := [states], later)
+            states[:] = state[0]
+            if fell:
+                yield Stint(self.function, pairs[done : done + 1])
+            return done + fell
+
+        return self.pieces(batch, natively)
+
     def _fold(self, column: Column, state: list[Any], later: float) -> tuple[int, bool]:
         """How many records it added, and whether the next is one for Python."""
         native = self.native

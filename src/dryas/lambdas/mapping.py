@@ -176,7 +176,7 @@ class OneByOne:
     def _call(self) -> Callable[[Any], Any]:
         if not compiler_is_on():
             return self._function
-        native = Native(self._function, self._label, "map_rows", is_eager=compiles_at_once())
+        native = Native(self._function, self._label, "map_rows", compiles_at_once())
         return Mapper(self._function, native, may_last=True).timed
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -49,12 +49,14 @@ class Loaded(NamedTuple):
 class Native:
     """`driver` names one of `compiler.drivers`. If `is_eager`, cost is no object."""
 
-    def __init__(self, function: Any, label: str, driver: str, *, is_eager: bool) -> None:
-        self._function, self._label, self._driver = function, label, driver
+    def __init__(
+        self, function: Any, label: str, driver: str, is_eager: bool, family: Hashable = None
+    ) -> None:
+        self._given, self._label, self._driver = function, label, driver
         self.is_eager, self._folds = is_eager, driver.startswith("fold")
         self.flattens = driver in ("flat_map_rows", "partition_rows")
         self._takes_one_record = not self._folds and driver != "partition_rows"
-        self._family = family_of(function), driver
+        self._family = family or family_of(function), driver
         self.tempo = tempo_of(self._family)
         opening = self.tempo.opening_seconds
         self._cost = COMPILING_SECONDS if opening is None else opening  # of the next step
@@ -62,12 +64,21 @@ class Native:
         self._nullable: set[Hashable] = set()
         self._is_pure: bool | None = None  # until something is compiled
         self.is_refused = False
-        self.busy_until = 0.0  # with compiling
+        self._busy_until = 0.0  # with compiling
 
     @property
     def is_pure(self) -> bool:
         """Whether it runs as machine code, and no record that falls back can have an effect."""
         return bool(self._is_pure) and self.may_go_on()
+
+    @property
+    def is_compiling(self) -> bool:
+        return self._busy_until > time.monotonic()
+
+    @property
+    def is_hopeful(self) -> bool:
+        """Whether nothing is known against compiling it."""
+        return not (self.is_refused or self.tempo.is_losing or self.tempo.obstacle)
 
     def is_due(self, records: int, later: float, running: float = 0) -> bool:
         """For a batch of so many records, with so many more to come."""
@@ -75,7 +86,7 @@ class Native:
         if self.is_refused or self.is_eager:
             return not self.is_refused
         if tempo.is_losing and (tempo.obstacle or not running):
-            workload.get().note(self._label, tempo.obstacle or NO_QUICKER, 0)
+            self._note(tempo.obstacle or NO_QUICKER, 0)
             return False
         is_enough = max(tempo.rate, running) * records > 2 * CALLING_SECONDS
         return is_enough and tempo.repays(self._cost, records + later, running)
@@ -87,18 +98,18 @@ class Native:
         """
         if self._cost < COMPILING_SECONDS:
             return self._load(columns, later, running)
-        loaded, self.busy_until = None, math.inf
+        loaded, self._busy_until = None, math.inf
         try:
             with workload.get().while_compiling():
                 return (loaded := self._load(columns, later, running))
         finally:  # the next function of its stage may be about to compile too
-            self.busy_until = time.monotonic() + 2 * EVIDENCE_SECONDS if loaded else 0
+            self._busy_until = time.monotonic() + 2 * EVIDENCE_SECONDS if loaded else 0
 
     def run(self, loaded: Loaded, start: int, stop: int) -> Outcome:
         """It may end before `stop`."""
         task, started = workload.get(), time.thread_time()
         go = loaded.code.fold if self._folds else loaded.code.run
-        outcome: Outcome = go(loaded.passed, start, stop, task.memory, task.check)
+        outcome: Outcome = go(loaded.passed, start, stop, *task.limits)
         spared = outcome.stop - start - int((outcome.fallen < outcome.stop).sum())
         converted = (stop if self._folds else outcome.stop) - start  # a fold converts afresh
         falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
@@ -106,9 +117,9 @@ class Native:
         if not self.is_eager:
             self.tempo.charge_for(outcome.results)
         self.tempo.ran_compiled(seconds, spared)
-        task.note(self._label, "", spared)
+        self._note("", spared)
         for trap, count in Counter(outcome.traps).items():
-            task.note(self._label, str(loaded.code.program.obstacle(trap)), count)
+            self._note(str(loaded.code.program.obstacle(trap)), count)
         return outcome
 
     def may_go_on(self) -> bool:
@@ -116,16 +127,23 @@ class Native:
 
     def refuse(self, obstacle: str, seconds: float = 0) -> None:
         """Records of other types may have compiled, and then those go on."""
-        workload.get().note(self._label, obstacle, 0)
+        self._note(obstacle, 0)
         self.tempo.failed(seconds, obstacle)
         self.is_refused, self._is_pure = not any(self._opened.values()), False
+
+    def _note(self, reason: str, records: int) -> None:
+        workload.get().note(self._label, reason, records)
+
+    @cached_property
+    def _function(self) -> Any:
+        return self._given
 
     @cached_property
     def _wanted(self) -> Paths:
         return reads(self._function) if self._takes_one_record else WHOLE
 
     def _load(self, columns: Sequence[Column], later: float, running: float) -> Loaded | None:
-        from dryas.compiler import drivers
+        from dryas.compiler import drivers, fusion
         from dryas.compiler.cache import Request
         from dryas.compiler.inputs import Input
 
@@ -133,14 +151,15 @@ class Native:
         started = time.thread_time()
         try:
             wanted = WHOLE if _is_flat(columns[0]) else self._wanted
-            signatures = tuple(passed.add(each, wanted) for each in columns)
+            signatures = (passed.add(columns[0], wanted), *map(passed.add, columns[1:]))
         except Exception as error:
             self.refuse(reason_for(error), time.thread_time() - started)
             return None
         seconds = time.thread_time() - started
         code = self._opened.get(signatures)
         if signatures not in self._opened or (code and code.is_stale(self._function)):
-            request = Request(self._family, getattr(drivers, self._driver), signatures)
+            driver = getattr(drivers, self._driver, None) or getattr(fusion, self._driver)
+            request = Request(self._family, driver, signatures)
             may_compile = self.tempo.repays(COMPILING_SECONDS, count + later, running)
             code = self._open(request, may_compile=may_compile or self.is_eager)
             if code and not running:

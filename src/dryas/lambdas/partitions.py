@@ -10,21 +10,17 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from dryas.columns.arrow import Arrow
-from dryas.columns.batches import Batch, SizedBatch, column_of, is_arrow, nbytes_of
+from dryas.columns.batches import Batch, SizedBatch, column_of, is_arrow, read_ahead
 from dryas.columns.concat import concatenate
 from dryas.columns.from_python import Lines
 from dryas.columns.frozen import FLAT, is_frozen
 from dryas.columns.kinds import Column, Lists, Numbers, Objects
 from dryas.columns.records import Records
-from dryas.errors import TaskError
 from dryas.lambdas.mapping import Mapper
 from dryas.lambdas.native import Native
 from dryas.system.workload import workload
 
 InPython: TypeAlias = Callable[[Iterable[Batch], Sequence[Any]], Iterable[Any]]
-
-_MEMORY_SHARES = 16  # of a task's memory, of which a partition that is held may take one
-_RECORD_BYTES = 8  # at least
 
 
 class _Partition(NamedTuple):
@@ -40,7 +36,7 @@ class PartitionMapper(Mapper):
     def items(self, batches: Iterator[Batch], sides: Sequence[Any]) -> Iterable[Any]:
         if self.native.is_refused:
             return self._in_python(batches, sides)
-        held, rest = _read_ahead(batches)
+        held, rest = read_ahead(batches, workload.get().memory)
         if rest is not None or not held:
             return self._in_python(chain(held, rest or ()), sides)
         self.later = workload.get().later
@@ -59,28 +55,6 @@ def _begun(in_python: InPython, partition: _Partition) -> Iterable[Any]:
     """A generator may do nearly all its work before its first item, so that is part of the call."""
     items = in_python(*partition)
     return chain(list(islice(items, 1)), items) if isinstance(items, Iterator) else items
-
-
-def _read_ahead(batches: Iterator[Batch]) -> tuple[list[SizedBatch], Iterable[Batch] | None]:
-    """Those that are ready and fit in memory; and the rest, unless that is all."""
-    held: list[SizedBatch] = []
-    room = workload.get().memory // _MEMORY_SHARES
-    try:
-        for batch in batches:
-            if isinstance(batch, Iterator):
-                return held, chain([batch], batches)
-            if len(batch):
-                held.append(batch)
-            if (room := room - max(nbytes_of(batch), _RECORD_BYTES * len(batch))) < 0:
-                return held, batches
-    except TaskError as failure:  # the function may stop short of it
-        return held, _raising(failure)
-    return held, None
-
-
-def _raising(failure: TaskError) -> Iterator[Batch]:
-    yield from ()
-    raise failure
 
 
 def _stays(batch: Any) -> bool:

@@ -19,7 +19,7 @@ from dryas.system.workload import workload
 P = TypeVar("P")
 
 _TIMED = 32  # records in a row
-_MOST_ROWS = 1 << 18  # that are converted at once
+MOST_ROWS = 1 << 18  # that are converted at once
 
 
 class Stint(NamedTuple):
@@ -62,9 +62,11 @@ class Runner(Generic[P]):
         while start < size and not self.native.is_refused:
             self.later = later + size - start
             if self.native.is_due(size - start, later):
-                is_whole = not start and size <= _MOST_ROWS
+                is_whole = not start and size <= MOST_ROWS
                 started = time.thread_time()
-                column = _column_of(batch if is_whole else batch[start : start + _MOST_ROWS])
+                column = column_for_machine_code(
+                    batch if is_whole else batch[start : start + MOST_ROWS]
+                )
                 self.native.tempo.charge(time.thread_time() - started)
                 if done := (yield from natively(column, self.later - len(column))):
                     start, values = start + done, None
@@ -112,7 +114,7 @@ class Runner(Generic[P]):
             self.native.tempo.spent(count * self.native.tempo.rate)
 
 
-def _column_of(batch: SizedBatch) -> Column:
+def column_for_machine_code(batch: SizedBatch) -> Column:
     """Machine code reads Python's strings in place, so they need not be copied into an array."""
     is_text = isinstance(batch, list | tuple) and type(batch[0]) is str
     return Objects(cast(Sequence[Any], batch)) if is_text else column_of(batch)

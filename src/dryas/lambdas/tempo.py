@@ -70,7 +70,7 @@ class Tempo:
             self._credit += _TRIAL_SHARE * seconds
 
     def charge(self, seconds: float) -> None:
-        self._charged = seconds
+        self._charged += seconds
 
     def charge_for(self, results: Column) -> None:
         """Whoever reads them may want Python's objects, which the function would have given."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby, starmap
@@ -64,7 +63,7 @@ class UserFunction:
 
     @cached_property
     def native(self) -> Native:
-        return Native(self.call, self.label, self._driver, is_eager=self._is_eager)
+        return Native(self.call, self.label, self._driver, self._is_eager)
 
     @property
     def verdict(self) -> str:
@@ -76,7 +75,7 @@ class UserFunction:
 
     @property
     def is_compiling(self) -> bool:
-        return "native" in vars(self) and self.native.busy_until > time.monotonic()
+        return "native" in vars(self) and self.native.is_compiling
 
     @property
     def is_machine_code(self) -> bool:
@@ -128,6 +127,11 @@ class FoldFunction(UserFunction):
         if self.gil is Gil.HELD:
             return [Stint(self.call, records(pairs))]
         return self.folder.by_key(states, zero, pairs)
+
+    def by_code(self, states: list[Any], pairs: Column) -> Iterable[Stint]:
+        if self.gil is Gil.HELD:
+            return [Stint(self.call, pairs)]
+        return self.folder.by_code(states, pairs)
 
     def _plan(self, example: Column) -> None:
         self._foresee(Objects([]))  # only a run can tell the type of the state

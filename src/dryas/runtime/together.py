@@ -1,14 +1,31 @@
 """Computes a run of small partitions as one, where a partition costs more than its records do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
 SECONDS_TOGETHER = 0.025
+
+
+class _EndToEnd(Sequence[Any]):
+    """An input may open each value only as it is read, and then so does this."""
+
+    def __init__(self, inputs: list[Sequence[Any]]) -> None:
+        self._inputs = inputs
+
+    def __len__(self) -> int:
+        return sum(map(len, self._inputs))
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self._inputs)
+
+    def __getitem__(self, position: Any) -> Any:
+        return list(self)[position]
 
 
 class Together:
@@ -31,7 +48,7 @@ class Together:
         if self._empty is not None:
             return Output(deepcopy(self._empty.value), 0, 0)
         if partition == self._run.start:
-            values = [value for each in self._run for value in self._inputs(each)[0]]
+            values = _EndToEnd([self._inputs(each)[0] for each in self._run])
             with suppress(TaskError):
                 whole = self._function(partition, [values])
                 self._empty = self._function(partition + 1, [[]])

@@ -15,6 +15,10 @@ class Workload(NamedTuple):
     while_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
     may_race: bool = True
 
+    @property
+    def limits(self) -> tuple[int, Callable[[], None]]:
+        return self.memory, self.check
+
     def note(self, label: str, reason: str, records: int) -> None:
         if self.tally is not None:
             self.tally[label, reason] = self.tally.get((label, reason), 0) + records

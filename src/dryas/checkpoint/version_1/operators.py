@@ -4,7 +4,9 @@ from enum import Enum
 from typing import Any
 
 from dryas.checkpoint.calls import call_of, is_no_call
+from dryas.compiler.ir import Method
 from dryas.lambdas.translate import tree_of
+from dryas.lambdas.tree import Tree
 from dryas.plan.graph import inputs_as_written, over, rebuilt
 from dryas.plan.nodes import MapWhole, Node, Scan, Sort, StandIn, Top
 from dryas.plan.rewrites.partial_aggregate import partial_aggregate
@@ -63,7 +65,9 @@ class FormerOperators:
             if node not in self._nodes:
                 # No rewrite saw through a cache.
                 new = StandIn(inputs[0], node) if is_no_call(node) else over(node, inputs)
-                self._nodes[node] = sets_as_groups(top_k(partial_aggregate(new, tree_of)))
+                self._nodes[node] = sets_as_groups(
+                    top_k(partial_aggregate(new, _unless_it_reduces))
+                )
             return self._nodes[node]
 
         return rebuilt(root, former, inputs_as_written)
@@ -137,3 +141,9 @@ class FormerOperators:
                 return Former("Placed", partitioning=first, classes={})
         known = self._functions.get(name, Former(name))  # a newer operator matches no digest
         return FormerPartial(known, first) if given else known
+
+
+def _unless_it_reduces(selector: Any) -> Tree | None:
+    """0.1.0 moved whole groups for `g.reduce`."""
+    tree = tree_of(selector)
+    return None if tree and any(e.function == Method("reduce") for e in tree.calls()) else tree

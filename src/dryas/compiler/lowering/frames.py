@@ -347,7 +347,8 @@ class Frame:
             value = self._variables[name]
             entering[name] = b.coerce(value, b.inference.assume((self._site, at, name), value.type))
         types = [each.type for each in (self._variables | entering).values()]
-        collector = Collector(b, types) if shape and self.users and not self.is_bounded else None
+        is_collected = self.users or hasattr(self.function, "is_collected")
+        collector = Collector(b, types) if shape and is_collected and not self.is_bounded else None
         before = b.code.block
         b.code.jump(header := b.code.new_block())
         b.code.block = header

@@ -5,8 +5,8 @@ A sink splits each partition into `Share`s, and a step merges those of one consu
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, groupby, islice
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,14 +14,16 @@ from dryas.columns.batches import Batch, records
 from dryas.columns.distinct import canonical
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects
+from dryas.columns.records import Records
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
+from dryas.lambdas.fused import FusedFold, Grouping
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.group import Group
 from dryas.operators.function import FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.shares import Merge, Share, SplitShares, by_hash_range
+from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares, by_hash_range
 from dryas.operators.step import Context, Gil, Step
 from dryas.system.sizeof import weigh
 from dryas.system.spool import Spool
@@ -76,7 +78,20 @@ class SplitStates(SplitShares[Column]):
         add = FoldFunction(f"add({describe(aggregator.add)})", aggregator.add, by_key=True)
         self.functions, self._aggregator = (key, add), aggregator
 
+    @property
+    def grouping(self) -> Grouping:
+        fold = FusedFold("aggregate", self._aggregator.zero, self._aggregator.add)
+        return Grouping(self.functions[0].call, [fold])
+
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
+        for is_folded, run in groupby(batches, lambda each: type(each) is Folded):
+            if not is_folded:
+                yield from self._of_records(run)
+            for groups in filter(len, (cast(Any, each).groups for each in run)):
+                keys, states = groups.field(0), groups.field(1).field(1).field(0)
+                yield Share(stable_hashes(keys), Records.of_tuples(keys, states))
+
+    def _of_records(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
         zero, (keys, adding) = self._aggregator.zero, self.functions
         states: dict[Any, Any] = {}
         for add, pairs in adding.by_key(states, zero, keys.pairs(batches)):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.batches import to_array
 from dryas.columns.concat import select, spread
 from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
@@ -65,6 +66,15 @@ def sums_of(values: Column, groups: Distinct) -> Sums | None:
             array = array & 0xFFFFFFFF
         pieces.append((array.astype(np.float64, copy=False), codes))
     return _distilled(pieces, inexact)
+
+
+def of_parts(wholes: Column, highs: Column, lows: Column, inexact: Column) -> Sums:
+    """For each group: an int, two floats, and whether a float has been added."""
+    integers = to_array(wholes)
+    terms = [to_array(highs), to_array(lows), (integers >> 32) * 2.0**32, integers & 0xFFFFFFFF]
+    return Sums(
+        np.array([each for each in terms if each.any()] or terms[:1], float), to_array(inexact)
+    )
 
 
 def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:

@@ -7,14 +7,14 @@ raise it only if the group's selector came to ask for this value.
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from dryas.columns.arrow import as_numbers
 from dryas.columns.concat import concatenate, spread
 from dryas.columns.distinct import Distinct, first_rows
-from dryas.columns.from_python import lift
+from dryas.columns.from_python import lift, lift_if_many
 from dryas.columns.kinds import Column, Mixed, Numbers, Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
@@ -22,6 +22,7 @@ from dryas.operators.aggregate import grouped_sum
 from dryas.operators.aggregate.exact_sum import ExactSum
 from dryas.operators.aggregate.folds import Sum, beats
 from dryas.operators.aggregate.grouped_sum import Sums
+from dryas.operators.function import FoldFunction
 from dryas.operators.shuffle.hash import rows_by_index
 
 
@@ -56,6 +57,10 @@ class PartialFold(Protocol):
 
     def finish(self, state: Any, counts: Numbers) -> Column: ...
 
+    def of_fused(self, states: Column) -> Any:
+        """From those that `compiler.fusion` keeps."""
+        return states
+
 
 class PartialSum:
     """A state is `Sums`; or for other values, such as arrays, an `ExactSum` for each group."""
@@ -80,6 +85,9 @@ class PartialSum:
             return state.rounded()
         return lift([attempt(ExactSum.result, total) for total in state])
 
+    def of_fused(self, states: Column) -> Sums:
+        return grouped_sum.of_parts(*cast(Records, states).fields)
+
 
 def _total(values: Column) -> Any:
     if holds_failure(values):
@@ -95,7 +103,7 @@ class PartialMean(PartialSum):
         return lift([attempt(operator.truediv, *pair) for pair in zip(totals, counts, strict=True)])
 
 
-class PartialFirst:
+class PartialFirst(PartialFold):
     def start(self, values: Column, ranks: Column, groups: Distinct) -> Column:
         return values.take(groups.firsts)
 
@@ -107,7 +115,7 @@ class PartialFirst:
 
 
 @dataclass(frozen=True)
-class PartialExtreme:
+class PartialExtreme(PartialFold):
     """A state has the best value of each group, and its rank."""
 
     greatest: bool
@@ -142,6 +150,30 @@ class PartialExtreme:
             pairs = zip(chosen, best, strict=True)
             chosen = Objects([rank if isinstance(rank, Failed) else v for v, rank in pairs])
         return Records.of_tuples(chosen, Objects(best))
+
+
+@dataclass(frozen=True)
+class PartialReduce(PartialFirst):
+    """A state is like a record. Each is added in turn, so the shape is that of the partitions."""
+
+    function: FoldFunction
+
+    def merge(self, states: Sequence[Column], groups: Distinct) -> Column:
+        values = concatenate(states)
+        later = np.delete(np.arange(len(values)), groups.firsts)
+        if not len(later):
+            return values
+        totals = list(values.take(groups.firsts))
+        pairs = Records.of_tuples(Numbers(groups.codes[later].astype(np.int64)), values.take(later))
+        for add, rest in self.function.by_code(totals, pairs):
+            for code, record in rest:
+                total = totals[code]
+                try:
+                    if type(total) is not Failed:
+                        totals[code] = record if type(record) is Failed else add(total, record)
+                except Exception as error:
+                    totals[code] = Failed(TaskError(error))
+        return lift_if_many(totals)
 
 
 PARTIAL_FOLDS: dict[str, PartialFold] = {

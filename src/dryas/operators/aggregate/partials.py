@@ -9,17 +9,26 @@ from numpy.typing import NDArray
 
 from dryas.columns.batches import Batch, nbytes_of
 from dryas.columns.concat import concatenate
-from dryas.columns.distinct import distinct
+from dryas.columns.distinct import Distinct, distinct
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
 from dryas.errors import TaskError
-from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, Failed, attempt, holds_failure
+from dryas.lambdas.capture import capture, describe
+from dryas.lambdas.fused import FusedFold, Grouping
+from dryas.operators.aggregate.partial_folds import (
+    PARTIAL_FOLDS,
+    Failed,
+    PartialFold,
+    PartialReduce,
+    attempt,
+    holds_failure,
+)
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
-from dryas.operators.function import Call, RecordFunction
+from dryas.operators.function import Call, FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import blame
-from dryas.operators.shuffle.shares import Merge, Share, SplitShares
+from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares
 from dryas.reflection.copies import copied
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
@@ -32,8 +41,27 @@ WORTHWHILE_DRP = 0.5
 
 class _Fold(NamedTuple):
     name: str
-    value: RecordFunction | None
-    rank: RecordFunction | None
+    value: RecordFunction | None = None
+    rank: RecordFunction | None = None
+    adding: FoldFunction | None = None  # of "reduce"
+
+    @staticmethod
+    def of(request: Request, verb: str) -> "_Fold":
+        name, f, rank = request
+        if name == "reduce":
+            label = f"{verb} reduce({describe(f)})"
+            return _Fold(name, adding=FoldFunction(label, capture(f), by_key=True))
+        value = f and RecordFunction(f"{verb} {name}", f)
+        return _Fold(name, value, rank and RecordFunction(f"{verb} {name}, key=", rank))
+
+    @property
+    def partial(self) -> PartialFold:
+        return PartialReduce(self.adding) if self.adding else PARTIAL_FOLDS[self.name]
+
+    def planned(self, example: Column) -> "_Fold":
+        value = self.value and self.value.planned(example)
+        rank = self.rank and self.rank.planned(value.example if value else example)
+        return _Fold(self.name, value, rank, self.adding and self.adding.planned(example))
 
     def inputs(self, records: Column) -> Records:
         values = _results(self.value, records)
@@ -62,43 +90,57 @@ class SplitSummaries(SplitShares[Partials]):
     ) -> None:
         super().__init__(key, consumers)
         self._strategy = strategy
-        self._folds = [
-            _Fold(
-                name,
-                f and RecordFunction(f"partial {name}", f),
-                rank and RecordFunction(f"partial {name}, key=", rank),
-            )
-            for name, f, rank in requests
-        ]
+        self._folds = [_Fold.of(each, "partial") for each in requests]
         self.functions = key, *_functions_of(self._folds)
+        self.any_split = not any(each.adding for each in self._folds)
 
     def planned(self, example: Column) -> Self:
-        planned = copied(self)
-        key, planned._folds = self.functions[0].planned(example), []
-        for name, value, rank in self._folds:
-            value = value and value.planned(example)
-            rank = rank and rank.planned(value.example if value else example)
-            planned._folds.append(_Fold(name, value, rank))
-        planned.functions = key, *_functions_of(planned._folds)
-        return planned
+        folds = [each.planned(example) for each in self._folds]
+        functions = self.functions[0].planned(example), *_functions_of(folds)
+        return copied(self, _folds=folds, functions=functions)
+
+    @property
+    def grouping(self) -> Grouping | None:
+        folds = [
+            FusedFold(name, *(each and each.call for each in (value or adding, rank)))  # type: ignore[arg-type]
+            for name, value, rank, adding in self._folds
+        ]
+        return None if self._strategy == "hash" else Grouping(self.functions[0].call, folds)
 
     def shares(self, batches: Iterator[Batch]) -> list[Share[Partials]]:
-        merger = _Merger([fold.name for fold in self._folds])
-        sent: list[Share[Partials]] = []
+        merger, sent = _Merger(self._folds), list[Partials]()
+        for is_folded, run in groupby(batches, lambda each: type(each) is Folded):
+            for rows, is_alone in map(self._of_fused, run) if is_folded else self._of_records(run):
+                if is_alone:
+                    sent += [*merger.flushed(), *[rows] * bool(len(rows.keys))]
+                else:
+                    merger.add(rows)
+        return list(map(_hashed, [*sent, *merger.flushed()]))
+
+    def _of_records(self, batches: Iterator[Batch]) -> Iterator[tuple[Partials, bool]]:
+        """Each with whether it is to be sent as it is."""
         for records, keys in self.functions[0].columns(batches):
             rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
             try:
                 if _mostly_distinct(keys) if self._strategy == "auto" else self._strategy == "hash":
-                    sent += map(_hashed, [*merger.flushed(), rows])
+                    yield rows, True
                 else:
-                    merger.add(rows)
+                    yield _started(self._folds, rows), False
             except TypeError:
                 blame(hash, self.label, keys, records)
                 raise
-        return [*sent, *map(_hashed, merger.flushed())]
+
+    def _of_fused(self, folded: Any) -> tuple[Partials, bool]:
+        groups = folded.groups
+        if not len(groups):
+            return Partials(groups, None, []), True
+        keys, (counts, states) = groups.field(0), groups.field(1).fields
+        pairs = zip(self._folds, states.fields, strict=True)
+        rows = Partials(keys, counts.array, [fold.partial.of_fused(own) for fold, own in pairs])
+        return rows, not self.any_split or len(keys) > WORTHWHILE_DRP * folded.records
 
 
-def _functions_of(folds: list[_Fold]) -> list[RecordFunction]:
+def _functions_of(folds: list[_Fold]) -> list[Any]:
     return [each for fold in folds for each in fold[1:] if each]
 
 
@@ -142,24 +184,31 @@ class MergeSummaries(Merge[Partials]):
     label = "merge partial results"
 
     def __init__(self, requests: Sequence[Request]) -> None:
-        self._names = [request.name for request in requests]
+        self._folds = [
+            _Fold.of(r, "merged") if r.name == "reduce" else _Fold(r.name) for r in requests
+        ]
+        self.functions = tuple(_functions_of(self._folds))
         self._shape = SummaryShape(Summary, tuple(request.identity for request in requests))
 
+    def planned(self, example: Column) -> Self:
+        folds = [each.planned(example) for each in self._folds]
+        return copied(self, _folds=folds, functions=tuple(_functions_of(folds)))
+
     def example_after(self, example: Column) -> Column:
-        return Records(self._shape, [Objects([])] * (2 + len(self._names)), 0)
+        return Records(self._shape, [Objects([])] * (2 + len(self._folds)), 0)
 
     def finished(self, rows: Partials) -> Batch:
         assert rows.counts is not None
-        counts, pairs = Numbers(rows.counts), zip(self._names, rows.states, strict=True)
-        values = [PARTIAL_FOLDS[name].finish(state, counts) for name, state in pairs]
+        counts, pairs = Numbers(rows.counts), zip(self._folds, rows.states, strict=True)
+        values = [fold.partial.finish(state, counts) for fold, state in pairs]
         summaries = Records(self._shape, [rows.keys, counts, *values], len(counts))
         return list(summaries) if any(map(holds_failure, values)) else summaries
 
     def combined(self, shares: Iterable[Share[Partials]]) -> Share[Partials]:
-        merger, tables = _Merger(self._names), (share.rows for share in shares)
+        merger, tables = _Merger(self._folds), (share.rows for share in shares)
         for are_records, run in groupby(tables, lambda table: table.counts is None):
             for table in _in_runs(run) if are_records else run:
-                merger.add(table)
+                merger.add(_started(self._folds, table) if are_records else table)
         return _hashed(*merger.flushed())
 
 
@@ -177,13 +226,14 @@ def _in_runs(tables: Iterator[Partials]) -> Iterator[Partials]:
 class _Merger:
     """Merges up a tree as the tables come, and so holds little more than their distinct keys."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._folds = [PARTIAL_FOLDS[name] for name in names]
+    def __init__(self, folds: Sequence[_Fold]) -> None:
+        self._folds = [each.partial for each in folds]
+        self._reduces = any(each.adding for each in folds)  # and then a table may repeat its keys
         self._pending: list[Partials] = []
         self._rows = 0
 
     def add(self, table: Partials) -> None:
-        self._pending.append(self._started(table) if table.counts is None else table)
+        self._pending.append(table)
         self._rows += max(len(self._pending[-1].keys), 1024)
         if self._rows > _FEWEST_TO_MERGE + 3 * len(self._pending[0].keys):
             self._pending = self.flushed()
@@ -191,7 +241,7 @@ class _Merger:
     def flushed(self) -> list[Partials]:
         """All that has been added, as one table or none."""
         tables, self._pending, self._rows = self._pending, [], 0
-        if len(tables) <= 1:
+        if len(tables) <= (not self._reduces):
             return tables
         keys = concatenate([table.keys for table in tables])
         groups = distinct(keys)
@@ -203,10 +253,14 @@ class _Merger:
         ]
         return [Partials(keys.take(groups.firsts), counts, states)]
 
-    def _started(self, table: Partials) -> Partials:
-        groups = distinct(table.keys)
-        states = [
-            fold.start(inputs.field(0), inputs.field(-1), groups)
-            for fold, inputs in zip(self._folds, table.states, strict=True)
-        ]
-        return Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)
+
+def _started(folds: Sequence[_Fold], table: Partials) -> Partials:
+    """A reduction must go on from the total so far, so its records wait for that as they are."""
+    groups = distinct(table.keys)
+    if any(each.adding for each in folds):
+        groups = Distinct(*[np.arange(len(table.keys))] * 2)
+    states = [
+        fold.partial.start(inputs.field(0), inputs.field(-1), groups)
+        for fold, inputs in zip(folds, table.states, strict=True)
+    ]
+    return Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)

@@ -54,6 +54,7 @@ class Summary:
     min = partialmethod(_answer, "min")
     max = partialmethod(_answer, "max")
     first = partialmethod(_answer, "first")
+    reduce = partialmethod(_answer, "reduce")
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,15 @@ def _own_field(function: Any, arguments: Sequence[Any]) -> int | None:
 
 def _request(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Request | None:
     name = function.name if isinstance(function, Method) else ""
-    allowed = {"first": [], "sum": ["f"], "mean": ["f"]}.get(name, ["f", "key"])
+    allowed = ["f", "key"] if name in ("min", "max") else ["f"] * (name != "first")
     given = [*["f"] * (len(arguments) - len(keywords)), *keywords]
-    if name not in PARTIAL_FOLDS or len(set(given)) < len(given) or not set(given) <= set(allowed):
+    if name == "reduce" and not (arguments and callable(arguments[0])):
+        return None
+    if (
+        name not in (*PARTIAL_FOLDS, "reduce")
+        or len(set(given)) < len(given)
+        or not set(given) <= set(allowed)
+    ):
         return None
     if not all(map(_has_label, arguments)):
         return None

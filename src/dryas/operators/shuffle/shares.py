@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.batches import Batch
-from dryas.columns.kinds import Rows
+from dryas.columns.kinds import Column, Rows
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
+from dryas.lambdas.fused import Grouping
 from dryas.operators.function import RecordFunction
 from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index
 from dryas.operators.shuffle.partitioners import Split, by_consumer
@@ -52,6 +53,14 @@ class Share(Generic[Table]):
         return len(self.hashes)
 
 
+class Folded(NamedTuple):
+    """What a fused loop has made of some spans of records. A key comes once for each span."""
+
+    groups: Column  # of (key, (count, states))
+    spans: int
+    records: int
+
+
 class SplitShares(Sink[Batch, Split[Share[Table]]], Step[Batch, Share[Table]]):
     """The start of a grouping: a sink, or a step where its shares stay in their partition."""
 
@@ -70,6 +79,11 @@ class SplitShares(Sink[Batch, Split[Share[Table]]], Step[Batch, Share[Table]]):
             return list(self.shares(batches))
         except Exception as error:
             raise TaskError(error, self.label) from None
+
+    @property
+    def grouping(self) -> Grouping | None:
+        """If it can be fused with the steps before it, which then give it `Folded` groups too."""
+        return None
 
     @abstractmethod
     def shares(self, batches: Iterator[Batch]) -> Iterable[Share[Table]]: ...

@@ -15,6 +15,7 @@ from dryas.operators.step import Step
 from dryas.plan.nodes import AggregateBy, GroupBy, Strategy
 from dryas.plan.physical.chain import Chain
 from dryas.plan.placements import HASH
+from dryas.reflection.copies import copied
 
 _MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
 _FAN_IN = 8  # partitions that the middle layer of "hierarchical" combines
@@ -23,16 +24,17 @@ _AUTO = f"strategy auto: tree, but hash for a batch whose sampled DRP is over {W
 
 def group_by(node: GroupBy, chain: Chain[Batch]) -> Chain[Batch]:
     count, new_key = _consumers_after(chain.partitions), attribute(RECORD, "key")
-    if node.requests is not None:
+    reduces = any(each.name == "reduce" for each in node.requests or ())
+    if node.requests is not None and not reduces:  # whose partitions older checkpoints hold
         # Less moves, so fewer consumers will do. DRYAS_COMPILE must not change their number.
         count = max(min(count, math.isqrt(chain.partitions - 1) + 1), chain.partitions // 64)
-    if node.requests is None or not compiler_is_on():
+    if node.requests is None or not (compiler_is_on() or reduces):
         whole = partial(by_key.SplitGroups, node.key)
         return _grouped(node, chain, whole, by_key.MergeGroups(), count, new_key, "hash")
-    split = partial(SplitSummaries, node.key, node.requests, strategy=node.strategy)
-    return _grouped(
-        node, chain, split, MergeSummaries(node.requests), count, new_key, node.strategy
-    )
+    # The bits of a reduction must not depend on the batches, by which "auto" chooses.
+    strategy = "tree" if reduces and node.strategy == "auto" else node.strategy
+    split = partial(SplitSummaries, node.key, node.requests, strategy=strategy)
+    return _grouped(node, chain, split, MergeSummaries(node.requests), count, new_key, strategy)
 
 
 def aggregate_by(node: AggregateBy, chain: Chain[Batch]) -> Chain[Batch]:
@@ -68,4 +70,5 @@ def _grouped(
     else:
         moved = chain.exchanged(split(consumers), consumers)
     moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")
-    return moved.then(merge).placed(new_key, scheme=HASH)
+    # Consumers have ranges of hashes, so several of them as one give the same groups in order.
+    return moved.then(copied(merge, any_split=True)).placed(new_key, scheme=HASH)

@@ -18,6 +18,7 @@ from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Gil, Note, Sink, Step, strongest
 from dryas.plan.nodes import Resident, Scan, Ticket
+from dryas.plan.physical.fusing import Steps, folds_whole_partitions
 from dryas.plan.physical.pipeline import Pipeline
 from dryas.plan.placements import Arrangement, Placement
 from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
@@ -37,7 +38,7 @@ class Chain(NamedTuple, Generic[Flow]):
     placement: Placement = Placement()
     scan: Scan | None = None  # that its first step reads
     ticket: Ticket | None = None  # of the held data that it starts from
-    steps: tuple[tuple[Step[Any, Any], int], ...] = ()
+    steps: Steps = ()
     cuts: str = ""  # as in an `Arrangement`
     # The tables that its records came from, each with a chain of its whole rows.
     tables: Mapping[Shape, tuple[TableReader, Chain[Batch]]] = {}
@@ -137,12 +138,18 @@ class Chain(NamedTuple, Generic[Flow]):
         gil = strongest(gils if Gil.RELEASED in gils else {*gils, sink.gil})
 
         chain = self
-        any_split = bool(self.scan) and all(each.any_split for each in (*steps, sink))
-        if any_split and gil in (Gil.COMPILED, Gil.UNAFFECTED) and compiler_is_on():
+        any_split, may_fuse = all(each.any_split for each in (*steps, sink)), compiler_is_on()
+        if any_split and gil in (Gil.COMPILED, Gil.UNAFFECTED) and may_fuse:
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
-        may_join = any_split and gil is Gil.AT_FIRST and len(chain.edges) == 1
-        pipeline = Pipeline(read, self.steps, sink, self.memory, chain.partitions, may_join)
+        has_own_parts = bool(self.scan or self.ticket) and len(chain.edges) == 1
+        may_join = has_own_parts and (
+            any_split or (may_fuse and folds_whole_partitions(self.steps, sink))
+        )
+        is_merging = any_split and [type(each) for each in chain.edges] == [Exchange]
+        pipeline = Pipeline(
+            read, self.steps, sink, self.memory, chain.partitions, may_join, may_fuse
+        )
         name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
         return Stage(
             *(name, chain.partitions, pipeline, chain.edges),
@@ -151,7 +158,7 @@ class Chain(NamedTuple, Generic[Flow]):
             holds_gil_after_all=pipeline.mostly_trips if gil is Gil.COMPILED else None,
             has_effects=any(step.has_effects for step in steps),
             releases_gil_after_all=pipeline.runs_compiled if gil is Gil.AT_FIRST else None,
-            any_split=may_join,
+            any_split=may_join or is_merging,
         )
 
     def stored(self) -> Chain[Flow]:

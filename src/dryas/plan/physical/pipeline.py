@@ -4,15 +4,18 @@ import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.function import UserFunction
+from dryas.operators.fusion import FusedPartitions, Fusion
 from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
 from dryas.operators.sinks import Deliver, Prefix
-from dryas.operators.step import Context, Operator, Sink, Step
+from dryas.operators.step import Context, Operator, Sink
+from dryas.plan.physical.fusing import Steps, fused
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
@@ -28,11 +31,12 @@ class Pipeline:
     """The first edge brings the partition; each further edge serves one of the steps."""
 
     read: Callable[[Any], Iterable[SizedBatch]]  # one value of the first edge, as batches
-    steps: tuple[tuple[Step[Any, Any], int], ...]  # each with its number of further edges
+    steps: Steps
     sink: Sink[Any, Any]
     memory: int
     partitions: int
     may_join: bool = False  # the small batches of partitions that an engine computes together
+    may_fuse: bool = False
 
     @property
     def operators(self) -> list[Operator]:
@@ -46,9 +50,15 @@ class Pipeline:
         tally, later = [0, 0], (self.partitions - partition - 1) / _CORES
         token = workload.set(workload.get()._replace(later=later, memory=self.memory))
         try:
-            batches: Iterator[object] = self._input(inputs[0], tally)
-            edge = 1
-            for step, side_count in self.steps:
+            batches: Iterator[Any] = self._input(inputs[0], tally)
+            edge, steps = 1, self._fused
+            if self.may_join and not self.sink.any_split:
+                fusion, steps = cast(FusedPartitions, steps[0][0]), ()
+                partitions = (self._input([each], tally) for each in inputs[0])
+                batches = iter(
+                    fusion.apply_to_each(partitions, Context(partition, (), self.memory))
+                )
+            for step, side_count in steps:
                 context = Context(partition, inputs[edge : edge + side_count], self.memory)
                 batches = iter(step.apply(batches, context))
                 edge += side_count
@@ -62,6 +72,23 @@ class Pipeline:
         if isinstance(self.sink, Deliver | Prefix) and value[-1] is not None:
             explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
+
+    @cached_property
+    def _fused(self) -> Steps:
+        return fused(self.steps, self.sink) if self.may_fuse else self.steps
+
+    @property
+    def _fusions(self) -> list[Fusion]:
+        return [step for step, _ in self._fused if isinstance(step, Fusion)]
+
+    @property
+    def _unfused(self) -> list[UserFunction]:
+        """The functions that do not run in a fused loop, as things stand."""
+        covered = [one for each in self._fusions if each.code.is_pure for one in each.functions]
+        return [each for each in self.functions if each not in covered]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "_fused"}
 
     def lambdas(self) -> Iterator[tuple[str, Any, str | None]]:
         """For a report: each function's label, the function, and why it is not compiled."""
@@ -85,16 +112,17 @@ class Pipeline:
 
     def mostly_trips(self) -> bool:
         """Whether, so far, a compiled function has left most of its batches to Python."""
-        tripping = (each for each in self.functions if each.batches_tripped > each.batches_compiled)
+        tripping = (each for each in self._unfused if each.batches_tripped > each.batches_compiled)
         return not all(each.is_machine_code for each in tripping)
 
     def runs_compiled(self) -> bool | None:
         """Whether its work has by now passed to machine code. None while that is being compiled."""
         functions = self.functions
-        others = [each for each in functions if not each.is_machine_code]
+        others = [each for each in self._unfused if not each.is_machine_code]
         if len(others) < len(functions) and all(each.is_light for each in others):
             return True
-        return None if any(each.is_compiling for each in functions) else False
+        is_fusing = any(each.code.is_compiling for each in self._fusions)
+        return None if is_fusing or any(each.is_compiling for each in functions) else False
 
     def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[SizedBatch]:
         try:

@@ -37,5 +37,5 @@ def _ignores_order(node: Node) -> bool:
         case Drain(_, Count() | Sum() | Extreme(functions=())):
             return True
         case GroupBy(requests=[*requests]):
-            return all(each.name != "first" and each.key is None for each in requests)
+            return all(each.name not in ("first", "reduce") and not each.key for each in requests)
     return False

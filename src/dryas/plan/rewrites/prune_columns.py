@@ -84,7 +84,7 @@ def _of_inputs(node: Node, wanted: Paths) -> list[Paths]:
 
 def _of_fold(request: Request, of_group: Paths) -> Paths:
     if request.f is not None:
-        return reads(request.f)
+        return WHOLE if request.name == "reduce" else reads(request.f)
     if request.name != "first" and request.key is None:
         return WHOLE
     chosen = frozenset(path[1:] for path in of_group if path[:1] == (f"{request.name}()",))
