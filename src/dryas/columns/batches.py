@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from dryas.columns.arrow import opened, pa
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
-from dryas.columns.from_python import FEWEST_ROWS, Lines, lift
+from dryas.columns.from_python import FEWEST_ROWS, lift
 from dryas.columns.frozen import through_the_first_unfrozen
+from dryas.columns.joined import Joined
 from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
+from dryas.columns.lines import Lines, LinesInPlace
 from dryas.columns.records import Records
 from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
@@ -157,7 +159,7 @@ def column_of(batch: SizedBatch) -> Column:
     if len(batch) < FEWEST_ROWS or isinstance(batch, np.ndarray):
         return Objects(list(batch))
     if isinstance(batch, Lines):
-        return batch.lifted()
+        return LinesInPlace(batch)
     column = lift(batch)
     return Objects(batch) if has_nan(column) else column  # a container knows a NaN by its identity
 
@@ -191,7 +193,8 @@ def as_one(batches: list[SizedBatch]) -> SizedBatch:
     if len(batches) == 1:
         return batches[0]
     if all(isinstance(each, list | tuple | range) for each in batches):
-        return tuple(records(batches))
+        parts = [tuple(each) for each in cast(list[Sequence[Any]], batches) if each]
+        return Joined(parts) if parts else ()
     return concatenate(list(map(column_of, batches)))
 
 

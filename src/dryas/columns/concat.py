@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, opened, pa
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
+from dryas.columns.kinds import (
+    Built,
+    Coded,
+    Column,
+    Lists,
+    Mixed,
+    Numbers,
+    NumPyRows,
+    Objects,
+    Repeated,
+)
 from dryas.columns.records import Records
 
 _LONG_TEXT = 256  # characters; a longer constant is shared, not copied into each row
@@ -127,6 +137,8 @@ def _joined(alike: list[Any]) -> Column:
         case Lists():
             offsets = kinds.offsets_of(np.concatenate([each.lengths for each in alike]))
             return Lists(offsets, concatenate([each.items for each in alike]))
+        case Built() if all(each.build is first.build for each in alike):
+            return Built(first.cls, first.build, concatenate([each.plain for each in alike]))
         case Records():
             fields = zip(*(each.stored for each in alike), strict=True)
             return Records(first.shape, list(map(_joined_field, fields)), length)

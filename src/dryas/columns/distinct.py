@@ -1,8 +1,10 @@
 """Finds which rows of a column are equal, as a dict would, but with all NaNs equal too."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable
 from functools import partial
+from itertools import chain, count
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -41,10 +43,26 @@ def canonical(key: Any) -> Hashable:
     if type(key) in _NEVER_NAN:
         return key  # type: ignore[no-any-return]
     if isinstance(key, tuple):
+        if _NEVER_NAN.issuperset(map(type, key)):
+            return key
         items = tuple(map(canonical, key))
         unchanged = all(new is old for new, old in zip(items, key, strict=True))
         return key if unchanged else tuple.__new__(type(key), items)
     return math.nan if isinstance(key, Number | np.generic) and key != key else key
+
+
+def may_hold_nan(keys: Column) -> bool:
+    """Whether `canonical` might change any of them."""
+    return _may_be_nan(keys.values) if isinstance(keys, Objects) else has_nan(keys)
+
+
+def _may_be_nan(keys: Collection[Any]) -> bool:
+    if not (types := set(map(type, keys)) - _NEVER_NAN):
+        return False
+    if types != {tuple}:
+        return True
+    items = chain.from_iterable(each for each in keys if type(each) is tuple)
+    return _may_be_nan(list(items))
 
 
 def has_nan(column: Column) -> bool:
@@ -119,16 +137,16 @@ def _labels_of_parts(column: Mixed) -> NDArray[np.int64]:
 
 
 def _renumbered(labels: NDArray[np.int64]) -> Distinct:
-    count, least = len(labels), int(labels.min())
-    if (span := int(labels.max()) - least + 1) > 4 * count:
-        if compiled := kernels.for_values(4 * count):
-            return _in_a_table(partial(compiled.number_sparse_integers, frozen(labels)), count)
+    rows, least = len(labels), int(labels.min())
+    if (span := int(labels.max()) - least + 1) > 4 * rows:
+        if compiled := kernels.for_values(4 * rows):
+            return _in_a_table(partial(compiled.number_sparse_integers, frozen(labels)), rows)
         return _by_arrow(to_arrow(labels))
-    if compiled := kernels.for_values(count):
+    if compiled := kernels.for_values(rows):
         return Distinct(*compiled.number_integers(frozen(labels), least, span))
     slots = labels - least if least else labels
     firsts = np.sort(first_rows(slots, span))
-    firsts = firsts[: np.searchsorted(firsts, count)]
+    firsts = firsts[: np.searchsorted(firsts, rows)]
     numbers = np.empty(span, np.intp)
     numbers[slots[firsts]] = np.arange(len(firsts))
     return Distinct(numbers.take(slots), firsts)
@@ -141,9 +159,9 @@ def _of_text(text: Any) -> Distinct:
     return _in_a_table(partial(compiled.number_strings, frozen(offsets), as_words(data)), len(text))
 
 
-def _in_a_table(number: Callable[[int], Any], count: int) -> Distinct:
+def _in_a_table(number: Callable[[int], Any], rows: int) -> Distinct:
     """It tries a table that stays in the cache, and then one with room for all."""
-    roomy = (2 * count).bit_length()
+    roomy = (2 * rows).bit_length()
     codes, firsts = number(min(roomy, _CACHED_BITS))
     return Distinct(codes, firsts) if len(firsts) else Distinct(*number(roomy))
 
@@ -161,11 +179,9 @@ def first_rows(slots: NDArray[Any], span: int) -> kinds.Rows:
 
 
 def _by_dict(column: Column) -> Distinct:
-    numbers: dict[Any, int] = {}
-    codes = []
-    for key in column:
-        if (code := numbers.get(key)) is None:
-            code = numbers.setdefault(canonical(key), len(numbers))
-        codes.append(code)
-    array = np.array(codes, np.intp)
-    return Distinct(array, first_rows(array, len(numbers)))
+    numbers: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, column), np.intp, len(column))
+    if _may_be_nan(numbers):
+        merged: dict[Any, int] = defaultdict(count().__next__)
+        codes, numbers = np.array([merged[canonical(key)] for key in numbers])[codes], merged
+    return Distinct(codes, first_rows(codes, len(numbers)))

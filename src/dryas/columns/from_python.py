@@ -2,43 +2,21 @@
 
 import datetime as dt
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, encoded, pa, text_of, to_arrow
+from dryas.columns.arrow import Arrow, encoded, pa, to_arrow
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects, Repeated, with_nones
+from dryas.columns.records import Records
 
 FEWEST_ROWS = 200  # Python is quicker with fewer, and need not load Arrow
 
 DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
 _EPOCH = dt.datetime(1970, 1, 1)
-
-
-class Lines:
-    """A block of text as a batch of its lines, which only an interpreted function has to make."""
-
-    def __init__(self, block: str) -> None:
-        self._data = (block if block.endswith("\n") else block + "\n").encode()
-        self._breaks = np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n"))
-        self.nbytes = len(self._data)
-
-    def lifted(self) -> Column:
-        borders = np.zeros(2 * len(self) + 1, np.int64)  # of lines and line breaks, by turns
-        borders[1::2], borders[2::2] = self._breaks, self._breaks + 1
-        return Arrow(text_of(borders, self._data)).take(np.arange(0, 2 * len(self), 2))
-
-    def __len__(self) -> int:
-        return len(self._breaks)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._data[:-1].decode().split("\n"))
-
-    def __getitem__(self, span: slice) -> list[str]:
-        return list(self)[span]
 
 
 def lift(values: Sequence[Any]) -> Column:
@@ -57,6 +35,13 @@ def lift(values: Sequence[Any]) -> Column:
         with suppress(OverflowError, UnicodeEncodeError):
             return _in_an_array(values, type(values[0])) or objects
     return objects
+
+
+def lift_keys(keys: Sequence[Any]) -> Column:
+    """Only to be hashed: tuples of one length are taken apart, and text stays out of Arrow."""
+    if set(map(type, keys)) == {tuple} and len(set(map(len, keys))) == 1 and keys[0]:
+        return Records.of_tuples(*map(lift_keys, zip(*keys, strict=True)))
+    return Objects(keys) if type(keys[0]) is str else lift(keys)
 
 
 def lift_if_many(values: Sequence[Any]) -> Column:

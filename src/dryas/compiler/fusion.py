@@ -10,7 +10,7 @@ from typing import Any
 from dryas.compiler.drivers import each_row, frozen, record_at
 from dryas.compiler.library.lists import Listed
 from dryas.compiler.library.tables import Table
-from dryas.compiler.lowering.primitives import each, give_up, unsupported
+from dryas.compiler.lowering.primitives import each, give_up
 from dryas.compiler.readers import RowNumbers
 from dryas.compiler.registry import bounded, collected
 
@@ -97,65 +97,3 @@ def _call(function: Any, *arguments: Any) -> Any:
 @bounded
 def _next(count: int) -> int:
     return count + 1
-
-
-# The parts of the folds. Each has a measure of a record, a start from that, and a way to add it.
-
-
-def itself(value: Any) -> Any:
-    return value
-
-
-def ranked(value_of: Any, rank_of: Any, record: Any) -> Any:
-    return (value := value_of(record)), rank_of(value)
-
-
-def least(best: Any, other: Any) -> Any:
-    return other if other[1] < best[1] or _is_the_first_nan(best[1], other[1]) else best
-
-
-def greatest(best: Any, other: Any) -> Any:
-    return other if other[1] > best[1] or _is_the_first_nan(best[1], other[1]) else best
-
-
-def _is_the_first_nan(best: Any, rank: Any) -> Any:
-    return rank != rank and best == best
-
-
-def earlier(first: Any, _: Any) -> Any:
-    return first
-
-
-def begun(zero: Any, add: Any, record: Any) -> Any:
-    return add(zero(), record)
-
-
-def sum_of(value: Any) -> Any:
-    """The exact total is that of a whole part and two floats. A flag tells if any float came."""
-    if isinstance(value, float):
-        return plus((0, 0.0, 0.0, True), value)
-    return _whole(value), 0.0, 0.0, False
-
-
-def plus(total: Any, value: Any) -> Any:
-    whole, high, low, has_floats = total
-    if not isinstance(value, float):
-        return whole + _whole(value), high, low, has_floats
-    high, error = _with_error(high, float(value))
-    low, error = _with_error(low, error)
-    if error != 0.0:
-        give_up("a sum is not finite, or needs more than two floats")
-    return whole, high, low, True
-
-
-def _whole(value: Any) -> Any:
-    if not isinstance(value, int):
-        unsupported("it adds up what is not a number")
-    return int(value)
-
-
-def _with_error(a: float, b: float) -> tuple[float, float]:
-    """Their sum, and exactly what that lost in rounding: Knuth's TwoSum."""
-    total = a + b
-    share = total - a
-    return total, (a - (total - share)) + (b - share)

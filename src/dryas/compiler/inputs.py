@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import datetime as dt
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -17,14 +16,17 @@ import numpy as np
 from dryas.columns import kinds
 from dryas.columns.arrow import Arrow, pa, text_buffers
 from dryas.columns.from_python import DTYPES, array_of
+from dryas.columns.joined import Joined
 from dryas.columns.kinds import Built, Coded, Column, Lists, Mixed, Numbers, Objects, Repeated
+from dryas.columns.lines import LinesInPlace
 from dryas.columns.paths import WHOLE, Paths, by_field, steps_of_field
 from dryas.columns.records import Records, Shape, shape_of
 from dryas.columns.row import Row
 from dryas.compiler import library
+from dryas.compiler.in_place import InPlaceReader, addresses_of, form_of
+from dryas.compiler.library.folds import Group
 from dryas.compiler.lowering.classes import IS_PYTHONS
 from dryas.compiler.readers import (
-    ASCII_FLAG,
     CharReader,
     CodecReader,
     CodedReader,
@@ -40,7 +42,7 @@ from dryas.compiler.readers import (
     TextReader,
     TextReaderOfAscii,
 )
-from dryas.compiler.registry import CODECS
+from dryas.compiler.registry import CODECS, stands_for
 from dryas.reflection.authorship import is_own_name
 from dryas.reflection.copies import copied
 
@@ -102,8 +104,8 @@ class Input:
     def _reader(self, column: Column, wanted: Paths, place: tuple[Hashable, ...]) -> Any:
         if not wanted:
             return ConstantReader(Fixed(None))
-        if isinstance(column, Objects) and self._is_nearly_all_ascii(column.values, place):
-            return self._in_place(column.values)
+        if isinstance(column, Objects) and (form := self._form_of(column.values, wanted, place)):
+            return self._in_place(column.values, form)
         if isinstance(column, Objects) and len(column.types) > 1:
             column = by_key(column.values, list(map(type, column.values)))
         parts = list(column.parts) if isinstance(column, Mixed) else [column]
@@ -138,6 +140,9 @@ class Input:
                 return self._opaque(column, None)
             case Numbers():
                 return NumberReader(column.array)
+            case LinesInPlace():
+                lines = column.lines
+                return self._utf8(lines.offsets, lines.data, lines.is_ascii, place, gap=1)
             case Arrow() if column.kind is str:
                 offsets, data = text_buffers(column.array)
                 return self._utf8(offsets, data, bool(data.max(initial=0) < 128), place)
@@ -156,7 +161,7 @@ class Input:
             case Repeated():
                 return RepeatedReader(inner(Objects([column.value])))
             case Built():
-                return CodecReader(Fixed(CODECS[column.cls].cls), inner(column.plain))
+                return CodecReader(Fixed(_library_class(column.cls)), inner(column.plain))
             case Objects() if not column.types:
                 return EmptyReader()
             case Objects() if (lifted := self._lifted(column, wanted, place)) is not None:
@@ -196,8 +201,8 @@ class Input:
         return _as_records(cls, values, wanted)
 
     def _text(self, values: Sequence[str], place: Hashable) -> Any:
-        if self._may_stay(place) and all(map(str.isascii, values)):
-            return self._in_place(values)
+        if self._may_stay(place) and (form := form_of(values, WHOLE, _shape_of_tuples)):
+            return self._in_place(values, form)
         whole = "".join(values)
         data = np.frombuffer(whole.encode(), np.uint8)
         if self._is_captured and len(whole) == len(values) and all(values):
@@ -207,31 +212,38 @@ class Input:
         return self._utf8(offsets, data, whole.isascii(), place)
 
     def _may_stay(self, place: Hashable) -> bool:
-        is_plain = not self._is_captured and (str, place) not in self._nullable
-        return is_plain and ASCII_FLAG.bit_count() == 1
+        return not self._is_captured and (str, place) not in self._nullable
 
-    def _is_nearly_all_ascii(self, values: Sequence[Any], place: tuple[Hashable, ...]) -> bool:
-        """Going by a sample, for whole records. The reader leaves any other to Python."""
+    def _form_of(self, values: Sequence[Any], wanted: Paths, place: tuple[Hashable, ...]) -> Any:
+        """Going by a sample, for whole records. Once a batch has had none, no later one has."""
         if len(values) < _SAMPLE_STEP**2 or len(place) > 1 or place in self._nullable:
-            return False
-        is_text = set(map(type, sample := values[::_SAMPLE_STEP])) == {str}
-        return self._may_stay(place) and is_text and all(map(str.isascii, sample))
+            return None
+        if not self._may_stay(place) or (InPlaceReader, place) in self._nullable:
+            return None
+        step = _SAMPLE_STEP ** (1 + (len(values) > _SAMPLE_STEP**3))
+        if (form := form_of(values[::step], wanted, _shape_of_tuples)) is None:
+            self._nullable.add((InPlaceReader, place))
+        return form
 
-    def _in_place(self, strings: Sequence[Any]) -> TextReaderOfAscii:
-        self._arrays.append(held := tuple(strings))
-        first = id(held) + tuple.__basicsize__
-        addresses: Any = (ctypes.c_int64 * len(held)).from_address(first)
-        return TextReaderOfAscii(np.frombuffer(addresses, np.int64), np.zeros(0, np.uint8), id(str))
+    def _in_place(self, values: Sequence[Any], form: Any) -> InPlaceReader:
+        self._arrays += (parts := values.parts if isinstance(values, Joined) else [tuple(values)])
+        addresses = list(map(addresses_of, parts))
+        return InPlaceReader(np.concatenate(addresses) if parts[1:] else addresses[0], form)
 
-    def _utf8(self, offsets: Any, data: Any, is_ascii: bool, place: Hashable) -> Any:
+    def _utf8(self, offsets: Any, data: Any, is_ascii: bool, place: Hashable, gap: int = 0) -> Any:
         if is_ascii and (str, place) not in self._nullable:
-            return TextReaderOfAscii(offsets, data, 0)
+            return TextReaderOfAscii(offsets, data, gap)
         self._nullable.add((str, place))
-        return TextReader(offsets, data, is_ascii)
+        return TextReader(offsets, data, is_ascii, gap)
 
     def _opaque(self, column: Column, cls: type | None) -> OpaqueReader:
         self.opaque[id(column)] = column
         return OpaqueReader(Fixed(cls), id(column))
+
+
+def _library_class(cls: type) -> Any:
+    """Of a `Built` column. Only groups have no codec, since they never leave compiled code."""
+    return CODECS[cls].cls if cls in CODECS else stands_for(cls)(Group)
 
 
 def _is_none(column: Column) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from typing import Any
 
@@ -12,22 +11,9 @@ from dryas.compiler.library.lists import with_room
 from dryas.compiler.library.text import Char, Str, text_at
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import Opaque
-from dryas.compiler.lowering.primitives import each, external, first, give_up, pointer, scratch
+from dryas.compiler.lowering.primitives import each, first, give_up
 from dryas.compiler.registry import Immutable, bounded, intrinsic
 from dryas.compiler.types import BOOL, INT, Static, Struct, Type, Value, pointer_to, struct
-
-# In one of Python's strings, the word with its class, and the 32 bits with its flags.
-_CLASS, _FLAGS = object.__basicsize__ // 8 - 1, (object.__basicsize__ + 16) // 4
-# For a string of ASCII it only reads, and so needs no GIL.
-_own_bytes = external("ptr PyUnicode_AsUTF8AndSize(ptr, ptr)", is_pure=False)
-
-
-def _flags_of(text: str) -> int:
-    """Only the first eight bits are ever set; the others hold whatever the memory did."""
-    return ctypes.c_uint32.from_address(id(text) + 4 * _FLAGS).value & 0xFF
-
-
-ASCII_FLAG = _flags_of("-".join("aa")) & ~_flags_of("-".join("éé"))
 
 
 class Fixed:
@@ -35,7 +21,9 @@ class Fixed:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._key = value if type(value) in (Shape, re.Pattern) else id(value)
+        self._key = (
+            value if isinstance(value, Shape) or type(value) in (int, re.Pattern) else id(value)
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fixed) and self._key == other._key
@@ -60,31 +48,25 @@ class TextReader(Immutable):
     offsets: Any
     data: Any
     is_ascii: bool
+    gap: int  # bytes after each string
 
     @bounded
     def read(self, row: int) -> Str:
         start = self.offsets[row]
-        return text_at(self.data + start, self.offsets[row + 1] - start, self.is_ascii)
+        return text_at(self.data + start, self.offsets[row + 1] - start - self.gap, self.is_ascii)
 
 
 class TextReaderOfAscii(Immutable):
     """What reads from it needs no code for other characters."""
 
-    offsets: Any  # or the addresses of Python's strings, which are read where they lie
+    offsets: Any
     data: Any
-    cls: int  # the address of `str` if it reads Python's strings, and otherwise 0
+    gap: int
 
     @bounded
     def read(self, row: int) -> Str:
-        if self.cls:
-            size, value = scratch("i8", 1), pointer("u1", self.offsets[row])
-            is_text = pointer("i8", value)[_CLASS] == self.cls
-            if not (is_text and pointer("u4", value)[_FLAGS] & ASCII_FLAG):
-                give_up("a record is not ASCII text, as nearly all are")
-            data = _own_bytes(value, size)
-            return text_at(data, size[0], True)
         start = self.offsets[row]
-        return text_at(self.data + start, self.offsets[row + 1] - start, True)
+        return text_at(self.data + start, self.offsets[row + 1] - start - self.gap, True)
 
 
 class CharReader(Immutable):
@@ -113,7 +95,7 @@ class RecordReader(Immutable):
     fields: Any
 
     def read(self, row: int) -> Any:
-        return _record(self.shape, each(lambda field: field.read(row), self.fields))
+        return record_of(self.shape, each(lambda field: field.read(row), self.fields))
 
 
 class MixedReader(Immutable):
@@ -176,7 +158,7 @@ class EmptyReader(Immutable):
 
 
 @intrinsic(splits=False)
-def _record(b: Builder, shape: Value, fields: Value) -> Value:
+def record_of(b: Builder, shape: Value, fields: Value) -> Value:
     known = b.known(shape)
     if known.cls is list:
         return b.apply(list, fields)

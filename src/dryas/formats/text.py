@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, TextIO
 
-from dryas.columns.from_python import Lines
+from dryas.columns.lines import Lines
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes, split_bytes
 

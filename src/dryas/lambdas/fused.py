@@ -96,14 +96,14 @@ def _read_by(fold: FusedFold) -> Paths:
 
 
 def _parts_of(fold: FusedFold) -> tuple[Any, Any, Any]:
-    from dryas.compiler import fusion
+    from dryas.compiler.library import folds
 
-    itself, (name, first, second) = fusion.itself, fold
+    itself, (name, first, second) = folds.itself, fold
     if name in ("sum", "mean"):
-        return first or itself, fusion.sum_of, fusion.plus
+        return first or itself, folds.sum_of, folds.plus
     if name in ("min", "max"):
-        measure = partial(fusion.ranked, first or itself, second or itself)
-        return measure, itself, fusion.least if name == "min" else fusion.greatest
+        measure = partial(folds.ranked, first or itself, second or itself)
+        return measure, itself, folds.least if name == "min" else folds.greatest
     if name == "aggregate":
-        return itself, partial(fusion.begun, first, second), second
-    return itself, itself, first or fusion.earlier
+        return itself, partial(folds.begun, first, second), second
+    return itself, itself, first or folds.earlier

@@ -12,9 +12,9 @@ import numpy as np
 from dryas.columns.arrow import Arrow
 from dryas.columns.batches import Batch, SizedBatch, column_of, is_arrow, read_ahead
 from dryas.columns.concat import concatenate
-from dryas.columns.from_python import Lines
 from dryas.columns.frozen import FLAT, is_frozen
 from dryas.columns.kinds import Column, Lists, Numbers, Objects
+from dryas.columns.lines import Lines
 from dryas.columns.records import Records
 from dryas.lambdas.mapping import Mapper
 from dryas.lambdas.native import Native

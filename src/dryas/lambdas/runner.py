@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from dryas.columns.batches import Batch, SizedBatch, chunks_of, column_of, records_in
 from dryas.columns.frozen import is_frozen, through_the_first_unfrozen
+from dryas.columns.joined import Joined
 from dryas.columns.kinds import Column, Objects
 from dryas.lambdas.native import Native
 from dryas.system.workload import workload
@@ -115,6 +116,6 @@ class Runner(Generic[P]):
 
 
 def column_for_machine_code(batch: SizedBatch) -> Column:
-    """Machine code reads Python's strings in place, so they need not be copied into an array."""
-    is_text = isinstance(batch, list | tuple) and type(batch[0]) is str
-    return Objects(cast(Sequence[Any], batch)) if is_text else column_of(batch)
+    """Machine code reads Python's strings and tuples in place, so they need not be copied."""
+    stays = isinstance(batch, list | tuple | Joined) and isinstance(batch[0], str | tuple)
+    return Objects(cast(Sequence[Any], batch)) if stays else column_of(batch)

@@ -1,7 +1,6 @@
 """Computes a run of small partitions as one, where a partition costs more than its records do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from itertools import chain
 from typing import Any
@@ -10,6 +9,7 @@ from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
 SECONDS_TOGETHER = 0.025
+SECONDS_BEFORE_AN_EXCHANGE = 0.25  # where each task sends all its keys to all the consumers
 
 
 class _EndToEnd(Sequence[Any]):
@@ -32,7 +32,7 @@ class Together:
     """A stage's function for one run: the first partition gets all the input, and the others none.
 
     The stage must have `any_split` and no effects. If the first fails, each is computed by itself
-    after all, so that the error names the partition of its record.
+    to find the partition that the error is to name. The run fails even if none of them does.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Together:
     ) -> None:
         self._function, self._run, self._inputs = function, run, inputs
         self._empty: Output | None = None
+        self._failure: TaskError | None = None
 
     def inputs(self, partition: int) -> Sequence[Sequence[Any]]:
         return self._inputs(partition) if self._empty is None else ()
@@ -49,8 +50,13 @@ class Together:
             return Output(deepcopy(self._empty.value), 0, 0)
         if partition == self._run.start:
             values = _EndToEnd([self._inputs(each)[0] for each in self._run])
-            with suppress(TaskError):
+            try:
                 whole = self._function(partition, [values])
                 self._empty = self._function(partition + 1, [[]])
                 return whole
-        return self._function(partition, inputs)
+            except TaskError as failure:
+                self._failure = failure
+        output = self._function(partition, inputs)
+        if self._failure and partition == self._run[-1]:
+            raise self._failure
+        return output

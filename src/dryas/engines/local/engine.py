@@ -22,7 +22,7 @@ from dryas.runtime.events import Slowest, Spilled
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import SECONDS_TOGETHER, Together
+from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE, SECONDS_TOGETHER, Together
 from dryas.runtime.walk import inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
 from dryas.system.cores import allotted_cores, share_of_cores
@@ -100,11 +100,14 @@ class LocalEngine:
         run_length = 1
 
         def compute(run: range) -> Outcome:
-            """Once a stage is machine code, its tasks grow for as long as they are quick."""
+            """Before an exchange, or in machine code, tasks grow for as long as they are quick."""
             nonlocal run_length
             result = self._compute(stage, sources, queue.check, run)
-            grows = stage.any_split and not lazy and is_freed()
-            run_length = next_run_length(result, SECONDS_TOGETHER) if grows else 1
+            if stage.any_split and not lazy and (stage.splits or is_freed()):
+                seconds = SECONDS_BEFORE_AN_EXCHANGE if stage.splits else SECONDS_TOGETHER
+                run_length = next_run_length(result, seconds)
+            else:
+                run_length = 1
             return [each_share(Slot, each, stage.splits) for each in result.values], result.failure
 
         assist = partial(queue.assist, compute, holds_gil, lambda: run_length)

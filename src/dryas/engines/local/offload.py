@@ -12,8 +12,9 @@ from dryas.runtime.job import Stage
 from dryas.runtime.shipping import PackedFunction
 from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.task import TaskResult
+from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE
 from dryas.runtime.walk import inputs_of
-from dryas.runtime.work_queue import WorkQueue, next_run_length
+from dryas.runtime.work_queue import TASK_SECONDS, WorkQueue, next_run_length
 from dryas.system.environment import Surroundings
 
 ATTEMPTS = 3  # of a partition whose process dies
@@ -51,7 +52,10 @@ class Offload:
     def _see_through(self, run: range) -> int:
         """Returns how many partitions to take next."""
         if isinstance(outcome := self._run(run), TaskResult):
-            return next_run_length(outcome)
+            is_joined = self._stage.any_split and self._stage.splits
+            return next_run_length(
+                outcome, SECONDS_BEFORE_AN_EXCHANGE if is_joined else TASK_SECONDS
+            )
         # Partition by partition, so that only the one that kills its process takes the blame.
         for partition in run if isinstance(outcome, WorkerLostError) else ():
             alone = range(partition, partition + 1)

@@ -83,6 +83,7 @@ class PoolProcess(PythonChild):
                 stage.splits,
                 sharers,
                 referred,
+                stage.any_split,
             )
         except BaseException:
             self._remembered.clear()  # some of it was never sent

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from dryas.engines.local.parcel import Opened, Parcel, each_share, wrap
 from dryas.runtime.job import Output
 from dryas.runtime.program import Program
 from dryas.runtime.task import TaskResult, run_task
+from dryas.runtime.together import Together
 from dryas.system.cores import share_of_cores
 from dryas.system.environment import Surroundings
 
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     splits: int
     sharers: int  # tasks that run at once
     inputs: dict[int, list[list[Parcel | int]]]  # by partition, then by edge
+    any_split: bool
 
 
 class Worker:
@@ -48,8 +50,15 @@ class Worker:
         def inputs(partition: int) -> list[Sequence[Any]]:
             return [Opened(edge, self._open) for edge in request.inputs[partition]]
 
+        def compute(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+            return cast(Output, self._open(request.function)(partition, inputs))
+
+        run = range(min(request.inputs), max(request.inputs) + 1)
+        is_joined = request.any_split and request.splits and len(run) > 1
+        function = Together(compute, run, inputs) if is_joined else compute
+
         def compute_and_wrap(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
-            value, records, nbytes = self._open(request.function)(partition, inputs)
+            value, records, nbytes = function(partition, inputs)
             return Output(each_share(self._wrap, value, request.splits), records, nbytes)
 
         result = run_task(

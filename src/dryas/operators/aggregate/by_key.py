@@ -1,68 +1,24 @@
-"""Grouping of Python's objects: whole groups, and an `Aggregator`'s states.
-
-A sink splits each partition into `Share`s, and a step merges those of one consumer.
-"""
+"""`aggregate_by`: each partition sends an `Aggregator`'s state for each of its keys."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import Any, cast
 
 import numpy as np
 
-from dryas.columns.batches import Batch, records
+from dryas.columns.batches import Batch
 from dryas.columns.distinct import canonical
-from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects
 from dryas.columns.records import Records
-from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
 from dryas.lambdas.fused import FusedFold, Grouping
 from dryas.operators.aggregate.aggregator import Aggregator
-from dryas.operators.aggregate.group import Group
+from dryas.operators.aggregate.whole_groups import Members
 from dryas.operators.function import FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares, by_hash_range
-from dryas.operators.step import Context, Gil, Step
-from dryas.system.sizeof import weigh
-from dryas.system.spool import Spool
-
-_RECORDS_A_SHARE = 1 << 16
-
-
-class _Members(Objects):
-    """(key, some of its records)."""
-
-    @property
-    def nbytes(self) -> int:
-        count = sum(len(members) for _, members in self.values)
-        return count * weigh(self.values[0][1][0], 2) + 150 * len(self.values)
-
-
-def _share(table: dict[Any, Any], kind: type[Objects]) -> Share[Column]:
-    return Share(stable_hashes(lift_if_many(list(table))), kind(list(table.items())))
-
-
-class SplitGroups(SplitShares[Column]):
-    """Sends each key with its records."""
-
-    gil = Gil.HELD
-
-    def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
-        pairs = records(self.functions[0].pairs(batches))
-        while True:
-            groups: dict[Any, list[Any]] = {}
-            for key, record in islice(pairs, _RECORDS_A_SHARE):
-                try:
-                    if (group := groups.get(key)) is None:
-                        group = groups.setdefault(canonical(key), [])
-                except Exception as error:
-                    raise TaskError(error, self.label, record) from None
-                group.append(record)
-            if not groups:
-                return
-            yield _share(groups, _Members)
+from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares
+from dryas.operators.step import Gil
 
 
 class SplitStates(SplitShares[Column]):
@@ -103,49 +59,7 @@ class SplitStates(SplitShares[Column]):
                 except Exception as error:
                     raise TaskError(error, self.label, record) from None
         if states:
-            yield _share(states, Objects)
-
-
-@dataclass
-class _Spilled:
-    """The records of a group that is too large for memory."""
-
-    spool: Spool
-    key: Any
-    count: int = 0
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[Any]:
-        entries = (entry for share in self.spool for entry in share.rows)
-        return chain.from_iterable(own for key, own in entries if canonical(key) in {self.key})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (), None, iter(self)
-
-
-class MergeGroups(Step[Share[Column], Batch]):
-    label = "merge groups"
-    gil = Gil.HELD
-
-    def example_after(self, example: Column) -> Column:
-        return Objects([], {Group})
-
-    def apply(self, batches: Iterator[Share[Column]], context: Context) -> Iterable[Batch]:
-        for shares in by_hash_range(batches, context.memory):
-            groups: dict[Any, Any] = {}
-            hashes = []
-            for hashed, (key, members) in _rows(shares):
-                if key not in groups and (key := canonical(key)) not in groups:
-                    groups[key] = _Spilled(shares, key) if isinstance(shares, Spool) else []
-                    hashes.append(hashed)
-                if isinstance(shares, Spool):
-                    groups[key].count += len(members)
-                else:
-                    groups[key].extend(members)
-            found = [Group(key, members) for key, members in groups.items()]
-            yield [found[row] for row in stable_argsort(np.array(hashes, np.uint64)).tolist()]
+            yield Share(stable_hashes(Objects(list(states))), Objects(list(states.items())))
 
 
 class MergeStates(Merge[Column]):
@@ -176,7 +90,7 @@ class MergeStates(Merge[Column]):
                 try:
                     if is_new := key not in states and (key := canonical(key)) not in states:
                         hashes.append(hashed)
-                    if isinstance(share.rows, _Members):
+                    if isinstance(share.rows, Members):
                         state = aggregator.zero() if is_new else states[key]
                         for culprit in sent:
                             state = aggregator.add(state, culprit)

@@ -14,6 +14,7 @@ from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregate.aggregator import Aggregator
 from dryas.operators.aggregate.exact_sum import ExactSum
+from dryas.operators.aggregate.grouped_sum import decimal_sum_of
 from dryas.operators.function import FoldFunction, RecordFunction
 from dryas.operators.step import Sink
 
@@ -46,6 +47,8 @@ class Sum(Fold[ExactSum]):
             rows = batch.array if isinstance(batch, NumPyRows) else batch
             if isinstance(batch, Numbers):
                 total.add_python_numbers(batch.array)
+            elif isinstance(batch, Column) and (sums := decimal_sum_of(batch)):
+                total.merge(sums)
             elif isinstance(rows, np.ndarray) and rows.dtype != object:
                 total.add_rows(rows)
             else:

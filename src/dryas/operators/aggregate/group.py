@@ -1,7 +1,7 @@
 """`Group`: the records that share a key, and the folds that it has in common with a query."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, Generic, TypeVar, cast, overload
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 from dryas.errors import TaskError
 from dryas.operators.aggregate.aggregator import Aggregator, checked
@@ -10,6 +10,12 @@ from dryas.operators.aggregate.folds import Aggregate, Extreme, Fold, Mean, Redu
 K = TypeVar("K")
 T = TypeVar("T")
 U = TypeVar("U")
+Member = TypeVar("Member", covariant=True)
+
+
+class Records(Protocol[Member]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Member]: ...
 
 
 class Foldable(Generic[T]):
@@ -67,7 +73,7 @@ class Group(Foldable[T], Generic[K, T]):
 
     __slots__ = ("_records", "key")
 
-    def __init__(self, key: K, records: Collection[T]) -> None:
+    def __init__(self, key: K, records: Records[T]) -> None:
         self.key = key
         self._records = records
 

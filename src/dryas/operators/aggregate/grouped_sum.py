@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import getcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.batches import to_array
 from dryas.columns.concat import select, spread
+from dryas.columns.decimals import Scaled, from_plain, scaled
 from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
@@ -20,29 +22,33 @@ from dryas.operators.aggregate.exact_sum import ExactSum, Terms, distil, round_o
 class Sums(NamedTuple):
     terms: Terms  # (terms, groups): a group's exact sum is that of its column
     inexact: NDArray[np.bool_]  # by group: a float has been added, so the sum is one
+    exponent: int | None = None  # of ten, if the terms add up to the coefficients of decimals
 
     @property
     def nbytes(self) -> int:
         return self.terms.nbytes + self.inexact.nbytes
 
     def take(self, rows: Rows) -> "Sums":
-        return Sums(self.terms.take(rows, axis=1), self.inexact[rows])
+        return Sums(self.terms.take(rows, axis=1), self.inexact[rows], self.exponent)
 
     def one_by_one(self) -> list[ExactSum]:
         totals = [ExactSum() for _ in self.inexact]
         for total, terms, inexact in zip(totals, self.terms.T.tolist(), self.inexact, strict=True):
-            total.add_values(terms if inexact else map(int, terms))
+            if self.exponent is None:
+                total.add_values(terms if inexact else map(int, terms))
+            else:
+                total.add_values([from_plain((sum(map(int, terms)), self.exponent, False))])
         return totals
 
     def rounded(self) -> Column:
-        terms, inexact = self
+        terms, inexact, exponent = self
         if not inexact.all():
             whole = np.where(inexact, 0, terms)
             if np.abs(whole).sum(axis=0).max(initial=0) >= 2**62:
                 return Objects([total.result() for total in self.one_by_one()])
             integers = Numbers(whole.astype(np.int64).sum(axis=0))
             if not inexact.any():
-                return integers
+                return integers if exponent is None else Scaled(integers.array, exponent).column()
         # One addition rounds once. More terms would round again.
         floats = terms.sum(axis=0) + 0.0
         hard = np.flatnonzero((np.count_nonzero(terms, axis=0) > 2) & np.isfinite(floats))
@@ -51,7 +57,10 @@ class Sums(NamedTuple):
 
 
 def sums_of(values: Column, groups: Distinct) -> Sums | None:
-    """None unless all the values are ints or floats of a usual size."""
+    """None unless all the values are ints or floats of a usual size, or else like decimals."""
+    if decimals := _addable(spread(values)):
+        sums = sums_of(Numbers(decimals.coefficients), groups)
+        return sums and sums._replace(exponent=decimals.exponent)
     inexact, pieces = np.zeros(len(groups.firsts), bool), []
     for part, codes in _by_type(values, groups.codes):
         if not isinstance(part, Numbers | NumPyRows) or part.array.ndim > 1:
@@ -68,17 +77,39 @@ def sums_of(values: Column, groups: Distinct) -> Sums | None:
     return _distilled(pieces, inexact)
 
 
-def of_parts(wholes: Column, highs: Column, lows: Column, inexact: Column) -> Sums:
-    """For each group: an int, two floats, and whether a float has been added."""
-    integers = to_array(wholes)
+def decimal_sum_of(values: Column) -> ExactSum | None:
+    if (decimals := _addable(values)) is None:
+        return None
+    whole, total = ExactSum(), ExactSum()
+    whole.add_python_numbers(decimals.coefficients)
+    total.add_values([from_plain((whole.result(), decimals.exponent, False))])
+    total.count = whole.count
+    return total
+
+
+def _addable(values: Column) -> Scaled | None:
+    """Decimals whose sum is far from being rounded."""
+    decimals = scaled(values)
+    if decimals is None or not len(values):
+        return None
+    largest = max(int(decimals.coefficients.max()), -int(decimals.coefficients.min()))
+    return decimals if largest * len(values) < 10 ** min(getcontext().prec - 4, 40) else None
+
+
+def of_parts(wholes: Column, highs: Column, lows: Column, inexact: Column) -> Sums | None:
+    """For each group: an int or a decimal, two floats, and whether a float has been added."""
+    if (decimals := scaled(wholes)) is None and not isinstance(wholes, Numbers):
+        return None
+    integers, exponent = decimals or (to_array(wholes), None)
     terms = [to_array(highs), to_array(lows), (integers >> 32) * 2.0**32, integers & 0xFFFFFFFF]
-    return Sums(
-        np.array([each for each in terms if each.any()] or terms[:1], float), to_array(inexact)
-    )
+    kept = [each for each in terms if each.any()] or terms[:1]
+    return Sums(np.array(kept, float), to_array(inexact), exponent)
 
 
 def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
     """`groups` is over the rows of all the states, end to end."""
+    if len(exponents := {state.exponent for state in states}) > 1:
+        return None
     inexact = np.zeros(len(groups.firsts), bool)
     inexact[groups.codes[np.concatenate([state.inexact for state in states])]] = True
     ends = np.cumsum([len(state.inexact) for state in states])
@@ -87,7 +118,8 @@ def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
         for state, codes in zip(states, np.split(groups.codes, ends), strict=False)
         for row in state.terms
     ]
-    return _distilled(pieces, inexact)
+    sums = _distilled(pieces, inexact)
+    return sums and sums._replace(exponent=exponents.pop())
 
 
 def _by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:

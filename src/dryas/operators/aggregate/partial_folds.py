@@ -85,8 +85,11 @@ class PartialSum:
             return state.rounded()
         return lift([attempt(ExactSum.result, total) for total in state])
 
-    def of_fused(self, states: Column) -> Sums:
-        return grouped_sum.of_parts(*cast(Records, states).fields)
+    def of_fused(self, states: Column) -> Sums | Objects:
+        if sums := grouped_sum.of_parts(*cast(Records, states).fields):
+            return sums
+        rows = ([whole, *[high, low] * has_floats] for whole, high, low, has_floats in states)
+        return Objects([_total(Objects(each)) for each in rows])
 
 
 def _total(values: Column) -> Any:

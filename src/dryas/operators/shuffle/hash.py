@@ -3,6 +3,7 @@
 import dataclasses
 import datetime as dt
 import sys
+from contextlib import suppress
 from enum import Enum
 from numbers import Number
 from pathlib import PurePath
@@ -14,11 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pa, text_buffers, to_numpy
-from dryas.columns.kinds import Coded, Column, Mixed, Numbers, NumPyRows, Repeated, Rows
+from dryas.columns.from_python import lift_keys
+from dryas.columns.kinds import Coded, Column, Mixed, Numbers, NumPyRows, Objects, Repeated, Rows
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records, equals_only_itself, is_generated
 from dryas.columns.sort_order import stable_argsort
 
+_FEWEST_LIFTED = 32
 _MASK = 2**64 - 1
 _MODULUS = sys.hash_info.modulus
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -52,6 +55,11 @@ def _mixed(bits: Any) -> Any:
 
 
 def _fingerprints(keys: Column) -> NDArray[np.uint64]:
+    if isinstance(keys, Objects) and len(keys) >= _FEWEST_LIFTED:
+        keys = lift_keys(keys.values)
+    if isinstance(keys, Objects) and keys.types == {str}:
+        with suppress(UnicodeEncodeError):
+            return np.fromiter(map(crc32, map(str.encode, keys.values)), np.uint64, len(keys))
     if isinstance(keys, Numbers | NumPyRows) and keys.array.ndim == 1:
         if np.can_cast(keys.array.dtype, np.int64):
             return _hashes_of_integers(keys.array.astype(np.int64, copy=False))

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from dryas.columns.batches import Batch
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.mode import compiler_is_on
 from dryas.operators.aggregate import by_key
 from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
+from dryas.operators.aggregate.whole_groups import MergeGroups, SplitGroups
 from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, Table
 from dryas.operators.step import Step
 from dryas.plan.nodes import AggregateBy, GroupBy, Strategy
@@ -29,8 +30,8 @@ def group_by(node: GroupBy, chain: Chain[Batch]) -> Chain[Batch]:
         # Less moves, so fewer consumers will do. DRYAS_COMPILE must not change their number.
         count = max(min(count, math.isqrt(chain.partitions - 1) + 1), chain.partitions // 64)
     if node.requests is None or not (compiler_is_on() or reduces):
-        whole = partial(by_key.SplitGroups, node.key)
-        return _grouped(node, chain, whole, by_key.MergeGroups(), count, new_key, "hash")
+        whole = partial(SplitGroups, node.key)
+        return _grouped(node, chain, whole, MergeGroups(), count, new_key, "hash")
     # The bits of a reduction must not depend on the batches, by which "auto" chooses.
     strategy = "tree" if reduces and node.strategy == "auto" else node.strategy
     split = partial(SplitSummaries, node.key, node.requests, strategy=strategy)
@@ -41,7 +42,7 @@ def aggregate_by(node: AggregateBy, chain: Chain[Batch]) -> Chain[Batch]:
     # In Python a state costs no more to send than a record, so "tree" wins at every DRP.
     strategy = "tree" if node.strategy == "auto" else node.strategy
     states = partial(by_key.SplitStates, node.key, aggregator=node.aggregator)
-    split = partial(by_key.SplitGroups, node.key) if strategy == "hash" else states
+    split: Any = partial(SplitGroups, node.key) if strategy == "hash" else states
     merge, count = by_key.MergeStates(node.aggregator), _consumers_after(chain.partitions)
     return _grouped(node, chain, split, merge, count, item(RECORD, 0), strategy)
 

@@ -1,27 +1,14 @@
-"""The settings of the process on which dates depend. They are read again for each query."""
+"""The settings of the process on which dates depend."""
 
 from __future__ import annotations
 
 import locale
 import time
-from collections.abc import Callable
 from typing import Any
 
-from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.registry import Intrinsic
-from dryas.compiler.types import Value, static
+from dryas.compiler.library.settings import requirement
 
 _SAMPLE = 2_000_000_000  # a timestamp by which leap seconds would show
-
-
-def _requirement(obstacle: Callable[[Any, None], str]) -> Any:
-    def lower(b: Builder) -> Value:
-        captures = b.compilation.captures
-        if reason := captures.pin(captures.entry(time, obstacle, None)):
-            b.unsupported(reason)
-        return static(None)
-
-    return Intrinsic(lower, splits=True)
 
 
 def _other_locale(_: Any, __: None) -> str:
@@ -35,5 +22,5 @@ def _other_zone(_: Any, __: None) -> str:
     return "" if is_utc and local == time.gmtime(_SAMPLE) else "it uses the local time zone"
 
 
-require_the_c_locale = _requirement(_other_locale)
-require_local_utc = _requirement(_other_zone)
+require_the_c_locale = requirement(_other_locale)
+require_local_utc = requirement(_other_zone)
