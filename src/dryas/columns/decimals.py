@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.batches import to_array
-from dryas.columns.kinds import Built, Column, Numbers, Repeated
+from dryas.columns.kinds import Built, Coded, Column, Numbers, Repeated
 from dryas.columns.records import Records
 
 
@@ -37,6 +37,8 @@ def from_plain(plain: tuple[int, int, bool]) -> Decimal:
 
 def scaled(column: Column) -> Scaled | None:
     """If it holds decimals that all have one exponent, and fit."""
+    if isinstance(column, Coded) and (few := scaled(column.values)):
+        return few._replace(coefficients=few.coefficients.take(column.codes))
     if isinstance(column, Arrow) and pa.types.is_decimal(kind := column.array.type):
         width, array = kind.byte_width, column.array
         words = np.frombuffer(array.buffers()[1] or b"", f"i{min(width, 8)}")

@@ -6,21 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dryas.columns.large import kernels
 from dryas.errors import InputError, warn
 from dryas.formats.files import is_gzipped, is_url, open_bytes
-from dryas.formats.stamps import unchanged
+from dryas.formats.stamps import Stamp, stamps_of, unchanged
 from dryas.formats.table import RowGroupReader, without_views
 
 _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
-_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+_MOST_DECODED = 1 << 21  # rows of a row group, which our own decoder holds whole
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
 
@@ -66,10 +67,41 @@ class ParquetReader(RowGroupReader):
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
             numbers = [group.number for group in groups]
+            if self.keeps_dictionaries and (own := self._by_pages(path, numbers)):
+                yield from own
+                continue
             with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
                 for number in numbers:
                     batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
                     yield from (self._conformed(batch, path) for batch in batches)
+
+    def _by_pages(self, path: str, numbers: list[int]) -> Iterator[Any] | None:
+        """With our own decoder, once this process has read enough to repay loading it."""
+        if is_url(path) or is_gzipped(path):
+            return None
+        metadata = _footer(path).metadata
+        rows = [metadata.row_group(each).num_rows for each in numbers]
+        if max(rows) > _MOST_DECODED or not kernels.for_values(sum(rows) * len(self.schema)):
+            return None
+        return chain.from_iterable(self._decoded(path, each) for each in numbers)
+
+    def _decoded(self, path: str, number: int) -> Iterator[Any]:
+        from dryas.formats.parquet_pages import decoded
+
+        metadata, schema, leaves = _footer(path)
+        group, names, columns = metadata.row_group(number), self.schema.names, {}
+        with unchanged(path), _blaming(path), pa.OSFile(path) as file:
+            for name in filter(leaves.__contains__, names):
+                chunk, stored = group.column(leaves[name]), metadata.schema.column(leaves[name])
+                array = decoded(file, chunk, stored, schema.field(name).type)
+                if array is not None and len(array) == group.num_rows:
+                    columns[name] = array
+        if rest := [name for name in names if name not in columns]:
+            with _open(path, rest, [number]) as file:
+                table = file.read_row_group(number, rest, use_threads=False)
+            columns |= {name: table[name] for name in rest}
+        for batch in pa.table([columns[name] for name in names], names).to_batches(_BATCH_ROWS):
+            yield self._conformed(batch, path)
 
     def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
         @lru_cache(maxsize=1)
@@ -103,8 +135,12 @@ class ParquetReader(RowGroupReader):
         return pa.RecordBatch.from_arrays(columns, self.schema.names)
 
     def _as_type(self, column: Any, kind: Any) -> Any:
-        if column.type == kind or (self.keeps_dictionaries and column.type == _CODED_TEXT):
+        if column.type == kind:
             return column
+        if self.keeps_dictionaries and pa.types.is_dictionary(column.type):
+            if column.type.value_type in (kind, "string", "large_string"):
+                return column
+            column = column.dictionary_decode()
         return column.cast(kind, safe=not pa.types.is_floating(kind))
 
 
@@ -207,16 +243,41 @@ def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> I
             "coerce_int96_timestamp_unit": "us",  # Spark's times; as ns they wrap round after 2262
             "page_checksum_verification": True,
         }
-        try:
-            file = stack.enter_context(pq.ParquetFile(source, **options))
+        with _blaming(path):
+            metadata = _footer(path).metadata if source is path else None
+            file = stack.enter_context(pq.ParquetFile(source, metadata=metadata, **options))
             if names := _with_small_dictionaries(file, coded, groups):
                 file = pq.ParquetFile(
                     source, metadata=file.metadata, read_dictionary=names, **options
                 )
                 stack.enter_context(file)
             yield file
-        except (pa.ArrowException, OSError) as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(
-                f"{path} cannot be read as Parquet ({reason}); write it again"
-            ) from None
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{path} cannot be read as Parquet ({reason}); write it again") from None
+
+
+class _Footer(NamedTuple):
+    metadata: Any
+    schema: Any
+    leaves: dict[str, int]
+
+
+def _footer(path: str) -> _Footer:
+    """Of a file on a disk. It takes longer to parse than a row group does to read."""
+    with unchanged(path), _blaming(path):
+        (stamp,) = stamps_of([path])
+        is_settled = stamp is not None and not stamp.is_recent
+        return (_parsed_footer if is_settled else _parsed_footer.__wrapped__)(path, stamp)
+
+
+@lru_cache(maxsize=16)
+def _parsed_footer(path: str, _: Stamp | None) -> _Footer:
+    with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+        return _Footer(file.metadata, without_views(file.schema_arrow), _leaves(file))
