@@ -317,5 +317,5 @@ def test_rare_records_among_many_strings_of_ascii_are_left_to_python():
 
 def test_the_flag_of_ascii_is_found_whatever_was_in_memory():
     source = "junk = [bytes([n % 256]) * (n % 61) for n in range(99999)]; del junk[::2]\n"
-    source += "from dryas.compiler.readers import ASCII_FLAG; print(ASCII_FLAG.bit_count())"
+    source += "from dryas.compiler.in_place import _ASCII_FLAG; print(_ASCII_FLAG.bit_count())"
     assert python(source) == "1\n"

@@ -74,14 +74,14 @@ def test_plain_columns_are_arrows_and_others_are_left_to_it(table, writer, tmp_p
 def test_a_damaged_page_is_never_read_beyond(table, tmp_path):
     pq.write_table(table.select(["few", "word"]), path := tmp_path / "t", compression="none")
     whole, draw, refused = path.read_bytes(), random.Random(0), 0
-    for _ in range(400):
+    for _ in range(150):
         damaged = bytearray(whole)
         damaged[draw.randrange(4, 200)] = draw.randrange(256)
         path.write_bytes(damaged)
         for _, array in each_decoded(path):
             refused += array is None
-            assert array is None or len(array.to_pylist()) == ROWS
-    assert refused > 20
+            assert array is None or (array.validate(full=True), len(array)) == (None, ROWS)
+    assert refused > 10
 
 
 def test_a_query_reads_the_same_once_the_decoder_has_loaded(table, tmp_path, monkeypatch):

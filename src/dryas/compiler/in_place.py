@@ -33,7 +33,8 @@ _own_value = external("i64 PyLong_AsLongLongAndOverflow(ptr, ptr)", is_pure=Fals
 
 
 def _flags_of(text: str) -> int:
-    return ctypes.c_uint32.from_address(id(text) + 4 * _FLAGS).value
+    """Only the first eight bits are ever set; the others hold whatever the memory did."""
+    return ctypes.c_uint32.from_address(id(text) + 4 * _FLAGS).value & 0xFF
 
 
 _ASCII_FLAG = _flags_of("-".join("aa")) & ~_flags_of("-".join("éé"))

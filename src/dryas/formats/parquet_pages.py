@@ -91,7 +91,7 @@ def _texts(page: _Page) -> list[str]:
     return texts
 
 
-def _big_endian(page: _Page, width: int) -> NDArray[np.int64]:
+def _big_endian(page: _Page, width: int) -> Any:
     data = b"".join([page.data[: page.values * width], _SPARE])
     _require(len(data) == page.values * width + len(_SPARE))
     return np.ndarray(page.values, ">i8", data, strides=(width,)) >> 64 - 8 * width

@@ -24,7 +24,7 @@ def unpack(data: NDArray[np.uint8], words: Any, pages: NDArray[np.int64], out: A
             while has_more:
                 if at >= stop or shift > 28:
                     return False
-                header, has_more = header | np.int64(data[at] & 127) << shift, data[at] > 127
+                header, has_more = header | int(data[at] & 127) << shift, data[at] > 127
                 at, shift = at + 1, shift + 7
             length = min(end - done, (header >> 1) * (8 if header & 1 else 1))
             size = (length * width + 7) // 8 if header & 1 else (width + 7) // 8
