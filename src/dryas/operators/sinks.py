@@ -30,7 +30,8 @@ def _kept(batch: Batch) -> SizedBatch:
         return batch.copied()
     if isinstance(batch, Records):
         return Records(batch.shape, [column_of(_kept(each)) for each in batch.stored], len(batch))
-    return list(batch) if isinstance(batch, Iterator) else batch
+    # Machine code reads a tuple in place, and would need a copy of a list in every round.
+    return tuple(batch) if isinstance(batch, Iterator) or type(batch) is list else batch
 
 
 @dataclass(frozen=True)
