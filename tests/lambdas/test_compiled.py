@@ -239,7 +239,7 @@ def test_each_record_gets_its_own_list():
     ("function", "reason"),
     [
         (lambda r: id(r.x) > 0, "it calls id()"),
-        (lambda r: r.price * 2, "it applies * to Decimal and int"),
+        (lambda r: r.price.sqrt(), "it uses .sqrt of Decimal"),
         (lambda r: eval("r.x"), "it calls eval()"),
         (lambda r: pickle.dumps(r.x), "it calls pickle.dumps()"),
     ],

@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 PROGRAM = """
 from dryas.columns.batches import Batch, column_of
-from dryas.operators.aggregate.by_key import MergeGroups, SplitGroups
 from dryas.operators.aggregate.partials import MergeSummaries
+from dryas.operators.aggregate.whole_groups import MergeGroups, SplitGroups
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BuildIndex
 from dryas.operators.shuffle.partitioners import Route, SplitKeyed

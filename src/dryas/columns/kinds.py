@@ -26,7 +26,8 @@ class Column:
 
     @property
     def nbytes(self) -> int:
-        return sum(getattr(each, "nbytes", 0) for each in list(vars(self).values()))
+        parts = (each for each in list(vars(self).values()) if not isinstance(each, type))
+        return sum(getattr(each, "nbytes", 0) for each in parts)
 
     def take(self, rows: Rows) -> Column:
         raise NotImplementedError

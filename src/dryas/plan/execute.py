@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from dryas.columns.batches import Batch, Block, SizedBatch
 from dryas.errors import PACKAGE_FOLDER, TaskError
-from dryas.operators.aggregate.folds import Count, Fold
+from dryas.operators.aggregate.folds import CountEachPartition, Fold
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.operators.step import Sink
 from dryas.plan.caching import LONGEST_HISTORY, cut_history, is_outdated, let_go_of_inputs
@@ -113,7 +113,8 @@ class Executor:
                 return self._fill(node, chain)
             case requests.CountRecords(chain):
                 assert chain.ticket is not None
-                chain.ticket.counts = chain.ticket.counts or list(self.run(chain.end(Count())))
+                if not chain.ticket.counts:
+                    chain.ticket.counts = list(self.run(chain.end(CountEachPartition())))
                 return chain.ticket.counts
             case requests.Run(stage, read, _, lazy):
                 with closing(self.run(stage, lazy=lazy)) as values:

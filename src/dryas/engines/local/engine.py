@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.parcel import Opened, each_share
-from dryas.engines.local.slot import Budget, Slot, is_reused
+from dryas.engines.local.slot import Budget, Slot, is_reused, partitions_that_fit
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Slowest, Spilled
 from dryas.runtime.job import Handle, Job, Stage
@@ -26,7 +26,7 @@ from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE, SECONDS_TOGETHER,
 from dryas.runtime.walk import inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
 from dryas.system.cores import allotted_cores, share_of_cores
-from dryas.system.memory import for_held_data
+from dryas.system.memory import for_each_task, for_held_data
 from dryas.system.scratch import Scratch, sweep_abandoned
 from dryas.system.thread_pool import ThreadPool
 
@@ -51,6 +51,7 @@ class LocalEngine:
         self._threads = ThreadPool()
         self._scratch = Scratch()
         self._budget = Budget(for_held_data(settings.memory), self._scratch)
+        self._task_memory = for_each_task(settings.memory, self.workers)
         self._pool: Pool | None = None
         self._pool_lock = threading.Lock()
         self._closed = False
@@ -103,12 +104,15 @@ class LocalEngine:
             """Before an exchange, or in machine code, tasks grow for as long as they are quick."""
             nonlocal run_length
             result = self._compute(stage, sources, queue.check, run)
-            if stage.any_split and not lazy and (stage.splits or is_freed()):
-                seconds = SECONDS_BEFORE_AN_EXCHANGE if stage.splits else SECONDS_TOGETHER
-                run_length = next_run_length(result, seconds)
+            slots = [each_share(Slot, each, stage.splits) for each in result.values]
+            if stage.any_split and stage.splits:
+                fitting = partitions_that_fit(slots, result.nbytes, self._task_memory)
+                run_length = min(next_run_length(result, SECONDS_BEFORE_AN_EXCHANGE), fitting)
+            elif stage.any_split and not lazy and is_freed():
+                run_length = next_run_length(result, SECONDS_TOGETHER)
             else:
                 run_length = 1
-            return [each_share(Slot, each, stage.splits) for each in result.values], result.failure
+            return slots, result.failure
 
         assist = partial(queue.assist, compute, holds_gil, lambda: run_length)
 
@@ -169,7 +173,7 @@ class LocalEngine:
             self._pool = self._pool or Pool(self.workers, self._scratch)
             if self._closed:
                 self._pool.close()
-        offload = Offload(stage, sources, queue, self._pool, self._emit)
+        offload = Offload(stage, sources, queue, self._pool, self._emit, self._task_memory)
         for _ in range(offload.processes - 1):
             self._threads.start(partial(offload.feed, replaces_caller=False))
         offload.feed(replaces_caller=True)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from dryas.engines.local.pool import Pool, WorkerLostError
-from dryas.engines.local.slot import Slot
+from dryas.engines.local.slot import Slot, partitions_that_fit
 from dryas.errors import EngineError
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
@@ -14,7 +14,7 @@ from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.task import TaskResult
 from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE
 from dryas.runtime.walk import inputs_of
-from dryas.runtime.work_queue import TASK_SECONDS, WorkQueue, next_run_length
+from dryas.runtime.work_queue import WorkQueue, next_run_length
 from dryas.system.environment import Surroundings
 
 ATTEMPTS = 3  # of a partition whose process dies
@@ -24,9 +24,15 @@ class Offload:
     """One thread for each process runs `feed`. The caller computes until it is relieved."""
 
     def __init__(
-        self, stage: Stage, sources: list[list[Slot]], queue: WorkQueue, pool: Pool, emit: Listener
+        self,
+        stage: Stage,
+        sources: list[list[Slot]],
+        queue: WorkQueue,
+        pool: Pool,
+        emit: Listener,
+        task_memory: int,
     ) -> None:
-        self._stage, self._sources = stage, sources
+        self._stage, self._sources, self._task_memory = stage, sources, task_memory
         self._queue, self._pool, self._emit = queue, pool, emit
         self.processes = min(pool.size, stage.partitions)
         self._function = PackedFunction(stage.function, Slot)  # packed when it is first sent
@@ -52,10 +58,10 @@ class Offload:
     def _see_through(self, run: range) -> int:
         """Returns how many partitions to take next."""
         if isinstance(outcome := self._run(run), TaskResult):
-            is_joined = self._stage.any_split and self._stage.splits
-            return next_run_length(
-                outcome, SECONDS_BEFORE_AN_EXCHANGE if is_joined else TASK_SECONDS
-            )
+            if not (self._stage.any_split and self._stage.splits):
+                return next_run_length(outcome)
+            fitting = partitions_that_fit(outcome.values, outcome.nbytes, self._task_memory)
+            return min(next_run_length(outcome, SECONDS_BEFORE_AN_EXCHANGE), fitting)
         # Partition by partition, so that only the one that kills its process takes the blame.
         for partition in run if isinstance(outcome, WorkerLostError) else ():
             alone = range(partition, partition + 1)

@@ -70,6 +70,12 @@ def is_reused(edge: Edge) -> bool:
     return isinstance(edge, Broadcast) or isinstance(edge.source, Handle)
 
 
+def partitions_that_fit(shares: list[dict[int, Slot]], bytes_read: int, memory: int) -> int:
+    """In one task, which holds all that they send, if they are like those that gave these."""
+    sent = sum(slot.weight() for each in shares for slot in each.values())
+    return max(1, len(shares) * memory // max(sent, bytes_read, 1))
+
+
 class _ScratchFile:
     """It is removed with the last slot that it serves."""
 

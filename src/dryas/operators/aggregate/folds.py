@@ -37,6 +37,10 @@ class Count(Fold[int]):
         return sum(states)
 
 
+class CountEachPartition(Count):
+    any_split = False
+
+
 class Sum(Fold[ExactSum]):
     label = "sum"
     any_split = True
