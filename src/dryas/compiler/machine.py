@@ -106,7 +106,7 @@ def translated(assembly: str, *, is_optimised: bool = True) -> bytes:
     module.verify()
     if is_optimised:
         options = binding.create_pipeline_tuning_options(speed_level=2)
-        options.loop_unrolling = options.loop_interleaving = False
+        options.loop_interleaving = False
         passes = binding.create_pass_builder(target, options)
         passes.getModulePassManager().run(module, passes)
     return bytes(target.emit_object(module))

@@ -89,6 +89,8 @@ class _Walk:
             self._lose(each)
         code = definition.value
         shared = cells.arguments if isinstance(cells, Call) else map(Constant, cells.value or ())
+        if cells in builder.steps:  # only the inner function uses them, and that is followed
+            builder.steps.remove(cells)
         given = dict(zip(code.co_freevars, shared, strict=True))
         return _Walk(self._function, code, builder).run(given)
 

@@ -46,6 +46,8 @@ def backward(sequence: Any, /) -> Any:
 @implements(enumerate)
 @stands_for(enumerate)
 class Enumerate:
+    __follows__ = ("items",)
+
     def __init__(self, iterable: Any, start: int = 0) -> None:
         self.items, self.number = iter(iterable), start
 
@@ -58,6 +60,8 @@ class Enumerate:
 @implements(zip)
 @stands_for(zip)
 class Zip:
+    __follows__ = "first", "others"
+
     def __init__(self, first: Any, /, *others: Any, strict: bool = False) -> None:
         self.first, self.others, self.strict = iter(first), each(iter, others), strict
 
@@ -83,6 +87,8 @@ def _if_unspent(iterator: Any) -> bool | None:
 @implements(map)
 @stands_for(map)
 class Map:
+    __follows__ = ("iterators",)
+
     def __init__(self, function: Any, first: Any, /, *others: Any) -> None:
         self.function, self.iterators = function, each(iter, joined((first,), others))
 

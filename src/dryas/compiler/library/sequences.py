@@ -107,6 +107,8 @@ class Indexed:
 class Forward:
     """It sees what a list gains while it is being gone through."""
 
+    __follows__ = ("sequence",)
+
     def __init__(self, sequence: Any) -> None:
         self.sequence, self.next = sequence, 0
 
@@ -121,6 +123,8 @@ class Forward:
 
 
 class Backward:
+    __follows__ = ("sequence",)
+
     def __init__(self, sequence: Any) -> None:
         self.sequence, self.next = sequence, sequence.length - 1
 

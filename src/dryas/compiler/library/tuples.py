@@ -9,8 +9,9 @@ from dryas.columns.row import Row
 from dryas.compiler import ir
 from dryas.compiler.library.equality import combined, same
 from dryas.compiler.library.lists import List, Listed
-from dryas.compiler.library.sequences import Indexed, are_equal, compared, position
+from dryas.compiler.library.sequences import Forward, Indexed, are_equal, compared, position
 from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.lengths import likely_length
 from dryas.compiler.lowering.operators import advance
 from dryas.compiler.lowering.primitives import (
     accumulated,
@@ -41,11 +42,15 @@ from dryas.compiler.registry import (
 )
 from dryas.compiler.types import Value
 
+_MISCOUNTED = "it makes a tuple of the rest of an iterator"
+
 positions = folded(lambda count: tuple(range(count)))
 
 
 class _Picked(Immutable, Indexed):
     """A tuple in registers, for positions that vary."""
+
+    __counts__ = "values"
 
     values: Any
 
@@ -215,7 +220,19 @@ def new_list(items: Any) -> Any:
 def new_tuple(items: Any = (), /) -> Any:
     if is_struct(items) and isinstance(items, tuple):
         return values_of(items)
+    if (count := likely_length(items)) is not None and not isinstance(items, Forward):
+        values = each(_expected, repeated(items, count))
+        for _ in items:
+            give_up(_MISCOUNTED)
+        return values
     return items if isinstance(items, LongTuple) else LongTuple(new_list(items))
+
+
+def _expected(iterator: Any) -> Any:
+    try:
+        return advance(iterator)
+    except StopIteration:
+        give_up(_MISCOUNTED)
 
 
 class Unpacked:

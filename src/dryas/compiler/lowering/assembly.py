@@ -8,7 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
 RARELY = "!prof !1"  # of a branch's first arm
-_METADATA = '!0 = !{!"memory"}\n!1 = !{!"branch_weights", i32 1, i32 2000}'
+AS_IT_IS, WHOLLY_IF_AT_ALL = ", !llvm.loop !2", ", !llvm.loop !4"  # how a loop may be unrolled
+_METADATA = """
+!0 = !{!"memory"}
+!1 = !{!"branch_weights", i32 1, i32 2000}
+!2 = distinct !{!2, !3}
+!3 = !{!"llvm.loop.unroll.disable"}
+!4 = distinct !{!4, !5}
+!5 = !{!"llvm.loop.unroll.runtime.disable"}"""
+_FIRST_REGION = 6  # among the numbers of metadata
 
 
 def float_literal(value: float) -> str:
@@ -56,8 +64,8 @@ class Routine:
     def do_first(self, statement: object) -> None:
         self._first.lines.append(statement)
 
-    def jump(self, target: Block) -> None:
-        self.do(f"br label {target.label}")
+    def jump(self, target: Block, metadata: str = "") -> None:
+        self.do(f"br label {target.label}{metadata}")
 
     def fork(self, test: str, *, is_rare: bool = False) -> tuple[Block, Block]:
         """The blocks for true and for false."""
@@ -124,7 +132,7 @@ class Module:
 
     def region(self, name: object) -> str:
         """For a load or a store: no access to another region touches the same memory."""
-        return f"!tbaa !{2 * self._regions.setdefault(name, len(self._regions)) + 3}"
+        return f"!tbaa !{self._regions.setdefault(name, _FIRST_REGION + 2 * len(self._regions))}"
 
     def declare(self, name: str, declaration: str) -> None:
         self._declarations[name] = declaration
@@ -143,7 +151,7 @@ class Module:
             escaped = ("\\" + content.hex("\\")) * bool(content)
             lines.append(f'{name} = private constant [{len(content)} x i8] c"{escaped}", align 8')
         for index in self._regions.values():
-            kind = f"!{2 * index + 2}"
+            kind = f"!{index + 1}"
             lines.append(f'{kind} = !{{!"{index}", !0, i64 0}}')
-            lines.append(f"!{2 * index + 3} = !{{{kind}, {kind}, i64 0}}")
+            lines.append(f"!{index} = !{{{kind}, {kind}, i64 0}}")
         return "\n".join(lines)

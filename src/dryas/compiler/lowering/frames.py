@@ -14,11 +14,12 @@ from dryas.compiler.choices import Choice, choice_between
 from dryas.compiler.flow import flow_of
 from dryas.compiler.ir import Op
 from dryas.compiler.lowering import memory
-from dryas.compiler.lowering.assembly import Block, Phi
+from dryas.compiler.lowering.assembly import AS_IT_IS, WHOLLY_IF_AT_ALL, Block, Phi
 from dryas.compiler.lowering.attributes import global_of
 from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd
 from dryas.compiler.lowering.fuel import burn_own_fuel
 from dryas.compiler.lowering.garbage import Collector
+from dryas.compiler.lowering.lengths import length_of
 from dryas.compiler.lowering.traps import Place
 from dryas.compiler.registry import is_library, stands_for
 from dryas.compiler.types import BOOL, INT, Static, Type, Union, Value, is_static, static
@@ -40,6 +41,7 @@ class _Loop(NamedTuple):
     types: list[Type]  # of all that is live there
     first_made: int
     collector: Collector | None
+    is_short: bool
 
 
 class Frame:
@@ -352,7 +354,7 @@ class Frame:
         before = b.code.block
         b.code.jump(header := b.code.new_block())
         b.code.block = header
-        self._loops[at] = loop = _Loop(header, {}, types, len(b.made), collector)
+        self._loops[at] = loop = _Loop(header, {}, types, len(b.made), collector, self._is_short(at))
         for name, value in entering.items():
             phis = [Phi(b.code.new_name(), llvm) for llvm in value.type.layout]
             for phi, part in zip(phis, value.parts, strict=True):
@@ -363,10 +365,17 @@ class Frame:
         if collector:
             collector.begin_a_turn()
 
+    def _is_short(self, at: int) -> bool:
+        """Whether it is a `for` over a few items, which LLVM may then unroll."""
+        block = self._flow.blocks[at]
+        if not isinstance(block.end, ir.Next) or block.statements or not self._flow.loops[at]:
+            return False
+        return length_of(self._value(block.end.iterator).type) is not None
+
     def _go_round(self, at: int, values: Sequence[Value]) -> None:
         b, loop = self._b, self._loops[at]
         b.compilation.lifetimes.append((b.made[loop.first_made :], loop.types))
-        if not self.is_bounded:
+        if not (self.is_bounded or loop.is_short):
             burn_own_fuel(b)
         carried: list[tuple[list[Phi], Value]] = []
         for name, value in zip(self._flow.live[at], values, strict=True):
@@ -380,4 +389,4 @@ class Frame:
         for phis, value in carried:
             for phi, part in zip(phis, value.parts, strict=True):
                 phi.sources.append((part, b.code.block))
-        b.code.jump(loop.header)
+        b.code.jump(loop.header, AS_IT_IS if self.is_bounded else WHOLLY_IF_AT_ALL)
