@@ -11,7 +11,7 @@ import pytest
 
 import dryas
 from dryas.columns.large import kernels
-from dryas.formats.parquet_pages import decoded
+from dryas.formats.parquet_pages import Decoder
 from dryas.formats.table import without_views
 
 ROWS = 3000
@@ -52,10 +52,11 @@ def table():
 
 def each_decoded(path):
     file = pq.ParquetFile(path)
-    with pa.OSFile(str(path)) as source:
+    with path.open("rb") as source:
         for at, field in enumerate(without_views(file.schema_arrow)):
             chunk = file.metadata.row_group(0).column(at)
-            yield field.name, decoded(source, chunk, file.schema.column(at), field.type)
+            decoder = Decoder.of(file.schema.column(at), field.type)
+            yield field.name, decoder and decoder.decoded(source.fileno(), chunk)
 
 
 @pytest.mark.parametrize("writer", [*OPTIONS, "polars"])
@@ -71,8 +72,9 @@ def test_plain_columns_are_arrows_and_others_are_left_to_it(table, writer, tmp_p
         assert repr(found[name].to_pylist()) == repr(table[name].to_pylist())
 
 
-def test_a_damaged_page_is_never_read_beyond(table, tmp_path):
-    pq.write_table(table.select(["few", "word"]), path := tmp_path / "t", compression="none")
+@pytest.mark.parametrize("compression", ["none", "snappy"])
+def test_a_damaged_page_is_never_read_beyond(table, compression, tmp_path):
+    pq.write_table(table.select(["few", "word"]), path := tmp_path / "t", compression=compression)
     whole, draw, refused = path.read_bytes(), random.Random(0), 0
     for _ in range(150):
         damaged = bytearray(whole)
@@ -84,12 +86,38 @@ def test_a_damaged_page_is_never_read_beyond(table, tmp_path):
     assert refused > 10
 
 
-def test_a_query_reads_the_same_once_the_decoder_has_loaded(table, tmp_path, monkeypatch):
-    pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=1100)
-    query = dryas.read_parquet(path).filter(lambda r: r.rate < 0.3 and r.word)
-    query = query.map(lambda r: (r.money * 2, r.gaps, r.day, r.word, r.many))
+def test_snappy_of_every_kind_of_repeat_is_expanded(tmp_path):
+    draw, data = random.Random(0), bytearray(b"start")
+    while len(data) < 400_000:
+        back = draw.randint(1, min(len(data), draw.choice([7, 20, 3000, 60_000])))
+        data += (data[-back:] * 100)[: draw.randrange(100)]
+        data += draw.randbytes(draw.choice([0, 3, 70, 400]))
+    numbers = np.frombuffer(data, np.int64, 50_000)
+    pq.write_table(pa.table({"n": numbers}), path := tmp_path / "t", use_dictionary=False)
+    assert dict(each_decoded(path))["n"].to_pylist() == numbers.tolist()
+
+
+QUERIES = {
+    "map": lambda q: q.map(lambda r: (r.money * 2, r.money, r.rate, r.gaps, r.day, r.word, r.many)),
+    "group": lambda q: q.group_by(lambda r: r.rate).map(
+        lambda g: (g.key, g.sum(lambda r: r.money), g.max(lambda r: r.money))
+    ),
+    "distinct": lambda q: q.map(lambda r: r.money).distinct(),
+    "sort": lambda q: q.sort_by(lambda r: (r.rate, r.money)).map(lambda r: r.many),
+    "join": lambda q: q.join(q, lambda r: r.money).map(lambda p: (p[0].many, p[1].rate)),
+}
+
+
+@pytest.mark.parametrize("name", QUERIES)
+@pytest.mark.parametrize("writer", ["default", "bare"])
+def test_a_query_reads_the_same_once_the_decoder_has_loaded(
+    table, name, writer, tmp_path, monkeypatch
+):
+    pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=1100, **OPTIONS[writer])
+    rows = dryas.read_parquet(path).filter(lambda r: r.rate < 0.3 and r.word)
+    query = QUERIES[name](rows)
     with dryas.engine("serial"):
         monkeypatch.setattr(kernels, "patience", 2**62)
-        expected = query.collect()
+        expected = query.to_arrow()
         monkeypatch.setattr(kernels, "patience", 0)
-        assert repr(query.collect()) == repr(expected)
+        assert query.to_arrow().equals(expected)

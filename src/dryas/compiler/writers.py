@@ -194,7 +194,7 @@ def _one_of(b: Builder, value: Value, depth: int) -> Decoder:
 
     def decode(output: Output, count: int) -> Column:
         choices = output.numbers(stream, "i1", count)
-        counts: list[int] = np.bincount(choices, minlength=len(parts)).tolist()
+        counts = [int(np.count_nonzero(choices == each)) for each in range(len(parts))]
         if count in counts[: count and None]:
             return parts[counts.index(count)](output, count)
         columns = [part(output, own) for part, own in zip(parts, counts, strict=True)]

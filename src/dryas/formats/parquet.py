@@ -22,6 +22,7 @@ _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
 _MOST_DECODED = 1 << 21  # rows of a row group, which our own decoder holds whole
+_TEXTS = pa.string(), pa.large_string()
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
 
@@ -79,24 +80,21 @@ class ParquetReader(RowGroupReader):
         """With our own decoder, once this process has read enough to repay loading it."""
         if is_url(path) or is_gzipped(path):
             return None
-        metadata = _footer(path).metadata
-        rows = [metadata.row_group(each).num_rows for each in numbers]
+        footer = _footer(path)
+        rows = [footer.metadata.row_group(each).num_rows for each in numbers]
         if max(rows) > _MOST_DECODED or not kernels.for_values(sum(rows) * len(self.schema)):
             return None
-        return chain.from_iterable(self._decoded(path, each) for each in numbers)
+        return chain.from_iterable(self._decoded(path, footer, each) for each in numbers)
 
-    def _decoded(self, path: str, number: int) -> Iterator[Any]:
-        from dryas.formats.parquet_pages import decoded
-
-        metadata, schema, leaves = _footer(path)
-        group, names, columns = metadata.row_group(number), self.schema.names, {}
-        with unchanged(path), _blaming(path), pa.OSFile(path) as file:
-            for name in filter(leaves.__contains__, names):
-                chunk, stored = group.column(leaves[name]), metadata.schema.column(leaves[name])
-                array = decoded(file, chunk, stored, schema.field(name).type)
-                if array is not None and len(array) == group.num_rows:
-                    columns[name] = array
-        if rest := [name for name in names if name not in columns]:
+    def _decoded(self, path: str, footer: "_Footer", number: int) -> Iterator[Any]:
+        group, names, columns = footer.metadata.row_group(number), self.schema.names, {}
+        with unchanged(path), _blaming(path), open(path, "rb", 0) as file:
+            for name in names:
+                if decoder := footer.decoder_of(name):
+                    chunk = group.column(footer.leaves[name])
+                    if chunk.num_values == group.num_rows:
+                        columns[name] = decoder.decoded(file.fileno(), chunk)
+        if rest := [name for name in names if columns.get(name) is None]:
             with _open(path, rest, [number]) as file:
                 table = file.read_row_group(number, rest, use_threads=False)
             columns |= {name: table[name] for name in rest}
@@ -134,12 +132,18 @@ class ParquetReader(RowGroupReader):
             ) from None
         return pa.RecordBatch.from_arrays(columns, self.schema.names)
 
+    def _will_do(self, found: Any, kind: Any) -> bool:
+        if found == kind or not self.keeps_dictionaries:
+            return bool(found == kind)
+        if pa.types.is_dictionary(found) and (found := found.value_type) in (kind, *_TEXTS):
+            return True
+        is_narrow = pa.types.is_decimal64(found) and pa.types.is_decimal(kind)
+        return bool(is_narrow and found.scale == kind.scale)
+
     def _as_type(self, column: Any, kind: Any) -> Any:
-        if column.type == kind:
+        if self._will_do(column.type, kind):
             return column
         if self.keeps_dictionaries and pa.types.is_dictionary(column.type):
-            if column.type.value_type in (kind, "string", "large_string"):
-                return column
             column = column.dictionary_decode()
         return column.cast(kind, safe=not pa.types.is_floating(kind))
 
@@ -222,7 +226,7 @@ def _with_small_dictionaries(file: Any, names: Sequence[str], groups: Sequence[i
         return start is not None and chunk.data_page_offset - start < _SMALL_DICTIONARY
 
     stored = file.schema_arrow
-    texts = [name for name in names if stored.field(name).type in ("string", "large_string")]
+    texts = [name for name in names if stored.field(name).type in _TEXTS]
     leaves = _leaves(file) if texts else {}
     chunks = [file.metadata.row_group(number) for number in groups]
     return [name for name in texts if all(is_small(each.column(leaves[name])) for each in chunks)]
@@ -263,10 +267,18 @@ def _blaming(path: str) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as Parquet ({reason}); write it again") from None
 
 
-class _Footer(NamedTuple):
-    metadata: Any
-    schema: Any
-    leaves: dict[str, int]
+class _Footer:
+    def __init__(self, file: Any) -> None:
+        self.metadata, self.leaves = file.metadata, _leaves(file)
+        self._schema, self._decoders = without_views(file.schema_arrow), dict[str, Any]()
+
+    def decoder_of(self, name: str) -> Any:
+        from dryas.formats.parquet_pages import Decoder
+
+        if name not in self._decoders and name in self.leaves:
+            stored = self.metadata.schema.column(self.leaves[name])
+            self._decoders[name] = Decoder.of(stored, self._schema.field(name).type)
+        return self._decoders.get(name)
 
 
 def _footer(path: str) -> _Footer:
@@ -280,4 +292,4 @@ def _footer(path: str) -> _Footer:
 @lru_cache(maxsize=16)
 def _parsed_footer(path: str, _: Stamp | None) -> _Footer:
     with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
-        return _Footer(file.metadata, without_views(file.schema_arrow), _leaves(file))
+        return _Footer(file)

@@ -1,0 +1,37 @@
+"""Reads and copies words at any place in an array of bytes. Nothing is checked."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+
+def _at(context: Any, builder: Any, kind: Any, array: Any, place: Any, bits: int) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [place]), ir.IntType(bits).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def word_at(_: Any, data: Any, place: Any) -> Any:
+    """Eight bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_at(context, builder, data, *values, 64), align=1)
+
+    return types.int64(data, types.int64), emit
+
+
+def _copier(bits: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            word = builder.load(_at(context, builder, source, *values[2:], bits), align=1)
+            builder.store(word, _at(context, builder, target, *values[:2], bits), align=1)
+
+        return types.none(target, types.int64, source, types.int64), emit
+
+    return copy
+
+
+copy_1, copy_8, copy_16 = map(_copier, (8, 64, 128))
