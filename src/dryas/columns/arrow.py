@@ -28,7 +28,6 @@ class _OnFirstUse:
 
 pa, pc = _OnFirstUse("pyarrow"), _OnFirstUse("pyarrow.compute")
 
-_SCALARS = {"large_string": str, "date32[day]": dt.date, "timestamp[us]": dt.datetime}
 _NUMPY_TIMES = {"date32[day]": "M8[D]", "timestamp[us]": "M8[us]", "duration[us]": "m8[us]"}
 
 
@@ -40,9 +39,18 @@ class Arrow(Column):
 
     @property
     def kind(self) -> Any:
-        return _SCALARS.get(str(self.array.type), self.array.type)
+        if pa.types.is_large_string(own := self.array.type):
+            return str
+        if pa.types.is_date32(own):
+            return dt.date
+        is_naive = pa.types.is_timestamp(own) and own.unit == "us" and not own.tz
+        return dt.datetime if is_naive else own
 
     def take(self, rows: Rows) -> Column:
+        own, types = self.array.type, pa.types
+        is_in_words = types.is_primitive(own) or types.is_decimal64(own)
+        if is_in_words and own.bit_width in (32, 64) and not self.array.null_count:
+            return Arrow(to_arrow(to_numpy(self.array).take(rows), own))  # which starts sooner
         return Arrow(pc.take(self.array, to_arrow(rows), boundscheck=False))
 
     def __len__(self) -> int:

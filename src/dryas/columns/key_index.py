@@ -89,10 +89,25 @@ class _IntegerIndex:
             slots = np.minimum((wanted - least).view(np.uint64), len(table) - 1)
             return table.take(slots.view(np.intp)).astype(np.intp)  # type: ignore[no-any-return]
         if compiled := kernels.for_values(8 * len(wanted)):
-            return compiled.look_up(self._hashed, frozen(wanted))  # type: ignore[no-any-return]
+            return self._looked_up(compiled, frozen(wanted))
         ordered, positions = self._ordered
         places = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
         return np.where(ordered[places] == wanted, positions[places], -1)
+
+    def _looked_up(self, compiled: Any, wanted: NDArray[np.int64]) -> Any:
+        """A key that is not there costs the table more than one that is, so most are sifted out."""
+        sample = frozen(wanted[:: len(wanted) // 256 + 1])
+        if 2 * np.count_nonzero(compiled.look_up(self._hashed, sample) >= 0) >= len(sample):
+            return compiled.look_up(self._hashed, wanted)
+        rows, positions = compiled.sifted(self._sieve, wanted), np.full(len(wanted), -1)
+        positions[rows] = compiled.look_up(self._hashed, frozen(wanted.take(rows)))
+        return positions
+
+    @cached_property
+    def _sieve(self) -> Any:
+        from dryas.kernels.tallies import sieve_of
+
+        return frozen(sieve_of(frozen(self._integers)))
 
     @cached_property
     def _dense(self) -> tuple[int, Any] | None:

@@ -75,10 +75,26 @@ def _sortable_fields(keys: Column) -> list[NDArray[Any] | Column] | None:
         parts = keys.fields
     elif (numbers := as_numbers(keys)) is not None:
         return [numbers] if numbers.itemsize <= 8 else None
+    elif (ranks := _ranks_of_decimals(keys)) is not None:
+        return [ranks]
     else:
         return [keys] if keys.kind is str else None
     nested = list(map(_sortable_fields, parts))
     return None if None in nested else [field for fields in nested for field in fields or ()]
+
+
+def _ranks_of_decimals(keys: Column) -> NDArray[np.int64] | None:
+    if not (isinstance(keys, Objects) and {each.__name__ for each in keys.types} == {"Decimal"}):
+        return None
+    from decimal import Decimal
+
+    if keys.types != {Decimal} or any(map(Decimal.is_nan, keys)):
+        return None
+    values = np.array(keys.values, object)
+    rows = np.array(sorted(range(len(keys)), key=keys.values.__getitem__))
+    ranks = np.zeros(len(keys), np.int64)
+    ranks[rows[1:]] = np.cumsum(values[rows[1:]] != values[rows[:-1]])
+    return ranks
 
 
 def _sorted(values: Any) -> Rows:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
 from enum import Enum
 from itertools import chain
 from operator import attrgetter, itemgetter
@@ -267,7 +268,7 @@ def _class_of(column: Column) -> type | None:
         ):
             return bytes
         case Arrow() if pa.types.is_decimal(column.array.type):
-            return type(pa.scalar(0, column.array.type).as_py())
+            return Decimal
         case Arrow() if hasattr(column.array.type, "unit"):
             return _class_of_times(column.array.type)
         case Arrow() if isinstance(column.kind, type):

@@ -17,6 +17,7 @@ from dryas.errors import InputError, warn
 from dryas.formats.files import is_gzipped, is_url, open_bytes
 from dryas.formats.stamps import Stamp, stamps_of, unchanged
 from dryas.formats.table import RowGroupReader, without_views
+from dryas.system.allocator import keep_freed_memory
 
 _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 18
@@ -84,6 +85,7 @@ class ParquetReader(RowGroupReader):
         rows = [footer.metadata.row_group(each).num_rows for each in numbers]
         if max(rows) > _MOST_DECODED or not kernels.for_values(sum(rows) * len(self.schema)):
             return None
+        keep_freed_memory()
         return chain.from_iterable(self._decoded(path, footer, each) for each in numbers)
 
     def _decoded(self, path: str, footer: "_Footer", number: int) -> Iterator[Any]:

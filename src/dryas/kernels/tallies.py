@@ -228,6 +228,36 @@ def look_up(table: Integers, wanted: Integers) -> Integers:
     return positions
 
 
+@kernel
+def sieve_of(keys: Integers) -> NDArray[np.uint8]:
+    """A bit for each key's hash, among at least 16 for each. It stays in a core's own cache."""
+    size = 64
+    while size < 2 * len(keys):
+        size *= 2
+    sieve = np.zeros(size, np.uint8)
+    for key in keys:
+        byte, bit = _place_in(sieve, key)
+        sieve[byte] |= np.uint64(1) << bit
+    return sieve
+
+
+@kernel
+def sifted(sieve: NDArray[np.uint8], wanted: Integers) -> Integers:
+    """The rows whose keys may be there."""
+    rows, count = np.empty(len(wanted), np.int64), np.uint64(0)
+    for row in range(len(wanted)):
+        byte, bit = _place_in(sieve, wanted[row])
+        rows[count] = row
+        count += sieve[byte] >> bit & np.uint64(1)
+    return rows[:count]
+
+
+@subroutine
+def _place_in(sieve: NDArray[np.uint8], key: int) -> Any:
+    bits = _home(key)
+    return bits >> np.uint64(3) & np.uint64(len(sieve) - 1), bits & np.uint64(7)
+
+
 @subroutine
 def _home(key: int) -> Any:
     bits = np.uint64(key) * _GOLDEN

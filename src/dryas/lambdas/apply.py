@@ -10,9 +10,19 @@ import numpy as np
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.concat import interleave, spread
 from dryas.columns.frozen import IMMUTABLE
-from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows, Objects, Repeated
+from dryas.columns.kinds import (
+    Coded,
+    Column,
+    Lists,
+    Mixed,
+    Numbers,
+    NumPyRows,
+    Objects,
+    Repeated,
+    Rows,
+)
 from dryas.columns.records import Records, Shape, shape_of
-from dryas.compiler.ir import Method
+from dryas.compiler.ir import Method, NotCompiledError
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require
 from dryas.lambdas.purity import is_plain, may_be_shared
@@ -125,11 +135,17 @@ def _value_by_value(
     if len(varying) > 1 or 2 * len(coded.values) >= len(coded):
         decoded = [each.decoded() if isinstance(each, Coded) else each for each in arguments]
         return apply(function, decoded, keywords)
-    used = np.bincount(coded.codes, minlength=len(coded.values)) > 0  # an unused one may raise
-    rows = np.flatnonzero(used)
-    own = [(each if isinstance(each, Repeated) else coded.values).take(rows) for each in arguments]
-    codes = coded.codes if used.all() else (np.cumsum(used) - 1)[coded.codes]
-    result = apply(function, own, keywords)
+
+    def of_values(rows: Rows) -> Column:
+        own = (each if isinstance(each, Repeated) else coded.values for each in arguments)
+        return apply(function, [each.take(rows) for each in own], keywords)
+
+    try:
+        result, codes = of_values(np.arange(len(coded.values))), coded.codes
+    except NotCompiledError:  # perhaps over a value that no row has
+        if (used := np.bincount(coded.codes, minlength=len(coded.values)) > 0).all():
+            raise
+        result, codes = of_values(np.flatnonzero(used)), (np.cumsum(used) - 1)[coded.codes]
     if isinstance(result, Objects) and function not in (operator.getitem, Method("get")):
         return apply(function, [spread(e) if e is coded else e for e in arguments], keywords)
     return Coded(codes, result) if result.kind is str else result.take(codes)

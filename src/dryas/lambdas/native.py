@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 NO_QUICKER = "machine code was no quicker"
 REPLAY_SECONDS = 0.4e-6  # to take a result through Python's loop, among records that fell
 _MOST_SIGNATURES = 8
+_EXPECTED_SECONDS = 0.1  # for a first batch to be read
 
 
 def _is_flat(column: Column) -> bool:
@@ -64,7 +65,8 @@ class Native:
         self._nullable: set[Hashable] = set()
         self._is_pure: bool | None = None  # until something is compiled
         self.is_refused = False
-        self._busy_until = 0.0  # with compiling
+        is_expected = opening is not None and self.is_hopeful  # as it ran so in an earlier stage
+        self._busy_until = time.monotonic() + _EXPECTED_SECONDS * is_expected  # with compiling
 
     @property
     def is_pure(self) -> bool:

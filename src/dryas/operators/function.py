@@ -75,7 +75,7 @@ class UserFunction:
 
     @property
     def is_compiling(self) -> bool:
-        return "native" in vars(self) and self.native.is_compiling
+        return self.gil is Gil.AT_FIRST and self.native.is_compiling
 
     @property
     def is_machine_code(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
+FEWEST_SECONDS = 0.005
 SECONDS_TOGETHER = 0.025
 SECONDS_BEFORE_AN_EXCHANGE = 0.25  # where each task sends all its keys to all the consumers
 

@@ -32,6 +32,7 @@ class WorkQueue:
         store: Callable[[Any], None] | None = None,
     ) -> None:
         self.cancelled = False
+        self.shortest = 1  # run that is worth a task, as the last ones are shared out
         self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
         self._shares = 2 * workers if workers > 1 else 1  # a run takes one of what is left
@@ -54,7 +55,7 @@ class WorkQueue:
         with self._changed:
             while wait and self._horizon() <= self._next < self._end:
                 self._changed.wait()
-            fair_share = max(1, (self._end - self._next) // self._shares)
+            fair_share = max(self.shortest, (self._end - self._next) // self._shares)
             run = range(self._next, min(self._next + min(longest, fair_share), self._horizon()))
             self._next += len(run)
             return run

@@ -354,7 +354,9 @@ class Frame:
         before = b.code.block
         b.code.jump(header := b.code.new_block())
         b.code.block = header
-        self._loops[at] = loop = _Loop(header, {}, types, len(b.made), collector, self._is_short(at))
+        self._loops[at] = loop = _Loop(
+            header, {}, types, len(b.made), collector, self._is_short(at)
+        )
         for name, value in entering.items():
             phis = [Phi(b.code.new_name(), llvm) for llvm in value.type.layout]
             for phi, part in zip(phis, value.parts, strict=True):

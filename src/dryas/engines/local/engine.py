@@ -19,10 +19,15 @@ from dryas.engines.local.parcel import Opened, each_share
 from dryas.engines.local.slot import Budget, Slot, is_reused, partitions_that_fit
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Slowest, Spilled
-from dryas.runtime.job import Handle, Job, Stage
+from dryas.runtime.job import Exchange, Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE, SECONDS_TOGETHER, Together
+from dryas.runtime.together import (
+    FEWEST_SECONDS,
+    SECONDS_BEFORE_AN_EXCHANGE,
+    SECONDS_TOGETHER,
+    Together,
+)
 from dryas.runtime.walk import inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
 from dryas.system.cores import allotted_cores, share_of_cores
@@ -98,6 +103,7 @@ class LocalEngine:
         holds_gil = stage.holds_gil_after_all or (lambda: is_freed() is False)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
 
+        is_merging = any(type(each) is Exchange for each in stage.edges)  # and so may get nothing
         run_length = 1
 
         def compute(run: range) -> Outcome:
@@ -108,10 +114,11 @@ class LocalEngine:
             if stage.any_split and stage.splits:
                 fitting = partitions_that_fit(slots, result.nbytes, self._task_memory)
                 run_length = min(next_run_length(result, SECONDS_BEFORE_AN_EXCHANGE), fitting)
-            elif stage.any_split and not lazy and is_freed():
+            elif stage.any_split and not lazy and (is_merging or is_freed()):
                 run_length = next_run_length(result, SECONDS_TOGETHER)
             else:
                 run_length = 1
+            queue.shortest = next_run_length(result, FEWEST_SECONDS)
             return slots, result.failure
 
         assist = partial(queue.assist, compute, holds_gil, lambda: run_length)

@@ -137,7 +137,8 @@ class SplitSummaries(SplitShares[Partials]):
         keys, (counts, states) = groups.field(0), groups.field(1).fields
         pairs = zip(self._folds, states.fields, strict=True)
         rows = Partials(keys, counts.array, [fold.partial.of_fused(own) for fold, own in pairs])
-        return rows, not self.any_split or len(keys) > WORTHWHILE_DRP * folded.records
+        is_sparse = len(keys) > max(_SAMPLE, WORTHWHILE_DRP * folded.records)
+        return rows, is_sparse or not self.any_split
 
 
 def _functions_of(folds: list[_Fold]) -> list[Any]:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,9 +69,12 @@ def first_records(chain: Chain[Batch], partitions: int) -> Lowering[list[Any]]:
     """A few from each of the first partitions. A failure is left for the query to raise."""
 
     def read(values: Iterator[tuple[Block, object]]) -> list[Any]:
-        return _records(block for block, _ in islice(values, partitions))
+        return _records(block for block, _ in values)
 
-    found: list[Any] = yield Run(chain.end(Deliver(_FEW)), read, True, lazy=True)
+    stage = dataclasses.replace(
+        chain.end(Deliver(_FEW)), partitions=min(partitions, chain.partitions)
+    )
+    found: list[Any] = yield Run(stage, read, True)
     return found
 
 
