@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
 _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
+RECORDS_IN_THE_CACHE = 1 << 10  # of Python's objects
 _CHUNK_RECORDS = 1 << 14
 _CHUNK_BYTES = 8 << 20
 _HELD_SHARES = 16  # of a task's memory, of which a partition that is held whole may take one
@@ -122,8 +123,11 @@ def as_columns(batches: Iterable[Batch]) -> Iterator[Batch]:
             yield from (column_of(batch[at : at + size]) for at in range(0, len(batch), size))
 
 
-def chunks_of(values: Iterator[Any], size: int = _CHUNK_RECORDS) -> Iterator[list[Any]]:
+def chunks_of(
+    values: Iterator[Any], size: int = _CHUNK_RECORDS, most: int = _CHUNK_RECORDS
+) -> Iterator[list[Any]]:
     """Lists that grow from `size`. A failure upstream comes after the records before it."""
+    size = min(size, most)
     for first in values:
         chunk = [first]
         try:
@@ -132,7 +136,7 @@ def chunks_of(values: Iterator[Any], size: int = _CHUNK_RECORDS) -> Iterator[lis
             yield chunk
             raise
         yield chunk
-        size = min(2 * size, _CHUNK_RECORDS)
+        size = min(2 * size, most)
 
 
 def _of_a_stream(values: Iterator[Any]) -> Iterator[Batch]:

@@ -206,9 +206,17 @@ class RecordFunction(UserFunction):
         if self.gil is Gil.HELD:
             yield each(self.call, records(batches))
             return
+        for run in self.runs(batches):
+            is_whole = isinstance(run, Computed)
+            yield whole(*run) if is_whole else chain.from_iterable(starmap(each, run))  # type: ignore[arg-type]
+
+    def runs(self, batches: Iterator[Batch]) -> Iterator[Computed | Iterator[Stint]]:
+        """Records with their results, or the stints of Python that come between those."""
+        if self.gil is Gil.HELD:
+            yield iter([Stint(self.call, records(batches))])
+            return
         for cls, run in groupby(self._pieces(batches), type):
-            pieces: Iterator[Any] = starmap(whole if cls is Computed else each, run)
-            yield from pieces if cls is Computed else [chain.from_iterable(pieces)]
+            yield from run if cls is Computed else [run]  # type: ignore[misc]
 
     def pairs(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Batches of (result, record)."""

@@ -10,7 +10,7 @@ from dryas.runtime.job import Output, StageFunction
 
 FEWEST_SECONDS = 0.005
 SECONDS_TOGETHER = 0.025
-SECONDS_BEFORE_AN_EXCHANGE = 0.25  # where each task sends all its keys to all the consumers
+SECONDS_BEFORE_AN_EXCHANGE = 1.0  # where each task sends all its keys to all the consumers
 
 
 class _EndToEnd(Sequence[Any]):

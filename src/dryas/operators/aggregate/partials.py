@@ -1,21 +1,24 @@
 """Grouping without moving records: each partition sends one row of partial results for each key."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch, nbytes_of
+from dryas.columns.batches import RECORDS_IN_THE_CACHE, Batch, chunks_of, nbytes_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import Distinct, distinct
-from dryas.columns.from_python import lift_if_many
-from dryas.columns.kinds import Column, Numbers, Objects, Rows
+from dryas.columns.from_python import array_of, lift_if_many
+from dryas.columns.kinds import Coded, Column, Numbers, Objects, Rows
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.fused import FusedFold, Grouping
+from dryas.lambdas.mapping import Computed
+from dryas.lambdas.runner import Stint
 from dryas.operators.aggregate.partial_folds import (
     PARTIAL_FOLDS,
     Failed,
@@ -30,9 +33,11 @@ from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import blame
 from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares
 from dryas.reflection.copies import copied
+from dryas.system.workload import workload
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
+_MOST_NUMBERED = 32 << 20  # bytes
 _SAMPLE = 2048
 # Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
 # `strategies`.
@@ -119,16 +124,42 @@ class SplitSummaries(SplitShares[Partials]):
 
     def _of_records(self, batches: Iterator[Batch]) -> Iterator[tuple[Partials, bool]]:
         """Each with whether it is to be sent as it is."""
-        for records, keys in self.functions[0].columns(batches):
-            rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
-            try:
-                if _mostly_distinct(keys) if self._strategy == "auto" else self._strategy == "hash":
-                    yield rows, True
-                else:
-                    yield _started(self._folds, rows), False
-            except TypeError:
-                blame(hash, self.label, keys, records)
-                raise
+        is_hashed = self._strategy == "hash"
+        for run in self.functions[0].runs(batches):
+            if isinstance(run, Computed):
+                yield self._of_columns(*run)
+                continue
+            for table in self._numbered(run):
+                rows = table if is_hashed else _started(self._folds, table)
+                yield rows._replace(keys=lift_if_many(list(rows.keys))), is_hashed
+
+    def _of_columns(self, records: Column, keys: Column) -> tuple[Partials, bool]:
+        rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
+        try:
+            if _mostly_distinct(keys) if self._strategy == "auto" else self._strategy == "hash":
+                return rows, True
+            return _started(self._folds, rows), False
+        except TypeError:
+            blame(hash, self.label, keys, records)
+            raise
+
+    def _numbered(self, stints: Iterator[Stint]) -> Iterator[Partials]:
+        """Python's own dict numbers the keys, and of a record only what the folds need is kept."""
+        pending = _Numbered()
+        for key_of, records in stints:
+            for chunk in chunks_of(iter(records), most=RECORDS_IN_THE_CACHE):
+                numbers, add_code = pending.numbers, pending.codes.append
+                for record in chunk:
+                    try:
+                        add_code(numbers[key_of(record)])
+                    except Exception as error:
+                        raise TaskError(error, self.label, record) from None
+                pending.add([fold.inputs(Objects(chunk)) for fold in self._folds])
+                if pending.is_full:
+                    yield pending.table()
+                    pending = _Numbered()
+        if pending.codes:
+            yield pending.table()
 
     def _of_fused(self, folded: Any) -> tuple[Partials, bool]:
         groups = folded.groups
@@ -139,6 +170,29 @@ class SplitSummaries(SplitShares[Partials]):
         rows = Partials(keys, counts.array, [fold.partial.of_fused(own) for fold, own in pairs])
         is_sparse = len(keys) > max(_SAMPLE, WORTHWHILE_DRP * folded.records)
         return rows, is_sparse or not self.any_split
+
+
+class _Numbered:
+    """The number of each record's key, and its inputs to the folds."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Any, int] = defaultdict(count().__next__)
+        self.codes: list[int] = []
+        self._inputs: list[list[Records]] = []
+        self._nbytes = 0
+
+    def add(self, inputs: list[Records]) -> None:
+        self._inputs.append(inputs)
+        self._nbytes += sum(each.nbytes for each in inputs)
+
+    @property
+    def is_full(self) -> bool:
+        nbytes = self._nbytes + 16 * len(self.codes) + 200 * len(self.numbers)
+        return nbytes > min(_MOST_NUMBERED, workload.get().memory // 8)
+
+    def table(self) -> Partials:
+        keys = Coded(array_of(self.codes, int), Objects(list(self.numbers)))
+        return Partials(keys, None, list(map(concatenate, zip(*self._inputs, strict=True))))
 
 
 def _functions_of(folds: list[_Fold]) -> list[Any]:

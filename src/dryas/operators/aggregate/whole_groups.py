@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import RECORDS_IN_THE_CACHE, Batch, chunks_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import canonical, distinct, may_hold_nan
 from dryas.columns.kinds import Built, Column, Lists, Objects, Rows, offsets_of
 from dryas.columns.records import Records
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
+from dryas.lambdas.mapping import Computed
+from dryas.lambdas.runner import Stint
 from dryas.operators.aggregate.group import Group
-from dryas.operators.function import Call
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import blame
 from dryas.operators.shuffle.shares import Share, SplitShares, by_hash_range
@@ -23,7 +24,7 @@ from dryas.operators.step import Context, Step
 from dryas.system.sizeof import weigh
 from dryas.system.spool import Spool
 
-_RECORDS_A_SHARE = 1 << 18
+_RECORDS_A_SHARE = 1 << 20
 _AS_OBJECTS = 4  # how many times its memory a column is taken to need, once Python has its values
 
 
@@ -52,7 +53,8 @@ class Members:
 
 class SplitGroups(SplitShares[Members]):
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Members]]:
-        return chain.from_iterable(self.functions[0].over(batches, self._in_columns, self._listed))
+        for run in self.functions[0].runs(batches):
+            yield from self._in_columns(*run) if isinstance(run, Computed) else self._listed(run)
 
     def _in_columns(self, records: Column, keys: Column) -> Iterator[Share[Members]]:
         try:
@@ -64,21 +66,28 @@ class SplitGroups(SplitShares[Members]):
             raise
         yield from filter(len, [Share(hashes, Members(keys, records, are_listed=False))])
 
-    def _listed(self, key_of: Call, records: Iterable[Any]) -> Iterator[Share[Members]]:
-        rest = iter(records)
-        while True:
-            groups: dict[Any, list[Any]] = {}
-            for record in islice(rest, _RECORDS_A_SHARE):
-                try:
-                    if (group := groups.get(key := key_of(record))) is None:
-                        group = groups.setdefault(canonical(key), [])
-                except Exception as error:
-                    raise TaskError(error, self.label, record) from None
-                group.append(record)
-            if not groups:
-                return
-            keys = Objects(list(groups))
-            yield Share(stable_hashes(keys), Members(keys, Objects(list(groups.values())), True))
+    def _listed(self, stints: Iterator[Stint]) -> Iterator[Share[Members]]:
+        groups: dict[Any, list[Any]] = {}
+        room = _RECORDS_A_SHARE
+        for key_of, records in stints:
+            for chunk in chunks_of(iter(records), most=RECORDS_IN_THE_CACHE):
+                for record in chunk:
+                    try:
+                        if (group := groups.get(key := key_of(record))) is None:
+                            group = groups.setdefault(canonical(key), [])
+                    except Exception as error:
+                        raise TaskError(error, self.label, record) from None
+                    group.append(record)
+                if (room := room - len(chunk)) <= 0:
+                    yield _share_of(groups)
+                    groups, room = {}, _RECORDS_A_SHARE
+        if groups:
+            yield _share_of(groups)
+
+
+def _share_of(groups: dict[Any, list[Any]]) -> Share[Members]:
+    keys = Objects(list(groups))
+    return Share(stable_hashes(keys), Members(keys, Objects(list(groups.values())), True))
 
 
 @dataclass
