@@ -8,10 +8,6 @@ from typing import Any
 from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
-FEWEST_SECONDS = 0.005
-SECONDS_TOGETHER = 0.025
-SECONDS_BEFORE_AN_EXCHANGE = 1.0  # where each task sends all its keys to all the consumers
-
 
 class _EndToEnd(Sequence[Any]):
     """An input may open each value only as it is read, and then so does this."""

@@ -1,6 +1,7 @@
 """Hands a stage's partitions to whichever worker asks next, and returns their values in order."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -11,10 +12,11 @@ TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance s
 # The values of a run's leading partitions, and any failure of the one after them.
 Outcome: TypeAlias = tuple[list[Any], BaseException | None]
 Compute: TypeAlias = Callable[[range], Outcome]
+Lengths: TypeAlias = Callable[[], tuple[int, int]]  # the shortest and the longest run to take
 
 
-def _one() -> int:
-    return 1
+def _singly() -> tuple[int, int]:
+    return 1, 1
 
 
 class WorkQueue:
@@ -32,7 +34,6 @@ class WorkQueue:
         store: Callable[[Any], None] | None = None,
     ) -> None:
         self.cancelled = False
-        self.shortest = 1  # run that is worth a task, as the last ones are shared out
         self._store, self._storing = store, threading.Lock()
         self._partitions = partitions
         self._shares = 2 * workers if workers > 1 else 1  # a run takes one of what is left
@@ -50,15 +51,30 @@ class WorkQueue:
         """Nothing is left to hand out, though tasks may still be running."""
         return self._next >= self._end
 
-    def take(self, longest: int = 1, *, wait: bool = False) -> range:
-        """The next run of partitions: empty at the end, and while too far ahead of the reader."""
+    def take(self, longest: int = 1, *, shortest: int = 1, wait: bool = False) -> range:
+        """The next run of partitions: empty at the end, and while too far ahead of the reader.
+
+        Runs shrink towards `shortest` as the last partitions are shared out.
+        """
         with self._changed:
             while wait and self._horizon() <= self._next < self._end:
                 self._changed.wait()
-            fair_share = max(self.shortest, (self._end - self._next) // self._shares)
+            fair_share = max(shortest, (self._end - self._next) // self._shares)
             run = range(self._next, min(self._next + min(longest, fair_share), self._horizon()))
             self._next += len(run)
             return run
+
+    def continuing(self, run: range, seconds: float) -> Iterator[int]:
+        """The caller's run, and then for so long the partitions after it that no other has."""
+        deadline, following = time.monotonic() + seconds, run.stop
+        yield from run
+        while self._caller_works and time.monotonic() < deadline:
+            with self._changed:
+                if not following == self._next < self._horizon():
+                    return
+                self._next += 1
+            yield following
+            following += 1
 
     def wait_for_work(self, seconds: float) -> bool:
         """Whether the stage is still running."""
@@ -91,21 +107,21 @@ class WorkQueue:
                 self._end = 0
             self._changed.notify_all()
 
-    def results(self, compute: Compute, longest: Callable[[], int] = _one) -> Iterator[Any]:
+    def results(self, compute: Compute, lengths: Lengths = _singly) -> Iterator[Any]:
         """Yield the values in order. While it waits for one, the caller is a worker too."""
         for partition in self._partitions:
             with self._caller_busy:
                 while self._caller_works and not self._is_finished(partition):
-                    if not (run := self.take(longest())):
+                    if not (run := self._take_for(lengths)):
                         break
                     self.finish(run.start, *compute(run))
             yield self._claim(partition)
 
     def assist(
-        self, compute: Compute, until: Callable[[], bool] = bool, longest: Callable[[], int] = _one
+        self, compute: Compute, until: Callable[[], bool] = bool, lengths: Lengths = _singly
     ) -> None:
         """Work on another thread, as the caller does, until nothing is left."""
-        while not until() and (run := self.take(longest(), wait=True)):
+        while not until() and (run := self._take_for(lengths, wait=True)):
             try:
                 self.finish(run.start, *compute(run))
             except BaseException as error:  # the caller must hear of it, or it would wait for ever
@@ -129,6 +145,10 @@ class WorkQueue:
         with self._storing:  # so that nothing is written once the caller has cleaned up
             pass
 
+    def _take_for(self, lengths: Lengths, *, wait: bool = False) -> range:
+        shortest, longest = lengths()
+        return self.take(longest, shortest=shortest, wait=wait)
+
     def _horizon(self) -> int:
         """The first partition that may not go out yet."""
         return min(self._end, self._claimed + self._lookahead)
@@ -147,8 +167,8 @@ class WorkQueue:
             return self._values.pop(partition)
 
 
-def next_run_length(last: TaskResult, wanted_seconds: float = TASK_SECONDS) -> int:
+def next_run_length(last: TaskResult, wanted_seconds: float = TASK_SECONDS, growth: int = 4) -> int:
     """How many partitions a worker should ask for, given how its last task went."""
     done = len(last.values)
     seconds = max(last.ended - last.started, 1e-6)
-    return max(1, min(4 * done, int(done * wanted_seconds / seconds)))
+    return max(1, min(growth * done, int(done * wanted_seconds / seconds)))

@@ -3,33 +3,31 @@
 The calling thread starts on every stage at once, so short work pays for no hand-over. A stage that
 releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts, as
 does a compiled stage once most of its batches have run as Python; but if its functions turn into
-machine code first, it gets threads instead.
+machine code first, it gets threads instead. A stage that was brief the last time, as in the last
+round of a loop, gets helpers only if it lasts.
 """
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from dryas.engines.local.alarm import Alarm
+from dryas.engines.local.pace import Pace, is_merging
 from dryas.engines.local.parcel import Opened, each_share
-from dryas.engines.local.slot import Budget, Slot, is_reused, partitions_that_fit
+from dryas.engines.local.slot import Budget, Slot, is_reused
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Slowest, Spilled
-from dryas.runtime.job import Exchange, Handle, Job, Stage
+from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import (
-    FEWEST_SECONDS,
-    SECONDS_BEFORE_AN_EXCHANGE,
-    SECONDS_TOGETHER,
-    Together,
-)
+from dryas.runtime.together import Together
 from dryas.runtime.walk import inputs_of, walk
-from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
+from dryas.runtime.work_queue import Outcome, WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
 from dryas.system.memory import for_each_task, for_held_data
 from dryas.system.scratch import Scratch, sweep_abandoned
@@ -41,7 +39,10 @@ if TYPE_CHECKING:
 # The pool starts once Python stages have run, in all, for about as long as starting it takes.
 _POOL_START_SECONDS = 0.1
 _DISPATCH_SECONDS = 0.003  # a stage shorter than this never repays even a running pool
+_MERGING_SECONDS = 0.03  # nor one this short, which has many small shares to be sent
 _POLL_SECONDS = 0.002
+_BRIEF_SECONDS = 0.002
+_MOST_BRIEF = 1024
 
 
 class LocalEngine:
@@ -54,6 +55,8 @@ class LocalEngine:
         self._emit = settings.emit
         self._isolate = isolate
         self._threads = ThreadPool()
+        self._alarm = Alarm(self._threads)
+        self._brief: set[str] = set()  # stages that last took too little time to share
         self._scratch = Scratch()
         self._budget = Budget(for_held_data(settings.memory), self._scratch)
         self._task_memory = for_each_task(settings.memory, self.workers)
@@ -103,29 +106,25 @@ class LocalEngine:
         holds_gil = stage.holds_gil_after_all or (lambda: is_freed() is False)
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
 
-        is_merging = any(type(each) is Exchange for each in stage.edges)  # and so may get nothing
-        run_length = 1
+        pace = Pace(stage, self._task_memory, is_freed, lazy)
+        was_brief = stage.name in self._brief and not (lazy or self._isolate)
 
-        def compute(run: range) -> Outcome:
-            """Before an exchange, or in machine code, tasks grow for as long as they are quick."""
-            nonlocal run_length
-            result = self._compute(stage, sources, queue.check, run)
+        def compute(run: range, *, goes_on: bool = False) -> Outcome:
+            goes_on &= len(run) == 1 or not stage.any_split
+            partitions = queue.continuing(run, _BRIEF_SECONDS) if goes_on else run
+            result = self._compute(stage, sources, queue.check, partitions)
             slots = [each_share(Slot, each, stage.splits) for each in result.values]
-            if stage.any_split and stage.splits:
-                fitting = partitions_that_fit(slots, result.nbytes, self._task_memory)
-                run_length = min(next_run_length(result, SECONDS_BEFORE_AN_EXCHANGE), fitting)
-            elif stage.any_split and not lazy and (is_merging or is_freed()):
-                run_length = next_run_length(result, SECONDS_TOGETHER)
-            else:
-                run_length = 1
-            queue.shortest = next_run_length(result, FEWEST_SECONDS)
+            if not queue.exhausted:
+                pace.learn(result, slots)
             return slots, result.failure
 
-        assist = partial(queue.assist, compute, holds_gil, lambda: run_length)
+        assist = partial(queue.assist, compute, holds_gil, lambda: pace.lengths)
 
         def lead_the_helpers() -> None:
             """Their threads are of use only while the stage releases the GIL."""
-            patience = max(self._patience, _DISPATCH_SECONDS)
+            patience = max(
+                self._patience, _MERGING_SECONDS if is_merging(stage) else _DISPATCH_SECONDS
+            )
             if stage.releases_gil_after_all:
                 if not _comes_to_release_gil(is_freed, queue, patience):
                     return offload(0)
@@ -134,6 +133,10 @@ class LocalEngine:
             assist()
             return offload(patience)
 
+        def start_helpers() -> None:
+            for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
+                self._threads.start(assist if helper else lead_the_helpers)
+
         started = time.perf_counter()
         try:
             if may_hold_gil and (self.workers > 1 or self._isolate):
@@ -141,24 +144,35 @@ class LocalEngine:
             if may_hold_gil and self._isolate:
                 queue.relieve_caller()
                 self._threads.start(partial(offload, 0))
+            elif was_brief and helpers:
+                self._alarm.set(start_helpers)
             else:
-                for helper in range(helpers if stage.releases_gil else min(helpers, 1)):
-                    self._threads.start(assist if helper else lead_the_helpers)
-            yield from queue.results(compute, lambda: run_length)
+                start_helpers()
+            yield from queue.results(partial(compute, goes_on=was_brief), lambda: pace.lengths)
         finally:
+            self._alarm.cancel(start_helpers)
             queue.cancel()
-            if holds_gil() and (spent := time.perf_counter() - started) > _DISPATCH_SECONDS:
-                self._patience -= spent
+            self._note_time(stage, time.perf_counter() - started, holds_gil)
+
+    def _note_time(self, stage: Stage, seconds: float, holds_gil: Callable[[], bool]) -> None:
+        if seconds > _BRIEF_SECONDS:
+            self._brief.discard(stage.name)
+        elif len(self._brief) < _MOST_BRIEF:
+            self._brief.add(stage.name)
+        if seconds > _DISPATCH_SECONDS and holds_gil():
+            self._patience -= seconds
 
     def _compute(
-        self, stage: Stage, sources: list[list[Any]], check: Callable[[], None], run: range
+        self, stage: Stage, sources: list[list[Any]], check: Callable[[], None], run: Iterable[int]
     ) -> TaskResult:
         def inputs(partition: int) -> list[Sequence[Any]]:
             edges = zip(stage.edges, inputs_of(stage, sources, partition), strict=True)
             return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
-        if len(run) > 1:  # of which no one partition is slow
+        if (
+            stage.any_split and isinstance(run, range) and len(run) > 1
+        ):  # of which no one partition is slow
             together = Together(stage.function, run, inputs)
             result = run_task(together, run, together.inputs, cores, check)
             result = result._replace(slowest=Slowest())

@@ -4,15 +4,15 @@ import threading
 from contextlib import suppress
 from functools import cached_property
 
+from dryas.engines.local.pace import length_before_an_exchange
 from dryas.engines.local.pool import Pool, WorkerLostError
-from dryas.engines.local.slot import Slot, partitions_that_fit
+from dryas.engines.local.slot import Slot
 from dryas.errors import EngineError
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
 from dryas.runtime.shipping import PackedFunction
 from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.task import TaskResult
-from dryas.runtime.together import SECONDS_BEFORE_AN_EXCHANGE
 from dryas.runtime.walk import inputs_of
 from dryas.runtime.work_queue import WorkQueue, next_run_length
 from dryas.system.environment import Surroundings
@@ -60,8 +60,7 @@ class Offload:
         if isinstance(outcome := self._run(run), TaskResult):
             if not (self._stage.any_split and self._stage.splits):
                 return next_run_length(outcome)
-            fitting = partitions_that_fit(outcome.values, outcome.nbytes, self._task_memory)
-            return min(next_run_length(outcome, SECONDS_BEFORE_AN_EXCHANGE), fitting)
+            return length_before_an_exchange(outcome, outcome.values, self._task_memory)
         # Partition by partition, so that only the one that kills its process takes the blame.
         for partition in run if isinstance(outcome, WorkerLostError) else ():
             alone = range(partition, partition + 1)

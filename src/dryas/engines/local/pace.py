@@ -1,0 +1,46 @@
+"""Chooses how many partitions go into a task, so that no task is too short to repay its start."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dryas.engines.local.slot import partitions_that_fit
+from dryas.runtime.job import Exchange, Stage
+from dryas.runtime.task import TaskResult
+from dryas.runtime.work_queue import next_run_length
+
+_FEWEST_SECONDS = 0.01
+_SECONDS_TOGETHER = 0.025
+_SECONDS_BEFORE_AN_EXCHANGE = 1.0  # where each task sends all its keys to all the consumers
+_GROWTH = 8
+
+
+def is_merging(stage: Stage) -> bool:
+    """Then many of its partitions may get nothing."""
+    return any(type(each) is Exchange for each in stage.edges)
+
+
+def length_before_an_exchange(result: TaskResult, slots: list[Any], memory: int) -> int:
+    quick = next_run_length(result, _SECONDS_BEFORE_AN_EXCHANGE, _GROWTH)
+    return min(quick, partitions_that_fit(slots, result.nbytes, memory))
+
+
+class Pace:
+    """Of one stage on the driver's threads. Tasks of Python stay short, as the pool may take over."""
+
+    def __init__(self, stage: Stage, memory: int, is_freed: Callable[[], Any], lazy: bool) -> None:
+        self._stage, self._memory, self._is_freed, self._lazy = stage, memory, is_freed, lazy
+        self.lengths = 1, 1  # the shortest that is worth a task, and the longest
+
+    def learn(self, result: TaskResult, slots: list[Any]) -> None:
+        stage, shortest = self._stage, next_run_length(result, _FEWEST_SECONDS, _GROWTH)
+        if stage.any_split and stage.splits:
+            self.lengths = shortest, length_before_an_exchange(result, slots, self._memory)
+        elif self._lazy or stage.has_effects:
+            self.lengths = 1, 1
+        elif stage.any_split and (is_merging(stage) or self._is_freed()):
+            self.lengths = shortest, next_run_length(result, _SECONDS_TOGETHER, _GROWTH)
+        else:
+            self.lengths = (
+                1,
+                next_run_length(result, _FEWEST_SECONDS / 2) if self._is_freed() else 1,
+            )
