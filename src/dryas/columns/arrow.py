@@ -51,6 +51,10 @@ class Arrow(Column):
         is_in_words = types.is_primitive(own) or types.is_decimal64(own)
         if is_in_words and own.bit_width in (32, 64) and not self.array.null_count:
             return Arrow(to_arrow(to_numpy(self.array).take(rows), own))  # which starts sooner
+        if types.is_dictionary(own) and types.is_decimal64(own.value_type):
+            values = self.array.dictionary
+            if len(rows) < len(values) and not self.array.null_count:  # so it need not be kept
+                return Arrow(values).take(to_numpy(self.array.indices).take(rows))
         return Arrow(pc.take(self.array, to_arrow(rows), boundscheck=False))
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import chain, islice, repeat
+from itertools import chain, groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 
 import numpy as np
@@ -23,7 +23,7 @@ from dryas.columns.frozen import through_the_first_unfrozen
 from dryas.columns.joined import Joined
 from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
 from dryas.columns.lines import Lines, LinesInPlace
-from dryas.columns.records import Records
+from dryas.columns.records import Records, Subset
 from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
 from dryas.system.collector import collector_paused
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
 RECORDS_IN_THE_CACHE = 1 << 10  # of Python's objects
 _CHUNK_RECORDS = 1 << 14
+_THIN_ROWS = 1 << 12
 _CHUNK_BYTES = 8 << 20
 _HELD_SHARES = 16  # of a task's memory, of which a partition that is held whole may take one
 _SCALARS = {bool, int, float, str}
@@ -191,6 +192,13 @@ def coalesced(batches: Iterable[SizedBatch]) -> Iterator[SizedBatch]:
             waiting, count, nbytes = [], 0, 0
     if waiting:
         yield as_one(waiting)
+
+
+def thickened(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Joins short columns, such as a strict filter leaves, since each batch has a fixed cost."""
+    for is_thin, run in groupby(batches, lambda e: isinstance(e, Column) and len(e) < _THIN_ROWS):
+        copies: Iterator[Any] = (e.copied() if isinstance(e, Subset) else e for e in run)
+        yield from coalesced(filter(len, copies)) if is_thin else run
 
 
 def as_one(batches: list[SizedBatch]) -> SizedBatch:

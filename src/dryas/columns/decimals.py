@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.batches import to_array
-from dryas.columns.kinds import Built, Coded, Column, Numbers, Repeated
+from dryas.columns.kinds import Built, Coded, Column, Mixed, Numbers, Objects, Repeated
 from dryas.columns.records import Records
 
 
@@ -33,6 +33,18 @@ def to_plain(number: Decimal) -> tuple[int, int, bool] | None:
 
 def from_plain(plain: tuple[int, int, bool]) -> Decimal:
     return Decimal(f"{'-' * plain[2]}{plain[0]}E{plain[1]}")
+
+
+def lifted(column: Column) -> Column:
+    """In arrays, if it holds only decimals that fit."""
+    parts = column.parts if isinstance(column, Mixed) else [column]
+    if not any(isinstance(each, Objects) and each.types == {Decimal} for each in parts):
+        return column
+    plain: list[Any] = [to_plain(each) if type(each) is Decimal else None for each in column]
+    if None in plain:
+        return column
+    fields = (Numbers(np.array(each)) for each in zip(*plain, strict=True))
+    return Built(Decimal, from_plain, Records.of_tuples(*fields))
 
 
 def scaled(column: Column) -> Scaled | None:

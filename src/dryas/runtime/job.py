@@ -35,7 +35,8 @@ class Stage:
     # If it holds the GIL at first: whether its tasks in this process no longer do; None, if they
     # are about to find out.
     releases_gil_after_all: Callable[[], bool | None] | None = None
-    # It has one edge, and its readers cannot tell if one partition takes over the next ones' input.
+    # Its readers cannot tell if one partition takes over the next ones' input. Any edge but the
+    # first is a broadcast.
     any_split: bool = False
 
 

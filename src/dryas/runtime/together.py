@@ -48,8 +48,8 @@ class Together:
         if partition == self._run.start:
             values = _EndToEnd([self._inputs(each)[0] for each in self._run])
             try:
-                whole = self._function(partition, [values])
-                self._empty = self._function(partition + 1, [[]])
+                whole = self._function(partition, [values, *inputs[1:]])
+                self._empty = self._function(partition + 1, [[], *inputs[1:]])
                 return whole
             except TaskError as failure:
                 self._failure = failure

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.batches import to_array
 from dryas.columns.concat import select, spread
-from dryas.columns.decimals import Scaled, from_plain, scaled
+from dryas.columns.decimals import Scaled, from_plain, lifted, scaled
 from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
@@ -58,7 +58,8 @@ class Sums(NamedTuple):
 
 def sums_of(values: Column, groups: Distinct) -> Sums | None:
     """None unless all the values are ints or floats of a usual size, or else like decimals."""
-    if decimals := _addable(spread(values)):
+    is_thin = len(values) < 8 * len(groups.firsts)  # Python adds up a long group more quickly
+    if decimals := _addable(lifted(spread(values)) if is_thin else spread(values)):
         sums = sums_of(Numbers(decimals.coefficients), groups)
         return sums and sums._replace(exponent=decimals.exponent)
     inexact, pieces = np.zeros(len(groups.firsts), bool), []

@@ -21,7 +21,7 @@ from dryas.plan.nodes import Resident, Scan, Ticket
 from dryas.plan.physical.fusing import Steps, folds_whole_partitions
 from dryas.plan.physical.pipeline import Pipeline
 from dryas.plan.placements import Arrangement, Placement
-from dryas.runtime.job import Edge, Exchange, Given, Narrow, Stage
+from dryas.runtime.job import Broadcast, Edge, Exchange, Given, Narrow, Stage
 
 Flow = TypeVar("Flow", covariant=True)
 Next = TypeVar("Next")
@@ -142,7 +142,9 @@ class Chain(NamedTuple, Generic[Flow]):
         if any_split and gil in (Gil.COMPILED, Gil.UNAFFECTED) and may_fuse:
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
-        has_own_parts = bool(self.scan or self.ticket) and len(chain.edges) == 1
+        has_own_parts = bool(self.scan or self.ticket) and all(
+            type(each) is Broadcast for each in chain.edges[1:]
+        )
         may_join = has_own_parts and (
             any_split or (may_fuse and folds_whole_partitions(self.steps, sink))
         )

@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, cast
 
-from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only
+from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only, thickened
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.function import UserFunction
 from dryas.operators.fusion import FusedPartitions, Fusion
 from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
 from dryas.operators.sinks import Deliver, Prefix
-from dryas.operators.step import Context, Operator, Sink
+from dryas.operators.step import Context, Gil, Operator, Sink
 from dryas.plan.physical.fusing import Steps, fused
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
@@ -61,6 +61,8 @@ class Pipeline:
             for step, side_count in steps:
                 context = Context(partition, inputs[edge : edge + side_count], self.memory)
                 batches = iter(step.apply(batches, context))
+                if self.may_join and len(inputs[0]) > 1:
+                    batches = thickened(batches)
                 edge += side_count
             value = self.sink.drain(batches)
         except TaskError as failure:
@@ -119,7 +121,8 @@ class Pipeline:
         """Whether its work has by now passed to machine code. None while that is being compiled."""
         functions = self.functions
         others = [each for each in self._unfused if not each.is_machine_code]
-        if len(others) < len(functions) and all(each.is_light for each in others):
+        has_begun = len(others) < len(functions) or any(e.gil is Gil.COMPILED for e in others)
+        if has_begun and all(each.is_light for each in others):
             return True
         is_fusing = any(each.code.is_compiling for each in self._fusions)
         return None if is_fusing or any(each.is_compiling for each in functions) else False
