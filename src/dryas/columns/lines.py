@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, text_of
+from dryas.columns.large import kernels
 
 
 class Lines:
@@ -17,13 +18,16 @@ class Lines:
         self._text = block if block.endswith("\n") else block + "\n"
         self.data = np.frombuffer(self._text.encode(), np.uint8)
         self.nbytes, self.is_ascii = len(self.data), block.isascii()
-        self._is_break = self.data == ord("\n")
-        self._count = int(np.count_nonzero(self._is_break))
+        if compiled := kernels.for_values(self.nbytes // 32):
+            self.offsets = compiled.line_offsets(self.data)
+            self._count = len(self.offsets) - 1
+        else:
+            self._count = int(np.count_nonzero(self.data == ord("\n")))
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
         """Of each line's start, and of the end."""
-        return np.concatenate([[0], np.flatnonzero(self._is_break) + 1])
+        return np.concatenate([[0], np.flatnonzero(self.data == ord("\n")) + 1])
 
     def __len__(self) -> int:
         return self._count

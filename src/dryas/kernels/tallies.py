@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.unaligned import breaks_at
 
 Integers: TypeAlias = NDArray[np.int64]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -226,6 +227,25 @@ def look_up(table: Integers, wanted: Integers) -> Integers:
                 if positions[earlier] < 0:
                     positions[earlier] = table[_slot_of(table, wanted[earlier]), 1]
     return positions
+
+
+@kernel
+def line_offsets(data: Bytes) -> Integers:
+    """Zero, and the place after each line feed."""
+    whole = len(data) & -64
+    count = 1 + np.count_nonzero(data[whole:] == 10)
+    for at in range(0, whole, 64):
+        count += simd.count_bits(breaks_at(data, at))
+    offsets, count = np.zeros(count, np.int64), 1
+    for at in range(0, whole, 64):
+        bits = breaks_at(data, at)
+        while bits:
+            offsets[count], count = at + simd.lowest_bit(bits) + 1, count + 1
+            bits &= bits - 1
+    for at in range(whole, len(data)):
+        if data[at] == 10:
+            offsets[count], count = at + 1, count + 1
+    return offsets
 
 
 @kernel

@@ -22,6 +22,19 @@ def word_at(_: Any, data: Any, place: Any) -> Any:
     return types.int64(data, types.int64), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def breaks_at(_: Any, data: Any, place: Any) -> Any:
+    """A bit for each line feed among 64 bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        loaded = builder.load(_at(context, builder, data, *values, 512), align=1)
+        found = builder.icmp_unsigned("==", builder.bitcast(loaded, vector), vector([10] * 64))
+        return builder.bitcast(found, ir.IntType(64))
+
+    return types.int64(data, types.int64), emit
+
+
 def _copier(bits: int) -> Any:
     @intrinsic  # type: ignore[untyped-decorator]
     def copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:

@@ -110,7 +110,8 @@ class Fusion(Step[Batch, Any]):
                 yield _part(column, start, len(column))
                 return
             self._count(len(results))
-            self.code.tempo.charge_for(results)
+            if not (self.code.only_filters or self._steps[-1].functions[0].in_arrays):
+                self.code.tempo.charge_for(results)
             first = start
             for before, row in enumerate([*fallen, outcome.stop], start):
                 if row > first:
