@@ -9,8 +9,9 @@ from pathlib import Path
 from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
-    functions kmeans tables relational wide strategies pagerank rounds against_mpi align balance
-    fox embed checkpoints platforms recording opaque memory startup commands ceilings
+    functions queries listing tables tpch relational wide strategies kmeans pagerank rounds
+    against_mpi align balance fox embed checkpoints platforms recording opaque memory startup
+    commands ceilings
 """.split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich

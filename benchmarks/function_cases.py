@@ -184,6 +184,12 @@ def reads(rng, count, length):
     return ["".join(rng.choices("ACGT", k=length)) for _ in range(count)]
 
 
+def requested(line):
+    start = line.find('"') + 1
+    start = line.find(" ", start) + 1
+    return line[start : line.find(" ", start)]
+
+
 def log_lines(rng, count):
     def line():
         host = ".".join(str(rng.randrange(256)) for _ in range(4))

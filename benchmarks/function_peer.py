@@ -4,7 +4,7 @@ import os
 import pickle
 import sys
 
-from benchmarks.function_cases import case
+from benchmarks import function_cases
 
 
 def in_a_loop(function, records):
@@ -12,19 +12,22 @@ def in_a_loop(function, records):
 
 
 def in_tuplex(function, records):
+    """`records` may be the path of a text file."""
     import tuplex
 
     context = tuplex.Context(
         conf={"webui.enable": False, "executorCount": 0, "driverMemory": "2GB"}
     )
-    return lambda: context.parallelize(records).map(function).collect()
+    read = context.text if isinstance(records, str) else context.parallelize
+    return lambda: read(records).map(function).collect()
 
 
 if __name__ == "__main__":
-    peer, name = sys.argv[1:]
+    peer, name, *path = sys.argv[1:]
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # Tuplex writes its log to the standard output
-        run = {"pypy": in_a_loop, "tuplex": in_tuplex}[peer](*case(name))
+        job = (getattr(function_cases, name), *path) if path else function_cases.case(name)
+        run = {"pypy": in_a_loop, "tuplex": in_tuplex}[peer](*job)
         for number, _ in enumerate(sys.stdin):
             results = run()
             pickle.dump(None if number else results, replies)  # only the first is checked

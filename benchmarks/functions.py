@@ -4,16 +4,12 @@ PyPy is `pypy3` on the PATH. `make bench` installs Tuplex in an environment of i
 """
 
 import os
-import pickle
-import select
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from contextlib import ExitStack
-from pathlib import Path
 from statistics import geometric_mean
 
 import numba
@@ -21,14 +17,10 @@ import numpy as np
 
 import dryas
 from benchmarks.function_cases import CASES, case
+from benchmarks.other_pythons import PEERS, in_another_python
 from benchmarks.timing import print_header, print_row, race
 
-PEERS = {
-    "pypy": shutil.which("pypy3"),
-    "tuplex": shutil.which(Path(sys.prefix, "tuplex", "bin", "python")),
-}
 SLOW_SECONDS = 6  # Tuplex is timed only once where it takes longer, which is where it falls back
-LONGEST_SECONDS = 60
 COLD = """
 import sys, time, dryas, pyarrow
 from benchmarks.function_cases import case
@@ -41,24 +33,6 @@ with dryas.engine("serial"):
     dryas.from_partitions([records[:300]]).map(function).count()
 print(2 * middle - started - time.perf_counter())
 """
-
-
-def in_another_python(peer, name, stack):
-    command = [PEERS[peer], "-m", "benchmarks.function_peer", peer, name]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    folder = stack.enter_context(tempfile.TemporaryDirectory())
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
-    child = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment, **pipes))
-    stack.callback(child.kill)
-
-    def run():
-        os.write(child.stdin.fileno(), b"\n")
-        if not select.select([child.stdout], [], [], LONGEST_SECONDS)[0]:
-            child.kill()
-            raise TimeoutError
-        return pickle.load(child.stdout)
-
-    return run
 
 
 def in_numba(function, records):
@@ -86,7 +60,7 @@ def compare(name):
     }
     expected, notes, slow = contenders["loop"](), {}, []
     with ExitStack() as stack:
-        peers = {each: in_another_python(each, name, stack) for each in PEERS if PEERS[each]}
+        peers = {each: in_another_python(stack, each, name) for each in PEERS if PEERS[each]}
         for peer, run in {**peers, "numba": in_numba(function, records)}.items():
             started = time.perf_counter()
             try:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_row, race
 
 POINTS, DIMENSIONS, K, ROUNDS = 1_000_000, 4, 12, 10
 
@@ -82,7 +82,7 @@ if __name__ == "__main__":
     } | {"by_numpy": partial(on_arrays, array)}
     chosen = {name: spellings[name] for name in sys.argv[1:] or spellings}
     times = race({"peer": partial(with_scikit_learn, array), **chosen}, same_centers)
-    print_header("the nearest center", "dryas", "scikit-learn", "ratio")
+    print_header("the nearest center", "dryas", "scikit-learn", "ratio", "from cold")
     for name in chosen:
         ratio = times[name].median / times["peer"].median
-        print_row(f"`{name}`", times[name], times["peer"], f"{ratio:.2f}")
+        print_row(f"`{name}`", times[name], times["peer"], f"{ratio:.2f}", from_cold(chosen[name]))

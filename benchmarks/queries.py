@@ -9,14 +9,16 @@ import random
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import dryas
-from benchmarks.function_cases import log_lines
+from benchmarks.function_cases import log_lines, requested
+from benchmarks.other_pythons import PEERS, in_another_python
 from benchmarks.table_data import write_words
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_row, race
 
 
 def lines_of(path):
@@ -47,12 +49,6 @@ def pairs_of_many_words(path):
 def write_log(path, count):
     lines = [line for line in log_lines(random.Random(0), 100_000) if len(line) > 40]
     path.write_text(("\n".join(lines) + "\n") * (count // 100_000))
-
-
-def requested(line):
-    start = line.find('"') + 1
-    start = line.find(" ", start) + 1
-    return line[start : line.find(" ", start)]
 
 
 def slices(path):
@@ -177,12 +173,20 @@ def agree(theirs, ours):
 JOBS = [pairs_of_words, pairs_of_many_words, slices, json_sums]
 JOBS += [opaque_map, opaque_pipeline, opaque_groups]
 
+
+def compare(job, stack):
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input.txt")
+    contenders = dict(zip(("loop", "dryas"), job(path), strict=True))
+    if job is slices and PEERS["tuplex"]:
+        contenders["tuplex"] = in_another_python(stack, "tuplex", "requested", path)
+    loop, ours, *tuplex = race(contenders, agree, runs=7, rest=0).values()
+    lead, cold = f"{loop.median / ours.median:.2f}×", from_cold(contenders["dryas"])
+    print_row(f"`{job.__name__}`", loop, ours, lead, *tuplex or [""], cold)
+
+
 if __name__ == "__main__":
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    print_header("job", "the plain loop", "dryas", "its lead")
-    with dryas.engine("local", workers=1):
-        for job in (each for each in JOBS if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
-            with tempfile.TemporaryDirectory() as folder:
-                contenders = zip(("loop", "dryas"), job(Path(folder, "input.txt")), strict=True)
-                loop, ours = race(dict(contenders), agree, rest=0).values()
-            print_row(f"`{job.__name__}`", loop, ours, f"{loop.median / ours.median:.2f}×")
+    print_header("job", "the plain loop", "dryas", "its lead", "Tuplex", "from cold")
+    for job in (each for each in JOBS if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
+        with dryas.engine("local", workers=1), ExitStack() as stack:
+            compare(job, stack)

@@ -29,23 +29,3 @@ def write_words(path, words=20_000_000, distinct=100_000):
         vocabulary, (words // 10, 10), p=weights / weights.sum()
     )
     path.write_text("".join([" ".join(line) + "\n" for line in chosen.tolist()]))
-
-
-def write_line_items(path, rows=6_000_000):
-    """The columns of TPC-H's `lineitem` that queries 1 and 6 read, with floats for money."""
-    random = np.random.default_rng(0)
-    today = np.datetime64("1995-06-17")
-    ordered = np.datetime64("1992-01-01") + random.integers(2406, size=rows)
-    shipped = ordered + random.integers(1, 122, rows)
-    received = shipped + random.integers(1, 31, rows)
-    quantity = random.integers(1, 51, rows)
-    columns = {
-        "quantity": quantity.astype(float),
-        "extendedprice": quantity * random.integers(90_000, 210_000, rows) / 100,
-        "discount": random.integers(11, size=rows) / 100,
-        "tax": random.integers(9, size=rows) / 100,
-        "returnflag": np.where(received > today, "N", random.choice(["R", "A"], rows)),
-        "linestatus": np.where(shipped > today, "O", "F"),
-        "shipdate": shipped,
-    }
-    pq.write_table(pa.table(columns), path)

@@ -1,6 +1,5 @@
 """Lambdas over tables and text, against Polars, DuckDB and Dask bag. Each starts from its file."""
 
-import datetime as dt
 import math
 import sys
 import tempfile
@@ -12,8 +11,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 import dryas
-from benchmarks.table_data import write_line_items, write_sales, write_words
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.table_data import write_sales, write_words
+from benchmarks.timing import from_cold, print_header, print_row, race
 
 RUNS = 9
 
@@ -30,25 +29,28 @@ def lambda_query(path):
             dryas.read_parquet(path)
             .filter(lambda r: r.quantity < 25)
             .group_by(lambda r: r.key)
-            .map(lambda g: (g.key, g.sum(lambda r: r.price * (1 - r.discount))))
+            .map(lambda g: (g.key, g.mean(lambda r: r.price * (1 - r.discount))))
             .collect()
         )
 
     def with_polars():
         kept = pl.scan_parquet(path).filter(pl.col("quantity") < 25)
-        revenue = (pl.col("price") * (1 - pl.col("discount"))).sum()
-        return kept.group_by("key").agg(revenue).collect().rows()
+        revenue = (pl.col("price") * (1 - pl.col("discount"))).mean()
+        return kept.group_by("key").agg(revenue).collect(engine="streaming").rows()
 
     def with_dask():
         count = pq.ParquetFile(path).num_row_groups
         groups = dask.bag.from_sequence(range(count), npartitions=count)
         rows = groups.map(lambda i: pq.ParquetFile(path).read_row_group(i).to_pylist()).flatten()
         totals = rows.filter(lambda r: r["quantity"] < 25).foldby(
-            "key", lambda total, r: total + r["price"] * (1 - r["discount"]), 0.0, float.__add__
+            "key",
+            lambda so_far, r: (so_far[0] + r["price"] * (1 - r["discount"]), so_far[1] + 1),
+            (0.0, 0),
+            lambda a, b: (a[0] + b[0], a[1] + b[1]),
         )
-        return totals.compute(chunksize=1)
+        return [(key, total / count) for key, (total, count) in totals.compute(chunksize=1)]
 
-    text = f"select key, sum(price * (1 - discount)) from '{path}' where quantity < 25 group by key"
+    text = f"select key, avg(price * (1 - discount)) from '{path}' where quantity < 25 group by key"
     return with_dryas, with_polars, sql(text), with_dask
 
 
@@ -78,87 +80,6 @@ def word_count(path):
     )
 
 
-def tpch_1(path):
-    write_line_items(path)
-    last_day = dt.date(1998, 12, 1) - dt.timedelta(days=90)
-
-    def discounted(r):
-        return r.extendedprice * (1 - r.discount)
-
-    def with_dryas():
-        return (
-            dryas.read_parquet(path)
-            .filter(lambda r: r.shipdate <= last_day)
-            .group_by(lambda r: (r.returnflag, r.linestatus))
-            .map(
-                lambda g: (
-                    g.key[0],
-                    g.key[1],
-                    g.sum(lambda r: r.quantity),
-                    g.sum(lambda r: r.extendedprice),
-                    g.sum(discounted),
-                    g.sum(lambda r: discounted(r) * (1 + r.tax)),
-                    g.mean(lambda r: r.quantity),
-                    g.mean(lambda r: r.extendedprice),
-                    g.mean(lambda r: r.discount),
-                    g.count(),
-                )
-            )
-            .collect()
-        )
-
-    def with_polars():
-        quantity, price, discount = map(pl.col, ["quantity", "extendedprice", "discount"])
-        sums = [
-            quantity,
-            price,
-            price * (1 - discount),
-            price * (1 - discount) * (1 + pl.col("tax")),
-        ]
-        values = [
-            *(e.sum() for e in sums),
-            quantity.mean(),
-            price.mean(),
-            discount.mean(),
-            pl.len(),
-        ]
-        kept = pl.scan_parquet(path).filter(pl.col("shipdate") <= last_day)
-        groups = kept.group_by("returnflag", "linestatus")
-        return groups.agg(each.alias(str(i)) for i, each in enumerate(values)).collect().rows()
-
-    text = f"""
-        select returnflag, linestatus, sum(quantity), sum(extendedprice),
-            sum(extendedprice * (1 - discount)), sum(extendedprice * (1 - discount) * (1 + tax)),
-            avg(quantity), avg(extendedprice), avg(discount), count(*)
-        from '{path}' where shipdate <= date '{last_day}' group by 1, 2"""
-    return with_dryas, with_polars, sql(text)
-
-
-def tpch_6(path):
-    write_line_items(path)
-    start, stop = dt.date(1994, 1, 1), dt.date(1995, 1, 1)
-
-    def with_dryas():
-        kept = dryas.read_parquet(path).filter(
-            lambda r: start <= r.shipdate < stop and 0.05 <= r.discount <= 0.07 and r.quantity < 24
-        )
-        return [(kept.sum(lambda r: r.extendedprice * r.discount),)]
-
-    def with_polars():
-        kept = pl.scan_parquet(path).filter(
-            pl.col("shipdate").is_between(start, stop, closed="left"),
-            pl.col("discount").is_between(0.05, 0.07),
-            pl.col("quantity") < 24,
-        )
-        return kept.select((pl.col("extendedprice") * pl.col("discount")).sum()).collect().rows()
-
-    text = f"""
-        select sum(extendedprice * discount) from '{path}'
-        where shipdate >= date '{start}' and shipdate < date '{stop}'
-            and discount between 0.05 and 0.07 and quantity < 24"""
-    return with_dryas, with_polars, sql(text)
-
-
 def same_rows(ours, theirs):
     """The peers' sums round as they go."""
     rows = zip(sorted(ours), sorted(theirs), strict=True)
@@ -166,16 +87,17 @@ def same_rows(ours, theirs):
     return all(a == b or (isinstance(a, float) and math.isclose(a, b)) for a, b in cells)
 
 
-WORK = {"query": lambda_query, "words": word_count, "tpch1": tpch_1, "tpch6": tpch_6}
+WORK = {"query": lambda_query, "words": word_count}
 PEERS = ("Polars", "DuckDB", "Dask bag")
 
 if __name__ == "__main__":
-    print_header("job", "dryas", *PEERS, *(f"÷ {peer}" for peer in PEERS))
+    print_header("job", "dryas", *PEERS, *(f"÷ {peer}" for peer in PEERS), "from cold")
     for name in sys.argv[1:] or WORK:
         with tempfile.TemporaryDirectory() as folder:
             contenders = WORK[name](Path(folder, "input.parquet"))
             times = race(dict(zip(("dryas", *PEERS), contenders, strict=False)), same_rows, RUNS)
+            cold = from_cold(contenders[0])
         ratios = [
             f"{times['dryas'].median / times[p].median:.3g}" if p in times else "" for p in PEERS
         ]
-        print_row(name, times["dryas"], *(times.get(peer, "") for peer in PEERS), *ratios)
+        print_row(name, times["dryas"], *(times.get(peer, "") for peer in PEERS), *ratios, cold)

@@ -2,9 +2,21 @@
 
 import operator
 import statistics
+import subprocess
+import sys
 import time
 from collections import deque
+from subprocess import PIPE
 from typing import NamedTuple
+
+_COLD = """
+import pathlib, pickle, sys, time
+run = pickle.load(sys.stdin.buffer)
+start = time.perf_counter()
+run()
+print(time.perf_counter() - start)
+print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+"""
 
 
 class Timing(NamedTuple):
@@ -47,6 +59,15 @@ def race(contenders, agree=operator.eq, runs=5, rest=0.3, exempt=(), once=()):
             run()
             seconds[name].append(time.perf_counter() - start)
     return {name: summarize(each) for name, each in seconds.items()}
+
+
+def from_cold(run):
+    """One call in a new process: its time, and that process's peak memory."""
+    import cloudpickle
+
+    with subprocess.Popen([sys.executable, "-c", _COLD], stdin=PIPE, stdout=PIPE) as child:
+        seconds, kilobytes = map(float, child.communicate(cloudpickle.dumps(run))[0].split())
+    return f"{seconds:.2g} s, {kilobytes / 1000:.0f} MB"
 
 
 def print_header(*titles):
