@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+from functools import partial
 
 from benchmarks import function_cases
 
@@ -18,7 +19,8 @@ def in_tuplex(function, records):
     context = tuplex.Context(
         conf={"webui.enable": False, "executorCount": 0, "driverMemory": "2GB"}
     )
-    read = context.text if isinstance(records, str) else context.parallelize
+    lines = partial(context.csv, header=False, delimiter="\t", quotechar="~")  # `text` crashes
+    read = lines if isinstance(records, str) else context.parallelize
     return lambda: read(records).map(function).collect()
 
 

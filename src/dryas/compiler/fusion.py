@@ -14,6 +14,8 @@ from dryas.compiler.lowering.primitives import each, give_up
 from dryas.compiler.readers import RowNumbers
 from dryas.compiler.registry import bounded, collected
 
+_BLOCK = 512  # rows
+
 
 def mapped(function: Any, onward: Any, record: Any, give: Any) -> None:
     onward(function(record), give)
@@ -70,7 +72,7 @@ def grouped_rows(grouping: Any, results: Any, fallen: int, reader: Any, spans: A
 
 @collected
 def _groups(grouping: Any, reader: Any, row: int, stop: int) -> Any:
-    links, key_of, measures, starts, adds = grouping
+    test, links, key_of, measures, starts, adds = grouping
     table = Table()
 
     def take(record: Any) -> None:
@@ -84,10 +86,25 @@ def _groups(grouping: Any, reader: Any, row: int, stop: int) -> Any:
         else:
             table.add_entry(key, (1, each(_call, starts, values)), slot, hashed)
 
-    while row < stop:
-        links(record_at(reader, row), take)
-        row = _next(row)
+    if test is None:
+        while row < stop:
+            links(record_at(reader, row), take)
+            row = _next(row)
+    else:
+        rows = [0] * _BLOCK
+        for start in range(row, stop, _BLOCK):
+            for at in range(_passing(test, reader, start, min(start + _BLOCK, stop), rows)):
+                links(record_at(reader, rows[at]), take)
     return Listed((table.entry_keys[at], table.entry_values[at]) for at in range(table.used))
+
+
+def _passing(test: Any, reader: Any, row: int, stop: int, rows: list[int]) -> int:
+    """Lists the rows that pass, and counts them, with no jump that the processor could misguess."""
+    count = 0
+    while row < stop:
+        rows[count] = row
+        count, row = _next(count, int(bool(test(record_at(reader, row))))), _next(row)
+    return count
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -95,5 +112,5 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 
 @bounded
-def _next(count: int) -> int:
-    return count + 1
+def _next(count: int, step: int = 1) -> int:
+    return count + step

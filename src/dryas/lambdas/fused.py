@@ -21,6 +21,7 @@ Function = Callable[..., Any]
 class Link(NamedTuple):
     kind: Literal["mapped", "filtered", "flattened"]  # as in `compiler.fusion`
     function: Function
+    is_in_arrays: bool = False  # an expression, which may be worked out ahead of its turn
 
 
 class FusedFold(NamedTuple):
@@ -48,7 +49,10 @@ class FusedCode(Native):
         self._links, self._grouping = links, grouping
         kinds = {each.kind for each in links}
         self.only_filters = kinds == {"filtered"}
-        parts = [*links, *([("key", grouping.key), *grouping.folds] if grouping else [])]
+        parts = [
+            *(each[:2] for each in links),
+            *([("key", grouping.key), *grouping.folds] if grouping else []),
+        ]
         family = tuple((kind, *map(family_of, functions)) for kind, *functions in parts)
         driver = "flat_map_rows" if "flattened" in kinds else "map_rows"
         super().__init__(None, "", "grouped_rows" if grouping else driver, is_eager, family)
@@ -69,11 +73,19 @@ class FusedCode(Native):
 
         is_flat = any(each.kind == "flattened" for each in self._links)
         links: Function = fusion.given_frozen if is_flat else fusion.given
-        for kind, function in reversed(self._links):
+        test, later = None, self._links
+        if self._grouping and later and later[0].kind == "filtered" and later[0].is_in_arrays:
+            test, later = later[0].function, later[1:]
+        for kind, function, _ in reversed(later):
             links = partial(getattr(fusion, kind), function, links)
         if self._grouping:
             parts = [_parts_of(each) for each in self._grouping.folds]
-            return links, self._grouping.key, *(tuple(e[at] for e in parts) for at in range(3))
+            return (
+                test,
+                links,
+                self._grouping.key,
+                *(tuple(e[at] for e in parts) for at in range(3)),
+            )
         if self.only_filters:
             return partial(fusion.passes, links)
         return partial(fusion.any_number if is_flat else fusion.at_most_one, links)
@@ -84,7 +96,7 @@ class FusedCode(Native):
         if self._grouping:
             key, folds = self._grouping
             wanted = reads(key).union(*map(_read_by, folds))
-        for kind, function in reversed(self._links):
+        for kind, function, _ in reversed(self._links):
             is_a_test = kind == "filtered"
             wanted = wanted | reads(function, AS_A_TEST) if is_a_test else reads(function)
         return wanted

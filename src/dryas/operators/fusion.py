@@ -50,7 +50,8 @@ class Fusion(Step[Batch, Any]):
     ) -> None:
         self._steps = steps
         self.functions = (*(each.functions[0] for each in steps), *of_the_grouping)
-        links = [Link(KINDS[type(each)], each.functions[0].call) for each in steps]
+        own = ((KINDS[type(each)], each.functions[0]) for each in steps)
+        links = [Link(kind, function.call, function.in_arrays) for kind, function in own]
         self.code = FusedCode(links, grouping, is_eager=compiles_at_once())
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Any]:
