@@ -102,6 +102,22 @@ def test_the_examples_run(tmp_path, write):
     assert counted.stdout == "2 b\n1 a\n"
 
 
+def test_the_k_means_listing_finds_two_clusters(write):
+    points = write("x,y\n0,0\n1,0\n10,10\n0,1\n1,1\n12,10\n", "points.csv")
+    found = dryas_command("run", ROOT / "examples" / "kmeans_listing.py", points, 2)
+    assert found.stdout == "0.5,0.5\n11.0,10.0\n"
+
+
+def test_the_log_analysis_ranks_failures(write):
+    line = '10.0.0.1 - - [0{}/Mar/2024:12:00:00 +0000] "GET {} HTTP/1.1" {} 17\n'.format
+    log = [line(2, "/a?x=1", 404), line(1, "/a", 404), line(3, "/a", 200), line(4, "/b", 500)]
+    found = dryas_command("run", ROOT / "examples" / "access_log.py", write("".join(log) + "torn"))
+    assert found.stdout.splitlines() == [
+        "2 × 404 /a, last at 2024-03-02 12:00:00",
+        "1 × 500 /b, last at 2024-03-04 12:00:00",
+    ]
+
+
 def test_the_sweep_gives_the_same_numbers_on_any_workers():
     one, three = (
         dryas_command("run", "--workers", n, ROOT / "examples" / "sweep.py") for n in "13"

@@ -137,3 +137,16 @@ def test_an_inner_cache_forgets_what_pythons_does():
 def test_a_captured_cache_keeps_a_recursion_short():
     check(lambda steps: ways(steps), [80, 3, 90, 80])
     check(lambda pair: distance(*pair), [("kitten" * 3, "sitting" * 2), ("", "a"), ("ab", "b")])
+
+
+def test_loops_over_short_tuples():
+    def rest_after_one(pair):
+        next(items := iter(pair[0]))
+        return tuple(2 * x for x in items), tuple(x for x in items)
+
+    pairs = [((1.5, 2.0, -3.0), (4, 5)), ((0.0, 7.0, 1.0), (0, -1))]
+    check(lambda p: tuple(a * b for a, b in zip(*p, strict=False)), pairs)
+    check(lambda p: tuple(at + x for at, x in enumerate(p[0]) if x > 1), pairs)
+    check(lambda p: sum((a - b) ** 2 for a, b in zip(p[0], p[0][::-1], strict=True)), pairs)
+    check(lambda p: tuple(a + b for a in p[0] for b in p[1]), pairs)
+    check(rest_after_one, pairs, may_fall=True)

@@ -47,3 +47,10 @@ def test_missing_and_damaged_files_are_named(write, tmp_path):
         dryas.read_text(tmp_path / "*.txt")
     with pytest.raises(dryas.InputError, match=r"cut\.gz is a damaged gzip file"):
         dryas.read_text(write(gzip.compress(b"line\n" * 99)[:-9], "cut.gz")).count()
+
+
+@pytest.mark.usefixtures("either_loops", "compiling_at_once")
+def test_line_breaks_are_found_at_every_place_in_a_block(write):
+    lines = ["é" * (n % 3) + "x" * (n % 131) for n in range(1000)]
+    read = dryas.read_text(write("\n".join(lines)), partitions=2)
+    assert read.map(lambda line: line + "!").collect() == [line + "!" for line in lines]

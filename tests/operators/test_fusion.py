@@ -255,3 +255,20 @@ def test_a_tuple_that_is_unlike_the_others_is_still_read_rightly(fused_records):
     query = dryas.from_iterable(rows, partitions=1).filter(lambda r: r[0] % 5)
     assert repr(query.map(lambda r: r[::-1]).collect()) == repr([r[::-1] for r in rows if r[0] % 5])
     assert fused_records() == 3996
+
+
+@pytest.mark.parametrize("count", [1, 511, 512, 513, 3000])
+def test_a_leading_filter_keeps_the_rows_that_pass_in_order(count, fused_records):
+    kept = dryas.range(count, partitions=1).filter(lambda n: n % 7 != 3)
+    groups = kept.group_by(lambda n: n % 2).map(lambda g: (g.key, (g.first(), g.sum(), len(g))))
+    wanted = grouped((n for n in range(count) if n % 7 != 3), lambda n: n % 2)
+    assert dict(groups.collect()) == {key: (g[0], sum(g), len(g)) for key, g in wanted.items()}
+    assert fused_records() == count
+
+
+def test_a_selector_with_a_comprehension_moves_partial_results():
+    groups = dryas.from_iterable([(1.0, 2.0), (3.0, 6.0)]).group_by(len)
+    means = groups.map(lambda g: tuple(x / g.count() for x in g.reduce(lambda p, q: q)))
+    assert "partial reduce" in means.explain()
+    assert "of None" not in means.explain()
+    assert means.collect() == [(1.5, 3.0)]

@@ -197,8 +197,11 @@ def coalesced(batches: Iterable[SizedBatch]) -> Iterator[SizedBatch]:
 def thickened(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Joins short columns, such as a strict filter leaves, since each batch has a fixed cost."""
     for is_thin, run in groupby(batches, lambda e: isinstance(e, Column) and len(e) < _THIN_ROWS):
-        copies: Iterator[Any] = (e.copied() if isinstance(e, Subset) else e for e in run)
-        yield from coalesced(filter(len, copies)) if is_thin else run
+        if is_thin:
+            copies: Iterator[Any] = (e.copied() if isinstance(e, Subset) else e for e in run)
+            yield from coalesced(filter(len, copies))
+        else:
+            yield from run
 
 
 def as_one(batches: list[SizedBatch]) -> SizedBatch:

@@ -94,11 +94,11 @@ class _IntegerIndex:
         places = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
         return np.where(ordered[places] == wanted, positions[places], -1)
 
-    def _looked_up(self, compiled: Any, wanted: NDArray[np.int64]) -> Any:
+    def _looked_up(self, compiled: Any, wanted: NDArray[np.int64]) -> Rows:
         """A key that is not there costs the table more than one that is, so most are sifted out."""
         sample = frozen(wanted[:: len(wanted) // 256 + 1])
         if 2 * np.count_nonzero(compiled.look_up(self._hashed, sample) >= 0) >= len(sample):
-            return compiled.look_up(self._hashed, wanted)
+            return np.asarray(compiled.look_up(self._hashed, wanted))
         rows, positions = compiled.sifted(self._sieve, wanted), np.full(len(wanted), -1)
         positions[rows] = compiled.look_up(self._hashed, frozen(wanted.take(rows)))
         return positions

@@ -261,6 +261,8 @@ def _class_of(column: Column) -> type | None:
     match column:
         case Objects():
             return next(iter(column.types))
+        case Records():
+            return column.shape.cls
         case kinds.NumPyRows():
             return np.ndarray if column.array.ndim > 1 else column.array.dtype.type
         case Arrow() if pa.types.is_binary(column.array.type) or pa.types.is_large_binary(

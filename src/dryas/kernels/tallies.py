@@ -233,7 +233,7 @@ def look_up(table: Integers, wanted: Integers) -> Integers:
 def line_offsets(data: Bytes) -> Integers:
     """Zero, and the place after each line feed."""
     whole = len(data) & -64
-    count = 1 + np.count_nonzero(data[whole:] == 10)
+    count = 1 + int(np.count_nonzero(data[whole:] == 10))
     for at in range(0, whole, 64):
         count += simd.count_bits(breaks_at(data, at))
     offsets, count = np.zeros(count, np.int64), 1

@@ -7,7 +7,8 @@ from numba import types
 from numba.extending import intrinsic
 
 
-def _at(context: Any, builder: Any, kind: Any, array: Any, place: Any, bits: int) -> Any:
+def _at(context: Any, builder: Any, kind: Any, operands: Any, bits: int) -> Any:
+    array, place = operands
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [place]), ir.IntType(bits).as_pointer())
 
@@ -17,7 +18,7 @@ def word_at(_: Any, data: Any, place: Any) -> Any:
     """Eight bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_at(context, builder, data, *values, 64), align=1)
+        return builder.load(_at(context, builder, data, values, 64), align=1)
 
     return types.int64(data, types.int64), emit
 
@@ -28,7 +29,7 @@ def breaks_at(_: Any, data: Any, place: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
-        loaded = builder.load(_at(context, builder, data, *values, 512), align=1)
+        loaded = builder.load(_at(context, builder, data, values, 512), align=1)
         found = builder.icmp_unsigned("==", builder.bitcast(loaded, vector), vector([10] * 64))
         return builder.bitcast(found, ir.IntType(64))
 
@@ -39,8 +40,8 @@ def _copier(bits: int) -> Any:
     @intrinsic  # type: ignore[untyped-decorator]
     def copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            word = builder.load(_at(context, builder, source, *values[2:], bits), align=1)
-            builder.store(word, _at(context, builder, target, *values[:2], bits), align=1)
+            word = builder.load(_at(context, builder, source, values[2:], bits), align=1)
+            builder.store(word, _at(context, builder, target, values[:2], bits), align=1)
 
         return types.none(target, types.int64, source, types.int64), emit
 

@@ -207,8 +207,10 @@ class RecordFunction(UserFunction):
             yield each(self.call, records(batches))
             return
         for run in self.runs(batches):
-            is_whole = isinstance(run, Computed)
-            yield whole(*run) if is_whole else chain.from_iterable(starmap(each, run))  # type: ignore[arg-type]
+            if isinstance(run, Computed):
+                yield whole(*run)
+            else:
+                yield chain.from_iterable(starmap(each, run))
 
     def runs(self, batches: Iterator[Batch]) -> Iterator[Computed | Iterator[Stint]]:
         """Records with their results, or the stints of Python that come between those."""
@@ -216,7 +218,8 @@ class RecordFunction(UserFunction):
             yield iter([Stint(self.call, records(batches))])
             return
         for cls, run in groupby(self._pieces(batches), type):
-            yield from run if cls is Computed else [run]  # type: ignore[misc]
+            pieces: Iterator[Any] = run
+            yield from pieces if cls is Computed else [pieces]
 
     def pairs(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Batches of (result, record)."""

@@ -170,12 +170,10 @@ class LocalEngine:
             return [Opened(slots, partial(Slot.value, reused=is_reused(e))) for e, slots in edges]
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
-        if (
-            stage.any_split and isinstance(run, range) and len(run) > 1
-        ):  # of which no one partition is slow
+        if stage.any_split and isinstance(run, range) and len(run) > 1:
             together = Together(stage.function, run, inputs)
             result = run_task(together, run, together.inputs, cores, check)
-            result = result._replace(slowest=Slowest())
+            result = result._replace(slowest=Slowest())  # no one partition is
         else:
             result = run_task(stage.function, run, inputs, cores, check)
         self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))

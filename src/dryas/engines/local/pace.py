@@ -25,7 +25,7 @@ def length_before_an_exchange(result: TaskResult, slots: list[Any], memory: int)
 
 
 class Pace:
-    """Of one stage on the driver's threads. Tasks of Python stay short, as the pool may take over."""
+    """Of one stage on the driver's threads. Python's tasks stay short, for the pool's sake."""
 
     def __init__(self, stage: Stage, memory: int, is_freed: Callable[[], Any], lazy: bool) -> None:
         self._stage, self._memory, self._is_freed, self._lazy = stage, memory, is_freed, lazy

@@ -127,7 +127,7 @@ class StageRun:
         sys.setswitchinterval(min(interval, 2e-4))  # the dispatcher needs the GIL for a moment only
         try:
             dispatcher.start()
-            yield from queue.results(compute, lambda: self._fewest)
+            yield from queue.results(compute, lambda: (1, self._fewest))
         finally:
             queue.cancel()
             dispatcher.join()
