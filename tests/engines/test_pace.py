@@ -1,9 +1,13 @@
 """However partitions are gathered into tasks, the results and the errors are the same."""
 
 import math
+import operator
+import subprocess
+import sys
 import threading
 from collections import Counter, defaultdict
-from decimal import Decimal
+from decimal import Decimal, localcontext
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -106,3 +110,49 @@ def test_objects_are_grouped_as_a_dict_would_but_with_one_nan(strategy):
         groups = dryas.from_iterable(labels, partitions=5).group_by(Label.key, strategy=strategy)
         for selector in (lambda g: (str(g.key), g.count()), lambda g: (str(g.key), len(list(g)))):
             assert sorted(groups.map(selector)) == sorted(expected.items())
+
+
+class Rounding:
+    def __init__(self, value):
+        self.value = value
+
+    def __add__(self, other):
+        return Rounding(self.value + other.value)
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_sum_that_rounds_keeps_the_shape_of_the_partitions(isolate):
+    values = [1 / n for n in range(1, 6001)]
+    parts = [values[at : at + 50] for at in range(0, 6000, 50)]
+    expected = reduce(operator.add, (reduce(operator.add, part) for part in parts))
+    with dryas.engine("local", workers=2, isolate=isolate):
+        groups = dryas.from_partitions(parts).map(Rounding).group_by(lambda _: 0)
+        assert groups.map(lambda g: g.sum()).map(lambda total: total.value).collect() == [expected]
+
+
+def test_a_sum_of_decimals_is_rounded_once():
+    sevenths = [Decimal(n * 7919 % 100_003) / 7 for n in range(9000)]
+    with localcontext(prec=100):
+        exact = sum(sevenths)
+    query = dryas.from_iterable(sevenths, partitions=90)
+    assert [query.sum(), *query.group_by(type).map(lambda g: g.sum())] == [+exact] * 2
+
+
+def test_a_failed_fold_has_one_note():
+    groups = dryas.from_iterable(range(30_000), partitions=60).group_by(lambda x: x % 7)
+    with dryas.engine("local", workers=1), pytest.raises(ZeroDivisionError) as seen:
+        groups.map(lambda g: g.sum(lambda x: 1 // (x - 20_011))).collect()
+    assert len(seen.value.__notes__) == 1
+
+
+def test_joined_partitions_are_parted_once_they_outgrow_their_memory():
+    program = """if True:
+        import pathlib, dryas
+        with dryas.engine("local", workers=1, memory="100MB"):
+            late = dryas.range(60_000, partitions=256).filter(lambda n: n >= 30_000)
+            groups = late.map(lambda n: (n, "x" * 30_000 + str(n))).group_by(lambda r: r[0] % 999)
+            print(groups.map(lambda g: len(list(g))).sum())
+        print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])"""
+    count, kilobytes = map(int, subprocess.check_output([sys.executable, "-c", program]).split())
+    assert count == 30_000
+    assert kilobytes < 600_000  # of 900 MB in all

@@ -121,3 +121,11 @@ def test_a_query_reads_the_same_once_the_decoder_has_loaded(
         expected = query.to_arrow()
         monkeypatch.setattr(kernels, "patience", 0)
         assert query.to_arrow().equals(expected)
+
+
+def test_text_in_one_file_and_bytes_in_another_are_all_bytes(tmp_path):
+    for name, value in (("0", b"x"), ("1", "x")):
+        pq.write_table(
+            pa.table({"a": [value] * 1000, "b": [0] * 1000}), tmp_path / f"{name}.parquet"
+        )
+    assert set(dryas.read_parquet(tmp_path).map(lambda row: row.a)) == {b"x"}

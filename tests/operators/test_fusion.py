@@ -272,3 +272,31 @@ def test_a_selector_with_a_comprehension_moves_partial_results():
     assert "partial reduce" in means.explain()
     assert "of None" not in means.explain()
     assert means.collect() == [(1.5, 3.0)]
+
+
+def test_a_sum_of_decimals_and_floats_raises(fused_records):
+    groups = dryas.from_iterable([(Decimal("1.25"), n % 5) for n in range(1000)], partitions=2)
+    with pytest.raises(TypeError, match="Decimal"):
+        groups.group_by(len).map(lambda g: g.sum(lambda r: r[0] if r[1] else 0.0)).collect()
+
+
+def test_a_failure_is_not_lost_by_a_reduction_that_ignores_its_total(fused_records):
+    def latest(_, reading):
+        if reading < 0:
+            raise ValueError(reading)
+        return reading
+
+    readings = dryas.from_iterable([-7 if n == 700 else n for n in range(3000)], partitions=4)
+    with pytest.raises(ValueError, match="-7"):
+        readings.group_by(lambda n: n % 7).map(lambda g: g.reduce(latest)).collect()
+
+
+def test_a_key_is_taken_before_a_generator_changes_its_record():
+    def rows(_):
+        row = {}
+        for row["key"] in range(3):
+            yield row
+
+    groups = dryas.range(3000, partitions=2).flat_map(rows).group_by(lambda row: row["key"])
+    for selector in (lambda g: (g.key, g.count()), lambda g: (g.key, len(list(g)))):
+        assert sorted(groups.map(selector)) == [(0, 3000), (1, 3000), (2, 3000)]

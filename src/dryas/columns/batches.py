@@ -5,7 +5,6 @@ An iterator can be read only once, so what leaves a stage is a block: a list of 
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -27,13 +26,13 @@ from dryas.columns.records import Records, Subset
 from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
 from dryas.system.collector import collector_paused
+from dryas.system.imported import if_imported
 from dryas.system.sizeof import weigh
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
 _MOST_ROWS = 1 << 18  # in a column: more would leave the cache, and fewer contend for the GIL
-RECORDS_IN_THE_CACHE = 1 << 10  # of Python's objects
 _CHUNK_RECORDS = 1 << 14
 _THIN_ROWS = 1 << 12
 _CHUNK_BYTES = 8 << 20
@@ -74,7 +73,7 @@ Keyed = NewType("Keyed", Records)  # of (key, record), for joins and sorts
 
 
 def is_arrow(batch: object) -> TypeIs[ArrowBatch]:
-    arrow = sys.modules.get("pyarrow")  # if it is not loaded, nothing came from it
+    arrow = if_imported("pyarrow")
     return arrow is not None and isinstance(batch, arrow.RecordBatch | arrow.Array)
 
 

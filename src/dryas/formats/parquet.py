@@ -22,7 +22,7 @@ from dryas.system.allocator import keep_freed_memory
 _MOST_PARTITIONS = 1024  # unless more are asked for
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
-_MOST_DECODED = 1 << 21  # rows of a row group, which our own decoder holds whole
+_MOST_DECODED = 64 << 20  # bytes of a row group, which our own decoder holds whole
 _TEXTS = pa.string(), pa.large_string()
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
@@ -82,8 +82,11 @@ class ParquetReader(RowGroupReader):
         if is_url(path) or is_gzipped(path):
             return None
         footer = _footer(path)
-        rows = [footer.metadata.row_group(each).num_rows for each in numbers]
-        if max(rows) > _MOST_DECODED or not kernels.for_values(sum(rows) * len(self.schema)):
+        groups = list(map(footer.metadata.row_group, numbers))
+        if not kernels.for_values(sum(each.num_rows for each in groups) * len(self.schema)):
+            return None
+        leaves = [footer.leaves.get(name) for name in self.schema.names]
+        if max(_bytes_of(each, leaves) for each in groups) > _MOST_DECODED:
             return None
         keep_freed_memory()
         return chain.from_iterable(self._decoded(path, footer, each) for each in numbers)
@@ -137,7 +140,8 @@ class ParquetReader(RowGroupReader):
     def _will_do(self, found: Any, kind: Any) -> bool:
         if found == kind or not self.keeps_dictionaries:
             return bool(found == kind)
-        if pa.types.is_dictionary(found) and (found := found.value_type) in (kind, *_TEXTS):
+        found = found.value_type if (is_coded := pa.types.is_dictionary(found)) else found
+        if is_coded and (found == kind or (found in _TEXTS and kind in _TEXTS)):
             return True
         is_narrow = pa.types.is_decimal64(found) and pa.types.is_decimal(kind)
         return bool(is_narrow and found.scale == kind.scale)
@@ -214,6 +218,13 @@ def _bounds(group: Any, leaves: dict[str, int], name: str) -> Bounds | None:
     if found is None or not found.has_min_max or not found.min <= found.max:
         return None
     return Bounds(found.min, found.max, not found.has_null_count or found.null_count > 0)
+
+
+def _bytes_of(group: Any, leaves: list[int | None]) -> int:
+    """Roughly, once these columns are decoded. For a nested one, the whole group counts."""
+    if None in leaves:
+        return int(group.total_byte_size + 8 * group.num_rows * len(leaves))
+    return sum(max(group.column(at).total_uncompressed_size, 8 * group.num_rows) for at in leaves)
 
 
 def _leaves(file: Any) -> dict[str, int]:

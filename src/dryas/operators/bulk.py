@@ -28,6 +28,7 @@ from dryas.operators.function import PartitionFunction
 from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.copies import copied
 from dryas.reflection.mutations import Watch
+from dryas.system.imported import if_imported
 
 # Code that takes its records a few at a time asks again after the last of them, and means to.
 _TAKE_A_FEW = frozenset({"islice", "takewhile", "batched"})
@@ -159,7 +160,7 @@ def _together(batches: Iterable[Batch]) -> SizedBatch:
 
 
 def _as_batches(result: object) -> list[Batch]:
-    if arrow := sys.modules.get("pyarrow"):
+    if arrow := if_imported("pyarrow"):
         if isinstance(result, arrow.Table | arrow.RecordBatch) and not result.num_columns:
             return [Records.of_table(result)]  # Arrow's own pickle would lose the rows
         if isinstance(result, arrow.Table | arrow.ChunkedArray):

@@ -20,6 +20,7 @@ from dryas.reflection.closures import captured_values, globals_used
 from dryas.reflection.generators import global_generator, global_generators
 from dryas.runtime import plain_functions
 from dryas.runtime.markers import home_of_marker, marker_at
+from dryas.system.imported import if_imported
 
 Form = TypeVar("Form")
 
@@ -232,7 +233,7 @@ def _as_it_is_now(value: Any) -> Any:
 
 
 def _is_arrow_slice(value: Any) -> bool:
-    arrow = sys.modules.get("pyarrow")  # if it is not loaded, nothing came from it
+    arrow = if_imported("pyarrow")
     is_arrow = arrow is not None and isinstance(value, arrow.RecordBatch | arrow.Array)
     return is_arrow and 2 * value.nbytes + 1024 < value.get_total_buffer_size()
 

@@ -9,7 +9,15 @@ from dryas.errors import TaskError
 from dryas.runtime.job import Output, StageFunction
 
 
-class _EndToEnd(Sequence[Any]):
+class ApartError(Exception):
+    """A stage's function raises it if it finds that its partitions must not be joined after all."""
+
+
+def wants_them_apart(failure: BaseException | None) -> bool:
+    return isinstance(failure, TaskError) and isinstance(failure.error, ApartError)
+
+
+class EndToEnd(Sequence[Any]):
     """An input may open each value only as it is read, and then so does this."""
 
     def __init__(self, inputs: list[Sequence[Any]]) -> None:
@@ -46,13 +54,17 @@ class Together:
         if self._empty is not None:
             return Output(deepcopy(self._empty.value), 0, 0)
         if partition == self._run.start:
-            values = _EndToEnd([self._inputs(each)[0] for each in self._run])
+            values = EndToEnd([self._inputs(each)[0] for each in self._run])
             try:
                 whole = self._function(partition, [values, *inputs[1:]])
                 self._empty = self._function(partition + 1, [[], *inputs[1:]])
                 return whole
             except TaskError as failure:
+                if wants_them_apart(failure):
+                    raise
                 self._failure = failure
+                notes = getattr(failure.error, "__notes__", [""])
+                del notes[len(notes) - notes[-1].startswith("dryas: in") :]  # it may be raised anew
         output = self._function(partition, inputs)
         if self._failure and partition == self._run[-1]:
             raise self._failure

@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 from dryas.runtime.task import TaskResult
+from dryas.runtime.together import wants_them_apart
 
 TASK_SECONDS = 0.05  # long enough to hide a dispatch, short enough to balance skewed work
 
@@ -114,7 +116,7 @@ class WorkQueue:
                 while self._caller_works and not self._is_finished(partition):
                     if not (run := self._take_for(lengths)):
                         break
-                    self.finish(run.start, *compute(run))
+                    self._see_through(run, compute)
             yield self._claim(partition)
 
     def assist(
@@ -122,10 +124,7 @@ class WorkQueue:
     ) -> None:
         """Work on another thread, as the caller does, until nothing is left."""
         while not until() and (run := self._take_for(lengths, wait=True)):
-            try:
-                self.finish(run.start, *compute(run))
-            except BaseException as error:  # the caller must hear of it, or it would wait for ever
-                self.finish(run.start, [], error)
+            self._see_through(run, partial(_guarded, compute))
 
     def relieve_caller(self) -> None:
         """Give the caller no more tasks, and wait for the one that it has."""
@@ -144,6 +143,17 @@ class WorkQueue:
             self._changed.notify_all()
         with self._storing:  # so that nothing is written once the caller has cleaned up
             pass
+
+    def _see_through(self, run: range, compute: Compute) -> None:
+        values, failure = compute(run)
+        if not wants_them_apart(failure):
+            self.finish(run.start, values, failure)
+            return
+        for partition in run:
+            values, failure = compute(range(partition, partition + 1))
+            self.finish(partition, values, failure)
+            if failure is not None or self.cancelled:
+                break
 
     def _take_for(self, lengths: Lengths, *, wait: bool = False) -> range:
         shortest, longest = lengths()
@@ -165,6 +175,13 @@ class WorkQueue:
             self._claimed = partition + 1
             self._changed.notify_all()
             return self._values.pop(partition)
+
+
+def _guarded(compute: Compute, run: range) -> Outcome:
+    try:
+        return compute(run)
+    except BaseException as error:  # the caller must hear of it, or it would wait for ever
+        return [], error
 
 
 def next_run_length(last: TaskResult, wanted_seconds: float = TASK_SECONDS, growth: int = 4) -> int:

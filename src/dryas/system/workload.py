@@ -14,6 +14,7 @@ class Workload(NamedTuple):
     tally: dict[tuple[str, str], int] | None = None
     while_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
     may_race: bool = True
+    on_order: Callable[[], None] = lambda: None  # to say that a sum depends on its grouping
 
     @property
     def limits(self) -> tuple[int, Callable[[], None]]:

@@ -26,6 +26,7 @@ from dryas.operators.try_map import Failure
 from dryas.reflection.authorship import is_own_name
 from dryas.reflection.generators import global_generators
 from dryas.runtime.per_worker import PerWorker
+from dryas.system.imported import if_imported
 
 _LOCKS = type(threading.Lock()), type(threading.RLock())
 _RECIPES = "__reduce_ex__", "__reduce__", "__getstate__"
@@ -132,7 +133,7 @@ def _elements(array: Any) -> list[Any]:
 
 def _of_arrow(value: Any) -> Form | None:
     """As Arrow's stream, which has the dictionaries, and of a slice only its own rows."""
-    if (pa := sys.modules.get("pyarrow")) is None:
+    if (pa := if_imported("pyarrow")) is None:
         return None
     if isinstance(value, pa.Table):
         return Form("Arrow table", [value.schema, *value.to_batches()])

@@ -25,7 +25,7 @@ from dryas.runtime.events import Slowest, Spilled
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import Together
+from dryas.runtime.together import Together, wants_them_apart
 from dryas.runtime.walk import inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
@@ -176,7 +176,8 @@ class LocalEngine:
             result = result._replace(slowest=Slowest())  # no one partition is
         else:
             result = run_task(stage.function, run, inputs, cores, check)
-        self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
+        if not wants_them_apart(result.failure):
+            self._emit(result.event(stage.name, f"thread {threading.get_native_id()}"))
         return result
 
     def _offload(

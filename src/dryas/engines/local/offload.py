@@ -13,6 +13,7 @@ from dryas.runtime.job import Stage
 from dryas.runtime.shipping import PackedFunction
 from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
 from dryas.runtime.task import TaskResult
+from dryas.runtime.together import ApartError, wants_them_apart
 from dryas.runtime.walk import inputs_of
 from dryas.runtime.work_queue import WorkQueue, next_run_length
 from dryas.system.environment import Surroundings
@@ -37,6 +38,7 @@ class Offload:
         self.processes = min(pool.size, stage.partitions)
         self._function = PackedFunction(stage.function, Slot)  # packed when it is first sent
         self._watch = StragglerWatch()
+        self._stays_apart = False
         # A duplicate may be computing a run too. The first outcome takes its lock.
         self._running: dict[range, threading.Lock] = {}
 
@@ -58,9 +60,16 @@ class Offload:
     def _see_through(self, run: range) -> int:
         """Returns how many partitions to take next."""
         if isinstance(outcome := self._run(run), TaskResult):
+            if self._stays_apart:
+                return 1
             if not (self._stage.any_split and self._stage.splits):
                 return next_run_length(outcome)
             return length_before_an_exchange(outcome, outcome.values, self._task_memory)
+        if isinstance(outcome, ApartError):
+            self._stays_apart = True
+            for partition in run:
+                if not self._queue.cancelled:
+                    self._see_through(range(partition, partition + 1))
         # Partition by partition, so that only the one that kills its process takes the blame.
         for partition in run if isinstance(outcome, WorkerLostError) else ():
             alone = range(partition, partition + 1)
@@ -80,7 +89,7 @@ class Offload:
                 break
         return 1
 
-    def _run(self, run: range) -> TaskResult | WorkerLostError | None:
+    def _run(self, run: range) -> TaskResult | WorkerLostError | ApartError | None:
         """None if the run needs no more work, though this attempt gave no result."""
         decided = self._running[run] = threading.Lock()
         self._watch.start(run)
@@ -89,7 +98,7 @@ class Offload:
         except Exception as error:
             if self._queue.cancelled or not decided.acquire(blocking=False):
                 return None
-            if isinstance(error, WorkerLostError):
+            if isinstance(error, WorkerLostError | ApartError):
                 return error
             self._queue.finish(run.start, [], error)
             return None
@@ -117,6 +126,8 @@ class Offload:
             )
         finally:
             self._pool.give_back(process)
+        if wants_them_apart(result.failure):
+            raise ApartError
         self._emit(event := result.event(self._stage.name, process.name))
         if decided.acquire(blocking=False):
             self._watch.record(event)

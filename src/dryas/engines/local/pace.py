@@ -6,6 +6,7 @@ from typing import Any
 from dryas.engines.local.slot import partitions_that_fit
 from dryas.runtime.job import Exchange, Stage
 from dryas.runtime.task import TaskResult
+from dryas.runtime.together import wants_them_apart
 from dryas.runtime.work_queue import next_run_length
 
 _FEWEST_SECONDS = 0.01
@@ -30,10 +31,14 @@ class Pace:
     def __init__(self, stage: Stage, memory: int, is_freed: Callable[[], Any], lazy: bool) -> None:
         self._stage, self._memory, self._is_freed, self._lazy = stage, memory, is_freed, lazy
         self.lengths = 1, 1  # the shortest that is worth a task, and the longest
+        self._stays_apart = False
 
     def learn(self, result: TaskResult, slots: list[Any]) -> None:
         stage, shortest = self._stage, next_run_length(result, _FEWEST_SECONDS, _GROWTH)
-        if stage.any_split and stage.splits:
+        self._stays_apart |= wants_them_apart(result.failure)
+        if self._stays_apart:
+            self.lengths = 1, 1
+        elif stage.any_split and stage.splits:
             self.lengths = shortest, length_before_an_exchange(result, slots, self._memory)
         elif self._lazy or stage.has_effects:
             self.lengths = 1, 1

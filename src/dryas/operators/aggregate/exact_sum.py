@@ -7,6 +7,8 @@ exact total, and the error-free extraction of Rump, Ogita and Oishi keeps that s
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from decimal import Decimal, getcontext, localcontext
 from fractions import Fraction
 from itertools import islice
 from typing import Any, Self, TypeAlias
@@ -14,11 +16,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.system.workload import workload
+
 Terms: TypeAlias = NDArray[np.float64]  # (terms, *the shape of a record)
 
 _CHUNK = 1 << 15  # elements worked on at a time, which stay in the cache
 _VALUES_AT_A_TIME = 4096  # Python numbers, whose types are then checked in one sweep
 _FEWEST_ROWS = 16  # distilling leaves a few terms, so fewer than this gain nothing
+_DIGITS = 2000  # of a sum of decimals, until it is rounded once
 _HUGE = 2.0**960  # from here on, extraction could overflow
 
 
@@ -55,6 +60,9 @@ class ExactSum:
             self.add_values(values)
         else:
             self.count += len(values)
+            if kind is Decimal:
+                with localcontext(prec=_DIGITS):
+                    values = [sum(values[1:], values[0])]
             for value in values:
                 self._add_other(value)
 
@@ -116,12 +124,17 @@ class ExactSum:
         if self._others is None:
             return total
         has_numbers = self._integer or self._real.shape is not None
+        if type(self._others) is Decimal and not has_numbers:
+            return getcontext().create_decimal(self._others)
         return self._others + total if has_numbers else self._others
 
     def _add_other(self, value: Any) -> None:
         if value is None or isinstance(value, str | bytes | list | tuple | dict | set):
             raise TypeError(f"sum and mean take numbers or arrays, not {type(value).__name__}")
-        self._others = value if self._others is None else self._others + value
+        if type(value).__name__ not in ("Decimal", "Fraction", "timedelta"):
+            workload.get().on_order()
+        with localcontext(prec=_DIGITS) if type(value) is Decimal else nullcontext():
+            self._others = value if self._others is None else self._others + value
 
 
 class _Stack:

@@ -99,7 +99,8 @@ def _addable(values: Column) -> Scaled | None:
 
 def of_parts(wholes: Column, highs: Column, lows: Column, inexact: Column) -> Sums | None:
     """For each group: an int or a decimal, two floats, and whether a float has been added."""
-    if (decimals := scaled(wholes)) is None and not isinstance(wholes, Numbers):
+    decimals = None if to_array(inexact).any() else scaled(wholes)  # which no float adds to
+    if decimals is None and not isinstance(wholes, Numbers):
         return None
     integers, exponent = decimals or (to_array(wholes), None)
     terms = [to_array(highs), to_array(lows), (integers >> 32) * 2.0**32, integers & 0xFFFFFFFF]

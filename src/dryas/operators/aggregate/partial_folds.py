@@ -18,6 +18,7 @@ from dryas.columns.from_python import lift, lift_if_many
 from dryas.columns.kinds import Column, Mixed, Numbers, Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
+from dryas.lambdas.runner import Stint
 from dryas.operators.aggregate import grouped_sum
 from dryas.operators.aggregate.exact_sum import ExactSum
 from dryas.operators.aggregate.folds import Sum, beats
@@ -168,15 +169,19 @@ class PartialReduce(PartialFirst):
             return values
         totals = list(values.take(groups.firsts))
         pairs = Records.of_tuples(Numbers(groups.codes[later].astype(np.int64)), values.take(later))
-        for add, rest in self.function.by_code(totals, pairs):
+        # Failures are kept apart, since machine code would take one for a value.
+        failures = {code: each for code, each in enumerate(totals) if type(each) is Failed}
+        in_python = [Stint(self.function.call, pairs)] if holds_failure(values) else None
+        for add, rest in in_python or self.function.by_code(totals, pairs):
             for code, record in rest:
-                total = totals[code]
                 try:
-                    if type(total) is not Failed:
-                        totals[code] = record if type(record) is Failed else add(total, record)
+                    if type(record) is Failed:
+                        failures.setdefault(code, record)
+                    elif code not in failures:
+                        totals[code] = add(totals[code], record)
                 except Exception as error:
-                    totals[code] = Failed(TaskError(error))
-        return lift_if_many(totals)
+                    failures[code] = Failed(TaskError(error))
+        return lift_if_many([failures.get(code, total) for code, total in enumerate(totals)])
 
 
 PARTIAL_FOLDS: dict[str, PartialFold] = {

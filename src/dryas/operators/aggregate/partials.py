@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import RECORDS_IN_THE_CACHE, Batch, chunks_of, nbytes_of
+from dryas.columns.batches import Batch, chunks_of, nbytes_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import Distinct, distinct
 from dryas.columns.from_python import array_of, lift_if_many
@@ -38,6 +38,7 @@ from dryas.system.workload import workload
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
 _MOST_NUMBERED = 32 << 20  # bytes
+_RECORDS_IN_THE_CACHE = 1 << 10
 _SAMPLE = 2048
 # Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
 # `strategies`.
@@ -145,21 +146,14 @@ class SplitSummaries(SplitShares[Partials]):
 
     def _numbered(self, stints: Iterator[Stint]) -> Iterator[Partials]:
         """Python's own dict numbers the keys, and of a record only what the folds need is kept."""
-        pending = _Numbered()
+        pending = _Numbered(self.label)
         for key_of, records in stints:
-            for chunk in chunks_of(iter(records), most=RECORDS_IN_THE_CACHE):
-                numbers, add_code = pending.numbers, pending.codes.append
-                for record in chunk:
-                    try:
-                        add_code(numbers[key_of(record)])
-                    except Exception as error:
-                        raise TaskError(error, self.label, record) from None
+            for chunk in chunks_of(pending.noting(key_of, records), most=_RECORDS_IN_THE_CACHE):
                 pending.add([fold.inputs(Objects(chunk)) for fold in self._folds])
                 if pending.is_full:
-                    yield pending.table()
-                    pending = _Numbered()
+                    yield pending.flushed()
         if pending.codes:
-            yield pending.table()
+            yield pending.flushed()
 
     def _of_fused(self, folded: Any) -> tuple[Partials, bool]:
         groups = folded.groups
@@ -175,11 +169,22 @@ class SplitSummaries(SplitShares[Partials]):
 class _Numbered:
     """The number of each record's key, and its inputs to the folds."""
 
-    def __init__(self) -> None:
-        self.numbers: dict[Any, int] = defaultdict(count().__next__)
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self.numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         self.codes: list[int] = []
         self._inputs: list[list[Records]] = []
         self._nbytes = 0
+
+    def noting(self, key_of: Call, records: Iterable[Any]) -> Iterator[Any]:
+        """Each key is taken at once, since a generator may go on to change its record."""
+        numbers, add_code = self.numbers, self.codes.append
+        for record in records:
+            try:
+                add_code(numbers[key_of(record)])
+            except Exception as error:
+                raise TaskError(error, self._label, record) from None
+            yield record
 
     def add(self, inputs: list[Records]) -> None:
         self._inputs.append(inputs)
@@ -190,9 +195,13 @@ class _Numbered:
         nbytes = self._nbytes + 16 * len(self.codes) + 200 * len(self.numbers)
         return nbytes > min(_MOST_NUMBERED, workload.get().memory // 8)
 
-    def table(self) -> Partials:
+    def flushed(self) -> Partials:
         keys = Coded(array_of(self.codes, int), Objects(list(self.numbers)))
-        return Partials(keys, None, list(map(concatenate, zip(*self._inputs, strict=True))))
+        inputs = list(map(concatenate, zip(*self._inputs, strict=True)))
+        for each in (self.numbers, self.codes, self._inputs):
+            each.clear()
+        self.numbers.default_factory, self._nbytes = count().__next__, 0
+        return Partials(keys, None, inputs)
 
 
 def _functions_of(folds: list[_Fold]) -> list[Any]:

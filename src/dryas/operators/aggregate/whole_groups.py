@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import RECORDS_IN_THE_CACHE, Batch, chunks_of
+from dryas.columns.batches import Batch
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import canonical, distinct, may_hold_nan
 from dryas.columns.kinds import Built, Column, Lists, Objects, Rows, offsets_of
@@ -70,15 +70,14 @@ class SplitGroups(SplitShares[Members]):
         groups: dict[Any, list[Any]] = {}
         room = _RECORDS_A_SHARE
         for key_of, records in stints:
-            for chunk in chunks_of(iter(records), most=RECORDS_IN_THE_CACHE):
-                for record in chunk:
-                    try:
-                        if (group := groups.get(key := key_of(record))) is None:
-                            group = groups.setdefault(canonical(key), [])
-                    except Exception as error:
-                        raise TaskError(error, self.label, record) from None
-                    group.append(record)
-                if (room := room - len(chunk)) <= 0:
+            for record in records:
+                try:
+                    if (group := groups.get(key := key_of(record))) is None:
+                        group = groups.setdefault(canonical(key), [])
+                except Exception as error:
+                    raise TaskError(error, self.label, record) from None
+                group.append(record)
+                if not (room := room - 1):
                     yield _share_of(groups)
                     groups, room = {}, _RECORDS_A_SHARE
         if groups:

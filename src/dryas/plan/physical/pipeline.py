@@ -2,10 +2,11 @@
 
 import os
 import reprlib
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, cast
 
 from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only, thickened
@@ -19,9 +20,12 @@ from dryas.plan.physical.fusing import Steps, fused
 from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
+from dryas.runtime.together import ApartError, EndToEnd
+from dryas.system.memory import peak_memory
 from dryas.system.workload import workload
 
 _CORES = os.cpu_count() or 1  # that may share a stage; a cluster has more, which are not known here
+_LEAST_GROWTH = 64 << 20
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 200
 
@@ -48,8 +52,11 @@ class Pipeline:
 
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
         tally, later = [0, 0], (self.partitions - partition - 1) / _CORES
-        token = workload.set(workload.get()._replace(later=later, memory=self.memory))
+        is_joined, order_matters = isinstance(inputs[0], EndToEnd), self._order_matters
+        task = workload.get()._replace(later=later, memory=self.memory, on_order=order_matters.set)
+        token = workload.set(task)
         try:
+            _part_if(is_joined and order_matters.is_set())
             batches: Iterator[Any] = self._input(inputs[0], tally)
             edge, steps = 1, self._fused
             if self.may_join and not self.sink.any_split:
@@ -61,10 +68,10 @@ class Pipeline:
             for step, side_count in steps:
                 context = Context(partition, inputs[edge : edge + side_count], self.memory)
                 batches = iter(step.apply(batches, context))
-                if self.may_join and len(inputs[0]) > 1:
-                    batches = thickened(batches)
+                batches = thickened(batches) if is_joined else batches
                 edge += side_count
-            value = self.sink.drain(batches)
+            value = self.sink.drain(_within(self.memory, batches) if is_joined else batches)
+            _part_if(is_joined and order_matters.is_set())
         except TaskError as failure:
             raise explained(failure, f"partition {partition}") from None
         except Exception as error:
@@ -74,6 +81,10 @@ class Pipeline:
         if isinstance(self.sink, Deliver | Prefix) and value[-1] is not None:
             explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
+
+    @cached_property
+    def _order_matters(self) -> threading.Event:
+        return threading.Event()
 
     @cached_property
     def _fused(self) -> Steps:
@@ -90,7 +101,7 @@ class Pipeline:
         return [each for each in self.functions if each not in covered]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "_fused"}
+        return {name: each for name, each in vars(self).copy().items() if not name.startswith("_")}
 
     def lambdas(self) -> Iterator[tuple[str, Any, str | None]]:
         """For a report: each function's label, the function, and why it is not compiled."""
@@ -136,6 +147,26 @@ class Pipeline:
                 yield read_only(batch)
         except Exception as error:
             raise TaskError(error) from None
+
+
+def _part_if(condition: bool) -> None:
+    if condition:
+        raise ApartError
+
+
+def _within(memory: int, batches: Iterator[Any]) -> Iterator[Any]:
+    """Joined partitions may give far more than those by which their number was chosen."""
+    most = peak_memory() + max(memory, _LEAST_GROWTH)
+
+    def checked(piece: Any) -> Any:
+        _part_if(peak_memory() > most)
+        return piece
+
+    def in_stretches(values: Iterator[Any]) -> Iterator[Any]:
+        stretches = (chain([first], islice(values, 255)) for first in values)
+        return chain.from_iterable(map(checked, stretches))
+
+    return (in_stretches(e) if isinstance(e, Iterator) else checked(e) for e in batches)
 
 
 def explained(failure: TaskError, place: str) -> TaskError:

@@ -1,0 +1,12 @@
+"""Finds a library without importing it."""
+
+import sys
+from typing import Any
+
+
+def if_imported(name: str) -> Any:
+    """None if it is not loaded, and then nothing came from it."""
+    if sys.modules.get(name) is None:
+        return None
+    __import__(name)  # which waits, if another thread is part of the way through it
+    return sys.modules[name]
