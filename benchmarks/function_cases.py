@@ -185,9 +185,10 @@ def reads(rng, count, length):
 
 
 def requested(line):
-    start = line.find('"') + 1
-    start = line.find(" ", start) + 1
-    return line[start : line.find(" ", start)]
+    """Tuplex crashes if `find` is given a start."""
+    rest = line[line.find('"') + 1 :]
+    rest = rest[rest.find(" ") + 1 :]
+    return rest[: rest.find(" ")]
 
 
 def log_lines(rng, count):

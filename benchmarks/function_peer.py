@@ -3,7 +3,6 @@
 import os
 import pickle
 import sys
-from pathlib import Path
 
 from benchmarks import function_cases
 
@@ -18,19 +17,15 @@ def in_tuplex(function, records):
     context = tuplex.Context(
         conf={"webui.enable": False, "executorCount": 0, "driverMemory": "2GB"}
     )
-    return lambda: context.parallelize(records).map(function).collect()
-
-
-def over_lines(name, path):
-    """They are read untimed, since Tuplex's own reader of text crashes on this job."""
-    return getattr(function_cases, name), Path(path).read_text().splitlines()
+    read = context.text if isinstance(records, str) else context.parallelize  # a path, or a list
+    return lambda: read(records).map(function).collect()
 
 
 if __name__ == "__main__":
     peer, name, *path = sys.argv[1:]
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # Tuplex writes its log to the standard output
-        job = over_lines(name, *path) if path else function_cases.case(name)
+        job = (getattr(function_cases, name), *path) if path else function_cases.case(name)
         run = {"pypy": in_a_loop, "tuplex": in_tuplex}[peer](*job)
         for number, _ in enumerate(sys.stdin):
             results = run()

@@ -32,6 +32,7 @@ from dryas.system.workload import workload
 KINDS: dict[type, Any] = {Map: "mapped", Filter: "filtered", FlatMap: "flattened"}
 
 _TRIAL_SECONDS = 0.01  # for the steps apart, before it is asked again whether to fuse them
+_FEW_KEYS = 1 << 14
 _SPANS = 16  # into which one that fell is cut
 
 
@@ -147,6 +148,11 @@ class Fusion(Step[Batch, Any]):
 class FusedGroups(Fusion):
     """It gives `Folded` groups among its batches, for the start of a grouping to send on."""
 
+    _has_many_keys = False  # then the grouping's own strategies are quicker
+
+    def _pieces(self, batch: Batch) -> Iterator[Batch | _Done]:
+        return iter([batch]) if self._has_many_keys else super()._pieces(batch)
+
     def _inputs(self, column: Column) -> list[Column]:
         return [column, _spans(np.array([0, len(column)]))]
 
@@ -179,6 +185,7 @@ class FusedGroups(Fusion):
                 if span > first:
                     self._count(records := int(borders[span] - borders[first]))
                     lists = cast(Lists, _part(outcome.results, first - before, span - before))
+                    self._has_many_keys |= len(lists.items) > max(_FEW_KEYS, records / 4)
                     yield _Done(Folded(lists.items, span - first, records))
                 if span < outcome.stop:
                     yield span

@@ -39,6 +39,7 @@ _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
 _MOST_NUMBERED = 32 << 20  # bytes
 _RECORDS_IN_THE_CACHE = 1 << 10
+_MERGED_KEYS = 200_000  # so few recur in the next batches, whatever one batch shows
 _SAMPLE = 2048
 # Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
 # `strategies`.
@@ -223,7 +224,8 @@ def _mostly_distinct(keys: Column) -> bool:
     # Neighbours too, since sorted keys repeat only there.
     neighbours = keys[len(keys) // 2 : len(keys) // 2 + _SAMPLE // 4]
     repeats, near = (len(each) - len(distinct(each).firsts) for each in (sample, neighbours))
-    return near < len(neighbours) / 2 and 2 * repeats * WORTHWHILE_DRP * len(keys) < _SAMPLE**2
+    fewest = max(WORTHWHILE_DRP * len(keys), _MERGED_KEYS)
+    return near < len(neighbours) / 2 and 2 * repeats * fewest < _SAMPLE**2
 
 
 def _results(function: RecordFunction | None, records: Column) -> Column:
