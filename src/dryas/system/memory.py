@@ -24,6 +24,14 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
+def resident_memory() -> int:
+    """Of this process now, in bytes. Its peak will not do, as that starts at its parent's."""
+    if sys.platform != "linux":
+        return peak_memory()
+    with open("/proc/self/statm", "rb", 0) as file:
+        return int(file.read(128).split()[1]) * resource.getpagesize()
+
+
 def for_held_data(limit: int | None) -> int:
     """Caches, and the output of stages that later ones have yet to read."""
     return (limit or default_limit()) // 2

@@ -21,7 +21,7 @@ from dryas.runtime.job import Output
 from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
 from dryas.runtime.together import ApartError, EndToEnd
-from dryas.system.memory import peak_memory
+from dryas.system.memory import resident_memory
 from dryas.system.workload import workload
 
 _CORES = os.cpu_count() or 1  # that may share a stage; a cluster has more, which are not known here
@@ -156,14 +156,14 @@ def _part_if(condition: bool) -> None:
 
 def _within(memory: int, batches: Iterator[Any]) -> Iterator[Any]:
     """Joined partitions may give far more than those by which their number was chosen."""
-    most = peak_memory() + max(memory, _LEAST_GROWTH)
+    most = resident_memory() + max(4 * memory, _LEAST_GROWTH)
 
     def checked(piece: Any) -> Any:
-        _part_if(peak_memory() > most)
+        _part_if(resident_memory() > most)
         return piece
 
     def in_stretches(values: Iterator[Any]) -> Iterator[Any]:
-        stretches = (chain([first], islice(values, 255)) for first in values)
+        stretches = (chain([first], islice(values, 1023)) for first in values)
         return chain.from_iterable(map(checked, stretches))
 
     return (in_stretches(e) if isinstance(e, Iterator) else checked(e) for e in batches)
