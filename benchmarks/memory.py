@@ -11,12 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import PEAK, print_header, print_row, race
 from benchmarks.workloads import ROUNDS, SHAPES, gaussian_points
 
 ALLOWANCE = 250e6  # bytes, for the interpreter and its libraries
-# The kernel's own high-water mark: getrusage would start from this process's.
-PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 PROGRAMS = {
     "array": "import dryas, numpy; dryas.apps.kmeans(numpy.load({npy!r}), {k}, max_iter=4)",
     ".npy": "import dryas; dryas.apps.kmeans({npy!r}, {k}, max_iter=4)",

@@ -9,13 +9,15 @@ from collections import deque
 from subprocess import PIPE
 from typing import NamedTuple
 
-_COLD = """
-import pathlib, pickle, sys, time
+# The kernel's own high-water mark: getrusage would start from this process's.
+PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+_COLD = f"""
+import pickle, sys, time
 run = pickle.load(sys.stdin.buffer)
 start = time.perf_counter()
 run()
 print(time.perf_counter() - start)
-print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+{PEAK}
 """
 
 

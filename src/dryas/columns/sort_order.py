@@ -1,5 +1,6 @@
 """The order that Python's stable `sorted` gives a column, but with NaN after every number."""
 
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -84,11 +85,7 @@ def _sortable_fields(keys: Column) -> list[NDArray[Any] | Column] | None:
 
 
 def _ranks_of_decimals(keys: Column) -> NDArray[np.int64] | None:
-    if not (isinstance(keys, Objects) and {each.__name__ for each in keys.types} == {"Decimal"}):
-        return None
-    from decimal import Decimal
-
-    if keys.types != {Decimal} or any(map(Decimal.is_nan, keys)):
+    if not isinstance(keys, Objects) or keys.types != {Decimal} or any(map(Decimal.is_nan, keys)):
         return None
     values = np.array(keys.values, object)
     rows = np.array(sorted(range(len(keys)), key=keys.values.__getitem__))

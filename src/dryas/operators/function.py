@@ -203,9 +203,6 @@ class RecordFunction(UserFunction):
 
         `each` must call the function that it is given once for each record, in order.
         """
-        if self.gil is Gil.HELD:
-            yield each(self.call, records(batches))
-            return
         for run in self.runs(batches):
             if isinstance(run, Computed):
                 yield whole(*run)

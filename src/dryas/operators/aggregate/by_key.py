@@ -1,8 +1,8 @@
 """`aggregate_by`: each partition sends an `Aggregator`'s state for each of its keys."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
-from typing import Any, cast
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -41,11 +41,12 @@ class SplitStates(SplitShares[Column]):
 
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
         for is_folded, run in groupby(batches, lambda each: type(each) is Folded):
-            if not is_folded:
-                yield from self._of_records(run)
-            for groups in filter(len, (cast(Any, each).groups for each in run)):
-                keys, states = groups.field(0), groups.field(1).field(1).field(0)
-                yield Share(stable_hashes(keys), Records.of_tuples(keys, states))
+            yield from (self._of_fused if is_folded else self._of_records)(run)
+
+    def _of_fused(self, folded: Iterator[Any]) -> Iterator[Share[Column]]:
+        for groups in filter(len, (each.groups for each in folded)):
+            keys, states = groups.field(0), groups.field(1).field(1).field(0)
+            yield Share(stable_hashes(keys), Records.of_tuples(keys, states))
 
     def _of_records(self, batches: Iterator[Batch]) -> Iterator[Share[Column]]:
         zero, (keys, adding) = self._aggregator.zero, self.functions
@@ -85,7 +86,7 @@ class MergeStates(Merge[Column]):
         states: dict[Any, Any] = {}
         hashes = []
         for share in shares:
-            for hashed, (key, sent) in _rows([share]):
+            for hashed, (key, sent) in zip(share.hashes.tolist(), share.rows, strict=True):
                 culprit = key
                 try:
                     if is_new := key not in states and (key := canonical(key)) not in states:
@@ -100,7 +101,3 @@ class MergeStates(Merge[Column]):
                 except Exception as error:
                     raise TaskError(error, self.label, culprit) from None
         return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
-
-
-def _rows(shares: Iterable[Share[Column]]) -> Iterator[tuple[int, Any]]:
-    return chain.from_iterable(zip(s.hashes.tolist(), s.rows, strict=True) for s in shares)
