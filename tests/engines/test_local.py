@@ -288,4 +288,4 @@ def test_a_compiled_stage_moves_to_processes_once_most_batches_trip():
         return {event.worker.split()[0] for event in events if isinstance(event, TaskFinished)}
 
     assert workers_for(3) == {"thread"}
-    assert workers_for(2**62) == {"thread", "process"}
+    assert workers_for(2**200) == {"thread", "process"}  # neither arrays nor machine code hold it
