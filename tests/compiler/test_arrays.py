@@ -42,6 +42,30 @@ def test_awkward_values_dtypes_and_layouts_agree(seed, topic):
         assert wrong_answers(outcomes(topics()[topic], records)) == {}
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5)])
+def test_reversed_and_overlapping_arrays_round_as_in_numpy(shape):
+    """Only with AVX-512 has NumPy two ways to round, so what falls is checked on any CPU."""
+    odd = [
+        "np.cbrt(a.copy()[:1][::-1])",
+        "np.arctan2(x, a.copy()[:1][::-1])",
+        "np.exp(a, out=np.zeros(len(a))[::-1])",
+        "np.exp(m, out=np.zeros(m.shape)[::-1, ::-1])",
+        "np.exp(np.repeat(a, 2)[::-1], out=np.zeros((3, 2 * len(a))))",
+        "np.exp(a, out=np.zeros(len(a))[::-1], where=b > 0)",
+        "np.exp((c := np.repeat(a, 2))[::2], out=c[1::2])",
+        "np.exp((c := np.repeat(a, 2))[1:], out=c[:-1])",
+        "(c := abs(np.repeat(a, 2)))[::2].__ipow__(c[1::2])",
+        "np.matmul(np.vstack((m, n)), b, out=np.zeros(2 * len(m))[::-1])",
+    ]
+    plain = ["np.exp(c := a.copy(), out=c)", "np.exp(a.copy(), out=np.zeros(2 * len(a))[::2])"]
+    random = np.random.default_rng(4)
+    shapes = [(), (), shape[1], shape[1], shape, shape]
+    records = [(*(random.normal(size=each)[()] for each in shapes), 1, 1.0) for _ in range(60)]
+    found = outcomes(odd + plain, records)
+    assert wrong_answers(found) == {}
+    assert [len(why) for _, why in found.values()] == [60] * len(odd) + [0] * len(plain)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_sums_are_in_pairs_at_any_length(dtype):
     random = np.random.default_rng(2)

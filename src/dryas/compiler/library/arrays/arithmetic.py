@@ -182,7 +182,7 @@ def _define(name: str, ufunc: Any, on_scalars: Any) -> None:
         return applied(ufunc, x, y)
 
     def in_place(x: Any, y: Any) -> Any:
-        return put_in(x, raised(x, y)) if ufunc is np.power else update(ufunc, x, y)
+        return put_in(x, raised(x, y), ufunc, (x, y)) if ufunc is np.power else update(ufunc, x, y)
 
     setattr(Scalar, f"__{name}__", of_scalar)
     setattr(Array, f"__{name}__", of_array)
@@ -267,7 +267,7 @@ class Ufunc:
             result = unary(self, *operands) if count_of(operands) == 1 else applied(self, *operands)
         if result is None:
             unsupported("")
-        return result if out is None else put_in(out, result)
+        return result if out is None else put_in(out, result, self, operands)
 
     def reduce(self: Any, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
         if self is np.fmin or self is np.fmax:

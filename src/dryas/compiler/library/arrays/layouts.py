@@ -170,6 +170,12 @@ def _require_descending(last: int, length: int, stride: int) -> int:
     return select(has_a_say, abs(stride), last)
 
 
+def require_forwards(layout: Layout) -> None:
+    """Going backwards, NumPy's loops leave their vector code, and may round differently."""
+    if accumulated(operator.or_, 0, layout.strides) < 0:
+        give_up(ODD_LAYOUT)
+
+
 @outlined
 @bounded
 def mapped(kernel: Any, width: int, operands: Any) -> Layout:
@@ -178,6 +184,9 @@ def mapped(kernel: Any, width: int, operands: Any) -> Layout:
     votes = accumulated(_votes, 0, operands)
     if votes == _BY_ROWS | _BY_COLUMNS and size_of(shape) * width >= REUSED:
         give_up(ODD_LAYOUT)
+    # NumPy hands its loop the stride even of a lone item, which is lost in stretching.
+    if not kernel.is_exact and size_of(shape) == 1:
+        each(require_forwards, operands)
     operands = each(stretched, operands, repeated(shape, count_of(operands)))
     result = allocated(shape, width, votes == _BY_COLUMNS)
     walk(kernel, joined(operands, (result,)), votes == _BY_COLUMNS)
@@ -245,9 +254,9 @@ def _walk_plane(
 
 
 @bounded
-def may_overlap(a: Layout, b: Layout) -> bool:
+def may_overlap(a: Layout, b: Layout, margin: int = 0) -> bool:
     (a_low, a_high), (b_low, b_high) = a.extent, b.extent
-    return (a_low <= b_high) & (b_low <= a_high)
+    return (a_low <= b_high + margin) & (b_low <= a_high + margin)
 
 
 @bounded

@@ -32,6 +32,7 @@ from dryas.compiler.library.arrays.ufuncs import (
     loop_of,
     most_axes,
     plan_for,
+    require_a_plain_target,
     where,
 )
 from dryas.compiler.lowering.primitives import each, folded, give_up, unsupported
@@ -79,6 +80,7 @@ def applied_where(ufunc: Any, operands: Any, out: Array, mask: Any) -> Array:
     require_writable(out)
     if not (plan.is_exact or (_runs_like(out, out) and _runs_like(operands[0], out))):
         give_up(ODD_LAYOUT)
+    require_a_plain_target(out, out.shape, ufunc, operands)
     layouts = each(
         _apart, joined((mask,), operands), joined((Bool,), plan.kinds), repeated(out, count + 1)
     )

@@ -16,9 +16,11 @@ from dryas.compiler.library.arrays.layouts import (
     REUSED,
     Layout,
     is_by_columns,
+    is_packed,
     mapped,
     may_overlap,
     padded,
+    require_forwards,
     room_for_one,
     stretched,
     walk,
@@ -237,7 +239,7 @@ def update(ufunc: Any, target: Array, other: Any) -> Array:
     plan = plan_for(ufunc, target.kind, kind_of(other))
     is_direct = plan.is_exact and plan.kinds[0] is target.kind and plan.result is target.kind
     if not is_direct or ufunc is np.power or most_axes((other,)) > target.ndim or not target.ndim:
-        return put_in(target, applied(ufunc, target, other))
+        return put_in(target, applied(ufunc, target, other), ufunc, (target, other))
     require_writable(target)
     if isinstance(other, Array) and may_overlap(other.layout, target.layout):
         other = copy_of(other, other.kind)
@@ -250,12 +252,35 @@ def _update(loop: Loop, target: Layout, other: Layout) -> None:
     walk(loop, (target, stretched(other, target.shape), target))
 
 
-def put_in(target: Array, result: Any) -> Array:
+def put_in(target: Array, result: Any, ufunc: Any, operands: Any) -> Array:
+    """The result was made apart, where NumPy would make it in the target."""
     require_writable(target)
     if not (isinstance(result, Array) and _may_cast(result.kind, target.kind)):
         unsupported("the result does not fit the array")
+    require_a_plain_target(target, result.shape, ufunc, each(as_operand, operands))
     assign(target, result)
     return target
+
+
+def require_a_plain_target(target: Array, shape: Any, ufunc: Any, operands: Any) -> None:
+    """One in which the ufunc rounds as it does in a new array of this shape."""
+    if not _is_elementwise(ufunc):
+        if not is_packed(target.layout, target.kind.width):
+            give_up(ODD_LAYOUT)
+    elif not plan_for(ufunc, *each(kind_of, operands)).is_exact:
+        if shape != target.shape:
+            give_up(ODD_LAYOUT)
+        require_forwards(target.layout)
+        each(_require_same_or_apart, operands, repeated(target, count_of(operands)))
+
+
+@for_each_type
+def _require_same_or_apart(operand: Any, target: Array) -> None:
+    if isinstance(operand, Array):
+        a, b = operand.layout, target.layout
+        is_same = (a.address, a.shape, a.strides) == (b.address, b.shape, b.strides)
+        if may_overlap(a, b, target.kind.width) and not is_same:
+            give_up(ODD_LAYOUT)
 
 
 def _real_root(x: float) -> Any:
