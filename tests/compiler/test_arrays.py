@@ -66,6 +66,17 @@ def test_reversed_and_overlapping_arrays_round_as_in_numpy(shape):
     assert [len(why) for _, why in found.values()] == [60] * len(odd) + [0] * len(plain)
 
 
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (3, 17)])
+def test_the_greatest_of_zeros_has_numpys_sign(shape):
+    random = np.random.default_rng(5)
+    wide = [random.choice([0.0, -0.0], (2 * shape[0], 2 * shape[1])) for _ in range(40)]
+    views = [each[::step, ::step] for each in wide for step in (1, 2, -1, -2)]
+    for name in "max", "min":
+        for axis in None, 0, 1:
+            agree(eval(f"lambda m: m.{name}({axis})"), views, may_fall=True)
+    agree(lambda m: (m[0].max(), m[:, 0].min()), views)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_sums_are_in_pairs_at_any_length(dtype):
     random = np.random.default_rng(2)

@@ -121,6 +121,10 @@ def reduced(ufunc: Any, a: Array, axis: Any, kind: Any, keepdims: Any) -> Any:
         if has_order and a.size > _BUFFER and not is_packed(a.layout, a.kind.width):
             give_up(ODD_LAYOUT)
     total = _total(loop_of(plan), _identity_of(ufunc), as_kind(flat(a), kind))
+    # Which of two zeros is the greatest depends on how NumPy cuts the items into runs.
+    is_chosen = kind.is_float and _identity_of(ufunc) is None
+    if is_chosen and ndim > 1 and total.value == 0 and not is_packed(a.layout, a.kind.width):
+        give_up(ODD_LAYOUT)
     if not keepdims:
         return total
     fill(made := new_array(kind, repeated(1, ndim)), total)
