@@ -170,9 +170,9 @@ def _require_descending(last: int, length: int, stride: int) -> int:
     return select(has_a_say, abs(stride), last)
 
 
-def require_forwards(layout: Layout) -> None:
+def require_forwards(strides: Any) -> None:
     """Going backwards, NumPy's loops leave their vector code, and may round differently."""
-    if accumulated(operator.or_, 0, layout.strides) < 0:
+    if accumulated(operator.or_, 0, strides) < 0:
         give_up(ODD_LAYOUT)
 
 
@@ -186,7 +186,7 @@ def mapped(kernel: Any, width: int, operands: Any) -> Layout:
         give_up(ODD_LAYOUT)
     # NumPy hands its loop the stride even of a lone item, which is lost in stretching.
     if not kernel.is_exact and size_of(shape) == 1:
-        each(require_forwards, operands)
+        each(require_forwards, fields(operands)[1])
     operands = each(stretched, operands, repeated(shape, count_of(operands)))
     result = allocated(shape, width, votes == _BY_COLUMNS)
     walk(kernel, joined(operands, (result,)), votes == _BY_COLUMNS)
@@ -237,8 +237,8 @@ def _walk_plane(
     is_one_run = accumulated(operator.or_, 0, gaps) == 0
     # A few long runs are quicker than many short ones, unless the rows are being added together.
     is_tall = (columns < _SHORT_RUN) & (rows > columns) & (down[count_of(down) - 1] != 0)
-    if not kernel.is_exact and accumulated(operator.or_, 0, across) < 0:
-        give_up(ODD_LAYOUT)  # NumPy may or may not copy them, and rounds in one of two ways
+    if not kernel.is_exact:
+        require_forwards(across)  # NumPy may or may not copy them first
     rows, columns, down, across = select(
         is_one_run,
         (1, rows * columns, down, across),

@@ -270,7 +270,7 @@ def require_a_plain_target(target: Array, shape: Any, ufunc: Any, operands: Any)
     elif not plan_for(ufunc, *each(kind_of, operands)).is_exact:
         if shape != target.shape:
             give_up(ODD_LAYOUT)
-        require_forwards(target.layout)
+        require_forwards(target.layout.strides)
         each(_require_same_or_apart, operands, repeated(target, count_of(operands)))
 
 
