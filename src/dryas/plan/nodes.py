@@ -94,6 +94,7 @@ class Scan(Node):
     replan: Callable[[], Scan] | None = None  # for the files as they are now
     changed_at: Callable[[], int] = int  # when `replan` last found them changed
     whole: Scan | None = None  # of which a rewrite has left out columns or row groups
+    nbytes: int = 0  # roughly, of all its records with all their columns; 0 if that is not known
 
     @property
     def table(self) -> TableReader | None:
