@@ -7,7 +7,7 @@ from typing import Any
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.task import run_task
-from dryas.runtime.walk import inputs_of, walk
+from dryas.runtime.walk import held, inputs_of, walk
 
 
 class SerialEngine:
@@ -20,7 +20,7 @@ class SerialEngine:
         self._emit = settings.emit
 
     def stream(self, job: Job) -> Generator[Any, None, None]:
-        sources = walk(job, list, lambda stage, sources: list(self._run(stage, sources)))
+        sources = walk(job, list, lambda stage, sources: held(stage, self._run(stage, sources)))
         yield from self._run(job.result, sources)
 
     def keep(self, job: Job) -> Handle:

@@ -1,6 +1,7 @@
 """The one walk over a job's stages. An engine says what a reference to a partition is."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from dryas.runtime.job import Given, Job, Stage
@@ -41,4 +42,26 @@ def walk(
 
 def inputs_of(stage: Stage, sources: Sequence[Any], partition: int) -> list[Sequence[Any]]:
     """What each of the stage's edges delivers to one partition, in partition order."""
-    return [edge.pick(parts, partition) for edge, parts in zip(stage.edges, sources, strict=True)]
+    return [
+        parts.sent_to(partition) if type(parts) is _Sent else edge.pick(parts, partition)
+        for edge, parts in zip(stage.edges, sources, strict=True)
+    ]
+
+
+def held(stage: Stage, parts: Iterable[Any]) -> list[Any]:
+    """A stage's parts, in a list from which `inputs_of` picks quickly."""
+    return _Sent(parts) if stage.splits else list(parts)
+
+
+class _Sent(list[Mapping[int, Any]]):
+    """It knows who sent to whom, so that no consumer has to ask every producer."""
+
+    def __init__(self, producers: Iterable[Mapping[int, Any]]) -> None:
+        super().__init__(producers)
+        self._senders = defaultdict(list)
+        for shares in self:
+            for consumer in shares:
+                self._senders[consumer].append(shares)
+
+    def sent_to(self, consumer: int) -> list[Any]:
+        return [shares[consumer] for shares in self._senders.get(consumer, ())]

@@ -18,15 +18,17 @@ from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.alarm import Alarm
 from dryas.engines.local.pace import Pace, is_merging
-from dryas.engines.local.parcel import Opened, each_share
-from dryas.engines.local.slot import Budget, Slot, is_reused
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Slowest, Spilled
+from dryas.runtime.holding.budget import Budget
+from dryas.runtime.holding.parcel import Opened
+from dryas.runtime.holding.shares import Shares
+from dryas.runtime.holding.slot import Slot, is_reused
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
 from dryas.runtime.together import Together, wants_them_apart
-from dryas.runtime.walk import inputs_of, walk
+from dryas.runtime.walk import held, inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
 from dryas.system.memory import for_each_task, for_held_data
@@ -85,10 +87,10 @@ class LocalEngine:
 
     def _hold(self, stage: Stage, sources: list[list[Any]]) -> list[Any]:
         def store(part: Any) -> None:
-            if gone := self._budget.admit(list(part.values()) if stage.splits else [part]):
+            if gone := self._budget.admit(part):
                 self._emit(Spilled(stage.name, gone))
 
-        return list(self._run(stage, sources, lazy=False, store=store))
+        return held(stage, self._run(stage, sources, lazy=False, store=store))
 
     def _run(
         self,
@@ -98,7 +100,7 @@ class LocalEngine:
         lazy: bool,
         store: Callable[[Any], None] | None = None,
     ) -> Generator[Any, None, None]:
-        """Yield each partition's slot in order; for a stage that splits, its dict of slots."""
+        """Yield each partition's slot in order; for a stage that splits, its `Shares`."""
         queue = WorkQueue(range(stage.partitions), self.workers, lazy=lazy, store=store)
         helpers = min(self.workers, stage.partitions) - 1
         offload = partial(self._offload, stage, sources, queue)
@@ -113,7 +115,7 @@ class LocalEngine:
             goes_on &= len(run) == 1 or not stage.any_split
             partitions = queue.continuing(run, _BRIEF_SECONDS) if goes_on else run
             result = self._compute(stage, sources, queue.check, partitions)
-            slots = [each_share(Slot, each, stage.splits) for each in result.values]
+            slots = list(map(Shares if stage.splits else Slot, result.values))
             if not queue.exhausted:
                 pace.learn(result, slots)
             return slots, result.failure

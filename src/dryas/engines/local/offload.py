@@ -6,9 +6,9 @@ from functools import cached_property
 
 from dryas.engines.local.pace import length_before_an_exchange
 from dryas.engines.local.pool import Pool, WorkerLostError
-from dryas.engines.local.slot import Slot
 from dryas.errors import EngineError
 from dryas.runtime.events import Listener, TaskRepeated
+from dryas.runtime.holding.slot import Slot
 from dryas.runtime.job import Stage
 from dryas.runtime.shipping import PackedFunction
 from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from dryas.engines.local.slot import partitions_that_fit
+from dryas.runtime.holding.shares import Shares
 from dryas.runtime.job import Exchange, Stage
 from dryas.runtime.task import TaskResult
 from dryas.runtime.together import wants_them_apart
@@ -20,9 +20,11 @@ def is_merging(stage: Stage) -> bool:
     return any(type(each) is Exchange for each in stage.edges)
 
 
-def length_before_an_exchange(result: TaskResult, slots: list[Any], memory: int) -> int:
+def length_before_an_exchange(result: TaskResult, shares: list[Shares], memory: int) -> int:
+    """A task holds all that its partitions send, which is taken to be like these shares."""
     quick = next_run_length(result, _SECONDS_BEFORE_AN_EXCHANGE, _GROWTH)
-    return min(quick, partitions_that_fit(slots, result.nbytes, memory))
+    sent = sum(each.weight() for each in shares)
+    return min(quick, max(1, len(shares) * memory // max(sent, result.nbytes, 1)))
 
 
 class Pace:

@@ -11,10 +11,11 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from dryas.engines.local.parcel import Parcel, each_share
-from dryas.engines.local.slot import Slot, is_reused
 from dryas.engines.local.worker import KEY_BYTES, Request, serve
 from dryas.errors import EngineError
+from dryas.runtime.holding.parcel import Parcel
+from dryas.runtime.holding.shares import Shares
+from dryas.runtime.holding.slot import Slot, is_reused
 from dryas.runtime.job import Stage
 from dryas.runtime.program import Program, current_program
 from dryas.runtime.shipping import PackedFunction
@@ -90,7 +91,7 @@ class PoolProcess(PythonChild):
             raise
         self._surroundings, self._program = surroundings, program
         result, failure = self._call(request, abandoned)
-        slots = [each_share(_slot_of, value, stage.splits) for value in result.values]
+        slots = list(map(Shares if stage.splits else _slot_of, result.values))
         return result._replace(values=slots, failure=failure and _slot_of(failure).value())
 
     def end(self) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, cast
 
-from dryas.engines.local.parcel import Opened, Parcel, each_share, wrap
+from dryas.runtime.holding.parcel import Opened, Parcel, bale_of, wrap
 from dryas.runtime.job import Output
 from dryas.runtime.program import Program
 from dryas.runtime.task import TaskResult, run_task
@@ -35,12 +35,12 @@ class Request(NamedTuple):
 
 class Worker:
     def __init__(self, scratch: str) -> None:
-        self._wrap = partial(wrap, folder=scratch)
+        self._scratch = scratch
         self._parcels: dict[int, Parcel] = {}
         self._opened: dict[int, Any] = {}
 
     def run(self, request: Request) -> tuple[TaskResult, Parcel | None]:
-        """The result, whose values are parcels, and apart from it any failure."""
+        """The result, whose values are parcels or bales, and apart from it any failure."""
         if request.program is not None:
             request.program.adopt()
         if request.surroundings is not None:
@@ -59,12 +59,14 @@ class Worker:
 
         def compute_and_wrap(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
             value, records, nbytes = function(partition, inputs)
-            return Output(each_share(self._wrap, value, request.splits), records, nbytes)
+            return Output(
+                (bale_of if request.splits else wrap)(value, self._scratch), records, nbytes
+            )
 
         result = run_task(
             compute_and_wrap, request.inputs, inputs, partial(share_of_cores, request.sharers)
         )
-        failure = None if result.failure is None else self._wrap(result.failure)
+        failure = None if result.failure is None else wrap(result.failure, self._scratch)
         return result._replace(failure=None), failure
 
     def forget_until_orphaned(self, notices: int) -> None:
