@@ -148,7 +148,8 @@ def test_one_column_may_have_commas_or_spaces_in_its_values(write):
 
 @pytest.mark.parametrize("partitions", [1, 2, 5])
 def test_inches_do_not_upset_the_quoted_values_after_them(write, monkeypatch, partitions):
-    monkeypatch.setattr("dryas.formats.csv_blocks._BLOCK", 1000)
+    for module in "csv_blocks", "csv_cuts":
+        monkeypatch.setattr(f"dryas.formats.{module}._BLOCK", 1000)
     text = 'id,size,note\n0,5",x\n' + "".join(f'{i},a,"l1\n\n,\nl2"\n' for i in range(1, 900))
     rows = dryas.read_csv(write(text), partitions=partitions).collect()
     assert rows == [(0, '5"', "x"), *((i, "a", "l1\n\n,\nl2") for i in range(1, 900))]

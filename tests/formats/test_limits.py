@@ -19,9 +19,15 @@ def short_lines(monkeypatch):
     for module in "text", "jsonl", "fasta":
         monkeypatch.setattr(f"dryas.formats.{module}.LONGEST_LINE", LONGEST)
     monkeypatch.setattr("dryas.apps.ranking.readers.lines.LONGEST_LINE", LONGEST)
-    for module in "csv_layout", "csv_blocks":
+    for module in "csv_layout", "csv_blocks", "csv_cuts":
         monkeypatch.setattr(f"dryas.formats.{module}.LONGEST_ROW", LONGEST)
-    for name in "text._BLOCK", "csv_blocks._BLOCK", "jsonl._BLOCK", "jsonl._SAMPLE":
+    for name in (
+        "text._BLOCK",
+        "csv_blocks._BLOCK",
+        "csv_cuts._BLOCK",
+        "jsonl._BLOCK",
+        "jsonl._SAMPLE",
+    ):
         monkeypatch.setattr(f"dryas.formats.{name}", 1000)
     monkeypatch.setattr("dryas.apps.ranking.readers.lines.BLOCK_BYTES", 1000)
     with dryas.engine("serial"):

@@ -74,7 +74,7 @@ def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[st
 
     at = next((at for at, dtype in enumerate(table.dtypes) if dtype is None), 0)
     if table.layout is None:
-        parts, read = parquet.plan([path], None)
+        parts, read, _ = parquet.plan([path], None)
         batches = (batch for part in parts for batch in read.only([table.names[at]])(part))
     else:
         batches = csv_blocks.parse(table.layout, Piece(path), {at: pa.string()})
@@ -212,15 +212,16 @@ def _loaders(
 ) -> Iterator[Loader]:
     for kind, run in groupby(tables, lambda table: format_of(table.path)):
         if kind == "text":
-            from dryas.formats import csv_blocks
+            from dryas.formats.csv_cuts import between_rows, byte_split
 
-            for pieces in csv_blocks.split([t.layout for t in run if t.layout], None, _PIECE_BYTES):
+            layouts = [table.layout for table in run if table.layout]
+            for pieces in between_rows(layouts, byte_split(layouts, None, _PIECE_BYTES), None):
                 yield partial(_load_text, pieces, positions)
         elif kind == "parquet":
             from dryas.formats import parquet
 
             for table in run:
-                parts, read = parquet.plan([table.path], None)
+                parts, read, _ = parquet.plan([table.path], None)
                 for groups in parts:
                     yield partial(_load_parquet, groups, read, positions[table.path], dtype)
         else:

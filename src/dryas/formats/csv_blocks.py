@@ -1,4 +1,4 @@
-"""Cuts delimited text between rows, and parses it with Arrow a block at a time.
+"""Parses delimited text with Arrow, a block at a time.
 
 Arrow does not know the line of a fault. When one turns up, Python's own reader goes over the file
 again to find it.
@@ -18,26 +18,12 @@ from pyarrow import csv as arrow_csv
 
 from dryas.errors import InputError
 from dryas.formats.csv_layout import LONGEST_ROW, WHITESPACE, Layout, ragged, split_rows
-from dryas.formats.files import Piece, open_bytes, split_bytes
-from dryas.formats.text import can_be_cut, line_start, open_lines, open_text, read_block
+from dryas.formats.files import Piece
+from dryas.formats.text import open_lines, open_text, read_block
 
 Pieces: TypeAlias = list[tuple[Layout, Piece]]
 
 _BLOCK = 4 << 20  # characters
-_SMALLEST_PIECE = 16 << 10  # bytes
-
-
-def split(
-    layouts: list[Layout], partitions: int | None, smallest: int = _SMALLEST_PIECE
-) -> list[Pieces]:
-    by_path = {layout.path: layout for layout in layouts}
-    parts = split_bytes(
-        [layout.path for layout in layouts],
-        partitions,
-        max(smallest, 1024 * len(layouts[0].names)),  # each piece pays for every column
-        lambda path, cuts: _cuts_between_rows(by_path[path], cuts),
-    )
-    return [[(by_path[piece.path], piece) for piece in part] for part in parts]
 
 
 def parse(layout: Layout, piece: Piece, types: Mapping[int, Any]) -> Generator[Any, None, None]:
@@ -76,36 +62,6 @@ def locating_faults(layout: Layout, complain: Callable[[list[str]], str | None])
         raise InputError(f"{path}: {str(error).splitlines()[0][:200]}; correct the file") from None
 
 
-def _cuts_between_rows(layout: Layout, cuts: list[int]) -> list[int] | None:
-    """A line that begins after an odd number of quotes is the rest of a quoted value.
-
-    Where a stray quote spoils that rule, the file stays whole.
-    """
-    if not can_be_cut(layout.encoding):
-        return None
-    placed = []
-    with open_bytes(layout.path) as file:
-        for _ in range(layout.skip):
-            line_start(file, file.tell() + 1)
-        position = file.tell()
-        for cut in cuts:
-            target = max(position, line_start(file, cut))
-            file.seek(position)
-            quotes = 0
-            while chunk := file.read(min(_BLOCK, max(0, target - file.tell()))) or (
-                file.readline(_BLOCK) if quotes % 2 else b""
-            ):
-                chunk += b"" if chunk.endswith(b"\n") else file.readline(LONGEST_ROW)
-                if file.tell() - target > LONGEST_ROW or len(chunk) > LONGEST_ROW:
-                    return None  # the reader of the whole file judges so long a row
-                if _has_stray_quote(chunk, layout, quotes):
-                    return None
-                quotes += chunk.count(b'"') if b'"' in chunk else 0
-            position = file.tell()
-            placed.append(position)
-    return placed
-
-
 def _blocks(layout: Layout, piece: Piece) -> Iterator[str]:
     with open_text(piece, layout.encoding, newline="") as file:
         for _ in range(0 if piece.start else layout.skip):
@@ -126,7 +82,7 @@ def _rest_of_row(file: TextIO, layout: Layout) -> str:
     raise _open_quote(layout)
 
 
-def _has_stray_quote(data: bytes, layout: Layout, quotes_before: int = 0) -> bool:
+def has_stray_quote(data: bytes, layout: Layout, quotes_before: int = 0) -> bool:
     """One that opens no value, such as the inches in 5", and so spoils a count of the others."""
     if b'"' not in data:
         return False
@@ -142,7 +98,7 @@ def _quoted_values(layout: Layout) -> str:
 
 
 def _ends_inside_quotes(block: str, layout: Layout) -> bool:
-    if '"' not in block or not _has_stray_quote(block.encode(), layout):
+    if '"' not in block or not has_stray_quote(block.encode(), layout):
         return block.count('"') % 2 == 1
     comments = rf"(?<![^\r\n]){re.escape(layout.comment)}[^\r\n]*|" if layout.comment else ""
     last = deque(re.finditer(comments + _quoted_values(layout), block), 1)

@@ -15,6 +15,7 @@ from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
 from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff, total_row
 from dryas.formats.files import Piece, size_of
+from dryas.formats.surveys import Survey
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
 
 _INFERRED = (int, float, bool)  # in the order that they are tried
@@ -129,9 +130,11 @@ def plan(
     types: Mapping[str, type],
     nulls: Sequence[str] | None,
     record: type | None,
+    survey: Survey,
 ) -> tuple[list[Layout], CsvReader]:
     """The layouts of the files that are not empty, and the reader of their pieces."""
-    layouts = [layout for path in files if (layout := _layout(path, hints)) is not None]
+    found = survey("read_csv: find layouts", partial(_layout, hints), files, in_python=True)
+    layouts = list(filter(None, found))
     if not layouts:
         return [], CsvReader(schema=pa.schema([]), converters={})
     first = layouts[0]
@@ -162,7 +165,7 @@ def plan(
     return layouts, CsvReader(schema=schema, converters=columns).typed(record, first.path)
 
 
-def _layout(path: str, hints: Hints) -> Layout | None:
+def _layout(hints: Hints, path: str) -> Layout | None:
     layout, sample = sniff(path, hints)
     if layout and sample and (last := total_row(layout, sample)):
         warn(

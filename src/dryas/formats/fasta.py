@@ -3,12 +3,13 @@
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
 
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
-from dryas.formats.files import Piece, open_bytes, split_bytes
+from dryas.formats.files import ByteSplit, Piece, open_bytes
+from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.text import LONGEST_LINE, line_start, open_lines
 
 NumberedLines: TypeAlias = Iterator[tuple[int, str]]  # stripped
@@ -18,6 +19,7 @@ _IGNORED = str.maketrans("", "", "*-.~ \t\xa0")  # stops, an alignment's gaps, a
 _LOOKS_LIKE_A_SEQUENCE = re.compile(r"[ACGTUN]{4,}|[A-Z]{30,}", re.IGNORECASE)
 _SMALLEST_PIECE = 64 << 10  # bytes
 _BATCH_LETTERS = 4 << 20
+_CUTS_AT_A_TIME = 64
 
 
 class Record(NamedTuple):
@@ -35,8 +37,24 @@ class Letters(NamedTuple):
     remedy: str = "split it"
 
 
-def split(files: Sequence[str], partitions: int | None) -> list[list[Piece]]:
-    return split_bytes(files, partitions, _SMALLEST_PIECE, _cuts_between_records)
+def byte_split(files: Sequence[str], partitions: int | None) -> ByteSplit:
+    return ByteSplit(files, partitions, _SMALLEST_PIECE)
+
+
+def between_records(split: ByteSplit, survey: Survey = in_driver) -> list[list[Piece]]:
+    """Unlike in CSV, where a cut comes to lie does not depend on the cuts before it."""
+    step = _CUTS_AT_A_TIME
+    runs = [
+        [(path, cuts[at : at + step]) for at in range(0, len(cuts), step)]
+        for path, cuts in split.cuts
+    ]
+    moved = survey("read_fasta: find records", _cuts_between_records, list(chain(*runs)))
+    return split.parts(list(chain(*islice(moved, len(own)))) or None for own in runs)
+
+
+def first_header(path: str) -> tuple[int, str] | None:
+    with open_lines(Piece(path), "utf-8", LONGEST_LINE) as text:
+        return _first_header(path, enumerate(map(str.strip, text), 1))
 
 
 def read_batches(pieces: list[Piece]) -> Iterator[Any]:
@@ -79,12 +97,11 @@ def _as_batch(records: list[Record]) -> Any:
     return pa.record_batch(columns, names=Record._fields)
 
 
-def _cuts_between_records(path: str, cuts: list[int]) -> list[int] | None:
-    """FASTQ stays whole: a line of qualities can look like the start of a record."""
-    with open_lines(Piece(path), "utf-8", LONGEST_LINE) as text:
-        first = _first_header(path, enumerate(map(str.strip, text), 1))
-    if first is None or first[1].startswith("@"):
-        return None
+def _cuts_between_records(run: tuple[str, list[int]]) -> list[int]:
+    """There are none in FASTQ: a line of qualities can look like the start of a record."""
+    path, cuts = run
+    if (first := first_header(path)) is None or first[1].startswith("@"):
+        return []
     placed = [0]
     with open_bytes(path) as file:
         for _ in range(first[0]):

@@ -7,9 +7,9 @@ import pathlib
 import re
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from dryas.errors import InputError, MissingFileError
@@ -186,33 +186,51 @@ def _own_name(path: str) -> str:
     return (path.partition("?")[0] if re.match("https?://", path) else path).lower()
 
 
-def split_bytes(
-    files: Sequence[str],
-    partitions: int | None,
-    smallest: int,
-    place_cuts: Callable[[str, list[int]], list[int] | None],
-) -> list[list[Piece]]:
+def pieces_for(nbytes: int) -> int:
+    """How many partitions keep so much input from making any of them large."""
+    return min(nbytes // _LARGEST_PIECE, _MOST_PIECES)
+
+
+class ByteSplit:
     """Partitions of about equal bytes; by default none below `smallest`.
 
-    `place_cuts(path, offsets)` moves each cut forward to where the file may be cut, or returns
-    None if the file must be read whole.
+    `cuts` has the offsets at which each file is to be cut, for those that are.
     """
-    sizes = list(map(size_of, files))
-    total = sum(sizes)
-    fine = max(total // smallest, len(files))
-    count = partitions or max(min(fine, _FINE_SPLIT), min(total // _LARGEST_PIECE, _MOST_PIECES))
-    borders = [total * index // count for index in range(1, count)]
-    parts: list[list[Piece]] = [[] for _ in range(count)]
-    offset = 0
-    for path, size in zip(files, sizes, strict=True):
-        first = bisect_right(borders, offset)
-        cuts = [border - offset for border in borders[first : bisect_left(borders, offset + size)]]
-        placed = place_cuts(path, cuts) if cuts and not is_gzipped(path) else None
-        if placed is None:
-            parts[bisect_right(borders, offset + size // 2)].append(Piece(path))
-        else:
-            for index, (start, stop) in enumerate(pairwise([0, *placed, size]), first):
+
+    def __init__(
+        self, files: Sequence[str], partitions: int | None, smallest: int, *, can_cut: bool = True
+    ) -> None:
+        sizes = list(map(size_of, files))
+        total = sum(sizes)
+        fine = min(max(total // smallest, len(files)), _FINE_SPLIT)
+        self.count = partitions or max(fine, pieces_for(total))
+        self._keeps_empty = partitions is not None
+        borders = [total * index // self.count for index in range(1, self.count)]
+        self._shares: list[_Share] = []
+        for path, size, offset in zip(files, sizes, accumulate(sizes, initial=0), strict=False):
+            first, last = bisect_right(borders, offset), bisect_left(borders, offset + size)
+            inside = borders[first:last] if can_cut and not is_gzipped(path) else []
+            cuts, middle = [each - offset for each in inside], offset + size // 2
+            self._shares.append(_Share(path, size, cuts, first, bisect_right(borders, middle)))
+        self.cuts = [(share.path, share.cuts) for share in self._shares if share.cuts]
+
+    def parts(self, placed: Iterable[list[int] | None] | None = None) -> list[list[Piece]]:
+        """`placed` has each file's `cuts` moved forward, or None if it must be read whole."""
+        moved = (cuts for _, cuts in self.cuts) if placed is None else iter(placed)
+        parts: list[list[Piece]] = [[] for _ in range(self.count)]
+        for path, size, cuts, first, middle in self._shares:
+            if not cuts or (borders := next(moved)) is None:
+                parts[middle].append(Piece(path))
+                continue
+            for index, (start, stop) in enumerate(pairwise([0, *borders, size]), first):
                 if start < stop:
                     parts[index].append(Piece(path, start, stop))
-        offset += size
-    return parts if partitions else [part for part in parts if part]
+        return parts if self._keeps_empty else [part for part in parts if part]
+
+
+class _Share(NamedTuple):
+    path: str
+    size: int
+    cuts: list[int]
+    first: int  # the partition of its first byte
+    middle: int  # and that of the whole file, if it is not cut

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 
 from dryas.columns.large import kernels
 from dryas.errors import InputError, warn
-from dryas.formats.files import is_gzipped, is_url, open_bytes
+from dryas.formats.files import is_gzipped, is_url, open_bytes, pieces_for
 from dryas.formats.stamps import Stamp, stamps_of, unchanged
+from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import RowGroupReader, without_views
 from dryas.system.allocator import keep_freed_memory
 
-_MOST_PARTITIONS = 1024  # unless more are asked for
+_USUAL_PARTITIONS = 1024  # at most, unless more are asked for or they would be large
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
 _MOST_DECODED = 64 << 20  # bytes of a row group, which our own decoder holds whole
@@ -42,6 +43,7 @@ class Bounds(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class ParquetReader(RowGroupReader):
     keeps_dictionaries: bool = False  # which only a function of whole batches could notice
+    survey: Survey = in_driver  # of the footers
 
     def only(self, names: Sequence[str]) -> Self:
         return replace(super().only(names), keeps_dictionaries=True)
@@ -64,24 +66,27 @@ class ParquetReader(RowGroupReader):
         def lacks_nulls(bounds_of: Callable[[str], Bounds | None]) -> bool:
             return (bounds := bounds_of(name)) is not None and not bounds.has_nulls
 
-        return any(self.without(parts, lacks_nulls))
+        return any(self.without(parts, [name], lacks_nulls))
 
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
             numbers = [group.number for group in groups]
-            if self.keeps_dictionaries and (own := self._by_pages(path, numbers)):
+            footer = None if is_url(path) or is_gzipped(path) else _footer(path)
+            if (
+                footer
+                and self.keeps_dictionaries
+                and (own := self._by_pages(path, footer, numbers))
+            ):
                 yield from own
                 continue
-            with _open(path, self.schema.names if self.keeps_dictionaries else (), numbers) as file:
+            coded = self.schema.names if self.keeps_dictionaries else ()
+            with _open(path, coded, numbers, footer) as file:
                 for number in numbers:
                     batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
                     yield from (self._conformed(batch, path) for batch in batches)
 
-    def _by_pages(self, path: str, numbers: list[int]) -> Iterator[Any] | None:
+    def _by_pages(self, path: str, footer: "_Footer", numbers: list[int]) -> Iterator[Any] | None:
         """With our own decoder, once this process has read enough to repay loading it."""
-        if is_url(path) or is_gzipped(path):
-            return None
-        footer = _footer(path)
         groups = list(map(footer.metadata.row_group, numbers))
         if not kernels.for_values(sum(each.num_rows for each in groups) * len(self.schema)):
             return None
@@ -100,30 +105,20 @@ class ParquetReader(RowGroupReader):
                     if chunk.num_values == group.num_rows:
                         columns[name] = decoder.decoded(file.fileno(), chunk)
         if rest := [name for name in names if columns.get(name) is None]:
-            with _open(path, rest, [number]) as file:
+            with _open(path, rest, [number], footer) as file:
                 table = file.read_row_group(number, rest, use_threads=False)
             columns |= {name: table[name] for name in rest}
         for batch in pa.table([columns[name] for name in names], names).to_batches(_BATCH_ROWS):
             yield self._conformed(batch, path)
 
-    def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
-        @lru_cache(maxsize=1)
-        def describe(path: str) -> tuple[Any, dict[str, int]]:
-            with _open(path) as file:
-                stored, leaves = file.schema_arrow, _leaves(file)
-                ordered = {
-                    name: leaves[column]
-                    for name, column in self.columns.items()
-                    if (kind := stored.field(column).type) == self.schema.field(column).type
-                    and (str(kind).startswith(_ORDERED_AS_IN_PYTHON) or kind == "timestamp[us]")
-                }
-                return file.metadata, ordered
-
-        def bounds(group: RowGroup) -> Callable[[str], Bounds | None]:
-            metadata, ordered = describe(group.path)
-            return partial(_bounds, metadata.row_group(group.number), ordered)
-
-        return [[group for group in part if not is_useless(bounds(group))] for part in parts]
+    def without(
+        self, parts: Sequence[Any], names: Collection[str], is_useless: Callable[[Any], bool]
+    ) -> list[Any]:
+        columns = {name: self.schema.field(c) for name, c in self.columns.items() if name in names}
+        files = list(dict.fromkeys(group.path for part in parts for group in part))
+        found = self.survey("read_parquet: find bounds", partial(_bounds_in, columns), files)
+        bounds = dict(zip(files, found, strict=True))
+        return [[g for g in part if not is_useless(bounds[g.path][g.number].get)] for part in parts]
 
     def _conformed(self, batch: Any, path: str) -> Any:
         if batch.schema == self.schema:
@@ -155,28 +150,34 @@ class ParquetReader(RowGroupReader):
 
 
 def plan(
-    files: Sequence[str], partitions: int | None
-) -> tuple[list[list[RowGroup]], ParquetReader]:
-    """Each partition's row groups, and their reader."""
+    files: Sequence[str], partitions: int | None, survey: Survey = in_driver
+) -> tuple[list[list[RowGroup]], ParquetReader, int]:
+    """Each partition's row groups, their reader, and their bytes when uncompressed."""
     groups: list[RowGroup] = []
-    schema = None
-    for path in files:
-        with _open(path) as file:
-            own = without_views(file.schema_arrow)
-            if repeated := [name for name, count in Counter(own.names).items() if count > 1]:
-                raise InputError(f"{path} has several columns named {repeated[0]!r}; rename them")
-            schema = own if schema is None else _widened(schema, own, path, files[0])
-            first_row = 0
-            for number in range(file.num_row_groups):
-                groups.append(RowGroup(path, number, first_row))
-                first_row += file.metadata.row_group(number).num_rows
+    schema, nbytes = None, 0
+    outlines = survey("read_parquet: read footers", _outline, files)
+    for path, (own, lengths, size) in zip(files, outlines, strict=True):
+        schema = own if schema is None else _widened(schema, own, path, files[0])
+        first_rows = list(accumulate(lengths, initial=0))
+        groups += (RowGroup(path, number, first_rows[number]) for number in range(len(lengths)))
+        nbytes += size
     if len(files) > 1 and schema is not None:
         _warn_of_folder_columns(files, schema.names)
-    count = partitions or max(1, min(len(groups), _MOST_PARTITIONS))
+    count = partitions or max(1, min(len(groups), max(_USUAL_PARTITIONS, pieces_for(nbytes))))
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
     ]
-    return parts, ParquetReader(schema=schema)
+    return parts, ParquetReader(schema=schema, survey=survey), nbytes
+
+
+def _outline(path: str) -> tuple[Any, list[int], int]:
+    """A file's schema, the rows in each of its row groups, and their bytes."""
+    with _open(path) as file:
+        schema = without_views(file.schema_arrow)
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{path} has several columns named {repeated[0]!r}; rename them")
+    return schema, [each.num_rows for each in groups], sum(e.total_byte_size for e in groups)
 
 
 def read_schema(path: str) -> Any:
@@ -209,11 +210,21 @@ def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
         ) from None
 
 
-def _bounds(group: Any, leaves: dict[str, int], name: str) -> Bounds | None:
-    """Of one column of a row group, read on demand, since a table may be wide."""
-    if name not in leaves:
-        return None
-    chunk = group.column(leaves[name])
+def _bounds_in(columns: dict[str, Any], path: str) -> list[dict[str, Bounds | None]]:
+    """For each of a file's row groups. `columns` has the field behind each name."""
+    with _open(path) as file:
+        stored, leaves = file.schema_arrow, _leaves(file)
+        ordered = {
+            name: leaves[field.name]
+            for name, field in columns.items()
+            if (kind := stored.field(field.name).type) == field.type
+            and (str(kind).startswith(_ORDERED_AS_IN_PYTHON) or kind == "timestamp[us]")
+        }
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    return [{name: _bounds(group.column(at)) for name, at in ordered.items()} for group in groups]
+
+
+def _bounds(chunk: Any) -> Bounds | None:
     found = None if chunk.physical_type == "INT96" else chunk.statistics  # it has no order
     if found is None or not found.has_min_max or not found.min <= found.max:
         return None
@@ -246,7 +257,12 @@ def _with_small_dictionaries(file: Any, names: Sequence[str], groups: Sequence[i
 
 
 @contextmanager
-def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> Iterator[Any]:
+def _open(
+    path: str,
+    coded: Sequence[str] = (),
+    groups: Sequence[int] = (),
+    footer: "_Footer | None" = None,
+) -> Iterator[Any]:
     """The `coded` columns come as dictionaries, if that is how these row groups store them."""
     with ExitStack() as stack:
         source: Any = path
@@ -261,7 +277,7 @@ def _open(path: str, coded: Sequence[str] = (), groups: Sequence[int] = ()) -> I
             "page_checksum_verification": True,
         }
         with _blaming(path):
-            metadata = _footer(path).metadata if source is path else None
+            metadata = (footer or _footer(path)).metadata if source is path else None
             file = stack.enter_context(pq.ParquetFile(source, metadata=metadata, **options))
             if names := _with_small_dictionaries(file, coded, groups):
                 file = pq.ParquetFile(

@@ -5,7 +5,7 @@ import inspect
 import re
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -126,8 +126,10 @@ class TableReader:
 
 
 class RowGroupReader(TableReader):
-    def without(self, parts: Sequence[Any], is_useless: Callable[[Any], bool]) -> list[Any]:
-        """Less the useless row groups. The test gets a function from names to `Bounds` or None."""
+    def without(
+        self, parts: Sequence[Any], names: Collection[str], is_useless: Callable[[Any], bool]
+    ) -> list[Any]:
+        """Less the useless row groups. The test gets a function from `names` to any `Bounds`."""
         raise NotImplementedError
 
 

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from dryas.columns.lines import Lines
 from dryas.errors import InputError
-from dryas.formats.files import Piece, open_bytes, split_bytes
+from dryas.formats.files import ByteSplit, Piece, open_bytes
 
 LONGEST_LINE = 1 << 30  # characters; a whole chromosome or corpus may be on one
 _BLOCK = 4 << 20  # characters
@@ -24,8 +24,7 @@ class _LongLineError(Exception):
 def split(
     files: Sequence[str], encoding: str, partitions: int | None, smallest: int = 64
 ) -> list[list[Piece]]:
-    cuttable = can_be_cut(encoding)
-    return split_bytes(files, partitions, smallest, lambda path, cuts: cuts if cuttable else None)
+    return ByteSplit(files, partitions, smallest, can_cut=can_be_cut(encoding)).parts()
 
 
 def codec_name(encoding: str) -> str:

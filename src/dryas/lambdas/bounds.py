@@ -54,6 +54,12 @@ def rule_out(filters: Sequence[Tree], bounds: Callable[[str], Bounds | None]) ->
         return False
 
 
+def names_in(filters: Sequence[Tree]) -> set[str]:
+    """All those whose bounds `rule_out` may ask for, and perhaps other text."""
+    arguments = (each for tree in filters for call in tree.calls() for each in call.arguments)
+    return {e.value for e in arguments if isinstance(e, Constant) and isinstance(e.value, str)}
+
+
 class _Prover:
     """A node's value is a column's name, or the set of truth values that it may have."""
 

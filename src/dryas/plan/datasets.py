@@ -89,7 +89,13 @@ def scan(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
         )
     identity = [cls, *(part.sha256 for part in manifest.parts)]
     node = Scan(
-        f"read_dataset({name!r})", parts, read, _gil_for(example), example, origin=identity.copy
+        f"read_dataset({name!r})",
+        parts,
+        read,
+        _gil_for(example),
+        example,
+        origin=identity.copy,
+        nbytes=sum(part.nbytes for part in manifest.parts),
     )
     partitioning = _partitioning(manifest, cls, converted)
     return Restored(node, partitioning, {}) if partitioning else node

@@ -6,6 +6,7 @@ from operator import attrgetter, is_
 from typing import TypeAlias
 
 from dryas.plan import nodes
+from dryas.plan.deferred import DeferredParts
 from dryas.plan.nodes import Node
 from dryas.plan.placements import Arrangement
 from dryas.runtime.job import in_dependency_order
@@ -58,6 +59,8 @@ def expected_partitions(root: Node) -> int:
     counts: dict[Node, int] = {}
     for node in nodes_of(root):
         match node:
+            case nodes.Scan(parts=DeferredParts() as parts):
+                counts[node] = parts.expected
             case nodes.Scan():
                 counts[node] = len(node.parts)
             case nodes.Cache(arrangement=Arrangement(partitions)):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,19 +14,25 @@ from dryas.columns.kinds import NumPyRows, Specimens
 from dryas.columns.row import row_type
 from dryas.errors import task_warnings
 from dryas.formats import npy, text
-from dryas.formats.files import Listing, Paths, identify, size_of
+from dryas.formats.files import ByteSplit, Listing, Paths, identify, size_of
 from dryas.formats.parts import warn_of_several_writes
 from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
+from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import TableReader
 from dryas.operators.step import Gil
+from dryas.plan.deferred import DeferredParts
 from dryas.plan.nodes import Scan
 from dryas.query.partition_counts import COARSE_BYTES, split_coarsely, split_evenly
+from dryas.sessions.surveys import in_tasks
 
 if TYPE_CHECKING:
     from dryas.formats.csv_layout import Hints
 
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 _ATTEMPTS = 3  # to find a folder at rest
+# From these on, tasks and not the driver place the cuts, and look at each file.
+_MANY_BYTES = 32 << 20
+_MANY_FILES = 128
 
 Plan = Callable[[int | None, Sequence[str]], Scan]  # from the partitions, if chosen, and the files
 
@@ -75,6 +82,8 @@ class FileInput:
         source = self._plan(self._partitions, paths)
         if self._partitions is not None:  # a split that the user chose is kept
             source = replace(source, coarse=None)
+        if not source.nbytes:
+            source = replace(source, nbytes=_size(paths))
         origin = partial(identify, self._listing, source.label, *self._options)
         source = replace(
             source, origin=origin, files=paths, replan=self.current, changed_at=self.changed_at
@@ -84,22 +93,25 @@ class FileInput:
 
 
 def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:
-    headers = list(map(npy.read_header, files))
+    headers = list(_survey_of(files)("read_npy: read headers", npy.read_header, files))
     lengths = [header.shape[0] for header in headers]
     example = np.empty((0, *headers[0].shape[1:]), headers[0].dtype)
     rows, width = sum(lengths), int(np.prod(example.shape[1:]))
-    parts = npy.split(files, lengths, split_evenly(rows, partitions))
+    nbytes = sum(prod(header.shape) * header.dtype.itemsize for header in headers)
+    parts = npy.split(files, lengths, split_evenly(rows, partitions, nbytes))
 
     def coarse() -> list[Any]:
         return npy.split(files, lengths, split_coarsely(rows, width))
 
-    return Scan("read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse)
+    return Scan(
+        "read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse, nbytes=nbytes
+    )
 
 
 def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
     parts = text.split(files, encoding, partitions)
     read = partial(text.read_lines, encoding=encoding)
-    if sum(map(size_of, files)) < _SHORT_TEXT:
+    if _size(files) < _SHORT_TEXT:
         return Scan("read_text", parts, read, example=Specimens(["a line"]))
     coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
     return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
@@ -113,13 +125,18 @@ def plan_csv(
     partitions: int | None,
     files: Sequence[str],
 ) -> Scan:
-    from dryas.formats import csv_blocks, csv_table
+    from dryas.formats import csv_cuts, csv_table
 
-    layouts, reader = csv_table.plan(files, hints, types, nulls, schema)
+    layouts, reader = csv_table.plan(files, hints, types, nulls, schema, _survey_of(files))
     if not layouts:
         return _table("read_csv", [[]] * (partitions or 1), reader)
-    coarse = partial(csv_blocks.split, layouts, None, COARSE_BYTES)
-    return _table("read_csv", csv_blocks.split(layouts, partitions), reader, coarse)
+    fine = csv_cuts.byte_split(layouts, partitions, csv_cuts.SMALLEST_PIECE)
+    coarse = csv_cuts.byte_split(layouts, None, COARSE_BYTES)
+    place = partial(csv_cuts.between_rows, layouts)
+    if _size(files) < _MANY_BYTES:
+        return _table("read_csv", place(fine, None), reader, partial(place, coarse, None))
+    fewer = None if coarse.count == fine.count else _deferred(place, coarse)
+    return _table("read_csv", _deferred(place, fine), reader, fewer)
 
 
 def plan_jsonl(
@@ -135,16 +152,33 @@ def plan_jsonl(
 def plan_parquet(schema: type | None, partitions: int | None, files: Sequence[str]) -> Scan:
     from dryas.formats import parquet
 
-    parts, reader = parquet.plan(files, partitions)
-    return _table("read_parquet", parts, reader.typed(schema, files[0]))
+    parts, reader, nbytes = parquet.plan(files, partitions, _survey_of(files))
+    return replace(_table("read_parquet", parts, reader.typed(schema, files[0])), nbytes=nbytes)
 
 
 def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
     from dryas.formats import fasta
 
-    parts = fasta.split(files, partitions)
+    split = fasta.byte_split(files, partitions)
+    if _size(files) < _MANY_BYTES:
+        parts: Sequence[Any] = fasta.between_records(split)
+    else:
+        fasta.first_header(files[0])  # so that another format is refused at once
+        parts = _deferred(fasta.between_records, split)
     specimen = row_type(fasta.Record._fields)(("id", "description", "ACGT"))
     return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Specimens([specimen]))
+
+
+def _size(files: Sequence[str]) -> int:
+    return sum(map(size_of, files))
+
+
+def _survey_of(files: Sequence[str]) -> Survey:
+    return in_driver if len(files) < _MANY_FILES else in_tasks
+
+
+def _deferred(place: Callable[[ByteSplit, Survey], Any], split: ByteSplit) -> DeferredParts:
+    return DeferredParts(partial(place, split, in_tasks), len(split.parts()))
 
 
 def _table(label: str, parts: Any, reader: TableReader, coarse: Any = None) -> Scan:

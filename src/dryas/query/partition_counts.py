@@ -10,6 +10,7 @@ COARSE_BYTES = 4 << 20
 _COARSE_NUMBERS = 1 << 18
 _FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work
 _MOST_RECORDS = 1 << 20  # in a partition, until the partitions run out
+_MOST_BYTES = 64 << 20  # likewise
 
 
 def check_partitions(partitions: int) -> int:
@@ -18,11 +19,10 @@ def check_partitions(partitions: int) -> int:
     return int(partitions)
 
 
-def split_evenly(records: int, partitions: int | None) -> list[slice]:
+def split_evenly(records: int, partitions: int | None, nbytes: int = 0) -> list[slice]:
     if partitions is None:
-        partitions = max(
-            1, min(records, _FINE_SPLIT), min(records // _MOST_RECORDS, MOST_PARTITIONS)
-        )
+        wanted = max(_FINE_SPLIT, records // _MOST_RECORDS, nbytes // _MOST_BYTES)
+        partitions = max(1, min(records, wanted, MOST_PARTITIONS))
     count = check_partitions(partitions)
     borders = [records * index // count for index in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(borders)]

@@ -4,6 +4,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -102,12 +103,12 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
     if partitions is None and len(spans) * rows.num_columns > _MOST_SLICES:
         spans = split_evenly(len(rows), max(len(rows) >> 20, _MOST_SLICES // rows.num_columns, 1))
     coarse = None if partitions else lambda: parts(split_coarsely(len(rows)))
-    fine, example = parts(spans), reader.example
-    return Query(Scan("from_arrow", fine, reader, Gil.UNAFFECTED, example, coarse, count_records))
+    scan = Scan("from_arrow", parts(spans), reader, Gil.UNAFFECTED, reader.example, coarse)
+    return Query(replace(scan, counts=count_records, nbytes=rows.nbytes))
 
 
 def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
-    """The rows of `.npy` files. One file splits as `from_numpy` would split its array."""
+    """The rows of `.npy` files. Up to 16 GB, one splits as `from_numpy` would split its array."""
     return _of_files(paths, partitions, file_sources.plan_npy)
 
 
@@ -208,4 +209,5 @@ def _sliced(
         raise InputError(f"{rows} is past the limit of {sys.maxsize:,} records; shorten it")
     parts = [rows[span] for span in split_evenly(len(rows), partitions)]
     coarse = None if partitions else lambda: [rows[s] for s in split_coarsely(len(rows), width)]
-    return Query(Scan(label, parts, example=example, coarse=coarse, counts=len))
+    nbytes = 8 * len(rows) if isinstance(rows, builtins.range) else rows.nbytes
+    return Query(Scan(label, parts, example=example, coarse=coarse, counts=len, nbytes=nbytes))

@@ -66,7 +66,7 @@ def load(source: Any) -> SequenceSet:
 def _read(files: Sequence[str]) -> list[fasta.Record]:
     """A genome is refused at its first long sequence, before the rest is read."""
     letters = fasta.Letters(most=LONGEST_SEQUENCE, remedy=_IF_TOO_LONG)
-    pieces = dryas.from_partitions(fasta.split(files, None))
+    pieces = dryas.from_partitions(fasta.between_records(fasta.byte_split(files, None)))
     return pieces.map_partitions(partial(fasta.read_pieces, letters=letters)).collect()
 
 

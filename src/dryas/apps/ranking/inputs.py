@@ -16,7 +16,7 @@ from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
 from dryas.apps.ranking.tables import read_table, table_edges
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
-from dryas.formats.files import Piece, find_files, is_paths, open_bytes, size_of, split_bytes
+from dryas.formats.files import ByteSplit, Piece, find_files, is_paths, open_bytes, size_of
 from dryas.formats.stamps import stamped_now
 from dryas.formats.text import can_be_cut
 
@@ -83,13 +83,11 @@ def _from_lines(files: dict[str, GraphFile], how: Reading) -> Input:
     if file.nodes > MOST_NODES:
         raise InputError(f"{file.path} has {file.nodes:,} nodes; the limit is {MOST_NODES:,}")
     smallest = min(max(sum(map(size_of, files)) // 16, 2 << 20), BLOCK_BYTES * 3 // 4)
-    is_cut = can_be_cut(how.encoding)
-
-    def place_cuts(path: str, cuts: list[int]) -> list[int] | None:
-        # The lines to skip must all lie in the first piece.
-        return cuts if is_cut and (not files[path].skip or cuts[0] > 1 << 20) else None
-
-    parts = split_bytes(list(files), None, smallest, place_cuts)
+    split = ByteSplit(list(files), None, smallest, can_cut=can_be_cut(how.encoding))
+    # The lines to skip must all lie in the first piece.
+    parts = split.parts(
+        cuts if not files[path].skip or cuts[0] > 1 << 20 else None for path, cuts in split.cuts
+    )
     pieces = dryas.from_partitions([(files[piece.path], piece) for piece in part] for part in parts)
     edges = pieces.map_partitions(partial(_read_pieces, how.weighted), releases_gil=True)
     description = {"edges": "edges", "adjacency": "adjacency lists", "mtx": "a matrix"}

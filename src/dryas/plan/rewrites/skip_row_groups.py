@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from dryas.formats.table import RowGroupReader
-from dryas.lambdas.bounds import rule_out
+from dryas.lambdas.bounds import names_in, rule_out
 from dryas.lambdas.mode import compiler_is_on
 from dryas.lambdas.translate import tree_of
 from dryas.lambdas.tree import Tree
@@ -27,7 +27,7 @@ def skip_row_groups(root: Node) -> Node:
     def narrowed(node: Node, inputs: list[Node]) -> Node:
         match node:
             case Filter(Scan(read=RowGroupReader() as reader) as scan) if trees := [*filters(node)]:
-                parts = reader.without(scan.parts, partial(rule_out, trees))
+                parts = reader.without(scan.parts, names_in(trees), partial(rule_out, trees))
                 kept, total = sum(map(len, parts)), sum(map(len, scan.parts))
                 if kept < total:
                     label = f"{scan.label}, {kept} of {total} row groups"
