@@ -162,3 +162,12 @@ def test_blas_has_one_thread_in_a_task():
     for releases_gil in (False, True):
         found = dryas.range(4).map_partitions(threads, releases_gil=releases_gil).collect()
         assert set(itertools.chain(*found)) <= {1}
+
+
+def test_a_concat_of_many_inputs_keeps_their_partitions_and_their_first_error():
+    parts = [[[i], [], [-i, i]][: 1 + i % 3] for i in range(35)]
+    first, *others = map(dryas.from_partitions, parts)
+    whole = first.concat(*others[:20]).concat(others[20].concat(*others[21:]))
+    assert list(map(list, whole.partitions())) == list(itertools.chain(*parts))
+    with pytest.raises(KeyError, match="31"):
+        whole.map(lambda x: x < 31 or {}[x]).collect()

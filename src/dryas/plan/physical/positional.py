@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from dryas.columns.batches import Batch, Block, count_records
@@ -18,6 +18,8 @@ from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, Run, held
 from dryas.plan.physical.statistics import starts_of
 from dryas.runtime.job import Broadcast
+
+_MOST_EDGES = 32  # of a stage of `concat`
 
 
 def enumerated(chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
@@ -60,11 +62,22 @@ def crossed(chain: Chain[Batch], other: Chain[Batch]) -> Chain[Batch]:
 
 
 def concatenated(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
-    owners = [(owner, own) for owner, each in enumerate(chains) for own in range(each.partitions)]
-    first, *others = (
-        each.regrouped([[own] if owner == index else [] for owner, own in owners])
-        for index, each in enumerate(chains)
-    )
+    """A stage costs its edges times its partitions, so many inputs are joined up a tree."""
+    while len(chains) > _MOST_EDGES:
+        runs = (chains[at : at + _MOST_EDGES] for at in range(0, len(chains), _MOST_EDGES))
+        chains = [_appended(run) if len(run) > 1 else run[0] for run in runs]
+    return _appended(chains)
+
+
+def _appended(chains: Sequence[Chain[Batch]]) -> Chain[Batch]:
+    *starts, total = accumulate((each.partitions for each in chains), initial=0)
+
+    def in_its_place(chain: Chain[Batch], start: int) -> Chain[Batch]:
+        reads: list[Sequence[int]] = [()] * total
+        reads[start : start + chain.partitions] = [(own,) for own in range(chain.partitions)]
+        return chain.regrouped(reads)
+
+    first, *others = map(in_its_place, chains, starts)
     # The records' types may differ, in which case a compiled function's batches trip.
     kinds = [each.example.kind for each in chains]
     are_alike = all(kind == kinds[0] and kind is not Objects for kind in kinds)

@@ -7,6 +7,7 @@ from dryas.plan import nodes
 from dryas.plan.graph import everywhere, nodes_of
 from dryas.plan.nodes import Node
 from dryas.plan.rewrites.fields import table_of
+from dryas.plan.rewrites.flatten_concats import flatten_concats
 from dryas.plan.rewrites.free_join_order import free_join_order
 from dryas.plan.rewrites.partial_aggregate import partial_aggregate
 from dryas.plan.rewrites.prune_columns import prune_columns
@@ -18,6 +19,7 @@ from dryas.plan.rewrites.top_k import top_k
 # In the order in which they run. Each runs only on a plan with one of these kinds of node, or with
 # a table, since a loop plans every round afresh.
 REWRITES: list[tuple[Callable[[Node], Node], set[type]]] = [
+    (flatten_concats, {nodes.Concat}),
     (everywhere(partial_aggregate), {nodes.GroupBy}),
     (everywhere(top_k), {nodes.Sort}),
     (free_join_order, {nodes.Join}),
