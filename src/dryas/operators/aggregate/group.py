@@ -1,16 +1,20 @@
 """`Group`: the records that share a key, and the folds that it has in common with a query."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 from dryas.errors import TaskError
 from dryas.operators.aggregate.aggregator import Aggregator, checked
 from dryas.operators.aggregate.folds import Aggregate, Extreme, Fold, Mean, Reduce, Sum
+from dryas.system.sizeof import weigh
 
 K = TypeVar("K")
 T = TypeVar("T")
 U = TypeVar("U")
 Member = TypeVar("Member", covariant=True)
+
+_LARGE = 1 << 12  # bytes of an array
 
 
 class Records(Protocol[Member]):
@@ -99,7 +103,12 @@ class Group(Foldable[T], Generic[K, T]):
         if not isinstance(values, list):  # they are on disk
             values = iter(values) if f is None else map(f, values)
         elif f is not None:
-            values = [f(each) for each in values]
+            rest = iter(values)
+            values = [f(each) for each in islice(rest, 1)]
+            if isinstance(fold, Sum) and values and weigh(values[0], 0) > _LARGE:
+                values = chain(values, (f(each) for each in rest))  # one at a time
+            else:
+                values += [f(each) for each in rest]
         try:
             return fold.combine(iter([fold.drain(iter([values]))]))
         except TaskError as failure:  # the caller is the user's code, so open the envelope

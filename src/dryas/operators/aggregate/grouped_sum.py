@@ -1,4 +1,4 @@
-"""Exact sums of numbers for many groups at once, by the extraction and rounding of `exact_sum`."""
+"""Exact sums of numbers for many groups at once, by the extraction and rounding of `terms`."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects, Rows
 from dryas.columns.large import frozen, kernels
-from dryas.operators.aggregate.exact_sum import ExactSum, Terms, distil, round_once
+from dryas.operators.aggregate.exact_sum import ExactSum
+from dryas.operators.aggregate.terms import Terms, distil, round_once
 
 
 class Sums(NamedTuple):
@@ -52,7 +53,7 @@ class Sums(NamedTuple):
         # One addition rounds once. More terms would round again.
         floats = terms.sum(axis=0) + 0.0
         hard = np.flatnonzero((np.count_nonzero(terms, axis=0) > 2) & np.isfinite(floats))
-        floats[hard] = round_once(terms[:, hard].T.tolist())
+        floats[hard] = round_once(terms[:, hard])
         return Numbers(floats) if inexact.all() else select(inexact, Numbers(floats), integers)
 
 

@@ -15,7 +15,7 @@ from dryas.columns.arrow import as_numbers
 from dryas.columns.concat import concatenate, spread
 from dryas.columns.distinct import Distinct, first_rows
 from dryas.columns.from_python import lift, lift_if_many
-from dryas.columns.kinds import Column, Mixed, Numbers, Objects
+from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.runner import Stint
@@ -25,6 +25,8 @@ from dryas.operators.aggregate.folds import Sum, beats
 from dryas.operators.aggregate.grouped_sum import Sums
 from dryas.operators.function import FoldFunction
 from dryas.operators.shuffle.hash import rows_by_index
+
+_SMALL = 1 << 12  # bytes of an array
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class PartialSum:
     def start(self, values: Column, ranks: Column, groups: Distinct) -> Sums | Objects:
         if sums := grouped_sum.sums_of(values, groups):
             return sums
+        values = _stacked(values)
         return Objects([_total(values.take(rows)) for rows in rows_by_index(groups.codes).values()])
 
     def merge(self, states: Sequence[Sums | Objects], groups: Distinct) -> Sums | Objects:
@@ -79,6 +82,8 @@ class PartialSum:
         rows = (row for s in states for row in (s.one_by_one() if isinstance(s, Sums) else s))
         for code, row in zip(groups.codes.tolist(), rows, strict=True):
             totals[code] = attempt(ExactSum.merge, totals[code], row)
+        for total in totals:
+            attempt(ExactSum.compact, total)  # it may travel on
         return Objects(totals)
 
     def finish(self, state: Sums | Objects, counts: Numbers) -> Column:
@@ -93,7 +98,20 @@ class PartialSum:
         return Objects([_total(Objects(each)) for each in rows])
 
 
+def _stacked(values: Column) -> Column:
+    """Small arrays of one kind as the rows of one, so that a group's are added at once."""
+    if not isinstance(values, Objects) or values.types != {np.ndarray}:
+        return values
+    first = values.values[0]
+    if first.nbytes > _SMALL or first.dtype.kind not in "biufc":
+        return values
+    are_alike = all(each.shape == first.shape and each.dtype == first.dtype for each in values)
+    return NumPyRows(np.array(values.values)) if are_alike else values
+
+
 def _total(values: Column) -> Any:
+    if isinstance(values, NumPyRows):
+        return attempt(Sum().drain, iter([values.array]))
     if holds_failure(values):
         return next(value for value in values if isinstance(value, Failed))
     return attempt(Sum().drain, iter([values]))

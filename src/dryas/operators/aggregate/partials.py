@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, groupby
+from itertools import count, groupby, islice, starmap
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch, chunks_of, nbytes_of
+from dryas.columns.batches import Batch, nbytes_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import Distinct, distinct
 from dryas.columns.from_python import array_of, lift_if_many
 from dryas.columns.kinds import Coded, Column, Numbers, Objects, Rows
-from dryas.columns.records import Records
+from dryas.columns.records import Records, subset
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.fused import FusedFold, Grouping
@@ -33,12 +33,15 @@ from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.partitioners import blame
 from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares
 from dryas.reflection.copies import copied
+from dryas.system.sizeof import weigh
 from dryas.system.workload import workload
 
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_RECORDS = 1 << 21  # that are folded at once
 _MOST_NUMBERED = 32 << 20  # bytes
 _RECORDS_IN_THE_CACHE = 1 << 10
+_BYTES_AT_A_TIME = 8 << 20  # of records, and of what the folds' functions make of them
+_MOST_UNMERGED = 32 << 20  # bytes of states that are objects, such as sums of arrays
 _MERGED_KEYS = 200_000  # so few recur in the next batches, whatever one batch shows
 _SAMPLE = 2048
 # Of a batch. With more keys a record, to fold early costs more than it saves: see the benchmark
@@ -129,14 +132,35 @@ class SplitSummaries(SplitShares[Partials]):
         is_hashed = self._strategy == "hash"
         for run in self.functions[0].runs(batches):
             if isinstance(run, Computed):
-                yield self._of_columns(*run)
+                yield from starmap(self._of_columns, self._with_inputs(*run))
                 continue
             for table in self._numbered(run):
                 rows = table if is_hashed else _started(self._folds, table)
                 yield rows._replace(keys=lift_if_many(list(rows.keys))), is_hashed
 
-    def _of_columns(self, records: Column, keys: Column) -> tuple[Partials, bool]:
-        rows = Partials(keys, None, [fold.inputs(records) for fold in self._folds])
+    def _inputs(self, records: Column) -> list[Records]:
+        return [fold.inputs(records) for fold in self._folds]
+
+    def _with_inputs(self, records: Column, keys: Column) -> Iterator[tuple[Column, Partials]]:
+        """In pieces, if the folds' functions make a large array of the first record."""
+        if len(records) < 2 or all(f.value is None or f.value.in_arrays for f in self._folds):
+            yield records, Partials(keys, None, self._inputs(records))
+            return
+        first = self._inputs(records[:1])
+        arrays = (
+            value for inputs in first for value in inputs.field(0) if type(value) is np.ndarray
+        )
+        step = max(1, _BYTES_AT_A_TIME // max(1, sum(map(nbytes_of, arrays))))
+        for start in range(0, len(records), step):
+            rows = np.arange(start, min(start + step, len(records)))
+            inputs: list[Any] = self._inputs(subset(records, rows if start else rows[1:]))
+            if not start:
+                inputs, first = list(map(concatenate, zip(first, inputs, strict=True))), []
+            own = [each if step >= len(each) else each.take(rows) for each in (records, keys)]
+            yield own[0], Partials(own[1], None, inputs)
+
+    def _of_columns(self, records: Column, rows: Partials) -> tuple[Partials, bool]:
+        keys = rows.keys
         try:
             if _mostly_distinct(keys) if self._strategy == "auto" else self._strategy == "hash":
                 return rows, True
@@ -147,10 +171,12 @@ class SplitSummaries(SplitShares[Partials]):
 
     def _numbered(self, stints: Iterator[Stint]) -> Iterator[Partials]:
         """Python's own dict numbers the keys, and of a record only what the folds need is kept."""
-        pending = _Numbered(self.label)
+        pending, size = _Numbered(self.label), 1
         for key_of, records in stints:
-            for chunk in chunks_of(pending.noting(key_of, records), most=_RECORDS_IN_THE_CACHE):
-                pending.add([fold.inputs(Objects(chunk)) for fold in self._folds])
+            noted = pending.noting(key_of, records)
+            while chunk := list(islice(noted, size)):
+                each = pending.add(self._inputs(Objects(chunk))) // len(chunk) + weigh(chunk[0], 2)
+                size = max(1, min(_RECORDS_IN_THE_CACHE, _BYTES_AT_A_TIME // max(1, each)))
                 if pending.is_full:
                     yield pending.flushed()
         if pending.codes:
@@ -187,9 +213,11 @@ class _Numbered:
                 raise TaskError(error, self._label, record) from None
             yield record
 
-    def add(self, inputs: list[Records]) -> None:
+    def add(self, inputs: list[Records]) -> int:
+        """Returns their bytes."""
         self._inputs.append(inputs)
-        self._nbytes += sum(each.nbytes for each in inputs)
+        self._nbytes += (nbytes := sum(each.nbytes for each in inputs))
+        return nbytes
 
     @property
     def is_full(self) -> bool:
@@ -296,17 +324,21 @@ class _Merger:
         self._folds = [each.partial for each in folds]
         self._reduces = any(each.adding for each in folds)  # and then a table may repeat its keys
         self._pending: list[Partials] = []
-        self._rows = 0
+        self._rows = self._nbytes = 0
 
     def add(self, table: Partials) -> None:
         self._pending.append(table)
-        self._rows += max(len(self._pending[-1].keys), 1024)
-        if self._rows > _FEWEST_TO_MERGE + 3 * len(self._pending[0].keys):
+        self._rows += max(len(table.keys), 1024)
+        self._nbytes += _bytes_of_objects(table)
+        first = self._pending[0]
+        if self._rows > _FEWEST_TO_MERGE + 3 * len(first.keys) or (
+            self._nbytes > _MOST_UNMERGED and self._nbytes > _bytes_of_objects(first)
+        ):
             self._pending = self.flushed()
 
     def flushed(self) -> list[Partials]:
         """All that has been added, as one table or none."""
-        tables, self._pending, self._rows = self._pending, [], 0
+        tables, self._pending, self._rows, self._nbytes = self._pending, [], 0, 0
         if len(tables) <= (not self._reduces):
             return tables
         keys = concatenate([table.keys for table in tables])
@@ -318,6 +350,10 @@ class _Merger:
             for index, fold in enumerate(self._folds)
         ]
         return [Partials(keys.take(groups.firsts), counts, states)]
+
+
+def _bytes_of_objects(table: Partials) -> int:
+    return sum(state.nbytes for state in table.states if isinstance(state, Objects))
 
 
 def _started(folds: Sequence[_Fold], table: Partials) -> Partials:
