@@ -10,11 +10,15 @@ from dryas.system.cores import allotted_cores
 
 
 @cache
-def default_limit() -> int:
-    """Half the least of the machine's memory, cgroups' limits, `ulimit -v` and SLURM's grant."""
+def default_limit(ranks: int = 1) -> int:
+    """Half the least of the machine's memory, cgroups' limits, `ulimit -v` and SLURM's grant.
+
+    The `ranks` on this machine, or the tasks that `srun` started on it, have equal shares.
+    """
+    tasks = max(ranks, slurm.tasks_on_node())
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    share = min([physical, *cgroups.memory_limits()]) // slurm.tasks_on_node()
-    limits = share, resource.getrlimit(resource.RLIMIT_AS)[0], slurm.memory() or 0
+    share = min([physical, *cgroups.memory_limits()]) // tasks
+    limits = share, resource.getrlimit(resource.RLIMIT_AS)[0], slurm.memory(tasks) or 0
     return min(limit for limit in limits if limit > 0) // 2
 
 

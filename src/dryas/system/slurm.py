@@ -18,18 +18,19 @@ def tasks_on_node() -> int:
     return max(1, counts[node]) if node < len(counts) else 1
 
 
-def cores() -> int | None:
-    """None outside a job."""
+def cores(tasks: int = 0) -> int | None:
+    """For each of so many tasks on the node; by default, of those of `srun`. None outside a job."""
     on_node = _number("CPUS_ON_NODE")
-    share = on_node and max(1, on_node // tasks_on_node())
+    share = on_node and max(1, on_node // (tasks or tasks_on_node()))
     return min(filter(None, [_number("CPUS_PER_TASK"), share]), default=None)
 
 
-def memory() -> int | None:
-    """In bytes. None if none was asked for, or if `--mem=0` asked for all that the node has."""
+def memory(tasks: int = 0) -> int | None:
+    """Bytes for each task. None if none was asked for, or if `--mem=0` asked for the whole node."""
+    tasks = tasks or tasks_on_node()
     on_node = _number("MEM_PER_NODE"), _number("MEM_PER_GPU") * _number("GPUS_ON_NODE")
-    grants = [(megabytes << 20) // tasks_on_node() for megabytes in on_node]
-    grants.append((_number("MEM_PER_CPU") << 20) * (cores() or 1))
+    grants = [(megabytes << 20) // tasks for megabytes in on_node]
+    grants.append((_number("MEM_PER_CPU") << 20) * (cores(tasks) or 1))
     return min(filter(None, grants), default=None)
 
 

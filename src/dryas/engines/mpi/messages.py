@@ -1,7 +1,12 @@
-"""What the ranks say to one another. A holding is one stage's partitions, known by a number."""
+"""What the ranks say to one another. A holding is one stage's partitions, known by a number.
+
+The driver opens each step with an `Order`, which reaches every rank by way of a tree. All else goes
+straight to its rank, and bears the serial number of its order: a rank keeps a message that has
+overtaken the order, and drops one from before the last `Cancel`.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dryas.runtime.program import Program
 from dryas.runtime.shipping import Packed
@@ -10,45 +15,113 @@ from dryas.runtime.task import TaskResult
 GIVEN = -1  # in place of a holding: the values come with the task
 
 
-class Task(NamedTuple):
-    serial: int
-    partitions: Sequence[int]
-    # By edge: the holding, and the producers that each partition reads (None for an exchange).
-    edges: list[tuple[int, dict[int, Sequence[int]] | None]]
-    keep_as: int | None  # a holding; None to send the values back
-    threads: int | None  # None: as many as the rank has cores
+class Input(NamedTuple):
+    """One edge of a stage."""
+
+    holding: int
+    # A partition reads the producer of its own number; those that its task lists; all; or shares.
+    reads: Literal["own", "listed", "all", "shares"]
+    producers: int
+    is_reused: bool
 
 
 class Compute(NamedTuple):
-    """From the driver. Any order from it also means that it wants no earlier task's result."""
+    """Tasks will follow, for some of the ranks."""
 
-    task: Task
-    function: Packed | None  # None: as before
-    given: Packed | None  # by edge, {producer: value}
-    deliveries: int  # how many the rank must have had, in all, before it starts
-    program: Program | None  # None: as before
-    forget: list[int]
+    inputs: list[Input]
+    into: int  # the holding for the values that do not go back
+    splits: bool
+    threads: int | None  # None: as many as the rank has cores
+    function: Packed
+    program: Program | None = None  # None: as before
 
 
-class Ship(NamedTuple):
-    """From the driver: send partitions to other ranks; of an exchange, just their shares."""
+class Spread(NamedTuple):
+    """Every rank is to have a copy of a whole holding."""
 
     holding: int
-    partitions_for: dict[int, list[int]]  # by rank
-    is_exchange: bool
-    forget: list[int]
+    owners: int  # how many ranks have some of it
 
 
-class Stop(NamedTuple):
-    """From the driver: the program has ended."""
+class Shuffle(NamedTuple):
+    """Each share of a holding is to go to its consumer's home."""
 
-
-class Delivery(NamedTuple):
     holding: int
-    values: Packed  # {partition: value}, or the TaskError of packing that
+    owners: int
+    consumers: int
+
+
+class Copy(NamedTuple):
+    """Routes will follow, for some of the ranks."""
+
+
+class Cancel(NamedTuple):
+    """Nothing is wanted of any earlier order."""
+
+    is_final: bool  # the program has ended
+
+
+Move: TypeAlias = Spread | Shuffle | Copy
+
+
+class Order(NamedTuple):
+    serial: int
+    action: Compute | Move | Cancel
+    memory: int  # the limit for each rank
+    forget: list[int]  # holdings
+
+
+class Task(NamedTuple):
+    serial: int
+    partitions: Sequence[int]
+    reads: dict[int, dict[int, Sequence[int]]]  # by edge, then by partition: its producers
+    allowance: int  # bytes of values that may go back in the reply
+    given: Packed | None = None  # by edge, {producer: value}
+
+
+class Route(NamedTuple):
+    serial: int
+    sends: dict[int, list[tuple[int, int]]]  # by rank: (holding, partition)
+    senders: int  # how many ranks will send to this one
+
+
+class Fetch(NamedTuple):
+    """Give up these values to the driver, as one piece."""
+
+    serial: int
+    holding: int
+    partitions: list[int]
+
+
+# (holding, partition, value); or in a shuffle, (consumer, producer, share).
+Part: TypeAlias = tuple[int, int, Any]
+
+
+class Piece(NamedTuple):
+    serial: int
+    origin: int  # the rank that owns the parts
+    parts: list[Part]  # packed
+    is_last: bool  # from its origin to this rank
+
+
+class Moved(NamedTuple):
+    """A rank has done its part of a move."""
+
+    serial: int
+    spilled: int  # bytes
+    failure: Packed | None
+
+
+class Kept(NamedTuple):
+    """In place of a value that has stayed on its rank."""
+
+    weight: int
+    spilled: int
 
 
 class Reply(NamedTuple):
+    """There is one for every task, even if it was cancelled."""
+
     serial: int
     result: TaskResult  # without its values and failure, which are in `outcome`
     outcome: Packed

@@ -1,89 +1,84 @@
-"""What every rank does, the driver's too: hold partitions, ship them, and compute."""
+"""What every rank does, the driver's too: pass orders on, and compute."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dryas.engines.mpi.messages import GIVEN, Delivery, Ship, Task
-from dryas.engines.mpi.post import Post
-from dryas.errors import CaptureError, TaskError
-from dryas.runtime.job import StageFunction
-from dryas.runtime.shipping import Packed
+from dryas.engines.mpi.layout import children
+from dryas.engines.mpi.messages import GIVEN, Compute, Kept, Order, Task
+from dryas.engines.mpi.shelf import Shelf
+from dryas.runtime.holding.parcel import Opened
+from dryas.runtime.holding.shares import Shares
+from dryas.runtime.holding.slot import Slot
+from dryas.runtime.job import Output, StageFunction
 from dryas.runtime.task import TaskResult, run_task
 from dryas.runtime.threads import on_threads
+from dryas.system.sizeof import weigh
 from dryas.system.thread_pool import ThreadPool
 
-
-def home(partition: int, ranks: int) -> int:
-    return partition % ranks
+if TYPE_CHECKING:
+    from dryas.engines.mpi.post import Post
 
 
 class Rank:
-    def __init__(self, number: int, ranks: int, cores: int, post: Post) -> None:
+    def __init__(self, number: int, ranks: int, cores: int, post: "Post") -> None:
         self.number, self.ranks, self.cores, self.post = number, ranks, cores, post
-        self.deliveries = 0
-        self._values: dict[int, dict[int, Any]] = {}  # by holding, then by partition
-        self._unopened: dict[int, list[Packed]] = {}
-        self._opening = threading.Lock()
+        self.shelf = Shelf()
+        self._children = children(number, ranks)
         self._threads = ThreadPool()
 
-    def accept(self, delivery: Delivery) -> None:
-        """It is opened inside the task that reads it, where a failure can be reported."""
-        self._unopened.setdefault(delivery.holding, []).append(delivery.values)
-        self.deliveries += 1
-
-    def forget(self, holding: int) -> None:
-        self._values.pop(holding, None)
-        self._unopened.pop(holding, None)
-
-    def ship(self, order: Ship) -> None:
-        for rank, partitions in order.partitions_for.items():
-            values = {partition: self._values[order.holding][partition] for partition in partitions}
-            if order.is_exchange:
-                for producer, shares in values.items():
-                    theirs = [consumer for consumer in shares if home(consumer, self.ranks) == rank]
-                    values[producer] = {consumer: shares.pop(consumer) for consumer in theirs}
-            try:
-                packed = Packed.of(values)
-            except CaptureError as error:
-                packed = Packed.of(TaskError(error))
-            self.post.send(rank, Delivery(order.holding, packed))
-        self.post.flush()
+    def pass_on(self, order: Order) -> None:
+        for child in self._children:
+            self.post.send(child, order)
 
     def compute(
         self,
+        stage: Compute,
+        memory: int,
         task: Task,
         function: StageFunction,
-        given: Callable[[], Sequence[Any]],
+        given: Callable[[], Any],
         wanted: Callable[[Sequence[int]], Iterable[int]] = iter,
     ) -> TaskResult:
-        """`wanted` may cut the partitions short. Values that are kept come back as None."""
+        """`wanted` may cut the partitions short. A value beyond the allowance is `Kept`."""
+        # A thread may outlast a cancelled task, and must not bring back a table that is forgotten.
+        tables = [None if e.holding == GIVEN else self.shelf.table(e.holding) for e in stage.inputs]
+        into, allowance, spending = self.shelf.table(stage.into), task.allowance, threading.Lock()
+
+        def delivered(at: int, partition: int) -> Sequence[Any]:
+            edge, table = stage.inputs[at], tables[at]
+            if table is not None and edge.reads == "shares":
+                return table.sent_to(partition)
+            producers: Sequence[int] = range(edge.producers)
+            if edge.reads != "all":
+                producers = (
+                    [partition] if edge.reads == "own" else task.reads[at].get(partition, ())
+                )
+            if table is None:
+                return [given()[at][producer] for producer in producers]
+            slots = list(map(table.slot, producers))
+            return Opened(slots, partial(Slot.value, reused=edge.is_reused))
 
         def inputs(partition: int) -> list[Sequence[Any]]:
-            delivered: list[Sequence[Any]] = []
-            for edge, (holding, reads) in enumerate(task.edges):
-                table = given()[edge] if holding == GIVEN else self._open(holding)
-                if reads is None:
-                    producers = (table[producer] for producer in sorted(table))
-                    delivered.append([each[partition] for each in producers if partition in each])
-                else:
-                    delivered.append([table[producer] for producer in reads[partition]])
-            return delivered
+            return [delivered(at, partition) for at in range(len(tables))]
 
-        threads = min(task.threads or self.cores, len(task.partitions))
+        def compute_and_place(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+            nonlocal allowance
+            output = function(partition, inputs)
+            with spending:
+                if allowance and (weight := weigh(output.value)) <= allowance:
+                    allowance -= weight
+                    return output
+            part = into.own[partition] = (Shares if stage.splits else Slot)(output.value)
+            return output._replace(value=Kept(part.weight(), self.shelf.admit(part, memory)))
+
+        threads = min(stage.threads or self.cores, len(task.partitions))
         run = partial(
-            run_task, function, inputs=inputs, cores=lambda: max(1, self.cores // threads)
+            run_task, compute_and_place, inputs=inputs, cores=lambda: max(1, self.cores // threads)
         )
-        result = (
-            self._on_threads(run, task, threads) if threads > 1 else run(wanted(task.partitions))
-        )
-        if task.keep_as is None:
-            return result
-        kept = zip(task.partitions, result.values, strict=False)
-        self._values.setdefault(task.keep_as, {}).update(kept)
-        return result._replace(values=[None] * len(result.values))
+        return self._on_threads(run, task, threads) if threads > 1 else run(wanted(task.partitions))
 
     def _on_threads(self, run: Callable[..., TaskResult], task: Task, threads: int) -> TaskResult:
         def compute(at: range) -> tuple[list[TaskResult], None]:
@@ -109,14 +104,3 @@ class Rank:
             [message for result in results for message in result.warnings],
             [count for result in results for count in result.functions],
         )
-
-    def _open(self, holding: int) -> dict[int, Any]:
-        with self._opening:
-            values = self._values.setdefault(holding, {})
-            unopened = self._unopened.get(holding)
-            while unopened:
-                if isinstance(arrived := unopened[-1].open(), TaskError):
-                    raise arrived
-                values.update(arrived)
-                unopened.pop()
-            return values

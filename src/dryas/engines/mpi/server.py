@@ -1,20 +1,16 @@
 """The life of every rank but the first: obey the driver until its program ends."""
 
-import ctypes
 import signal
 import sys
 import threading
-import traceback
-from collections import deque
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
-from mpi4py import MPI
-
-from dryas.engines.mpi.messages import Compute, Delivery, Reply, Ship, Stop
+from dryas.engines.mpi.messages import Cancel, Compute, Fetch, Order, Piece, Reply, Route, Task
 from dryas.engines.mpi.rank import Rank
+from dryas.engines.mpi.shelf import packed
+from dryas.engines.mpi.transfer import Transfer
 from dryas.errors import CaptureError, TaskError
-from dryas.runtime.program import keep_imported_modules
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult
 
@@ -22,27 +18,14 @@ _WATCH_SECONDS = 0.1
 _ABANDONED = TaskResult([], None, 0, 0, 0, 0)
 
 
-def serve(rank: Rank) -> NoReturn:
-    """It never returns, so the rest of the user's program runs on the driver alone."""
-    try:
-        keep_imported_modules()
-        _Server(rank).run()
-    except BaseException:
-        traceback.print_exc()
-        MPI.COMM_WORLD.Abort(1)
-    sys.stdout.flush()
-    MPI.Finalize()
-    # `sys.exit` would run the user's `finally` blocks here, and `os._exit` would skip MPICH's
-    # farewell to mpiexec, which then kills the driver and loses its exit status.
-    ctypes.CDLL(None).exit(0)
-    raise AssertionError("exit returned")
-
-
-class _Server:
+class Server:
     def __init__(self, rank: Rank) -> None:
         self._rank = rank
-        self._orders: deque[Compute | Ship | Stop] = deque()
-        self._function: Callable[[], Any] = lambda: None
+        self._order = Order(-1, Cancel(is_final=False), 0, [])
+        self._cancelled_before = -1  # a serial number
+        self._early: list[Any] = []
+        self._function: Callable[[], Any] = _once(None)
+        self._transfer: Transfer | None = None
         self._computing = False
         self._stopped = threading.Event()
 
@@ -51,68 +34,104 @@ class _Server:
         signal.signal(signal.SIGURG, self._interrupt)
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
-        while not isinstance(order := self._next_order(), Stop):
-            for holding in order.forget:
-                self._rank.forget(holding)
-            if isinstance(order, Ship):
-                self._rank.ship(order)
-            else:
-                self._rank.post.send(0, self._answer(order))
-                self._rank.post.flush()
-                sys.stdout.flush()
-        self._stopped.set()
+        while not self._stopped.is_set():
+            self._rank.post.wait_for(self.take_a_turn)
         watcher.join()
 
-    def _next_order(self) -> Compute | Ship | Stop:
-        while not self._orders:
-            self._take_mail()
-        return self._orders.popleft()
+    def take_a_turn(self) -> bool:
+        """Whether there was anything to do."""
+        if letter := self._rank.post.poll():
+            self._take(letter[1])
+        if (transfer := self._transfer) is None:
+            return bool(letter)
+        has_sent = transfer.send_next()
+        if report := transfer.report():
+            self._rank.post.send(0, report)
+            self._transfer = None
+        return has_sent or bool(letter)
 
-    def _take_mail(self) -> None:
-        _, message = self._rank.post.receive()
-        if isinstance(message, Delivery):
-            self._rank.accept(message)
+    def _take(self, message: Order | Task | Route | Piece | Fetch) -> None:
+        if isinstance(message, Order):
+            self._obey(message)
+        elif message.serial > self._order.serial:
+            self._early.append(message)
+        elif message.serial < self._cancelled_before:
+            if isinstance(message, Task):
+                self._reply(message, _ABANDONED)
+        elif isinstance(message, Task):
+            self._rank.post.flush()
+            self._reply(message, self._compute(message))
+            sys.stdout.flush()
+        elif isinstance(message, Fetch):
+            own = self._rank.shelf.table(holding := message.holding).own
+            parts = [(holding, each, packed(own.pop(each))) for each in message.partitions]
+            self._rank.post.send(0, Piece(message.serial, self._rank.number, parts, is_last=True))
         else:
-            self._orders.append(message)
+            assert self._transfer is not None
+            if isinstance(message, Route):
+                self._transfer.follow(message)
+            else:
+                self._transfer.take(message)
 
-    def _answer(self, order: Compute) -> Reply:
-        if order.program is not None:
-            order.program.adopt()
-        if order.function is not None:
-            self._function = _once(order.function)
-        while self._rank.deliveries < order.deliveries and not self._orders:
-            self._take_mail()
-        result = _ABANDONED if self._orders else self._compute(order)
-        try:
-            outcome = Packed.of((result.values, result.failure))
-        except CaptureError as error:
-            outcome = Packed.of(([], TaskError(error)))
-        return Reply(order.task.serial, result._replace(values=[], failure=None), outcome)
+    def _obey(self, order: Order) -> None:
+        self._rank.pass_on(order)
+        self._order, self._transfer, self._function = order, None, _once(None)
+        for holding in order.forget:
+            self._rank.shelf.forget(holding)
+        if isinstance(action := order.action, Compute):
+            if action.program is not None:
+                action.program.adopt()
+            self._function = _once(action.function)
+        elif isinstance(action, Cancel):
+            self._cancelled_before = order.serial
+            self._rank.shelf.tidy()
+            if action.is_final:
+                self._stopped.set()
+        else:
+            self._transfer = Transfer(self._rank, order)
+        early, self._early = self._early, []
+        for message in early:
+            self._take(message)
 
-    def _compute(self, order: Compute) -> TaskResult:
-        function = self._function
+    def _compute(self, task: Task) -> TaskResult:
+        _, stage, memory, _ = self._order
+        assert isinstance(stage, Compute)
+        function, given = self._function, _once(task.given)
         try:
             try:
                 self._computing = True
                 return self._rank.compute(
-                    order.task, lambda *arguments: function()(*arguments), _once(order.given)
+                    stage, memory, task, lambda *arguments: function()(*arguments), given
                 )
             finally:
                 self._computing = False
         except KeyboardInterrupt as error:  # raised by `_interrupt`, or else by the task itself
             return _ABANDONED._replace(failure=TaskError(error))
 
+    def _reply(self, task: Task, result: TaskResult) -> None:
+        try:
+            outcome = Packed.of((result.values, result.failure))
+        except CaptureError as error:
+            outcome = Packed.of(([], TaskError(error)))
+        costs = result._replace(values=[], failure=None)
+        self._rank.post.send(0, Reply(task.serial, costs, outcome))
+
     def _watch(self) -> None:
-        """Word from the driver during a task means that the task is no longer wanted."""
         while not self._stopped.wait(_WATCH_SECONDS):
-            if self._computing and self._rank.post.has_mail_from(0):
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
+            if self._computing:
+                self._rank.post.take_in()
+                if self._is_cancelled():
+                    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
 
     def _interrupt(self, *_: object) -> None:
-        # Ask again: by now the rank may have gone on to the very order that the watcher saw.
-        if self._computing and self._rank.post.has_mail_from(0):
+        # Ask again: by now the rank may have gone on past the very order that the watcher saw.
+        if self._computing and self._is_cancelled():
             self._computing = False
             raise KeyboardInterrupt
+
+    def _is_cancelled(self) -> bool:
+        unread = self._rank.post.unread()
+        return any(isinstance(each, Order) and isinstance(each.action, Cancel) for each in unread)
 
 
 def _once(packed: Packed | None) -> Callable[[], Any]:

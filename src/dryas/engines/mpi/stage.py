@@ -3,112 +3,110 @@
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import Any, TypeAlias
+from typing import Any
 
-from dryas.engines.mpi.messages import GIVEN, Task
-from dryas.engines.mpi.rank import home
+from dryas.engines.mpi.layout import piece_size
+from dryas.engines.mpi.messages import (
+    GIVEN,
+    Compute,
+    Copy,
+    Input,
+    Kept,
+    Move,
+    Route,
+    Shuffle,
+    Spread,
+    Task,
+)
+from dryas.engines.mpi.placement import Holding, Parts, missing_copies, placed, routes_for
 from dryas.engines.mpi.world import World
 from dryas.errors import TaskError
 from dryas.runtime.engine import Settings
-from dryas.runtime.job import Exchange, Narrow, Stage
+from dryas.runtime.events import Spilled
+from dryas.runtime.holding.slot import Slot, is_reused
+from dryas.runtime.job import Broadcast, Edge, Exchange, Narrow, Stage
 from dryas.runtime.shipping import Packed, PackedFunction
 from dryas.runtime.task import TaskResult
 from dryas.runtime.work_queue import Outcome, WorkQueue, next_run_length
+from dryas.system.sizeof import weigh
 
+DISPATCHER = "dryas dispatcher"  # the name of a thread
 _POLL_SECONDS = 0.001
 
 
-class Holding:
-    """Where a stage's partitions are. The ranks drop them when this is garbage."""
-
-    def __init__(self, world: World, partitions: int) -> None:
-        self.number = next(world.serials)
-        self.owners = [0] * partitions
-        self.copies: set[tuple[int, int]] = set()  # (partition, rank)
-        weakref.finalize(self, world.forget, self.number).atexit = False
-
-
-Parts: TypeAlias = Holding | list[Any]  # a list is the driver's own values
-
-
 class StageRun:
-    """With `into`, the values stay on their ranks as that holding."""
+    """Values stay on their ranks, as `holding`; but if the stage `is_read`, light ones go back."""
 
     def __init__(
-        self,
-        world: World,
-        settings: Settings,
-        stage: Stage,
-        sources: list[Parts],
-        into: Holding | None = None,
+        self, world: World, settings: Settings, stage: Stage, sources: list[Parts], *, is_read: bool
     ) -> None:
-        self._world, self._stage, self._sources, self._into = world, stage, sources, into
-        self._emit = settings.emit
-        self._threads = settings.workers if stage.releases_gil else 1
-        self._fewest = self._threads or world.own.cores  # partitions that keep a rank busy
+        self.holding = Holding(world, stage.name, stage.partitions)
+        self._world, self._stage, self._emit = world, stage, settings.emit
+        self._memory = settings.memory or world.memory
         self._function = PackedFunction(stage.function, Packed.of)
-        self._serial = -1
-        for edge, parts in zip(stage.edges, sources, strict=True):
-            if isinstance(edge, Exchange) and isinstance(parts, Holding):
-                with world.lock:
-                    self._exchange(parts)
+        self._sources = [self._adopted(*each) for each in zip(stage.edges, sources, strict=True)]
+        threads = settings.workers if stage.releases_gil else 1
+        self._fewest = threads or world.own.cores  # partitions that keep a rank busy
+        given = (parts for _, parts in self._sources if isinstance(parts, list))
+        heaviest = sum(max(map(weigh, parts), default=0) for parts in given)
+        self._most = max(self._fewest, piece_size(self._memory) // max(heaviest, 1))  # in a task
+        self._is_read, self._room = is_read, 0  # bytes, for values that come with their replies
+        inputs = [_input(edge, parts) for edge, parts in self._sources]
+        into, function = self.holding.number, self._function.latest()
+        self._order = Compute(inputs, into, bool(stage.splits), threads, function)
+        self._serial: int | None = None  # of that order, when it last went out
 
-    def compute(self, partitions: range, *, in_place: bool = False) -> Iterator[Any]:
-        """Compute all of these partitions, and only then yield their values."""
-        in_place = in_place or isinstance(self._sources[0], Holding)
+    def compute(
+        self, partitions: range, *, in_place: bool = False
+    ) -> tuple[list[Any], TaskError | None]:
+        """The values of the leading partitions, or `Kept` for each, and the failure of the next."""
+        in_place |= any(type(p) is Holding and type(e) is not Broadcast for e, p in self._sources)
+        self._room = self._memory // 8 if self._is_read else 0
         values: list[Any] = []
-        failure = None
-        with self._world.lock:
-            self._serial = next(self._world.serials)
-            try:
-                values.extend((self._in_place if in_place else self._on_demand)(partitions))
-            except BaseException as error:
-                self._world.settle()
-                if not isinstance(error, TaskError):
-                    raise
-                failure = error
-        yield from values
-        if failure is not None:
-            raise failure
+        try:
+            with self._world.in_use():
+                self._bring_whole_holdings()
+                length = self._most * self._world.size if in_place else len(partitions)
+                for start in range(0, len(partitions), length):
+                    some = partitions[start : start + length]
+                    values.extend((self._in_place if in_place else self._on_demand)(some))
+        except TaskError as failure:
+            return values, failure
+        return values, None
 
     def _in_place(self, partitions: range) -> Iterator[Any]:
-        """One task for each rank, of the partitions that it holds or is home to."""
-        world, edge, parts = self._world, self._stage.edges[0], self._sources[0]
-        aligned = isinstance(edge, Narrow) and edge.reads is None
-        owners = parts.owners if aligned and isinstance(parts, Holding) else None
-        shares: dict[int, list[int]] = {}
-        for p in partitions:
-            shares.setdefault(owners[p] if owners else home(p, world.size), []).append(p)
-        self._bring_inputs(shares)
-        for rank in shares.keys() - {0}:
-            self._assign(rank, shares[rank])
+        """One task for each rank."""
+        world = self._world
+        placement = placed(partitions, self._sources, world.size)
+        if missing := missing_copies(placement, self._sources):
+            self._move(Copy(), next(iter(missing)), routes_for(missing))
+            for holding, copies in missing.items():
+                holding.copies |= copies  # which last, for later rounds
+        for rank in placement.keys() - {0}:
+            self._assign(rank, placement[rank])
         world.own.post.flush()
 
         values: dict[int, Any] = {}
         failures: dict[int, BaseException] = {}
 
         def record(rank: int, result: TaskResult) -> None:
-            self._finished(rank, shares[rank], result)
-            values.update(zip(shares[rank], result.values, strict=False))
+            self._finished(rank, placement[rank], result)
+            values.update(zip(placement[rank], result.values, strict=False))
             if result.failure is not None:
-                failures[shares[rank][len(result.values)]] = result.failure
-
-        def listen(*, wait: bool) -> None:
-            if letter := self._reply(wait=wait):
-                record(*letter)
+                failures[placement[rank][len(result.values)]] = result.failure
 
         def still_wanted(partition: int) -> bool:
-            listen(wait=False)
+            if letter := self._reply():
+                record(*letter)
             return not failures or partition < min(failures)
 
-        if 0 in shares:
-            record(0, self._compute_here(shares[0], lambda own: takewhile(still_wanted, own)))
+        if 0 in placement:
+            record(0, self._compute_here(placement[0], lambda own: takewhile(still_wanted, own)))
         for partition in partitions:
             while partition not in values and partition not in failures:
-                listen(wait=True)
+                record(*world.own.post.wait_for(self._reply))
             if partition in failures:
                 raise failures.pop(partition)
             yield values.pop(partition)
@@ -117,12 +115,13 @@ class StageRun:
         """The driver computes too, while a thread of its own keeps the other ranks supplied."""
         ranks = range(min(len(partitions), self._world.size))
         queue = WorkQueue(partitions, self._world.size)
-        self._bring_inputs(dict.fromkeys(ranks, partitions))
 
         def compute(run: range) -> Outcome:
             return self._finished(0, run, self._compute_here(run, iter))
 
-        dispatcher = threading.Thread(target=self._dispatch, args=(queue, ranks), daemon=True)
+        dispatcher = threading.Thread(
+            target=self._dispatch, args=(queue, ranks), name=DISPATCHER, daemon=True
+        )
         interval = sys.getswitchinterval()
         sys.setswitchinterval(min(interval, 2e-4))  # the dispatcher needs the GIL for a moment only
         try:
@@ -144,43 +143,46 @@ class StageRun:
                     running[rank] = run
                 except Exception as error:
                     queue.finish(run.start, [], error)
-            if (letter := self._reply(wait=False)) is None:
+            if (letter := self._reply()) is None:
                 time.sleep(_POLL_SECONDS)
                 continue
             rank, result = letter
             run = running.pop(rank)
             queue.finish(run.start, *self._finished(rank, run, result))
-            idle[rank] = max(self._fewest, next_run_length(result))
+            idle[rank] = min(max(self._fewest, next_run_length(result)), self._most)
 
     def _task(self, partitions: Sequence[int]) -> Task:
-        edges: list[Any] = []
-        for edge, parts in zip(self._stage.edges, self._sources, strict=True):
-            producers = range(len(parts.owners if isinstance(parts, Holding) else parts))
-            reads = None
-            if not isinstance(edge, Exchange):
-                reads = {p: edge.pick(producers, p) for p in partitions}
-            edges.append((parts.number if isinstance(parts, Holding) else GIVEN, reads))
-        keep_as = None if self._into is None else self._into.number
-        return Task(self._serial, partitions, edges, keep_as, self._threads)
+        reads = {
+            at: {p: producers for p in partitions if len(producers := edge.reads[p])}
+            for at, (edge, _) in enumerate(self._sources)
+            if isinstance(edge, Narrow) and edge.reads is not None
+        }
+        allowance = min(max(0, self._room) // self._world.size, piece_size(self._memory))
+        return Task(-1, partitions, reads, allowance)
 
     def _assign(self, rank: int, partitions: Sequence[int]) -> None:
-        task = self._task(partitions)
-        given = [
-            {p: parts[p] for producers in reads.values() for p in producers}
-            if reads and not isinstance(parts, Holding)
-            else None
-            for parts, (_, reads) in zip(self._sources, task.edges, strict=True)
-        ]
-        packed = Packed.of(given) if any(given) else None
-        self._world.assign(rank, task, self._function.latest(), packed)
+        given = {
+            at: {each: parts[each] for p in partitions for each in edge.pick(range(len(parts)), p)}
+            for at, (edge, parts) in enumerate(self._sources)
+            if isinstance(edge, Narrow) and isinstance(parts, list)
+        }
+        packed = Packed.of(given) if given else None
+        function = self._function.latest()  # only now, as it brings the state of those values
+        if self._serial != self._world.serial or function is not self._order.function:
+            self._order = self._order._replace(function=function)
+            self._world.begin(self._order, self._memory)
+            self._serial = self._world.serial
+        self._world.assign(rank, self._task(partitions)._replace(serial=self._serial, given=packed))
 
     def _compute_here(self, partitions: Sequence[int], wanted: Any) -> TaskResult:
-        task = self._task(partitions)
-        return self._world.own.compute(task, self._stage.function, lambda: self._sources, wanted)
+        task, given = self._task(partitions), [parts for _, parts in self._sources]
+        function = self._stage.function
+        return self._world.own.compute(
+            self._order, self._memory, task, function, lambda: given, wanted
+        )
 
-    def _reply(self, *, wait: bool) -> tuple[int, TaskResult] | None:
-        letter = self._world.reply(wait=wait)
-        if letter is None or letter[1].serial != self._serial:
+    def _reply(self) -> tuple[int, TaskResult] | None:
+        if (letter := self._world.mail()) is None:
             return None
         rank, reply = letter
         try:
@@ -191,35 +193,47 @@ class StageRun:
 
     def _finished(self, rank: int, partitions: Sequence[int], result: TaskResult) -> Outcome:
         self._emit(result.event(self._stage.name, f"rank {rank}"))
-        if self._into is not None:
-            for partition in partitions:
-                self._into.owners[partition] = rank
+        spilled = 0
+        for partition, value in zip(partitions, result.values, strict=False):
+            if type(value) is Kept:
+                self.holding.owners[partition], self.holding.weights[partition] = rank, value.weight
+                spilled += value.spilled
+            else:
+                self._room -= weigh(value)
+        if spilled:
+            self._emit(Spilled(self._stage.name, spilled))
         return result.values, result.failure
 
-    def _exchange(self, producers: Holding) -> None:
-        held: dict[int, list[int]] = {}
-        for partition, rank in enumerate(producers.owners):
-            held.setdefault(rank, []).append(partition)
-        homes = {home(consumer, self._world.size) for consumer in range(self._stage.partitions)}
-        moves = {rank: dict.fromkeys(homes - {rank}, held[rank]) for rank in held}
-        self._world.move(producers.number, moves, is_exchange=True)
+    def _adopted(self, edge: Edge, parts: Parts) -> tuple[Edge, Parts]:
+        """What the driver broadcasts is spread like any rank's partitions."""
+        if not (isinstance(edge, Broadcast) and isinstance(parts, list)):
+            return edge, parts
+        holding = Holding(self._world, self._stage.name, len(parts))
+        self._world.own.shelf.table(holding.number).own.update(enumerate(map(Slot, parts)))
+        return edge, holding
 
-    def _bring_inputs(self, shares: dict[int, Any]) -> None:
-        """Copy to each rank what it will read and does not hold. Copies last, for later rounds."""
-        for edge, parts in zip(self._stage.edges, self._sources, strict=True):
-            if isinstance(edge, Exchange) or not isinstance(parts, Holding):
+    def _bring_whole_holdings(self) -> None:
+        for edge, parts in self._sources:
+            if isinstance(parts, list):
                 continue
-            producers = range(len(parts.owners))
-            missing = {
-                (producer, rank)
-                for rank, partitions in shares.items()
-                for partition in partitions
-                for producer in edge.pick(producers, partition)
-                if parts.owners[producer] != rank
-            } - parts.copies
-            moves: dict[int, dict[int, list[int]]] = {}
-            for producer, rank in missing:
-                moves.setdefault(parts.owners[producer], {}).setdefault(rank, []).append(producer)
-            if moves:
-                parts.copies |= missing
-                self._world.move(parts.number, moves, is_exchange=False)
+            if isinstance(edge, Broadcast) and not parts.is_everywhere:
+                self._move(Spread(parts.number, len(set(parts.owners))), parts)
+                parts.is_everywhere = True
+            elif isinstance(edge, Exchange) and not parts.is_shuffled:
+                self._move(Shuffle(parts.number, len(set(parts.owners)), edge.source.splits), parts)
+                parts.is_shuffled = True
+
+    def _move(self, move: Move, holding: Holding, routes: dict[int, Route] | None = None) -> None:
+        if spilled := self._world.move(move, self._memory, routes):
+            self._emit(Spilled(holding.name, spilled))
+
+
+def _input(edge: Edge, parts: Parts) -> Input:
+    holding = parts.number if isinstance(parts, Holding) else GIVEN
+    if isinstance(edge, Narrow):
+        return Input(
+            holding, "own" if edge.reads is None else "listed", len(parts), is_reused(edge)
+        )
+    return Input(
+        holding, "shares" if type(edge) is Exchange else "all", len(parts), is_reused(edge)
+    )

@@ -1,146 +1,136 @@
 """The driver's view of the ranks. There is one for the process, however many engines it opens."""
 
-import atexit
 import itertools
-import os
 import threading
 import time
-from collections import deque
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from mpi4py import MPI
-
-from dryas.engines.mpi.messages import Compute, Delivery, Reply, Ship, Stop, Task
-from dryas.engines.mpi.post import Post
+from dryas.engines.mpi.messages import (
+    Cancel,
+    Compute,
+    Fetch,
+    Move,
+    Moved,
+    Order,
+    Reply,
+    Route,
+    Task,
+)
 from dryas.engines.mpi.rank import Rank
-from dryas.engines.mpi.server import serve
-from dryas.errors import EngineError
-from dryas.runtime.program import VERSIONS, Program, check_versions, current_program
+from dryas.engines.mpi.transfer import Transfer
+from dryas.runtime.program import Program, current_program
 from dryas.runtime.shipping import Packed
-from dryas.system.cores import allotted_cores
 
 _STOP_SECONDS = 5  # for an unwanted task to end, before the job is aborted
+_MOST_FORGOTTEN = 1024  # holdings, of which the ranks have not heard
 
 
 class World:
-    def __init__(self, own: Rank, cores: int) -> None:
+    def __init__(self, own: Rank, cores: list[int], memory: int) -> None:
         self.own = own
         self.size = own.ranks
-        self.cores = cores  # of all the ranks together
-        self.lock = threading.RLock()  # one stage at a time has the ranks
-        self.serials = itertools.count()  # of holdings and of tasks
-        self._unanswered = 0
-        self._deliveries = [0] * self.size  # that each rank has been promised
-        self._programs: list[Program | None] = [None] * self.size
-        self._functions: list[Packed | None] = [None] * self.size
-        self._forgotten: list[deque[int]] = [deque() for _ in range(self.size)]
+        self.cores = cores  # by rank
+        self.memory = memory  # for each rank, unless an engine has a limit of its own
+        self.serial = -1  # of the latest order
+        self.holdings = itertools.count()
+        self._lock = threading.RLock()
+        self._is_settled = True
+        self._cancelled_before = -1
+        self._unanswered = 0  # tasks
+        self._program: Program | None = None
+        self._forgotten: list[int] = []
 
-    def assign(self, rank: int, task: Task, function: Packed, given: Packed | None) -> None:
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """One thread at a time has the ranks. If it leaves early, what they do is cancelled."""
+        with self._lock:
+            if not self._is_settled or len(self._forgotten) > _MOST_FORGOTTEN:
+                self.settle()
+            self._is_settled = False  # in case a second Ctrl-C cuts `settle` short
+            try:
+                yield
+            except BaseException:
+                self.settle()
+                raise
+            self._is_settled = True
+
+    def begin(self, stage: Compute, memory: int) -> None:
         program = current_program()
-        order = Compute(
-            task,
-            None if function is self._functions[rank] else function,
-            given,
-            self._deliveries[rank],
-            None if program is self._programs[rank] else program,
-            self._to_forget(rank),
+        self._announce(
+            stage if program is self._program else stage._replace(program=program), memory
         )
-        self._functions[rank], self._programs[rank] = function, program
-        self.own.post.send(rank, order)
+        self._program = program
+
+    def assign(self, rank: int, task: Task) -> None:
+        self.own.post.send(rank, task)
         self._unanswered += 1
 
-    def move(self, holding: int, moves: dict[int, dict[int, list[int]]], is_exchange: bool) -> None:
-        """Have partitions sent from rank to rank; `moves` is by sender, then by receiver."""
-        for sender in sorted(moves, reverse=True):  # the driver's own share last
-            for receiver in moves[sender]:
-                self._deliveries[receiver] += 1
-            order = Ship(holding, moves[sender], is_exchange, self._to_forget(sender))
-            if sender:
-                self.own.post.send(sender, order)
-            else:
-                self.own.ship(order)
-        self.own.post.flush()
-        while self.own.deliveries < self._deliveries[0]:
-            self.reply(wait=True)  # any reply now is to a task that was abandoned
+    def move(self, move: Move, memory: int, routes: dict[int, Route] | None = None) -> int:
+        """Returns, once all has arrived, the bytes that were spilled. A `Copy` needs `routes`."""
+        transfer, post = Transfer(self.own, self._announce(move, memory)), self.own.post
+        others = self.size - 1
+        if routes is not None:
+            transfer.follow(routes.pop(0, Route(self.serial, {}, 0)))
+            for rank, route in routes.items():
+                post.send(rank, route._replace(serial=self.serial))
+            others = len(routes)
+        reports: list[Moved] = []
 
-    def reply(self, *, wait: bool) -> tuple[int, Reply] | None:
-        """Take in one message, and return it with its sender if it is a reply."""
-        letter = self.own.post.receive() if wait else self.own.post.poll()
-        if letter is None:
-            return None
-        if isinstance(letter[1], Delivery):
-            self.own.accept(letter[1])
-            return None
-        self._unanswered -= 1
-        return letter
+        def take_a_turn() -> bool:
+            if letter := self.mail():
+                (reports.append if isinstance(letter[1], Moved) else transfer.take)(letter[1])
+            return transfer.send_next() or bool(letter)
+
+        while len(reports) < others or not (own := transfer.report()):
+            post.wait_for(take_a_turn)
+        for report in own, *reports:
+            if report.failure is not None:
+                raise report.failure.open()
+        return sum(report.spilled for report in (own, *reports))
+
+    def fetch(self, holding: int, wanted: dict[int, list[int]]) -> dict[int, Packed]:
+        """Take away these partitions of other ranks."""
+        for rank, partitions in wanted.items():
+            self.own.post.send(rank, Fetch(self.serial, holding, partitions))
+        pieces = [self.own.post.wait_for(self.mail)[1] for _ in wanted]
+        return {partition: value for piece in pieces for _, partition, value in piece.parts}
+
+    def mail(self) -> tuple[int, Any] | None:
+        """The next (sender, message) that is still wanted, if one has come."""
+        while letter := self.own.post.poll():
+            self._unanswered -= isinstance(letter[1], Reply)
+            if letter[1].serial >= self._cancelled_before:
+                return letter
+        return None
 
     def forget(self, holding: int) -> None:
-        """A finalizer calls this at any moment, so the ranks hear of it with their next order."""
-        self.own.forget(holding)
-        for pending in self._forgotten[1:]:
-            pending.append(holding)
+        """A finalizer calls this at any moment, so the ranks hear of it with the next order."""
+        self.own.shelf.forget(holding)
+        self._forgotten.append(holding)
 
     def settle(self) -> None:
         """End unwanted tasks, and free what has been forgotten, without waiting for either."""
-        with self.lock:
-            for rank in range(1, self.size):
-                self.own.post.send(rank, Ship(-1, {}, False, self._to_forget(rank)))
-            self._functions = [None] * self.size
+        with self._lock:
+            self._cancelled_before = self._announce(Cancel(is_final=False)).serial
+            self._is_settled = True
+            self.own.shelf.tidy()
 
     def stop(self) -> None:
-        for rank in range(1, self.size):
-            self.own.post.send(rank, Stop())
-        deadline = time.monotonic() + _STOP_SECONDS
-        while self._unanswered:
-            if self.reply(wait=False) is None:
-                time.sleep(0.001)
-            if time.monotonic() > deadline:
-                MPI.COMM_WORLD.Abort(1)
-        self.own.post.flush()
-
-    def _to_forget(self, rank: int) -> list[int]:
-        pending = self._forgotten[rank]
-        return [pending.popleft() for _ in range(len(pending))]
-
-
-@cache
-def join() -> World:
-    """The world, on rank 0. On every other rank this serves, and never returns."""
-    everyone = MPI.COMM_WORLD.Dup()  # apart from any messages of the user's own
-    if everyone.size == 1:
-        _check_launched_alone()
-    own = Rank(everyone.rank, everyone.size, _own_cores(everyone), Post(everyone))
-    introductions: Any = everyone.gather((VERSIONS, own.cores))
-    if own.number:
-        serve(own)
-    world = World(own, sum(cores for _, cores in introductions))
-    atexit.register(world.stop)
-    os.register_at_fork(after_in_child=lambda: atexit.unregister(world.stop))
-    for rank, (versions, _) in enumerate(introductions):
-        check_versions(f"rank {rank}", versions)
-    return world
-
-
-def _check_launched_alone() -> None:
-    """Under another MPI's launcher, each process would run the whole program by itself."""
-    if launched := os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE"):
-        launcher, remedy = "mpiexec", "use the mpiexec of the MPI that mpi4py loads"
-    elif "SLURM_PTY_PORT" not in os.environ:  # which would mean an interactive shell
-        launched = os.environ.get("SLURM_STEP_NUM_TASKS")
-        launcher, remedy = "srun", "give srun the --mpi= that suits the MPI that mpi4py loads"
-    if launched not in (None, "", "1"):
-        raise EngineError(
-            f"{launcher} started {launched} processes, but each finds itself alone; {remedy}"
+        self._announce(Cancel(is_final=True))
+        deadline, post = time.monotonic() + _STOP_SECONDS, self.own.post
+        post.wait_for(
+            lambda: not self.mail() and (self._unanswered <= 0 or time.monotonic() > deadline)
         )
+        self.own.shelf.clear()
+        if self._unanswered > 0:
+            post.abort()
+        post.close()
 
-
-def _own_cores(everyone: MPI.Intracomm) -> int:
-    """The cores that this rank may use, shared out among the ranks that may use them too."""
-    allowed = set(range(os.cpu_count() or 1))
-    with suppress(AttributeError):  # macOS has no affinity
-        allowed = os.sched_getaffinity(0)
-    neighbours = everyone.Split_type(MPI.COMM_TYPE_SHARED).allgather(allowed)
-    sharers = sum(not allowed.isdisjoint(theirs) for theirs in neighbours)
-    return max(1, min(allotted_cores(), len(allowed) // sharers))
+    def _announce(self, action: Compute | Move | Cancel, memory: int = 0) -> Order:
+        self.serial += 1
+        order = Order(self.serial, action, memory, self._forgotten.copy())
+        self.own.pass_on(order)
+        del self._forgotten[: len(order.forget)]
+        return order

@@ -29,12 +29,18 @@ class Parcel(NamedTuple):
 
     def open(self, *, mapped: bool) -> Any:
         """The value. A mapping holds a file descriptor, so it is only for values that are kept."""
+        if len(self.spans) != 1:
+            return unpack(self.read(mapped=mapped))
+        with open(self.path, "rb") as file:
+            file.seek(self.spans[0][0])
+            return pickle.load(file)
+
+    def read(self, *, mapped: bool) -> Sequence[Any]:
+        """Its frames."""
         if not self.path:
-            return unpack(self.frames)
+            return self.frames
         with open(self.path, "rb") as file:
             first = file.seek(self.spans[0][0])
-            if len(self.spans) == 1:
-                return pickle.load(file)
             first = file.seek(first - first % _ALIGNMENT)
             if mapped:
                 _allow_many_open_files()
@@ -42,7 +48,7 @@ class Parcel(NamedTuple):
             else:
                 memory = memoryview(bytearray(self.spans[-1][1] - first))
                 file.readinto(memory)
-        return unpack([memory[start - first : stop - first] for start, stop in self.spans])
+        return [memory[start - first : stop - first] for start, stop in self.spans]
 
 
 class Bale(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -48,6 +49,14 @@ class Slot:
     def parcel(self, scratch: Scratch) -> Parcel:
         with self._wrapping:
             return self._parcel or self._own(wrap(self._value, scratch.path))
+
+    def frames(self) -> Sequence[Any]:
+        """For `unpack` on another machine."""
+        return pack(self._value) if self._parcel is None else self._parcel.read(mapped=False)
+
+    @property
+    def is_live(self) -> bool:
+        return self._value is not _ABSENT
 
     def weight(self) -> int:
         """Roughly the bytes that this takes, here or in the workers that keep it."""
