@@ -33,6 +33,10 @@ def report(value):
 
 while len(hosts := set(dryas.range(12).map(beside.where).collect()) - {{"host1"}}) < 2:
     time.sleep(0.5)
+# Each host has a folder of this name, on a disk of its own.
+out = os.path.join(os.path.dirname(beside.__file__), "out")
+dryas.from_iterable([1, 2.5] * 6).write_npy(out)
+assert [np.load(f"{{out}}/part-{{i:05}}.npy")[0] for i in range(12)] == [1, 2.5] * 6
 report(sorted(hosts))
 
 static = dryas.from_numpy(np.ones({SIZE // 8}), partitions=6)

@@ -3,7 +3,7 @@
 import gzip
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,16 @@ from dryas.errors import InputError
 from dryas.formats import uploads
 from dryas.formats.files import is_gzipped, local_name
 from dryas.formats.parts import plain_name, version_of
+from dryas.formats.shelves import DiskShelf, Shelf
 from dryas.formats.urls import is_url
 from dryas.formats.writers import Writer
-from dryas.system.atomic import check_writable, naming_full_disk, replacing, replacing_folder
+from dryas.system.atomic import (
+    check_writable,
+    naming_full_disk,
+    replacing,
+    replacing_folder,
+    writing,
+)
 from dryas.system.drafts import draft_in
 
 
@@ -22,23 +29,37 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).endswith("/") or not Path(path).suffix
 
 
-def write_output(path: str | os.PathLike[str], writer: Writer, pieces: Iterator[Any]) -> None:
+def write_file(path: str | os.PathLike[str], writer: Writer, pieces: Iterator[Any]) -> None:
     """The path is checked before the first piece is asked for."""
     name = local_name(path)
     if is_gzipped(name) and not writer.encodes_in_python:
         raise InputError(f"{name}: a {writer.suffix} file is not written gzipped; drop the .gz")
-    if is_folder(path):
-        with _draft_folder(name) as draft:
-            for index, piece in enumerate(writer.agreed(pieces)):
-                with (draft / plain_name(index, writer.suffix)).open("wb") as file:
-                    writer.write([piece], file)
-        return
     with _draft_file(name) as draft, draft.open("wb") as file:
         if is_gzipped(name):  # with no name or time in it, equal outputs have equal bytes
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
                 writer.write(writer.agreed(pieces), zipped)  # type: ignore[arg-type]
         else:
             writer.write(writer.agreed(pieces), file)
+
+
+def write_folder(
+    path: str | os.PathLike[str], suffix: str, fill: Callable[[Shelf], list[str]], on_cluster: bool
+) -> None:
+    """`fill` runs the query, and gives the names of the parts that it has left on the shelf."""
+    if not is_url(name := local_name(path)):
+        _write_local_folder(name, suffix, fill)
+        return
+    from dryas.formats.remote_shelves import can_hold_a_shelf, shelf_at
+
+    _require_only_parts(name, uploads.remote_contents(name))
+    if on_cluster and can_hold_a_shelf(name):
+        with shelf_at(name) as remote_shelf:
+            remote_shelf.publish(fill(remote_shelf), suffix)
+        return
+    with _staging(name) as draft:
+        shelf = DiskShelf.in_draft(draft, None)
+        parts = [shelf.folder / each for each in fill(shelf)]
+        uploads.publish_folder(parts, suffix, name, uploads.upload_all)
 
 
 @contextmanager
@@ -55,20 +76,16 @@ def _draft_file(name: str) -> Iterator[Path]:
             uploads.publish_file(folder / "output", name)
 
 
-@contextmanager
-def _draft_folder(name: str) -> Iterator[Path]:
-    if is_url(name):
-        _require_only_parts(name, uploads.remote_contents(name))
-        with _staging(name) as draft:
-            yield draft
-            parts = sorted(draft.iterdir(), key=lambda part: (len(part.name), part.name))
-            uploads.publish_folder(parts, name)
-        return
+def _write_local_folder(name: str, suffix: str, fill: Callable[[Shelf], list[str]]) -> None:
     path = Path(name)
     check_writable([path.resolve().with_name(f".{path.name}")])
-    with replacing_folder(path) as draft:
+    with replacing_folder(path) as new:
         _require_only_parts(name, _local_contents(path))
-        yield draft
+        shelf = DiskShelf.in_draft(new.parent, output := path.resolve())
+        parts = fill(shelf)
+        with writing(output):
+            for index, part in enumerate(parts):
+                os.rename(f"{shelf.folder}/{part}", f"{new}/{plain_name(index, suffix)}")
         _require_only_parts(name, _local_contents(path))  # a file may have been put there since
 
 

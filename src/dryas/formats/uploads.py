@@ -3,10 +3,10 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from dryas.errors import InputError, MissingFileError, warn
 from dryas.formats.parts import PLAIN, Version, published, version_of
@@ -15,42 +15,55 @@ from dryas.formats.urls import concurrently, remote
 _ATTEMPTS = 3  # against writers that overtake this one
 _IDLE_DRAFT = 7 * 24 * 3600  # seconds; a URL has no lock to tell whether a writer lives
 _DRAFT = re.compile(r"\.dryas-[0-9a-f]{12}-(.*)|\.[0-9a-f]{12}/(part-.*)")  # or one of dryas 0.1
+_SHELF = re.compile(r"\.dryas-[0-9a-f]{12}-shelf-(\d+)-[0-9a-f]*")  # with when it was made
+
+Send: TypeAlias = Callable[[Any, Mapping[str, Any]], None]  # to each path, from its source
+
+
+def new_shelf_name() -> str:
+    return f".dryas-{os.urandom(6).hex()}-shelf-{int(time.time())}-"
 
 
 def is_remote_folder(url: str) -> bool:
-    with _destination(url) as (system, path):
+    with destination(url) as (system, path):
         return bool(system.isdir(path))
 
 
 def remote_contents(url: str) -> list[str]:
     """The files that a folder in this place would supersede, without drafts."""
-    with _destination(url) as (system, path):
+    with destination(url) as (system, path):
         if system.isfile(path) and not system.isdir(path):
             return [url.rstrip("/")]
-        return [name for name in _names(system, path) if not _DRAFT.fullmatch(name)]
+        return [name for name in names_in(system, path) if not _DRAFT.fullmatch(name)]
 
 
 def publish_file(file: Path, url: str) -> None:
-    with _destination(url) as (system, path):
+    with destination(url) as (system, path):
         _upload(system, file, path)
         if _has_rename(system):
             with suppress(OSError, NotImplementedError):
                 _clear_idle_drafts(system, os.path.dirname(path))
 
 
-def publish_folder(parts: Sequence[Path], url: str) -> None:
+def upload_all(system: Any, files: Mapping[str, Path]) -> None:
+    concurrently(system, lambda path: _upload(system, files[path], path), files)
+
+
+def publish_folder(parts: Sequence[Any], suffix: str, url: str, send: Send) -> None:
     """Only a write that is whole removes another's parts, and only those of earlier versions."""
-    with _destination(url) as (system, folder):
+    with destination(url) as (system, folder):
         for _ in range(_ATTEMPTS):
-            latest = max(filter(None, map(_version, _names(system, folder))), default=PLAIN)
+            latest = max(filter(None, map(_version, names_in(system, folder))), default=PLAIN)
             version = Version(latest.number + 1, os.urandom(6).hex(), len(parts))
-            if names := _commit(system, folder, parts, version):
+            own = {version.name_of(index, suffix): part for index, part in enumerate(parts)}
+            if names := _commit(system, folder, own, send):
                 break
         else:
             raise InputError(f"other writers keep replacing {url}; give each an output of its own")
         superseded = [name for name in names if (_version(name) or version) < version]
+        superseded += filter(_is_of_abandoned_shelf, names)
         try:
-            _remove(system, folder, superseded)
+            remove(system, folder, superseded)
         except Exception as error:  # each service's library has types of its own
             warn(
                 f"{url} is written, but earlier parts could not be removed ({error}); dryas skips "
@@ -58,24 +71,23 @@ def publish_folder(parts: Sequence[Path], url: str) -> None:
             )
 
 
-def _commit(system: Any, folder: str, parts: Sequence[Path], version: Version) -> list[str] | None:
+def _commit(system: Any, folder: str, own: Mapping[str, Any], send: Send) -> list[str] | None:
     """The folder's files once these parts are its output; None if a later write overtook them."""
-    own = {version.name_of(index, part.suffix): part for index, part in enumerate(parts)}
     is_output = False
     try:
-        concurrently(system, lambda name: _upload(system, own[name], f"{folder}/{name}"), own)
-        names = _names(system, folder)
+        send(system, {f"{folder}/{name}": part for name, part in own.items()})
+        names = names_in(system, folder)
         with suppress(MissingFileError):
             is_output = set(published(folder, names)) == own.keys()
         return names if is_output else None
     finally:
         if not is_output:
             with suppress(Exception):  # the next write will remove them
-                _remove(system, folder, [name for name in _names(system, folder) if name in own])
+                remove(system, folder, [name for name in names_in(system, folder) if name in own])
 
 
 @contextmanager
-def _destination(url: str) -> Iterator[tuple[Any, str]]:
+def destination(url: str) -> Iterator[tuple[Any, str]]:
     from fsspec.implementations.cached import CachingFileSystem
 
     with remote(url, "written") as (system, path):
@@ -115,7 +127,12 @@ def _clear_idle_drafts(system: Any, folder: str) -> None:
             system.rm_file(path)
 
 
-def _names(system: Any, folder: str) -> list[str]:
+def _is_of_abandoned_shelf(name: str) -> bool:
+    shelf = _SHELF.fullmatch(name)
+    return shelf is not None and time.time() - int(shelf[1]) > _IDLE_DRAFT
+
+
+def names_in(system: Any, folder: str) -> list[str]:
     """Of the files at any depth, without the empty object by which a console marks a folder."""
     system.invalidate_cache()
     names = (path[len(folder) :].strip("/") for path in system.find(folder))
@@ -128,9 +145,9 @@ def _version(name: str) -> Version | None:
     return version_of(draft[1] or draft[2] if draft else name)
 
 
-def _remove(system: Any, folder: str, names: list[str]) -> None:
-    def remove(name: str) -> None:
+def remove(system: Any, folder: str, names: list[str]) -> None:
+    def remove_one(name: str) -> None:
         with suppress(FileNotFoundError):  # by a racing writer
             system.rm_file(f"{folder}/{name}")
 
-    concurrently(system, remove, names)
+    concurrently(system, remove_one, names)

@@ -1,4 +1,8 @@
-"""The formats that a query can write. Tasks encode their partitions, and the driver joins them."""
+"""The formats that a query can write.
+
+Tasks encode their partitions as pieces. A piece's form is its columns and their types, and all of
+an output's pieces are conformed to one form before they are written.
+"""
 
 import csv
 import datetime as dt
@@ -9,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from numbers import Number
 from types import SimpleNamespace
 from typing import Any, BinaryIO
@@ -29,12 +34,17 @@ _ROW_GROUP = 1 << 17  # rows, at the least
 _MANY_ROWS = 1 << 10  # which repay the calls to Arrow
 # Their text may start with a minus, but none of it is the user's. That is not so of a subclass.
 _NEVER_TEXT = {type(None), bool, int, float, complex, Decimal, Fraction, dt.timedelta}
+_PLAIN_TYPES = (
+    *("null", "bool", "int", "uint", "float", "double", "decimal128", "string", "large_string"),
+    *("binary", "large_binary", "date32", "time64", "duration", "timestamp[us", "timestamp[ns"),
+)
 _NUMERAL = re.compile(r"[-+][\d.]+[eE][-+]\d+")
 
 
 class Writer:
     suffix = ".txt"  # of the files in a folder
     encodes_in_python = True
+    has_forms = False  # in which its pieces may differ
 
     def encode(self, batches: Iterator[Batch]) -> Any:
         """One partition's piece of the output."""
@@ -42,7 +52,32 @@ class Writer:
 
     def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
         """The same pieces, with the same columns and types."""
-        return pieces
+        if not self.has_forms:
+            return pieces
+        forms, spool = [], Spool()
+        for piece in pieces:
+            forms.append(self.form_of(piece))
+            spool.add(piece)
+        form = self.common(forms)
+        return (self.conformed(piece, form) for piece in spool)
+
+    def form_of(self, piece: Any) -> Any:
+        return None
+
+    def common(self, forms: list[Any]) -> Any:
+        return None
+
+    def conformed(self, piece: Any, form: Any) -> Any:
+        """As `write` takes it."""
+        return piece
+
+    def can_recover(self, piece: Any) -> bool:
+        """Whether a file of this piece alone has a form, and loses nothing that another needs."""
+        return True
+
+    def recover(self, file: BinaryIO, form: Any) -> Any:
+        """The piece from which such a file was written."""
+        raise NotImplementedError
 
     def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
         file.writelines(pieces)
@@ -106,6 +141,7 @@ class CsvWriter(Writer):
     delimiter: str
     escape_formulas: bool
     suffix = ".csv"
+    has_forms = True
 
     @property
     def encodes_in_python(self) -> bool:  # type: ignore[override]
@@ -120,21 +156,30 @@ class CsvWriter(Writer):
                 piece.append((list(columns), text))
         return piece
 
-    def agreed(self, pieces: Iterator[Any]) -> Iterator[tuple[list[str], list[bytes]]]:
-        names, spool = dict.fromkeys(self.schema.names if self.schema else ()), Spool()
-        for piece in pieces:
-            names |= dict.fromkeys(name for own, _ in piece for name in own)
-            spool.add(piece)
-        header = list(names)
-        return (
-            (header, [self._aligned(own, text, header) for own, text in piece]) for piece in spool
-        )
+    def form_of(self, piece: Any) -> list[str]:
+        return self.common([names for names, _ in piece])
+
+    def common(self, forms: list[list[str]]) -> list[str]:
+        return list(dict.fromkeys(chain(self.schema.names if self.schema else (), *forms)))
+
+    def conformed(self, piece: Any, form: list[str]) -> tuple[list[str], list[bytes]]:
+        return form, [self._aligned(names, text, form) for names, text in piece]
+
+    def can_recover(self, piece: Any) -> bool:
+        return bool(header := self.form_of(piece)) and all(names == header for names, _ in piece)
+
+    def recover(self, file: BinaryIO, form: list[str]) -> list[tuple[list[str], bytes]]:
+        file.seek(len(self._header(form)))
+        return [(form, file.read())]
 
     def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
         for index, (header, texts) in enumerate(pieces):
             if header and not index:
-                file.write(self._lines([self._escaped(header)]))
+                file.write(self._header(header))
             file.writelines(texts)
+
+    def _header(self, names: list[str]) -> bytes:
+        return self._lines([self._escaped(names)])
 
     def _encoded(self, columns: list[Column]) -> bytes:
         arrays = [c.array for c in columns if isinstance(c, Numbers | NumPyRows)]
@@ -181,15 +226,28 @@ class ParquetWriter(Writer):
     def encode(self, batches: Iterator[Batch]) -> Any:
         return arrow_table(batches, self.schema)
 
-    def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
-        if self.schema is not None:
-            return pieces
-        schemas, spool = [], Spool()
-        for table in pieces:
-            schemas.append(table.schema)
-            spool.add(table)
-        schema = common_schema(schemas)
-        return (conformed(table, schema) if len(table) else schema.empty_table() for table in spool)
+    @property
+    def has_forms(self) -> bool:  # type: ignore[override]
+        return self.schema is None
+
+    def form_of(self, piece: Any) -> Any:
+        return piece.schema if self.has_forms else None
+
+    def common(self, forms: list[Any]) -> Any:
+        return common_schema(forms) if self.has_forms else None
+
+    def conformed(self, piece: Any, form: Any) -> Any:
+        if not self.has_forms:
+            return piece
+        return conformed(piece, form) if len(piece) else form.empty_table()
+
+    def can_recover(self, piece: Any) -> bool:
+        return not self.has_forms or _comes_back(pa.struct(piece.schema))
+
+    def recover(self, file: BinaryIO, form: Any) -> Any:
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False).cast(form)
 
     def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
         import pyarrow.parquet as pq
@@ -205,29 +263,50 @@ class ParquetWriter(Writer):
             writer.write_table(_in_one_piece(pending))
 
 
+def _comes_back(kind: Any) -> bool:
+    """Whether Parquet surely gives back just what it got. A dictionary, for one, it may not."""
+    if pa.types.is_struct(kind) or pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        members = [kind.field(index).type for index in range(kind.num_fields)]
+        return bool(members) and all(map(_comes_back, members))
+    return str(kind).startswith(_PLAIN_TYPES)
+
+
 def _in_one_piece(tables: list[Any]) -> Any:
     """Pages would follow the batches, whose borders depend on when a function was compiled."""
     return pa.concat_tables(tables).combine_chunks()
 
 
 class NpyWriter(Writer):
+    """A form is the set of its arrays' types, and that of their rows' shapes."""
+
     suffix = ".npy"
+    has_forms = True
     encodes_in_python = False
 
     def encode(self, batches: Iterator[Batch]) -> list[Any]:
         arrays = (to_array(list(b) if isinstance(b, Iterator) else b) for b in batches)
         return [array for array in arrays if len(array)]
 
-    def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
-        dtypes, shapes, spool = set(), set(), Spool()
-        for arrays in pieces:
-            dtypes |= {array.dtype for array in arrays}
-            shapes |= {array.shape[1:] for array in arrays}
-            spool.add(arrays)
-        if len(shapes) > 1 or any(dtype.hasobject or dtype.kind in "US" for dtype in dtypes):
+    def form_of(self, piece: Any) -> tuple[set[Any], set[Any]]:
+        return {array.dtype for array in piece}, {array.shape[1:] for array in piece}
+
+    def common(self, forms: list[Any]) -> tuple[set[Any], set[Any]]:
+        dtypes, shapes = (set[Any]().union(*each) for each in zip(*forms, strict=True))
+        if len(shapes) > 1 or not all(map(_is_for_npy, dtypes)):
             raise InputError("write_npy needs numbers, or arrays of one shape; try write_parquet")
-        empty = np.empty((0, *(shapes.pop() if shapes else ())), np.result_type(*dtypes or [float]))
-        return (np.concatenate([empty, *arrays]) for arrays in spool)
+        return {np.result_type(*dtypes or [float])}, shapes or {()}
+
+    def conformed(self, piece: Any, form: Any) -> Any:
+        (dtype,), (shape,) = form
+        return np.concatenate([np.empty((0, *shape), dtype), *piece])
+
+    def can_recover(self, piece: Any) -> bool:
+        dtypes, shapes = self.form_of(piece)
+        are_plain = all(type(each) is np.ndarray and _is_for_npy(each.dtype) for each in piece)
+        return are_plain and len(dtypes) == len(shapes) == 1
+
+    def recover(self, file: BinaryIO, form: Any) -> list[Any]:
+        return [np.load(file, max_header_size=1 << 16)]
 
     def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:
         """NumPy pads a header so that it keeps its size as the number of rows grows."""
@@ -239,3 +318,7 @@ class NpyWriter(Writer):
             rows += len(array)
         file.seek(0)
         write_header(file, array.dtype, (rows, *array.shape[1:]))
+
+
+def _is_for_npy(dtype: np.dtype[Any]) -> bool:
+    return not dtype.hasobject and dtype.kind not in "US"

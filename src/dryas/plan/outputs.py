@@ -5,13 +5,17 @@ from functools import partial
 from typing import Any
 
 from dryas.formats.files import Path
-from dryas.formats.outputs import is_folder, write_output
+from dryas.formats.outputs import is_folder, write_file, write_folder
+from dryas.formats.saving import Saver
+from dryas.formats.shelves import Shelf
 from dryas.formats.to_table import arrow_table, joined
 from dryas.formats.writers import Writer
 from dryas.operators.sinks import Encode
 from dryas.operators.step import Gil
 from dryas.plan.execute import Executor, OwnErrors
 from dryas.plan.nodes import Node
+from dryas.sessions.session import OWN_ENGINES
+from dryas.sessions.surveys import in_tasks
 
 
 def to_arrow(executor: Executor, node: Node) -> Any:
@@ -23,6 +27,19 @@ def to_arrow(executor: Executor, node: Node) -> Any:
 
 def write(executor: Executor, node: Node, path: Path, writer: Writer) -> None:
     gil = Gil.HELD if writer.encodes_in_python else Gil.UNAFFECTED
-    sink = Encode(f"write {writer.suffix}", writer.encode, gil, any_split=not is_folder(path))
-    with OwnErrors(), closing(executor.values(node, sink, lazy=True)) as pieces:
-        write_output(path, writer, pieces)
+    label = f"write {writer.suffix}"
+
+    def fill(shelf: Shelf) -> list[str]:
+        saver = Saver(writer, shelf)
+        sink = Encode(label, saver.save_in_task, gil)
+        # Lazily, since a worker that cannot reach the shelf sends its whole piece.
+        with closing(executor.values(node, sink, lazy=True)) as values:
+            return saver.parts(values, in_tasks)
+
+    with OwnErrors():
+        if is_folder(path):
+            write_folder(path, writer.suffix, fill, executor.session.name not in OWN_ENGINES)
+            return
+        sink = Encode(label, writer.encode, gil, any_split=True)
+        with closing(executor.values(node, sink, lazy=True)) as pieces:
+            write_file(path, writer, pieces)

@@ -61,22 +61,23 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[Path]]:
         ]
         yield drafts
         for draft, target in zip(drafts, targets, strict=True):
-            with _writing(target):
+            with writing(target):
                 _sync(draft)
         for draft, target in zip(drafts, targets, strict=True):
-            with _writing(target):
+            with writing(target):
                 draft.replace(target)
 
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder, which takes the place of `path` once the block succeeds."""
+    """Yield an empty folder in a draft, which takes the place of `path` once the block succeeds.
+
+    Whoever writes a file for it must sync that file.
+    """
     with _draft_of(target := path.resolve(), str(target)) as draft:
         (draft / NEW).mkdir()
         yield draft / NEW
-        with _writing(target):
-            for written in (draft / NEW).iterdir():
-                _sync(written)
+        with writing(target):
             while not (_fill_vacancy(draft / NEW, target) or _exchange(draft / NEW, target)):
                 # From here until the next rename, a kill leaves the earlier output in the draft.
                 drop_earlier(draft)  # a racing writer's output has superseded it
@@ -103,14 +104,15 @@ def naming_full_disk(output: object, folder: Path, remedy: str) -> Iterator[None
 @contextmanager
 def _draft_of(target: Path, name: str) -> Iterator[Path]:
     with ExitStack() as stack:
-        with _writing(target):
+        with writing(target):
             draft = stack.enter_context(draft_in(target.parent))
         with naming_full_disk(name, target.parent, _MAKE_ROOM):
             yield draft
 
 
 @contextmanager
-def _writing(target: Path) -> Iterator[None]:
+def writing(target: Path) -> Iterator[None]:
+    """Around calls whose every failure is one to write this output."""
     try:
         yield
     except OSError as error:

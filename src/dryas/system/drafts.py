@@ -19,6 +19,7 @@ from dryas.system.guardian import after_death
 
 NEW = "new"  # in a draft: the folder that is to be published
 EARLIER = "earlier"  # and a folder that holds, under its own name, the output that made way for it
+ATTEMPTS = "attempts"  # and one in which tasks write
 
 _NAME = re.compile(r"\.dryas-draft-(?P<host>.*)-[0-9a-f]{12}")
 _IDLE_ELSEWHERE = 7 * 24 * 3600  # seconds
@@ -100,7 +101,10 @@ def _discard(draft: Path) -> None:
     with suppress(OSError):  # an earlier output that cannot be put back is kept here
         _restore(draft)
         drop_earlier(draft)
-        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):  # tasks may still be running, and will now find no folder
+            (draft / ATTEMPTS).rename(draft / os.urandom(6).hex())
+        for _ in range(3):  # though one may have found it just before
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _restore(draft: Path) -> None:
