@@ -27,7 +27,7 @@ def portable(batch: SizedBatch) -> tuple[Any, ...]:
             shape = batch.shape
             cls = next((name for name, each in _PLAIN.items() if each is shape.cls), shape.cls)
             return "records", cls, shape.names, list(map(portable, batch.stored)), len(batch)
-    if is_arrow(batch) and hasattr(batch, "columns"):
+    if is_arrow(batch) and hasattr(batch, "num_columns"):
         return "table", _stream(batch)
     if is_arrow(batch):
         return "array", _stream(pa.record_batch({"value": batch}))

@@ -157,7 +157,7 @@ def column_of(batch: SizedBatch) -> Column:
     if isinstance(batch, Zipped):
         return Records.of_tuples(column_of(batch.left), column_of(batch.right))
     if is_arrow(batch):
-        return Records.of_table(batch) if hasattr(batch, "columns") else opened(batch)
+        return Records.of_table(batch) if hasattr(batch, "num_columns") else opened(batch)
     if type(batch) is np.ndarray and batch.dtype != object:
         return NumPyRows(batch)
     if len(batch) < FEWEST_ROWS or isinstance(batch, np.ndarray):
@@ -279,7 +279,7 @@ def to_array(batch: SizedBatch) -> NDArray[Any]:
 def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
     for start in range(0, len(batch), ROWS_AT_A_TIME):
         part: Any = batch[start : start + ROWS_AT_A_TIME]
-        if hasattr(part, "columns"):
+        if hasattr(part, "num_columns"):
             columns = [column.to_pylist() for column in part.columns]
             rows = zip(*columns, strict=True) if columns else repeat((), len(part))
             yield map(row_type(tuple(part.schema.names)), rows)

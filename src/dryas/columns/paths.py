@@ -4,7 +4,9 @@ A path leads to a part, in steps that are written as Python writes them: `pair[0
 `("[0]", ".price")`. The part at a path's end is needed whole, unless the last step is a mark.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import TypeAlias
 
 from dryas.columns.records import Shape
@@ -23,9 +25,12 @@ PAIR = ["[0]"], ["[1]"]
 def by_field(wanted: Paths, fields: Sequence[Collection[str]]) -> list[Paths]:
     """What is wanted of each field of a plain container, given the steps that lead to each."""
     paths = of_content(wanted, has_own_truth=fields is not PAIR)
-    if not all(path and any(path[0] in steps for steps in fields) for path in paths):
+    by_step = defaultdict(list)
+    for path in paths:
+        by_step[path[0] if path else None].append(path[1:])
+    if not set(chain(*fields)).issuperset(by_step):
         return [WHOLE] * len(fields)
-    return [frozenset(path[1:] for path in paths if path[0] in steps) for steps in fields]
+    return [frozenset(rest for step in steps for rest in by_step[step]) for steps in fields]
 
 
 def of_content(wanted: Paths, *, has_own_truth: bool = False) -> Paths:

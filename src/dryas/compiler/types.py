@@ -58,9 +58,7 @@ class Struct(Type):
         self.cls, self.names, self.items, self.note = cls, names, tuple(items), note
         family, is_by_item = _marks(cls)
         self.key = family or (cls, names, len(self.items), is_by_item and self.items[0].key)
-        self.layout = ()
-        for each in self.items:
-            self.layout += each.layout
+        self.layout = tuple([part for each in self.items for part in each.layout])
 
 
 @lru_cache(maxsize=512)

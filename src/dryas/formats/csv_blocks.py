@@ -26,7 +26,9 @@ Pieces: TypeAlias = list[tuple[Layout, Piece]]
 _BLOCK = 4 << 20  # characters
 
 
-def parse(layout: Layout, piece: Piece, types: Mapping[int, Any]) -> Generator[Any, None, None]:
+def parse(
+    layout: Layout, piece: Piece, types: Mapping[int, Any], at_once: int = 1
+) -> Generator[Any, None, None]:
     """Tables of the columns at the given positions. A fault raises `pyarrow.ArrowInvalid`."""
     names = [str(position) for position in range(len(layout.names))]
     convert = arrow_csv.ConvertOptions(
@@ -36,7 +38,7 @@ def parse(layout: Layout, piece: Piece, types: Mapping[int, Any]) -> Generator[A
         decimal_point=layout.decimal,
     )
     syntax = arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True)
-    for block in _blocks(layout, piece):
+    for block in _blocks(layout, piece, at_once * _BLOCK):
         data = _without_blank_rows(block, layout).encode()
         if layout.delimiter == WHITESPACE:
             data = _single_spaced(data)
@@ -62,11 +64,11 @@ def locating_faults(layout: Layout, complain: Callable[[list[str]], str | None])
         raise InputError(f"{path}: {str(error).splitlines()[0][:200]}; correct the file") from None
 
 
-def _blocks(layout: Layout, piece: Piece) -> Iterator[str]:
+def _blocks(layout: Layout, piece: Piece, size: int) -> Iterator[str]:
     with open_text(piece, layout.encoding, newline="") as file:
         for _ in range(0 if piece.start else layout.skip):
             file.readline()
-        while block := read_block(file, _BLOCK, LONGEST_ROW):
+        while block := read_block(file, size, LONGEST_ROW):
             if _ends_inside_quotes(block, layout):
                 block += _rest_of_row(file, layout)
             yield block

@@ -17,6 +17,7 @@ from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout
 from dryas.formats.files import Piece, size_of
 from dryas.formats.surveys import Survey
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
+from dryas.formats.text import blocks_at_once
 
 _INFERRED = (int, float, bool)  # in the order that they are tried
 _DIGITS = re.compile(r"^([+-]?)[1-9]\d{0,17}(?!\d)|(?<=[.,])\d+", re.ASCII)
@@ -116,10 +117,11 @@ class CsvReader(TableReader):
 
     def batches(self, part: csv_blocks.Pieces) -> Iterator[Any]:
         for layout, piece in part:
-            columns = [(self.converters[n], layout.names.index(n)) for n in self.schema.names]
+            positions = _positions(layout)
+            columns = [(self.converters[n], positions[n]) for n in self.schema.names]
             as_text = {position: pa.string() for _, position in columns}
             with csv_blocks.locating_faults(layout, partial(_complain, layout, columns, set())):
-                for table in csv_blocks.parse(layout, piece, as_text):
+                for table in csv_blocks.parse(layout, piece, as_text, blocks_at_once(len(columns))):
                     converted = [c.convert(table.column(str(at)), layout) for c, at in columns]
                     yield from pa.table(converted, schema=self.schema).to_batches()
 
@@ -146,8 +148,9 @@ def plan(
             )
     if record is not None:
         types = {**RecordClass.matching(record, first.names, first.path).types, **types}
+    known = set(first.names)
     for name, declared in types.items():
-        if name not in first.names:
+        if name not in known:
             raise InputError(f"types= names {name!r}, but {first.path} has {list(first.names)}")
         if declared not in SCALAR_TYPES:
             raise InputError(
@@ -163,6 +166,10 @@ def plan(
     }
     schema = pa.schema((name, arrow_type(column.type)) for name, column in columns.items())
     return layouts, CsvReader(schema=schema, converters=columns).typed(record, first.path)
+
+
+def _positions(layout: Layout) -> dict[str, int]:
+    return {name: position for position, name in enumerate(layout.names)}
 
 
 def _layout(hints: Hints, path: str) -> Layout | None:
@@ -182,14 +189,14 @@ def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
         as_text = dict.fromkeys(range(len(layout.names)), pa.string())
         blocks = csv_blocks.parse(layout, Piece(layout.path), as_text)
         with closing(blocks), suppress(pa.ArrowInvalid, StopIteration):
-            samples.append((layout, next(blocks)))
+            samples.append((layout, next(blocks).rename_columns(list(layout.names))))
         if (budget := budget - size_of(layout.path)) <= 0:
             break
     return samples
 
 
 def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Converter:
-    columns = [(table.column(layout.names.index(name)), layout) for layout, table in samples]
+    columns = [(table.column(name), layout) for layout, table in samples]
     for candidate in _INFERRED:
         converter = _Converter(name, candidate, nulls)
         with suppress(pa.ArrowInvalid):

@@ -39,9 +39,10 @@ class JsonLinesReader(TableReader):
     encoding: str
 
     def batches(self, part: list[Piece]) -> Iterator[Any]:
+        size = _BLOCK * text.blocks_at_once(len(self.stored))
         for piece in part:
             try:
-                for block in text.read_blocks(piece, self.encoding, _BLOCK, LONGEST_LINE):
+                for block in text.read_blocks(piece, self.encoding, size, LONGEST_LINE):
                     table = self._table(block)
                     _warn_of_rounding(piece.path, table, block)
                     yield from table.to_batches()
@@ -51,6 +52,8 @@ class JsonLinesReader(TableReader):
 
     def _table(self, block: str) -> Any:
         table = _parse(block, self.stored, other_keys="ignore" if self.record else "error")
+        if table.schema == self.schema:
+            return table
         return table.select(self.schema.names).cast(self.schema)
 
 

@@ -5,6 +5,7 @@ import inspect
 import re
 import types
 import typing
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -36,11 +37,14 @@ class RecordClass:
         if not isinstance(cls, type) or not (fields := field_names(cls)):
             raise InputError(f"schema= takes a dataclass or a NamedTuple with fields, not {cls!r}")
         columns, parameters = {}, inspect.signature(cls).parameters
+        by_spelling = defaultdict(list)
+        for name in names:
+            by_spelling[_spelling(name)].append(name)
         for field in fields:
             is_required = parameters[field].default is inspect.Parameter.empty
-            alike = [name for name in names if _spelling(name) == _spelling(field)]
-            if field in names or len(alike) == 1:
-                columns[field] = field if field in names else alike[0]
+            alike = by_spelling[_spelling(field)]
+            if field in alike or len(alike) == 1:
+                columns[field] = field if field in alike else alike[0]
             elif alike or is_required:
                 raise InputError(
                     f"{where} has no column {field!r}, which {cls.__name__} needs; name the field "
@@ -58,7 +62,7 @@ class RecordClass:
         return shape is not None and len(shape.names) == len(self.columns)
 
     def records(self, batch: Any) -> Any:
-        names = batch.schema.names
+        names = set(batch.schema.names)
         fields = [
             Arrow(batch.column(name)) if name in names else Repeated(None, len(batch))
             for name in self.columns.values()

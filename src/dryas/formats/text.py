@@ -46,6 +46,11 @@ def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
         yield from map(Lines, read_blocks(piece, encoding, _BLOCK, LONGEST_LINE))
 
 
+def blocks_at_once(columns: int) -> int:
+    """Each column of a block has a fixed cost, so a wide table is parsed in longer ones."""
+    return min(max(columns >> 10, 1), 8)
+
+
 def read_blocks(piece: Piece, encoding: str, size: int, longest: int) -> Iterator[str]:
     with open_text(piece, encoding, newline=None) as file:
         while block := read_block(file, size, longest):

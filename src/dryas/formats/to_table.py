@@ -20,7 +20,7 @@ _BARE = "value"  # the column of records that have no fields
 
 def columns_of(batch: Batch) -> dict[str, Column]:
     """Fields keep their names. Those of a plain tuple, list or array become column1, column2, …"""
-    if is_arrow(batch) and hasattr(batch, "columns"):
+    if is_arrow(batch) and hasattr(batch, "num_columns"):
         batch = Records.of_table(batch)
     elif isinstance(batch, NumPyRows):
         batch = batch.array
@@ -78,8 +78,8 @@ def common_schema(schemas: Iterable[Any]) -> Any:
 def conformed(table: Any, schema: Any) -> Any:
     if table.schema == schema:
         return table
-    absent = pa.nulls(len(table))
-    columns = [table[name] if name in table.column_names else absent for name in schema.names]
+    absent, own = pa.nulls(len(table)), set(table.column_names)
+    columns = [table[name] if name in own else absent for name in schema.names]
     try:
         return pa.table(columns, names=schema.names).cast(schema)
     except pa.ArrowException as error:
@@ -97,7 +97,7 @@ def _fields(record: Any) -> Mapping[Any, Any]:
 
 
 def _table(batch: Batch, schema: Any) -> Any:
-    if is_arrow(batch) and hasattr(batch, "columns"):
+    if is_arrow(batch) and hasattr(batch, "num_columns"):
         return pa.Table.from_batches([batch])
     if schema is not None and isinstance(batch, Records):
         arrays = [each.array for each in batch.stored if isinstance(each, Arrow)]

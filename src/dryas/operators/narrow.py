@@ -139,7 +139,7 @@ class Project(Step[Batch, Batch]):
 
     def __init__(self, shape: Shape, kept: Sequence[str]) -> None:
         self.label = f"columns {list(kept)}"
-        self._shape, self._kept = shape, kept
+        self._shape, self._kept = shape, dict.fromkeys(kept)
 
     def example_after(self, example: Column) -> Column:
         return self._projected(example) if isinstance(example, Records) else example

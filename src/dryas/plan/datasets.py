@@ -79,7 +79,7 @@ def scan(store: Store, name: str, cls: type | None, allow_pickle: bool) -> Node:
             table = partitions.RowReader(schema=pa.schema(arrow_type.type))
             read = table.typed(cls, f"the dataset {name!r}")
             example = read.example
-            converted = [each.name for each in read.schema if each not in list(table.schema)]
+            converted = [e.name for e in read.schema if e != table.schema.field(e.name)]
         elif manifest.form != "none":
             example = decode(manifest.form, pa.array([], arrow_type.type))
     if cls is not None and read is partitions.read and manifest.form != "none":

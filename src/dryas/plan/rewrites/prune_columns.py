@@ -100,7 +100,8 @@ def _narrowed(node: Node, wanted: Paths, is_moved: bool) -> Node:
         whole = node.whole or node
         return replace(node, read=narrow, example=narrow.example, label=label, whole=whole)
     # With the compiler off every column is read, but the sizes that plans go by stay the same.
-    step = Project(narrow.shape, [n for n, c in narrow.columns.items() if c in narrow.schema.names])
+    kept = set(narrow.schema.names)
+    step = Project(narrow.shape, [name for name, own in narrow.columns.items() if own in kept])
     return nodes.Project(node, step) if is_moved and len(columns) < len(table.schema) else node
 
 
