@@ -1,6 +1,8 @@
 import gc
 import weakref
 
+import cloudpickle
+import numpy as np
 import pytest
 
 import dryas
@@ -78,3 +80,24 @@ def test_static_data_is_shared_by_nested_loops_and_released_after_them():
 
     assert dryas.iterate(outer, 0, max_rounds=3).state == 18
     assert (calls, len(alive)) == ([0, 1], 0)
+
+
+def spilling_loop():
+    arrays = dryas.range(3).map(lambda n: np.full(20_000, n))
+    return dryas.iterate(lambda q: q.map(lambda a: a + 1), arrays, max_rounds=70).state
+
+
+def test_a_state_too_large_to_copy_outlives_its_engine():
+    with dryas.engine("local", memory="100KB"):
+        state = spilling_loop()
+    assert state.map(np.max).collect() == [70, 71, 72]
+    assert cloudpickle.loads(cloudpickle.dumps(state)).map(np.min).collect() == [70, 71, 72]
+
+
+def test_a_state_too_large_for_the_driver_says_where_it_stayed(monkeypatch):
+    monkeypatch.setattr("dryas.plan.history.default_limit", lambda: 1000)
+    with dryas.engine("local", memory="100KB"):
+        state = spilling_loop()
+        assert state.count() == 3
+    with pytest.raises(dryas.EngineError, match="stayed with its local engine"):
+        state.count()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -18,6 +17,7 @@ from dryas.plan import nodes
 from dryas.plan.graph import over, rebuilt
 from dryas.plan.nodes import Node
 from dryas.plan.placements import Arrangement, as_json
+from dryas.reflection.copies import copied
 from dryas.store import documents
 from dryas.store.folders import reason
 
@@ -71,6 +71,7 @@ def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -
         folder, layout = checkpoint.folder, _layout(checkpoint)
         partitioning = None if work else as_json(found.placement)
         content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
+        content |= {"bytes": found.nbytes} if found.nbytes else {}
         try:
             if layout and layout.get("cuts", "") != found.cuts:
                 warn(f"the partitions in {folder} were cut in other places, and are computed again")
@@ -92,7 +93,8 @@ def known_as(node: Node, origin: SavedAs) -> Node:
 
 
 def _pinned(root: Node) -> Node:
-    """The query as 0.1.0 planned it, which sized each join and sort by its records as written.
+    """The query as 0.1.0 planned it, which sized each join and sort by its records as written,
+    and each grouping by its number of partitions.
 
     Its layouts have no cuts. Nor has a pinned plan, unless a newer checkpoint lies behind it.
     """
@@ -106,7 +108,7 @@ def _pinned(root: Node) -> Node:
         if isinstance(node, nodes.FormerInput) and new != [node.parent]:
             return new[0]
         node = over(node, new)
-        return replace(node, is_pinned=True) if isinstance(node, nodes.Join | nodes.Sort) else node
+        return copied(node, is_pinned=True) if hasattr(node, "is_pinned") else node
 
     return rebuilt(root, pin, inputs)
 
@@ -132,8 +134,10 @@ def saved_whole(checkpoint: Checkpoint) -> Node | None:
             for index in parts:
                 checkpoint.checked(part_name(index))
             origin = SavedAs(checkpoint.place, str(checkpoint.folder))
-            scan = nodes.Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
-            cuts = layout.get("cuts", "")
+            read, cuts = partial(_block, checkpoint), layout.get("cuts", "")
+            scan = nodes.Scan(
+                "checkpoint", parts, read, origin=origin, nbytes=layout.get("bytes", 0)
+            )
             return nodes.Restored(scan, layout["partitioning"], checkpoint.classes, cuts)
     return None
 

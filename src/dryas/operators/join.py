@@ -1,8 +1,8 @@
 """Hash joins of (key, record) columns. One side is indexed, and the other streams past it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from dryas.columns.key_index import KeyIndex
 from dryas.columns.kinds import Column, Lists, Numbers, Repeated, Rows, offsets_of
 from dryas.columns.records import Records, subset
 from dryas.columns.sort_order import stable_argsort
-from dryas.operators.shuffle.hash import rows_by_index
-from dryas.operators.shuffle.partitioners import Split, by_consumer
+from dryas.operators.shuffle.hash import rows_by_index, stable_hashes
+from dryas.operators.shuffle.partitioners import SHARE_ROWS, Split, by_consumer, gathered
 from dryas.operators.step import Context, Sink, Step
+from dryas.system.spool import Spool
 
 _FEWEST_STREAMED, _MOST_PAIRS = 1 << 15, 1 << 18  # in a batch
 
@@ -129,19 +130,32 @@ class BroadcastJoin(Step[Keyed, Batch]):
 class PartitionedJoin(Step[Keyed, Batch]):
     """It indexes its own records, and streams those of its further edge.
 
-    With a frequent key there may be too many to index at once. They then go a block at a time.
+    A partition that is too large to index is first cut into `ways` by its keys. With a frequent
+    key there may still be too many records. They then go a block at a time.
     """
 
     label: str
     pairing: Pairing
     block_rows: int
+    ways: int = 1
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Batch]:
+        others: Any = context.other_batches
+        if self.ways == 1:
+            yield from self._joined(batches, others)
+            return
+        indexed, streamed = (_Ways(e, self.ways, context.memory // 2) for e in (batches, others()))
+        for way in range(self.ways):
+            yield from self._joined(indexed.read(way), partial(streamed.read, way))
+
+    def _joined(
+        self, batches: Iterator[Keyed], streamed: Callable[[], Iterator[Keyed]]
+    ) -> Iterator[Batch]:
         pairing = self.pairing
         unmatched: dict[int, NDArray[np.bool_]] = {}  # by streamed batch: rows with no match yet
         for index, is_last in _indexed_blocks(batches, self.block_rows):
             used = np.zeros(len(index.counts), bool)
-            for position, keyed in enumerate(_coalesced(context.other_batches())):
+            for position, keyed in enumerate(gathered(streamed(), _FEWEST_STREAMED)):
                 values, numbers = keyed.field(1), index.numbers_of(keyed.field(0))
                 used[numbers if pairing.keeps_indexed else []] = True
                 keep_all = pairing.keeps_streamed and is_last
@@ -156,15 +170,23 @@ class PartitionedJoin(Step[Keyed, Batch]):
                 yield pairing.pairs(Repeated(None, len(rows)), index.records.take(rows))
 
 
-def _coalesced(shares: Iterable[Any]) -> Iterator[Keyed]:
-    """A large exchange has small shares, and each batch has a fixed cost."""
-    pending: list[Keyed] = []
-    for share in shares:
-        pending.append(share)
-        if len(pending) == 64 or sum(map(len, pending)) >= _FEWEST_STREAMED:
-            yield concatenate_keyed(list(_emptying(pending)))
-    if pending:
-        yield concatenate_keyed(pending)
+class _Ways:
+    """Records by the remainder of their key's hash; in memory, and past that on disk."""
+
+    def __init__(self, batches: Iterator[Keyed], ways: int, memory: int) -> None:
+        self._pieces: list[list[Keyed | int]] = [[] for _ in range(ways)]
+        for keyed in gathered(batches, SHARE_ROWS * ways):
+            memory -= keyed.nbytes
+            for way, rows in rows_by_index(stable_hashes(keyed.field(0)) % ways).items():
+                piece = Keyed(keyed.take(rows))
+                self._pieces[way].append(piece if memory >= 0 else self._spool.add(piece))
+
+    def read(self, way: int) -> Iterator[Keyed]:
+        return (self._spool[each] if isinstance(each, int) else each for each in self._pieces[way])
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
 
 
 def _indexed_blocks(batches: Iterator[Keyed], most: int) -> Iterator[tuple[Index, bool]]:

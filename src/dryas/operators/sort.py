@@ -12,7 +12,7 @@ from dryas.columns.concat import concatenate
 from dryas.columns.kinds import Column, Rows
 from dryas.columns.sort_order import sorted_rows
 from dryas.errors import TaskError
-from dryas.operators.shuffle.partitioners import Routed
+from dryas.operators.shuffle.partitioners import SHARE_ROWS, Routed, gathered
 from dryas.operators.step import Context, Sink, Step
 
 Piece = TypeVar("Piece")
@@ -37,18 +37,20 @@ class _Cut(Step[Keyed, Routed[Piece]]):
     positions: Rows  # of the borders
     reverse: bool
     label = "cut at sampled keys"
+    any_split = True  # partitions that are computed as one have consecutive positions
 
     def apply(self, batches: Iterator[Keyed], context: Context) -> Iterable[Routed[Piece]]:
         start = self.starts[context.partition]
-        for keyed in filter(len, batches):
+        for keyed in gathered(filter(len, batches), SHARE_ROWS * len(self.borders)):
             count = len(keyed)
             places = np.clip(self.positions - start, 0, count)
             merged = np.insert(np.arange(count), places, count + np.arange(len(places)))
             keys = concatenate([keyed.field(0), self.borders]).take(merged)
             order = merged.take(in_order(keys, self.label, reverse=self.reverse))
-            for consumer, rows in enumerate(np.split(order, np.flatnonzero(order >= count))):
-                if len(own := rows[1:] if consumer else rows):
-                    yield Routed(consumer, self.piece(keyed, own))
+            ends = np.concatenate([[-1], np.flatnonzero(order >= count), [len(order)]])
+            for consumer in np.flatnonzero(np.diff(ends) > 1).tolist():
+                own = order[ends[consumer] + 1 : ends[consumer + 1]]
+                yield Routed(consumer, self.piece(keyed, own))
             start += count
 
     @abstractmethod

@@ -1,17 +1,13 @@
 """What happens to a cache as it is filled, above all to keep a loop over cached queries flat.
 
 Each round's cache is made from the last round's. Left alone, that chain would keep every round's
-data alive, and its history would grow without end.
+data alive. `history.py` ends the chain itself.
 """
 
 import weakref
 
-from dryas.columns.batches import Block
 from dryas.plan.graph import nodes_of, over, rebuilt
 from dryas.plan.nodes import Cache, FormerInput, Node, Scan
-
-# After this many caches in a row, a copy of the data in the driver replaces the history.
-LONGEST_HISTORY = 32
 
 
 def is_outdated(cache: Cache) -> bool:
@@ -31,10 +27,6 @@ def let_go_of_inputs(cache: Cache) -> None:
         return FormerInput(node.parent, weakref.ref(node))
 
     cache.parent = rebuilt(cache.parent, weakened, _inputs_up_to_caches)
-
-
-def cut_history(cache: Cache, blocks: list[Block]) -> None:
-    cache.parent, cache.generation = Scan("copy of a loop's state", blocks, read=iter), 0
 
 
 def _inputs_up_to_caches(node: Node) -> tuple[Node, ...]:

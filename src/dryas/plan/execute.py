@@ -1,18 +1,20 @@
 """Runs a plan's jobs, those that lowering asks for too, and raises failures as the user's own."""
 
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any, cast
 
 from dryas.columns.batches import Batch, Block, SizedBatch
 from dryas.errors import PACKAGE_FOLDER, TaskError
-from dryas.operators.aggregate.folds import CountEachPartition, Fold
+from dryas.operators.aggregate.folds import CountEachPartition, Fold, TreeFold
 from dryas.operators.sinks import Deliver, Materialize
 from dryas.operators.step import Sink
-from dryas.plan.caching import LONGEST_HISTORY, cut_history, is_outdated, let_go_of_inputs
+from dryas.plan import merging
+from dryas.plan.caching import is_outdated, let_go_of_inputs
 from dryas.plan.explain import explain
+from dryas.plan.history import LONGEST_HISTORY, cut_history
 from dryas.plan.nodes import Drain, Fill, Node, Resident, Ticket
 from dryas.plan.physical import requests
 from dryas.plan.physical.chain import Chain
@@ -20,6 +22,7 @@ from dryas.plan.physical.lowering import lower
 from dryas.plan.physical.pipeline import explained
 from dryas.plan.rewrites import rewritten
 from dryas.plan.snapshot import Snapshot
+from dryas.reflection.copies import copied
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import with_state
@@ -34,8 +37,11 @@ class Executor:
         self.snapshot = Snapshot(session.resident)
 
     def fold(self, node: Node, fold: Fold[Any]) -> Any:
-        with OwnErrors(), closing(self.values(node, fold)) as states:
-            return fold.combine(states)
+        merge = fold.merged if isinstance(fold, TreeFold) else None
+        with OwnErrors(), self._checking_files():
+            return self._read(
+                requests.Run(self._lower(node, fold), fold.combine, False, merge=merge)
+            )
 
     def blocks(
         self, node: Node, *, lazy: bool = False, quiet: bool = False
@@ -82,12 +88,8 @@ class Executor:
     def values(
         self, node: Node, sink: Sink[Batch, object], *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
-        try:
+        with self._checking_files():
             yield from self.run(self._lower(node, sink), lazy=lazy, quiet=quiet)
-        except TaskError:
-            self.snapshot.check()  # a function may have failed on a torn record
-            raise
-        self.snapshot.check()
 
     def run(
         self, stage: Stage, *, lazy: bool = False, quiet: bool = False
@@ -97,6 +99,24 @@ class Executor:
             yield from self.session.engine.stream(with_state(job))
         finally:
             self.session.emit(JobEnded())
+
+    @contextmanager
+    def _checking_files(self) -> Iterator[None]:
+        try:
+            yield
+        except TaskError:
+            self.snapshot.check()  # a function may have failed on a torn record
+            raise
+        self.snapshot.check()
+
+    def _read(self, request: requests.Run) -> Any:
+        stage, read, _, lazy, merge = request
+        if merge and self.session.engine.capabilities.spans_machines:
+            stage = merging.with_levels(stage, merge)
+        with closing(self.run(stage, lazy=lazy)) as values:
+            return (
+                merging.combined(values, stage.partitions, merge, read) if merge else read(values)
+            )
 
     def _plan(self, node: Node, sink: Sink[Batch, object]) -> Drain:
         return cast("Drain", rewritten(Drain(self.snapshot.frozen(node), sink)))
@@ -116,9 +136,8 @@ class Executor:
                 if not chain.ticket.counts:
                     chain.ticket.counts = list(self.run(chain.end(CountEachPartition())))
                 return chain.ticket.counts
-            case requests.Run(stage, read, _, lazy):
-                with closing(self.run(stage, lazy=lazy)) as values:
-                    return read(values)
+            case requests.Run():
+                return self._read(request)
             case requests.Announce(listener, arrangement):
                 listener(arrangement)
         return None
@@ -133,12 +152,12 @@ class Executor:
             handle = self.keep(ticket, chain.end(Materialize()))
             ticket.filled_at = ticket.filled_at or time.monotonic_ns()
             let_go_of_inputs(cache)
-        if cache.generation >= LONGEST_HISTORY:
-            cut_history(cache, list(self.values(cache, Materialize())))
-            if self.session.engine.capabilities.survives_worker_loss:
-                # Such an engine keeps a history of its own, which must start from the copy too.
-                handle = self.keep(ticket, self._lower(cache.parent, Materialize()))
-        return Resident(handle, ticket, chain.arrangement, node.table, None)
+        held = Resident(handle, ticket, chain.arrangement, node.table, None)
+        is_copied = cache.generation >= LONGEST_HISTORY and cut_history(self, cache, held)
+        if is_copied and self.session.engine.capabilities.survives_worker_loss:
+            # Such an engine keeps a history of its own, which must start from the copy too.
+            return copied(held, handle=self.keep(ticket, self._lower(cache.parent, Materialize())))
+        return held
 
 
 class OwnErrors:
@@ -150,7 +169,7 @@ class OwnErrors:
     def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
         if not isinstance(failure, TaskError):
             return
-        error = explained(failure, "while merging partitions").error
+        error = explained(failure, merging.WHILE_MERGING).error
         frames, context = error.__traceback__, error.__context__
         while frames is not None and frames.tb_frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
             frames = frames.tb_next

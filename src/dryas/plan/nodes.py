@@ -212,12 +212,14 @@ class GroupBy(Unary):
     key: RecordFunction
     strategy: Strategy
     requests: Sequence[Request] | None = None  # all that is asked of a group, if not its records
+    is_pinned: bool = False  # it is sized by its number of partitions alone
 
 
 class AggregateBy(Unary):
     key: RecordFunction
     strategy: Strategy
     aggregator: Aggregator[Any, Any]
+    is_pinned: bool = False  # as a `GroupBy` may be
 
 
 class Join(Binary, looks_at_data=True):
@@ -232,12 +234,15 @@ class Join(Binary, looks_at_data=True):
 
 class Distinct(Unary):
     key: RecordFunction | None
+    is_pinned: bool = False  # and so is the `GroupBy` that takes its place
 
 
-class Intersect(Binary): ...
+class Intersect(Binary):
+    is_pinned: bool = False
 
 
-class Difference(Binary): ...
+class Difference(Binary):
+    is_pinned: bool = False
 
 
 class HashPartition(KeepsRecords):

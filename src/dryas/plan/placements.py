@@ -23,6 +23,7 @@ class Arrangement(NamedTuple):
     example: Column
     placement: Placement
     cuts: str  # a digest of the planner's choices that decide which partition a record is in
+    nbytes: int = 0  # of the sources behind them, which is all that is known of their own size
 
 
 def as_json(placement: Placement) -> dict[str, Any] | None:

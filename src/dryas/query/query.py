@@ -257,11 +257,11 @@ class Query(Foldable[T]):
 
     def intersect(self, other: Query[T]) -> Query[T]:
         """The distinct records that `other` has too."""
-        return Query(nodes.Intersect(*_inputs(self, other)))
+        return Query(nodes.Intersect(self._input(), _inputs(other)[0]))
 
     def difference(self, other: Query[T]) -> Query[T]:
         """The distinct records that `other` lacks."""
-        return Query(nodes.Difference(*_inputs(self, other)))
+        return Query(nodes.Difference(self._input(), _inputs(other)[0]))
 
     # Partitioning. Later operators on the same key then move nothing.
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from dryas.runtime.events import Listener, ignore
 from dryas.runtime.job import Handle, Job
+from dryas.system.memory import for_each_task
 
 
 @dataclass(frozen=True)
@@ -14,9 +15,10 @@ class Capabilities:
     keeps_data_resident: bool  # a handle's partitions are read again without being recomputed
     survives_worker_loss: bool
     duplicates_stragglers: bool = False
+    spans_machines: bool = False  # so data should stay out of the driver
 
 
-EVERY_CAPABILITY = Capabilities(True, True, True, True)
+EVERY_CAPABILITY = Capabilities(True, True, True, True, True)
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,14 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Stop whatever this engine started, and nothing else."""
+
+
+def task_memory(engine: Engine, memory: int | None) -> int:
+    """The bytes of input that a task may hold, given the limit for a machine.
+
+    An engine may say how many `workers_on_a_machine` there are at the most, and how much
+    `memory_for_a_task` a cluster's manager grants.
+    """
+    share = for_each_task(memory, getattr(engine, "workers_on_a_machine", engine.workers))
+    granted = getattr(engine, "memory_for_a_task", None)
+    return min(share, for_each_task(granted, 1)) if granted else share

@@ -38,7 +38,7 @@ class Stage:
     # Its readers cannot tell if one partition takes over the next ones' input. Any edge but the
     # first is a broadcast.
     any_split: bool = False
-    nbytes: int = 0  # roughly, of the input that its partitions share out; 0 if that is not known
+    nbytes: int = 0  # roughly, of what its `Given` values are or point to; 0 if that is not known
 
 
 @dataclass(frozen=True, eq=False)

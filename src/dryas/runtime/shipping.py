@@ -29,8 +29,6 @@ _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much
 
 _defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 _growing: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
-_by_name: dict[int, object] = {}  # dryas's own classes and functions that have been met, by id
-_ordinary: set[int] = set()  # those of the classes whose instances need no help to be pickled
 
 
 class _MetInData:
@@ -95,6 +93,12 @@ def _pack_into(stream: io.BytesIO, value: object, make: MakesPickler) -> list[me
 
 def unpack(frames: Sequence[Any]) -> Any:
     return pickle.loads(frames[0], buffers=frames[1:])
+
+
+def private_copy(value: object) -> Any:
+    """One that may be changed. Unlike `deepcopy`, it leaves a marker the object that it is."""
+    body, *buffers = pack(value, _CopyingPickler)
+    return unpack([body, *map(bytearray, buffers)])
 
 
 class Packed:
@@ -162,10 +166,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.functions: list[FunctionType] = []
 
     def reducer_override(self, value: Any) -> Any:
-        if id(type(value)) in _ordinary or id(value) in _by_name:
-            return NotImplemented
         if isinstance(value, type | FunctionType) and _goes_by_name(value):
-            _by_name[id(value)] = value
             return NotImplemented
         if isinstance(value, FunctionType):
             if plain_functions.is_plain(value):
@@ -202,8 +203,6 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return whole([value]).__reduce_ex__(5)
         if _grows_in_use(type(value)) and type(value) not in self.dispatch_table:
             return _as_it_is_now(value)
-        if id(type(value)) in _by_name:
-            _ordinary.add(id(type(value)))
         return NotImplemented
 
 
@@ -216,6 +215,13 @@ class _DataPickler(Pickler):
         if isinstance(value, _DEFINITIONS):
             met_in_data.note(value)
         return Pickler.reducer_override(self, value)
+
+
+class _CopyingPickler(_DataPickler):
+    def reducer_override(self, value: Any) -> Any:
+        if (numpy := if_imported("numpy")) and isinstance(value, numpy.ndarray):
+            return value.__reduce__()  # or else one in read-only memory would stay read-only
+        return super().reducer_override(value)
 
 
 def _goes_by_name(value: type | FunctionType) -> bool:

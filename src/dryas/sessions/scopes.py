@@ -56,6 +56,9 @@ class Scope:
         owner = threading.current_thread()
         if self._heir is not None:
             self._heir._close(None)
+        if isinstance(error, Exception | None):
+            for leaver in list(self.session.leavers):
+                leaver.leave()
         if isinstance(error, Exception | None) and self._is_borrowed(owner):
             arguments = owner, error
             threading.Thread(target=self._linger, args=arguments, name="dryas", daemon=True).start()

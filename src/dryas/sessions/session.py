@@ -7,19 +7,24 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary, WeakSet
 
 from dryas.errors import EngineError, InputError, warn
-from dryas.runtime.engine import Engine, Settings
+from dryas.runtime.engine import Engine, Settings, task_memory
 from dryas.runtime.events import Event, JobEnded, JobStarted, TaskFinished
 from dryas.runtime.job import Handle
-from dryas.system.memory import for_each_task
 
 # Also entry points, but a search of the installed packages would slow every small program.
 OWN_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
 # Their libraries keep one connection for the whole process, which a fork leaves in pieces.
 _ONE_FOR_A_PROCESS = ("mpi", "ray")
+
+
+class Leaver(Protocol):
+    """Data that must be fetched from its engine if it outlives the engine's block."""
+
+    def leave(self) -> None: ...
 
 
 class Session:
@@ -42,10 +47,9 @@ class Session:
             except TypeError as error:
                 raise InputError(f"engine {name!r} {error}; see docs/engines.md") from None
         self.engine: Engine = factory(settings, **options)
-        self.task_memory = for_each_task(settings.memory, self.engine.workers)
-        if granted := getattr(self.engine, "memory_for_a_task", None):  # by a cluster's manager
-            self.task_memory = min(self.task_memory, for_each_task(granted, 1))
+        self.task_memory = task_memory(self.engine, settings.memory)
         self.resident: WeakKeyDictionary[object, Handle] = WeakKeyDictionary()
+        self.leavers: WeakSet[Leaver] = WeakSet()
         _sessions.add(self)
 
     def emit(self, event: Event) -> None:

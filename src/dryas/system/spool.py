@@ -6,7 +6,6 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import Any
 
 import cloudpickle
@@ -31,7 +30,8 @@ class Spool:
         for value in values:
             self.add(value)
 
-    def add(self, value: Any) -> None:
+    def add(self, value: Any) -> int:
+        """Returns its position."""
         rest = memoryview(cloudpickle.dumps(value, protocol=5))
         spooled.nbytes += len(rest)
         try:
@@ -40,14 +40,19 @@ class Spool:
         except OSError as error:
             raise no_room(tempfile.gettempdir(), error) from None
         self._borders.append(self._file.tell())
+        return len(self._borders) - 2
 
     def __iter__(self) -> Iterator[Any]:
-        for start, stop in pairwise(self._borders):
-            pieces = (
-                os.pread(self._file.fileno(), min(stop - at, 1 << 30), at)  # a read's limit is 2 GB
-                for at in range(start, stop, 1 << 30)
-            )
-            yield pickle.loads(b"".join(pieces))
+        for position in range(len(self._borders) - 1):
+            yield self[position]
+
+    def __getitem__(self, position: int) -> Any:
+        start, stop = self._borders[position : position + 2]
+        pieces = (
+            os.pread(self._file.fileno(), min(stop - at, 1 << 30), at)  # a read's limit is 2 GB
+            for at in range(start, stop, 1 << 30)
+        )
+        return pickle.loads(b"".join(pieces))
 
 
 def no_room(folder: str, error: OSError) -> EngineError:

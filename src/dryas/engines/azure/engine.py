@@ -52,7 +52,7 @@ class AzureEngine(FuturesEngine):
             raise InputError(f"visibility is whole seconds, from 1 to 7 days, not {visibility!r}")
         with reaching_azure():
             cluster = _Queues(settings, Account(pool), visibility, patience)
-        super().__init__(cluster, settings.emit)
+        super().__init__(cluster, settings.emit, settings)
 
     @staticmethod
     def serve(pool: str | None, settings: Settings) -> None:

@@ -14,7 +14,8 @@ from distributed import Client, Future, KilledWorker, default_client, wait
 
 from dryas.engines.dask.launcher import local_cluster
 from dryas.engines.futures import bundles
-from dryas.engines.futures.engine import FuturesEngine, check_reachable, warn_of_unused
+from dryas.engines.futures.cluster import check_reachable, warn_of_unused
+from dryas.engines.futures.engine import FuturesEngine
 from dryas.engines.futures.task_graph import Ref
 from dryas.errors import EngineError, InputError, warn
 from dryas.runtime.engine import Settings
@@ -33,7 +34,8 @@ class DaskEngine(FuturesEngine):
     ) -> None:
         if not isinstance(address, str | None) or (address and client is not None):
             raise InputError("give either address='HOST:PORT' or client=Client(...)")
-        super().__init__(_Dask(settings, address, client), settings.emit)
+        super().__init__(cluster := _Dask(settings, address, client), settings.emit, settings)
+        self.memory_for_a_task = cluster.memory_for_a_task()
 
 
 class _Dask:
@@ -59,6 +61,14 @@ class _Dask:
         threads = [name for name, count in self._client.nthreads().items() for _ in range(count)]
         self._turns, self._holders = cycle(threads) if threads else None, {}
         return len(threads)
+
+    def memory_for_a_task(self) -> int:
+        """0 if no worker has a limit."""
+        workers = self._client.scheduler_info()["workers"].values()
+        limits = [
+            each["memory_limit"] // each["nthreads"] for each in workers if each["memory_limit"]
+        ]
+        return min(limits, default=0)
 
     def put(self, value: object) -> Ref:
         # As a task, the scheduler can make it again; scattered data is lost with its worker.

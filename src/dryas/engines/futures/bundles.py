@@ -1,32 +1,53 @@
 """The worker's side of `engines.futures.engine`: one task, from bundles in to bundles out."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from dryas.errors import CaptureError, TaskError
-from dryas.runtime.events import TaskFinished
+from dryas.errors import CaptureError, EngineError, TaskError
+from dryas.runtime.events import Slowest, TaskFinished
 from dryas.runtime.job import Output
 from dryas.runtime.shipping import Packed
-from dryas.runtime.task import run_task
+from dryas.runtime.task import TaskResult, run_task
+from dryas.runtime.together import Together, wants_them_apart
 from dryas.system.cores import share_of_cores
+from dryas.system.sizeof import weigh
 
 
 class Bundle:
-    """Values by partition. They stay packed, so a task that runs twice finds them unchanged."""
+    """By partition, its value; or in an exchange, lists of its shares, in their producers' order.
 
-    def __init__(self, packed: dict[int, Packed]) -> None:
+    They stay packed, so a task that runs twice finds them unchanged, and a relay opens nothing.
+    """
+
+    def __init__(self, packed: dict[int, list[Packed]]) -> None:
         self.packed = packed
 
     @staticmethod
     def of(values: dict[int, Any]) -> "Bundle":
-        return Bundle({partition: Packed.of(value) for partition, value in values.items()})
+        return Bundle({partition: [Packed.of(value)] for partition, value in values.items()})
+
+    @staticmethod
+    def joined(bundles: Iterable["Bundle | None"]) -> "Bundle":
+        packed: dict[int, list[Packed]] = defaultdict(list)
+        for bundle in bundles:
+            if bundle is None:
+                raise EngineError(
+                    "a lost task outgrew its memory as it ran again; give the workers more"
+                )
+            for partition, pieces in bundle.packed.items():
+                packed[partition] += pieces
+        return Bundle(dict(packed))
+
+    def only(self, partitions: range) -> "Bundle":
+        return Bundle({each: self.packed[each] for each in partitions if each in self.packed})
 
     def __sizeof__(self) -> int:  # Dask weighs this when it decides what to move
-        return sum(each.__sizeof__() for each in self.packed.values())
+        return sum(each.__sizeof__() for pieces in self.packed.values() for each in pieces)
 
 
 class Assignment:
@@ -38,10 +59,13 @@ class Assignment:
         reads: list[list[Sequence[int]] | None],  # by edge, then by partition; None: an exchange
         bundle_counts: list[int],  # by edge
         consumer_runs: list[range] | None,  # None: report the values; empty: keep them unsplit
-        sharers: int,  # the most tasks that may run on one machine at once
+        sharers: int = 1,  # the most tasks that may run on one machine at once
+        any_split: bool = False,
+        most_bytes: int | None = None,  # of values, past which it starts no further partition
     ) -> None:
         self.partitions, self.reads, self.sharers = partitions, reads, sharers
         self.bundle_counts, self.consumer_runs = bundle_counts, consumer_runs
+        self.any_split, self.most_bytes = any_split, most_bytes
 
 
 @dataclass(frozen=True)
@@ -49,46 +73,85 @@ class TaskReport:
     event: TaskFinished
     values: Packed
     failure: Packed | None
+    sizes: Sequence[int] = ()  # of its bundles, in bytes
+    outgrown_after: int = 0  # so many partitions, if it did not get to the others
 
 
-def compute(program: Packed, function: Packed, task: Assignment, *bundles: Bundle) -> Any:
-    """A report; or where the values stay in the cluster, a tuple of it and their bundles."""
-    remaining = iter(bundles)
-    by_edge = [list(islice(remaining, count)) for count in task.bundle_counts]
-    tables = [{p: v for bundle in edge for p, v in bundle.packed.items()} for edge in by_edge]
+def compute(program: Packed, function: Packed | None, task: Assignment, *bundles: Bundle) -> Any:
+    """A report; or where the values stay in the cluster, a tuple of it and their bundles.
+
+    With no function it is a relay, which only sorts the shares of an exchange into finer bundles.
+    """
+    if function is None:
+        result = run_task(lambda *_: Output(Bundle.joined(bundles), 0, 0), [0], lambda _: ())
+        (joined,) = result.values or [Bundle({})]
+        split = [joined.only(run) for run in task.consumer_runs or ()]
+        return _returned(result._replace(values=[]), Packed.of([]), split)
+    result = _computed(program, function, task, bundles)
+    is_outgrown = result.failure is None and len(result.values) < len(task.partitions)
+    outgrown_after = len(result.values) if is_outgrown else 0
+    if is_outgrown and task.consumer_runs is not None:
+        # Were it lost and run again it might stop elsewhere, so none of it may be read.
+        nothing = [None] * max(1, len(task.consumer_runs))
+        return _returned(result._replace(values=[]), Packed.of([]), nothing, outgrown_after)
+    try:
+        return _returned(result, *_pack_values(task, result.values), outgrown_after)
+    except CaptureError as error:
+        return _returned(result._replace(failure=TaskError(error)), *_pack_values(task, []))
+
+
+def _computed(
+    program: Packed, function: Packed, task: Assignment, bundles: Sequence[Bundle]
+) -> TaskResult:
+    run, cores = task.partitions, partial(share_of_cores, task.sharers)
 
     @cache
-    def stage_function() -> Any:
+    def opened() -> tuple[Any, list[dict[int, list[Packed]]]]:
         program.open().adopt()
-        return function.open()
+        remaining = iter(bundles)
+        tables = [Bundle.joined(islice(remaining, count)).packed for count in task.bundle_counts]
+        return function.open(), tables
 
     @cache
     def shared(edge: int, producer: int) -> Any:
-        return tables[edge][producer].open()
+        return opened()[1][edge][producer][0].open()
 
     def delivered(edge: int, partition: int) -> list[Any]:
+        table = opened()[1][edge]  # first, since the values may need the program's modules
         if (reads := task.reads[edge]) is None:
-            mine = (each.packed[partition] for each in by_edge[edge] if partition in each.packed)
-            return [share for shares in mine for share in shares.open()]
-        producers = reads[partition - task.partitions.start]
+            return [share for shares in table.get(partition, ()) for share in shares.open()]
+        producers = reads[partition - run.start]
         if edge:  # a side input, which every partition reads
             return [shared(edge, producer) for producer in producers]
-        return [tables[edge][producer].open() for producer in producers]
+        return [table[producer][0].open() for producer in producers]
 
-    def run(partition: int, _: object) -> Output:
-        call = stage_function()  # first, since the inputs may need the program's modules
-        output: Output = call(partition, [delivered(e, partition) for e in range(len(by_edge))])
+    def inputs(partition: int) -> list[list[Any]]:
+        return [delivered(edge, partition) for edge in range(len(task.reads))]
+
+    def call(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+        output: Output = opened()[0](partition, inputs)
         return output
 
-    result = run_task(run, task.partitions, lambda _: (), partial(share_of_cores, task.sharers))
-    failure = result.failure
-    try:
-        reported, kept = _pack_values(task, result.values)
-    except CaptureError as error:
-        (reported, kept), failure = _pack_values(task, []), TaskError(error)
-    event = result.event("", f"{os.uname().nodename} process {os.getpid()}")
-    report = TaskReport(event, reported, None if failure is None else Packed.of(failure))
-    return (report, *kept) if kept else report
+    if task.any_split and task.consumer_runs and len(run) > 1:  # for fewer and larger shares
+        together = Together(call, run, inputs)
+        result = run_task(together, run, together.inputs, cores)
+        if not wants_them_apart(result.failure):
+            return result._replace(slowest=Slowest())
+
+    held = 0
+
+    def weighed(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
+        nonlocal held
+        held += weigh((output := call(partition, inputs)).value)
+        return output
+
+    def while_they_fit() -> Iterator[int]:
+        for partition in run:
+            if task.most_bytes is not None and held > task.most_bytes:
+                return
+            yield partition
+
+    return run_task(weighed, while_they_fit(), inputs, cores)
 
 
 def _pack_values(task: Assignment, values: list[Any]) -> tuple[Packed, list[Bundle]]:
@@ -100,5 +163,15 @@ def _pack_values(task: Assignment, values: list[Any]) -> tuple[Packed, list[Bund
     for value in values:
         for consumer, share in value.items():
             shares.setdefault(consumer, []).append(share)
-    split = [Bundle.of({c: shares[c] for c in run if c in shares}) for run in task.consumer_runs]
-    return Packed.of([]), split
+    whole = Bundle.of(shares)
+    return Packed.of([]), [whole.only(run) for run in task.consumer_runs]
+
+
+def _returned(
+    result: TaskResult, reported: Packed, kept: Sequence[Bundle | None], outgrown_after: int = 0
+) -> Any:
+    event = result.event("", f"{os.uname().nodename} process {os.getpid()}")
+    failure = None if result.failure is None else Packed.of(result.failure)
+    sizes = [each.__sizeof__() for each in kept if each is not None]
+    report = TaskReport(event, reported, failure, sizes, outgrown_after)
+    return (report, *kept) if kept else report

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
@@ -14,61 +15,115 @@ Ref: TypeAlias = Any
 
 @dataclass(frozen=True)
 class Spread:
-    """A stage's partitions in the cluster: task i computed `runs[i]`, and returned `bundles[i]`.
-
-    That is one bundle, or for an exchange, one for each of `consumer_runs`.
-    """
+    """A stage's partitions in the cluster. Those of `runs[i]` are in `bundles[i]`."""
 
     runs: list[range]
-    bundles: list[Sequence[Ref]]
-    consumer_runs: list[range]
+    bundles: list[Ref]
+    sizes: list[int]  # of each bundle, in bytes
 
 
-Parts: TypeAlias = Spread | list[Any]  # a list is the driver's own values
+@dataclass(frozen=True)
+class Bucket:
+    """All the shares for a run of consumers, in their producers' order."""
+
+    consumers: range
+    bundles: list[Ref]
+    sizes: list[int]
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(self.sizes)
+
+
+@dataclass
+class Sent:
+    """An exchange in the cluster. Relays replace its buckets with finer ones."""
+
+    buckets: list[Bucket]
+
+    def overlapping(self, run: range) -> list[Bucket]:
+        first, last = (
+            bisect_right(self.buckets, end, key=lambda each: each.consumers.start)
+            for end in (run[0], run[-1])
+        )
+        return self.buckets[first - 1 : last]
+
+    def nbytes_for(self, run: range) -> int:
+        """The consumers of a bucket are taken to get equal shares."""
+        return sum(
+            each.nbytes * len(common(run, each.consumers)) // len(each.consumers)
+            for each in self.overlapping(run)
+        )
+
+
+Parts: TypeAlias = Spread | Sent | list[Any]  # a list is the driver's own values
 
 
 def task_arguments(
-    stage: Stage, sources: list[Parts], run: range, consumer_runs: list[range] | None, sharers: int
+    stage: Stage,
+    sources: list[Parts],
+    run: range,
+    consumer_runs: list[range] | None,
+    sharers: int,
+    most_bytes: int | None = None,
 ) -> list[Any]:
     """For `bundles.compute`, after the function: the assignment, and the bundles that it reads."""
     reads: list[Any] = []
     bundles: list[list[Ref]] = []
     for edge, parts in zip(stage.edges, sources, strict=True):
-        if isinstance(edge, Exchange):
-            assert isinstance(parts, Spread)
-            positions = _overlapping(parts.consumer_runs, run)
+        if isinstance(parts, Sent):
             reads.append(None)
-            bundles.append([refs[position] for refs in parts.bundles for position in positions])
+            bundles.append([ref for bucket in parts.overlapping(run) for ref in bucket.bundles])
             continue
+        assert not isinstance(edge, Exchange)
         count = len(parts) if isinstance(parts, list) else parts.runs[-1].stop
         reads.append([edge.pick(range(count), partition) for partition in run])
         needed = set().union(*reads[-1])
         if isinstance(parts, list):
             bundles.append([Bundle.of({producer: parts[producer] for producer in needed})])
         else:
-            bundles.append([parts.bundles[task][0] for task in _overlapping(parts.runs, needed)])
-    assignment = Assignment(run, reads, list(map(len, bundles)), consumer_runs, sharers)
+            bundles.append([parts.bundles[task] for task in _overlapping(parts.runs, needed)])
+    counts = list(map(len, bundles))
+    assignment = Assignment(run, reads, counts, consumer_runs, sharers, stage.any_split, most_bytes)
     return [assignment, *chain(*bundles)]
+
+
+def bytes_read(stage: Stage, sources: list[Parts], run: range) -> int:
+    """Roughly, by these partitions. What all partitions read does not count."""
+    total = stage.nbytes * len(run) // stage.partitions
+    for edge, parts in zip(stage.edges, sources, strict=True):
+        if isinstance(parts, Sent):
+            total += parts.nbytes_for(run)
+        elif isinstance(parts, Spread) and isinstance(edge, Narrow):
+            needed = run if edge.reads is None else {p for each in run for p in edge.reads[each]}
+            total += sum(parts.sizes[task] for task in _overlapping(parts.runs, needed))
+    return total
+
+
+def common(run: range, other: range) -> range:
+    return range(max(run.start, other.start), min(run.stop, other.stop))
 
 
 def _overlapping(runs: list[range], partitions: Iterable[int]) -> list[int]:
     return sorted({bisect_right(runs, each, key=lambda run: run.start) - 1 for each in partitions})
 
 
-def runs_of_input(stage: Stage, sources: list[Parts]) -> list[range]:
+def runs_of_input(stage: Stage, sources: Sequence[Parts]) -> list[range]:
     """The runs in which the main input already lies, so that no task needs two workers' data."""
     edge, parts = stage.edges[0], sources[0]
-    if isinstance(parts, Spread) and isinstance(edge, Exchange):
-        return parts.consumer_runs
     if isinstance(parts, Spread) and isinstance(edge, Narrow) and edge.reads is None:
-        return parts.runs
+        return list(filter(None, (common(run, range(stage.partitions)) for run in parts.runs)))
     return []
 
 
 def even_runs(partitions: int, most: int) -> list[range]:
-    count = min(partitions, most)
-    borders = [partitions * index // count for index in range(count)]
-    return [range(start, stop) for start, stop in pairwise([*borders, partitions])]
+    return cut_evenly(range(partitions), most)
+
+
+def cut_evenly(partitions: range, most: int) -> list[range]:
+    count = min(len(partitions), most)
+    borders = [len(partitions) * index // count for index in range(count)]
+    return [partitions[start:stop] for start, stop in pairwise([*borders, len(partitions)])]
 
 
 def shrinking_runs(partitions: int, shares: int) -> list[range]:

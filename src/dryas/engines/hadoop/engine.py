@@ -17,7 +17,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dryas.engines.futures.bundles import TaskReport
-from dryas.engines.futures.task_graph import Spread, even_runs, runs_of_input, task_arguments
+from dryas.engines.futures.task_graph import (
+    Bucket,
+    Sent,
+    Spread,
+    cut_evenly,
+    runs_of_input,
+    task_arguments,
+)
 from dryas.engines.hadoop import launcher
 from dryas.engines.hadoop.client import Client
 from dryas.engines.hadoop.properties import given_properties, size_container
@@ -72,7 +79,10 @@ class HadoopEngine:
     """
 
     capabilities = Capabilities(
-        other_processes=True, keeps_data_resident=True, survives_worker_loss=True
+        other_processes=True,
+        keeps_data_resident=True,
+        survives_worker_loss=True,
+        spans_machines=True,
     )
 
     def __init__(
@@ -111,6 +121,7 @@ class HadoopEngine:
                 maps, reduces = (size_container(s, self._client.chosen) for s in ("map", "reduce"))
                 self._sizes = maps.properties | reduces.properties
                 self.memory_for_a_task = min(maps.for_data, reduces.for_data)
+                self.workers_on_a_machine = 1  # each has a container to itself
             self._root = self._client.ask("own", f"{folder}/{os.urandom(8).hex()}").decode()
             self._started = started.pop_all()
 
@@ -141,10 +152,9 @@ class HadoopEngine:
     def _in_files(self, work: _Work) -> _Files:
         folder, runs = self._new_folder(), self._runs(work)
         first = sum(len(self._runs(each)) for each in work.sources if isinstance(each, _Work))
-        for _ in self._execute(work, runs, [], folder):
-            pass
-        paths = [[File(f"{folder.path}/bundle-{first + task}")] for task in range(len(runs))]
-        return _Files(runs, list(paths), [], folder)
+        sizes = [report.sizes[0] for report in self._execute(work, runs, [], folder)]
+        paths = [File(f"{folder.path}/bundle-{first + task}") for task in range(len(runs))]
+        return _Files(runs, paths, sizes, folder)
 
     def _execute(
         self, work: _Work, runs: list[range], kept: list[range] | None, folder: _Folder
@@ -155,8 +165,8 @@ class HadoopEngine:
         for edge, producer in enumerate(sources):
             if isinstance(producer, _Work):
                 own = self._runs(producer)
-                bundles = [[Shuffled(len(maps) + task)] * len(runs) for task in range(len(own))]
-                sources[edge] = Spread(own, list(bundles), runs)
+                shuffled = Shuffled(range(len(maps), len(maps) + len(own)))
+                sources[edge] = Sent([Bucket(run, [shuffled], []) for run in runs])
                 maps += (_Task(producer, run, runs) for run in own)
         tasks = [*maps, *(_Task(_Work(work.stage, sources), run, kept) for run in runs)]
         self._write_orders(tasks, folder.path)
@@ -213,7 +223,7 @@ class HadoopEngine:
 
     def _even_runs(self, partitions: range) -> list[range]:
         count = max(self.workers, len(partitions) // _LONGEST_RUN)
-        return [partitions[run.start : run.stop] for run in even_runs(len(partitions), count)]
+        return cut_evenly(partitions, count)
 
     def _growing_waves(self, partitions: int) -> Iterator[list[range]]:
         start, length = 0, 2 * self.workers

@@ -11,9 +11,9 @@ class File(NamedTuple):
 
 
 class Shuffled(NamedTuple):
-    """In a reduce task's arguments, the bundle that this map sent it."""
+    """In a reduce task's arguments, the bundles that these maps sent it, as one."""
 
-    producer: int
+    producers: range
 
 
 class Wire:

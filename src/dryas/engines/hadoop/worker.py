@@ -42,7 +42,7 @@ def _run(wire: Wire, folder: str, number: int) -> None:
 
     def opened(argument: Any) -> Any:
         if isinstance(argument, Shuffled):
-            return pickle.loads(shuffled.pop(argument.producer))
+            return bundles.Bundle.joined(pickle.loads(shuffled.pop(n)) for n in argument.producers)
         return wire.load(argument.path) if isinstance(argument, File) else argument
 
     result = bundles.compute(*map(opened, arguments))

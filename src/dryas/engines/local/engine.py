@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +51,7 @@ _MOST_BRIEF = 1024
 class LocalEngine:
     """With `isolate`, Python stages never run in the driver, so none can crash it."""
 
-    capabilities = EVERY_CAPABILITY
+    capabilities = replace(EVERY_CAPABILITY, spans_machines=False)
 
     def __init__(self, settings: Settings, *, isolate: bool = False) -> None:
         self.workers = settings.workers or allotted_cores()

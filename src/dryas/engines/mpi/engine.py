@@ -28,7 +28,10 @@ class MpiEngine:
     """
 
     capabilities = Capabilities(
-        other_processes=True, keeps_data_resident=True, survives_worker_loss=False
+        other_processes=True,
+        keeps_data_resident=True,
+        survives_worker_loss=False,
+        spans_machines=True,
     )
 
     def __init__(self, settings: Settings) -> None:

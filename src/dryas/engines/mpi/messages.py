@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dryas.runtime.program import Program
 from dryas.runtime.shipping import Packed
+from dryas.runtime.task import TaskResult
 
 GIVEN = -1  # in place of a holding: the values come with the task
 
@@ -25,15 +26,13 @@ class Input(NamedTuple):
 
 
 class Compute(NamedTuple):
-    """Each rank computes those of `partitions` that fall to it; or else tasks will follow."""
+    """Tasks will follow, for some of the ranks."""
 
     inputs: list[Input]
     into: int  # the holding for the values that do not go back
     splits: bool
     threads: int | None  # None: as many as the rank has cores
-    heaviest_reply: int = 0  # a value of more bytes stays on its rank, as do all if this is 0
-    partitions: range | None = None
-    function: Packed | None = None  # None: as before
+    function: Packed
     program: Program | None = None  # None: as before
 
 
@@ -76,6 +75,7 @@ class Task(NamedTuple):
     serial: int
     partitions: Sequence[int]
     reads: dict[int, dict[int, Sequence[int]]]  # by edge, then by partition: its producers
+    allowance: int  # bytes of values that may go back in the reply
     given: Packed | None = None  # by edge, {producer: value}
 
 
@@ -123,5 +123,5 @@ class Reply(NamedTuple):
     """There is one for every task, even if it was cancelled."""
 
     serial: int
-    outcome: Packed  # the values and the failure of its `TaskResult`
-    costs: tuple[Any, ...]  # and the rest of that
+    result: TaskResult  # without its values and failure, which are in `outcome`
+    outcome: Packed

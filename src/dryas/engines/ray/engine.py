@@ -11,7 +11,8 @@ import ray
 from ray.exceptions import RayError
 
 from dryas.engines.futures import bundles
-from dryas.engines.futures.engine import FuturesEngine, check_reachable, warn_of_unused
+from dryas.engines.futures.cluster import check_reachable, warn_of_unused
+from dryas.engines.futures.engine import FuturesEngine
 from dryas.engines.futures.task_graph import Ref
 from dryas.engines.ray.connection import initialised, shared
 from dryas.engines.ray.launcher import local_ray
@@ -25,7 +26,10 @@ class RayEngine(FuturesEngine):
     """Uses a Ray that is already initialised, or joins `address`, or starts one on this machine."""
 
     def __init__(self, settings: Settings, *, address: str | None = None) -> None:
-        super().__init__(_Ray(settings, address or os.environ.get("RAY_ADDRESS")), settings.emit)
+        cluster = _Ray(settings, address or os.environ.get("RAY_ADDRESS"))
+        super().__init__(cluster, settings.emit, settings)
+        memory = ray.cluster_resources().get("memory", 0)
+        self.memory_for_a_task = int(memory // self.workers) if self.workers else 0
 
 
 class _Ray:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -26,6 +27,13 @@ class Fold(Sink[Batch, State]):
     def combine(self, states: Iterator[State]) -> Any: ...
 
 
+class TreeFold(Fold[State]):
+    """Its states may be large, so a great many of them are merged in groups first."""
+
+    @abstractmethod
+    def merged(self, states: Iterator[State]) -> State: ...
+
+
 class Count(Fold[int]):
     label = "count"
     any_split = True
@@ -41,7 +49,7 @@ class CountEachPartition(Count):
     any_split = False
 
 
-class Sum(Fold[ExactSum]):
+class Sum(TreeFold[ExactSum]):
     label = "sum"
     any_split = True
 
@@ -60,11 +68,13 @@ class Sum(Fold[ExactSum]):
         total.compact()
         return total
 
+    def merged(self, states: Iterator[ExactSum]) -> ExactSum:
+        total = reduce(ExactSum.merge, states)
+        total.compact()
+        return total
+
     def combine(self, states: Iterator[ExactSum]) -> Any:
-        total = next(states)
-        for state in states:
-            total.merge(state)
-        return self.finish(total)
+        return self.finish(reduce(ExactSum.merge, states))
 
     def finish(self, total: ExactSum) -> Any:
         return total.result()
@@ -87,7 +97,7 @@ class Mean(Sum):
         return total.result() / total.count
 
 
-class Extreme(Fold[list[tuple[Any, Any]]]):
+class Extreme(TreeFold[list[tuple[Any, Any]]]):
     """The first least or greatest record; but a NaN, once met, is the answer."""
 
     any_split = True
@@ -109,8 +119,11 @@ class Extreme(Fold[list[tuple[Any, Any]]]):
             ranked = (self._contenders(x, x) for x in map(records_in, chain.from_iterable(pieces)))
         return self._best(chain.from_iterable(ranked))
 
+    def merged(self, states: Iterator[list[tuple[Any, Any]]]) -> list[tuple[Any, Any]]:
+        return self._best(chain.from_iterable(states))
+
     def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> Any:
-        for _, record in self._best(chain.from_iterable(states)):
+        for _, record in self.merged(states):
             return record
         raise ValueError(f"{self.label} of no records")
 
@@ -144,7 +157,7 @@ def beats(greatest: bool, top: Any, rank: Any) -> bool:
     return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
 
 
-class Reduce(Fold[list[Any]]):
+class Reduce(TreeFold[list[Any]]):
     functions: tuple[FoldFunction]
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
@@ -159,13 +172,16 @@ class Reduce(Fold[list[Any]]):
                 return [_folded(self.functions[0], first, rest)]
         return []
 
+    def merged(self, states: Iterator[list[Any]]) -> list[Any]:
+        return self.drain(states)
+
     def combine(self, states: Iterator[list[Any]]) -> Any:
-        for result in self.drain(states):
+        for result in self.merged(states):
             return result
         raise ValueError("reduce of no records")
 
 
-class Aggregate(Fold[Any]):
+class Aggregate(TreeFold[Any]):
     functions: tuple[FoldFunction]
 
     def __init__(self, aggregator: Aggregator[Any, Any]) -> None:
@@ -176,9 +192,11 @@ class Aggregate(Fold[Any]):
     def drain(self, batches: Iterator[Batch]) -> Any:
         return _folded(self.functions[0], self._aggregator.zero(), batches)
 
+    def merged(self, states: Iterator[Any]) -> Any:
+        return _fold(self._aggregator.merge, next(states), states, self.label)
+
     def combine(self, states: Iterator[Any]) -> Any:
-        aggregator = self._aggregator
-        return aggregator.finish(_fold(aggregator.merge, next(states), states, self.label))
+        return self._aggregator.finish(self.merged(states))
 
 
 def _folded(function: FoldFunction, start: Any, batches: Iterable[Batch]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dryas.columns.batches import Batch, as_columns, chunks_of, to_array
-from dryas.operators.aggregate.folds import Fold
+from dryas.operators.aggregate.folds import Fold, TreeFold
 
 
 def _arrays(batches: Iterator[Batch]) -> Iterator[Any]:
@@ -33,7 +33,7 @@ class Extent(Fold[list[Any]]):
 
 
 @dataclass(frozen=True)
-class Histogram(Fold[list[tuple[Any, Any]]]):
+class Histogram(TreeFold[list[tuple[Any, Any]]]):
     bins: Any  # their number, or their edges
     range: Any
     label = "histogram"
@@ -42,8 +42,11 @@ class Histogram(Fold[list[tuple[Any, Any]]]):
     def drain(self, batches: Iterator[Batch]) -> list[tuple[Any, Any]]:
         return self._added(np.histogram(each, self.bins, self.range) for each in _arrays(batches))
 
+    def merged(self, states: Iterator[list[tuple[Any, Any]]]) -> list[tuple[Any, Any]]:
+        return self._added(each for state in states for each in state)
+
     def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> tuple[Any, Any]:
-        found = self._added(each for state in states for each in state)
+        found = self.merged(states)
         return found[0] if found else np.histogram([], self.bins, self.range)
 
     @staticmethod

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from dryas.columns.batches import Batch, Keyed
+from dryas.columns.batches import Batch, Keyed, concatenate_keyed
 from dryas.columns.kinds import Column, Numbers, Rows
 from dryas.errors import TaskError
 from dryas.operators.function import RecordFunction
@@ -18,6 +18,10 @@ from dryas.operators.step import Sink
 Piece = TypeVar("Piece", covariant=True)
 
 Split: TypeAlias = dict[int, list[Piece]]  # what one producer sends, by consumer
+
+SHARE_ROWS = 256  # which repay the cost of a share
+_MOST_GATHERED = 32 << 20  # bytes
+_MOST_PENDING = 64
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,20 @@ def by_consumer(pieces: Iterable[tuple[int, Piece]]) -> Split[Piece]:
     for consumer, piece in pieces:
         split[consumer].append(piece)
     return dict(split)
+
+
+def gathered(batches: Iterable[Keyed], fewest_rows: int) -> Iterator[Keyed]:
+    """Neighbouring batches as one, since each batch, and each share of one, has a fixed cost."""
+    pending: list[Keyed] = []
+    rows = nbytes = 0
+    for keyed in batches:
+        pending.append(keyed)
+        rows, nbytes = rows + len(keyed), nbytes + keyed.nbytes
+        if rows >= fewest_rows or nbytes >= _MOST_GATHERED or len(pending) == _MOST_PENDING:
+            keyed, pending, rows, nbytes = concatenate_keyed(pending), [], 0, 0
+            yield keyed
+    if pending:
+        yield concatenate_keyed(pending)
 
 
 def blame(check: Callable[[Any], object], label: str, keys: Column, values: Column) -> None:
@@ -88,7 +106,8 @@ class SplitKeyed(Sink[Keyed, Split[Keyed]]):
     any_split = True
 
     def drain(self, batches: Iterator[Keyed]) -> Split[Keyed]:
-        return by_consumer(piece for keyed in batches for piece in self._pieces(keyed))
+        large = gathered(batches, SHARE_ROWS * self.consumers)
+        return by_consumer(piece for keyed in large for piece in self._pieces(keyed))
 
     def _pieces(self, keyed: Keyed) -> Iterator[tuple[int, Keyed]]:
         for to, rows in rows_by_consumer(stable_hashes(keyed.field(0)), self.consumers).items():
@@ -99,6 +118,7 @@ class Route(Sink[Routed[Piece], Split[Piece]]):
     """The step before it has chosen the consumers."""
 
     label = "split"
+    any_split = True
 
     def drain(self, batches: Iterator[Routed[Piece]]) -> Split[Piece]:
         return by_consumer((each.consumer, each.piece) for each in batches)

@@ -15,6 +15,7 @@ from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, T
 from dryas.operators.step import Step
 from dryas.plan.nodes import AggregateBy, GroupBy, Strategy
 from dryas.plan.physical.chain import Chain
+from dryas.plan.physical.statistics import consumers_for
 from dryas.plan.placements import HASH
 from dryas.reflection.copies import copied
 
@@ -63,6 +64,8 @@ def _grouped(
     if chain.placement.keys and expression_of(node.key.call) in chain.placement.keys:
         merged = chain.then(split(1)).noted("partitioned by this key already").then(merge)
         return merged.placed(new_key, scheme=chain.placement.scheme)
+    if not node.is_pinned and (needed := consumers_for(chain.nbytes)) > consumers:
+        chain, consumers = chain.cut("consumers", needed), needed
     if strategy == "hierarchical":
         count = chain.partitions
         layer = [range(start, min(start + _FAN_IN, count)) for start in range(0, count, _FAN_IN)]

@@ -1,7 +1,6 @@
 """Chooses how to join: where both sides lie, by broadcasting a small one, or by an exchange."""
 
 import datetime as dt
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Number
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from dryas.operators import join as joins
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BroadcastJoin, BuildIndex, Pairing, PartitionedJoin
 from dryas.operators.narrow import Filter
+from dryas.operators.sampling import Glance, Glances, Measure
 from dryas.operators.shuffle.partitioners import SplitKeyed
 from dryas.operators.sort import Sort
 from dryas.operators.step import Gil
@@ -24,11 +24,12 @@ from dryas.plan.physical import statistics
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, held
 from dryas.plan.physical.shuffle import ASSUMED
-from dryas.plan.physical.statistics import Sample, Size, sample_of, size_of
+from dryas.plan.physical.statistics import Size, sample_of, sizes_of
 from dryas.plan.placements import HASH
 from dryas.runtime.job import Broadcast
 
 SMALL_BYTES = 32 << 20  # a side that is broadcast, or a block that is indexed at once
+_MOST_WAYS = 1024
 _NARROW_ROW = 24  # bytes
 _FAMILIES = (Number, np.bool_, str, bytes, dt.datetime, dt.date)
 
@@ -74,12 +75,11 @@ def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain
     left = _Side(chain, node.key, node.how in ("left", "outer"), 0, node.prefilters[0])
     other = yield from held(other)
     right = _Side(other, node.other_key, node.how in ("right", "outer"), 1, node.prefilters[1])
-    sample = yield from sample_of(right.chain)
-    found = yield from _sizes(node, right, sample)
+    found, glances = yield from _sizes(node, right)
     if not _is_quick_to_start(left.chain):
         left = left._replace(chain=(yield from held(left.chain)))
-    first = yield from statistics.first_records(left.chain, 2)
-    _warn_if_hopeless(_keys(left, first), _keys(right, sample.records))
+    first = yield from statistics.first_glances(left.chain, Glances(left.key.call))
+    _warn_if_hopeless(_keys(first), _keys(glances))
 
     if left.rule and left.rule == right.rule:
         return _partitioned(node, left, right, found.widest, left.rule, "in place")
@@ -88,7 +88,7 @@ def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain
     if is_small and (seems_smaller or found.widest.nbytes <= SMALL_BYTES):
         return (yield from _in_streamed_order(node, left, right, found.moved))
     left = left._replace(chain=(yield from held(left.chain)))
-    own = yield from _sizes(node, left, (yield from sample_of(left.chain)))
+    own, _ = yield from _sizes(node, left)
     swaps = own.narrowest.nbytes < found.narrowest.nbytes and not node.as_lists
     if swaps and own.narrowest.nbytes <= SMALL_BYTES and not left.is_kept:
         return (yield from _in_streamed_order(node, right, left, own.moved))
@@ -102,13 +102,14 @@ def join(node: Join, chain: Chain[Batch], other: Chain[Batch]) -> Lowering[Chain
     return _partitioned(node, streamed, indexed, smaller.widest, rule, "by exchange")
 
 
-def _sizes(node: Join, side: _Side, sample: Sample) -> Lowering[_Sizes]:
-    moved = size_of(sample)
-    if node.is_pinned or not node.keeps_order:
-        return _Sizes(moved, moved, moved)
-    shapes, whole = side.chain.tables, (yield from statistics.bytes_of_a_row(side.chain))
-    narrowest = size_of(sample, shapes, min(whole, _NARROW_ROW))
-    return _Sizes(moved, narrowest, size_of(sample, shapes, whole))
+def _sizes(node: Join, side: _Side) -> Lowering[tuple[_Sizes, list[Glance]]]:
+    measures = [Measure()]
+    if node.keeps_order and not node.is_pinned and (shapes := list(side.chain.tables)):
+        whole = yield from statistics.bytes_of_a_row(side.chain)
+        measures += Measure(shapes, min(whole, _NARROW_ROW)), Measure(shapes, whole)
+    sample = yield from sample_of(side.chain, Glances(side.key.call, measures))
+    moved, *others = sizes_of(sample, len(measures))
+    return _Sizes(moved, *others or (moved, moved)), sample.glances
 
 
 def _in_streamed_order(
@@ -148,7 +149,10 @@ def _partitioned(
     pairing = _pairing(node, streamed, indexed)
     block_rows = _block_rows(node, size)
     example = _example(pairing, streamed, indexed)
-    step = PartitionedJoin(f"join, {how}", pairing, block_rows)
+    # Each block costs a pass over the other side. A third more ways leaves each with one.
+    blocks = size.records // (rule[1] * block_rows) if rule[0] == HASH and not node.is_pinned else 0
+    ways = min((blocks + 1) * 4 // 3, _MOST_WAYS) if blocks > 1 else 1
+    step = PartitionedJoin(f"join, {how}", pairing, block_rows, ways)
     if size.records > block_rows:  # fewer records would be cut into other blocks
         indexed = indexed._replace(prefilter=None)
     joined = moved(indexed).then(step, moved(streamed).edge(), example=example)
@@ -158,7 +162,7 @@ def _partitioned(
         if not other.is_kept and not (node.as_lists and side.position)
     ]
     joined = joined.placed(*keys, scheme=rule[0])
-    choice = rule, indexed.position, size.records, block_rows
+    choice = rule, indexed.position, size.records, block_rows, *[ways] * (ways > 1)
     return joined if node.is_pinned else joined.cut(*choice)
 
 
@@ -184,12 +188,8 @@ def _is_quick_to_start(chain: Chain[Batch]) -> bool:
     return is_direct and all(step.gil in (Gil.COMPILED, Gil.UNAFFECTED) for step, _ in chain.steps)
 
 
-def _keys(side: _Side, sample: list[Any]) -> list[Any]:
-    keys = []
-    for record in sample[:16]:
-        with suppress(Exception):  # a task will raise it, or one that comes before it
-            keys.append(side.key.call(record))
-    return [key for key in keys if key is not None]
+def _keys(glances: list[Glance]) -> list[Any]:
+    return [key for glance in glances[:16] for key in glance.key if key is not None]
 
 
 def _warn_if_hopeless(keys: list[Any], other_keys: list[Any]) -> None:

@@ -42,6 +42,7 @@ class Run(NamedTuple):
     read: Callable[[Iterator[Any]], Any]
     is_statistic: bool  # or else the query goes on with these records, from the driver
     lazy: bool = False  # `read` may stop early
+    merge: Callable[[Iterator[Any]], Any] | None = None  # of values that are a fold's states
 
 
 class Announce(NamedTuple):

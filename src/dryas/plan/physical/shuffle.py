@@ -1,6 +1,5 @@
 """Lays out the operators that move records to a chosen partition, and the sort."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ from dryas.columns.kinds import Column, Objects
 from dryas.lambdas.expressions import expression_of
 from dryas.operators import sort as sorting
 from dryas.operators.function import RecordFunction, WithKeys
+from dryas.operators.sampling import Glances, Measure
 from dryas.operators.shuffle.partitioners import Route, SplitByHash, SplitByIndex
 from dryas.plan import nodes
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.requests import Lowering, Run, held
-from dryas.plan.physical.statistics import sample_of, size_of
+from dryas.plan.physical.statistics import LARGEST_PARTITION, sample_of, sizes_of
 from dryas.plan.placements import HASH
 
 # Equal keys are together, but in no known partition. So it matches no scheme, not even itself.
@@ -23,6 +23,7 @@ ASSUMED = "assumed"
 
 _SAMPLES_A_PARTITION = 48
 _FEWEST_SORTED = 8  # partitions, since slow work may follow
+_MOST_SORTED = 65_536
 
 
 def hash_partition(node: nodes.HashPartition, chain: Chain[Batch]) -> Chain[Batch]:
@@ -56,8 +57,10 @@ def range_partition(node: nodes.RangePartition, chain: Chain[Batch]) -> Lowering
 def sort(node: nodes.Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     fewest = min(chain.partitions, _FEWEST_SORTED)
     chain = yield from held(chain, any_split=True)
-    size = size_of((yield from sample_of(chain)))
+    (size,) = sizes_of((yield from sample_of(chain, Glances(measures=[Measure()]))), 1)
     count = max(size.partitions, min(fewest, size.records))
+    if not node.is_pinned:  # a consumer holds all its records
+        count = max(count, min(size.nbytes // LARGEST_PARTITION, _MOST_SORTED))
     borders = yield from _borders(chain, node.key, count, reverse=node.reverse)
     cut = sorting.CutAtBorders(*borders, node.reverse)
     moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route(), count)
@@ -67,7 +70,9 @@ def sort(node: nodes.Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
 
 def top(node: nodes.Top, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     sink = sorting.Top(f"top {node.count}", node.reverse, node.count)
-    best = yield Run(chain.then(WithKeys(node.key)).end(sink), sink.combine, False)
+    best = yield Run(
+        chain.then(WithKeys(node.key)).end(sink), sink.combine, False, merge=sink.drain
+    )
     return chain.from_the_driver(nodes.Scan(sink.label, [best], example=chain.example, counts=len))
 
 
@@ -75,13 +80,11 @@ def _borders(
     chain: Chain[Batch], key: RecordFunction, count: int, *, reverse: bool
 ) -> Lowering[tuple[Any, Any, Any]]:
     """The partitions' starts; and the keys at which ranges begin, with their positions."""
-    found = yield from sample_of(chain, _SAMPLES_A_PARTITION * count if count > 1 else 0)
-    keys, positions = [], []
-    for position, record in zip(found.positions.tolist(), found.records, strict=True):
-        with suppress(Exception):  # a task will raise it, or one that comes before it
-            keys.append(key.call(record))
-            positions.append(position)
+    size = _SAMPLES_A_PARTITION * count if count > 1 else 0
+    found = yield from sample_of(chain, Glances(key.call), size)
+    keys = [each for glance in found.glances for each in glance.key]
+    positions = found.positions[np.array([bool(glance.key) for glance in found.glances], bool)]
     column = lift_if_many(keys)
     order = sorting.in_order(column, key.label, reverse=reverse)
     rows = np.sort(order[np.arange(1, count) * len(keys) // count] if keys else order)
-    return found.starts, column.take(rows) if keys else Objects([]), np.array(positions, int)[rows]
+    return found.starts, column.take(rows) if keys else Objects([]), positions[rows]

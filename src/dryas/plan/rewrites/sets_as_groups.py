@@ -14,27 +14,27 @@ _key, _record, _side = attrgetter("key"), itemgetter(0), itemgetter(1)
 
 def sets_as_groups(node: Node) -> Node:
     match node:
-        case Distinct(parent, None):
-            return _selected(_groups(parent, lambda record: record), _key)
-        case Distinct(parent, key) if key:
-            return _selected(GroupBy(parent, key, "auto"), lambda group: group.first())
-        case Intersect(left, right):
-            return _keys_where(left, right, lambda g: g.min(_side) < g.max(_side))
-        case Difference(left, right):
-            return _keys_where(left, right, lambda g: g.max(_side) == 0)
+        case Distinct(parent, None, is_pinned):
+            return _selected(_groups(parent, lambda record: record, is_pinned), _key)
+        case Distinct(parent, key, is_pinned) if key:
+            groups = GroupBy(parent, key, "auto", is_pinned=is_pinned)
+            return _selected(groups, lambda group: group.first())
+        case Intersect():
+            return _keys_where(node, lambda g: g.min(_side) < g.max(_side))
+        case Difference():
+            return _keys_where(node, lambda g: g.max(_side) == 0)
     return node
 
 
-def _keys_where(left: Node, right: Node, keep: Callable[[Any], bool]) -> Node:
-    lefts = Map(left, narrow.Map("map", lambda x: (x, 0)))
-    rights = Map(right, narrow.Map("map", lambda x: (x, 1)))
-    return _selected(
-        Filter(_groups(Concat((lefts, rights)), _record), narrow.Filter("filter", keep)), _key
-    )
+def _keys_where(node: Intersect | Difference, keep: Callable[[Any], bool]) -> Node:
+    lefts = Map(node.left, narrow.Map("map", lambda x: (x, 0)))
+    rights = Map(node.right, narrow.Map("map", lambda x: (x, 1)))
+    groups = _groups(Concat((lefts, rights)), _record, node.is_pinned)
+    return _selected(Filter(groups, narrow.Filter("filter", keep)), _key)
 
 
-def _groups(parent: Node, key: Callable[[Any], Any]) -> Node:
-    return GroupBy(parent, RecordFunction("group_by", key), "auto")
+def _groups(parent: Node, key: Callable[[Any], Any], is_pinned: bool) -> Node:
+    return GroupBy(parent, RecordFunction("group_by", key), "auto", is_pinned=is_pinned)
 
 
 def _selected(parent: Node, function: Callable[[Any], Any]) -> Node:
