@@ -84,3 +84,9 @@ def test_a_product_too_large_for_memory_asks_for_an_output():
     column = np.broadcast_to(1.0, (10**8, 1))
     with pytest.raises(dryas.InputError, match="does not fit in memory; give an output"):
         matmul(column, column.T)
+
+
+def test_a_mesh_with_more_steps_than_a_loop_keeps_of_its_history():
+    a, b = np.random.default_rng(0).integers(0, 9, (2, 34, 34))
+    with dryas.engine("serial"):
+        assert (matmul(a, b, mesh=34) == a @ b).all()

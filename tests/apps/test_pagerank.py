@@ -236,3 +236,22 @@ def test_the_graph_examples(data):
     sizes = igraph.Graph(np.loadtxt(path, int).tolist()).connected_components().sizes()
     found = dryas_command("run", ROOT / "examples" / "components.py", path)
     assert found.stdout == f"{len(sizes)} components; the largest has {max(sizes)} nodes\n"
+
+
+@pytest.mark.parametrize("begun_in_bands", [False, True])
+def test_a_large_graph_goes_on_from_a_checkpoint_of_either_kind(
+    monkeypatch, tmp_path, begun_in_bands
+):
+    edges = np.random.default_rng(1).integers(0, 200, (900, 3))
+    monkeypatch.setattr("dryas.apps.ranking.graph._SHARD_NODES", 30)
+    options = {"weighted": True, "tol": 1, "checkpoint": tmp_path}
+    expected = dryas.apps.pagerank(edges, iterations=40, weighted=True, tol=1)
+    if not begun_in_bands:
+        dryas.apps.pagerank(edges, iterations=3, **options)
+    monkeypatch.setattr("dryas.apps.ranking.tallies._MOST_WHOLE", 10)
+    monkeypatch.setattr("dryas.apps.ranking.tallies._TALLY_BITS", 6)
+    monkeypatch.setattr("dryas.apps.ranking.bands.BAND_WORK", 300)
+    if begun_in_bands:
+        dryas.apps.pagerank(edges, iterations=3, **options)
+    got = dryas.apps.pagerank(edges, iterations=40, **options)
+    assert (got.resumed_at, got.ranks.tobytes()) == (3, expected.ranks.tobytes())

@@ -1,3 +1,6 @@
+from functools import partial
+
+import numpy as np
 import pytest
 
 import dryas
@@ -16,3 +19,16 @@ def test_pagerank_has_the_same_bits_as_on_serial(data, name):
         assert bits(dryas.apps.pagerank(data / "graphs" / name, tol=1e-3, **GRAPHS[name])) == bits(
             got
         )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_graph_in_bands_has_the_bits_of_a_whole_one(monkeypatch, weighted):
+    rng = np.random.default_rng(0)
+    edges = np.c_[rng.zipf(1.3, 3000) % 400, rng.integers(0, 300, 3000), rng.integers(0, 9, 3000)]
+    monkeypatch.setattr("dryas.apps.ranking.graph._SHARD_NODES", 50)
+    rank = partial(dryas.apps.pagerank, edges, weighted=weighted, iterations=2, tol=1)
+    with dryas.engine("serial"):
+        expected = bits(rank())
+    monkeypatch.setattr("dryas.apps.ranking.tallies._MOST_WHOLE", 10)
+    monkeypatch.setattr("dryas.apps.ranking.bands.BAND_WORK", 900)
+    assert bits(rank()) == expected

@@ -17,7 +17,7 @@ from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.system.atomic import check_space, check_writable, replacing
 
-MOST_MESH = 30  # a longer loop would pass its state through the driver
+MOST_MESH = 256  # whose blocks are the most partitions that a query may have
 _BLOCK_SIDE = 1536  # BLAS is near its peak here, and a task's four blocks take 75 MB
 _SMALL_WORK = 1 << 27  # multiply-adds, which take a few milliseconds
 

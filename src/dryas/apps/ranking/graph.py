@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.ranking.numbering import Numbered, map_without_gil
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges
+from dryas.apps.ranking.tallies import Tallies, added_up
 from dryas.columns.large import frozen
 from dryas.columns.sort_order import sort_unsigned, stable_argsort
-from dryas.kernels.graphs import Doubles, Packed, add_at, pack_by_block, runs, unpack
+from dryas.kernels.graphs import Doubles, Packed, pack_by_block, runs, unpack
 
 _SHARD_WORK = 1 << 20  # edges: a few milliseconds of a round
 _SHARD_NODES = 1 << 15  # whose sums fit in a core's own cache
@@ -61,21 +62,15 @@ def build_graph(numbered: Numbered, *, weighted: bool) -> Graph:
     edges = sum(map_without_gil(shards, lambda shard: len(shard.sources)).collect())
     shares.uncache()
 
-    outflow = np.zeros(len(present))
-    for sources, totals in map_without_gil(shards, _outflow):
-        add_at(outflow, frozen(sources), frozen(totals))
+    (outflow,) = added_up(map_without_gil(shards, _outflow), 1, len(present))
     return Graph(shards, present if numbered.ids is None else numbered.ids, numbers, outflow, edges)
 
 
 def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
     """The nodes that occur; the new number of each; and borders between shards of equal work."""
-    degrees, is_present = np.zeros((2, numbered.span)), np.zeros(numbered.span, bool)
-    for *tallies, lone in map_without_gil(numbered.edges, _degrees):
-        is_present[lone] = True
-        for total, (nodes, counts) in zip(degrees, tallies, strict=True):
-            add_at(total, frozen(nodes), frozen(counts))
-    present = np.flatnonzero(is_present | degrees.any(axis=0))
-    outgoing, incoming = degrees.take(present, axis=1)
+    degrees = added_up(map_without_gil(numbered.edges, _degrees), 3, numbered.span)
+    present = np.flatnonzero(degrees.any(axis=0))
+    outgoing, incoming = degrees[:2].take(present, axis=1)
     order = stable_argsort((outgoing.max() - outgoing).astype(np.uint64))
     numbers = np.empty_like(order)
     numbers[order] = np.arange(len(order))
@@ -86,11 +81,12 @@ def _arrange(numbered: Numbered) -> tuple[Any, Any, Any]:
     return present, numbers, np.concatenate([*starts, cuts[-1:]])
 
 
-def _degrees(edges: Edges) -> tuple[Any, Any, Any]:
-    sources, targets = (
-        runs(frozen(sort_unsigned(nodes.astype(np.uint32)))) for nodes in edges.ends.T
-    )
-    return sources, targets, edges.lone
+def _degrees(edges: Edges) -> Tallies:
+    """How often each node is a source, a target, and named by itself."""
+    return [
+        runs(frozen(sort_unsigned(nodes.astype(np.uint32))))
+        for nodes in (*edges.ends.T, edges.lone)
+    ]
 
 
 def _split(places: Packed, count: int, parts: Iterable[Edges]) -> Iterator[tuple[int, Any, Any]]:
@@ -118,9 +114,11 @@ def _shard(borders: Any, weighted: bool, shares: Iterable[tuple[int, Any, Any]])
     return [Shard(first, stop - first, *unpack(packed, weighted), weights)]
 
 
-def _outflow(shard: Shard) -> tuple[Any, Any]:
+def _outflow(shard: Shard) -> Tallies:
     sources, counts = runs(frozen(shard.sources))
     if not len(shard.weights):
-        return sources, counts
+        return [(sources, counts)]
     with np.errstate(over="ignore"):
-        return sources, np.add.reduceat(shard.weights, np.cumsum(counts, dtype=np.intp) - counts)
+        return [
+            (sources, np.add.reduceat(shard.weights, np.cumsum(counts, dtype=np.intp) - counts))
+        ]

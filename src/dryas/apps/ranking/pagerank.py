@@ -76,7 +76,7 @@ def pagerank(
     source = read_graph(graph, how)
     built = _build(source, undirected=undirected, weighted=how.weighted)
     least_step, max_rounds = (tol, MOST_ROUNDS) if iterations is None else (0, iterations)
-    loop = power_method(built, float(damping), least_step, max_rounds, checkpoint)
+    ranks, loop = power_method(built, float(damping), least_step, max_rounds, checkpoint)
     built.shards.uncache()
     if not (converged := loop.state.change < tol):
         warn(
@@ -84,7 +84,7 @@ def pagerank(
             f"{loop.state.change:.2g} of their length; raise iterations or tol"
         )
 
-    ranks = loop.state.ranks.take(built.numbers)
+    ranks = ranks.take(built.numbers)
     order = stable_argsort(~ranks.view(np.uint64))  # positive floats sort as their bits do
     nodes, ranks = built.ids.take(order), ranks.take(order)
     if path:

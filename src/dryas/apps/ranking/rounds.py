@@ -9,8 +9,10 @@ import numpy as np
 
 import dryas
 from dryas.apps.options import checksum
+from dryas.apps.ranking import bands
 from dryas.apps.ranking.graph import Graph, Shard
 from dryas.apps.ranking.numbering import map_without_gil
+from dryas.apps.ranking.tallies import is_large
 from dryas.columns.large import frozen
 from dryas.errors import InputError
 from dryas.kernels.graphs import Doubles, pull, settle
@@ -25,27 +27,42 @@ class State(NamedTuple):
     change: float  # the length of the last step, over that of the ranks
 
 
+class SpreadState(NamedTuple):
+    """Of a large graph. A checkpoint holds it under this name."""
+
+    ranks: dryas.Query[bands.Ranks]
+    stranded: float
+    change: float
+
+
 def power_method(
     graph: Graph, damping: float, tol: float, max_rounds: int, checkpoint: Any
-) -> dryas.Loop[State]:
-    """It stops early once the change is below `tol`."""
+) -> tuple[Doubles, dryas.Loop[Any]]:
+    """The ranks, and how the loop ended. It stops early once the change is below `tol`."""
     count, is_sink = len(graph.outflow), graph.outflow == 0
     with np.errstate(over="ignore"):
         portions = np.divide(1, graph.outflow, out=np.zeros(count), where=~is_sink)
     if np.isinf(portions).any() or np.isinf(graph.outflow).any():
         raise InputError("some weights are too near 0 or infinity to add up; rescale them")
 
-    def one_round(state: State) -> State:
+    def base_of(state: State | SpreadState) -> float:
+        return (1 - damping + damping * state.stranded) / count
+
+    def whole_round(state: State) -> State:
         inflows = graph.shards.map_partitions(partial(_pull, state.shares), releases_gil=True)
-        base = (1 - damping + damping * state.stranded) / count
+        base = base_of(state)
         shares, totals = np.empty(count), np.zeros(3)
         for first, inflow in inflows.collect():
             own = slice(first, first + len(inflow))
             totals += settle(
-                frozen(inflow), damping, base, portions[own], state.ranks[own], shares[own]
+                frozen(inflow), damping, base, frozen(portions[own]), state.ranks[own], shares[own]
             )
-        stranded, step, norm = totals.tolist()
-        return State(state.ranks, shares, stranded, math.sqrt(step / norm))
+        return State(state.ranks, shares, *_stranded_and_change(totals))
+
+    def spread_round(banded: bands.Bands, state: State | SpreadState) -> SpreadState:
+        old = banded.spread(state.ranks, state.shares) if isinstance(state, State) else state.ranks
+        new = banded.advanced(old, damping, base_of(state))
+        return SpreadState(new, *_stranded_and_change(sum(bands.totals_of(new), np.zeros(3))))
 
     start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
     key = None
@@ -53,7 +70,10 @@ def power_method(
         sums = map_without_gil(graph.shards, lambda s: checksum(s.sources, s.targets, s.weights))
         key = {"the graph": (sums.collect(), checksum(graph.numbers)), "damping": damping}
         key["tol, or whether iterations are given,"] = float(tol)
-    return dryas.iterate(
+    one_round: Any = whole_round
+    if is_large(count):
+        one_round = partial(spread_round, bands.Bands(graph.shards, portions))
+    loop: dryas.Loop[Any] = dryas.iterate(
         one_round,
         start,
         until=lambda _, new: new.change < tol,
@@ -61,6 +81,13 @@ def power_method(
         checkpoint=checkpoint,
         checkpoint_key=key,
     )
+    ranks = loop.state.ranks
+    return (ranks if isinstance(loop.state, State) else bands.gathered(ranks)), loop
+
+
+def _stranded_and_change(totals: Doubles) -> tuple[float, float]:
+    stranded, step, norm = totals.tolist()
+    return stranded, math.sqrt(step / norm)
 
 
 def _pull(shares: Doubles, shards: Iterable[Shard]) -> list[tuple[int, Doubles]]:
