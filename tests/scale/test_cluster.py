@@ -1,0 +1,102 @@
+"""The scheduler of Ray, Dask and Azure: its relays, and the limit on a task's bytes."""
+
+import random
+from collections import Counter
+from operator import itemgetter
+
+import numpy as np
+import pytest
+
+import dryas
+from dryas.engines.futures import relays
+from dryas.engines.futures.bundles import Assignment, compute
+from dryas.engines.futures.dispatch import HEADROOM
+from dryas.errors import EngineError
+
+TASK_BYTES = 64 << 10
+key = itemgetter(0)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setattr(relays, "MOST_AT_ONCE", 3)
+    monkeypatch.setattr(relays, "FAN_OUT", 3)
+    with dryas.engine("cluster", size=5, memory=8 * TASK_BYTES) as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_relays_keep_every_share_and_its_order(cluster, monkeypatch, seed):
+    monkeypatch.setattr("dryas.plan.physical.join.SMALL_BYTES", 4000)
+    rng = random.Random(seed)
+    pairs = [
+        (int(rng.paretovariate(0.5)) % 50, f"{n:0{rng.choice([5, 900])}}") for n in range(1500)
+    ]
+    others = [(n, "x" * 300) for n in rng.sample(range(60), 40)]
+    query = dryas.from_iterable(pairs, partitions=rng.choice([7, 40]))
+    joined = query.join(dryas.from_iterable(others, partitions=3), key, key)
+
+    assert query.partition_by(key, 50).collect() == sorted(pairs, key=key)
+    assert query.sort_by(key).collect() == sorted(pairs, key=key)
+    assert Counter(got := joined.collect()) == Counter(
+        (a, b) for a in pairs for b in others if a[0] == b[0]
+    )
+    assert cluster.counted().relays
+    with dryas.engine("serial"):
+        assert joined.collect() == got
+
+
+@pytest.mark.parametrize("tasks", [1, 64, 65, 1024, 1025, 4096, 65_536])
+def test_buckets_reach_any_number_of_tasks_in_a_few_narrow_levels(tasks):
+    fans = []
+    while tasks > 1:
+        fans.append(relays.fan_out(tasks))
+        tasks = -(-tasks // fans[-1])
+    assert len(fans) <= 4
+    assert max(fans, default=1) <= relays.MOST_AT_ONCE
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda query: query,
+        lambda query: query.cache(),
+        lambda query: query.map_partitions(iter).partition_by(key, 400),
+    ],
+    ids=["read", "kept", "sent"],
+)
+def test_a_task_whose_results_outgrow_it_is_cut_up(cluster, then):
+    record = TASK_BYTES // 2
+    swollen = dryas.range(400, partitions=400).map(lambda n: (n, np.full(record // 8, n)))
+    assert [(n, int(array[-1])) for n, array in then(swollen).collect()] == [
+        (n, n) for n in range(400)
+    ]
+    assert cluster.counted().largest_task <= HEADROOM * TASK_BYTES + 2 * record
+
+
+def test_the_first_failure_is_raised_though_tasks_were_cut_up(cluster):
+    def swell(n):
+        if n in (30, 31, 390):
+            raise KeyError(n)
+        return np.zeros(TASK_BYTES // 8)
+
+    with pytest.raises(KeyError, match="30"):
+        dryas.range(400, partitions=400).map(swell).cache().count()
+
+
+def test_a_bundle_that_was_given_up_is_never_taken_for_an_empty_one():
+    report, _ = compute(None, None, Assignment(range(1), [None], [1], [range(2)]), None)
+    assert isinstance(report.failure.open().error, EngineError)
+
+
+def test_a_long_loop_leaves_a_large_state_with_the_workers():
+    def step(state):
+        return state.map(lambda array: array + 1)
+
+    with dryas.engine("cluster") as engine:
+        arrays = dryas.range(9).map(lambda n: np.full(2**18, n))
+        state = dryas.iterate(step, arrays, max_rounds=70).state
+        assert state.sum(np.max) == sum(range(70, 79))
+        assert engine.counted().driver_bytes < 9 * 2**21  # one copy of the state
+        with dryas.engine("serial"):
+            assert state.map(np.max).collect() == list(range(70, 79))
