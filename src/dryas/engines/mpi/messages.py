@@ -26,13 +26,15 @@ class Input(NamedTuple):
 
 
 class Compute(NamedTuple):
-    """Tasks will follow, for some of the ranks."""
+    """Each rank computes those of `partitions` that fall to it; or else tasks will follow."""
 
     inputs: list[Input]
     into: int  # the holding for the values that do not go back
     splits: bool
     threads: int | None  # None: as many as the rank has cores
-    function: Packed
+    heaviest_reply: int = 0  # a value of more bytes stays on its rank, as do all if this is 0
+    partitions: range | None = None
+    function: Packed | None = None  # None: as before
     program: Program | None = None  # None: as before
 
 
@@ -75,7 +77,6 @@ class Task(NamedTuple):
     serial: int
     partitions: Sequence[int]
     reads: dict[int, dict[int, Sequence[int]]]  # by edge, then by partition: its producers
-    allowance: int  # bytes of values that may go back in the reply
     given: Packed | None = None  # by edge, {producer: value}
 
 

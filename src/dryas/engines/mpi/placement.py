@@ -36,9 +36,9 @@ Placement: TypeAlias = dict[int, list[int]]  # by rank, its partitions in order
 def placed(partitions: range, sources: Sources, ranks: int) -> Placement:
     """The same sources give the same placement, so a later round finds its copies in place."""
     first, parts = sources[0]
-    if any(isinstance(edge, Exchange) for edge, _ in sources) or not _narrow_and_held(sources):
+    if any(type(edge) is Exchange for edge, _ in sources) or not _narrow_and_held(sources):
         where = [home(partition, ranks) for partition in partitions]
-    elif isinstance(first, Narrow) and first.reads is None and isinstance(parts, Holding):
+    elif type(first) is Narrow and first.reads is None and type(parts) is Holding:
         where = parts.owners[partitions.start : partitions.stop]
     else:
         where = _near_their_input(partitions, _narrow_and_held(sources), ranks)

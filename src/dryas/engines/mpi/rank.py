@@ -1,13 +1,12 @@
 """What every rank does, the driver's too: pass orders on, and compute."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dryas.engines.mpi.layout import children
-from dryas.engines.mpi.messages import GIVEN, Compute, Kept, Order, Task
+from dryas.engines.mpi.messages import GIVEN, Compute, Input, Kept, Order, Task
 from dryas.engines.mpi.shelf import Shelf
 from dryas.runtime.holding.parcel import Opened
 from dryas.runtime.holding.shares import Shares
@@ -33,6 +32,12 @@ class Rank:
         for child in self._children:
             self.post.send(child, order)
 
+    def share_of(self, partitions: range, first: Input) -> list[int]:
+        """Where the driver too has placed them, if they follow the first edge."""
+        if first.reads == "shares":
+            return list(partitions[(self.number - partitions.start) % self.ranks :: self.ranks])
+        return sorted(each for each in self.shelf.table(first.holding).own if each in partitions)
+
     def compute(
         self,
         stage: Compute,
@@ -42,10 +47,10 @@ class Rank:
         given: Callable[[], Any],
         wanted: Callable[[Sequence[int]], Iterable[int]] = iter,
     ) -> TaskResult:
-        """`wanted` may cut the partitions short. A value beyond the allowance is `Kept`."""
+        """`wanted` may cut the partitions short. A value that stays here comes back as `Kept`."""
         # A thread may outlast a cancelled task, and must not bring back a table that is forgotten.
         tables = [None if e.holding == GIVEN else self.shelf.table(e.holding) for e in stage.inputs]
-        into, allowance, spending = self.shelf.table(stage.into), task.allowance, threading.Lock()
+        into = self.shelf.table(stage.into)
 
         def delivered(at: int, partition: int) -> Sequence[Any]:
             edge, table = stage.inputs[at], tables[at]
@@ -65,12 +70,9 @@ class Rank:
             return [delivered(at, partition) for at in range(len(tables))]
 
         def compute_and_place(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
-            nonlocal allowance
             output = function(partition, inputs)
-            with spending:
-                if allowance and (weight := weigh(output.value)) <= allowance:
-                    allowance -= weight
-                    return output
+            if stage.heaviest_reply and weigh(output.value) <= stage.heaviest_reply:
+                return output
             part = into.own[partition] = (Shares if stage.splits else Slot)(output.value)
             return output._replace(value=Kept(part.weight(), self.shelf.admit(part, memory)))
 

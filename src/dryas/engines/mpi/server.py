@@ -75,15 +75,13 @@ class Server:
 
     def _obey(self, order: Order) -> None:
         self._rank.pass_on(order)
-        self._order, self._transfer, self._function = order, None, _once(None)
+        self._order, self._transfer = order, None
         for holding in order.forget:
             self._rank.shelf.forget(holding)
         if isinstance(action := order.action, Compute):
-            if action.program is not None:
-                action.program.adopt()
-            self._function = _once(action.function)
+            self._begin(order.serial, action)
         elif isinstance(action, Cancel):
-            self._cancelled_before = order.serial
+            self._cancelled_before, self._function = order.serial, _once(None)
             self._rank.shelf.tidy()
             if action.is_final:
                 self._stopped.set()
@@ -92,6 +90,14 @@ class Server:
         early, self._early = self._early, []
         for message in early:
             self._take(message)
+
+    def _begin(self, serial: int, stage: Compute) -> None:
+        if stage.program is not None:
+            stage.program.adopt()
+        if stage.function is not None:
+            self._function = _once(stage.function)
+        if stage.partitions and (own := self._rank.share_of(stage.partitions, stage.inputs[0])):
+            self._take(Task(serial, own, {}))
 
     def _compute(self, task: Task) -> TaskResult:
         _, stage, memory, _ = self._order

@@ -20,7 +20,14 @@ from dryas.engines.mpi.messages import (
     Spread,
     Task,
 )
-from dryas.engines.mpi.placement import Holding, Parts, missing_copies, placed, routes_for
+from dryas.engines.mpi.placement import (
+    Holding,
+    Parts,
+    Placement,
+    missing_copies,
+    placed,
+    routes_for,
+)
 from dryas.engines.mpi.world import World
 from dryas.errors import TaskError
 from dryas.runtime.engine import Settings
@@ -52,18 +59,21 @@ class StageRun:
         given = (parts for _, parts in self._sources if isinstance(parts, list))
         heaviest = sum(max(map(weigh, parts), default=0) for parts in given)
         self._most = max(self._fewest, piece_size(self._memory) // max(heaviest, 1))  # in a task
-        self._is_read, self._room = is_read, 0  # bytes, for values that come with their replies
+        # Bytes, for all the values that come in replies.
+        self._room = min(self._memory // 8, world.size * piece_size(self._memory)) if is_read else 0
         inputs = [_input(edge, parts) for edge, parts in self._sources]
-        into, function = self.holding.number, self._function.latest()
-        self._order = Compute(inputs, into, bool(stage.splits), threads, function)
-        self._serial: int | None = None  # of that order, when it last went out
+        self._order = Compute(inputs, self.holding.number, bool(stage.splits), threads)
+        self._begun: object = (
+            None  # the serial number and the function with which it went out
+        )
 
     def compute(
         self, partitions: range, *, in_place: bool = False
     ) -> tuple[list[Any], TaskError | None]:
         """The values of the leading partitions, or `Kept` for each, and the failure of the next."""
         in_place |= any(type(p) is Holding and type(e) is not Broadcast for e, p in self._sources)
-        self._room = self._memory // 8 if self._is_read else 0
+        self._order = self._order._replace(heaviest_reply=self._room // max(len(partitions), 1))
+        self._begun = None
         values: list[Any] = []
         try:
             with self._world.in_use():
@@ -80,12 +90,15 @@ class StageRun:
         """One task for each rank."""
         world = self._world
         placement = placed(partitions, self._sources, world.size)
-        if missing := missing_copies(placement, self._sources):
-            self._move(Copy(), next(iter(missing)), routes_for(missing))
-            for holding, copies in missing.items():
-                holding.copies |= copies  # which last, for later rounds
-        for rank in placement.keys() - {0}:
-            self._assign(rank, placement[rank])
+        others, (first, *rest) = placement.keys() - {0}, self._order.inputs
+        follows_first = first.holding != GIVEN and first.reads in ("own", "shares")
+        if not (follows_first and all(edge.reads == "all" for edge in rest)):
+            self._bring_copies(placement)
+            for rank in others:
+                self._assign(rank, placement[rank])
+        elif others:  # which can tell for themselves what falls to them
+            order = self._order._replace(partitions=partitions)
+            world.begin(order, self._function.latest(), self._memory, len(others))
         world.own.post.flush()
 
         values: dict[int, Any] = {}
@@ -151,14 +164,13 @@ class StageRun:
             queue.finish(run.start, *self._finished(rank, run, result))
             idle[rank] = min(max(self._fewest, next_run_length(result)), self._most)
 
-    def _task(self, partitions: Sequence[int]) -> Task:
+    def _task(self, partitions: Sequence[int], given: Packed | None = None) -> Task:
         reads = {
             at: {p: producers for p in partitions if len(producers := edge.reads[p])}
             for at, (edge, _) in enumerate(self._sources)
             if isinstance(edge, Narrow) and edge.reads is not None
         }
-        allowance = min(max(0, self._room) // self._world.size, piece_size(self._memory))
-        return Task(-1, partitions, reads, allowance)
+        return Task(self._world.serial, partitions, reads, given)
 
     def _assign(self, rank: int, partitions: Sequence[int]) -> None:
         given = {
@@ -168,11 +180,10 @@ class StageRun:
         }
         packed = Packed.of(given) if given else None
         function = self._function.latest()  # only now, as it brings the state of those values
-        if self._serial != self._world.serial or function is not self._order.function:
-            self._order = self._order._replace(function=function)
-            self._world.begin(self._order, self._memory)
-            self._serial = self._world.serial
-        self._world.assign(rank, self._task(partitions)._replace(serial=self._serial, given=packed))
+        if self._begun != (self._world.serial, function):
+            self._world.begin(self._order, function, self._memory)
+            self._begun = self._world.serial, function
+        self._world.assign(rank, self._task(partitions, packed))
 
     def _compute_here(self, partitions: Sequence[int], wanted: Any) -> TaskResult:
         task, given = self._task(partitions), [parts for _, parts in self._sources]
@@ -198,8 +209,6 @@ class StageRun:
             if type(value) is Kept:
                 self.holding.owners[partition], self.holding.weights[partition] = rank, value.weight
                 spilled += value.spilled
-            else:
-                self._room -= weigh(value)
         if spilled:
             self._emit(Spilled(self._stage.name, spilled))
         return result.values, result.failure
@@ -222,6 +231,13 @@ class StageRun:
             elif isinstance(edge, Exchange) and not parts.is_shuffled:
                 self._move(Shuffle(parts.number, len(set(parts.owners)), edge.source.splits), parts)
                 parts.is_shuffled = True
+
+    def _bring_copies(self, placement: Placement) -> None:
+        """They last, for later rounds."""
+        if missing := missing_copies(placement, self._sources):
+            self._move(Copy(), next(iter(missing)), routes_for(missing))
+            for holding, copies in missing.items():
+                holding.copies |= copies
 
     def _move(self, move: Move, holding: Holding, routes: dict[int, Route] | None = None) -> None:
         if spilled := self._world.move(move, self._memory, routes):

@@ -39,6 +39,7 @@ class World:
         self._is_settled = True
         self._cancelled_before = -1
         self._unanswered = 0  # tasks
+        self._function: Packed | None = None  # that the ranks have
         self._program: Program | None = None
         self._forgotten: list[int] = []
 
@@ -56,12 +57,16 @@ class World:
                 raise
             self._is_settled = True
 
-    def begin(self, stage: Compute, memory: int) -> None:
+    def begin(self, stage: Compute, function: Packed, memory: int, tasks: int = 0) -> None:
+        """`tasks` is how many other ranks will find partitions of their own in the order."""
         program = current_program()
-        self._announce(
-            stage if program is self._program else stage._replace(program=program), memory
+        order = stage._replace(
+            function=None if function is self._function else function,
+            program=None if program is self._program else program,
         )
-        self._program = program
+        self._announce(order, memory)
+        self._function, self._program = function, program
+        self._unanswered += tasks
 
     def assign(self, rank: int, task: Task) -> None:
         self.own.post.send(rank, task)
@@ -113,6 +118,7 @@ class World:
     def settle(self) -> None:
         """End unwanted tasks, and free what has been forgotten, without waiting for either."""
         with self._lock:
+            self._function = None
             self._cancelled_before = self._announce(Cancel(is_final=False)).serial
             self._is_settled = True
             self.own.shelf.tidy()
