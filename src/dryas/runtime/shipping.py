@@ -29,6 +29,8 @@ _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much
 
 _defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 _growing: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+_by_name: dict[int, object] = {}  # dryas's own classes and functions that have been met, by id
+_ordinary: set[int] = set()  # those of the classes whose instances need no help to be pickled
 
 
 class _MetInData:
@@ -166,7 +168,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.functions: list[FunctionType] = []
 
     def reducer_override(self, value: Any) -> Any:
+        if id(type(value)) in _ordinary or id(value) in _by_name:
+            return NotImplemented
         if isinstance(value, type | FunctionType) and _goes_by_name(value):
+            _by_name[id(value)] = value
             return NotImplemented
         if isinstance(value, FunctionType):
             if plain_functions.is_plain(value):
@@ -203,6 +208,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return whole([value]).__reduce_ex__(5)
         if _grows_in_use(type(value)) and type(value) not in self.dispatch_table:
             return _as_it_is_now(value)
+        if id(type(value)) in _by_name:
+            _ordinary.add(id(type(value)))
         return NotImplemented
 
 

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dryas.runtime.program import Program
 from dryas.runtime.shipping import Packed
-from dryas.runtime.task import TaskResult
 
 GIVEN = -1  # in place of a holding: the values come with the task
 
@@ -124,5 +123,5 @@ class Reply(NamedTuple):
     """There is one for every task, even if it was cancelled."""
 
     serial: int
-    result: TaskResult  # without its values and failure, which are in `outcome`
-    outcome: Packed
+    outcome: Packed  # the values and the failure of its `TaskResult`
+    costs: tuple[Any, ...]  # and the rest of that

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, TypeVar
 
@@ -50,11 +50,13 @@ class Post:
         if self._unsent > _MOST_UNSENT:
             self.flush()
         buffers: list[pickle.PickleBuffer] = []
-        body = pickle.dumps(message, 5, buffer_callback=buffers.append)
-        enclosures = [buffer.raw() for buffer in buffers]
-        sizes = struct.pack(f"{len(buffers) + 1}q", len(buffers), *map(len, enclosures))
-        chunks = [sizes + body, *(chunk for memory in enclosures for chunk in _chunks(memory))]
-        tags = [_COVER_LETTER if buffers else _LETTER] + [_ENCLOSURE] * (len(chunks) - 1)
+        chunks: list[Any] = [pickle.dumps(message, 5, buffer_callback=buffers.append)]
+        tags = [_LETTER]
+        if buffers:
+            enclosures = [buffer.raw() for buffer in buffers]
+            sizes = struct.pack(f"{len(buffers) + 1}q", len(buffers), *map(len, enclosures))
+            chunks = [sizes + chunks[0], *(each for whole in enclosures for each in _chunks(whole))]
+            tags = [_COVER_LETTER] + [_ENCLOSURE] * (len(chunks) - 1)
         with self._lock:
             # In one call, so that Ctrl-C cannot come between them.
             self._sending.extend(map(self._world.Isend, chunks, repeat(rank), tags))
@@ -108,20 +110,23 @@ class Post:
                 self._unsent = 0
             if not self._world.Iprobe(MPI.ANY_SOURCE, MPI.ANY_TAG, status := self._status):
                 return False
-            sender, tag = status.Get_source(), status.Get_tag()
-            letter = memoryview(bytearray(status.Get_count()))
-            # An enclosure that was left behind would be taken for part of the next message.
-            with _ctrl_c_held_back() if tag == _COVER_LETTER else nullcontext():
-                self._world.Recv(letter, sender, tag)
-                (count,) = struct.unpack_from("q", letter)
-                sizes = struct.unpack_from(f"{count}q", letter, 8)
-                buffers = [np.empty(size, np.uint8).data for size in sizes]
-                for memory in buffers:
-                    for chunk in _chunks(memory):
-                        self._world.Recv(chunk, sender, _ENCLOSURE)
-                message = pickle.loads(letter[8 * count + 8 :], buffers=buffers)
-                self._arrived.append((sender, message))
+            sender, letter = status.Get_source(), bytearray(status.Get_count())
+            if status.Get_tag() == _LETTER:
+                self._world.Recv(letter, sender, _LETTER)
+                self._arrived.append((sender, pickle.loads(letter)))
+            else:
+                with _ctrl_c_held_back():  # or its enclosures would go with the next one
+                    self._receive_with_enclosures(sender, memoryview(letter))
             return True
+
+    def _receive_with_enclosures(self, sender: int, letter: memoryview) -> None:
+        self._world.Recv(letter, sender, _COVER_LETTER)
+        (count,) = struct.unpack_from("q", letter)
+        buffers = [np.empty(n, np.uint8).data for n in struct.unpack_from(f"{count}q", letter, 8)]
+        for memory in buffers:
+            for chunk in _chunks(memory):
+                self._world.Recv(chunk, sender, _ENCLOSURE)
+        self._arrived.append((sender, pickle.loads(letter[8 * count + 8 :], buffers=buffers)))
 
 
 def _chunks(memory: memoryview) -> list[memoryview]:

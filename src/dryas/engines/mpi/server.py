@@ -119,8 +119,7 @@ class Server:
             outcome = Packed.of((result.values, result.failure))
         except CaptureError as error:
             outcome = Packed.of(([], TaskError(error)))
-        costs = result._replace(values=[], failure=None)
-        self._rank.post.send(0, Reply(task.serial, costs, outcome))
+        self._rank.post.send(0, Reply(task.serial, outcome, result[2:]))
 
     def _watch(self) -> None:
         while not self._stopped.wait(_WATCH_SECONDS):

@@ -63,9 +63,7 @@ class StageRun:
         self._room = min(self._memory // 8, world.size * piece_size(self._memory)) if is_read else 0
         inputs = [_input(edge, parts) for edge, parts in self._sources]
         self._order = Compute(inputs, self.holding.number, bool(stage.splits), threads)
-        self._begun: object = (
-            None  # the serial number and the function with which it went out
-        )
+        self._begun: object = None  # the serial number and the function with which it went out
 
     def compute(
         self, partitions: range, *, in_place: bool = False
@@ -200,7 +198,7 @@ class StageRun:
             values, failure = reply.outcome.open()
         except Exception as error:  # of a class that the driver cannot import, say
             values, failure = [], TaskError(error)
-        return rank, reply.result._replace(values=values, failure=failure)
+        return rank, TaskResult(values, failure, *reply.costs)
 
     def _finished(self, rank: int, partitions: Sequence[int], result: TaskResult) -> Outcome:
         self._emit(result.event(self._stage.name, f"rank {rank}"))
