@@ -15,6 +15,7 @@ from dryas.formats import csv_cuts, fasta, files, stamps
 from dryas.formats.csv_layout import Layout
 from dryas.formats.surveys import in_driver
 from dryas.query import file_sources, partition_counts
+from dryas.report.run import read_log
 from dryas.runtime.events import JobStarted
 from dryas.sessions.session import Session
 from tests.formats.test_changed_files import FIRST, encoded, numbers_in
@@ -49,6 +50,7 @@ def jobs(monkeypatch):
     monkeypatch.setattr(Session, "emit", noting)
     monkeypatch.setattr(file_sources, "_MANY_BYTES", 0)
     monkeypatch.setattr(file_sources, "_MANY_FILES", 0)
+    monkeypatch.setattr(file_sources, "_FILES_AT_A_TIME", 2)
     monkeypatch.setattr(stamps, "_TICK", 0)
     return started
 
@@ -131,6 +133,14 @@ def test_rows_are_found_once_and_on_the_engine_that_runs_the_query(write, jobs):
         assert rows.collect() == rows.collect() == [(1, "x\ny")] * 5000
     assert [engine for name, engine in jobs if name == "read_csv: find rows"] == ["serial"]
     assert copy.count() == 5000
+
+
+def test_a_report_names_these_jobs_and_counts_no_records_for_them(write, tmp_path, jobs):
+    with dryas.engine("serial", report=tmp_path / "run.html"):
+        assert dryas.read_csv(write("a,b\n" + "1,x\n" * 500), partitions=4).count() == 500
+    stages = read_log(tmp_path / "run.events.jsonl").stages.values()
+    assert [each.total("records") for each in stages] == [0, 0, 500]
+    assert "read_csv: find rows" in (tmp_path / "run.html").read_text()
 
 
 def test_a_checkpoint_is_the_same_whoever_placed_the_cuts(write, tmp_path, request):

@@ -33,6 +33,7 @@ _ATTEMPTS = 3  # to find a folder at rest
 # From these on, tasks and not the driver place the cuts, and look at each file.
 _MANY_BYTES = 32 << 20
 _MANY_FILES = 128
+_FILES_AT_A_TIME = 16  # since a partition costs about as much as a look at one
 
 Plan = Callable[[int | None, Sequence[str]], Scan]  # from the partitions, if chosen, and the files
 
@@ -174,7 +175,7 @@ def _size(files: Sequence[str]) -> int:
 
 
 def _survey_of(files: Sequence[str]) -> Survey:
-    return in_driver if len(files) < _MANY_FILES else in_tasks
+    return in_driver if len(files) < _MANY_FILES else partial(in_tasks, at_a_time=_FILES_AT_A_TIME)
 
 
 def _deferred(place: Callable[[ByteSplit, Survey], Any], split: ByteSplit) -> DeferredParts:

@@ -1,7 +1,8 @@
-"""Runs a survey of `formats.surveys` as a job, with a partition for each item."""
+"""Runs a survey of `formats.surveys` as a job."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from dryas.errors import task_warnings, warn
@@ -13,19 +14,25 @@ from dryas.sessions.scopes import find_session
 
 
 def in_tasks(
-    name: str, look: Callable[[Item], Found], items: Sequence[Item], in_python: bool = False
+    name: str,
+    look: Callable[[Item], Found],
+    items: Sequence[Item],
+    in_python: bool = False,
+    *,
+    at_a_time: int = 1,
 ) -> Iterator[Found]:
-    """Where a task's look fails, the driver looks again.
+    """A partition has `at_a_time` items. Where a task's look fails, the driver looks again.
 
     So errors and warnings come in the items' order, and a worker need not reach every file.
     """
     if not items:
         return
-    edge, session = Narrow(Given(items)), find_session()
-    job = Job(Stage(name, len(items), partial(_look, look), (edge,), releases_gil=not in_python))
+    parts = [items[start : start + at_a_time] for start in range(0, len(items), at_a_time)]
+    edge, session = Narrow(Given(parts)), find_session()
+    job = Job(Stage(name, len(parts), partial(_look_at, look), (edge,), releases_gil=not in_python))
     session.emit(JobStarted(job, quiet=True))
     try:
-        outcomes = list(session.engine.stream(with_state(job)))
+        outcomes = list(chain.from_iterable(session.engine.stream(with_state(job))))
     finally:
         session.emit(JobEnded())
     for item, outcome in zip(items, outcomes, strict=True):
@@ -35,11 +42,15 @@ def in_tasks(
         yield found
 
 
-def _look(look: Callable[[Any], Any], _: int, inputs: Sequence[Sequence[Any]]) -> Output:
+def _look_at(look: Callable[[Any], Any], _: int, inputs: Sequence[Sequence[Any]]) -> Output:
+    return Output([_outcome(look, item) for item in inputs[0][0]], 0, 0)
+
+
+def _outcome(look: Callable[[Item], Found], item: Item) -> tuple[Found, list[str]] | None:
     token = task_warnings.set(warnings := list[str]())
     try:
-        return Output((look(inputs[0][0]), warnings), 0, 0)
+        return look(item), warnings
     except Exception:
-        return Output(None, 0, 0)
+        return None
     finally:
         task_warnings.reset(token)
