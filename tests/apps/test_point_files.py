@@ -121,3 +121,9 @@ def test_nan_in_binary_input_names_the_row(tmp_path):
     for source in tmp_path / "p.npy", tmp_path / "p.parquet", values, dryas.from_numpy(values):
         with pytest.raises(dryas.InputError, match=r"row 600001 \(counting from 0\).*NaN"):
             dryas.apps.kmeans(source, 2)
+
+
+def test_tasks_cut_large_text_between_its_rows(write, monkeypatch):
+    monkeypatch.setattr("dryas.apps.point_files._PIECE_BYTES", 1)
+    text = "x,y,note\n" + "".join(f'{i},{i / 2},"{"line" * 20}\n1,2,a\n"\n' for i in range(400))
+    assert read(write(text), k=400).centers.tolist() == [[i, i / 2] for i in range(400)]

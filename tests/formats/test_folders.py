@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import signal
 import sys
 import threading
 import time
@@ -9,6 +10,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +26,7 @@ from dryas.runtime.task import inside_task
 from dryas.sessions.surveys import in_tasks
 from tests.folders import CASES, parquet_of, parts_in
 from tests.formats.test_uploads import NEW, OLD, Bucket
-from tests.programs import output_of
+from tests.programs import eventually, output_of, run
 
 
 @pytest.fixture(autouse=True)
@@ -180,6 +182,21 @@ def test_a_rival_leaves_a_live_shelf_and_removes_one_a_week_old(bucket):
         bucket.write(NEW)
         shelf.publish([name], ".txt")
     assert bucket.seen_by_others() == bucket.read() == ["slow"]
+
+
+def test_the_guardian_clears_the_shelf_of_a_killed_driver(s3_account):
+    (bucket := Bucket("s3", uuid.uuid4().hex)).write(OLD)
+    script = f"""if True:
+        import dryas, os
+        from dryas.formats.saving import Saver
+        Saver.parts = lambda _, values, __: (list(values), os.kill(os.getpid(), 9))
+        dryas.range(3).write_text("{bucket.url}/out")
+    """
+    plugin = str(Path(__file__).parents[1] / "plugin")
+    source = f"import sys; sys.path.append({plugin!r})\n{script}"
+    assert run(sys.executable, "-c", source, DRYAS_ENGINE="hostile").returncode == -signal.SIGKILL
+    eventually(lambda: len(bucket.files()) == len(OLD))
+    assert bucket.seen_by_others() == OLD
 
 
 @pytest.mark.cluster

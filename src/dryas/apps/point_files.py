@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+import dryas
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import csv_layout, npy
@@ -21,6 +22,7 @@ Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]
 
 _PIECE_BYTES = 4 << 20
+_FEW_PIECES = 8  # whose cuts the driver places itself
 _COMMENT = "# "  # without the space it may be a label, such as #7
 
 
@@ -215,7 +217,9 @@ def _loaders(
             from dryas.formats.csv_cuts import between_rows, byte_split
 
             layouts = [table.layout for table in run if table.layout]
-            for pieces in between_rows(layouts, byte_split(layouts, None, _PIECE_BYTES), None):
+            split = byte_split(layouts, None, _PIECE_BYTES)
+            survey = _in_tasks if split.count > _FEW_PIECES else None
+            for pieces in between_rows(layouts, split, survey):
                 yield partial(_load_text, pieces, positions)
         elif kind == "parquet":
             from dryas.formats import parquet
@@ -230,6 +234,13 @@ def _loaders(
                 spans = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
                 for part in chain.from_iterable(npy.split([path], [rows], spans)):
                     yield partial(_load_npy, part, positions[path], dtype)
+
+
+def _in_tasks(
+    name: str, look: Callable[[Any], Any], items: Sequence[Any], in_python: bool = False
+) -> Iterator[Any]:
+    query = dryas.from_iterable(items)
+    return iter(query.map_partitions(partial(map, look), releases_gil=not in_python).collect())
 
 
 def _load_npy(part: npy.Slice, positions: Sequence[int], dtype: type) -> Iterator[NDArray[Any]]:
