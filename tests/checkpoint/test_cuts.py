@@ -5,9 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dryas
+from dryas.checkpoint.identity import saving_of
+from dryas.checkpoint.parts import Saving, checkpointed
 from dryas.store import documents
 from tests.checkpoint.test_stored_checkpoints import computed
 from tests.stored import wide_tables
@@ -74,3 +79,36 @@ def test_a_checkpoint_without_cuts_starts_afresh_behind_a_newer_one():
     os.remove("outer/part-00002")
     with pytest.warns(dryas.DryasWarning, match="cut in other places"):
         assert outer().collect() == list(range(0, 400, 2))
+
+
+@pytest.mark.parametrize("reader", ["read_npy", "read_parquet"])
+@pytest.mark.parametrize("then", ["map", "distinct"])
+def test_the_first_releases_checkpoint_of_large_input_keeps_its_partitions(
+    reader, then, monkeypatch
+):
+    np.save("read_npy.npy", np.arange(600))
+    pq.write_table(pa.table({"n": range(600)}), "read_parquet.parquet", 1)
+    monkeypatch.setattr("dryas.formats.parquet.USUAL_PARTITIONS", 6)
+
+    def query():
+        numbers = getattr(dryas, reader)(f"{reader}.*").map(lambda r: int(getattr(r, "n", r)))
+        return (numbers if then == "map" else numbers.distinct()).map(seen)
+
+    def as_large_input():
+        monkeypatch.setattr("dryas.formats.files._LARGEST_PIECE", 100)
+        monkeypatch.setattr("dryas.query.partition_counts._MOST_BYTES", 10)
+        monkeypatch.setattr("dryas.plan.physical.statistics.LARGEST_PARTITION", 100)
+
+    expected = query().cache(checkpoint="saved").collect()
+    layout = json.loads(Path("saved/layout.json").read_text())
+    as_first_released = {name: layout[name] for name in ("partitions", "partitioning")}
+    Path("saved/layout.json").write_bytes(documents.encode("layout", as_first_released))
+    os.remove("saved/part-00001")
+    computed()
+    checkpoint = saving_of(query()._node, "saved", None).checkpoint  # as its identity is accepted
+    as_large_input()
+    assert len(list(query().partitions())) > layout["partitions"]
+    computed()
+    resumed = dryas.Query(checkpointed(query()._node, Saving(checkpoint, lambda: None)))
+    assert resumed.collect() == expected
+    assert 0 < computed() < 300

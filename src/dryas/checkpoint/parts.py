@@ -93,9 +93,9 @@ def known_as(node: Node, origin: SavedAs) -> Node:
 
 
 def _pinned(root: Node) -> Node:
-    """The query as 0.1.0 planned it, which sized each join and sort by its records as written,
-    and each grouping by its number of partitions.
+    """The query as 0.1.0 planned it.
 
+    That sized each join and sort by its records as written, and no scan or grouping by its bytes.
     Its layouts have no cuts. Nor has a pinned plan, unless a newer checkpoint lies behind it.
     """
 
@@ -103,6 +103,8 @@ def _pinned(root: Node) -> Node:
         return () if isinstance(node, nodes.Cache) and node.is_saved else node.inputs
 
     def pin(node: Node, new: list[Node]) -> Node:
+        if isinstance(node, nodes.Scan):
+            return node.formerly() if node.formerly else node
         if isinstance(node, nodes.Cache):  # which may be filled already, by another plan
             return node if new in ([], [node.parent]) else new[0]
         if isinstance(node, nodes.FormerInput) and new != [node.parent]:

@@ -20,7 +20,7 @@ from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import RowGroupReader, without_views
 from dryas.system.allocator import keep_freed_memory
 
-_USUAL_PARTITIONS = 1024  # at most, unless more are asked for or they would be large
+USUAL_PARTITIONS = 1024  # at most, unless more are asked for or they would be large
 _BATCH_ROWS = 1 << 18
 _SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
 _MOST_DECODED = 64 << 20  # bytes of a row group, which our own decoder holds whole
@@ -163,7 +163,7 @@ def plan(
         nbytes += size
     if len(files) > 1 and schema is not None:
         _warn_of_folder_columns(files, schema.names)
-    count = partitions or max(1, min(len(groups), max(_USUAL_PARTITIONS, pieces_for(nbytes))))
+    count = partitions or max(1, min(len(groups), max(USUAL_PARTITIONS, pieces_for(nbytes))))
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
     ]

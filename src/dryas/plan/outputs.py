@@ -31,9 +31,7 @@ def write(executor: Executor, node: Node, path: Path, writer: Writer) -> None:
 
     def fill(shelf: Shelf) -> list[str]:
         saver = Saver(writer, shelf)
-        sink = Encode(label, saver.save_in_task, gil)
-        # Lazily, since a worker that cannot reach the shelf sends its whole piece.
-        with closing(executor.values(node, sink, lazy=True)) as values:
+        with closing(executor.values(node, Encode(label, saver.save_in_task, gil))) as values:
             return saver.parts(values, in_tasks)
 
     with OwnErrors():

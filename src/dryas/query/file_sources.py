@@ -104,9 +104,10 @@ def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:
     def coarse() -> list[Any]:
         return npy.split(files, lengths, split_coarsely(rows, width))
 
-    return Scan(
+    scan = Scan(
         "read_npy", parts, npy.read_slices, example=NumPyRows(example), coarse=coarse, nbytes=nbytes
     )
+    return _capped_formerly(scan, len(split_evenly(rows, partitions)), plan_npy, files)
 
 
 def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
@@ -154,7 +155,9 @@ def plan_parquet(schema: type | None, partitions: int | None, files: Sequence[st
     from dryas.formats import parquet
 
     parts, reader, nbytes = parquet.plan(files, partitions, _survey_of(files))
-    return replace(_table("read_parquet", parts, reader.typed(schema, files[0])), nbytes=nbytes)
+    scan = replace(_table("read_parquet", parts, reader.typed(schema, files[0])), nbytes=nbytes)
+    most = partitions or parquet.USUAL_PARTITIONS
+    return _capped_formerly(scan, most, partial(plan_parquet, schema), files)
 
 
 def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
@@ -168,6 +171,10 @@ def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
         parts = _deferred(fasta.between_records, split)
     specimen = row_type(fasta.Record._fields)(("id", "description", "ACGT"))
     return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Specimens([specimen]))
+
+
+def _capped_formerly(scan: Scan, most: int, plan: Plan, files: Sequence[str]) -> Scan:
+    return replace(scan, formerly=partial(plan, most, files)) if len(scan.parts) > most else scan
 
 
 def _size(files: Sequence[str]) -> int:

@@ -93,7 +93,7 @@ def _starts(shards: dryas.Query[Shard]) -> list[int]:
     """The first node of each band, for bands of about equal work."""
     sizes = map_without_gil(shards, lambda shard: (shard.first, shard.nodes + len(shard.sources)))
     firsts, work = np.array(sizes.collect()).T
-    bands = (np.cumsum(work) - work) // max(BAND_WORK, work.sum() // _MOST_BANDS + 1)
+    bands = (np.cumsum(work) - work) // max(BAND_WORK, -(-work.sum() // _MOST_BANDS))
     starts: list[int] = firsts[np.unique(bands, return_index=True)[1]].tolist()
     return starts
 

@@ -1,0 +1,36 @@
+"""A terabyte on up to a thousand workers, counted and not run; see `tests/scale`."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.timing import print_header, print_row
+from tests.scale.stand_ins import GB, MB, TB
+from tests.scale.workloads import WORKLOADS, counted
+
+SIZES = [(TB // 8, 125), (TB, 10), (TB, 100), (TB, 1000)]
+
+
+def megabytes(nbytes):
+    return f"{nbytes / MB:,.0f}" if nbytes >= 10 * MB else f"{nbytes / MB:.2g}"
+
+
+def table(scheduler, **columns):
+    print_header("job", "GB", "workers", "driver's MB", "messages", "driver's seconds", *columns)
+    for name, workload in WORKLOADS.items():
+        counted(workload, GB, scheduler, 2)  # so that nothing is left to load
+        for nbytes, workers in SIZES:
+            counts = counted(workload, nbytes, scheduler, workers)
+            driver = megabytes(counts.driver_bytes), f"{counts.driver_messages:,}"
+            own = (column(counts) for column in columns.values())
+            print_row(name, nbytes // GB, workers, *driver, f"{counts.driver_seconds:.1f}", *own)
+    print()
+
+
+if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "plugin"))  # the engines' entries
+    table(
+        "cluster",
+        objects=lambda counts: f"{counts.objects:,}",
+        **{"largest task's MB": lambda counts: megabytes(counts.largest_task)},
+    )
+    table("ranks", **{"largest message's MB": lambda counts: megabytes(counts.largest_message)})
