@@ -164,10 +164,12 @@ def test_blas_has_one_thread_in_a_task():
         assert set(itertools.chain(*found)) <= {1}
 
 
-def test_a_concat_of_many_inputs_keeps_their_partitions_and_their_first_error():
-    parts = [[[i], [], [-i, i]][: 1 + i % 3] for i in range(35)]
+def test_a_tree_of_concats_keeps_the_partitions_and_the_first_error(monkeypatch):
+    monkeypatch.setattr("dryas.plan.physical.positional._MOST_EDGES", 2)
+    parts = [[[i], [], [-i, i]][: 1 + i % 3] for i in range(5)]
     first, *others = map(dryas.from_partitions, parts)
-    whole = first.concat(*others[:20]).concat(others[20].concat(*others[21:]))
+    whole = first.concat(*others[:2]).concat(others[2].concat(others[3]))
     assert list(map(list, whole.partitions())) == list(itertools.chain(*parts))
-    with pytest.raises(KeyError, match="31"):
-        whole.map(lambda x: x < 31 or {}[x]).collect()
+    with pytest.raises(KeyError) as raised:
+        whole.map(lambda x: x < 3 or {}[x]).collect()
+    assert raised.value.args == (3,)

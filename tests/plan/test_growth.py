@@ -40,8 +40,8 @@ def test_an_engine_has_few_edges_to_follow_for_each_input_of_concat(concat, monk
     with dryas.engine("serial"):
         assert concat(inputs).collect() == list(map(str, range(1100)))
     (job,) = jobs
-    assert sum(stage.partitions * len(stage.edges) for stage in job.stages()) < 70 * len(inputs)
-    assert sum(stage.partitions for stage in job.stages()) <= 4 * len(inputs)
+    assert sum(stage.partitions * len(stage.edges) for stage in job.stages()) < 90 * len(inputs)
+    assert sum(stage.partitions for stage in job.stages()) == 3 * len(inputs)
 
 
 def wide_file(folder, suffix, columns, rows):

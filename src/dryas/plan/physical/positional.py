@@ -19,7 +19,7 @@ from dryas.plan.physical.requests import Lowering, Run, held
 from dryas.plan.physical.statistics import starts_of
 from dryas.runtime.job import Broadcast
 
-_MOST_EDGES = 32  # of a stage of `concat`
+_MOST_EDGES = 64  # of a stage of `concat`
 
 
 def enumerated(chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
