@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,10 @@ _LONG_TEXT = 256  # characters; a longer constant is shared, not copied into eac
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
+    if len(columns) > 2 and set(map(type, columns)) == {Numbers}:  # as thousands of shares may be
+        arrays = [column.array for column in cast("Sequence[Numbers]", columns)]
+        if len({array.dtype for array in arrays}) == 1:
+            return Numbers(np.concatenate(arrays))
     filled = [column for column in columns if len(column)]
     if len(filled) <= 1:
         return filled[0] if filled else _most_telling(columns)

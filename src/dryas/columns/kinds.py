@@ -52,6 +52,10 @@ class Numbers(Column):
     def kind(self) -> Any:
         return PYTHON_TYPES[self.array.dtype.kind]
 
+    @property
+    def nbytes(self) -> int:
+        return self.array.nbytes
+
     def take(self, rows: Rows) -> Column:
         return Numbers(self.array.take(rows))
 

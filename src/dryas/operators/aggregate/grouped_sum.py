@@ -1,6 +1,7 @@
 """Exact sums of numbers for many groups at once, by the extraction and rounding of `terms`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import getcontext
 from functools import partial
@@ -115,12 +116,15 @@ def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
         return None
     inexact = np.zeros(len(groups.firsts), bool)
     inexact[groups.codes[np.concatenate([state.inexact for state in states])]] = True
-    ends = np.cumsum([len(state.inexact) for state in states])
-    pieces = [
-        (row, codes)
-        for state, codes in zip(states, np.split(groups.codes, ends), strict=False)
-        for row in state.terms
-    ]
+    # States with equally many terms go side by side, since there may be thousands of small ones.
+    heights = np.repeat([len(s.terms) for s in states], [len(s.inexact) for s in states])
+    by_height = defaultdict(list)
+    for state in states:
+        by_height[len(state.terms)].append(state.terms)
+    pieces = []
+    for height, alike in by_height.items():
+        codes = groups.codes[heights == height] if len(by_height) > 1 else groups.codes
+        pieces += [(row, codes) for row in np.concatenate(alike, axis=1)]
     sums = _distilled(pieces, inexact)
     return sums and sums._replace(exponent=exponents.pop())
 

@@ -5,6 +5,7 @@ import datetime as dt
 import sys
 from contextlib import suppress
 from enum import Enum
+from itertools import pairwise
 from numbers import Number
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType
@@ -44,8 +45,9 @@ def rows_by_consumer(hashes: NDArray[np.uint64], consumers: int) -> dict[int, Ro
 
 def rows_by_index(indices: NDArray[Any]) -> dict[int, Rows]:
     order, counts = stable_argsort(indices.view(np.uint64)), np.bincount(indices.view(np.int64))
-    ends = np.cumsum(counts)
-    return {int(to): order[ends[to] - counts[to] : ends[to]] for to in np.flatnonzero(counts)}
+    filled = np.flatnonzero(counts)
+    spans = pairwise([0, *np.cumsum(counts[filled]).tolist()])
+    return {to: order[a:b] for to, (a, b) in zip(filled.tolist(), spans, strict=True)}
 
 
 def _mixed(bits: Any) -> Any:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
@@ -41,7 +42,7 @@ class Share(Generic[Table]):
     hashes: NDArray[np.uint64]
     rows: Table
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return int(self.rows.nbytes + self.hashes.nbytes)
 
