@@ -21,6 +21,7 @@ from dryas.engines.futures.task_graph import (
     Bucket,
     Sent,
     Spread,
+    bytes_read,
     cut_evenly,
     runs_of_input,
     task_arguments,
@@ -30,7 +31,7 @@ from dryas.engines.hadoop.client import Client
 from dryas.engines.hadoop.properties import given_properties, size_container
 from dryas.engines.hadoop.wire import File, Shuffled
 from dryas.errors import PACKAGE_FOLDER, EngineError
-from dryas.runtime.engine import Capabilities, Settings
+from dryas.runtime.engine import Capabilities, Settings, task_memory
 from dryas.runtime.events import TaskRepeated
 from dryas.runtime.job import Exchange, Handle, Job, Narrow, Output, Stage
 from dryas.runtime.program import current_program
@@ -99,6 +100,7 @@ class HadoopEngine:
         hadoop = shutil.which("hadoop")
         self.workers = settings.workers or (_SITE_WORKERS if hadoop else allotted_cores())
         self._emit, self._serials = settings.emit, itertools.count()
+        self._memory = settings.memory
         self._garbage: list[str] = []
         limits = (f"{key}={value}" for key, value in SINGLE_THREADED_ENVIRONMENT.items())
         home = os.path.dirname(os.path.dirname(PACKAGE_FOLDER))
@@ -219,11 +221,13 @@ class HadoopEngine:
     def _runs(self, work: _Work) -> list[range]:
         stage, sources = work
         aligned = [] if _reads_shuffle(stage) else runs_of_input(stage, sources)
-        return aligned or self._even_runs(range(stage.partitions))
+        return aligned or self._even_runs(range(stage.partitions), _expected_bytes(work))
 
-    def _even_runs(self, partitions: range) -> list[range]:
-        count = max(self.workers, len(partitions) // _LONGEST_RUN)
-        return cut_evenly(partitions, count)
+    def _even_runs(self, partitions: range, nbytes: int = 0) -> list[range]:
+        for_memory = -(-nbytes // task_memory(self, self._memory))
+        return cut_evenly(
+            partitions, max(self.workers, len(partitions) // _LONGEST_RUN, for_memory)
+        )
 
     def _growing_waves(self, partitions: int) -> Iterator[list[range]]:
         start, length = 0, 2 * self.workers
@@ -237,6 +241,13 @@ class HadoopEngine:
             while True:
                 self._client.ask("file delete", self._garbage.pop())
         return _Folder(f"{self._root}/{next(self._serials)}", self._garbage)
+
+
+def _expected_bytes(work: _Work) -> int:
+    """Of its input. Maps have not run when their reduces are chosen, so theirs stands for it."""
+    stage, sources = work
+    shuffled = sum(_expected_bytes(each) for each in sources if isinstance(each, _Work))
+    return shuffled + bytes_read(stage, sources, range(stage.partitions))
 
 
 def _reads_shuffle(stage: Stage) -> bool:
