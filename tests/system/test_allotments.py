@@ -50,6 +50,19 @@ def test_the_default_limit_is_half_the_grant():
     assert python(LIMITS, **slurm_variables("MEM_PER_CPU=600 CPUS_ON_NODE=1")) == "1 300\n"
 
 
+def test_the_grant_of_srun_itself_is_known_by_the_limit_on_resident_memory():
+    source = f"import resource; resource.setrlimit(resource.RLIMIT_RSS, [{800 * MB}] * 2){LIMITS}"
+    step = "CPUS_ON_NODE=2 STEP_TASKS_PER_NODE=2"
+    assert python(source, **slurm_variables(f"{step} JOB_ID=7")) == "1 200\n"
+    assert python(source, **slurm_variables(step)) == python(LIMITS, **slurm_variables(step))
+
+
+def test_ranks_that_srun_did_not_start_share_the_grant_too():
+    source = "from dryas.system.memory import default_limit\nprint(default_limit(4) >> 20)"
+    assert python(source, **slurm_variables("MEM_PER_NODE=800 CPUS_ON_NODE=8")) == "100\n"
+    assert python(source, **slurm_variables("MEM_PER_CPU=100 CPUS_ON_NODE=8")) == "100\n"
+
+
 def test_the_ranks_of_a_step_do_not_share_out_their_shares_again():
     source = "from dryas.system.memory import for_each_task\nprint(for_each_task(None, 64) >> 20)"
     rank = slurm_variables("MEM_PER_CPU=160 CPUS_ON_NODE=4 STEP_TASKS_PER_NODE=4(x16)")

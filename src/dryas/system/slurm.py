@@ -5,6 +5,7 @@ Not every site enforces a grant with cgroups. Some only watch a job, and kill it
 
 import os
 import re
+import resource
 
 
 def tasks_on_node() -> int:
@@ -31,6 +32,9 @@ def memory(tasks: int = 0) -> int | None:
     on_node = _number("MEM_PER_NODE"), _number("MEM_PER_GPU") * _number("GPUS_ON_NODE")
     grants = [(megabytes << 20) // tasks for megabytes in on_node]
     grants.append((_number("MEM_PER_CPU") << 20) * (cores(tasks) or 1))
+    if _number("JOB_ID"):  # `srun` puts its own grant in no variable, but in `ulimit -m`
+        resident = resource.getrlimit(resource.RLIMIT_RSS)[0]
+        grants.append(0 if resident == resource.RLIM_INFINITY else resident // tasks)
     return min(filter(None, grants), default=None)
 
 
