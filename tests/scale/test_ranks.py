@@ -177,6 +177,18 @@ def test_a_share_that_cannot_be_sent_fails_its_consumer():
     assert isinstance(caught.value.error, dryas.CaptureError)
 
 
+@pytest.mark.parametrize("consumer", [0, 5])
+def test_a_move_ends_as_soon_as_a_rank_cannot_spill(consumer, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    with opened(20, memory=MB) as engine:
+        held = engine.keep(Job(stage(40, lambda p, _: p)))
+        split = stage(40, lambda *_: {consumer: np.ones(MB // 8, "u1")}, Narrow(held), splits=6)
+        with pytest.raises(TaskError) as caught:
+            values_of(engine, stage(6, lambda _, shares: len(shares), Exchange(split)))
+        assert isinstance(caught.value.error, FileNotFoundError)
+        assert values_of(engine, stage(40, lambda _, own: own[0], Narrow(held))) == [*range(40)]
+
+
 def test_ctrl_c_at_any_message_leaves_the_ranks_fit_for_the_next_job(monkeypatch):
     with opened(7, memory=MB) as engine:
         post = engine._world.own.post

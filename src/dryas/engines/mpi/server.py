@@ -66,8 +66,7 @@ class Server:
             own = self._rank.shelf.table(holding := message.holding).own
             parts = [(holding, each, packed(own.pop(each))) for each in message.partitions]
             self._rank.post.send(0, Piece(message.serial, self._rank.number, parts, is_last=True))
-        else:
-            assert self._transfer is not None
+        elif self._transfer is not None:  # or else it has failed, and is about to be cancelled
             if isinstance(message, Route):
                 self._transfer.follow(message)
             else:

@@ -71,8 +71,8 @@ class Transfer:
         return True
 
     def report(self) -> Moved | None:
-        """None until this rank has done its part."""
-        if self._outbox or self._senders_done != self._senders:
+        """None until this rank has done its part, or has failed."""
+        if not self._failure and (self._outbox or self._senders_done != self._senders):
             return None
         return Moved(self._order.serial, self._spilled, self._failure)
 
@@ -80,7 +80,7 @@ class Transfer:
         try:
             self._spilled += self._rank.shelf.admit(part, self._order.memory)
         except Exception as error:  # such as a full disk
-            self._failure = self._failure or Packed.of(TaskError(error))
+            self._failure = Packed.of(TaskError(error))
 
     def _spread(self, origin: int, keys: list[tuple[int, int]], *, ends: bool) -> None:
         if receivers := children(self._rank.number, self._rank.ranks, origin):

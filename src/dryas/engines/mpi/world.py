@@ -81,19 +81,27 @@ class World:
             for rank, route in routes.items():
                 post.send(rank, route._replace(serial=self.serial))
             others = len(routes)
-        reports: list[Moved] = []
+        reports: dict[int, Moved] = {}  # by rank
 
-        def take_a_turn() -> bool:
-            if letter := self.mail():
-                (reports.append if isinstance(letter[1], Moved) else transfer.take)(letter[1])
-            return transfer.send_next() or bool(letter)
-
-        while len(reports) < others or not (own := transfer.report()):
-            post.wait_for(take_a_turn)
-        for report in own, *reports:
+        def note(rank: int, report: Moved) -> None:
             if report.failure is not None:
                 raise report.failure.open()
-        return sum(report.spilled for report in (own, *reports))
+            reports[rank] = report
+
+        def take_a_turn() -> bool:
+            match letter := self.mail():
+                case rank, Moved() as report:
+                    note(rank, report)
+                case _, piece:
+                    transfer.take(piece)
+            has_sent = transfer.send_next()
+            if own := None if 0 in reports else transfer.report():
+                note(0, own)
+            return bool(letter or has_sent or own)
+
+        while len(reports) <= others:
+            post.wait_for(take_a_turn)
+        return sum(report.spilled for report in reports.values())
 
     def fetch(self, holding: int, wanted: dict[int, list[int]]) -> dict[int, Packed]:
         """Take away these partitions of other ranks."""
