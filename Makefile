@@ -9,6 +9,7 @@ EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask,hadoop,azure]"
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-quick test-bytecode test-lowest check setup bench
+.PHONY: test-ranks test-openmpi test-slurm
 
 run: $(VENV)/.run
 	mkdir -p out
@@ -38,6 +39,26 @@ test-lowest:
 	$(VENV)/lowest/bin/python -m pytest $(addprefix tests/,$(LOWEST_TESTS)) \
 		--ignore tests/formats/test_urls.py --ignore tests/formats/test_uploads.py \
 		-k "not azurite and not notebook" $(ARGS)
+
+# These three need root on Debian, and install the packages that they name.
+APART := tests/launchers/apart.sh
+LAUNCHERS := $(VENV)/launchers
+test-ranks: $(LAUNCHERS)/.installed
+	$(APART) "" $(LAUNCHERS)/bin/python -m pytest tests/conformance --engine mpi --ranks 16 $(ARGS)
+
+test-openmpi: $(LAUNCHERS)/.installed
+	MPI4PY_LIBMPI=libmpi.so.40 OMPI_MCA_oob_tcp_if_include=lo $(APART) openmpi-bin \
+		$(LAUNCHERS)/bin/python -m pytest tests/engines/test_mpi.py $(ARGS)
+
+test-slurm: $(LAUNCHERS)/.installed
+	$(APART) "slurmctld slurmd slurm-client munge openmpi-bin libpmix-dev" tests/launchers/slurm.sh \
+		$(LAUNCHERS)/bin/python -m pytest tests/launchers/under_slurm.py $(ARGS)
+
+$(LAUNCHERS)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt -e ".[mpi,dask]" \
+		dask-jobqueue==0.9.0 mpich pandas patsy psutil pytest pytest-timeout scipy
+	touch $@
 
 check: $(VENV)/.check
 	$(BIN)/ruff check .

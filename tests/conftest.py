@@ -24,6 +24,7 @@ def pytest_addoption(parser):
         action="append",
         help=f"an engine for tests/conformance; may be repeated (default: {', '.join(ENGINES)})",
     )
+    parser.addoption("--ranks", default="3", help="how many, for `--engine mpi` (default: 3)")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -46,15 +47,16 @@ def pytest_collection_finish():
 
 
 def inside_mpiexec():
-    return "PMI_RANK" in os.environ
+    return "PMI_RANK" in os.environ or "PMIX_RANK" in os.environ
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
-    """`--engine mpi` runs this same command on rank 0 of three."""
+    """`--engine mpi` runs this same command on rank 0."""
     if "mpi" in (config.getoption("engine") or ()) and not inside_mpiexec():
         runner = Path(pytest.__file__).with_name("__main__.py")
-        command = [*MPIEXEC, "-n", "3", BIN / "dryas", "run", "--engine", "mpi", runner]
+        launch = [*MPIEXEC, "-n", config.getoption("ranks")]
+        command = [*launch, BIN / "dryas", "run", "--engine", "mpi", runner]
         sys.exit(subprocess.call([*command, *config.invocation_params.args]))
     return (yield)
 

@@ -12,6 +12,17 @@ import psutil
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 MPIEXEC = [BIN / "mpiexec", "-hosts", "127.0.0.1", "-launcher", "fork"]
+OPEN_MPI = "libmpi.so.40"
+IS_OPEN_MPI = os.environ.get("MPI4PY_LIBMPI") == OPEN_MPI  # as under `make test-openmpi`
+if IS_OPEN_MPI:
+    MPIEXEC = [
+        "mpiexec.openmpi",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--bind-to",
+        "none",
+        "-q",
+    ]
 
 
 def run(*command, cwd=None, **environment):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.programs import (
     BIN,
+    IS_OPEN_MPI,
     MPIEXEC,
     ROOT,
     dryas_command,
@@ -98,6 +99,26 @@ def test_arrays_past_two_gigabytes_travel_both_ways(command):
     assert output_of(*command(source, 2)) == "1 2200000000 [1 2 3]\n"
 
 
+def test_ranks_below_others_in_the_tree_spill_and_give_up_their_tasks(command, tmp_path):
+    source = f"""
+        def fail_once_all_sleep(x):
+            open(f"{tmp_path}/nap{{x}}", "w").close()
+            while x or len(glob.glob("{tmp_path}/nap*")) < 6:
+                time.sleep(600 if x else 0.01)
+            raise KeyError
+        try:
+            dryas.range(6).cache().map(fail_once_all_sleep).count()
+        except KeyError:
+            pairs = dryas.range(72, partitions=12).map(lambda x: (x % 9, np.full(20_000, x)))
+            groups = pairs.cache().group_by(lambda pair: pair[0])
+            print(sorted(groups.map(lambda g: [int(array[-1]) for _, array in g]).collect()))
+            print(len(glob.glob("{tmp_path}/dryas-scratch-*")))
+    """
+    printed = output_of(*command(source, 6, "--memory", "1MB"), TMPDIR=str(tmp_path))
+    assert printed == f"{[list(range(key, 72, 9)) for key in range(9)]}\n6\n"
+    assert not list(tmp_path.glob("dryas-*"))
+
+
 def test_an_error_on_one_rank_ends_all_with_one_message(command):
     source = (
         "dryas.range(3).cache().map(lambda x: time.sleep(600) if x == 2 else 1 / (x - 1)).sum()"
@@ -143,7 +164,9 @@ def test_ctrl_c_ends_every_rank(command, tmp_path):
             eventually(lambda: sum(name.startswith("nap") for name in os.listdir(tmp_path)) == 3)
             family = psutil.Process(job.pid).children(recursive=True)
             job.send_signal(signal.SIGINT)
-            assert job.communicate(timeout=60)[1] == "dryas: interrupted\n"
+            # Open MPI's launcher does not pass Ctrl-C on, but ends the ranks itself.
+            last_words = "" if IS_OPEN_MPI else "dryas: interrupted\n"
+            assert job.communicate(timeout=60)[1] == last_words
         finally:
             job.kill()
     eventually(lambda: not any(map(is_running, family)))
