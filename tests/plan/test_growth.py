@@ -24,6 +24,12 @@ def calls_in(run):
     return next(calls)
 
 
+def jobs_of_the_serial_engine(monkeypatch):
+    jobs, stream = [], SerialEngine.stream
+    monkeypatch.setattr(SerialEngine, "stream", lambda *both: jobs.append(both[1]) or stream(*both))
+    return jobs
+
+
 def at_once(queries):
     return queries[0].concat(*queries[1:])
 
@@ -34,8 +40,7 @@ def in_a_loop(queries):
 
 @pytest.mark.parametrize("concat", [at_once, in_a_loop])
 def test_an_engine_has_few_edges_to_follow_for_each_input_of_concat(concat, monkeypatch):
-    jobs, stream = [], SerialEngine.stream
-    monkeypatch.setattr(SerialEngine, "stream", lambda *both: jobs.append(both[1]) or stream(*both))
+    jobs = jobs_of_the_serial_engine(monkeypatch)
     inputs = [dryas.range(i, i + 1).map(str) for i in range(1100)]
     with dryas.engine("serial"):
         assert concat(inputs).collect() == list(map(str, range(1100)))
@@ -80,3 +85,23 @@ def test_more_columns_do_not_make_more_blocks(suffix, module, tmp_path, monkeypa
         return len(batches)
 
     assert blocks(2048) <= blocks(1024)
+
+
+@pytest.mark.parametrize(
+    "exchanged",
+    [
+        lambda q: q.hash_partition(lambda x: x * 7, 32),
+        lambda q: q.partition_by(lambda x: x % 32, 32),
+        lambda q: q.group_by(lambda x: x * 7).flat_map(list),
+        lambda q: q.group_by(lambda x: x * 7, strategy="hash").map(lambda g: g.sum()),
+    ],
+)
+def test_small_batches_go_to_a_consumer_together(exchanged, monkeypatch):
+    jobs = jobs_of_the_serial_engine(monkeypatch)
+    with dryas.engine("serial"):
+        assert sorted(exchanged(dryas.range(32_000, partitions=32)).collect()) == [*range(32_000)]
+    producer = jobs[-1].stages()[0]
+    batches = (range(at, at + 1000) for at in range(0, 8000, 1000))
+    shares = producer.function.function.sink.drain(batches)
+    assert len(shares) == producer.splits
+    assert sum(map(len, shares.values())) <= 32

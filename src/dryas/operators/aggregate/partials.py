@@ -30,7 +30,7 @@ from dryas.operators.aggregate.partial_folds import (
 from dryas.operators.aggregate.summary import Request, Summary, SummaryShape
 from dryas.operators.function import Call, FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.partitioners import blame
+from dryas.operators.shuffle.partitioners import SHARE_ROWS, blame
 from dryas.operators.shuffle.shares import Folded, Merge, Share, SplitShares
 from dryas.reflection.copies import copied
 from dryas.system.sizeof import weigh
@@ -125,7 +125,8 @@ class SplitSummaries(SplitShares[Partials]):
                     sent += [*merger.flushed(), *[rows] * bool(len(rows.keys))]
                 else:
                     merger.add(rows)
-        return list(map(_hashed, [*sent, *merger.flushed()]))
+        tables = _in_runs([*sent, *merger.flushed()], SHARE_ROWS * self._consumers)
+        return list(map(_hashed, tables))
 
     def _of_records(self, batches: Iterator[Batch]) -> Iterator[tuple[Partials, bool]]:
         """Each with whether it is to be sent as it is."""
@@ -299,22 +300,30 @@ class MergeSummaries(Merge[Partials]):
         return list(summaries) if any(map(holds_failure, values)) else summaries
 
     def combined(self, shares: Iterable[Share[Partials]]) -> Share[Partials]:
-        merger, tables = _Merger(self._folds), (share.rows for share in shares)
-        for are_records, run in groupby(tables, lambda table: table.counts is None):
-            for table in _in_runs(run) if are_records else run:
-                merger.add(_started(self._folds, table) if are_records else table)
+        merger = _Merger(self._folds)
+        for table in _in_runs((share.rows for share in shares), _MOST_RECORDS):
+            merger.add(_started(self._folds, table) if table.counts is None else table)
         return _hashed(*merger.flushed())
 
 
-def _in_runs(tables: Iterator[Partials]) -> Iterator[Partials]:
-    """Tables of records, end to end in runs that are folded at once."""
-    for first in tables:
-        run, rows = [first], len(first.keys)
-        while rows <= _MOST_RECORDS and (table := next(tables, None)):
+def _in_runs(tables: Iterable[Partials], fewest_rows: int) -> Iterator[Partials]:
+    """With neighbouring tables of records end to end, since each table has a fixed cost."""
+    for are_records, alike in groupby(tables, lambda table: table.counts is None):
+        run, rows = list[Partials](), 0
+        for table in alike:
             run.append(table)
-            rows += len(table.keys)
-        states = map(concatenate, zip(*(each.states for each in run), strict=True))
-        yield Partials(concatenate([each.keys for each in run]), None, list(states))
+            if not are_records or (rows := rows + len(table.keys)) >= fewest_rows:
+                table, run, rows = _joined(run), [], 0
+                yield table
+        if run:
+            yield _joined(run)
+
+
+def _joined(tables: list[Partials]) -> Partials:
+    if len(tables) == 1:
+        return tables[0]
+    states = map(concatenate, zip(*(each.states for each in tables), strict=True))
+    return Partials(concatenate([each.keys for each in tables]), None, list(states))
 
 
 class _Merger:

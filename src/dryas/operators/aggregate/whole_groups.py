@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby, starmap
 from typing import Any
 
 import numpy as np
 
-from dryas.columns.batches import Batch
+from dryas.columns.batches import Batch, Keyed, to_array
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import canonical, distinct, may_hold_nan
-from dryas.columns.kinds import Built, Column, Lists, Objects, Rows, offsets_of
+from dryas.columns.kinds import Built, Column, Lists, Numbers, Objects, Rows, offsets_of
 from dryas.columns.records import Records
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import TaskError
@@ -18,7 +18,7 @@ from dryas.lambdas.mapping import Computed
 from dryas.lambdas.runner import Stint
 from dryas.operators.aggregate.group import Group
 from dryas.operators.shuffle.hash import stable_hashes
-from dryas.operators.shuffle.partitioners import blame
+from dryas.operators.shuffle.partitioners import SHARE_ROWS, blame, gathered
 from dryas.operators.shuffle.shares import Share, SplitShares, by_hash_range
 from dryas.operators.step import Context, Step
 from dryas.system.sizeof import weigh
@@ -53,10 +53,20 @@ class Members:
 
 class SplitGroups(SplitShares[Members]):
     def shares(self, batches: Iterator[Batch]) -> Iterator[Share[Members]]:
-        for run in self.functions[0].runs(batches):
-            yield from self._in_columns(*run) if isinstance(run, Computed) else self._listed(run)
+        runs = self.functions[0].runs(batches)
+        for are_computed, alike in groupby(runs, lambda run: isinstance(run, Computed)):
+            yield from (self._in_columns if are_computed else self._in_lists)(alike)
 
-    def _in_columns(self, records: Column, keys: Column) -> Iterator[Share[Members]]:
+    def _in_lists(self, runs: Iterator[Any]) -> Iterator[Share[Members]]:
+        return chain.from_iterable(map(self._listed, runs))
+
+    def _in_columns(self, runs: Iterator[Any]) -> Iterator[Share[Members]]:
+        hashed = filter(len, starmap(self._hashed, runs))
+        for each in gathered(hashed, SHARE_ROWS * self._consumers):
+            hashes, keys, records = each.fields
+            yield Share(to_array(hashes).view(np.uint64), Members(keys, records, are_listed=False))
+
+    def _hashed(self, records: Column, keys: Column) -> Keyed:
         try:
             if isinstance(keys, Objects):
                 distinct(keys)  # for its error
@@ -64,7 +74,7 @@ class SplitGroups(SplitShares[Members]):
         except TypeError:
             blame(hash, self.label, keys, records)
             raise
-        yield from filter(len, [Share(hashes, Members(keys, records, are_listed=False))])
+        return Keyed(Records.of_tuples(Numbers(hashes.view(np.int64)), keys, records))
 
     def _listed(self, stints: Iterator[Stint]) -> Iterator[Share[Members]]:
         groups: dict[Any, list[Any]] = {}

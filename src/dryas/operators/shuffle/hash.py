@@ -39,8 +39,12 @@ def stable_hashes(keys: Column) -> NDArray[np.uint64]:
 
 
 def rows_by_consumer(hashes: NDArray[np.uint64], consumers: int) -> dict[int, Rows]:
+    return rows_by_index(consumers_of(hashes, consumers))
+
+
+def consumers_of(hashes: NDArray[np.uint64], consumers: int) -> NDArray[np.int64]:
     """Each consumer has one range of hashes, so their order is the same for any number of them."""
-    return rows_by_index((hashes >> 32) * consumers >> 32)
+    return ((hashes >> 32) * consumers >> 32).view(np.int64)
 
 
 def rows_by_index(indices: NDArray[Any]) -> dict[int, Rows]:

@@ -7,12 +7,20 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dryas.columns.batches import Batch, Keyed, concatenate_keyed
-from dryas.columns.kinds import Column, Numbers, Rows
+from dryas.columns.batches import Batch, Keyed, concatenate_keyed, to_array
+from dryas.columns.kinds import Column, Numbers
+from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.operators.function import RecordFunction
-from dryas.operators.shuffle.hash import rows_by_consumer, rows_by_index, stable_hash, stable_hashes
+from dryas.operators.shuffle.hash import (
+    consumers_of,
+    rows_by_consumer,
+    rows_by_index,
+    stable_hash,
+    stable_hashes,
+)
 from dryas.operators.step import Sink
 
 Piece = TypeVar("Piece", covariant=True)
@@ -43,7 +51,8 @@ def gathered(batches: Iterable[Keyed], fewest_rows: int) -> Iterator[Keyed]:
     rows = nbytes = 0
     for keyed in batches:
         pending.append(keyed)
-        rows, nbytes = rows + len(keyed), nbytes + keyed.nbytes
+        rows += len(keyed)
+        nbytes += keyed.nbytes if rows < fewest_rows else 0  # to weigh a subset is to copy it
         if rows >= fewest_rows or nbytes >= _MOST_GATHERED or len(pending) == _MOST_PENDING:
             keyed, pending, rows, nbytes = concatenate_keyed(pending), [], 0, 0
             yield keyed
@@ -69,28 +78,32 @@ class SplitByHash(Sink[Batch, Split[Column]]):
         self.consumers = consumers
 
     def drain(self, batches: Iterator[Batch]) -> Split[Column]:
-        return by_consumer(
-            (consumer, values.take(rows))
+        routed = (
+            Keyed(Records.of_tuples(Numbers(self.consumers_of(keys, values)), values))
             for values, keys in self.functions[0].columns(batches)
-            for consumer, rows in self.rows(keys, values).items()
+        )
+        return by_consumer(
+            (consumer, each.field(1).take(rows))
+            for each in gathered(filter(len, routed), SHARE_ROWS * self.consumers)
+            for consumer, rows in rows_by_index(to_array(each.field(0))).items()
         )
 
-    def rows(self, keys: Column, values: Column) -> dict[int, Rows]:
+    def consumers_of(self, keys: Column, values: Column) -> NDArray[np.int64]:
         try:
-            return rows_by_consumer(stable_hashes(keys), self.consumers)
+            return consumers_of(stable_hashes(keys), self.consumers)
         except TypeError:
             blame(stable_hash, self.label, keys, values)
             raise
 
 
 class SplitByIndex(SplitByHash):
-    def rows(self, keys: Column, values: Column) -> dict[int, Rows]:
+    def consumers_of(self, keys: Column, values: Column) -> NDArray[np.int64]:
         if isinstance(keys, Numbers) and keys.kind is int:
             indices = keys.array
             if indices.min() >= 0 and indices.max() < self.consumers:
-                return rows_by_index(indices)
+                return indices
         blame(self._check, self.label, keys, values)
-        return rows_by_index(np.fromiter(keys, np.int64))
+        return np.fromiter(keys, np.int64)
 
     def _check(self, index: Any) -> None:
         if not isinstance(index, np.bool_) and not 0 <= operator.index(index) < self.consumers:
