@@ -42,3 +42,14 @@ def test_an_exchange_through_relays(monkeypatch):
     monkeypatch.setattr(relays, "FAN_OUT", 2)
     moved = dryas.range(60, partitions=5).partition_by(lambda n: n % 9, 9)
     assert moved.collect() == sorted(range(60), key=lambda n: n % 9)
+
+
+def test_weighing_a_record_asks_it_for_nothing():
+    class Growing(dict):
+        def __getattr__(self, name):
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return self.setdefault(name, 0)
+
+    records = dryas.range(4, partitions=2).map(lambda n: {"x": Growing(n=n)}).cache()
+    assert records.collect() == [{"x": {"n": n}} for n in range(4)]

@@ -29,19 +29,25 @@ def few_large(nbytes):
 
 
 def test_a_grouping_has_consumers_for_its_bytes_however_few_its_partitions():
-    assert [consumers(few_large(nbytes)) for nbytes in (0, 10 * GB, TB)] == [2, 80, 4096]
-    assert consumers(few_large(GB).concat(few_large(GB))) == 16
+    assert [consumers(few_large(nbytes)) for nbytes in (0, 5 * GB, TB)] == [2, 40, 64]
+    assert consumers(source(TB, 1024, lambda partition: [partition])) == 4096
+
+
+def test_groupings_in_a_row_get_ever_fewer():
+    assert consumers(few_large(8 * GB).distinct()) == 8
+    assert consumers(few_large(8 * GB).distinct().map(abs).distinct()) < 8
 
 
 def test_a_cache_and_a_checkpoint_leave_that_number_as_it_is(tmp_path):
-    assert consumers(few_large(GB).cache()) == 8
+    one, other = few_large(GB), few_large(2 * GB)
+    assert consumers(one.concat(other)) == consumers(one.cache().concat(other.cache())) == 24
     for _ in "computed", "restored":
         assert consumers(few_large(GB).cache(checkpoint=tmp_path, checkpoint_key=1)) == 8
 
 
 def test_a_loops_state_does_not_seem_to_grow():
     def step(state):
-        return state.concat(state).distinct()
+        return state.concat(state).hash_partition(abs, 4)
 
     assert consumers(dryas.iterate(step, few_large(GB), max_rounds=6).state) == 8
 

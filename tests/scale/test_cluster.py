@@ -1,7 +1,10 @@
 """The scheduler of Ray, Dask and Azure: its relays, and the limit on a task's bytes."""
 
 import random
+import weakref
 from collections import Counter
+from dataclasses import replace
+from itertools import cycle
 from operator import itemgetter
 
 import numpy as np
@@ -10,7 +13,7 @@ import pytest
 import dryas
 from dryas.engines.futures import relays
 from dryas.engines.futures.bundles import Assignment, compute
-from dryas.engines.futures.dispatch import HEADROOM
+from dryas.engines.futures.stretches import HEADROOM
 from dryas.errors import EngineError
 
 TASK_BYTES = 64 << 10
@@ -62,8 +65,9 @@ def test_buckets_reach_any_number_of_tasks_in_a_few_narrow_levels(tasks):
         lambda query: query,
         lambda query: query.cache(),
         lambda query: query.map_partitions(iter).partition_by(key, 400),
+        lambda query: query.partition_by(key, 400),
     ],
-    ids=["read", "kept", "sent"],
+    ids=["read", "kept", "sent", "sent together"],
 )
 def test_a_task_whose_results_outgrow_it_is_cut_up(cluster, then):
     record = TASK_BYTES // 2
@@ -72,6 +76,37 @@ def test_a_task_whose_results_outgrow_it_is_cut_up(cluster, then):
         (n, n) for n in range(400)
     ]
     assert cluster.counted().largest_task <= HEADROOM * TASK_BYTES + 2 * record
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_the_driver_holds_one_tasks_results_at_a_time(cluster, monkeypatch, is_slow):
+    """A slow cluster has the driver look ahead, for other tasks that have outgrown their runs."""
+    answers, reports = cycle([not is_slow, True]), weakref.WeakValueDictionary()
+    fetch = cluster._cluster.fetch
+
+    def wait(refs, seconds):
+        return [not seconds or next(answers)] * len(refs)
+
+    def fetch_a_copy(ref):
+        assert len(reports) <= 3
+        report = replace(fetch(ref))
+        reports[id(report)] = report
+        return report
+
+    monkeypatch.setattr(cluster._cluster, "wait", wait)
+    monkeypatch.setattr(cluster._cluster, "fetch", fetch_a_copy)
+    swollen = dryas.range(400, partitions=400).map(lambda n: np.full(TASK_BYTES // 16, n))
+    assert [array[0] for array in swollen.collect()] == list(range(400))
+
+
+def test_a_task_with_effects_is_never_cut_up(cluster, tmp_path):
+    def swell(numbers):
+        with open(tmp_path / "calls", "a") as calls:
+            calls.write(".")
+        return [np.zeros(TASK_BYTES // 8) for _ in numbers]
+
+    dryas.range(100, partitions=100).map_partitions(swell, has_effects=True).cache().count()
+    assert len((tmp_path / "calls").read_text()) == 100
 
 
 def test_the_first_failure_is_raised_though_tasks_were_cut_up(cluster):
@@ -100,3 +135,11 @@ def test_a_long_loop_leaves_a_large_state_with_the_workers():
         assert engine.counted().driver_bytes < 9 * 2**21  # one copy of the state
         with dryas.engine("serial"):
             assert state.map(np.max).collect() == list(range(70, 79))
+
+
+def test_explaining_a_filter_over_many_files_runs_no_job(cluster, tmp_path):
+    dryas.range(130, partitions=130).write_parquet(tmp_path / "parts")
+    rows = dryas.read_parquet(tmp_path / "parts").filter(lambda row: row.value > 100)
+    cluster.counted()
+    rows.explain()
+    assert cluster.counted().driver_messages == 0

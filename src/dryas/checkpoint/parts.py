@@ -71,7 +71,7 @@ def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -
         folder, layout = checkpoint.folder, _layout(checkpoint)
         partitioning = None if work else as_json(found.placement)
         content = {"partitions": found.partitions, "partitioning": partitioning, "cuts": found.cuts}
-        content |= {"bytes": found.nbytes} if found.nbytes else {}
+        sizes = {"sizes": sorted(found.sizes)} if found.sizes else {}
         try:
             if layout and layout.get("cuts", "") != found.cuts:
                 warn(f"the partitions in {folder} were cut in other places, and are computed again")
@@ -79,7 +79,7 @@ def saving_parts(node: Node, checkpoint: Checkpoint, work: Work | None = None) -
                     folder.remove(name)
                 layout = None
             if layout is None:
-                folder.write(_LAYOUT, [documents.encode("layout", content)])
+                folder.write(_LAYOUT, [documents.encode("layout", content | sizes)])
         except OSError as error:
             raise StoreError(f"cannot save in {folder} ({reason(error)})") from None
         check_partitions(checkpoint, found.partitions)
@@ -136,11 +136,9 @@ def saved_whole(checkpoint: Checkpoint) -> Node | None:
             for index in parts:
                 checkpoint.checked(part_name(index))
             origin = SavedAs(checkpoint.place, str(checkpoint.folder))
-            read, cuts = partial(_block, checkpoint), layout.get("cuts", "")
-            scan = nodes.Scan(
-                "checkpoint", parts, read, origin=origin, nbytes=layout.get("bytes", 0)
-            )
-            return nodes.Restored(scan, layout["partitioning"], checkpoint.classes, cuts)
+            scan = nodes.Scan("checkpoint", parts, partial(_block, checkpoint), origin=origin)
+            cuts, sizes = layout.get("cuts", ""), frozenset(layout.get("sizes", ()))
+            return nodes.Restored(scan, layout["partitioning"], checkpoint.classes, cuts, sizes)
     return None
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.system.sizeof import weigh
+from dryas.system.sizeof import stated_bytes, weigh
 
 Rows: TypeAlias = NDArray[np.intp]  # positions in a column
 
@@ -27,7 +27,7 @@ class Column:
     @property
     def nbytes(self) -> int:
         parts = (each for each in list(vars(self).values()) if not isinstance(each, type))
-        return sum(getattr(each, "nbytes", 0) for each in parts)
+        return sum(stated_bytes(each) or 0 for each in parts)
 
     def take(self, rows: Rows) -> Column:
         raise NotImplementedError

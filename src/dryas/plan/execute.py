@@ -73,7 +73,7 @@ class Executor:
             self._lower(node, Materialize())
 
     def explain(self, node: Node) -> str:
-        return explain(self._plan(node, Materialize(any_split=True)))
+        return explain(lambda: self._plan(node, Materialize(any_split=True)))
 
     def keep(self, ticket: Ticket, stage: Stage) -> Handle:
         self.session.emit(JobStarted(job := Job(stage), quiet=False))

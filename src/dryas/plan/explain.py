@@ -1,6 +1,6 @@
 """A plan as text: its stages, what is fused in each, and how they are joined."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from dryas.lambdas.forecast import is_explaining
 from dryas.operators.sinks import Deliver, Materialize
@@ -11,7 +11,7 @@ from dryas.plan.physical.requests import CountRecords, FillCache, Hold, Request,
 from dryas.runtime.job import Job, Stage
 
 
-def explain(plan: Drain) -> str:
+def explain(plan: Callable[[], Drain]) -> str:
     """Nothing runs, so its stages are those that the plan would have for no records."""
     results: list[Stage] = []
     kept: set[Stage] = set()
@@ -33,7 +33,7 @@ def explain(plan: Drain) -> str:
 
     token = is_explaining.set(True)
     try:
-        results.append(answered(lower(plan, memory=0), suppose))
+        results.append(answered(lower(plan(), memory=0), suppose))
     finally:
         is_explaining.reset(token)
     stages = dict.fromkeys(stage for result in results for stage in Job(result).stages())

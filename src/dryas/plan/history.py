@@ -15,7 +15,7 @@ from dryas.columns.batches import Batch, Block
 from dryas.errors import EngineError, TaskError
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Sink
-from dryas.plan.nodes import Cache, Resident, Scan
+from dryas.plan.nodes import Cache, Resident, Restored, Scan
 from dryas.sessions.session import Session
 from dryas.system.memory import default_limit, for_held_data
 from dryas.system.sizeof import weigh
@@ -26,22 +26,23 @@ if TYPE_CHECKING:
 
 LONGEST_HISTORY = 32  # caches in a row
 LARGEST_COPY = 16 << 20  # bytes, from a cluster
-_LABEL = "a loop's state"
 
 
 def cut_history(executor: Executor, cache: Cache, held: Resident) -> bool:
     """Whether it took a copy."""
-    session, planned_bytes = executor.session, held.arrangement.nbytes
+    session = executor.session
     is_far = session.engine.capabilities.spans_machines
     nbytes = sum(executor.values(held, _Weigh()))
     is_copied = nbytes <= (LARGEST_COPY if is_far else for_held_data(session.settings.memory))
-    if is_copied:
-        blocks = list(executor.values(held, Materialize()))
-        cache.parent = Scan(_LABEL, blocks, read=iter, nbytes=planned_bytes)
-    else:
-        scan = Scan(_LABEL, _LeftInPlace(executor, held, nbytes), read=iter, nbytes=planned_bytes)
-        cache.parent = Cache(scan, held.ticket, held.table, arrangement=held.arrangement)
-    cache.generation = 0
+    blocks: Sequence[Block] = (
+        list(executor.values(held, Materialize()))
+        if is_copied
+        else _LeftInPlace(executor, held, nbytes)
+    )
+    scan = Scan("a loop's state", blocks, read=iter, nbytes=nbytes)
+    cache.parent, cache.generation = Restored(scan, None, {}, sizes=held.arrangement.sizes), 0
+    if not is_copied:  # this session goes on reading what it holds
+        cache.parent = Cache(cache.parent, held.ticket, held.table, arrangement=held.arrangement)
     return is_copied
 
 

@@ -290,6 +290,7 @@ class Restored(KeepsRecords):
     partitioning: dict[str, Any] | None  # as `placements.as_json` gave it
     classes: Mapping[str, type]
     cuts: str = ""
+    sizes: frozenset[int] | None = None  # as in an `Arrangement`, if not the scan's own
 
 
 class Observe(KeepsRecords):

@@ -1,12 +1,13 @@
 """What is known of how records are partitioned, which spares a later operator from moving them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from dryas.columns.kinds import Column
 from dryas.lambdas import expressions
 
 HASH = "hash, version 1"
+SMALL_SOURCE = 16 << 20  # bytes
 
 
 class Placement(NamedTuple):
@@ -23,7 +24,13 @@ class Arrangement(NamedTuple):
     example: Column
     placement: Placement
     cuts: str  # a digest of the planner's choices that decide which partition a record is in
-    nbytes: int = 0  # of the sources behind them, which is all that is known of their own size
+    # The bytes of each large source behind them, which is all that is known of their own. As a
+    # set, it counts a source once, however often a loop or a fork reads it.
+    sizes: frozenset[int] = frozenset()
+
+
+def large_sizes(sizes: Iterable[int]) -> frozenset[int]:
+    return frozenset(each for each in sizes if each >= SMALL_SOURCE)
 
 
 def as_json(placement: Placement) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from dryas.errors import task_warnings, warn
 from dryas.formats.surveys import Found, Item
+from dryas.lambdas.forecast import is_explaining
 from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Given, Job, Narrow, Output, Stage
 from dryas.runtime.state.portable import with_state
@@ -25,7 +26,8 @@ def in_tasks(
 
     So errors and warnings come in the items' order, and a worker need not reach every file.
     """
-    if not items:
+    if not items or is_explaining.get():  # which runs no job
+        yield from map(look, items)
         return
     parts = [items[start : start + at_a_time] for start in range(0, len(items), at_a_time)]
     edge, session = Narrow(Given(parts)), find_session()

@@ -1,21 +1,22 @@
 """The worker's side of `engines.futures.engine`: one task, from bundles in to bundles out."""
 
+import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from typing import Any
 
+from dryas.engines.futures.stretches import Stretches
 from dryas.errors import CaptureError, EngineError, TaskError
 from dryas.runtime.events import Slowest, TaskFinished
 from dryas.runtime.job import Output
 from dryas.runtime.shipping import Packed
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import Together, wants_them_apart
+from dryas.runtime.together import wants_them_apart
 from dryas.system.cores import share_of_cores
-from dryas.system.sizeof import weigh
 
 
 class Bundle:
@@ -88,14 +89,12 @@ def compute(program: Packed, function: Packed | None, task: Assignment, *bundles
         split = [joined.only(run) for run in task.consumer_runs or ()]
         return _returned(result._replace(values=[]), Packed.of([]), split)
     result = _computed(program, function, task, bundles)
-    is_outgrown = result.failure is None and len(result.values) < len(task.partitions)
-    outgrown_after = len(result.values) if is_outgrown else 0
-    if is_outgrown and task.consumer_runs is not None:
+    if result.failure is None and (done := len(result.values)) < len(task.partitions):
         # Were it lost and run again it might stop elsewhere, so none of it may be read.
-        nothing = [None] * max(1, len(task.consumer_runs))
-        return _returned(result._replace(values=[]), Packed.of([]), nothing, outgrown_after)
+        reported, empty = _pack_values(task, [])
+        return _returned(result._replace(values=[]), reported, [None] * len(empty), done)
     try:
-        return _returned(result, *_pack_values(task, result.values), outgrown_after)
+        return _returned(result, *_pack_values(task, result.values))
     except CaptureError as error:
         return _returned(result._replace(failure=TaskError(error)), *_pack_values(task, []))
 
@@ -132,26 +131,14 @@ def _computed(
         output: Output = opened()[0](partition, inputs)
         return output
 
-    if task.any_split and task.consumer_runs and len(run) > 1:  # for fewer and larger shares
-        together = Together(call, run, inputs)
-        result = run_task(together, run, together.inputs, cores)
-        if not wants_them_apart(result.failure):
-            return result._replace(slowest=Slowest())
+    def attempt(*, may_join: bool) -> TaskResult:
+        stretches = Stretches(call, inputs, task.most_bytes or math.inf, may_join)
+        return run_task(stretches.compute, stretches.partitions(run), stretches.inputs, cores)
 
-    held = 0
-
-    def weighed(partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
-        nonlocal held
-        held += weigh((output := call(partition, inputs)).value)
-        return output
-
-    def while_they_fit() -> Iterator[int]:
-        for partition in run:
-            if task.most_bytes is not None and held > task.most_bytes:
-                return
-            yield partition
-
-    return run_task(weighed, while_they_fit(), inputs, cores)
+    joins = task.any_split and task.consumer_runs and len(run) > 1  # for fewer and larger shares
+    if joins and not wants_them_apart((result := attempt(may_join=True)).failure):
+        return result._replace(slowest=Slowest())
+    return attempt(may_join=False)
 
 
 def _pack_values(task: Assignment, values: list[Any]) -> tuple[Packed, list[Bundle]]:

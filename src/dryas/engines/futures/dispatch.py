@@ -2,18 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from dryas.engines.futures.bundles import TaskReport
 from dryas.engines.futures.cluster import Cluster
+from dryas.engines.futures.stretches import HEADROOM
 from dryas.engines.futures.task_graph import Ref, cut_evenly
 from dryas.runtime.events import Listener, TaskRepeated
 from dryas.runtime.job import Stage
 from dryas.runtime.stragglers import WATCH_SECONDS, StragglerWatch
-
-HEADROOM = 4  # a task stops once its values take this many times what was planned for
 
 
 class Finished(NamedTuple):
@@ -25,7 +23,7 @@ class Finished(NamedTuple):
 class _Task(NamedTuple):
     run: range
     refs: Sequence[Ref]  # to its report, and then to its bundles
-    report: TaskReport | None = None
+    is_whole: bool = False  # it is known to have got through its run
 
 
 class Dispatch:
@@ -43,7 +41,7 @@ class Dispatch:
         self._submit, self._sharers = submit, sharers
         self._running: deque[_Task] = deque()
         self._watch = StragglerWatch()
-        self._taken = 0
+        self._taken, self._has_outgrown = 0, False
 
     def results(self, runs: list[range], ahead: int) -> Generator[Finished, None, None]:
         """Up to and with the first that fails. Runs that prove too long come in pieces."""
@@ -53,11 +51,14 @@ class Dispatch:
             while running:
                 if not self._stage.has_effects and self._first_straggles():
                     self._duplicate_the_first()
-                if (report := self._first_report()).outgrown_after:
-                    self._shorten_the_outgrown()
-                    continue
+                report: TaskReport = self._cluster.fetch(running[0].refs[0])
                 run, refs, _ = running.popleft()
+                if report.outgrown_after:
+                    running.extendleft(reversed(self._in_pieces(run, report)))
+                    continue
                 self._taken += 1
+                self._watch.record(report.event)
+                self._emit(report.event._replace(stage=self._stage.name))
                 yield Finished(run, report, refs[1:])
                 if report.failure is not None:
                     raise report.failure.open()
@@ -69,32 +70,27 @@ class Dispatch:
     def _started(self, run: range) -> _Task:
         return _Task(run, self._submit(run))
 
-    def _first_report(self) -> TaskReport:
-        if (report := self._running[0].report) is None:
-            report = self._cluster.fetch(self._running[0].refs[0])
-            self._running[0] = self._running[0]._replace(report=report)
-            self._watch.record(report.event)
-            self._emit(report.event._replace(stage=self._stage.name))
-        return report
+    def _in_pieces(self, run: range, report: TaskReport) -> list[_Task]:
+        self._has_outgrown, longest = True, max(1, report.outgrown_after // HEADROOM)
+        return list(map(self._started, cut_evenly(run, -(-len(run) // longest))))
 
-    def _shorten_the_outgrown(self) -> None:
-        """All of them now, since the others are likely to be as heavy, and their workers idle."""
-        for _ in range(len(self._running)):
-            report = self._first_report()
-            task = self._running.popleft()
-            if not report.outgrown_after:
-                self._running.append(task)
-                continue
-            if done := report.event.partitions:  # whose values came with the report
-                whole = replace(report, outgrown_after=0)
-                self._running.append(task._replace(run=task.run[:done], report=whole))
-            rest, longest = task.run[done:], max(1, report.outgrown_after // HEADROOM)
-            self._running.extend(map(self._started, cut_evenly(rest, -(-len(rest) // longest))))
+    def _look_for_the_outgrown(self) -> None:
+        """Before their turn, or else their workers would stand idle. No report is kept."""
+        for is_done in self._cluster.wait([task.refs[0] for task in self._running], 0):
+            tasks = [task := self._running[0]]
+            if is_done and not task.is_whole:
+                report: TaskReport = self._cluster.fetch(task.refs[0])
+                whole = [task._replace(is_whole=True)]
+                tasks = self._in_pieces(task.run, report) if report.outgrown_after else whole
+            self._running.popleft()
+            self._running.extend(tasks)
 
     def _first_straggles(self) -> bool:
         """Wait until the first running task is done or earns a duplicate."""
-        first, wait = self._running[0], self._cluster.wait
-        while self._sharers > 1 and not wait(first.refs[:1], WATCH_SECONDS)[0]:
+        wait = self._cluster.wait
+        while self._sharers > 1 and not wait(self._running[0].refs[:1], WATCH_SECONDS)[0]:
+            if self._has_outgrown:
+                self._look_for_the_outgrown()
             done = wait([task.refs[0] for task in self._running], 0)
             unfinished = [
                 task.run for task, is_done in zip(self._running, done, strict=True) if not is_done
@@ -104,7 +100,7 @@ class Dispatch:
                 self._watch.start(*unfinished)
             may_duplicate = len(unfinished) < self._sharers and not done[0]
             progress = self._taken + sum(done), self._taken + len(done)
-            if may_duplicate and self._watch.earns_duplicate(first.run, *progress):
+            if may_duplicate and self._watch.earns_duplicate(self._running[0].run, *progress):
                 return True
         return False
 

@@ -17,7 +17,8 @@ from dryas.engines.futures.bundles import Assignment
 from dryas.engines.futures.cluster import Cluster as Cluster
 from dryas.engines.futures.cluster import check_reachable as check_reachable  # plug-ins use it
 from dryas.engines.futures.cluster import warn_of_unused as warn_of_unused
-from dryas.engines.futures.dispatch import HEADROOM, Dispatch, Finished
+from dryas.engines.futures.dispatch import Dispatch, Finished
+from dryas.engines.futures.stretches import HEADROOM
 from dryas.engines.futures.task_graph import (
     Parts,
     Ref,
@@ -157,7 +158,8 @@ class FuturesEngine:
         program, share = self._packed_program(), self._sharing(len(runs))
         sharers = min(len(runs), self.workers or _UNKNOWN_WORKERS)
         outputs = 1 if consumer_runs is None else 1 + max(1, len(consumer_runs))
-        limits = sharers, HEADROOM * self.task_bytes
+        # What a task has done before it stops is done again, which effects must not be.
+        limits = sharers, None if stage.has_effects else HEADROOM * self.task_bytes
 
         def submit(run: range) -> Sequence[Ref]:
             task = task_arguments(stage, sources, run, consumer_runs, *limits)

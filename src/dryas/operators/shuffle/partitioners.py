@@ -49,13 +49,17 @@ def gathered(batches: Iterable[Keyed], fewest_rows: int) -> Iterator[Keyed]:
     """Neighbouring batches as one, since each batch, and each share of one, has a fixed cost."""
     pending: list[Keyed] = []
     rows = nbytes = 0
-    for keyed in batches:
-        pending.append(keyed)
-        rows += len(keyed)
-        nbytes += keyed.nbytes if rows < fewest_rows else 0  # to weigh a subset is to copy it
-        if rows >= fewest_rows or nbytes >= _MOST_GATHERED or len(pending) == _MOST_PENDING:
-            keyed, pending, rows, nbytes = concatenate_keyed(pending), [], 0, 0
-            yield keyed
+    try:
+        for keyed in batches:
+            pending.append(keyed)
+            rows += len(keyed)
+            nbytes += keyed.nbytes if rows < fewest_rows else 0  # to weigh a subset is to copy it
+            if rows >= fewest_rows or nbytes >= _MOST_GATHERED or len(pending) == _MOST_PENDING:
+                keyed, pending, rows, nbytes = concatenate_keyed(pending), [], 0, 0
+                yield keyed
+    except TaskError:
+        yield from pending  # which may fail too, and come first
+        raise
     if pending:
         yield concatenate_keyed(pending)
 

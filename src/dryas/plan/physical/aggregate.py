@@ -16,11 +16,12 @@ from dryas.operators.step import Step
 from dryas.plan.nodes import AggregateBy, GroupBy, Strategy
 from dryas.plan.physical.chain import Chain
 from dryas.plan.physical.statistics import consumers_for
-from dryas.plan.placements import HASH
+from dryas.plan.placements import HASH, large_sizes
 from dryas.reflection.copies import copied
 
 _MOST_CONSUMERS = 64  # an exchange has up to producers × consumers shares
 _FAN_IN = 8  # partitions that the middle layer of "hierarchical" combines
+_REDUCTION = 8  # of its input's bytes, to expect of a grouping
 _AUTO = f"strategy auto: tree, but hash for a batch whose sampled DRP is over {WORTHWHILE_DRP}"
 
 
@@ -64,7 +65,7 @@ def _grouped(
     if chain.placement.keys and expression_of(node.key.call) in chain.placement.keys:
         merged = chain.then(split(1)).noted("partitioned by this key already").then(merge)
         return merged.placed(new_key, scheme=chain.placement.scheme)
-    if not node.is_pinned and (needed := consumers_for(chain.nbytes)) > consumers:
+    if not node.is_pinned and (needed := consumers_for(chain)) > consumers:
         chain, consumers = chain.cut("consumers", needed), needed
     if strategy == "hierarchical":
         count = chain.partitions
@@ -74,5 +75,6 @@ def _grouped(
     else:
         moved = chain.exchanged(split(consumers), consumers)
     moved = moved.noted(_AUTO if strategy == "auto" else f"strategy {strategy}")
+    moved = moved._replace(sizes=large_sizes(size // _REDUCTION for size in moved.sizes))
     # Consumers have ranges of hashes, so several of them as one give the same groups in order.
     return moved.then(copied(merge, any_split=True)).placed(new_key, scheme=HASH)

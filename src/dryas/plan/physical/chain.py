@@ -20,7 +20,7 @@ from dryas.operators.step import Gil, Note, Sink, Step, strongest
 from dryas.plan.nodes import Resident, Scan, Ticket
 from dryas.plan.physical.fusing import Steps, folds_whole_partitions
 from dryas.plan.physical.pipeline import Pipeline
-from dryas.plan.placements import Arrangement, Placement
+from dryas.plan.placements import Arrangement, Placement, large_sizes
 from dryas.runtime.job import Broadcast, Edge, Exchange, Given, Narrow, Stage
 
 Flow = TypeVar("Flow", covariant=True)
@@ -40,7 +40,7 @@ class Chain(NamedTuple, Generic[Flow]):
     ticket: Ticket | None = None  # of the held data that it starts from
     steps: Steps = ()
     cuts: str = ""  # as in an `Arrangement`
-    nbytes: int = 0  # and so is this
+    sizes: frozenset[int] = frozenset()  # and so are these
     # The tables that its records came from, each with a chain of its whole rows.
     tables: Mapping[Shape, tuple[TableReader, Chain[Batch]]] = {}
 
@@ -50,20 +50,20 @@ class Chain(NamedTuple, Generic[Flow]):
         chain: Chain[Batch] = Chain(scan.label, len(scan.parts), edges, scan.example, memory)
         if (whole := scan.whole or scan).table:
             chain = chain._replace(scan=whole)._of_table(whole.table)
-        return chain._replace(scan=scan, nbytes=whole.nbytes)
+        return chain._replace(scan=scan, sizes=large_sizes([whole.nbytes]))
 
     @staticmethod
     def cached(cache: Resident, memory: int) -> Chain[Batch]:
-        partitions, example, placement, cuts, nbytes = cache.arrangement
+        partitions, example, placement, cuts, sizes = cache.arrangement
         edges = (Narrow(cache.handle),)
         chain: Chain[Batch] = Chain(
             "cached", partitions, edges, example, memory, placement, ticket=cache.ticket, cuts=cuts
         )
-        return chain._replace(nbytes=nbytes)._of_table(cache.table)
+        return chain._replace(sizes=sizes)._of_table(cache.table)
 
     @property
     def arrangement(self) -> Arrangement:
-        return Arrangement(self.partitions, self.example, self.placement, self.cuts, self.nbytes)
+        return Arrangement(self.partitions, self.example, self.placement, self.cuts, self.sizes)
 
     def then(
         self, step: Step[Flow, Next], *sides: Edge, example: Column | None = None
@@ -91,20 +91,18 @@ class Chain(NamedTuple, Generic[Flow]):
     def descended_from(self, inputs: Sequence[Chain[Batch]]) -> Chain[Flow]:
         tables = {names: table for each in inputs for names, table in each.tables.items()}
         cuts = [each.cuts for each in inputs if each.cuts]
-        # Only scans add up, or else a loop's state would seem to grow with every round.
-        scanned = sum(each.nbytes for each in inputs if each.scan)
-        nbytes = max(scanned, *(each.nbytes for each in inputs))
-        return (self.cut(*cuts) if cuts else self)._replace(tables=tables, nbytes=nbytes)
+        sizes = frozenset(size for each in inputs for size in each.sizes)
+        return (self.cut(*cuts) if cuts else self)._replace(tables=tables, sizes=sizes)
 
     def restarted(self, origin: str, partitions: int, edge: Edge) -> Chain[Flow]:
         """A new chain of records like these."""
         chain: Chain[Flow] = Chain(origin, partitions, (edge,), self.example, self.memory)
-        return chain._replace(cuts=self.cuts, nbytes=self.nbytes, tables=self.tables)
+        return chain._replace(cuts=self.cuts, sizes=self.sizes, tables=self.tables)
 
     def from_the_driver(self, scan: Scan) -> Chain[Flow]:
         """A new chain of some of these records, which an earlier job has fetched."""
         chain = self.restarted(scan.label, len(scan.parts), Narrow(Given(scan.parts)))
-        return chain._replace(scan=scan, nbytes=0)
+        return chain._replace(scan=scan, sizes=frozenset())
 
     def exchanged(self, split: Sink[Flow, Split[Next]], consumers: int) -> Chain[Next]:
         edge = Exchange(self.end(split, splits=consumers))

@@ -63,7 +63,8 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
             return chain if resident is None else Chain.cached(resident, memory)
         case nodes.Restored():
             placement = of_json(node.partitioning, node.classes)
-            return chain._replace(placement=placement, cuts=node.cuts)
+            sizes = chain.sizes if node.sizes is None else node.sizes
+            return chain._replace(placement=placement, cuts=node.cuts, sizes=sizes)
         case nodes.Observe():
             yield Announce(node.listener, chain.arrangement)
             return chain

@@ -18,6 +18,7 @@ _PARTITION_BYTES = 8 << 20
 _PARTITION_RECORDS = 1 << 18
 _MOST_CONSUMERS = 4096
 LARGEST_PARTITION = 128 << 20  # bytes, that a consumer of a very large exchange should get
+_LARGEST_PRODUCER = 2 << 30  # bytes, to expect of a partition, which must fit in memory
 _FEW = 16  # records of a partition, for a glance
 
 
@@ -42,8 +43,9 @@ class Size(NamedTuple):
         return min(max(min(wanted, 64), wanted // 3), _MOST_CONSUMERS)
 
 
-def consumers_for(nbytes: int) -> int:
+def consumers_for(chain: Chain[Batch]) -> int:
     """Of a grouping, which may have as many keys as records. An engine joins those that get few."""
+    nbytes = min(sum(chain.sizes), chain.partitions * _LARGEST_PRODUCER)
     return min(nbytes // LARGEST_PARTITION, _MOST_CONSUMERS)
 
 
