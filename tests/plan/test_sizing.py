@@ -80,3 +80,13 @@ def test_a_join_of_large_partitions_reads_each_record_about_once(monkeypatch, ho
     assert Counter(got) == Counter(expected)
     with dryas.engine("serial", memory=1):
         assert a.join(b, key, key, how=how).collect() == got
+
+
+def test_serial_takes_a_great_many_producers_together_but_names_the_one_that_fails():
+    numbers = dryas.range(2000, partitions=1000)
+    assert numbers.partition_by(lambda n: n % 7, 7).collect() == sorted(
+        range(2000), key=(7).__rmod__
+    )
+    with pytest.raises(ZeroDivisionError) as caught:
+        numbers.partition_by(lambda n: 0 // (n - 1003), 7).count()
+    assert "partition 501," in caught.value.__notes__[-1]
