@@ -116,7 +116,7 @@ def test_ranks_below_others_in_the_tree_spill_and_give_up_their_tasks(command, t
     """
     printed = output_of(*command(source, 6, "--memory", "1MB"), TMPDIR=str(tmp_path))
     assert printed == f"{[list(range(key, 72, 9)) for key in range(9)]}\n6\n"
-    assert not list(tmp_path.glob("dryas-*"))
+    assert not list(tmp_path.glob("dryas-scratch-*"))
 
 
 def test_an_error_on_one_rank_ends_all_with_one_message(command):

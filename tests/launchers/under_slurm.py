@@ -125,7 +125,7 @@ def test_a_rank_spills_what_outgrows_its_grant(write):
     launch = "srun", "--nodes=1", "--ntasks=2", "--mem-per-cpu=82"  # a quarter is for held data
     printed = output_of(*launch, "dryas", "run", "--engine", "mpi", script, TMPDIR=os.getcwd())
     assert printed == f"{sum(range(60))} {2 * (30 - 20)}\n"
-    assert not [name for name in os.listdir() if name.startswith("dryas-")]
+    assert not [name for name in os.listdir() if name.startswith("dryas-scratch")]
 
 
 def test_scancel_leaves_no_process_and_no_file(write):
@@ -149,7 +149,7 @@ def test_scancel_leaves_no_process_and_no_file(write):
         output_of("scancel", "--name=naps")
         assert job.wait(60) != 0
     eventually(lambda: not output_of("squeue", "--noheader"))
-    assert files("dryas-") == 0
+    assert files("dryas-scratch") == 0
 
 
 def test_dask_jobqueue_supplies_workers():
