@@ -30,7 +30,7 @@ _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much
 _defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 _growing: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 _by_name: dict[int, object] = {}  # dryas's own classes and functions that have been met, by id
-_ordinary: set[int] = set()  # those of the classes whose instances need no help to be pickled
+_ordinary: dict[int, bool] = {}  # those of the classes that are no special case: whether each grows
 
 
 class _MetInData:
@@ -168,8 +168,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.functions: list[FunctionType] = []
 
     def reducer_override(self, value: Any) -> Any:
-        if id(type(value)) in _ordinary or id(value) in _by_name:
+        if id(value) in _by_name:
             return NotImplemented
+        if (grows := _ordinary.get(id(type(value)))) is not None:
+            return _as_it_is_now(value) if grows else NotImplemented
         if isinstance(value, type | FunctionType) and _goes_by_name(value):
             _by_name[id(value)] = value
             return NotImplemented
@@ -206,11 +208,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
             whole = pa.concat_batches if isinstance(value, pa.RecordBatch) else pa.concat_arrays
             return whole([value]).__reduce_ex__(5)
-        if _grows_in_use(type(value)) and type(value) not in self.dispatch_table:
-            return _as_it_is_now(value)
+        grows = _grows_in_use(type(value)) and type(value) not in self.dispatch_table
         if id(type(value)) in _by_name:
-            _ordinary.add(id(type(value)))
-        return NotImplemented
+            _ordinary[id(type(value))] = grows
+        return _as_it_is_now(value) if grows else NotImplemented
 
 
 class CarriesState:
