@@ -1,13 +1,16 @@
-"""A terabyte on up to a thousand workers, counted and not run; see `tests/scale`."""
+"""A terabyte on up to a thousand workers, counted and not run; see `tests/counting`."""
 
 import sys
 from pathlib import Path
 
 from benchmarks.timing import print_header, print_row
-from tests.scale.stand_ins import GB, MB, TB
-from tests.scale.workloads import WORKLOADS, counted
+from tests.counting.stand_ins import GB, MB, TB
+from tests.counting.workloads import WORKLOADS, counted
 
-SIZES = [(TB // 8, 125), (TB, 10), (TB, 100), (TB, 1000)]
+SIZES = {  # bytes, and workers
+    "cluster": [(TB // 8, 125), (TB, 10), (TB, 100), (TB, 1000)],
+    "ranks": [(TB // 8, 125), (TB, 1000)],
+}
 
 
 def megabytes(nbytes):
@@ -18,7 +21,7 @@ def table(scheduler, **columns):
     print_header("job", "GB", "workers", "driver's MB", "messages", "driver's seconds", *columns)
     for name, workload in WORKLOADS.items():
         counted(workload, GB, scheduler, 2)  # so that nothing is left to load
-        for nbytes, workers in SIZES:
+        for nbytes, workers in SIZES[scheduler]:
             counts = counted(workload, nbytes, scheduler, workers)
             driver = megabytes(counts.driver_bytes), f"{counts.driver_messages:,}"
             own = (column(counts) for column in columns.values())

@@ -29,7 +29,7 @@ def then(monkeypatch, module, name, change):
     [
         (lambda path: kmeans(path, 1), (points, "plan"), "1,2\n3,4\n"),
         (pagerank, (graphs, "sniff_graph"), "1 2\n2 3\n"),
-        (align, (fasta, "split"), ">a\nACGT\n"),
+        (align, (fasta, "between_records"), ">a\nACGT\n"),
     ],
 )
 def test_text_that_changes_once_it_is_planned_is_an_error(write, monkeypatch, run, planner, text):

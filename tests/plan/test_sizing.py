@@ -8,7 +8,7 @@ import pytest
 
 import dryas
 from dryas.operators import join as joins
-from tests.scale.stand_ins import GB, TB, source
+from tests.counting.stand_ins import GB, TB, source
 
 key = itemgetter(0)
 

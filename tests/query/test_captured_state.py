@@ -161,3 +161,14 @@ def test_the_libraries_of_science_raise_no_false_alarm():
         with dryas.engine("local", workers=1, isolate=True):
             assert dryas.range(2).map(uses_them).collect() == [uses_them(0), uses_them(1)]
     assert not [each.message for each in said if each.category is dryas.DryasWarning]
+
+
+def test_an_upload_in_the_driver_raises_no_false_alarm(write):
+    source = f"""
+        import dryas, fsspec, warnings
+        warnings.simplefilter("error", dryas.DryasWarning)
+        fsspec.filesystem("memory").put({str(write("ab"))!r}, "/copy")
+        with dryas.engine(isolate=True):
+            print(dryas.range(1).map(lambda _: fsspec.filesystem("file").sep).first())
+    """
+    assert python(source) == "/\n"

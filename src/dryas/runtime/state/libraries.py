@@ -42,9 +42,9 @@ _SOUNDS_LIKE_SETTINGS = re.compile("(?i)conf|setting|option|param|default|env|st
 _PATCHED = "the program's"
 _INSTALLED = "a path"
 _BOOKKEEPING = re.compile(
-    r"(?i)^__|cache|initiali[sz]ed|"
+    r"(?i)^__|cache|initiali[sz]ed|DEFAULT_CALLBACK$|"  # in which fsspec counts its transfers
     r"(^|_)(memo|count|counter|index|locks?|pid|id|threads?|cpus?|cores|inited|loaded|imported|"
-    r"warned|loggers?|next|stack|refs|instances)($|_)"
+    r"warned|loggers?|next|latest|stack|refs|instances)($|_)"
 )
 _is_bookkeeping = lru_cache(maxsize=1 << 14)(_BOOKKEEPING.search)
 _MOST_ITEMS = 400  # in a container of settings; a larger one is data

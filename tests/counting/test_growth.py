@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.scale.stand_ins import GB
-from tests.scale.workloads import TASK_BYTES, WORKLOADS, counted
+from tests.counting.stand_ins import GB
+from tests.counting.workloads import TASK_BYTES, WORKLOADS, counted
 
 MOST_GROWTH = 20  # the square would be 100
 

@@ -15,15 +15,22 @@ from dryas.errors import TaskError
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import Spilled
 from dryas.runtime.job import Broadcast, Exchange, Given, Job, Narrow, Output, Stage
-from tests.scale.ranks import RanksEngine
+from tests.counting.ranks import RanksEngine
 
 MB = 1 << 20
+
+
+def introduce(engine):
+    """Each rank gets the program once, which is as large as the modules that pytest has loaded."""
+    engine.keep(Job(stage(engine.workers, lambda *_: None)))
+    engine.counted()
 
 
 @contextmanager
 def opened(ranks, **settings):
     engine = RanksEngine(Settings(**settings), ranks=ranks)
     try:
+        introduce(engine)
         yield engine
     finally:
         engine.close()
@@ -94,7 +101,10 @@ def test_ranks_work_out_the_routes_of_an_exchange():
 def test_a_function_leaves_no_rank_more_than_a_few_times():
     table = np.ones(MB, np.uint8)
     with dryas.engine("ranks", ranks=100) as engine:
-        assert dryas.range(300, partitions=300).map(lambda x: int(table[x])).sum() == 300
+        query = dryas.range(200, partitions=200).map(lambda x: int(table[x]))
+        query.sum()  # so that nothing is left to import, which would change the program
+        introduce(engine)
+        assert query.sum() == 200
         sent = engine.counted().sent
     assert 99 * MB < sent.total() < 110 * MB
     assert max(sent.values()) < (FAN_OUT + 1) * MB

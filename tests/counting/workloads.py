@@ -21,7 +21,7 @@ from dryas.apps.ranking import bands
 from dryas.apps.ranking.graph import Shard
 from dryas.formats import csv_cuts
 from dryas.formats.saving import Saved, Saver
-from tests.scale.stand_ins import MB, Ballast, give_ballast_its_weight, source, zeros
+from tests.counting.stand_ins import MB, Ballast, give_ballast_its_weight, source, zeros
 
 PARTITION = 16 * MB  # as for text files
 RECORDS = 2  # in each
