@@ -1,5 +1,7 @@
 """NumPy in compiled functions. Every expected value is NumPy's own."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -103,6 +105,26 @@ from tests.compiler.comparing import compiled_results
 print(compiled_results(lambda x: x * 2 if x else np.sqrt(x), [0.0, 1.0]))
 """
     assert python(source) == "[Fell(reason='line 5: it calls np.sqrt()'), 2.0]\n"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.interp(x, [0.1, 3.0], [0.7, 1.9]),
+        lambda x: np.convolve([0.1, x, 0.7], [x, 0.3]),
+        lambda x: np.arange(0.1, 9.0, x),
+        lambda x: np.complex128(complex(x, 0.3)) * (0.7 + 0.1j),
+    ],
+)
+def test_a_numpy_that_fuses_does_its_own_multiplying_and_adding(function, monkeypatch):
+    """Even if this Python does not fuse."""
+
+    def rounded_once(a, v):
+        return [float(sum(Fraction(x) * Fraction(y) for x, y in zip(a, v, strict=True)))]
+
+    monkeypatch.setattr(np, "correlate", rounded_once)
+    (reason,) = agree(lambda x: function(x) if x else x, [0.0, 0.3], may_fall=True)
+    assert "this build of NumPy" in reason
 
 
 def test_a_record_on_which_numpy_warns_is_left_to_it():

@@ -14,6 +14,7 @@ from dryas.compiler.library.arrays.making import as_array
 from dryas.compiler.library.arrays.masking import add_at, applied_where
 from dryas.compiler.library.arrays.ndarray import Array
 from dryas.compiler.library.arrays.reductions import reduced, running
+from dryas.compiler.library.arrays.roundings import require_separate_roundings
 from dryas.compiler.library.arrays.scalars import (
     WARNS,
     Bool,
@@ -36,7 +37,6 @@ from dryas.compiler.library.arrays.ufuncs import (
     update,
 )
 from dryas.compiler.library.maths.complexes import finite
-from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.powers import c_pow, power
 from dryas.compiler.library.numbers import divided, is_finite, usually
 from dryas.compiler.lowering.builder import Builder

@@ -24,6 +24,7 @@ from dryas.compiler.library.arrays.ndarray import (
     new_array,
 )
 from dryas.compiler.library.arrays.ordering import NOT_FINITE
+from dryas.compiler.library.arrays.roundings import require_separate_roundings
 from dryas.compiler.library.arrays.scalars import (
     Bool,
     Float32,
@@ -35,7 +36,6 @@ from dryas.compiler.library.arrays.scalars import (
     promoted,
 )
 from dryas.compiler.library.arrays.ufuncs import as_operand
-from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.numbers import divided, truncated
 from dryas.compiler.lowering.primitives import folded, give_up, select, unsupported
 from dryas.compiler.registry import bounded

@@ -24,6 +24,7 @@ from dryas.compiler.library.arrays.ndarray import (
     require_writable,
     view_of,
 )
+from dryas.compiler.library.arrays.roundings import require_separate_roundings
 from dryas.compiler.library.arrays.scalars import (
     KINDS,
     Bool,
@@ -42,7 +43,6 @@ from dryas.compiler.library.arrays.scalars import (
 )
 from dryas.compiler.library.lists import List
 from dryas.compiler.library.maths.complexes import Complex
-from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.library.maths.floats import ceiling
 from dryas.compiler.library.numbers import divided, is_below, is_finite, truncated
 from dryas.compiler.library.sequences import Range

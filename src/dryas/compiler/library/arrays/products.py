@@ -29,6 +29,7 @@ from dryas.compiler.library.arrays.ndarray import (
     new_array,
 )
 from dryas.compiler.library.arrays.reductions import c_function, greatest, sum_of
+from dryas.compiler.library.arrays.roundings import require_separate_roundings
 from dryas.compiler.library.arrays.routines import run
 from dryas.compiler.library.arrays.scalars import (
     Bool,
@@ -41,7 +42,6 @@ from dryas.compiler.library.arrays.scalars import (
 )
 from dryas.compiler.library.arrays.shapes import reshaped, with_two_axes
 from dryas.compiler.library.arrays.ufuncs import loop_of, plan_for, unary
-from dryas.compiler.library.maths.errors import require_separate_roundings
 from dryas.compiler.lowering.primitives import folded, give_up, unsupported
 from dryas.compiler.lowering.records import joined
 from dryas.compiler.registry import bounded
