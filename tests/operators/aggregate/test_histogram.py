@@ -17,6 +17,12 @@ def test_histogram_equals_numpys(values, bins, span):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("zeros", [[0.0, -0.0], [-0.0, 0.0]])
+def test_an_edge_at_zeros_of_both_signs_is_positive(zeros):
+    _, edges = dryas.from_numpy(np.array([-2.0, *zeros])).histogram(2)
+    assert repr(edges.tolist()) == "[-2.0, -1.0, 0.0]"
+
+
 def test_histogram_refuses_what_numpy_refuses():
     with pytest.raises(ValueError, match="not finite"):
         dryas.from_iterable([1.0, float("nan")]).histogram()

@@ -29,7 +29,8 @@ class Extent(Fold[list[Any]]):
         return [end for array in _arrays(batches) for end in (array.min(), array.max())]
 
     def combine(self, states: Iterator[list[Any]]) -> Any:
-        return np.array([end for state in states for end in state])
+        # Which of 0.0 and -0.0 NumPy finds depends on the CPU, and adding 0 makes both 0.0.
+        return np.array([end for state in states for end in state]) + 0
 
 
 @dataclass(frozen=True)
