@@ -9,7 +9,7 @@ EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask,hadoop,azure]"
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-quick test-bytecode test-lowest check setup bench
-.PHONY: test-ranks test-openmpi test-slurm
+.PHONY: test-ranks test-openmpi test-slurm test-arm
 
 run: $(VENV)/.run
 	mkdir -p out
@@ -60,6 +60,12 @@ $(LAUNCHERS)/.installed: pyproject.toml constraints.txt
 		dask-jobqueue==0.9.0 mpich pandas patsy psutil pytest pytest-timeout scipy
 	touch $@
 
+# On an emulated 64-bit Arm CPU, which is slow. It needs Debian on x86-64.
+ARM_TESTS ?= engines/test_arm_and_x86.py kernels lambdas compiler
+test-arm: $(VENV)/arm/.installed $(VENV)/core/.installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OTHER_PYTHON=$(abspath $(VENV))/core/bin/python \
+		$(VENV)/arm/bin/python -m pytest --timeout 3000 $(addprefix tests/,$(ARM_TESTS)) $(ARGS)
+
 check: $(VENV)/.check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -98,4 +104,8 @@ $(VENV)/tuplex/.tried: | $(VENV)/.created
 $(VENV)/core/.installed: pyproject.toml constraints.txt | $(VENV)/.created
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt -e .
+	touch $@
+
+$(VENV)/arm/.installed: pyproject.toml constraints.txt tests/arm.sh
+	tests/arm.sh $(@D) --constraint constraints.txt -e . psutil pytest pytest-timeout
 	touch $@

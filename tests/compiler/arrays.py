@@ -6,6 +6,7 @@ Each seed tries all of `array_expressions.txt`, with two dtypes and with arrays 
 import argparse
 import collections
 import math
+import platform
 import re
 import statistics
 import warnings
@@ -28,6 +29,7 @@ _LENGTHS = [0, 1, 2, 3, 3, 4, 7, 8, 9, 17, 40, 130, 300]  # about those where Nu
 _PLAIN_LENGTHS = [3, 4, 8, 17, 130]
 _DTYPES = ["f8", "f8", "f8", "f4", "f4", "i8", "i8", "i4", "i1", "u1", "u8", "?", "c16"]
 _NAMES = "x, y, a, b, m, n, i, f"
+_IS_ARM = platform.machine() in ("aarch64", "arm64")
 
 
 @cache
@@ -117,22 +119,31 @@ def outcomes(expressions, records):
     program.code = machine.MachineCode(lowered.assembly, lowered.externals, translate)
     results = iter(results_of(Opened.of(program, scope["chosen"]), passed, len(rows)))
     return {
-        expression: _judged(lambda row, f=f: f(*row), records, [next(results) for _ in records])
+        expression: _judged(
+            lambda row, f=f: f(*row), records, [next(results) for _ in records], _shower(expression)
+        )
         for expression, f in zip(expressions, functions, strict=True)
     }
 
 
-def _judged(function, records, results):
+def _shower(expression):
+    """On Arm, NumPy's own sort gives zeros other signs from one call to the next."""
+    if _IS_ARM and re.search(r"\b(sort|unique)\(", expression):
+        return lambda value: re.sub(r"-0\.0\b", "0.0", shown(value))
+    return shown
+
+
+def _judged(function, records, results, show=shown):
     wrong, reasons = [], []
     for record, result in zip(records, results, strict=True):
         try:
             with warnings.catch_warnings(action="error"):
-                expected = shown(function(record))
+                expected = show(function(record))
         except Exception as error:
             expected = error
         if isinstance(result, Fell):
             reasons += [result.reason] * isinstance(expected, str)
-        elif shown(result) != expected:
+        elif show(result) != expected:
             wrong.append(f"{shown(result)}, and not {expected!r}, for {shown(record)}")
     return wrong, reasons
 
