@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import dryas
-from tests.programs import output_of
+from tests.programs import output_of, python
 
 pytestmark = pytest.mark.filterwarnings("error::dryas.DryasWarning")
 
