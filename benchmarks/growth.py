@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import dryas
 from benchmarks.timing import print_header, print_row, race
 
-RUNS = 3
+RUNS = 5
 WIDE_ROWS, FILE_ROWS, PARTITION_ROWS = 100, 1000, 300
 scratch = tempfile.TemporaryDirectory()
 
