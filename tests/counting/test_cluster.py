@@ -143,3 +143,10 @@ def test_explaining_a_filter_over_many_files_runs_no_job(cluster, tmp_path):
     cluster.counted()
     rows.explain()
     assert cluster.counted().driver_messages == 0
+
+
+def test_a_light_input_is_cut_to_suit_a_heavy_one_beside_it(cluster):
+    light = dryas.range(200, partitions=200).cache()
+    heavy = dryas.from_partitions([np.full(TASK_BYTES // 32, n)] for n in range(200)).cache()
+    assert light.zip(heavy).map(lambda pair: pair[0] == pair[1][0]).sum() == 200
+    assert cluster.counted().largest_task < 3 * TASK_BYTES

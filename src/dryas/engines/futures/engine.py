@@ -99,13 +99,15 @@ class FuturesEngine:
     def _runs(
         self, stage: Stage, sources: list[Parts], by_count: Callable[[], list[range]]
     ) -> list[range]:
-        """One for each task: as the main input lies, or else none with too much input."""
+        """One for each task: as the main input lies if it is held, and cut if too much is read."""
         exchanges = [each for each in sources if isinstance(each, Sent)]
         buckets = self._refined(stage, exchanges) if exchanges else None
-        return runs_of_input(stage, sources) or [
+        placed = runs_of_input(stage, sources)
+        first = 1 if placed else 0  # each piece of such a run would still get all of its bundle
+        return [
             piece
-            for run in buckets or by_count()
-            for piece in cut_evenly(run, self._tasks_for(bytes_read(stage, sources, run)))
+            for run in placed or buckets or by_count()
+            for piece in cut_evenly(run, self._tasks_for(bytes_read(stage, sources, run, first)))
         ]
 
     def _refined(self, stage: Stage, exchanges: list[Sent]) -> list[range]:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from dryas.engines.futures.bundles import Assignment, Bundle
 from dryas.runtime.job import Exchange, Narrow, Stage
+from dryas.system.sizeof import weigh
 
 Ref: TypeAlias = Any
 
@@ -88,15 +89,18 @@ def task_arguments(
     return [assignment, *chain(*bundles)]
 
 
-def bytes_read(stage: Stage, sources: list[Parts], run: range) -> int:
+def bytes_read(stage: Stage, sources: list[Parts], run: range, first_edge: int = 0) -> int:
     """Roughly, by these partitions. What all partitions read does not count."""
-    total = stage.nbytes * len(run) // stage.partitions
-    for edge, parts in zip(stage.edges, sources, strict=True):
+    total = 0
+    for edge, parts in zip(stage.edges[first_edge:], sources[first_edge:], strict=True):
         if isinstance(parts, Sent):
             total += parts.nbytes_for(run)
         elif isinstance(parts, Spread) and isinstance(edge, Narrow):
             needed = run if edge.reads is None else {p for each in run for p in edge.reads[each]}
             total += sum(parts.sizes[task] for task in _overlapping(parts.runs, needed))
+        elif isinstance(parts, list) and isinstance(edge, Narrow) and edge.reads is None:
+            stated = stage.nbytes * len(run) // stage.partitions
+            total += stated or weigh(parts[run.start : run.stop])
     return total
 
 
