@@ -182,9 +182,8 @@ class FuturesEngine:
 
     def _put(self, value: Packed) -> Ref:
         if (ref := self._shared.get(value)) is None:
-            ref = self._shared[value] = self._cluster.put(
-                Packed(value.frames)
-            )  # not the key itself
+            alike = Packed(value.frames)  # a cluster that held the key would keep its entry alive
+            ref = self._shared[value] = self._cluster.put(alike)
         return ref
 
     def _packed_program(self) -> Packed:
