@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from dryas.errors import PACKAGE_FOLDER
 
 _LOADERS = ("<frozen importlib._bootstrap>", os.path.join("numba", "core", "compiler_lock.py"))
+_COMPILER = os.path.join(PACKAGE_FOLDER, "compiler", "lowering", "")  # its cached properties lock
 _LOADING_SECONDS = 10
 
 
@@ -29,7 +30,11 @@ def wait_while_loading() -> None:
 
 
 def _is_loading(stack: list[CodeType]) -> bool:
-    return any(map(_is_ours, stack)) and any(code.co_filename.endswith(_LOADERS) for code in stack)
+    return any(map(_is_ours, stack)) and any(map(_may_hold_a_lock, stack))
+
+
+def _may_hold_a_lock(code: CodeType) -> bool:
+    return code.co_filename.endswith(_LOADERS) or code.co_filename.startswith(_COMPILER)
 
 
 def _is_ours(code: CodeType) -> bool:
