@@ -94,11 +94,7 @@ class Executor:
     def run(
         self, stage: Stage, *, lazy: bool = False, quiet: bool = False
     ) -> Generator[Any, None, None]:
-        self.session.emit(JobStarted(job := Job(stage, lazy), quiet))
-        try:
-            yield from self.session.engine.stream(with_state(job))
-        finally:
-            self.session.emit(JobEnded())
+        return self.session.stream(Job(stage, lazy), quiet=quiet)
 
     @contextmanager
     def _checking_files(self) -> Iterator[None]:

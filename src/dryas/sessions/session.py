@@ -3,7 +3,7 @@
 import inspect
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from contextvars import ContextVar
 from dataclasses import replace
 from importlib import import_module
@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary, WeakSet
 from dryas.errors import EngineError, InputError, warn
 from dryas.runtime.engine import Engine, Settings, task_memory
 from dryas.runtime.events import Event, JobEnded, JobStarted, TaskFinished
-from dryas.runtime.job import Handle
+from dryas.runtime.job import Handle, Job
+from dryas.runtime.state.portable import with_state
 
 # Also entry points, but a search of the installed packages would slow every small program.
 OWN_ENGINES = {"local": "LocalEngine", "serial": "SerialEngine"}
@@ -64,6 +65,13 @@ class Session:
             messages, self._warnings = self._warnings, []
             for message in dict.fromkeys(messages):
                 warn(message)
+
+    def stream(self, job: Job, *, quiet: bool) -> Generator[Any, None, None]:
+        self.emit(JobStarted(job, quiet))
+        try:
+            yield from self.engine.stream(with_state(job))
+        finally:
+            self.emit(JobEnded())
 
     def close(self) -> None:
         _sessions.discard(self)

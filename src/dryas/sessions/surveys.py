@@ -8,9 +8,7 @@ from typing import Any
 from dryas.errors import task_warnings, warn
 from dryas.formats.surveys import Found, Item
 from dryas.lambdas.forecast import is_explaining
-from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Given, Job, Narrow, Output, Stage
-from dryas.runtime.state.portable import with_state
 from dryas.sessions.scopes import find_session
 
 
@@ -30,13 +28,9 @@ def in_tasks(
         yield from map(look, items)
         return
     parts = [items[start : start + at_a_time] for start in range(0, len(items), at_a_time)]
-    edge, session = Narrow(Given(parts)), find_session()
+    edge = Narrow(Given(parts))
     job = Job(Stage(name, len(parts), partial(_look_at, look), (edge,), releases_gil=not in_python))
-    session.emit(JobStarted(job, quiet=True))
-    try:
-        outcomes = list(chain.from_iterable(session.engine.stream(with_state(job))))
-    finally:
-        session.emit(JobEnded())
+    outcomes = list(chain.from_iterable(find_session().stream(job, quiet=True)))
     for item, outcome in zip(items, outcomes, strict=True):
         found, warnings = outcome or (look(item), ())
         for message in warnings:

@@ -26,9 +26,8 @@ BAND_WORK = 1 << 24  # edges and nodes
 _MOST_BANDS = 4096
 
 Nodes: TypeAlias = NDArray[np.uint32]
-Request: TypeAlias = tuple[
-    int, Nodes
-]  # a band that asks, and nodes, counted from the owner's first
+# A band that asks, and nodes, counted from the owner's first.
+Request: TypeAlias = tuple[int, Nodes]
 
 
 class Band(NamedTuple):

@@ -12,9 +12,8 @@ import dryas
 from dryas.columns.large import frozen
 from dryas.kernels.graphs import Doubles, add_at
 
-Tallies: TypeAlias = list[
-    tuple[Any, Any]
-]  # for each kind: some nodes, ascending, and their amounts
+# For each kind: some nodes, ascending, and their amounts.
+Tallies: TypeAlias = list[tuple[Any, Any]]
 
 _MOST_WHOLE = 1 << 25  # nodes, of which a number for each takes 256 MB
 _TALLY_BITS = 22  # of the nodes that one task adds up
