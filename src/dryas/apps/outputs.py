@@ -1,5 +1,6 @@
 """What the applications' files and pictures have in common."""
 
+import io
 import os
 from collections.abc import Callable, Collection
 from importlib.util import find_spec
@@ -10,35 +11,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError
+from dryas.formats.compression import check_output_name, open_output, split_name
 
 Output: TypeAlias = str | os.PathLike[str] | None
 
 MOST_DOTS = 20_000
+_PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 
 
 def path_of(output: Output, suffixes: Collection[str] = ()) -> Path | None:
-    """Given `suffixes`, it must have one of them."""
-    path = None if output is None else Path(output).expanduser()
-    if path and suffixes and path.suffix.lower() not in suffixes:
+    """Given `suffixes`, it must have one of them, which for text may be under a compression's."""
+    if output is None:
+        return None
+    suffix, _ = split_name(path := Path(output).expanduser())
+    check_output_name(path, is_text=suffix not in (".npy", ".parquet", *_PICTURES))
+    if suffixes and suffix not in suffixes:
         raise InputError(f"cannot write {path}; end its name in {' or '.join(suffixes)}")
     return path
 
 
 def plot_path(plot: Output) -> Path | None:
-    path = path_of(plot, (".png", ".svg", ".pdf", ".jpg", ".jpeg"))
+    path = path_of(plot, _PICTURES)
     if path and find_spec("matplotlib") is None:
         raise InputError("a plot needs Matplotlib; run: pip install matplotlib")
     return path
 
 
-def save_table(path: Path, array: NDArray[Any], print_rows: Callable[[TextIO, str], None]) -> None:
-    """The array itself, or else `print_rows(file, delimiter)`, as the suffix says."""
-    if (suffix := path.suffix.lower()) == ".npy":
-        with path.open("wb") as binary:  # given a name, NumPy might add to it
+def save_table(
+    path: Path, draft: Path, array: NDArray[Any], print_rows: Callable[[TextIO, str], None]
+) -> None:
+    """The array itself, or else `print_rows(file, delimiter)`, as the suffix of `path` says."""
+    with open_output(draft, path) as binary:
+        if (suffix := split_name(path)[0]) == ".npy":
             np.save(binary, array)
-    else:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            print_rows(file, {".csv": ",", ".tsv": "\t"}.get(suffix, " "))
+        else:
+            with io.TextIOWrapper(binary, "utf-8", newline="") as file:
+                print_rows(file, {".csv": ",", ".tsv": "\t"}.get(suffix, " "))
 
 
 def colours(labels: NDArray[Any]) -> Any:

@@ -1,6 +1,6 @@
 """Align all pairs of sequences by Smith-Waterman-Gotoh, and write the matrix.
 
-Sequences are FASTA or FASTQ, gzipped or not. Without -o, the result goes to standard output.
+Sequences are FASTA or FASTQ, compressed or not. Without -o, the result goes to standard output.
 With it, the same command continues a run that was stopped.
 
 examples:

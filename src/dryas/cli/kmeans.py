@@ -1,6 +1,6 @@
 """Cluster points with exact k-means.
 
-Points are rows of CSV, TSV, whitespace text, Parquet or .npy files, gzipped or not.
+Points are rows of CSV, TSV, whitespace text, Parquet or .npy files, compressed or not.
 Without -o, the centers go to standard output as CSV.
 
 example:

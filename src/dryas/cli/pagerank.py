@@ -1,6 +1,6 @@
 """Rank the nodes of a graph.
 
-GRAPH is edge lists (text, CSV or Parquet), adjacency lists, or a Matrix Market file, gzipped or
+GRAPH is edge lists (text, CSV or Parquet), adjacency lists, or a Matrix Market file, compressed or
 not. The ranks go to standard output as node,rank, highest first, unless -o names a file.
 
 example: dryas pagerank links.txt.gz -o ranks.csv --top 10

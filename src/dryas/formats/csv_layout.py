@@ -10,7 +10,7 @@ from itertools import compress, islice
 from typing import NamedTuple
 
 from dryas.errors import InputError
-from dryas.formats.files import Piece, is_gzipped, open_bytes, size_of
+from dryas.formats.files import Piece, is_compressed, open_bytes, size_of
 from dryas.formats.names import each_once, numbered
 from dryas.formats.text import open_text, read_block
 
@@ -129,7 +129,7 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
 def total_row(layout: Layout, sample: list[Line]) -> str | None:
     """The last line, if it looks like a spreadsheet's totals."""
     last = ", ".join(sample[-1].cells)
-    if not is_gzipped(layout.path):
+    if not is_compressed(layout.path):
         with open_bytes(layout.path) as file:
             file.seek(max(0, size_of(layout.path) - (1 << 16)))
             last = file.read().decode(layout.encoding, "ignore").rstrip().rpartition("\n")[2]

@@ -1,11 +1,9 @@
-"""Finds input files, opens them whether gzipped or not, and shares their bytes among partitions."""
+"""Finds input files, opens them compressed or not, and shares their bytes among partitions."""
 
 import glob
-import gzip
 import os
 import pathlib
 import re
-import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -13,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from dryas.errors import InputError, MissingFileError
+from dryas.formats.compression import decompressed, packing_of, split_name, zip_member
 from dryas.formats.stamps import StampedPath, unchanged
 from dryas.formats.urls import is_url as is_url
 from dryas.formats.urls import naming_link, open_remote, remote, remote_files
@@ -146,18 +145,23 @@ def _files_under(path: str) -> Iterator[str]:
 
 @contextmanager
 def open_bytes(path: str) -> Iterator[Any]:
-    """The file's content, unzipped. A fault in reading it becomes an `InputError`."""
+    """The file's content, decompressed."""
+    codec = split_name(_own_name(path))[1]
+    with (
+        open_raw(path) as raw,
+        decompressed(path, raw, codec) if codec else nullcontext(raw) as file,
+    ):
+        yield file
+
+
+@contextmanager
+def open_raw(path: str) -> Iterator[Any]:
+    """The file as it is stored. A fault in reading it becomes an `InputError`."""
     try:
-        with (
-            unchanged(path),
-            open_remote(path) if is_url(path) else open(path, "rb") as raw,
-            gzip.open(raw) if is_gzipped(path) else nullcontext(raw) as file,
-        ):
+        with unchanged(path), open_remote(path) if is_url(path) else open(path, "rb") as file:
             if isinstance(path, StampedPath) and "cache::" in path:
-                _require_current_copy(path, raw)
+                _require_current_copy(path, file)
             yield file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}); copy it again") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 
@@ -170,12 +174,24 @@ def _require_current_copy(url: StampedPath, copy: Any) -> None:
 
 
 def suffix_of(path: str) -> str:
-    """In lower case, and under any `.gz`."""
-    return os.path.splitext(_own_name(path).removesuffix(".gz"))[1]
+    """Of an input, in lower case: under that of any compression, or of the file in a zip."""
+    suffix, codec = split_name(_own_name(path))
+    if codec == "zip":
+        with open_raw(path) as file:
+            if packing_of(file) == "zip":
+                with zip_member(path, file) as member:
+                    return split_name(member.name)[0] or suffix
+    return suffix
 
 
-def is_gzipped(path: str) -> bool:
-    return _own_name(path).endswith(".gz")
+def is_compressed(path: str) -> bool:
+    """Then it can only be read from its start. At a URL, the name is taken at its word."""
+    if not split_name(_own_name(path))[1]:
+        return False
+    if is_url(path):
+        return True
+    with open_raw(path) as file:
+        return packing_of(file) is not None
 
 
 def _own_name(path: str) -> str:
@@ -209,7 +225,9 @@ class ByteSplit:
         self._shares: list[_Share] = []
         for path, size, offset in zip(files, sizes, accumulate(sizes, initial=0), strict=False):
             first, last = bisect_right(borders, offset), bisect_left(borders, offset + size)
-            inside = borders[first:last] if can_cut and not is_gzipped(path) else []
+            inside = (
+                borders[first:last] if can_cut and first < last and not is_compressed(path) else []
+            )
             cuts, middle = [each - offset for each in inside], offset + size // 2
             self._shares.append(_Share(path, size, cuts, first, bisect_right(borders, middle)))
         self.cuts = [(share.path, share.cuts) for share in self._shares if share.cuts]

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError
-from dryas.formats.files import is_gzipped, is_url, open_bytes, size_of
+from dryas.formats.files import is_compressed, is_url, open_bytes, size_of
+from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.stamps import unchanged
 
 WIDE_ROW = 8 << 10  # bytes; from here on, a call for each row of a block costs little
 _BAND_BYTES = 4 << 20
 _LONGEST_HEADER = 1 << 14  # bytes; NumPy takes 10,000, but only looks once it has read them all
-_BEST_GZIP_RATIO = 1032
 _MOST_EMPTY_ROWS = 1 << 32  # they take no bytes, so the file's size does not limit them
 
 
@@ -44,11 +44,12 @@ def read_header(path: str) -> Header:
             )
             header = Header(*read(file), file.tell())
         except (ValueError, TypeError, SyntaxError, TokenError, RecursionError, MemoryError):
+            refuse_other_formats(path, ".npy", ["NumPy's .npy"])
             raise InputError(f"{path} is not a .npy file; write it with numpy.save") from None
     if header.dtype.hasobject or min(header.shape, default=-1) < 0:
         raise InputError(f"{path} holds no rows of plain values; save a numeric array")
     size = header.offset + prod(header.shape) * header.dtype.itemsize
-    if size_of(path) * (_BEST_GZIP_RATIO if is_gzipped(path) else 1) < size:
+    if size_of(path) < size and not is_compressed(path):
         raise InputError(f"{path} is cut short: it should have {size:,} bytes; write it again")
     if size == header.offset and prod(filter(None, header.shape)) > _MOST_EMPTY_ROWS:
         raise InputError(f"{path} claims the shape {header.shape}, with no values; write it again")
@@ -60,7 +61,7 @@ def split(
 ) -> list[list[Slice]]:
     """Each span of all the files' rows, as slices of the files.
 
-    A gzipped file cannot be read from its middle, so it goes whole with its first row.
+    A compressed file cannot be read from its middle, so it goes whole with its first row.
     """
     starts = list(accumulate(lengths, initial=0))
     parts: list[list[Slice]] = []
@@ -70,7 +71,7 @@ def split(
             start, stop = span.start - starts[index], span.stop - starts[index]
             if stop <= 0:
                 break
-            if not is_gzipped(files[index]):
+            if not is_compressed(files[index]):
                 parts[-1].append(Slice(files[index], max(start, 0), min(stop, lengths[index])))
             elif start <= 0:
                 parts[-1].append(Slice(files[index], 0, lengths[index]))
@@ -79,8 +80,8 @@ def split(
 
 def read_slices(slices: list[Slice]) -> Iterator[NDArray[Any]]:
     for path, start, stop in slices:
-        if is_gzipped(path):
-            yield _read_gzipped(path)
+        if is_compressed(path):
+            yield _read_compressed(path)
         elif is_url(path):
             yield _read_remote(path, start, stop)
         elif start < stop:  # copied, because every mapping would hold a file open
@@ -89,12 +90,16 @@ def read_slices(slices: list[Slice]) -> Iterator[NDArray[Any]]:
             yield rows
 
 
-def _read_gzipped(path: str) -> NDArray[Any]:
+def _read_compressed(path: str) -> NDArray[Any]:
+    """Memory is taken as the values arrive, since the header may claim any size."""
+    shape, fortran_order, dtype, offset = read_header(path)
+    data = bytearray()
     with open_bytes(path) as file:
-        try:
-            return np.lib.format.read_array(file)
-        except ValueError:
-            raise InputError(f"{path} is cut short; write it again") from None
+        while band := file.read(_BAND_BYTES):  # to the end, where the checksum is
+            data += band
+    if len(data) < offset + prod(shape) * dtype.itemsize:
+        raise InputError(f"{path} is cut short; write it again")
+    return np.ndarray(shape, dtype, data, offset, order="F" if fortran_order else "C")
 
 
 def _read_remote(url: str, start: int, stop: int) -> NDArray[Any]:

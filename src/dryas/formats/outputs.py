@@ -1,6 +1,5 @@
 """Where a query's output goes: one file, or a folder with a file for each partition."""
 
-import gzip
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -10,7 +9,8 @@ from typing import Any
 
 from dryas.errors import InputError
 from dryas.formats import uploads
-from dryas.formats.files import is_gzipped, local_name
+from dryas.formats.compression import check_output_name, open_output
+from dryas.formats.files import local_name
 from dryas.formats.parts import plain_name, version_of
 from dryas.formats.shelves import DiskShelf, Shelf
 from dryas.formats.urls import is_url
@@ -32,14 +32,9 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
 def write_file(path: str | os.PathLike[str], writer: Writer, pieces: Iterator[Any]) -> None:
     """The path is checked before the first piece is asked for."""
     name = local_name(path)
-    if is_gzipped(name) and not writer.encodes_in_python:
-        raise InputError(f"{name}: a {writer.suffix} file is not written gzipped; drop the .gz")
-    with _draft_file(name) as draft, draft.open("wb") as file:
-        if is_gzipped(name):  # with no name or time in it, equal outputs have equal bytes
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
-                writer.write(writer.agreed(pieces), zipped)  # type: ignore[arg-type]
-        else:
-            writer.write(writer.agreed(pieces), file)
+    check_output_name(name, is_text=writer.encodes_in_python)
+    with _draft_file(name) as draft, open_output(draft, name, writer.suffix) as file:
+        writer.write(writer.agreed(pieces), file)
 
 
 def write_folder(

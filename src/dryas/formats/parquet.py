@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from dryas.columns.large import kernels
 from dryas.errors import InputError, warn
-from dryas.formats.files import is_gzipped, is_url, open_bytes, pieces_for
+from dryas.formats.files import is_compressed, is_url, open_bytes, pieces_for
 from dryas.formats.stamps import Stamp, stamps_of, unchanged
 from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import RowGroupReader, without_views
@@ -71,7 +71,7 @@ class ParquetReader(RowGroupReader):
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
             numbers = [group.number for group in groups]
-            footer = None if is_url(path) or is_gzipped(path) else _footer(path)
+            footer = None if is_url(path) or is_compressed(path) else _footer(path)
             if (
                 footer
                 and self.keeps_dictionaries
@@ -266,9 +266,9 @@ def _open(
     """The `coded` columns come as dictionaries, if that is how these row groups store them."""
     with ExitStack() as stack:
         source: Any = path
-        if is_gzipped(path) or is_url(path):
+        if is_compressed(path) or is_url(path):
             source = stack.enter_context(open_bytes(path))
-            source = pa.BufferReader(source.read()) if is_gzipped(path) else source
+            source = pa.BufferReader(source.read()) if is_compressed(path) else source
         else:
             stack.enter_context(unchanged(path))
         options = {

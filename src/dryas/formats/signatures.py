@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from dryas.errors import InputError
+from dryas.formats.compression import refuse_packed
 from dryas.formats.files import open_bytes, suffix_of
 
 # Each pattern is narrow, since a table may start with almost anything.
@@ -70,6 +71,8 @@ _READERS = {
 def format_name(path: str) -> str | None:
     """None for any format that is not known here, delimited text among them."""
     with open_bytes(path) as file:
+        if not file.peek(2).startswith(b"PK"):  # which may be Excel's
+            refuse_packed(path, file)
         start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip().replace(b"\r\n", b"\n")
     names = (name for name, pattern in (BINARY | TEXT).items() if re.match(pattern, start))
     return next(names, _BY_SUFFIX.get(suffix_of(path)))

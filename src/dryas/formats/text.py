@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from dryas.columns.lines import Lines
 from dryas.errors import InputError
+from dryas.formats.compression import refuse_packed
 from dryas.formats.files import ByteSplit, Piece, open_bytes
 
 LONGEST_LINE = 1 << 30  # characters; a whole chromosome or corpus may be on one
@@ -97,6 +98,8 @@ def long_line(path: str, encoding: str, longest: int) -> InputError:
 @contextmanager
 def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[TextIO]:
     with open_bytes(piece.path) as file:
+        if not piece.start:
+            refuse_packed(piece.path, file)
         if piece.stop is not None:
             stop, start = line_start(file, piece.stop), line_start(file, piece.start)
             file = io.BufferedReader(_Window(file, stop - start))

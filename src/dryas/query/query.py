@@ -13,6 +13,7 @@ import numpy as np
 from dryas.columns.batches import listed, records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
+from dryas.formats.compression import split_name
 from dryas.formats.files import Path
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
@@ -394,7 +395,7 @@ class Query(Foldable[T]):
     # Writers. A path with a suffix is one file; one without is a folder with a file a partition.
 
     def write_text(self, path: Path) -> None:
-        """`str(record)` on each line. A name that ends in `.gz` is gzipped, as for CSV and JSON."""
+        """`str(record)` on each line. A suffix such as `.gz` compresses it, as for CSV and JSON."""
         outputs.write(_executor(), self._input(), path, writers.Writer())
 
     def write_csv(self, path: Path, *, escape_formulas: bool = True) -> None:
@@ -403,7 +404,7 @@ class Query(Foldable[T]):
         Text that a spreadsheet would run as a formula gets an apostrophe before it.
         """
         executor, node = _executor(), self._input()
-        delimiter = "\t" if str(path).lower().removesuffix(".gz").endswith(".tsv") else ","
+        delimiter = "\t" if split_name(path)[0] == ".tsv" else ","
         writer = writers.CsvWriter(executor.snapshot.schema_of(node), delimiter, escape_formulas)
         outputs.write(executor, node, path, writer)
 

@@ -115,7 +115,7 @@ def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
 def read_text(
     paths: Paths, *, encoding: str = "utf-8", partitions: int | None = None
 ) -> Query[str]:
-    """The lines of files, folders or globs, gzipped or not, without line ends or a BOM."""
+    """The lines of files, folders or globs, compressed or not, without line ends or a BOM."""
     return _of_files(paths, partitions, partial(file_sources.plan_text, encoding), encoding)
 
 

@@ -17,6 +17,7 @@ from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journ
 from dryas.apps.alignment.measures import MEASURES
 from dryas.apps.outputs import Output, path_of
 from dryas.errors import InputError
+from dryas.formats.compression import open_output, split_name
 from dryas.kernels.alignment import Scheme
 from dryas.system.atomic import check_space, check_writable, replacing
 
@@ -65,7 +66,7 @@ def align(
     """
     measure = _check_measure(measure, max_distance)
     path = path_of(output, outputs.FORMATS)
-    kind = outputs.FORMATS[path.suffix.lower()] if path else None
+    kind = outputs.FORMATS[split_name(path)[0]] if path else None
     if kind == "phylip" and not (against is None and max_distance is None):
         raise InputError(f"PHYLIP holds only a whole square matrix; end {path} in .tsv or .npy")
     sources = [sequences] if against is None else [sequences, against]
@@ -105,7 +106,7 @@ def align(
                 *(chosen.name, chosen.gap_open, chosen.gap_extend),
                 *(undefined, len(grid.places), resumed),
             )
-            _write_text(result, drafts, kind)
+            _write_text(result, paths, drafts, kind)
     return result
 
 
@@ -173,10 +174,12 @@ def _assemble(
     return values, undefined // (1 + grid.symmetric)
 
 
-def _write_text(result: AlignResult, drafts: list[Path], kind: str | None) -> None:
+def _write_text(
+    result: AlignResult, paths: list[Path], drafts: list[Path], kind: str | None
+) -> None:
     if kind == "npy":
         for draft, ids in zip(drafts[1:], [result.ids, result.against_ids], strict=False):
             draft.write_text("".join(f"{name}\n" for name in ids), encoding="utf-8")
     elif kind is not None:
-        with drafts[0].open("wb") as file:
+        with open_output(drafts[0], paths[0]) as file:
             print_result(file, result, kind)

@@ -16,6 +16,7 @@ from dryas.apps.options import check_tol, check_whole, checksum, column_names
 from dryas.apps.outputs import Output, path_of, plot_path, save_table
 from dryas.apps.points import Points, describe_source, load_points
 from dryas.errors import InputError, warn
+from dryas.formats.compression import split_name
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
 from dryas.kernels.nearest import MOST_CENTERS
@@ -73,7 +74,7 @@ def kmeans(
     if restarts > 1 and method != "kmeans++":
         raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
     table, picture = path_of(output, (".csv", ".tsv", ".txt", ".npy")), plot_path(plot)
-    if (listing := path_of(labels)) and listing.suffix.lower() in (".gz", ".parquet", ".xlsx"):
+    if (listing := path_of(labels)) and split_name(listing)[0] in (".parquet", ".xlsx"):
         raise InputError(f"cannot write {listing}; end its name in .txt, .csv or .npy")
     paths = [path for path in (table, listing, picture) if path]
     check_writable(paths, find_files(points) if is_paths(points) else [])
@@ -111,9 +112,9 @@ def kmeans(
         for path, draft in zip(paths, drafts, strict=True):
             if path == table:
                 print_rows = partial(outputs.print_centers, best.centers, best.columns)
-                save_table(draft, best.centers, print_rows)
+                save_table(path, draft, best.centers, print_rows)
             elif path == listing:
-                save_table(draft, best.labels, partial(outputs.print_labels, best.labels))
+                save_table(path, draft, best.labels, partial(outputs.print_labels, best.labels))
             else:
                 outputs.save_plot(draft, data, best.centers)
     return best

@@ -12,7 +12,7 @@ from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, Hints, looks_numeric, sniff
-from dryas.formats.files import Piece, is_gzipped, is_url, suffix_of
+from dryas.formats.files import Piece, is_compressed, is_url, suffix_of
 from dryas.formats.text import open_lines
 
 
@@ -66,7 +66,7 @@ def read_matrix(path: str, hints: Hints) -> Matrix:
 
 def _array(path: str) -> NDArray[Any]:
     length = npy.read_header(path).shape[0]
-    if is_url(path) or is_gzipped(path):
+    if is_url(path) or is_compressed(path):
         return next(npy.read_slices([npy.Slice(path, 0, length)]))
     return np.asarray(np.load(path, mmap_mode="r"))
 

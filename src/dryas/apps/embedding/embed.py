@@ -95,7 +95,7 @@ def embed(
     with replacing(paths) as drafts:
         if table is not None:
             print_rows = partial(outputs.print_table, loaded.ids, fitted.coordinates)
-            save_table(drafts[0], fitted.coordinates, print_rows)
+            save_table(table, drafts[0], fitted.coordinates, print_rows)
         if picture is not None:
             title = f"{name.upper()} of {len(loaded.ids):,} items, fitted on {len(loaded.sample):,}"
             outputs.save_plot(drafts[-1], fitted.coordinates, sources, files, title)

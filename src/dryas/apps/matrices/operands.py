@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dryas.errors import InputError
 from dryas.formats import npy
-from dryas.formats.files import find_files, is_gzipped
+from dryas.formats.files import find_files, is_compressed
 from dryas.formats.stamps import stamped_now
 
 
@@ -55,8 +55,8 @@ def operand(given: Any, side: str) -> Operand:
         name, *others = stamped_now(find_files(given))
         if others:
             raise InputError(f"{given} names {len(others) + 1} files; give one matrix")
-        if is_gzipped(name):
-            raise InputError(f"{name} is gzipped, so it cannot be read in blocks; gunzip it first")
+        if is_compressed(name):
+            raise InputError(f"{name} is compressed, so it cannot be read in blocks; unpack it")
         source = npy.read_header(name)
     else:
         name = f"the {side} matrix"

@@ -24,7 +24,7 @@ from dryas.formats.files import find_files, is_paths
 from dryas.system.atomic import check_writable
 
 MOST_ROUNDS = 2000  # unless `iterations` asks for more
-_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +67,8 @@ def pagerank(
     (array(['b', 'a'], dtype=object), array([0.6491, 0.3509]))
     """
     _check_options(format, damping, tol, iterations, top)
-    if path := path_of(output):
+    if path := path_of(output, _SUFFIXES):
         check_writable([path], find_files(graph) if is_paths(graph) else [])
-        if not path.name.lower().endswith(_SUFFIXES):
-            raise InputError(f"cannot write {path}; end its name in .csv, .tsv or .parquet")
 
     how = Reading(bool(weighted), format, column_names(columns), header, encoding)
     source = read_graph(graph, how)
