@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import accumulate, chain, groupby
@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 from dryas.columns.large import kernels
 from dryas.errors import InputError, warn
 from dryas.formats.files import is_compressed, is_url, open_bytes, pieces_for
+from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.stamps import Stamp, stamps_of, unchanged
 from dryas.formats.surveys import Survey, in_driver
-from dryas.formats.table import RowGroupReader, without_views
+from dryas.formats.table import AVOID_COLUMN, Bounds, RowGroupReader, columns_in, without_views
 from dryas.system.allocator import keep_freed_memory
 
 USUAL_PARTITIONS = 1024  # at most, unless more are asked for or they would be large
@@ -32,12 +33,6 @@ class RowGroup(NamedTuple):
     path: str
     number: int
     first_row: int
-
-
-class Bounds(NamedTuple):
-    least: Any
-    greatest: Any
-    has_nulls: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +58,9 @@ class ParquetReader(RowGroupReader):
         return total
 
     def may_be_null(self, parts: Sequence[Any], name: str) -> bool:
-        def lacks_nulls(bounds_of: Callable[[str], Bounds | None]) -> bool:
-            return (bounds := bounds_of(name)) is not None and not bounds.has_nulls
-
-        return any(self.without(parts, [name], lacks_nulls))
+        bounds = self.bounds(parts, [name])
+        found = (bounds(group).get(name) for part in parts for group in part)
+        return any(each is None or each.has_nulls for each in found)
 
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
@@ -111,14 +105,20 @@ class ParquetReader(RowGroupReader):
         for batch in pa.table([columns[name] for name in names], names).to_batches(_BATCH_ROWS):
             yield self._conformed(batch, path)
 
-    def without(
-        self, parts: Sequence[Any], names: Collection[str], is_useless: Callable[[Any], bool]
-    ) -> list[Any]:
-        columns = {name: self.schema.field(c) for name, c in self.columns.items() if name in names}
+    def bounds(
+        self, parts: Sequence[Any], names: Collection[str]
+    ) -> Callable[[RowGroup], Mapping[str, Bounds | None]]:
+        columns = {
+            name: self.schema.field(column)
+            for name, column in self.columns.items()
+            if name in names and column not in self.unreadable
+        }
+        if not columns:
+            return lambda _: {}
         files = list(dict.fromkeys(group.path for part in parts for group in part))
         found = self.survey("read_parquet: find bounds", partial(_bounds_in, columns), files)
-        bounds = dict(zip(files, found, strict=True))
-        return [[g for g in part if not is_useless(bounds[g.path][g.number].get)] for part in parts]
+        by_file = dict(zip(files, found, strict=True))
+        return lambda group: by_file[group.path][group.number]
 
     def _conformed(self, batch: Any, path: str) -> Any:
         if batch.schema == self.schema:
@@ -144,6 +144,8 @@ class ParquetReader(RowGroupReader):
     def _as_type(self, column: Any, kind: Any) -> Any:
         if self._will_do(column.type, kind):
             return column
+        if column.null_count == len(column):
+            return pa.nulls(len(column), kind)
         if self.keeps_dictionaries and pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         return column.cast(kind, safe=not pa.types.is_floating(kind))
@@ -154,20 +156,20 @@ def plan(
 ) -> tuple[list[list[RowGroup]], ParquetReader, int]:
     """Each partition's row groups, their reader, and their bytes when uncompressed."""
     groups: list[RowGroup] = []
-    schema, nbytes = None, 0
+    schemas, nbytes = list[Any](), 0
     outlines = survey("read_parquet: read footers", _outline, files)
     for path, (own, lengths, size) in zip(files, outlines, strict=True):
-        schema = own if schema is None else _widened(schema, own, path, files[0])
+        schemas.append(schemas[-1] if schemas and own == schemas[-1] else own)  # it may be wide
         first_rows = list(accumulate(lengths, initial=0))
         groups += (RowGroup(path, number, first_rows[number]) for number in range(len(lengths)))
         nbytes += size
-    if len(files) > 1 and schema is not None:
-        _warn_of_folder_columns(files, schema.names)
+    schema, unreadable = _common_schema(files, schemas, survey)
+    _warn_of_folder_columns(files, schema.names)
     count = partitions or max(1, min(len(groups), max(USUAL_PARTITIONS, pieces_for(nbytes))))
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
     ]
-    return parts, ParquetReader(schema=schema, survey=survey), nbytes
+    return parts, ParquetReader(schema=schema, unreadable=unreadable, survey=survey), nbytes
 
 
 def _outline(path: str) -> tuple[Any, list[int], int]:
@@ -196,18 +198,53 @@ def _warn_of_folder_columns(files: Sequence[str], stored: Sequence[str]) -> None
         )
 
 
-def _widened(schema: Any, own: Any, path: str, first_path: str) -> Any:
-    if sorted(own.names) != sorted(schema.names):
-        raise InputError(
-            f"{path} has the columns {own.names}, but {first_path} has {schema.names}; "
-            "read them separately"
-        )
-    try:
-        return pa.unify_schemas([schema, own], promote_options="permissive")
-    except pa.ArrowException as error:
-        raise InputError(
-            f"{path} differs from {first_path} ({error}); read them separately"
-        ) from None
+def _common_schema(
+    files: Sequence[str], schemas: list[Any], survey: Survey
+) -> tuple[Any, dict[str, str]]:
+    """With the errors of the columns that some files lack, or hold in types that clash."""
+    names, unreadable = columns_in(zip(files, (each.names for each in schemas), strict=True))
+    fields = {}
+    with suppress(pa.ArrowException):
+        return _widened(schemas), unreadable
+    # Writers give a column without values any type: a float in pandas, an integer in DuckDB.
+    empty = list(survey("read_parquet: find empty columns", _empty_columns, files))
+    for name in names:
+        found = [
+            (name in lacks_values, path, schema.field(name))
+            for path, schema, lacks_values in zip(files, schemas, empty, strict=True)
+            if schema.get_field_index(name) >= 0
+        ]
+        (_, first, fields[name]), *others = sorted(found, key=lambda each: each[0])
+        for is_empty, path, own in others:
+            pair = [fields[name], own]
+            if own.type != fields[name].type:
+                pair = [f.with_type(f.type.value_type) if _is_coded(f) else f for f in pair]
+            try:
+                (fields[name],) = _widened([pa.schema([each]) for each in pair])
+            except pa.ArrowException:
+                fields[name] = fields[name].with_nullable(True)
+                if not is_empty:
+                    held = f"{path} holds {name!r} as {own.type}, but {first} as {pair[0].type}"
+                    unreadable.setdefault(name, f"{held}; {AVOID_COLUMN}")
+    return pa.schema(fields.values()), unreadable
+
+
+def _widened(schemas: list[Any]) -> Any:
+    return pa.unify_schemas(schemas, promote_options="permissive")
+
+
+def _is_coded(field: Any) -> bool:
+    return bool(pa.types.is_dictionary(field.type))
+
+
+def _empty_columns(path: str) -> set[str]:
+    def is_empty(group: Any, at: int) -> bool:
+        found = group.column(at).statistics
+        return group.num_rows in (0, found and found.has_null_count and found.null_count)
+
+    with _open(path) as file:
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        return {name for name, at in _leaves(file).items() if all(is_empty(g, at) for g in groups)}
 
 
 def _bounds_in(columns: dict[str, Any], path: str) -> list[dict[str, Bounds | None]]:
@@ -292,6 +329,7 @@ def _blaming(path: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
+        refuse_other_formats(path, "Parquet", ["Parquet"])
         reason = str(error).splitlines()[0]
         raise InputError(f"{path} cannot be read as Parquet ({reason}); write it again") from None
 

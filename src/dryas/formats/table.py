@@ -1,14 +1,15 @@
 """What the readers of tables share: their columns, and the class of their records."""
 
+import dataclasses
 import datetime as dt
 import inspect
 import re
 import types
 import typing
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dryas.columns.arrow import Arrow, pa
 from dryas.columns.kinds import Column, Objects, Repeated
@@ -17,6 +18,7 @@ from dryas.columns.row import Row
 from dryas.errors import InputError
 
 SCALAR_TYPES = (int, float, bool, str, dt.date, dt.datetime)
+AVOID_COLUMN = "read them separately, or leave that column out with map or schema="
 
 
 def arrow_type(scalar: type) -> Any:
@@ -79,11 +81,15 @@ class TableReader:
 
     schema: Any  # Arrow's, of the columns that are read
     record: RecordClass | None = None
+    # The error for each column that not all files can give. `batches` is never asked for one.
+    unreadable: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def batches(self, part: Any) -> Iterator[Any]:
         raise NotImplementedError
 
     def __call__(self, part: Any) -> Iterator[Any]:
+        for name in filter(self.unreadable.__contains__, self.schema.names):
+            raise InputError(self.unreadable[name])
         return map(self.record.records, self.batches(part)) if self.record else self.batches(part)
 
     @property
@@ -117,8 +123,14 @@ class TableReader:
 
     def only(self, names: Sequence[str]) -> Self:
         """For rows that only functions of these columns will see."""
-        fields = map(self.schema.field, names or self.schema.names[:1])
+        fields = map(self.schema.field, names or self.readable[:1])
         return replace(self, schema=pa.schema(fields))
+
+    @property
+    def readable(self) -> list[str]:
+        """Or all the columns if there is none, since a row cannot be counted without one."""
+        names: list[str] = self.schema.names
+        return [name for name in names if name not in self.unreadable] or names
 
     def typed(self, cls: type | None, where: str) -> Self:
         if cls is None or not self.schema.names:
@@ -129,12 +141,41 @@ class TableReader:
         return replace(self, schema=pa.schema(declared), record=record)
 
 
+class Bounds(NamedTuple):
+    least: Any
+    greatest: Any
+    has_nulls: bool
+
+
 class RowGroupReader(TableReader):
-    def without(
-        self, parts: Sequence[Any], names: Collection[str], is_useless: Callable[[Any], bool]
-    ) -> list[Any]:
-        """Less the useless row groups. The test gets a function from `names` to any `Bounds`."""
+    """Its parts are lists of row groups, or of other pieces of files."""
+
+    def bounds(
+        self, parts: Sequence[Any], names: Collection[str]
+    ) -> Callable[[Any], Mapping[str, Bounds | None]]:
+        """For any of those pieces, the bounds that are known of the columns behind `names`."""
         raise NotImplementedError
+
+
+def columns_in(files: Iterable[tuple[str, Sequence[str]]]) -> tuple[list[str], dict[str, str]]:
+    """From each file's path and columns: all the columns, and the errors of those that some lack.
+
+    Make a reader with all the columns as its `schema`, and the errors as its `unreadable`. A query
+    then runs if pruning or `schema=` leaves those columns out. Any other gets the error, so no
+    column is dropped or filled in silence.
+    """
+    holders: dict[str, str] = {}
+    layouts: dict[frozenset[str], str] = {}
+    for path, names in files:
+        if layouts.setdefault(frozenset(names), path) is path:
+            holders |= {name: path for name in names if name not in holders}
+    errors = {
+        name: f"{path} has no column {name!r}, but {holder} has; {AVOID_COLUMN}"
+        for names, path in reversed(layouts.items())
+        for name, holder in holders.items()
+        if name not in names
+    }
+    return list(holders), errors
 
 
 def _scalar_types(cls: type) -> dict[str, type]:

@@ -165,7 +165,7 @@ def read_jsonl(
 def read_parquet(
     paths: Paths, *, schema: type[R] | None = None, partitions: int | None = None
 ) -> Query[R]:
-    """The rows of Parquet files, which must have the same columns."""
+    """The rows of Parquet files, which may differ in the columns that a query does not use."""
     return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema), schema)
 
 

@@ -95,9 +95,12 @@ def _narrowed(node: Node, wanted: Paths, is_moved: bool) -> Node:
     if (table := table_of(node)) is None or (columns := _columns(table, wanted)) is None:
         return node
     narrow = table.only(columns)
-    if isinstance(node, nodes.Scan) and compiler_is_on():
+    if isinstance(node, nodes.Scan) and (compiler_is_on() or table.unreadable):
         label = f"{node.label}, columns {narrow.schema.names}"
         whole = node.whole or node
+        if table.unreadable:  # the planner may sample it
+            readable = table.only(table.readable)
+            whole = replace(whole, read=readable, example=readable.example)
         return replace(node, read=narrow, example=narrow.example, label=label, whole=whole)
     # With the compiler off every column is read, but the sizes that plans go by stay the same.
     kept = set(narrow.schema.names)

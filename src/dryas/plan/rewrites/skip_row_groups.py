@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from dryas.formats.table import RowGroupReader
 from dryas.lambdas.bounds import names_in, rule_out
@@ -27,7 +26,8 @@ def skip_row_groups(root: Node) -> Node:
     def narrowed(node: Node, inputs: list[Node]) -> Node:
         match node:
             case Filter(Scan(read=RowGroupReader() as reader) as scan) if trees := [*filters(node)]:
-                parts = reader.without(scan.parts, names_in(trees), partial(rule_out, trees))
+                bounds = reader.bounds(scan.parts, names_in(trees))
+                parts = [[g for g in p if not rule_out(trees, bounds(g).get)] for p in scan.parts]
                 kept, total = sum(map(len, parts)), sum(map(len, scan.parts))
                 if kept < total:
                     label = f"{scan.label}, {kept} of {total} row groups"
