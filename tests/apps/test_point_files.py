@@ -4,7 +4,11 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import scipy.sparse
 
 import dryas
 
@@ -65,6 +69,95 @@ def test_float32_stays_float32(tmp_path):
     for name in "p.npy", "p.parquet":
         centers = read(tmp_path / name).centers
         assert (centers.dtype, centers.tolist()) == (np.float32, POINTS)
+
+
+def in_each_form(table, tmp_path):
+    pq.write_table(table, path := tmp_path / "table.parquet", row_group_size=3)
+    rows = dryas.from_iterable(table.to_pylist())
+    return path, table, table.to_pandas(), pl.from_arrow(table), dryas.read_parquet(path), rows
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.list_(pa.float64()), pa.large_list(pa.float32()), pa.list_(pa.float32(), 2)]
+)
+def test_a_column_of_lists_is_the_points(tmp_path, kind):
+    table = pa.table({"id": [7, 8, 9, 10], "text": list("abcd"), "v": pa.array(POINTS, kind)})
+    for source in in_each_form(table, tmp_path):
+        result = read(source)
+        assert result.centers.tolist() == POINTS
+        assert (result.columns, result.left_out) == (("v[0]", "v[1]"), ("id", "text"))
+        assert read(source, columns="v,id").centers[0].tolist() == [*POINTS[0], 7]
+    assert dryas.apps.embed(table).ids == ["7", "8", "9", "10"]
+    assert dryas.apps.embed(tmp_path / "table.parquet").ids == ["7", "8", "9", "10"]
+
+
+def test_a_list_beside_other_numbers_is_a_choice_that_is_said(tmp_path):
+    x, y = zip(*POINTS, strict=True)
+    for source in in_each_form(pa.table({"year": [1, 2, 3, 4], "v": POINTS}), tmp_path):
+        with pytest.warns(dryas.DryasWarning, match="from v, and not from year; --columns"):
+            assert read(source).centers.tolist() == POINTS
+    for source in in_each_form(pa.table({"x": x, "y": y, "v": [[1.0]] * 4}), tmp_path):
+        with pytest.warns(dryas.DryasWarning, match="from x, y, and not from v; --columns"):
+            assert read(source).centers.tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"v": [*POINTS[:3], [1.0]]}, "'v' has 1 numbers, but the first has 2"),
+        ({"v": [*POINTS[:3], None]}, "'v' has no numbers"),
+        ({"v": [*POINTS[:3], [1.0, None]]}, "row 3 .*missing"),
+        ({"v": POINTS, "w": POINTS}, r"several lists of numbers \(v, w\)"),
+    ],
+)
+def test_lists_that_are_not_points_are_refused(tmp_path, columns, message):
+    for source in in_each_form(pa.table(columns), tmp_path):
+        with pytest.raises(dryas.InputError, match=message):
+            read(source)
+
+
+def test_vectors_of_spark_and_tensors_of_arrow(tmp_path):
+    dense = [{"type": 1, "size": None, "indices": None, "values": point} for point in POINTS]
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.array(POINTS))
+    for column in dense, tensors:
+        pq.write_table(pa.table({"features": column}), tmp_path / "p.parquet")
+        assert read(tmp_path / "p.parquet").centers.tolist() == POINTS
+    dense[2] |= {"type": 0, "size": 9, "indices": [3, 5]}
+    with pytest.raises(dryas.InputError, match="sparse vectors"):
+        read(pa.table({"features": dense}))
+
+
+def test_row_labels_are_left_out_of_any_table(tmp_path):
+    frame = pd.DataFrame(POINTS, columns=["x", "y"])
+    for name in "id", "ID", "Unnamed: 0":
+        table = pa.table({name: [5, 6, 7, 8], **frame})
+        for source in in_each_form(table, tmp_path):
+            result = read(source)
+            assert (result.centers.tolist(), result.left_out) == (POINTS, (name,))
+    for labels in [5, 6, 7, 9], list("abcd"):
+        labelled = frame.set_axis(pd.Index(labels, name="sample"))
+        labelled.to_parquet(path := tmp_path / "labelled.parquet")
+        for source in labelled, path, pq.read_table(path):
+            assert read(source).centers.tolist() == POINTS
+            assert dryas.apps.embed(source).ids == list(map(str, labels))
+
+
+def test_other_objects_are_read_as_what_they_are():
+    frame = pd.DataFrame(POINTS, columns=["x", "y"])
+    for source in (
+        scipy.sparse.csr_array(POINTS),
+        scipy.sparse.coo_matrix(POINTS),
+        frame.assign(name=list("abcd")),
+        frame.convert_dtypes(),
+        frame.astype("Sparse[float]"),
+        frame.to_records(index=False),
+        pd.Series(list(np.array(POINTS))),
+    ):
+        assert read(source).centers.tolist() == POINTS
+    assert read(frame.x).centers.tolist() == [[x] for x, _ in POINTS]
+    for source, message in (frame.to_dict("list"), "a dict may hold"), ({1.0, 2.0}, "a set"):
+        with pytest.raises(dryas.InputError, match=message):
+            read(source)
 
 
 def test_columns_are_chosen_by_name_or_position(write):

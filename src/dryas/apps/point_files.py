@@ -1,9 +1,9 @@
 """Points from files of any format: batches of rows of finite floats."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
+from dryas.apps import point_tables
+from dryas.apps.point_tables import Field, names_rows, table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import csv_layout, npy
@@ -34,10 +36,16 @@ class Columns:
     named: bool  # or else they are column1, column2, …
     chosen: tuple[int, ...]
     left_out: tuple[str, ...] = ()  # not asked for and not numeric
+    lengths: tuple[int | None, ...] = ()  # of each chosen column's lists, if any holds lists
 
     @property
     def chosen_names(self) -> tuple[str, ...]:
-        return tuple(self.names[position] for position in self.chosen)
+        """One for each coordinate."""
+        names: list[str] = []
+        for position, length in zip_longest(self.chosen, self.lengths):
+            name = self.names[position]
+            names += [name] if length is None else (f"{name}[{at}]" for at in range(length))
+        return tuple(names)
 
 
 class _Table(NamedTuple):
@@ -47,6 +55,7 @@ class _Table(NamedTuple):
     dtypes: Sequence[type | None]  # of each column as a coordinate; None if it is not numeric
     layout: Layout | None = None  # of text
     length: int = 0  # of a .npy file
+    fields: Sequence[Field] = ()  # of Parquet
 
 
 def plan(
@@ -58,13 +67,17 @@ def plan(
     """
     tables = [_describe(path, hints, wanted) for path in files]
     first = tables[0]
-    numeric = [dtype is not None for dtype in first.dtypes]
-    columns = choose_columns(first.path, first.names if first.named else None, numeric, wanted)
+    if first.fields:
+        columns = choose_fields(first.path, first.fields, wanted, partial(_first_rows, files))
+    else:
+        numeric = [dtype is not None for dtype in first.dtypes]
+        columns = choose_columns(first.path, first.names if first.named else None, numeric, wanted)
     positions = {table.path: _positions(table, columns, first.path) for table in tables}
     single = all(t.dtypes[i] is np.float32 for t in tables for i in positions[t.path])
     dtype = np.float32 if single else np.float64
     titles = sum(table.layout.titles for table in tables if table.layout)
-    return columns, dtype, list(_loaders(tables, positions, dtype, partitions)), titles
+    loaders = _loaders(tables, positions, dtype, columns.lengths, partitions)
+    return columns, dtype, list(loaders), titles
 
 
 def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[str | None]:
@@ -74,13 +87,14 @@ def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[st
         return [None] * table.length
     from dryas.formats import csv_blocks, parquet
 
-    at = next((at for at, dtype in enumerate(table.dtypes) if dtype is None), 0)
+    labels = [f.is_label or not f.dtype for f in table.fields] or [not t for t in table.dtypes]
+    at = labels.index(True) if any(labels) else 0
     if table.layout is None:
         parts, read, _ = parquet.plan([path], None)
         batches = (batch for part in parts for batch in read.only([table.names[at]])(part))
     else:
         batches = csv_blocks.parse(table.layout, Piece(path), {at: pa.string()})
-    if table.dtypes[at] is not None:
+    if not any(labels):
         return [None] * sum(map(len, batches))
     return [str(label).strip() for batch in batches for label in batch.column(0).to_pylist()]
 
@@ -100,6 +114,31 @@ def choose_columns(
         raise InputError(f"{where} has no column of numbers; check its separators and its header")
     left_out = tuple(name for name, kept in zip(all_names, numeric, strict=True) if not kept)
     return Columns(all_names, names is not None, chosen, left_out)
+
+
+def choose_fields(
+    where: str, fields: Sequence[Field], wanted: Sequence[str] | None, head: Callable[[], Any]
+) -> Columns:
+    """As `choose_columns`, where some may hold lists. `head` gives a batch of the first rows."""
+    usual = point_tables.usual_choice(where, fields) if wanted is None else []
+    columns = choose_columns(where, [field.name for field in fields], usual, wanted)
+    chosen = [fields[position] for position in columns.chosen]
+    if odd := [field.name for field in chosen if field.dtype is None]:
+        raise InputError(f"{where}: {odd[0]!r} is not a column of numbers")
+    if not any(field.is_list for field in chosen):
+        return columns
+    measure = partial(point_tables.list_length, head(), where=where)
+    return replace(columns, lengths=tuple(measure(f.name) if f.is_list else None for f in chosen))
+
+
+def _first_rows(files: Sequence[str]) -> Any:
+    from dryas.formats import parquet
+
+    for path in files:
+        parts, read, _ = parquet.plan([path], None)
+        for batch in filter(len, chain.from_iterable(map(read, parts))):
+            return batch
+    raise InputError(f"{files[0]} has no rows; give a file with a point in each")
 
 
 def coordinate_type(dtype: np.dtype[Any]) -> type | None:
@@ -140,8 +179,8 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
     if format_of(path) == "parquet":
         from dryas.formats.parquet import read_schema
 
-        schema = read_schema(path)
-        return _Table(path, tuple(schema.names), True, list(map(_parquet_type, schema)))
+        fields = point_tables.fields_of(schema := read_schema(path))
+        return _Table(path, tuple(schema.names), True, [f.dtype for f in fields], fields=fields)
     layout, sample = csv_layout.sniff(path, hints._replace(comment=_COMMENT))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows of data; give a file with a point on each line")
@@ -157,19 +196,10 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
     return _Table(path, layout.names, layout.has_header, dtypes, layout)
 
 
-def _parquet_type(field: Any) -> type | None:
-    if field.name.startswith("__index_level_"):  # the row labels of a pandas frame
-        return None
-    if field.type in (pa.float16(), pa.float32()):
-        return np.float32
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    return np.float64 if any(test(field.type) for test in tests) else None
-
-
 def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict: bool) -> bool:
     cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
-    if position == 0 and layout.names[0].lower() in ("", "id"):
-        return False  # it names the rows; pandas and R leave it unnamed
+    if names_rows(position, layout.names[position]):
+        return False
     if csv_layout.mostly_numeric(cells.values()):
         return True
     present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
@@ -195,7 +225,8 @@ def _find_column(where: str, names: Sequence[str], name: str) -> int:
 def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, ...]:
     """Files with headers are matched by name, and the others by position."""
     if table.named and columns.named:
-        positions = tuple(_find_column(table.path, table.names, n) for n in columns.chosen_names)
+        names = (columns.names[position] for position in columns.chosen)
+        positions = tuple(_find_column(table.path, table.names, name) for name in names)
     elif len(table.dtypes) == len(columns.names):
         positions = columns.chosen
     else:
@@ -203,14 +234,21 @@ def _positions(table: _Table, columns: Columns, first_path: str) -> tuple[int, .
             f"{table.path} has {len(table.dtypes)} columns, but {first_path} has "
             f"{len(columns.names)}; give files with the same columns"
         )
-    for position in positions:
-        if table.dtypes[position] is None and table.layout is None:
-            raise InputError(f"{table.path}: {table.names[position]!r} is not a column of numbers")
+    for position, length in zip_longest(positions, columns.lengths):
+        is_list = bool(table.fields) and table.fields[position].is_list
+        if (table.dtypes[position] is None and table.layout is None) or is_list != bool(length):
+            held = "lists of numbers" if length else "numbers"
+            name = table.names[position] if table.names else position + 1
+            raise InputError(f"{table.path}: {name!r} is not a column of {held}")
     return positions
 
 
 def _loaders(
-    tables: list[_Table], positions: dict[str, Any], dtype: type, partitions: Partitions
+    tables: list[_Table],
+    positions: dict[str, Any],
+    dtype: type,
+    lengths: Sequence[int | None],
+    partitions: Partitions,
 ) -> Iterator[Loader]:
     for kind, run in groupby(tables, lambda table: format_of(table.path)):
         if kind == "text":
@@ -227,7 +265,9 @@ def _loaders(
             for table in run:
                 parts, read, _ = parquet.plan([table.path], None)
                 for groups in parts:
-                    yield partial(_load_parquet, groups, read, positions[table.path], dtype)
+                    yield partial(
+                        _load_parquet, groups, read, positions[table.path], dtype, lengths
+                    )
         else:
             for path, rows in ((table.path, table.length) for table in run):
                 count = partitions(rows, len(positions[path]))
@@ -249,25 +289,18 @@ def _load_npy(part: npy.Slice, positions: Sequence[int], dtype: type) -> Iterato
 
 
 def _load_parquet(
-    groups: list[Any], read: Any, positions: Sequence[int], dtype: type
+    groups: list[Any],
+    read: Any,
+    positions: Sequence[int],
+    dtype: type,
+    lengths: Sequence[int | None],
 ) -> Iterator[NDArray[Any]]:
     for group in groups:
         row = group.first_row
         for batch in read([group]):
-            yield refuse_non_finite(table_as_points(batch, positions, dtype), group.path, row)
+            points = table_as_points(batch, positions, dtype, lengths, group.path)
+            yield refuse_non_finite(points, group.path, row)
             row += len(batch)
-
-
-def table_as_points(table: Any, positions: Sequence[int], dtype: type) -> NDArray[Any]:
-    """Columns of an Arrow batch as an (n, d) array, with NaN for a null."""
-    points: NDArray[Any] = np.empty((len(table), len(positions)), dtype)
-    for index, position in enumerate(positions):
-        column = table.column(position)
-        if column.type in ("float", "double") and not column.null_count:
-            points[:, index] = np.from_dlpack(column)  # to_numpy would import pandas
-        else:
-            points[:, index] = column.to_numpy(zero_copy_only=False)
-    return points
 
 
 def _load_text(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any]) -> Iterator[Any]:

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 import dryas
 from dryas.apps import point_files
-from dryas.apps.point_files import Columns, as_points, choose_columns, coordinate_type
+from dryas.apps.point_files import (
+    Columns,
+    as_points,
+    choose_columns,
+    choose_fields,
+    coordinate_type,
+)
+from dryas.apps.point_objects import held_points
+from dryas.apps.point_tables import Field, names_rows, table_as_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
@@ -35,16 +43,17 @@ class Points:
     columns: Columns
     files: Sequence[str] = ()
     title_rows: int = 0
+    labels: Any = None  # of the rows of a table in memory
 
     @property
     def dimensions(self) -> int:
-        return len(self.columns.chosen)
+        return len(self.columns.chosen_names)
 
 
 def load_points(source: Any, k: int, wanted: Sequence[str] | None, hints: Hints) -> Points:
     """`k` sets the size of a partition, which should be worth a task."""
     files: Sequence[str] = ()
-    title_rows = 0
+    title_rows, labels = 0, None
     if is_paths(source):
         files = stamped_now(find_files(source))
         columns, dtype, loaders, title_rows = point_files.plan(
@@ -53,21 +62,27 @@ def load_points(source: Any, k: int, wanted: Sequence[str] | None, hints: Hints)
         query = dryas.from_iterable(range(len(loaders)), partitions=len(loaders)).map_batches(
             partial(_load, loaders), releases_gil=True
         )
+    elif isinstance(source, dryas.Query):
+        columns, dtype = _describe(source, wanted)
+        query = source.map_batches(partial(_convert, columns, dtype), releases_gil=True)
     else:
-        query = source if isinstance(source, dryas.Query) else _from_array(source, k)
-        columns, dtype = _describe(source, query, wanted)
-        query = query.map_batches(partial(_convert, columns, dtype), releases_gil=True)
+        array, columns, labels = held_points(source, wanted)
+        dtype, parts = (
+            array.dtype.type,
+            _partitions(len(array), max(array.shape[1], len(columns.names)), k),
+        )
+        query = dryas.from_numpy(array, partitions=parts)
 
     query = query.cache()
     surveys = _survey(query)
-    count, dimensions = sum(survey[0] for survey in surveys), len(columns.chosen)
+    count, dimensions = sum(survey[0] for survey in surveys), len(columns.chosen_names)
     size, ideal = count * dimensions * np.dtype(dtype).itemsize, _partitions(count, dimensions, k)
     too_few = size <= _LARGEST_TO_REGROUP and 4 * len(surveys) <= ideal  # one gzip file, say
     if count and (files or isinstance(source, dryas.Query)) and (size <= _SMALL_BYTES or too_few):
         query = dryas.from_numpy(query.to_numpy(), partitions=ideal).cache()
         surveys = _survey(query)
     variance = _variance(query, surveys, describe_source(files)) if count else 0.0
-    return Points(query, count, dtype, variance, columns, files, title_rows)
+    return Points(query, count, dtype, variance, columns, files, title_rows, labels)
 
 
 def describe_source(files: Sequence[str]) -> str:
@@ -83,36 +98,30 @@ def _partitions(count: int, dimensions: int, k: int) -> int:
     return 1 << min(wanted.bit_length() - 1, 16)
 
 
-def _from_array(source: Any, k: int) -> dryas.Query[Any]:
-    try:
-        array = np.asarray(source)
-    except ValueError:
-        raise InputError("the points' rows differ in length; give each the same") from None
-    if np.ma.is_masked(source):
-        array = source.astype(float).filled(np.nan)
-    if array.ndim not in (1, 2) or not array.size or coordinate_type(array.dtype) is None:
-        raise InputError(
-            f"the points are {array.dtype} of shape {array.shape}; give numbers, a row a point"
-        )
-    return dryas.from_numpy(array, partitions=_partitions(len(array), array[0].size, k))
-
-
-def _describe(
-    source: Any, query: dryas.Query[Any], wanted: Sequence[str] | None
-) -> tuple[Columns, type]:
+def _describe(query: dryas.Query[Any], wanted: Sequence[str] | None) -> tuple[Columns, type]:
     head = query.take(1)
     if not head:
         raise InputError("the query has no records; give one with a point in each")
     if isinstance(head[0], dryas.Row | dict):
-        fields = head[0] if isinstance(head[0], dict) else head[0]._asdict()
-        numeric = [v is None or isinstance(v, Real | Decimal) for v in fields.values()]
-        return choose_columns("the query", list(fields), numeric, wanted), np.float64
+        values = head[0] if isinstance(head[0], dict) else head[0]._asdict()
+        fields = [_field(position, *item) for position, item in enumerate(values.items())]
+        batches = query.map_batches(lambda batch: [batch[:1]], releases_gil=True)
+        return choose_fields("the query", fields, wanted, lambda: batches.take(1)[0]), np.float64
     first = np.atleast_1d(head[0])
     dtype = coordinate_type(first.dtype)
     if dtype is None or first.ndim != 1:
         raise InputError(f"the record {head[0]!r} is not a point; map it to a row of numbers")
-    names = [str(name) for name in getattr(source, "columns", ())] or None  # a data frame's
-    return choose_columns("the input", names, [True] * len(first), wanted), dtype
+    return choose_columns("the input", None, [True] * len(first), wanted), dtype
+
+
+def _field(position: int, name: str, value: Any) -> Field:
+    is_list = isinstance(value, list | np.ndarray) and len(value) > 0
+    values = value if is_list else [value]
+    is_numeric = all(each is None or isinstance(each, Real | Decimal) for each in values)
+    is_whole = all(isinstance(each, Integral) for each in values)
+    return Field(
+        name, np.float64 if is_numeric else None, is_whole, is_list, names_rows(position, name)
+    )
 
 
 def _load(loaders: list[point_files.Loader], positions: Any) -> Any:
@@ -122,7 +131,7 @@ def _load(loaders: list[point_files.Loader], positions: Any) -> Any:
 
 def _convert(columns: Columns, dtype: type, batch: Any) -> Floats:
     if not isinstance(batch, np.ndarray):
-        return point_files.table_as_points(batch, columns.chosen, dtype)
+        return table_as_points(batch, columns.chosen, dtype, columns.lengths, "the query")
     if batch[0].size != len(columns.names):
         raise InputError(f"a point has {batch[0].size} coordinates, not {len(columns.names)}")
     return as_points(batch, columns.chosen, dtype)

@@ -8,6 +8,7 @@ from dryas.errors import InputError
 from dryas.formats.compression import refuse_packed
 from dryas.formats.files import open_bytes, suffix_of
 
+PHYLIP_ALIGNMENT = "an alignment in PHYLIP's format"
 # Each pattern is narrow, since a table may start with almost anything.
 BINARY = {
     "Parquet": rb"PAR1\x15",
@@ -55,6 +56,7 @@ TEXT = {
     "EMBL or Swiss-Prot": rb"ID {3}\S+.* (BP|AA)\.\n",
     "Clustal": rb"CLUSTAL .*alignment",
     "Stockholm": rb"# STOCKHOLM ",
+    PHYLIP_ALIGNMENT: rb"\d+ +\d+( +[A-Z])* *\n+(.{10}|\S+ ) *[-?A-Zacgtun]{10}[-?*A-Za-z ]*\n",
     "NEXUS": rb"(?i)#NEXUS\b",
 }
 # Nothing in these tells them from lists of edges or of neighbours.

@@ -1,17 +1,18 @@
 """Matrices of distances, as `dryas align` writes them: `.npy` with its ids, PHYLIP, CSV or TSV."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.apps.point_files import format_of, table_as_points
+from dryas.apps.embedding import phylip
+from dryas.apps.point_files import format_of
+from dryas.apps.point_tables import table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
-from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, Hints, looks_numeric, sniff
+from dryas.formats.csv_layout import LONGEST_ROW, Hints, looks_numeric, sniff
 from dryas.formats.files import Piece, is_compressed, is_url, suffix_of
 from dryas.formats.text import open_lines
 
@@ -32,14 +33,14 @@ def looks_like_distances(values: NDArray[Any]) -> bool:
 
 
 def is_matrix_file(path: str, hints: Hints) -> bool:
-    if suffix_of(path) in (".phy", ".phylip"):
-        return True
     if suffix_of(path) == ".npy":
         shape = npy.read_header(path).shape
         is_square = len(shape) == 2 and shape[0] == shape[1]
         return bool(_ids(path, ".ids.txt")) or (is_square and looks_like_distances(_array(path)))
     if format_of(path) == "parquet":
         return False
+    if phylip.is_phylip(path, hints.encoding):
+        return True
     layout, rows = sniff(path, hints._replace(header=False))
     if layout is None or len(rows) < 2:
         return False
@@ -59,8 +60,9 @@ def read_matrix(path: str, hints: Hints) -> Matrix:
     if suffix_of(path) == ".npy":
         ids = _ids(path, ".ids.txt")
         return Matrix(_array(path), ids, _ids(path, ".against.ids.txt") or ids)
-    if suffix_of(path) in (".phy", ".phylip"):
-        return _phylip(path, hints.encoding)
+    if phylip.is_phylip(path, hints.encoding):
+        values, names = phylip.read(path, hints.encoding)
+        return Matrix(values, names, names)
     return _table(path, hints)
 
 
@@ -77,29 +79,6 @@ def _ids(path: str, suffix: str) -> list[str] | None:
         return None
     with open_lines(Piece(str(beside)), "utf-8", LONGEST_ROW) as lines:
         return list(lines)
-
-
-def _phylip(path: str, encoding: str) -> Matrix:
-    with open_lines(Piece(path), encoding, LONGEST_ROW) as lines:
-        words = (word for line in lines for word in line.split())
-        ids, rows = [], []
-        try:
-            if not 0 <= (count := int(next(words))) <= MOST_COLUMNS:
-                raise InputError(
-                    f"{path} gives its size as {count:,}, but the limit is from 0 to "
-                    f"{MOST_COLUMNS:,}; correct its first line"
-                )
-            for _ in range(count):
-                ids.append(next(words))
-                rows.append(np.fromiter(map(float, islice(words, count)), np.float32, count))
-        except (InputError, UnicodeError):
-            raise
-        except (ValueError, StopIteration):
-            raise InputError(
-                f"{path}, row {len(rows) + 1}: a PHYLIP matrix has its size, and then for each row "
-                "a name and that many distances; write it whole, and not as a triangle"
-            ) from None
-    return Matrix(np.array(rows), ids, ids)
 
 
 def _table(path: str, hints: Hints) -> Matrix:

@@ -70,6 +70,8 @@ def of_points(source: Any, draw: Draw, columns: Sequence[str] | None, hints: Hin
     points = load_points(source, _POINT_WORK, columns, hints)
     by_file = [row_labels(path, hints, columns) for path in points.files]
     labels = [label for own in by_file for label in own] or [None] * points.count
+    if points.labels is not None:
+        labels = list(map(str, points.labels))
     ids = [str(row) if label is None else label for row, label in enumerate(labels)]
     sample = draw(points.count)
     counts = list(map(len, by_file)) or [points.count]

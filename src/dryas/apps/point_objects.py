@@ -1,0 +1,103 @@
+"""Points that are in memory: in an array, a sparse matrix, a data frame or an Arrow table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dryas.apps.point_files import (
+    Columns,
+    as_points,
+    choose_columns,
+    choose_fields,
+    coordinate_type,
+)
+from dryas.apps.point_tables import fields_of, names_rows, table_as_points
+from dryas.columns.arrow import pa
+from dryas.errors import InputError
+from dryas.formats.names import each_once
+
+_WHERE = "the input"
+_MOST_FROM_SPARSE = 1 << 28  # values, once the zeros are filled in
+
+
+class Held(NamedTuple):
+    points: NDArray[Any]  # (n, d) floats, with NaN where a value is missing
+    columns: Columns
+    labels: Any = None  # of the rows
+
+
+def held_points(source: Any, wanted: Sequence[str] | None) -> Held:
+    is_pandas = hasattr(source, "iloc")
+    if isinstance(source, Mapping):
+        raise InputError(
+            f"a {type(source).__name__} may hold columns or points; make it a data frame, or give "
+            "a list of the points"
+        )
+    if is_pandas and source.ndim == 1:
+        held = held_points(source.to_frame(name="values"), wanted)
+        return held._replace(columns=replace(held.columns, named=False))
+    is_plain = is_pandas and np.asarray(source.head(1)).dtype.kind in "biuf"
+    is_table = hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
+    held = _of_table(source, wanted) if is_table and not is_plain else _of_array(source, wanted)
+    if is_pandas and (source.index.name or source.index.dtype.kind not in "iu"):
+        return held._replace(labels=source.index)
+    return held
+
+
+def dense(source: Any) -> Any:
+    """A sparse matrix with its zeros filled in; anything else as it is."""
+    if not hasattr(source, "toarray"):
+        return source
+    if math.prod(source.shape) > _MOST_FROM_SPARSE:
+        raise InputError(
+            f"a sparse matrix of shape {source.shape} is too large to fill in unasked; give its "
+            "toarray(), or reduce its dimensions first"
+        )
+    return source.toarray()
+
+
+def _of_array(source: Any, wanted: Sequence[str] | None) -> Held:
+    source = dense(source)
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        raise InputError("the points' rows differ in length; give each the same") from None
+    if array.dtype.names and array.ndim == 1:
+        return _of_table(pa.table({name: source[name] for name in array.dtype.names}), wanted)
+    if np.ma.is_masked(source) and coordinate_type(array.dtype):
+        array = source.astype(float).filled(np.nan)
+    if array.ndim not in (1, 2) or not array.size or not (dtype := coordinate_type(array.dtype)):
+        what = (
+            f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
+        )
+        raise InputError(f"the points are {what}; give numbers, a row a point")
+    names = [str(name) for name in getattr(source, "columns", ())]  # a data frame's
+    usual = [not names_rows(*each) for each in enumerate(names)] or [True] * array[0].size
+    columns = choose_columns(_WHERE, names or None, usual, wanted)
+    labels = None if usual[0] else source.iloc[:, 0]
+    return Held(as_points(array, columns.chosen, dtype), columns, labels)
+
+
+def _of_table(source: Any, wanted: Sequence[str] | None) -> Held:
+    from dryas.formats.arrow_memory import as_table
+
+    if hasattr(source, "iloc"):
+        source = source.set_axis(each_once(list(map(str, source))), axis=1).reset_index(drop=True)
+    if not len(table := as_table(source)):
+        raise InputError("the table has no rows; give one with a point in each")
+    flags = [
+        field.with_type(pa.uint8()) if field.type == "bool" else field for field in table.schema
+    ]
+    notes = source.schema.metadata if isinstance(source, pa.Table) else None  # of pandas' index
+    fields = fields_of(pa.schema(flags, notes))
+    batches = list(filter(len, table.to_batches()))
+    columns = choose_fields(_WHERE, fields, wanted, lambda: batches[0])
+    is_single = all(fields[position].dtype is np.float32 for position in columns.chosen)
+    dtype = np.float32 if is_single else np.float64
+    parts = [table_as_points(batch, columns.chosen, dtype, columns.lengths) for batch in batches]
+    labels = (table[field.name] for field in fields if field.is_label or not field.dtype)
+    return Held(np.concatenate(parts), columns, next(labels, None))

@@ -1,0 +1,98 @@
+"""Matrices of distances, as `embed` reads them."""
+
+import numpy as np
+import pytest
+import skbio
+from Bio import AlignIO
+from Bio.Align import MultipleSeqAlignment
+from Bio.Phylo.TreeConstruction import DistanceMatrix
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
+from scipy.spatial.distance import pdist, squareform
+
+import dryas
+from dryas.apps.embedding.distance_files import is_matrix_file, read_matrix
+from dryas.apps.embedding.phylip import is_phylip
+from dryas.formats.csv_layout import Hints
+
+VALUES = squareform(pdist(np.random.default_rng(0).random((12, 2)))).round(4)
+PARTS = {
+    "square": lambda row, i: row,
+    "lower": lambda row, i: row[:i],
+    "lower with diagonal": lambda row, i: row[: i + 1],
+    "upper": lambda row, i: row[i + 1 :],
+    "upper with diagonal": lambda row, i: row[i:],
+}
+NAMES = {  # each with the start of its row
+    "relaxed": ("a_rather_long_name{}", "{} "),
+    "numbers": ("{}", "{} "),
+    "tab": ("E. coli K {}", "{}\t"),
+    "spaces": ("Taxon {}", "{:10}"),
+    "touching": ("Sequence{:02}", "{}"),
+    "touching, with spaces": ("H. sap. {:02}", "{}"),
+}
+
+
+def assert_read(path, ids, values=VALUES):
+    assert is_matrix_file(str(path), Hints())
+    matrix = read_matrix(str(path), Hints())
+    assert matrix.ids == ids
+    np.testing.assert_array_equal(matrix.values.astype(np.float32), np.float32(values))
+
+
+@pytest.mark.parametrize("names", NAMES)
+@pytest.mark.parametrize("part", PARTS)
+def test_phylip_in_each_shape_with_each_kind_of_name(write, part, names):
+    name, start = NAMES[names]
+    for count, width in (12, 99), (12, 5), (3, 99), (2, 99):
+        ids, lines = [name.format(i + 1) for i in range(count)], [f"   {count}"]
+        for i, row in enumerate(VALUES[:count, :count]):
+            words = [f"{value:.4f}" for value in PARTS[part](row, i)]
+            wrapped = [" ".join(words[at : at + width]) for at in range(0, len(words), width)]
+            lines.append(start.format(ids[i]) + "\n ".join(wrapped))
+        path = write("\n".join(lines) + "\n", "matrix.dist")
+        assert_read(path, ids, VALUES[:count, :count])
+
+
+def test_phylip_as_biopython_and_scikit_bio_write_it(tmp_path):
+    ids, path = [f"taxon_number_{i}" for i in range(12)], tmp_path / "matrix.txt"
+    with path.open("w") as file:
+        rows = [row[: i + 1] for i, row in enumerate(VALUES.tolist())]
+        DistanceMatrix(ids, rows).format_phylip(file)
+    assert_read(path, ids)
+    for form in "phylip_dm", "lsmat":
+        skbio.DistanceMatrix(VALUES, ids).write(path, form)
+        assert_read(path, ids)
+    places = dryas.apps.embed(path).coordinates
+    np.testing.assert_allclose(squareform(pdist(places)), VALUES, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3\na\nb 1\n", "line 4: the matrix ends after 2 of its 3 rows"),
+        ("3\na 0 1 2\nb 1 0 3\nc 2 3\n", "line 4: row 3 .* a name and 3 distances"),
+        ("3\na 0 1 2\nb 1 0 x\nc 2 3 0\n", "line 3: 'x' is not a distance"),
+        ("2\na 0 1\nb 1 0\n2\na 0 1\nb 1 0\n", "line 4: there is more after"),
+        ("2\na 100 97\nb 97 100\n", "the diagonal is not 0"),
+        ("2\na 100.0\nb 97.0 100.0\n", "the diagonal is not 0"),
+        ("a 0 1\nb 1 0\n", "line 1: .* starts with its number of rows"),
+    ],
+)
+def test_a_fault_in_phylip_is_named_with_its_line(write, text, message):
+    with pytest.raises(dryas.InputError, match=message):
+        dryas.apps.embed(write(text, "matrix.phy"))
+
+
+@pytest.mark.parametrize("name", ["genes.phy", "genes.txt"])
+@pytest.mark.parametrize("form", ["phylip", "phylip-relaxed", "phylip-sequential"])
+def test_an_alignment_in_phylip_is_refused_by_name(tmp_path, form, name):
+    records = [SeqRecord(Seq("ACGT-ACGTA" * 9), f"s{i}") for i in range(3)]
+    AlignIO.write(MultipleSeqAlignment(records), tmp_path / name, form)
+    with pytest.raises(dryas.InputError, match="is an alignment in PHYLIP"):
+        dryas.apps.embed(tmp_path / name)
+
+
+@pytest.mark.parametrize("text", ["3\n1\n2\n5\n", "2\n0\n0\n0\n", "3\nC 1 2 3\nH 2 3 4\nH 1 1 1\n"])
+def test_points_under_a_count_are_not_phylip(write, text):
+    assert not is_phylip(str(write(text, "points.txt")), "utf-8")
