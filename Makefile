@@ -35,7 +35,7 @@ LOWEST_TESTS ?= formats lambdas columns store/test_records.py store/test_store.p
 test-lowest:
 	$(PYTHON) -m venv $(VENV)/lowest
 	$(VENV)/lowest/bin/python -m pip install --quiet -e . $(LOWEST) \
-		biopython matplotlib pandas polars psutil pytest pytest-timeout scikit-learn
+		biopython duckdb matplotlib pandas polars psutil pytest pytest-timeout scikit-learn
 	$(VENV)/lowest/bin/python -m pytest $(addprefix tests/,$(LOWEST_TESTS)) \
 		--ignore tests/formats/test_urls.py --ignore tests/formats/test_uploads.py \
 		-k "not azurite and not notebook" $(ARGS)

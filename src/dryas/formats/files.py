@@ -41,14 +41,14 @@ class Listing:
         self.paths = list(
             map(local_name, [paths] if isinstance(paths, str | os.PathLike) else paths)
         )
-        self._base = "" if all(os.path.isabs(p) or is_url(p) for p in self.paths) else os.getcwd()
+        self.base = "" if all(os.path.isabs(p) or is_url(p) for p in self.paths) else os.getcwd()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(find_files(self.paths, self._base))
+        return iter(find_files(self.paths, self.base))
 
     def names_files(self, files: list[str]) -> bool:
         """Whether the paths are these very files, with no folder or glob among them."""
-        return files == [p if is_url(p) else os.path.join(self._base, p) for p in self.paths]
+        return files == [p if is_url(p) else os.path.join(self.base, p) for p in self.paths]
 
 
 def is_paths(source: object) -> bool:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from dryas.errors import InputError
 from dryas.formats import uploads
 from dryas.formats.compression import check_output_name, open_output
 from dryas.formats.files import local_name
-from dryas.formats.parts import plain_name, version_of
+from dryas.formats.parts import PLAIN, version_of
 from dryas.formats.shelves import DiskShelf, Shelf
 from dryas.formats.urls import is_url
 from dryas.formats.writers import Writer
@@ -53,8 +54,8 @@ def write_folder(
         return
     with _staging(name) as draft:
         shelf = DiskShelf.in_draft(draft, None)
-        parts = [shelf.folder / each for each in fill(shelf)]
-        uploads.publish_folder(parts, suffix, name, uploads.upload_all)
+        parts = fill(shelf)
+        uploads.publish_folder(parts, str(shelf.folder), suffix, name, uploads.upload_all)
 
 
 @contextmanager
@@ -78,19 +79,31 @@ def _write_local_folder(name: str, suffix: str, fill: Callable[[Shelf], list[str
         _require_only_parts(name, _local_contents(path))
         shelf = DiskShelf.in_draft(new.parent, output := path.resolve())
         parts = fill(shelf)
+        folders = list(map(os.path.dirname, parts))
+        nested = (accumulate(each.split("/"), os.path.join) for each in set(folders) if each)
         with writing(output):
-            for index, part in enumerate(parts):
-                os.rename(f"{shelf.folder}/{part}", f"{new}/{plain_name(index, suffix)}")
+            for folder in sorted(set(chain(*nested))):
+                (new / folder).mkdir()  # which fails, as it must, where a disk takes `a` for `A`
+            for part, own in zip(parts, PLAIN.names_in(folders, suffix), strict=True):
+                os.rename(f"{shelf.folder}/{os.path.basename(part)}", f"{new}/{own}")
         _require_only_parts(name, _local_contents(path))  # a file may have been put there since
 
 
 def _local_contents(path: Path) -> list[str]:
+    """With what is in a folder such as `day=1` in place of that folder."""
     try:
-        return os.listdir(path)
+        entries = list(os.scandir(path))
     except FileNotFoundError:
         return []
     except NotADirectoryError:
         return [str(path.absolute())]
+    names: list[str] = []
+    for each in entries:
+        if "=" in each.name and each.is_dir(follow_symlinks=False):
+            names += (f"{each.name}/{name}" for name in _local_contents(path / each.name))
+        else:
+            names.append(each.name)
+    return names
 
 
 @contextmanager
@@ -103,7 +116,7 @@ def _staging(url: str) -> Iterator[Path]:
 
 
 def _require_only_parts(name: str, contents: list[str]) -> None:
-    if others := [each for each in contents if not version_of(each) and each != ".DS_Store"]:
+    if others := [e for e in contents if not version_of(e) and os.path.basename(e) != ".DS_Store"]:
         raise InputError(
             f"{name} would become a folder of parts, and {others[0]} would be lost; choose another "
             "name, or add a suffix to write one file"

@@ -1,6 +1,5 @@
 """Parquet files, split by row group."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dryas.columns.large import kernels
-from dryas.errors import InputError, warn
+from dryas.errors import InputError
 from dryas.formats.files import is_compressed, is_url, open_bytes, pieces_for
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.stamps import Stamp, stamps_of, unchanged
@@ -164,7 +163,6 @@ def plan(
         groups += (RowGroup(path, number, first_rows[number]) for number in range(len(lengths)))
         nbytes += size
     schema, unreadable = _common_schema(files, schemas, survey)
-    _warn_of_folder_columns(files, schema.names)
     count = partitions or max(1, min(len(groups), max(USUAL_PARTITIONS, pieces_for(nbytes))))
     parts = [
         groups[len(groups) * i // count : len(groups) * (i + 1) // count] for i in range(count)
@@ -185,17 +183,6 @@ def _outline(path: str) -> tuple[Any, list[int], int]:
 def read_schema(path: str) -> Any:
     with _open(path) as file:
         return file.schema_arrow
-
-
-def _warn_of_folder_columns(files: Sequence[str], stored: Sequence[str]) -> None:
-    """Hive, Spark and Arrow leave out of the files a column by which they name the folders."""
-    marks = [set(re.findall(r"/([^/=]+)=([^/]*)(?=/)", path)) for path in files]
-    differing = set.union(*marks) - set.intersection(*marks)
-    if names := sorted({name for name, _ in differing} - set(stored)):
-        warn(
-            f"the columns {names} are only in the names of folders, and are not read; read each "
-            "folder by itself, or use from_arrow(pyarrow.parquet.read_table(folder))"
-        )
 
 
 def _common_schema(

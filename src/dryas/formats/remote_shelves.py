@@ -54,8 +54,7 @@ class RemoteShelf:
 
     def publish(self, names: Sequence[str], suffix: str) -> None:
         with uploads.destination(self.url) as (_, folder):
-            parts = [f"{folder}/{name}" for name in names]
-        uploads.publish_folder(parts, suffix, self.url, _copy_all)
+            uploads.publish_folder(names, folder, suffix, self.url, _copy_all)
 
     def _require_marker(self) -> None:
         if self in _out_of_reach:

@@ -1,5 +1,6 @@
 """Tasks save their partitions as parts, and a second job mends those that differ from the rest."""
 
+import os
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from dryas.formats.writers import Writer
 
 
 class Saved(NamedTuple):
-    name: str  # on the shelf
+    name: str  # on the shelf, after any folders that the part belongs in
     form: Any
     checksum: bytes | None = None  # if it is no part yet, but the piece's pickle
 
@@ -29,7 +30,9 @@ class Saver:
 
     def save_in_task(self, batches: Iterator[Batch]) -> Any:
         """`Saved`, or else the piece. The driver then tries, and reports any lasting trouble."""
-        piece = self.writer.encode(batches)
+        return self._try_to_save(self.writer.encode(batches))
+
+    def _try_to_save(self, piece: Any) -> Any:
         try:
             return self._save(piece)
         except Exception:
@@ -61,9 +64,10 @@ class Saver:
         return Saved(self._put_part(piece, form), form)
 
     def _conform(self, form: Any, saved: Saved) -> str:
-        with self.shelf.open(saved.name) as file:
+        folder, name = os.path.split(saved.name)
+        with self.shelf.open(name) as file:
             if saved.checksum is None:
-                piece = self.writer.recover(file, saved.form)
+                piece = self.writer.recover(file, saved.form, folder)
             elif sha256(pickled := file.read()).digest() == saved.checksum:
                 piece = pickle.loads(pickled)
             else:  # a pickle runs code, and others may be able to write in a bucket
@@ -71,5 +75,7 @@ class Saver:
         return self._put_part(piece, form)
 
     def _put_part(self, piece: Any, form: Any) -> str:
-        pieces = [self.writer.conformed(piece, form)]
-        return self.shelf.put(partial(self.writer.write, pieces), is_part=True)
+        piece = self.writer.conformed(piece, form)
+        folder = self.writer.folder_of(piece)
+        name = self.shelf.put(partial(self.writer.write, [piece]), is_part=True)
+        return os.path.join(folder, name)

@@ -16,6 +16,7 @@ from dryas.columns.kinds import Column, Objects, Repeated
 from dryas.columns.records import Records, Shape, field_names, shape_of
 from dryas.columns.row import Row
 from dryas.errors import InputError
+from dryas.formats.folder_names import option_hint
 
 SCALAR_TYPES = (int, float, bool, str, dt.date, dt.datetime)
 AVOID_COLUMN = "read them separately, or leave that column out with map or schema="
@@ -50,13 +51,31 @@ class RecordClass:
             elif alike or is_required:
                 raise InputError(
                     f"{where} has no column {field!r}, which {cls.__name__} needs; name the field "
-                    f"after one of {list(names)}"
+                    f"after one of {list(names)}{option_hint(field, [where])}"
                 )
         if not columns:
             raise InputError(f"no field of {cls.__name__} is a column of {where}: {list(names)}")
         scalars = _scalar_types(cls)
         declared = {column: scalars[field] for field, column in columns.items() if field in scalars}
         return RecordClass(cls, columns, declared)
+
+    @staticmethod
+    def lenient(cls: type | None, names: Sequence[str]) -> type | None:
+        """A like class that can do without these columns; None if it then needs no column."""
+        if not isinstance(cls, type) or not (fields := field_names(cls)):
+            return cls
+        parameters, scalars = inspect.signature(cls).parameters, _scalar_types(cls)
+        spared = set(map(_spelling, names))
+        needed = [
+            name
+            for name in fields
+            if _spelling(name) not in spared and parameters[name].default is inspect.Parameter.empty
+        ]
+        members: Any = [(n, scalars.get(n, Any), *[None] * (n not in needed)) for n in fields]
+        is_of_use = not spared.issuperset(map(_spelling, fields))
+        return (
+            dataclasses.make_dataclass(cls.__name__, members, kw_only=True) if is_of_use else None
+        )
 
     @property
     def is_plain(self) -> bool:

@@ -14,10 +14,11 @@ from dryas.formats.urls import concurrently, remote
 
 _ATTEMPTS = 3  # against writers that overtake this one
 _IDLE_DRAFT = 7 * 24 * 3600  # seconds; a URL has no lock to tell whether a writer lives
-_DRAFT = re.compile(r"\.dryas-[0-9a-f]{12}-(.*)|\.[0-9a-f]{12}/(part-.*)")  # or one of dryas 0.1
+# The second kind is that of dryas 0.1.
+_DRAFT = re.compile(r"(.*/)?\.dryas-[0-9a-f]{12}-(.*)|\.[0-9a-f]{12}/(part-.*)")
 _SHELF = re.compile(r"\.dryas-[0-9a-f]{12}-shelf-(\d+)-[0-9a-f]*")  # with when it was made
 
-Send: TypeAlias = Callable[[Any, Mapping[str, Any]], None]  # to each path, from its source
+Send: TypeAlias = Callable[[Any, Mapping[str, str]], None]  # to each path, from its source
 
 
 def new_shelf_name() -> str:
@@ -45,17 +46,19 @@ def publish_file(file: Path, url: str) -> None:
                 _clear_idle_drafts(system, os.path.dirname(path))
 
 
-def upload_all(system: Any, files: Mapping[str, Path]) -> None:
+def upload_all(system: Any, files: Mapping[str, str]) -> None:
     concurrently(system, lambda path: _upload(system, files[path], path), files)
 
 
-def publish_folder(parts: Sequence[Any], suffix: str, url: str, send: Send) -> None:
+def publish_folder(parts: Sequence[str], shelf: str, suffix: str, url: str, send: Send) -> None:
     """Only a write that is whole removes another's parts, and only those of earlier versions."""
+    folders = list(map(os.path.dirname, parts))
+    sources = [f"{shelf}/{os.path.basename(part)}" for part in parts]
     with destination(url) as (system, folder):
         for _ in range(_ATTEMPTS):
             latest = max(filter(None, map(_version, names_in(system, folder))), default=PLAIN)
             version = Version(latest.number + 1, os.urandom(6).hex(), len(parts))
-            own = {version.name_of(index, suffix): part for index, part in enumerate(parts)}
+            own = dict(zip(version.names_in(folders, suffix), sources, strict=True))
             if names := _commit(system, folder, own, send):
                 break
         else:
@@ -96,7 +99,7 @@ def destination(url: str) -> Iterator[tuple[Any, str]]:
         yield system, path.rstrip("/")
 
 
-def _upload(system: Any, file: Path, path: str) -> None:
+def _upload(system: Any, file: Path | str, path: str) -> None:
     """An object store shows an upload only once it is whole. SFTP and its like need a draft."""
     if not _has_rename(system):
         system.put_file(str(file), path)
@@ -142,7 +145,7 @@ def names_in(system: Any, folder: str) -> list[str]:
 def _version(name: str) -> Version | None:
     """Of a part, or of a draft of one."""
     draft = _DRAFT.fullmatch(name)
-    return version_of(draft[1] or draft[2] if draft else name)
+    return version_of(draft[3] or (draft[1] or "") + draft[2] if draft else name)
 
 
 def remove(system: Any, folder: str, names: list[str]) -> None:

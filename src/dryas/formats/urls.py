@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any, TypeVar
 
 from dryas.errors import DryasError, InputError, MissingFileError, warn
-from dryas.formats.parts import published, version_of
+from dryas.formats.parts import published, split_at_output, version_of
 
 T = TypeVar("T")
 
@@ -84,27 +84,33 @@ def _only_published(system: Any, pattern: str, files: list[str]) -> list[str]:
     from fsspec.utils import glob_translate
 
     parts: dict[str, list[str]] = {}  # by folder
-    for folder, name in map(os.path.split, files):
+    for folder, name in map(split_at_output, files):
         if version_of(name):
             parts.setdefault(folder, []).append(name)
     for folder, names in parts.items():
-        if glob.has_magic(pattern):  # it may match only some of a write's parts
+        # It may match only some of a write's parts, or be a folder within an output.
+        if glob.has_magic(pattern) or len(folder) < len(pattern.rstrip("/")):
             system.invalidate_cache()
-            names = list(map(os.path.basename, system.ls(folder, detail=False)))
+            names = [each[len(folder) :].lstrip("/") for each in system.find(folder)]
         parts[folder] = published(folder, names)
         if skipped := sorted(set(filter(version_of, names)).difference(parts[folder])):
             warn(
                 f"{folder} also holds parts of an unfinished or earlier write, such as "
                 f"{skipped[0]}, which are skipped; if they are data of yours, rename them"
             )
-    is_match = re.compile(glob_translate(pattern.rstrip("/"))).match
+    is_match = re.compile(glob_translate(pattern := pattern.rstrip("/"))).match
+
+    def is_named(file: str) -> bool:
+        places = accumulate(file.split("/"), "{}/{}".format)
+        return any(place == pattern or is_match(place) for place in places)
+
     chosen = []
     for file in files:
-        folder, name = os.path.split(file)
+        folder, name = split_at_output(file)
         if not version_of(name):
             chosen.append(file)
         elif own := [f"{folder}/{each}" for each in parts.pop(folder, ())]:
-            chosen += filter(is_match, own) if is_match(file) else own
+            chosen += filter(is_named, own) if is_named(file) else own
     return chosen
 
 

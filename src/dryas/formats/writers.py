@@ -75,7 +75,11 @@ class Writer:
         """Whether a file of this piece alone has a form, and loses nothing that another needs."""
         return True
 
-    def recover(self, file: BinaryIO, form: Any) -> Any:
+    def folder_of(self, piece: Any) -> str:
+        """Within a folder of parts, for a piece that has been conformed."""
+        return ""
+
+    def recover(self, file: BinaryIO, form: Any, folder: str) -> Any:
         """The piece from which such a file was written."""
         raise NotImplementedError
 
@@ -168,7 +172,7 @@ class CsvWriter(Writer):
     def can_recover(self, piece: Any) -> bool:
         return bool(header := self.form_of(piece)) and all(names == header for names, _ in piece)
 
-    def recover(self, file: BinaryIO, form: list[str]) -> list[tuple[list[str], bytes]]:
+    def recover(self, file: BinaryIO, form: list[str], folder: str) -> Any:
         file.seek(len(self._header(form)))
         return [(form, file.read())]
 
@@ -244,7 +248,7 @@ class ParquetWriter(Writer):
     def can_recover(self, piece: Any) -> bool:
         return not self.has_forms or _comes_back(pa.struct(piece.schema))
 
-    def recover(self, file: BinaryIO, form: Any) -> Any:
+    def recover(self, file: BinaryIO, form: Any, folder: str) -> Any:
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(pa.BufferReader(file.read())).read(use_threads=False).cast(form)
@@ -305,7 +309,7 @@ class NpyWriter(Writer):
         are_plain = all(type(each) is np.ndarray and _is_for_npy(each.dtype) for each in piece)
         return are_plain and len(dtypes) == len(shapes) == 1
 
-    def recover(self, file: BinaryIO, form: Any) -> list[Any]:
+    def recover(self, file: BinaryIO, form: Any, folder: str) -> list[Any]:
         return [np.load(file, max_header_size=1 << 16)]
 
     def write(self, pieces: Iterable[Any], file: BinaryIO) -> None:

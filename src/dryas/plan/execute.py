@@ -65,6 +65,7 @@ class Executor:
             for block, failure in values:
                 yield block
                 if failure is not None:
+                    self.snapshot.add_remedy(failure.error)
                     raise failure
 
     def compute(self, node: Node) -> None:
@@ -100,8 +101,9 @@ class Executor:
     def _checking_files(self) -> Iterator[None]:
         try:
             yield
-        except TaskError:
+        except TaskError as failure:
             self.snapshot.check()  # a function may have failed on a torn record
+            self.snapshot.add_remedy(failure.error)
             raise
         self.snapshot.check()
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from dryas.formats.files import Path
 from dryas.formats.outputs import is_folder, write_file, write_folder
+from dryas.formats.partitioning import PartitionedSaver, PartitionedWriter
 from dryas.formats.saving import Saver
 from dryas.formats.shelves import Shelf
 from dryas.formats.to_table import arrow_table, joined
@@ -31,11 +32,13 @@ def write(executor: Executor, node: Node, path: Path, writer: Writer) -> None:
 
     def fill(shelf: Shelf) -> list[str]:
         saver = Saver(writer, shelf)
+        if isinstance(writer, PartitionedWriter):
+            saver = PartitionedSaver(writer, shelf)
         with closing(executor.values(node, Encode(label, saver.save_in_task, gil))) as values:
             return saver.parts(values, in_tasks)
 
     with OwnErrors():
-        if is_folder(path):
+        if is_folder(path) or isinstance(writer, PartitionedWriter):
             write_folder(path, writer.suffix, fill, executor.session.name not in OWN_ENGINES)
             return
         sink = Encode(label, writer.encode, gil, any_split=True)

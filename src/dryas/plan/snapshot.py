@@ -1,10 +1,12 @@
 """The one state of the input files and of the caches that all the jobs behind a result see."""
 
+import re
 import weakref
 from collections.abc import Mapping
 from typing import Any
 
 from dryas.columns.arrow import pa
+from dryas.formats.folder_names import option_hint
 from dryas.formats.stamps import require_unchanged
 from dryas.formats.table import TableReader
 from dryas.plan import nodes
@@ -52,6 +54,15 @@ class Snapshot:
         """Tasks check the files that they read, but not those that they skip or leave early."""
         for scan in self._scans.values():
             require_unchanged(scan.files)
+
+    def add_remedy(self, error: BaseException) -> None:
+        """To a row's complaint of a column that is only in the names of the files' folders."""
+        is_of_a_row = type(error) in (AttributeError, KeyError) and len(error.args) == 1
+        if is_of_a_row and (match := re.match("there is no column '(.*?)';", str(error.args[0]))):
+            scans = [s for s in self._scans.values() if s.label in ("read_csv", "read_parquet")]
+            tables = [s for s in scans if s.table and match[1] not in s.table.schema.names]
+            files = [file for scan in tables for file in scan.files]
+            error.args = (error.args[0] + option_hint(match[1], files),)
 
     def schema_of(self, node: Node) -> Any:
         """Arrow's schema, found without running the query, so that no rows still have columns."""

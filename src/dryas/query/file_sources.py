@@ -15,10 +15,12 @@ from dryas.columns.row import row_type
 from dryas.errors import task_warnings
 from dryas.formats import npy, text
 from dryas.formats.files import ByteSplit, Listing, Paths, identify, size_of
+from dryas.formats.folder_columns import Folders, warn_of_unread_folders, with_folders
+from dryas.formats.folder_names import types_written
 from dryas.formats.parts import warn_of_several_writes
 from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
 from dryas.formats.surveys import Survey, in_driver
-from dryas.formats.table import TableReader
+from dryas.formats.table import RecordClass, TableReader
 from dryas.operators.step import Gil
 from dryas.plan.deferred import DeferredParts
 from dryas.plan.nodes import Scan
@@ -85,7 +87,8 @@ class FileInput:
             source = replace(source, coarse=None)
         if not source.nbytes:
             source = replace(source, nbytes=_size(paths))
-        origin = partial(identify, self._listing, source.label, *self._options)
+        from_names = [source.origin()] if source.origin else []  # what the files' paths add
+        origin = partial(identify, self._listing, source.label, *self._options, *from_names)
         source = replace(
             source, origin=origin, files=paths, replan=self.current, changed_at=self.changed_at
         )
@@ -151,13 +154,44 @@ def plan_jsonl(
     return _table("read_jsonl", parts, jsonl.reader(files, schema, encoding), coarse)
 
 
-def plan_parquet(schema: type | None, partitions: int | None, files: Sequence[str]) -> Scan:
+def plan_parquet(
+    schema: type | None, folders: Folders | None, partitions: int | None, files: Sequence[str]
+) -> Scan:
     from dryas.formats import parquet
 
-    parts, reader, nbytes = parquet.plan(files, partitions, _survey_of(files))
-    scan = replace(_table("read_parquet", parts, reader.typed(schema, files[0])), nbytes=nbytes)
-    most = partitions or parquet.USUAL_PARTITIONS
-    return _capped_formerly(scan, most, partial(plan_parquet, schema), files)
+    parts, own, nbytes = parquet.plan(files, partitions, _survey_of(files))
+    if folders is None:
+        warn_of_unread_folders(files, own.schema.names)
+        scan = _table("read_parquet", parts, own.typed(schema, files[0]))
+    else:
+        written = types_written(parquet.read_schema(files[0]))
+        reader = with_folders(own, folders, files, written, {}, schema)
+        scan = _of_folders(_table("read_parquet", parts, reader), folders, files)
+    most, plan = partitions or parquet.USUAL_PARTITIONS, partial(plan_parquet, schema, folders)
+    return _capped_formerly(replace(scan, nbytes=nbytes), most, plan, files)
+
+
+def plan_csv_in_folders(
+    plan: Callable[[Mapping[str, type], type | None], Plan],
+    types: Mapping[str, type],
+    schema: type | None,
+    folders: Folders,
+    partitions: int | None,
+    files: Sequence[str],
+) -> Scan:
+    names = folders.names(files)
+    own_types = {name: cls for name, cls in types.items() if name not in names}
+    scan = plan(own_types, own_class := RecordClass.lenient(schema, names))(partitions, files)
+    assert scan.table is not None
+    if held := {n: types[n] for n in scan.table.schema.names if n in types and n in names}:
+        scan = plan(own_types | held, own_class)(partitions, files)  # the files have these too
+    assert scan.table is not None
+    reader = with_folders(scan.table, folders, files, {}, types, schema)
+    return _of_folders(_table(scan.label, scan.parts, reader, scan.coarse), folders, files)
+
+
+def _of_folders(scan: Scan, folders: Folders, files: Sequence[str]) -> Scan:
+    return replace(scan, origin=lambda: list(map(folders.of, files)))
 
 
 def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:

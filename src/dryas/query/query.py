@@ -15,6 +15,7 @@ from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.compression import split_name
 from dryas.formats.files import Path
+from dryas.formats.partitioning import PartitionedWriter
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.mapping import OneByOne
@@ -412,10 +413,15 @@ class Query(Foldable[T]):
         """Each record as JSON, on a line of its own."""
         outputs.write(_executor(), self._input(), path, writers.JsonLinesWriter())
 
-    def write_parquet(self, path: Path) -> None:
-        """The table of `to_arrow`."""
+    def write_parquet(self, path: Path, *, partition_by: Sequence[str] = ()) -> None:
+        """The table of `to_arrow`.
+
+        With `partition_by` it is a folder, in which those columns name folders such as `day=1`.
+        """
         executor, node = _executor(), self._input()
-        writer = writers.ParquetWriter(executor.snapshot.schema_of(node))
+        schema = executor.snapshot.schema_of(node)
+        keys = (partition_by,) if isinstance(partition_by, str) else tuple(partition_by)
+        writer = PartitionedWriter(schema, keys) if keys else writers.ParquetWriter(schema)
         outputs.write(executor, node, path, writer)
 
     def write_npy(self, path: Path) -> None:

@@ -15,7 +15,8 @@ from dryas.columns.from_python import lift
 from dryas.columns.kinds import Column, Numbers, NumPyRows, Specimens
 from dryas.columns.row import Row
 from dryas.errors import InputError
-from dryas.formats.files import Paths
+from dryas.formats.files import Listing, Paths
+from dryas.formats.folder_columns import Folders
 from dryas.operators.step import Gil
 from dryas.plan.graph import expected_partitions
 from dryas.plan.nodes import Resplit, Scan
@@ -129,6 +130,7 @@ def read_csv(
     types: Mapping[str, type] | None = None,
     nulls: Sequence[str] | None = None,
     schema: type[R] | None = None,
+    folder_columns: bool = False,
     encoding: str = "utf-8",
     partitions: int | None = None,
 ) -> Query[R]:
@@ -138,6 +140,7 @@ def read_csv(
     says, which also takes `date` and `datetime`. An empty cell is null, and so are NA, N/A, null
     and \\N among numbers; `nulls` replaces that list. Lines that start with `comment` are skipped.
     `schema` is a dataclass or a NamedTuple, whose instances the records then are.
+    With `folder_columns`, a folder such as `year=2024` adds a column after the file's own.
     """
     from dryas.formats.csv_layout import Hints
 
@@ -145,7 +148,14 @@ def read_csv(
     # Copies, since they are read again if the files change.
     names, nulls, declared = copy(names), copy(nulls), dict(types or {})
     hints = Hints(header, names, delimiter, comment, encoding)
-    plan = partial(file_sources.plan_csv, hints, declared, nulls, schema)
+
+    def plan_for(types: Mapping[str, type], schema: type | None) -> Plan:
+        return partial(file_sources.plan_csv, hints, types, nulls, schema)
+
+    plan = plan_for(declared, schema)
+    if folder_columns:
+        folders = Folders(Listing(paths).base)
+        plan = partial(file_sources.plan_csv_in_folders, plan_for, declared, schema, folders)
     options = schema, header, names, delimiter, comment, types, nulls, encoding
     return _of_files(paths, partitions, plan, *options)
 
@@ -163,10 +173,18 @@ def read_jsonl(
 
 
 def read_parquet(
-    paths: Paths, *, schema: type[R] | None = None, partitions: int | None = None
+    paths: Paths,
+    *,
+    schema: type[R] | None = None,
+    folder_columns: bool = False,
+    partitions: int | None = None,
 ) -> Query[R]:
-    """The rows of Parquet files, which may differ in the columns that a query does not use."""
-    return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema), schema)
+    """The rows of Parquet files, which may differ in the columns that a query does not use.
+
+    With `folder_columns`, a folder such as `year=2024` adds a column after the file's own.
+    """
+    folders = Folders(Listing(paths).base) if folder_columns else None
+    return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema, folders), schema)
 
 
 def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:

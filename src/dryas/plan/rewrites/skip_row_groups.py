@@ -30,8 +30,9 @@ def skip_row_groups(root: Node) -> Node:
                 parts = [[g for g in p if not rule_out(trees, bounds(g).get)] for p in scan.parts]
                 kept, total = sum(map(len, parts)), sum(map(len, scan.parts))
                 if kept < total:
-                    label = f"{scan.label}, {kept} of {total} row groups"
-                    inputs = [replace(scan, parts=parts, label=label, whole=scan)]
+                    unit = "row groups" if scan.label == "read_parquet" else "pieces"
+                    label = f"{scan.label}, {kept} of {total} {unit}"
+                    inputs = [replace(scan, parts=parts, label=label, coarse=None, whole=scan)]
         return over(node, inputs)
 
     return rebuilt(root, narrowed) if compiler_is_on() else root
