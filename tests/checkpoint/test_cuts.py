@@ -15,7 +15,7 @@ from dryas.checkpoint.identity import saving_of
 from dryas.checkpoint.parts import Saving, checkpointed
 from dryas.store import documents
 from tests.checkpoint.test_stored_checkpoints import computed
-from tests.stored import wide_tables
+from tests.stored import whole_fastq, wide_tables
 from tests.stored.checkpoints import seen
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*another Python or dryas")
@@ -112,3 +112,9 @@ def test_the_first_releases_checkpoint_of_large_input_keeps_its_partitions(
     resumed = dryas.Query(checkpointed(query()._node, Saving(checkpoint, lambda: None)))
     assert resumed.collect() == expected
     assert 0 < computed() < 300
+
+
+@pytest.mark.parametrize("partitions", [None, 4])
+def test_the_first_releases_checkpoint_of_fastq_keeps_the_file_whole(partitions):
+    shutil.copytree(Path(whole_fastq.__file__).with_name("whole-fastq-1"), ".", dirs_exist_ok=True)
+    assert whole_fastq.saved_ids(partitions) == whole_fastq.IDS

@@ -3,6 +3,8 @@ import random
 
 import pytest
 from Bio import SeqIO
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 
 import dryas
 from tests.alignments import relatives
@@ -52,6 +54,101 @@ def test_any_split_gives_the_same_records(write, partitions):
 def test_a_fault_is_named_with_its_record_and_line(write, text, message):
     with pytest.raises(dryas.InputError, match=message):
         dryas.read_fasta(write(text, "in.fa"), partitions=3).collect()
+
+
+def test_a_question_mark_stays_and_a_gap_takes_its_quality_with_it(write):
+    assert dryas.read_fasta(write(">a\nAC??G_T--\n"), quality=True).collect() == [
+        ("a", "", "AC??GT", None)
+    ]
+    (row,) = dryas.read_fasta(write("@a\nAC.G-T\n+\n123456\n"), quality=True)
+    assert (row.sequence, row.quality) == ("ACGT", "1246")
+
+
+@pytest.mark.parametrize("width", [1, 3, 1000])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_fastq_is_split_between_records_whatever_its_qualities(write, width, end):
+    rng, records, lines = random.Random(width), [], []
+    for number in range(600):
+        length = rng.randrange(25)
+        letters, quality = ("".join(rng.choices(each, k=length)) for each in ("ACGT", "@+AA>"))
+        records.append((f"r{number}", "", letters, quality))
+        for head, text in (f"@r{number}", letters), ("+", quality):
+            lines += [head, *(text[at : at + width] for at in range(0, length or 1, width))]
+    path = write((end.join(lines) + end).encode(), "in.fq")
+    for partitions in 8, 40, 700:
+        parts = list(dryas.read_fasta(path, quality=True, partitions=partitions).partitions())
+        assert [row for part in parts for row in part] == records
+        assert sum(map(bool, parts)) >= min(partitions, 40)
+
+
+def test_qualities_that_are_whole_records_never_become_rows(write):
+    inner = "@a\nAA\n+b\nII\n" * 100
+    path = write(f"@outer\n{'A' * 800}\n+\n{inner}", "in.fq")
+    assert [row.id for row in dryas.read_fasta(path, partitions=1)] == ["outer"]
+    with pytest.raises(dryas.InputError, match=r"cannot be split; .*partitions=1"):
+        dryas.read_fasta(path, partitions=4).collect()
+
+
+def test_a_fault_in_split_fastq_has_its_true_line(write):
+    good = "@a\nACGT\n+\nIIII\n" * 100
+    for partitions in range(1, 30, 4):
+        with pytest.raises(dryas.InputError, match=r"line 404, record 101 \(b\): the qualities"):
+            dryas.read_fasta(
+                write(f"{good}@b\nACGT\n+\nIII\n{good}"), partitions=partitions
+            ).count()
+
+
+def by_biopython(path, form):
+    records = [
+        SeqRecord(
+            Seq("ACGTTGCA" * 20),
+            f"s{i}",
+            f"s{i}",
+            "a gene",
+            annotations={"molecule_type": "DNA"},
+            letter_annotations={"phred_quality": [31, 10] * 80},
+        )
+        for i in range(3)
+    ]
+    SeqIO.write(records, path, form)
+    return path
+
+
+@pytest.mark.parametrize("form", ["fasta", "fasta-2line", "fastq"])
+def test_what_biopython_writes_is_read(tmp_path, form):
+    quality = "@+" * 80 if form == "fastq" else None
+    rows = dryas.read_fasta(by_biopython(tmp_path / "genes", form), quality=True).collect()
+    assert rows == [(f"s{i}", "a gene", "ACGTTGCA" * 20, quality) for i in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    {
+        "genbank": "GenBank",
+        "embl": "EMBL",
+        "imgt": "EMBL",
+        "clustal": "Clustal",
+        "stockholm": "Stockholm",
+        "nexus": "NEXUS",
+        "phylip": "an alignment in PHYLIP",
+        "pir": "PIR",
+        "maf": "MAF",
+        "seqxml": "XML",
+        "tab": "not FASTA",
+        "phd": "not FASTA",
+        "qual": "not a letter",
+    }.items(),
+)
+def test_what_else_biopython_writes_is_refused(tmp_path, form, name):
+    path = by_biopython(tmp_path / "genes.fa", form)
+    for read in dryas.read_fasta, dryas.apps.align:
+        with pytest.raises(dryas.InputError, match=f" is {name}"):
+            list(read(path))
+
+
+def test_sam_is_not_taken_for_fastq(write):
+    with pytest.raises(dryas.InputError, match="is SAM"):
+        dryas.read_fasta(write("@HD\tVN:1.6\nr\t4\t*\t0\t0\t*\t*\t0\t0\tACGT\tIIII\n")).count()
 
 
 def test_the_public_samples_read_as_in_biopython(data):

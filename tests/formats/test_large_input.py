@@ -117,7 +117,10 @@ def test_fasta_is_cut_at_the_first_record_after_each_cut(write, jobs):
     pieces = [piece for part in query._node.parts for piece in part]
     (_, cuts), _ = fasta.byte_split(query._node.files, 300).cuts
     starts = {0, *(text.find("\n>", cut - 1) + 1 for cut in cuts)}
-    assert [piece.start for piece in pieces] == [*sorted(starts), 0]
+    assert [piece.start for piece in pieces if piece.path.endswith("a")] == sorted(starts)
+    in_fastq = [piece.start for piece in pieces if piece.path.endswith("b")]
+    assert len(in_fastq) > 20
+    assert {start % len("@q\nAC\n+\nII\n") for start in in_fastq} == {0}
     assert [row.id for row in query] == [*map(str, range(90)), *"q" * 400]
     with pytest.raises(dryas.InputError, match="not FASTA"):
         dryas.read_fasta(write("some words\n"))

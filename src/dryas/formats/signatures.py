@@ -49,6 +49,7 @@ TEXT = {
     "UCINET DL": rb"(?i)dl[\s,]+n[rc]?\s*=",
     "GDF": rb"nodedef>",
     "graph6": rb">>(graph|sparse)6<<",
+    "PIR": rb">([PF]1|[DR][LC1]|N[13]|XX);[^=\n]*\n.*\n[^>]*(\*|$)",
     "FASTA": rb">.*\n[-A-Za-z*]+(\n[-A-Za-z*]+)*\n(>|$)|>.*\n[-A-Za-z*]{50}",
     "FASTQ": rb"@.*\n[A-Za-z.]+\n\+",
     "SAM": rb"@(HD\tVN|SQ\tSN):",
@@ -57,6 +58,9 @@ TEXT = {
     "Clustal": rb"CLUSTAL .*alignment",
     "Stockholm": rb"# STOCKHOLM ",
     PHYLIP_ALIGNMENT: rb"\d+ +\d+( +[A-Z])* *\n+(.{10}|\S+ ) *[-?A-Zacgtun]{10}[-?*A-Za-z ]*\n",
+    "MAF": rb"##maf ",
+    "XMFA": rb"#FormatVersion Mauve",
+    "MSF": rb"!![AN]A_MULTIPLE_ALIGNMENT|PileUp\s",
     "NEXUS": rb"(?i)#NEXUS\b",
 }
 # Nothing in these tells them from lists of edges or of neighbours.

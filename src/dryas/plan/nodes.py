@@ -95,7 +95,7 @@ class Scan(Node):
     changed_at: Callable[[], int] = int  # when `replan` last found them changed
     whole: Scan | None = None  # of which a rewrite has left out columns or row groups
     nbytes: int = 0  # roughly, of all its records with all their columns; 0 if that is not known
-    formerly: Callable[[], Scan] | None = None  # in the partitions of 0.1.0, if they were fewer
+    formerly: Callable[[], Scan] | None = None  # in the partitions of 0.1.0, if they were others
 
     @property
     def table(self) -> TableReader | None:

@@ -194,17 +194,23 @@ def _of_folders(scan: Scan, folders: Folders, files: Sequence[str]) -> Scan:
     return replace(scan, origin=lambda: list(map(folders.of, files)))
 
 
-def plan_fasta(partitions: int | None, files: Sequence[str]) -> Scan:
+def plan_fasta(
+    quality: bool, partitions: int | None, files: Sequence[str], *, cuts_fastq: bool = True
+) -> Scan:
     from dryas.formats import fasta
 
     split = fasta.byte_split(files, partitions)
+    place = partial(fasta.between_records, cuts_fastq=cuts_fastq)
     if _size(files) < _MANY_BYTES:
-        parts: Sequence[Any] = fasta.between_records(split)
+        parts: Sequence[Any] = place(split)
     else:
         fasta.first_header(files[0])  # so that another format is refused at once
-        parts = _deferred(fasta.between_records, split)
-    specimen = row_type(fasta.Record._fields)(("id", "description", "ACGT"))
-    return Scan("read_fasta", parts, fasta.read_batches, Gil.HELD, Specimens([specimen]))
+        parts = _deferred(place, split)
+    names = fasta.Record._fields[: 3 + quality]
+    specimen = row_type(names)(("id", "description", "ACGT", "IIII")[: len(names)])
+    read = partial(fasta.read_batches, names=names)
+    formerly = partial(plan_fasta, quality, partitions, files, cuts_fastq=False)
+    return Scan("read_fasta", parts, read, Gil.HELD, Specimens([specimen]), formerly=formerly)
 
 
 def _capped_formerly(scan: Scan, most: int, plan: Plan, files: Sequence[str]) -> Scan:

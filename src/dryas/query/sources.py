@@ -187,12 +187,14 @@ def read_parquet(
     return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema, folders), schema)
 
 
-def read_fasta(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
+def read_fasta(paths: Paths, *, quality: bool = False, partitions: int | None = None) -> Query[Row]:
     """The records of FASTA or FASTQ files, as rows of `id`, `description` and `sequence`.
 
-    A sequence is in upper case, without gaps, stops or spaces.
+    A sequence is in upper case, without gaps, stops or spaces. `quality` adds a column of that
+    name, with FASTQ's character for each letter; it is None in FASTA.
     """
-    return _of_files(paths, partitions, file_sources.plan_fasta)
+    plan = partial(file_sources.plan_fasta, bool(quality))
+    return _of_files(paths, partitions, plan, *(["quality"] if quality else []))
 
 
 def read_dataset(

@@ -1,4 +1,4 @@
-"""Makes files, a query, a mapping or a list into named sequences."""
+"""Makes files, a query, a table, a mapping or a list into named sequences."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import dryas
@@ -17,6 +18,7 @@ from dryas.formats.stamps import stamped_now
 from dryas.kernels.alignment import LONGEST_SEQUENCE
 
 _IF_TOO_LONG = "split it, or use a genome aligner"
+_METHODS = "count_overlap", "iter_kmers"  # of a sequence in Biopython, and in scikit-bio
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,9 @@ def load(source: Any) -> SequenceSet:
     if are_files(source):
         files = stamped_now(find_files(source))
         named = _named(_read(files), files)
-    elif isinstance(source, Iterable):
-        named = _named(source.items() if isinstance(source, Mapping) else source, [])
-        named.require(fasta.Letters())
     else:
-        raise InputError(f"expected FASTA files, a query or a list of sequences, not {source!r}")
+        named = _named(_records_of(source), [])
+        named.require(fasta.Letters())
     where = named.files[0] if len(named.files) == 1 else "the input"
     if not named.ids:
         raise InputError(f"{where} has no sequences; give FASTA or FASTQ with at least one record")
@@ -63,17 +63,51 @@ def load(source: Any) -> SequenceSet:
     return named
 
 
-def _read(files: Sequence[str]) -> list[fasta.Record]:
+def _read(files: Sequence[str]) -> list[tuple[str, str]]:
     """A genome is refused at its first long sequence, before the rest is read."""
     letters = fasta.Letters(most=LONGEST_SEQUENCE, remedy=_IF_TOO_LONG)
     pieces = dryas.from_partitions(fasta.between_records(fasta.byte_split(files, None)))
-    return pieces.map_partitions(partial(fasta.read_pieces, letters=letters)).collect()
+    records = pieces.map_partitions(partial(fasta.read_pieces, letters=letters))
+    return records.map_partitions(partial(map, attrgetter("id", "sequence"))).collect()
+
+
+def is_sequence(value: Any) -> bool:
+    """Text, or an object of Biopython or scikit-bio that gives its letters as text."""
+    return isinstance(value, str) or any(hasattr(type(value), name) for name in _METHODS)
+
+
+def _records_of(source: Any) -> Iterable[Any]:
+    if hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__"):
+        return _rows_of(source)
+    if is_sequence(source) or hasattr(type(source), "seq"):  # or each letter would be a record
+        return [source]
+    if hasattr(source, "iloc") and hasattr(source, "index"):  # a series, or an alignment
+        has_labels = source.index.name or source.index.dtype.kind not in "iu"
+        return zip(source.index, source, strict=True) if has_labels else source
+    if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
+        raise InputError(
+            f"expected FASTA files, a query or a list of sequences, not a {type(source).__name__}"
+        )
+    return source.items() if isinstance(source, Mapping) else source
+
+
+def _rows_of(table: Any) -> Iterable[Any]:
+    names = {str(name).lower(): name for name in getattr(table, "column_names", table.columns)}
+    if (letters := names.get("sequence", names.get("seq"))) is None:
+        raise InputError(f"the table has no column named sequence, but {listed(list(names))}")
+    if "id" not in names:
+        return _records_of(table[letters] if hasattr(table, "iloc") else _values(table[letters]))
+    return zip(_values(table[names["id"]]), _values(table[letters]), strict=True)
+
+
+def _values(column: Any) -> Any:
+    return column.to_pylist() if hasattr(column, "to_pylist") else column
 
 
 def are_files(source: Any) -> bool:
     """A list of text may hold sequences, and not the names of files."""
     are_letters = isinstance(source, list | tuple) and all(
-        isinstance(each, str) and re.fullmatch(r"[-A-Za-z]*\*?", each) and not os.path.exists(each)
+        isinstance(each, str) and re.fullmatch(r"[-A-Za-z?]*\*?", each) and not os.path.exists(each)
         for each in source
     )
     return is_paths(source) and not are_letters
@@ -83,16 +117,21 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
     ids, sequences = [], []
     for number, record in enumerate(records, 1):
         match record:
-            case str(sequence):
-                name = ""
-            case object(id=name, sequence=sequence) | (name, sequence):
-                pass
+            case sequence if is_sequence(sequence):
+                name = getattr(sequence, "metadata", {}).get("id", "")
+            case (
+                object(id=name, sequence=sequence)
+                | object(id=name, seq=sequence)
+                | {"id": name, "sequence": sequence}
+                | (name, sequence)
+            ):
+                sequence = getattr(sequence, "seq", sequence)
             case _:
                 raise InputError(
                     f"record {number} is a {type(record).__name__}; give text, (id, sequence) "
                     "pairs, or rows with an id and a sequence"
                 )
-        if sequence is None or isinstance(sequence, bytes | float):
+        if sequence is None or isinstance(sequence, bytes | float | list | tuple | dict):
             raise InputError(f"record {number} has {sequence!r:.40} for its sequence; give text")
         ids.append(" ".join(str(name).split()) or f"sequence{number}")
         sequences.append(sequence if files else fasta.cleaned(str(sequence)))

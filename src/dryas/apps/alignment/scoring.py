@@ -19,6 +19,7 @@ from dryas.kernels.alignment import LARGEST_SCORE, Scheme
 
 _COMMON_BASES = "ACGTUN"
 _IUPAC = "ACGTUNRYSWKMBDHVX"
+_LONGEST_PRIMER = 45
 _TRANSITIONS = ("AG", "GA", "CT", "TC")
 _LARGEST_MATRIX_FILE = 1 << 20  # characters
 
@@ -57,6 +58,7 @@ def choose(
         raise InputError("give either a matrix, or both a match and a mismatch score")
     sequences = [sequence for each in sets for sequence in each.sequences]
     census = _census(sequences)
+    has_unknown = census.pop("?", 0)
     if matrix is not None:
         table = _load_matrix(os.fspath(matrix))
         nucleotide = set(table.alphabet) <= set(_IUPAC + "*")
@@ -65,6 +67,8 @@ def choose(
         table = ScoringMatrix.from_name("EDNAFULL" if nucleotide else "BLOSUM62")
         if not nucleotide:
             _warn_of_nucleotides(sets)
+        elif match is None and not census.keys() <= set(_COMMON_BASES):
+            _warn_of_protein(sets)
     if match is not None and mismatch is not None:
         check_whole("match", match, 1, LARGEST_SCORE)
         check_whole("mismatch", mismatch, -LARGEST_SCORE, 0)
@@ -72,6 +76,7 @@ def choose(
         table = ScoringMatrix.from_match_mismatch(match, mismatch, string.ascii_uppercase, name)
 
     rows = _rows_of_letters(table.alphabet, nucleotide)
+    census |= {"?": has_unknown} if has_unknown else {}
     if not census.keys() <= rows.keys():
         _refuse_strangers(sets, "".join(rows), table.name if matrix else None)
     letters = "".join(sorted({_same(letter, nucleotide) for letter in census}))
@@ -86,7 +91,7 @@ def choose(
 
 
 def _same(letter: str, nucleotide: bool) -> str:
-    return "T" if nucleotide and letter == "U" else letter
+    return ({"U": "T", "?": "N"} if nucleotide else {"?": "X"}).get(letter, letter)
 
 
 def _census(sequences: list[str]) -> dict[str, int]:
@@ -111,10 +116,37 @@ def _warn_of_nucleotides(sets: Sequence[SequenceSet]) -> None:
                 return
 
 
+def _warn_of_protein(sets: Sequence[SequenceSet]) -> None:
+    for each in sets:
+        for name, sequence in zip(each.ids, each.sequences, strict=True):
+            if _looks_like_protein(sequence):
+                warn(
+                    f"{name} looks like protein, but is scored as DNA, since its letters are all "
+                    "IUPAC codes; settle it with --matrix BLOSUM62 or --matrix EDNAFULL"
+                )
+                return
+
+
+def _looks_like_protein(sequence: str) -> bool:
+    """DNA has all four bases, and its doubts are mostly N, R and Y, unless it is a primer."""
+
+    def share(letters: str) -> float:
+        return sum(map(sequence.count, letters)) / len(sequence)
+
+    if len(sequence) < 12 or not sequence.strip(_COMMON_BASES) or share("BU") or share("N") > 0.25:
+        return False
+    odd, lacks_a_base = share("SWKMDHV"), min(map(share, "ACGT")) < 0.02
+    if len(sequence) <= _LONGEST_PRIMER:
+        return lacks_a_base and odd >= 0.1
+    return odd >= 0.2 or (lacks_a_base and odd + share("RY") >= 0.08)
+
+
 def _rows_of_letters(alphabet: str, nucleotide: bool) -> dict[str, int]:
     """Each letter's row in the matrix. One that the matrix lacks scores as its unknown letter."""
     rows = {letter: row for row, letter in enumerate(alphabet) if letter in string.ascii_uppercase}
-    stand_ins = {"T": "U", "U": "T", "X": "N"} if nucleotide else dict.fromkeys("BJOUZ", "X")
+    stand_ins = (
+        {"T": "U", "U": "T", "X": "N", "?": "N"} if nucleotide else dict.fromkeys("BJOUZ?", "X")
+    )
     return {letter: rows[other] for letter, other in stand_ins.items() if other in rows} | rows
 
 

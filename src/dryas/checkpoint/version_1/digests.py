@@ -165,7 +165,8 @@ class Walk:
             if isinstance(node, Scan):
                 if not self._skims:
                     self._note_input(node)
-                inputs = [self._of(sum(isinstance(n, Scan) for n in digests), len(node.parts))]
+                parts = (node.formerly() if node.formerly else node).parts
+                inputs = [self._of(sum(isinstance(n, Scan) for n in digests), len(parts))]
             for operator in self._former.of(node):
                 inputs = [_joined(*inputs, self.digest(operator))]
             digests[node] = inputs[0]
