@@ -45,3 +45,18 @@ def test_parquet_splits_by_row_group(tmp_path):
 def test_what_is_not_parquet_is_named(write):
     with pytest.raises(dryas.InputError, match=r"input\.csv cannot be read as Parquet"):
         dryas.read_parquet(write("a,b\n1,2\n"))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_written_array_comes_back(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    kinds = ["i1", "u8", ">i4", "f2", "f4", "f8", "c16", "M8[ns]", "m8[D]", "i2,f8"]
+    dtype = np.dtype(kinds[seed % len(kinds)])
+    shape = rng.choice([1, 2, 300]), *rng.integers(4, size=rng.integers(3))
+    array = np.frombuffer(rng.bytes(dtype.itemsize * np.prod(shape)), dtype).reshape(shape)
+    path = tmp_path / rng.choice(["folder", "a.npy"])
+    with dryas.engine("serial"):
+        dryas.from_numpy(array, partitions=3).write_npy(path)
+        found = dryas.read_npy(path, partitions=rng.choice([1, 7])).to_numpy()
+    assert (found.shape, found.dtype) == (array.shape, dtype.newbyteorder("="))
+    assert found.astype(dtype).tobytes() == array.tobytes()

@@ -229,3 +229,28 @@ def test_a_json_integer_that_is_rounded_gets_a_warning(write, values):
 def test_large_json_numbers_that_are_exact_get_no_warning(write):
     path = write(json.dumps({"a": 2**63 - 1, "b": 1e30}))
     assert dryas.read_jsonl(path).collect() == [(2**63 - 1, 1e30)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda i: {"i": i, "path": np.zeros((2, 3))},
+        lambda i: {"i": i, "mixed": i if i < 290 else "many"},
+        lambda i: {"big": 2 ** (i // 4), "flag": i > 9 or 0.5, "z": 1j},
+        lambda i: {"x": i / 2, "object": range(i), **({"late": "a"} if i > 290 else {})},
+        lambda i: Sale("a", i / 2, {1: 2}),
+    ],
+)
+def test_to_pandas_takes_what_pandas_would(make):
+    expected = pd.DataFrame(list(map(make, range(300))))
+    for partitions in 1, 30:
+        found = dryas.range(300, partitions=partitions).map(make).to_pandas()
+        assert (repr(found), list(found.dtypes)) == (repr(expected), list(expected.dtypes))
+
+
+def test_pandas_and_numpy_still_take_a_row_for_a_tuple():
+    (row,) = rows = dryas.from_arrow(pa.table({"a": [1], "b": [2]})).collect()
+    frame = pd.DataFrame(rows, columns=["x", "y"])
+    frame.loc[1] = row
+    assert frame.to_numpy().tolist() == np.array([row, row]).tolist() == [[1, 2], [1, 2]]
+    assert pd.Series(row).to_dict() == {0: 1, 1: 2}

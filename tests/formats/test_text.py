@@ -54,3 +54,41 @@ def test_line_breaks_are_found_at_every_place_in_a_block(write):
     lines = ["é" * (n % 3) + "x" * (n % 131) for n in range(1000)]
     read = dryas.read_text(write("\n".join(lines)), partitions=2)
     assert read.map(lambda line: line + "!").collect() == [line + "!" for line in lines]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_written_lines_come_back(tmp_path, seed):
+    rng, letters = random.Random(seed), 'a é😀"\\,\t\0\x0b\x0c\x1c\x85\u2028'
+    lines = [
+        "".join(rng.choices(letters, k=rng.randrange(5))) for _ in range(rng.choice([0, 1, 99]))
+    ]
+    path = tmp_path / rng.choice(["folder", "a.txt", "a.gz", "a.zst"])
+    with dryas.engine("serial"):
+        dryas.from_iterable(lines, partitions=3).write_text(path)
+        assert dryas.read_text(path, partitions=rng.choice([1, 50])).collect() == lines
+
+
+@pytest.mark.parametrize("compiles", ["0", "always"])
+def test_lines_with_their_paths(write, tmp_path, monkeypatch, compiles):
+    monkeypatch.setenv("DRYAS_COMPILE", compiles)
+    a, b = write("x\n" * 900, "d/a.txt"), write(gzip.compress(b"y"), "d/b.gz")
+    expected = [(str(a), "x")] * 900 + [(str(b), "y")]
+    lines = dryas.read_text(tmp_path / "d", with_path=True, partitions=2)
+    assert lines.collect() == expected
+    assert type(lines.first()[0]) is str
+    assert lines.map(lambda p: p[0][-2:] + p[1]).collect() == ["xtx"] * 900 + ["gzy"]
+    assert lines.to_arrow().to_pylist()[-1] == {"column1": str(b), "column2": "y"}
+
+
+def test_whole_files_come_as_they_are_stored(write, tmp_path):
+    contents = {"a.gz": gzip.compress(b"a"), "b": b"", "c/d.bin": bytes(range(256))}
+    expected = [{"path": str(write(data, name)), "data": data} for name, data in contents.items()]
+    files = dryas.read_files(tmp_path)
+    assert list(map(dict, files)) == files.to_arrow().to_pylist() == expected
+    assert list(map(len, files.partitions())) == [1, 1, 1]
+
+
+def test_a_binary_format_is_not_blamed_on_its_encoding(tmp_path):
+    dryas.range(999).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(dryas.InputError, match=r"is Parquet.*read_parquet"):
+        dryas.read_text(tmp_path / "a.parquet").collect()

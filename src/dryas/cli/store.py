@@ -64,7 +64,7 @@ def add(store: "dryas.Store", arguments: Namespace) -> None:
     """Store CSV, JSON Lines, Parquet or .npy as records, and other files whole."""
     from dryas.formats.files import find_files, suffix_of
 
-    files = find_files(arguments.files)
+    files = find_files(arguments.files, as_data=not arguments.whole)
     reader, *others = {_READERS.get(suffix_of(file)) for file in files}
     options = {"replace": arguments.replace, "lease": arguments.lease}
     if arguments.whole or others or reader is None:

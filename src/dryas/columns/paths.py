@@ -40,7 +40,16 @@ def of_content(wanted: Paths, *, has_own_truth: bool = False) -> Paths:
 
 def steps_to(name: str, *, by_item: bool) -> list[str]:
     """The ways to read a column of a row."""
-    return [f".{name}"] * (not name.startswith("_")) + [f"[{name!r}]"] * by_item
+    return [f".{name}"] * (not name.startswith("_")) + [f"[{name!r}]", f"get({name!r})"] * by_item
+
+
+def before_replacing(path: Path) -> Path:
+    """The same part of a `Row`, for a path that may start with a step such as `_replace(a,b)`."""
+    if len(path) > 1 and path[0].startswith("_replace("):
+        names, path = path[0].removeprefix("_replace(")[:-1].split(","), before_replacing(path[1:])
+        if any(path[0] in steps_to(name, by_item=True) for name in names):
+            return (EXISTS,)
+    return path
 
 
 def steps_of_field(shape: Shape, position: int) -> list[str]:

@@ -2,14 +2,17 @@
 
 from collections import namedtuple
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, ClassVar
+
+from dryas.errors import warn
 
 
 class Row(tuple[Any, ...]):
     """An immutable, hashable record. A null is `None`.
 
     Read a column as `row.price`, `row["unit price"]` or `row[0]`. A row is also a tuple: it
-    unpacks, and compares by its values.
+    unpacks, and compares by its values. A column that has a method's name hides that method.
     """
 
     __slots__ = ()
@@ -29,6 +32,28 @@ class Row(tuple[Any, ...]):
             name_or_position = self._positions[name_or_position]
         return tuple.__getitem__(self, name_or_position)
 
+    def __contains__(self, value: object) -> bool:
+        if isinstance(value, str) and value in self._positions:
+            warn(
+                f"`{value!r} in row` looks among the row's values, as in any tuple; to ask for the "
+                f"column, use `{value!r} in row.keys()`, or for the value, `in tuple(row)`"
+            )
+        return tuple.__contains__(self, value)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The column's value, even if that is `None`; or `default` if there is no such column."""
+        position = self._positions.get(name)
+        return default if position is None else tuple.__getitem__(self, position)
+
+    def keys(self) -> tuple[str, ...]:
+        """The names of the columns, by which `dict(row)` and `{**row}` work."""
+        return tuple(self._positions)
+
+    def _replace(self, /, **values: Any) -> "Row":
+        """A row with these values. A new name adds a column at the end."""
+        fields = self._asdict() | values
+        return row_type(tuple(fields))(fields.values())
+
     def _asdict(self) -> dict[str, Any]:
         """The row as a dict. The underscore, as on a named tuple, keeps clear of column names."""
         return dict(zip(self._positions, self, strict=True))
@@ -46,6 +71,8 @@ def row_type(names: tuple[str, ...]) -> type[Row]:
     accessors = vars(namedtuple("Accessors", names, rename=True))  # theirs run at C speed
     members = {name: accessors[name] for name in names if name in accessors and name[0] != "_"}
     positions = {name: position for position, name in enumerate(names)}
+    if "_replace" in positions:
+        members["_replace"] = property(itemgetter("_replace"))
     members |= {"__slots__": (), "_names": names, "_positions": positions}
     return type("Row", (Row,), members)
 

@@ -7,11 +7,13 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from dryas.errors import InputError, MissingFileError
 from dryas.formats.compression import decompressed, packing_of, split_name, zip_member
+from dryas.formats.job_folders import is_hidden, is_hidden_from, refuse_tables
 from dryas.formats.stamps import StampedPath, unchanged
 from dryas.formats.urls import is_url as is_url
 from dryas.formats.urls import naming_link, open_remote, remote, remote_files
@@ -37,14 +39,15 @@ class Piece(NamedTuple):
 class Listing:
     """The files that some paths name at the time of asking, wherever the working folder then is."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, *, as_data: bool = True) -> None:
+        self._as_data = as_data
         self.paths = list(
             map(local_name, [paths] if isinstance(paths, str | os.PathLike) else paths)
         )
         self.base = "" if all(os.path.isabs(p) or is_url(p) for p in self.paths) else os.getcwd()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(find_files(self.paths, self.base))
+        return iter(find_files(self.paths, self.base, as_data=self._as_data))
 
     def names_files(self, files: list[str]) -> bool:
         """Whether the paths are these very files, with no folder or glob among them."""
@@ -57,21 +60,22 @@ def is_paths(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def find_files(paths: Paths, base: str = "") -> list[str]:
+def find_files(paths: Paths, base: str = "", *, as_data: bool = True) -> list[str]:
     """Absolute paths or URLs, in the order given; those of a folder or a glob sorted by name.
 
-    Relative paths start from `base`, or else from the working folder.
+    Relative paths start from `base`, or else from the working folder. Unless the files are
+    only copied or passed on, a folder or a glob may not take those of a Delta table or the like.
     """
     found: list[str] = []
     for each in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if is_url(name := local_name(each)):
-            found += remote_files(name)
+            found += remote_files(name, as_data=as_data)
             continue
         matches = _matches(name, base) or _matches_after_recovery(name, base)
         # The matches of `**` hold the folders' files already.
         nested = "**" in name and matches != [os.path.join(base, name)]
         files = [
-            file
+            os.path.abspath(file)
             for match in matches
             if not (nested and os.path.isdir(match))
             for file in _files_under(match)
@@ -79,7 +83,9 @@ def find_files(paths: Paths, base: str = "") -> list[str]:
         if not files:
             problem = "holds no files" if matches else "does not exist"
             raise MissingFileError(f"{name} {problem}; check the path")
-        found += map(os.path.abspath, files)
+        if as_data and not os.path.isfile(os.path.join(base, name)):
+            refuse_tables(files, partial(map, _names_in))
+        found += files
     if not found:
         raise InputError("no input files were given")
     return found
@@ -89,7 +95,14 @@ def _matches(name: str, base: str) -> list[str]:
     if name and os.path.exists(path := os.path.join(base, name)):
         return [path]
     found = glob.glob(name, root_dir=base or None, recursive=True)
-    return [os.path.join(base, each) for each in sorted(found)]
+    return [os.path.join(base, each) for each in sorted(found) if not is_hidden_from(name, each)]
+
+
+def _names_in(folder: str) -> list[str] | None:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return None
 
 
 def _matches_after_recovery(name: str, base: str) -> list[str]:
@@ -135,7 +148,7 @@ def identify(files: Iterable[str], *options: Any) -> list[Any]:
 def _files_under(path: str) -> Iterator[str]:
     if os.path.isdir(path):
         for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-            if not entry.name.startswith((".", "_")):  # .DS_Store, _SUCCESS
+            if not is_hidden(entry.name):
                 yield from [entry.path] if entry.is_file() else _files_under(entry.path)
     elif os.path.isfile(path):
         yield path
@@ -225,9 +238,8 @@ class ByteSplit:
         self._shares: list[_Share] = []
         for path, size, offset in zip(files, sizes, accumulate(sizes, initial=0), strict=False):
             first, last = bisect_right(borders, offset), bisect_left(borders, offset + size)
-            inside = (
-                borders[first:last] if can_cut and first < last and not is_compressed(path) else []
-            )
+            is_cut = can_cut and first < last and not is_compressed(path)
+            inside = borders[first:last] if is_cut else []
             cuts, middle = [each - offset for each in inside], offset + size // 2
             self._shares.append(_Share(path, size, cuts, first, bisect_right(borders, middle)))
         self.cuts = [(share.path, share.cuts) for share in self._shares if share.cuts]

@@ -4,10 +4,12 @@ import io
 import json
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +19,7 @@ from dryas.columns.arrow import to_numpy
 from dryas.errors import InputError, warn
 from dryas.formats import text
 from dryas.formats.files import Piece
+from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.table import RecordClass, TableReader, arrow_type
 
 LONGEST_LINE = 256 << 20  # characters
@@ -25,11 +28,21 @@ MOST_CELLS = 1 << 28  # keys × lines of the sample; Arrow keeps a place for eac
 
 _BLOCK = 4 << 20  # characters
 _SAMPLE = 16 << 20
+_PLACES, _SPOT = 64, 1 << 20  # a key with only nulls is sought in so many blocks of this size
 _BEYOND_ARROW = (b"NaN", b"Infinity", b"[null")  # it refuses the first two, and garbles the third
 _NOT_AN_OBJECT = re.compile(rb"\n[ \t]*[^{\s]")
 _LONG_INTEGER = re.compile(r"[:,\[]\s*-?(\d{16,400})\s*(?=[,\]}])")
 _NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_CLASSES = {  # of the values that a type of Arrow's takes
+    pa.null().id: (),
+    pa.bool_().id: (bool,),
+    pa.int64().id: (int,),
+    pa.float64().id: (int, float),
+    pa.string().id: (str,),
+    pa.list_(pa.null()).id: (list,),
+    pa.struct([]).id: (dict,),
+}
 _TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 
 
@@ -37,6 +50,10 @@ _TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 class JsonLinesReader(TableReader):
     stored: Any  # the schema that the text is parsed with
     encoding: str
+    skips_other_keys: bool = False
+
+    def only(self, names: Sequence[str]) -> Self:
+        return replace(super().only(names), skips_other_keys=True)
 
     def batches(self, part: list[Piece]) -> Iterator[Any]:
         size = _BLOCK * text.blocks_at_once(len(self.stored))
@@ -48,36 +65,41 @@ class JsonLinesReader(TableReader):
                     yield from table.to_batches()
             except pa.ArrowInvalid as error:
                 blocks = text.read_blocks(Piece(piece.path), self.encoding, _BLOCK, LONGEST_LINE)
-                raise _fault(piece.path, blocks, self._table, error) from None
+                raise _fault(piece.path, blocks, self._table, self.stored, error) from None
 
     def _table(self, block: str) -> Any:
-        table = _parse(block, self.stored, other_keys="ignore" if self.record else "error")
-        if table.schema == self.schema:
-            return table
-        return table.select(self.schema.names).cast(self.schema)
+        names = self.schema.names
+        table = _parse(block, self.stored, names if self.skips_other_keys else None)
+        # Arrow's cast spoils lists of nulls, even if the type stays the same.
+        pairs = zip(map(table.column, names), self.schema.types, strict=True)
+        return pa.table([c if c.type == kind else c.cast(kind) for c, kind in pairs], self.schema)
 
 
 def reader(files: Sequence[str], cls: type | None, encoding: str) -> JsonLinesReader:
     """The columns are the keys found at the start of the data, or else the fields of `cls`."""
+    refuse_other_formats(files[0], "JSON Lines", ["JSON"])
     samples = list(_samples(files, encoding))
     if cls is None or not samples:
-        schema = _infer(samples)
+        schema = _infer(samples, files, encoding)
         if samples and not schema.names:
             raise InputError(
-                f"{samples[0][0]} starts with only empty objects, so it has no columns; use "
-                "read_text and json.loads"
+                f"{samples[0][0]} starts with only empty objects, so has no columns; use read_json"
             )
+        _warn_of_columns_as_objects(samples, schema)
         return JsonLinesReader(schema=schema, stored=schema, encoding=encoding)
-    record = RecordClass.matching(cls, _keys(samples), files[0])
+    keys = dict.fromkeys(key for sample in samples for key in _values_by_key(*sample))
+    record = RecordClass.matching(cls, list(keys), files[0])
     names = list(record.columns.values())
-    found = _infer(samples if len(record.types) < len(names) else [])
+    found = _infer(samples if len(record.types) < len(names) else [], files, encoding)
     kinds = [
         arrow_type(record.types[name]) if name in record.types else found.field(name).type
         for name in names
     ]
     schema = pa.schema(zip(names, kinds, strict=True))
     stored = pa.schema(each.with_type(_dates_as_text(each.type)) for each in schema)
-    return JsonLinesReader(schema=schema, record=record, stored=stored, encoding=encoding)
+    return JsonLinesReader(
+        schema=schema, record=record, stored=stored, encoding=encoding, skips_other_keys=True
+    )
 
 
 def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:
@@ -90,30 +112,80 @@ def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:
             return
 
 
-def _keys(samples: list[tuple[str, str]]) -> list[str]:
-    keys: dict[str, Any] = {}
+def _values_by_key(path: str, start: str) -> dict[str, list[Any]]:
+    values = defaultdict(list)
+    for number, line in enumerate(io.StringIO(start), 1):
+        if complaint := _complaint(line):
+            raise InputError(f"{path}, line {number}: {complaint}")
+        for key, value in json.loads(line).items() if line.strip() else ():
+            values[key].append(value)
+    return values
+
+
+def _infer(samples: list[tuple[str, str]], files: Sequence[str], encoding: str) -> Any:
+    """Where the samples have only nulls or empty lists, places all through the data are tried."""
+    types: dict[str, Any] = {}
     for path, start in samples:
-        for number, line in enumerate(io.StringIO(start), 1):
-            if complaint := _complaint(line):
-                raise InputError(f"{path}, line {number}: {complaint}")
-            keys |= json.loads(line) if line.strip() else {}
-    return list(keys)
-
-
-def _infer(samples: list[tuple[str, str]]) -> Any:
-    schema = pa.schema([])
-    for path, start in samples:
-
-        def widened(block: str, known: Any = schema) -> Any:
-            found = [each.with_type(_dates_as_text(each.type)) for each in _parse(block).schema]
-            return pa.unify_schemas([known, pa.schema(found)], promote_options="permissive")
-
         _refuse_endless_keys(path, start)
-        try:
-            schema = widened(start)
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise _fault(path, [start], widened, error) from None
-    return schema
+        types = _widened(types, path, start)
+    if not (names := [name for name, kind in types.items() if _has_leaf(pa.types.is_null, kind)]):
+        return pa.schema(types)
+    for part in (parts := list(filter(None, text.split(files, encoding, _PLACES)))):
+        blocks = (
+            b for piece in part for b in text.read_blocks(piece, encoding, _SPOT, LONGEST_LINE)
+        )
+        with suppress(InputError):  # what is wrong there counts only if the query gets so far
+            for block in islice(blocks, _PLACES // len(parts)):
+                try:
+                    _parse(block, pa.schema(types), names)
+                except pa.ArrowInvalid:
+                    wider = _widened(types, part[0].path, block)
+                    types |= {name: wider[name] for name in names}
+    return pa.schema(types)
+
+
+def _widened(known: dict[str, Any], path: str, block: str) -> dict[str, Any]:
+    """A key with two types keeps the first. The second is an error for a query that uses it."""
+    try:
+        found = {each.name: each.type for each in _parse(block).schema}
+    except pa.ArrowInvalid:
+        found = {key: _first_type(own) for key, own in _values_by_key(path, block).items()}
+    types = dict(known)
+    for key, kind in zip(found, map(_dates_as_text, found.values()), strict=True):
+        if types.setdefault(key, kind) != kind:
+            both = [pa.schema({key: each}) for each in (types[key], kind)]
+            with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+                types[key] = pa.unify_schemas(both, promote_options="permissive")[0].type
+    return types
+
+
+def _first_type(values: list[Any]) -> Any:
+    """That of as many of the first values as have one."""
+    if not _are_alike(values):
+        ends = range(1, len(values))
+        values = values[: bisect_left(ends, True, key=lambda end: not _are_alike(values[:end]))]
+    return pa.infer_type(values)
+
+
+def _are_alike(values: list[Any]) -> bool:
+    try:
+        return not _misfit(values, pa.infer_type(values))
+    except (ValueError, TypeError):
+        return False
+
+
+def _has_leaf(test: Callable[[Any], bool], kind: Any) -> bool:
+    members = (kind.field(index).type for index in range(kind.num_fields))
+    return test(kind) or any(_has_leaf(test, each) for each in members)
+
+
+def _warn_of_columns_as_objects(samples: list[tuple[str, str]], schema: Any) -> None:
+    are_indexed = (pa.types.is_struct(kind) and "0" in kind.names for kind in schema.types)
+    if samples and all(are_indexed) and "\n" not in samples[0][1].strip():
+        warn(
+            f"{samples[0][0]} is one row, and looks like a whole table from pandas; for its rows, "
+            "save it with to_json(orient='records', lines=True)"
+        )
 
 
 def _refuse_endless_keys(path: str, sample: str) -> None:
@@ -128,7 +200,7 @@ def _refuse_endless_keys(path: str, sample: str) -> None:
             if (known := keys) * lines > MOST_CELLS:
                 raise InputError(
                     f"{path} has {keys:,} or more different keys in {lines:,} lines, past the "
-                    f"limit of {MOST_CELLS:,} cells; use read_text and json.loads"
+                    f"limit of {MOST_CELLS:,} cells; use read_json"
                 )
 
 
@@ -153,7 +225,7 @@ def _warn_of_rounding(path: str, table: Any, block: str) -> None:
             if any(float(each) in large and float(each) != int(each) for each in digits):
                 warn(
                     f"{path}: {name!r} is read as floats, which round its longest integers; to "
-                    "keep every digit, use read_text and json.loads"
+                    "keep every digit, use read_json"
                 )
 
 
@@ -177,7 +249,8 @@ def _dates_as_text(kind: Any) -> Any:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def _parse(block: str, schema: Any = None, other_keys: str = "infer") -> Any:
+def _parse(block: str, schema: Any = None, names: list[str] | None = None) -> Any:
+    """Without a `schema`, the types are inferred. Given `names` in it, other keys are free."""
     data = block.encode() + b"\n"
     if _NOT_AN_OBJECT.search(b"\n" + data):  # on a line of `null`, Arrow can crash
         raise pa.ArrowInvalid("a line is not an object")
@@ -185,29 +258,61 @@ def _parse(block: str, schema: Any = None, other_keys: str = "infer") -> Any:
     # Depth overflows Arrow's stack, unless a schema stops it first.
     if (schema is None or in_python) and _is_too_deep(data):
         raise pa.ArrowInvalid(_TOO_DEEP)
+    wanted = pa.schema(map(schema.field, names)) if names else schema
     if in_python:
-        return _parse_in_python(block, schema, other_keys)
+        return _parse_in_python(block, wanted, names)
+    if names is None:
+        return _parse_in_arrow(data, schema, "infer" if schema is None else "error")
+    # Arrow would also skip the new keys of an object inside a column that is wanted.
+    if not any(_has_leaf(pa.types.is_struct, kind) for kind in wanted.types):
+        return _parse_in_arrow(data, wanted, "ignore")
+    with suppress(pa.ArrowInvalid):
+        return _parse_in_arrow(data, schema, "error")
+    return _parse_in_python(block, wanted, names)
+
+
+def _parse_in_arrow(data: bytes, schema: Any, other_keys: str) -> Any:
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     syntax = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=other_keys)
     return pyarrow.json.read_json(pa.BufferReader(data), read, syntax)
 
 
-def _parse_in_python(block: str, schema: Any, other_keys: str) -> Any:
+def _parse_in_python(block: str, schema: Any, names: list[str] | None) -> Any:
     try:
         objects = [json.loads(line) for line in block.split("\n") if line.strip()]
-        if other_keys != "ignore":
-            found = pa.schema(pa.infer_type(objects))
-            wider = pa.unify_schemas([schema or found, found], promote_options="permissive")
-            if schema is not None and wider != schema:
-                raise ValueError("a key is new, or has a new type")
-            schema = wider
+        if names is not None:
+            objects = [{name: each.get(name) for name in names} for each in objects]
+        if schema is None:
+            schema = pa.schema(pa.infer_type(objects))
+        # Arrow would drop a new key, take `true` for 1.0, and take text for a list of letters.
+        if misfit := _misfit(objects, pa.struct(schema)):
+            raise ValueError(misfit)
         return pa.Table.from_pylist(objects, schema)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise pa.ArrowInvalid(str(error)) from None
 
 
-def _fault(path: str, blocks: Iterable[str], parse: Callable[[str], Any], cause: Any) -> InputError:
-    """Arrow does not know the line, so this looks for the shortest text that fails."""
+def _misfit(values: list[Any], kind: Any, key: str = "") -> str | None:
+    """How any of these values of a key differs from its type."""
+    values = [each for each in values if each is not None]
+    if others := set(map(type, values)).difference(_CLASSES[kind.id]):
+        known = "only nulls" if pa.types.is_null(kind) else kind
+        return f"the key {key!r} has {min(each.__name__ for each in others)} after {known}"
+    if pa.types.is_list(kind):
+        return _misfit(list(chain.from_iterable(values)), kind.value_type, key)
+    if not pa.types.is_struct(kind):
+        return None
+    prefix = key and f"{key}."
+    if new := set().union(*values).difference(kind.names):
+        return f"the key {prefix + min(new)!r} is new"
+    found = (_misfit([v.get(f.name) for v in values], f.type, prefix + f.name) for f in kind)
+    return next(filter(None, found), None)
+
+
+def _fault(
+    path: str, blocks: Iterable[str], parse: Callable[[str], Any], schema: Any, cause: Any
+) -> InputError:
+    """Arrow knows neither the line nor the key, so this looks for the shortest text that fails."""
 
     def failure(lines: list[str]) -> str:
         try:
@@ -216,30 +321,39 @@ def _fault(path: str, blocks: Iterable[str], parse: Callable[[str], Any], cause:
             return re.sub(r"^JSON parse error: | in row \d+$", "", str(error))
         return ""
 
-    def first_bad(lines: list[str]) -> int:
-        return bisect_left(range(len(lines)), True, key=lambda at: bool(failure(lines[: at + 1])))
+    def complaint_in(lines: list[str]) -> tuple[int, str]:
+        index = bisect_left(range(len(lines)), True, key=lambda at: bool(failure(lines[: at + 1])))
+        if complaint := _complaint(lines[index]):
+            return index, complaint
+        reason = failure(lines[index : index + 1])
+        for key, value in json.loads(lines[index]).items():
+            if failure([json.dumps({key: value})]):
+                misfit = _misfit([{key: value}], pa.struct(schema)) or f"the key {key!r}: {reason}"
+                reason = misfit if _are_alike([value]) else f"the key {key!r} mixes types in a list"
+                break
+        return index, (
+            f"this row does not fit the columns before it ({reason}); correct it, pass schema=, "
+            "or use read_json"
+        )
 
     before = 0
     for block in blocks:
-        lines = block.removesuffix("\n").split("\n")
-        if failure(lines):
-            index = first_bad(lines)
-            reason = failure(lines[: index + 1])
-            complaint = _complaint(lines[index]) or (
-                f"this row does not fit the columns before it ({reason}); correct it, pass "
-                "schema=, or use read_text and json.loads"
-            )
+        if failure(lines := block.removesuffix("\n").split("\n")):
+            index, complaint = complaint_in(lines)
             return InputError(f"{path}, line {before + index + 1}: {complaint}")
         before += len(lines)
     return InputError(f"{path}: {cause}; correct the file")
 
 
 def _complaint(line: str) -> str | None:
+    remedy = "put one on each line, or use read_json"
+    if line.lstrip().startswith("["):
+        return f"this is an array, not a JSON object; {remedy}"
     if len(line) > DEEPEST and _is_too_deep(line.encode()):
         return _TOO_DEEP
     try:
         if not line.strip() or isinstance(json.loads(line), dict):
             return None
     except ValueError as error:
-        return f"this is not one whole JSON object ({error.args[0]}); put one on each line"
-    return "this is not a JSON object; put one, in braces, on each line"
+        return f"this is not one whole JSON object ({error.args[0]}); {remedy}"
+    return f"this is not a JSON object; {remedy}"

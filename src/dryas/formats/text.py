@@ -8,10 +8,13 @@ from functools import partial
 from itertools import chain
 from typing import Any, TextIO
 
+from dryas.columns.batches import Zipped
+from dryas.columns.kinds import Repeated
 from dryas.columns.lines import Lines
 from dryas.errors import InputError
 from dryas.formats.compression import refuse_packed
 from dryas.formats.files import ByteSplit, Piece, open_bytes
+from dryas.formats.signatures import BINARY, format_name, refuse_other_formats
 
 LONGEST_LINE = 1 << 30  # characters; a whole chromosome or corpus may be on one
 _BLOCK = 4 << 20  # characters
@@ -45,6 +48,12 @@ def can_be_cut(encoding: str) -> bool:
 def read_lines(pieces: list[Piece], encoding: str) -> Iterator[Lines]:
     for piece in pieces:
         yield from map(Lines, read_blocks(piece, encoding, _BLOCK, LONGEST_LINE))
+
+
+def read_with_paths(pieces: list[Piece], encoding: str) -> Iterator[Zipped]:
+    for piece in pieces:
+        for lines in read_lines([piece], encoding):
+            yield Zipped(Repeated(str(piece.path), len(lines)), lines)
 
 
 def blocks_at_once(columns: int) -> int:
@@ -110,6 +119,8 @@ def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[T
         except _LongLineError as error:
             raise long_line(piece.path, encoding, *error.args) from None
         except UnicodeError:
+            if format_name(piece.path) in BINARY:
+                refuse_other_formats(piece.path, "text")
             line = _first_undecodable_line(piece.path, encoding)
             raise InputError(
                 f"{piece.path}, line {line}: this is not {encoding.removesuffix('-sig')} text; "

@@ -5,12 +5,13 @@ import io
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from fnmatch import fnmatchcase
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import accumulate, takewhile
 from typing import Any, TypeVar
 
 from dryas.errors import DryasError, InputError, MissingFileError, warn
+from dryas.formats.job_folders import is_hidden, is_hidden_from, refuse_tables
 from dryas.formats.parts import published, split_at_output, version_of
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ def concurrently(system: Any, request: Callable[[str], T], names: Collection[str
         pool.shutdown(cancel_futures=True)
 
 
-def remote_files(url: str) -> list[str]:
+def remote_files(url: str, *, as_data: bool) -> list[str]:
     with remote(url) as (system, path):
         if "*" not in path and system.isfile(path) and not path.endswith("/"):
             return [url]
@@ -68,12 +69,14 @@ def remote_files(url: str) -> list[str]:
         files = [
             file
             for match in matches
-            if not _is_hidden_from(path, match)
+            if not is_hidden_from(path, match)
             for file in sorted(system.find(match))
-            if not re.search(r"/[._]", file.removeprefix(match.rstrip("/")))
+            if not any(map(is_hidden, file.removeprefix(match.rstrip("/")).split("/")))
             and not file.endswith("/")  # the empty object by which a console marks a folder
         ]
         files = _only_published(system, path, files)
+        if as_data:
+            refuse_tables(files, partial(concurrently, system, partial(_names_in, system)))
     if not files:
         raise MissingFileError(f"{url} does not exist, or holds no files; check the path")
     return [_url_of(file.lstrip("/"), url, path.strip("/")) for file in dict.fromkeys(files)]
@@ -114,10 +117,11 @@ def _only_published(system: Any, pattern: str, files: list[str]) -> list[str]:
     return chosen
 
 
-def _is_hidden_from(pattern: str, match: str) -> bool:
-    """As on a disk, and unlike in fsspec, a wildcard does not match a name's leading dot."""
-    wanted, found = (re.findall(r"(?<![^/])\.[^/]*", each) for each in (pattern, match))
-    return not all(any(name == w or fnmatchcase(name, w) for w in wanted) for name in found)
+def _names_in(system: Any, folder: str) -> list[str] | None:
+    with suppress(Exception):  # a folder above the input may be closed to this user
+        inside = [each for each in system.ls(folder, detail=False) if f"{folder}/" in each]
+        return list(map(os.path.basename, inside)) or None
+    return None
 
 
 def _url_of(file: str, url: str, path: str) -> str:

@@ -22,6 +22,7 @@ from dryas.columns.kinds import (
     Rows,
 )
 from dryas.columns.records import Records, Shape, shape_of
+from dryas.columns.row import Row
 from dryas.compiler.ir import Method, NotCompiledError
 from dryas.lambdas.operations import arithmetic, containers, dates, numpy_scalars, text
 from dryas.lambdas.operations.by_row import Operation, by_row, require
@@ -73,6 +74,24 @@ def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -
             position = records.shape.position(function, [each.value for each in rest], keywords)
             if position is not None and -records.width <= position < records.width:
                 return records.field(position)
+    match function, arguments:
+        case Method(name), [Records(shape=shape) as rows, *rest] if shape.cls is Row:
+            return None if name in shape.names else _of_rows(name, rows, rest, keywords)
+    return None
+
+
+def _of_rows(
+    method: str, rows: Records, arguments: list[Column], keywords: tuple[str, ...]
+) -> Column | None:
+    names = rows.shape.names
+    match method, arguments, keywords:
+        case "get", [Repeated(value=str(name)), *default], () if len(default) < 2:
+            if name in names:
+                return rows.field(names.index(name))
+            return default[0] if default else Repeated(None, len(rows))
+        case "_replace", _, _ if len(keywords) == len(arguments):
+            fields = dict(zip((*names, *keywords), (*rows.stored, *arguments), strict=True))
+            return Records(Shape(Row, tuple(fields)), list(fields.values()), len(rows))
     return None
 
 

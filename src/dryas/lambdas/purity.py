@@ -29,7 +29,7 @@ _FUNCTIONS = frozenset(
     + [dt.date, dt.datetime, dt.timedelta, dt.date.fromisoformat, dt.datetime.fromisoformat]
 )
 _METHODS = frozenset(name for name in dir(str) if name[0] != "_") | {
-    *("get", "is_integer", "bit_length", "bit_count", "decode"),
+    *("get", "_replace", "is_integer", "bit_length", "bit_count", "decode"),
     *("date", "isoformat", "isoweekday", "strftime", "toordinal", "total_seconds", "weekday"),
     *("isocalendar", "time", "timestamp"),
     *("count", "sum", "mean", "min", "max", "first"),  # of a group

@@ -45,10 +45,24 @@ def step_of(call: Call) -> str | None:
     return None
 
 
+def _step_of_method(method: str, call: Call) -> str:
+    """Those of a `Row` say which columns they are about."""
+    match method, call.arguments[1:], call.keywords:
+        case "get", [Constant(name), *_], () | ("default",) if type(name) is str:
+            return f"get({name!r})"
+        case "_replace", _, names:
+            return f"_replace({','.join(names)})"
+    return f"{method}()"
+
+
 def _of_arguments(call: Call, wanted: Paths) -> list[Paths]:
     """Of the first few. The others are needed whole."""
     function, arguments = call.function, call.arguments
-    if step := f"{function.name}()" if isinstance(function, Method) else step_of(call):
+    if (
+        step := _step_of_method(function.name, call)
+        if isinstance(function, Method)
+        else step_of(call)
+    ):
         return [frozenset((step, *path) for path in wanted or [(EXISTS,)])]
     match arguments:
         case _ if isinstance(function, Shape):

@@ -24,12 +24,12 @@ from dryas.lambdas.native import Loaded
 from dryas.lambdas.runner import MOST_ROWS, column_for_machine_code
 from dryas.lambdas.tempo import CALLING_SECONDS
 from dryas.operators.function import UserFunction
-from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
+from dryas.operators.narrow import Filter, FlatMap, Map, Parse, RecordStep
 from dryas.operators.shuffle.shares import Folded
 from dryas.operators.step import Context, Step
 from dryas.system.workload import workload
 
-KINDS: dict[type, Any] = {Map: "mapped", Filter: "filtered", FlatMap: "flattened"}
+KINDS: dict[type, Any] = {Map: "mapped", Parse: "mapped", Filter: "filtered", FlatMap: "flattened"}
 
 _TRIAL_SECONDS = 0.01  # for the steps apart, before it is asked again whether to fuse them
 _FEW_KEYS = 1 << 14

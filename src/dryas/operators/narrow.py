@@ -62,6 +62,26 @@ class Map(RecordStep):
                 raise TaskError(error, self.label, record) from None
 
 
+class Parse(Map):
+    """A reader's own map. A record that fails is the input's fault, and `blame` says where."""
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[Any], Any],
+        blame: Callable[[Any, Exception], Exception],
+    ) -> None:
+        super().__init__(name, function)
+        self._blame = blame
+
+    def each(self, function: Call, values: Iterable[Any]) -> Iterator[Any]:
+        for record in values:
+            try:
+                yield function(record)
+            except (ValueError, RecursionError) as error:
+                raise TaskError(self._blame(record, error)) from None
+
+
 class ThreadedMap(Map):
     """`spread(threads, function, chunks)` gives the results for the chunks' records, in order."""
 

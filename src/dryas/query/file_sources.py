@@ -1,7 +1,7 @@
 """Plans the sources that read files: once when they are built, and again if the files change."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -11,13 +11,14 @@ import numpy as np
 
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import NumPyRows, Specimens
-from dryas.columns.row import row_type
+from dryas.columns.row import Row, row_type
 from dryas.errors import task_warnings
 from dryas.formats import npy, text
-from dryas.formats.files import ByteSplit, Listing, Paths, identify, size_of
+from dryas.formats.files import ByteSplit, Listing, identify, open_raw, size_of
 from dryas.formats.folder_columns import Folders, warn_of_unread_folders, with_folders
 from dryas.formats.folder_names import types_written
 from dryas.formats.parts import warn_of_several_writes
+from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
 from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import RecordClass, TableReader
@@ -29,6 +30,7 @@ from dryas.sessions.surveys import in_tasks
 
 if TYPE_CHECKING:
     from dryas.formats.csv_layout import Hints
+    from dryas.formats.json_values import JsonFiles
 
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 _ATTEMPTS = 3  # to find a folder at rest
@@ -37,13 +39,15 @@ _MANY_BYTES = 32 << 20
 _MANY_FILES = 128
 _FILES_AT_A_TIME = 16  # since a partition costs about as much as a look at one
 
+_FileRow = row_type(("path", "data"))
+
 Plan = Callable[[int | None, Sequence[str]], Scan]  # from the partitions, if chosen, and the files
 
 
 class FileInput:
-    def __init__(self, paths: Paths, partitions: int | None, plan: Plan, *options: Any) -> None:
+    def __init__(self, listing: Listing, partitions: int | None, plan: Plan, *options: Any) -> None:
         """The `options` are what identifies the records to a checkpoint, besides the files."""
-        self._listing, self._partitions = Listing(paths), partitions
+        self._listing, self._partitions = listing, partitions
         self._plan, self._options = plan, options
         self._latest: tuple[Scan, bool] | None = None  # with whether its stamps can be trusted
         self._changed_at = 0  # by `time.monotonic_ns`
@@ -120,6 +124,41 @@ def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Sc
         return Scan("read_text", parts, read, example=Specimens(["a line"]))
     coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
     return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
+
+
+def plan_text_with_paths(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
+    scan, read = (
+        plan_text(encoding, partitions, files),
+        partial(text.read_with_paths, encoding=encoding),
+    )
+    example = Specimens([("a path", "a line")])
+    return replace(scan, read=read, example=example, origin=partial(_plain, files))
+
+
+def plan_files(partitions: int | None, files: Sequence[str]) -> Scan:
+    parts = [files[span] for span in split_evenly(len(files), partitions, _size(files))]
+    example = Specimens([_FileRow(("a path", b""))])
+    return Scan("read_files", parts, _read_files, example=example, origin=partial(_plain, files))
+
+
+def _read_files(files: Sequence[str]) -> Iterator[list[Row]]:
+    for path in files:
+        with open_raw(path) as file:
+            data = file.read()
+        yield [_FileRow((str(path), data))]
+
+
+def _plain(files: Sequence[str]) -> list[str]:
+    return list(map(str, files))
+
+
+def plan_json(reader: "JsonFiles", partitions: int | None, files: Sequence[str]) -> Scan:
+    refuse_other_formats(files[0], "JSON", ["JSON"])
+    parts = reader.split(files, partitions, 64)
+    if _size(files) < _SHORT_TEXT:
+        return Scan("read_json", parts, reader, example=Specimens(["{}"]))
+    coarse = partial(reader.split, files, None, COARSE_BYTES)
+    return Scan("read_json", parts, reader, example=lift([""])[:0], coarse=coarse)
 
 
 def plan_csv(

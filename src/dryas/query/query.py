@@ -390,8 +390,8 @@ class Query(Foldable[T]):
         return outputs.to_arrow(_executor(), self._input())
 
     def to_pandas(self) -> Any:
-        """The same table as a `pandas.DataFrame`."""
-        return self.to_arrow().to_pandas()
+        """The same table as a `pandas.DataFrame`, which may also hold what Arrow cannot."""
+        return outputs.to_pandas(_executor(), self._input())
 
     # Writers. A path with a suffix is one file; one without is a folder with a file a partition.
 

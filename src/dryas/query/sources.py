@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from dryas.columns.row import Row
 from dryas.errors import InputError
 from dryas.formats.files import Listing, Paths
 from dryas.formats.folder_columns import Folders
+from dryas.operators.narrow import Parse
 from dryas.operators.step import Gil
 from dryas.plan.graph import expected_partitions
-from dryas.plan.nodes import Resplit, Scan
+from dryas.plan.nodes import Map, Resplit, Scan
 from dryas.query import file_sources
 from dryas.query.file_sources import FileInput, Plan
 from dryas.query.partition_counts import check_partitions, split_coarsely, split_evenly
@@ -113,11 +114,47 @@ def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
     return _of_files(paths, partitions, file_sources.plan_npy)
 
 
+def read_files(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
+    """A row for each file: its absolute `path`, and as `data` its bytes as they are stored."""
+    return _of_files(paths, partitions, file_sources.plan_files, as_data=False)
+
+
+@overload
 def read_text(
-    paths: Paths, *, encoding: str = "utf-8", partitions: int | None = None
-) -> Query[str]:
-    """The lines of files, folders or globs, compressed or not, without line ends or a BOM."""
-    return _of_files(paths, partitions, partial(file_sources.plan_text, encoding), encoding)
+    paths: Paths,
+    *,
+    with_path: Literal[False] = False,
+    encoding: str = ...,
+    partitions: int | None = ...,
+) -> Query[str]: ...
+@overload
+def read_text(
+    paths: Paths, *, with_path: bool, encoding: str = ..., partitions: int | None = ...
+) -> Query[Any]: ...
+def read_text(
+    paths: Paths, *, with_path: bool = False, encoding: str = "utf-8", partitions: int | None = None
+) -> Query[Any]:
+    """The lines of files, without line ends or a BOM; `with_path`, as (absolute path, line)."""
+    plan = file_sources.plan_text_with_paths if with_path else file_sources.plan_text
+    return _of_files(paths, partitions, partial(plan, encoding), encoding)
+
+
+def read_json(
+    paths: Paths, *, lines: bool = False, encoding: str = "utf-8", partitions: int | None = None
+) -> Query[Any]:
+    """What `json.loads` gives for each line, each item of a file's one array, or each document.
+
+    With `lines`, a file whose only line is an array gives that array, and not its items.
+    """
+    import json
+
+    from dryas.formats.json_values import JsonFiles
+
+    reader = JsonFiles(encoding, lines)
+    texts = _of_files(paths, partitions, partial(file_sources.plan_json, reader), encoding, lines)
+    # As a map, the parsing compiles into one loop with the functions that follow it.
+    parse = Parse("map", json.loads, partial(reader.blame, Listing(paths)))
+    return Query(Map(texts._input(), parse))
 
 
 def read_csv(
@@ -217,9 +254,11 @@ def read_dataset(
     return Query(Resplit(node, partitions))
 
 
-def _of_files(paths: Paths, partitions: int | None, plan: Plan, *options: Any) -> Query[Any]:
+def _of_files(
+    paths: Paths, partitions: int | None, plan: Plan, *options: Any, as_data: bool = True
+) -> Query[Any]:
     count = None if partitions is None else check_partitions(partitions)
-    return Query(FileInput(paths, count, plan, *options).current())
+    return Query(FileInput(Listing(paths, as_data=as_data), count, plan, *options).current())
 
 
 def _sliced(

@@ -107,7 +107,7 @@ class Store:
         self, name: str, paths: Paths, *, replace: bool = False, lease: Duration | None = None
     ) -> None:
         """Keep files byte for byte, a partition each. `read_dataset` gives `Row(name, data)`."""
-        files, seconds = find_files(paths), seconds_of(lease, "lease")
+        files, seconds = find_files(paths, as_data=False), seconds_of(lease, "lease")
         if url := next(filter(is_url, files), None):
             raise InputError(f"{url} is a URL; download it first")
         if len(files) > _MOST_FILES:

@@ -49,7 +49,7 @@ def each(
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
     folder = Path(output).expanduser().absolute()
     launcher = Launcher(parse(command), folder, retries, timeout)
-    if url := next(filter(is_url, paths := find_files(files)), None):
+    if url := next(filter(is_url, paths := find_files(files, as_data=False)), None):
         raise InputError(f"{url} is a URL, but a program needs a file; download it first")
     inputs = _plan(paths, folder)
     for file in inputs:

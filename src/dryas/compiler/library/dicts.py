@@ -8,6 +8,7 @@ from typing import Any
 
 from dryas.columns.kinds import Built, Column, Lists, Objects
 from dryas.columns.records import Records
+from dryas.columns.row import Row
 from dryas.compiler.library.equality import hash_of, same
 from dryas.compiler.library.iteration import ABSENT
 from dryas.compiler.library.lists import Listed, as_lists
@@ -17,6 +18,7 @@ from dryas.compiler.library.views import Items, Keys, Values
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import accumulated, select, unsupported
 from dryas.compiler.lowering.records import (
+    as_keyed,
     count_of,
     field_of,
     is_struct,
@@ -36,7 +38,7 @@ def as_pairs(mappings: Column) -> Column:
 
 
 def is_mapping(value: Any) -> bool:
-    if not isinstance(value, dict) and has_method(value, "keys"):
+    if not isinstance(value, (dict, Row)) and has_method(value, "keys"):
         unsupported("a mapping is not a dict")
     return isinstance(value, dict)
 
@@ -130,7 +132,8 @@ class Dict(Table, Mapping):
 
     def set_all(self, pairs: Any = ABSENT, /, **named: Any) -> None:
         if pairs is not ABSENT:
-            for key, value in pairs.items() if is_mapping(pairs) else pairs:
+            keyed = as_keyed(pairs)
+            for key, value in keyed.items() if is_mapping(keyed) else keyed:
                 self[key] = value
         if named:
             self.set_all(named)
@@ -211,7 +214,7 @@ def _matched(so_far: Any, name: Any) -> Any:
 def new_dict(pairs: Any = ABSENT, /, **named: Any) -> Any:
     if pairs is ABSENT and named:
         return {**named}
-    if type(pairs) is dict and is_struct(pairs):
+    if (type(pairs) is dict and is_struct(pairs)) or isinstance(pairs, Row):
         return {**pairs, **named}
     made = Dict()
     if type(pairs) is dict and isinstance(pairs, Dict):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from dryas.columns.row import Row
+from dryas.columns.row import Row, row_type
 from dryas.compiler import ir
 from dryas.compiler.library.equality import combined, same
 from dryas.compiler.library.lists import List, Listed
@@ -19,6 +19,7 @@ from dryas.compiler.lowering.primitives import (
     first,
     folded,
     give_up,
+    is_known,
     select,
     unsupported,
 )
@@ -40,7 +41,7 @@ from dryas.compiler.registry import (
     stands_for,
     travels_by_value,
 )
-from dryas.compiler.types import Value
+from dryas.compiler.types import Struct, Value, struct
 
 _MISCOUNTED = "it makes a tuple of the rest of an iterator"
 
@@ -168,9 +169,35 @@ def as_dict(b: Builder, values: Value, names: Value | None = None) -> Value:
     return b.apply(ir.Op.DICT, *(one for pair in pairs for one in pair))
 
 
+@intrinsic(splits=False, keywords=True)
+def _with_columns(b: Builder, names: tuple[str, ...], row: Value, *values: Value) -> Value:
+    if not isinstance(row.type, Struct) or len(names) != len(values):
+        b.unsupported("its arguments do not fit")
+    fields = dict(zip((*row.type.names, *names), (*row.items, *values)))
+    return struct(row_type(tuple(fields)), fields.values(), tuple(fields))
+
+
 @methods_of(Row)
 class _Row:
     _asdict = as_dict
+    _replace = _with_columns
+
+    def keys(self) -> Any:
+        return names_of(self)
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        if not isinstance(name, str):
+            unsupported("the name of a column is not text")
+        if (found := field_of(self, name)) is not NotImplemented:
+            return found
+        if is_known(name) or name not in names_of(self):
+            return default
+        return picked(values_of(self), names_of(self).index(name))
+
+    def __contains__(self, wanted: Any) -> bool:
+        if isinstance(wanted, str) and wanted in names_of(self):
+            give_up("it looks for the name of a column among a row's values")
+        return wanted in values_of(self)
 
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):

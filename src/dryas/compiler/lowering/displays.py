@@ -10,7 +10,7 @@ from dryas.compiler.inputs import WIDEST, is_data
 from dryas.compiler.ir import Op
 from dryas.compiler.library.text import Bytes, Char, Str
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.records import name_values
+from dryas.compiler.lowering.records import as_keyed, name_values
 from dryas.compiler.registry import Immutable, implements, intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import UNKNOWN, Struct, Value, pointer_to, static, struct
@@ -106,7 +106,8 @@ def dict_display(b: Builder, *pairs: Value) -> Value:
 
 
 @intrinsic(Op.MERGED)
-def merged(b: Builder, *mappings: Value) -> Value:
+def merged(b: Builder, *given: Value) -> Value:
+    mappings = [b.apply(as_keyed, each) for each in given]
     if all(isinstance(each.type, Struct) and each.type.cls is dict for each in mappings):
         pairs = [zip(name_values(b, each), each.items, strict=True) for each in mappings]
         return b.apply(Op.DICT, *(one for each in pairs for pair in each for one in pair))
@@ -119,7 +120,8 @@ def merged(b: Builder, *mappings: Value) -> Value:
 
 
 @intrinsic(Op.KEYWORDS)
-def _keywords(b: Builder, *mappings: Value) -> Value:
+def _keywords(b: Builder, *given: Value) -> Value:
+    mappings = [b.apply(as_keyed, each) for each in given]
     names = [name for each in mappings for name in getattr(each.type, "names", [UNKNOWN])]
     if len(set(names)) < len(names) or any(each.type.cls is not dict for each in mappings):
         b.unsupported("the names of its arguments vary")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dryas.columns.row import Row
+from dryas.compiler.ir import Method
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.classes import reshape
 from dryas.compiler.registry import Immutable, intrinsic
@@ -11,6 +13,16 @@ from dryas.compiler.types import Struct, Value, static, struct
 def name_values(b: Builder, record: Value) -> list[Value]:
     assert isinstance(record.type, Struct)
     return list(map(b.constant, record.type.names))
+
+
+@intrinsic()
+def as_keyed(b: Builder, value: Value) -> Value:
+    """A row as the dict that `**` and `dict()` see in it. Anything else stays as it is."""
+    if not issubclass(value.type.cls, Row):
+        return value
+    if not isinstance(value.type, Struct) or "keys" in value.type.names:
+        b.unsupported()
+    return b.apply(Method("_asdict"), value)
 
 
 @intrinsic()

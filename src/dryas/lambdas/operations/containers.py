@@ -11,6 +11,7 @@ from dryas.columns.distinct import distinct, has_nan
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Objects, Repeated
 from dryas.columns.records import Records
+from dryas.columns.row import Row
 from dryas.compiler.ir import Method, unpack
 from dryas.lambdas.operations.by_row import Operation, by_row, require
 from dryas.lambdas.tree import immutable
@@ -56,6 +57,7 @@ def _item(container: Column, key: Column) -> Column | None:
 
 def _contains(container: Column, key: Column) -> Column | None:
     if isinstance(container, Records) and container.shape.is_sequence:  # x in [1, 2]
+        require(container.shape.cls is not Row, "a row may have to warn")
         items = [each.value for each in container.stored if isinstance(each, Repeated)]
         if len(items) == container.width:
             container = Repeated(items, len(key))

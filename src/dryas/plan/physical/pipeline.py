@@ -10,10 +10,11 @@ from itertools import chain, islice
 from typing import Any, cast
 
 from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only, thickened
+from dryas.columns.row import Row
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.function import UserFunction
 from dryas.operators.fusion import FusedPartitions, Fusion
-from dryas.operators.narrow import Filter, FlatMap, Map, RecordStep
+from dryas.operators.narrow import Filter, FlatMap, Map, Parse, RecordStep
 from dryas.operators.sinks import Deliver, Prefix
 from dryas.operators.step import Context, Gil, Operator, Sink
 from dryas.plan.physical.fusing import Steps, fused
@@ -111,7 +112,7 @@ class Pipeline:
         """Spares a search of the whole pipeline, which would take as long as an empty round."""
         found = UserCode([], [] if self.read is iter else [self.read])
         for each in self.operators:
-            if isinstance(each, RecordStep) and type(each) in (Map, Filter, FlatMap):
+            if isinstance(each, RecordStep) and type(each) in (Map, Parse, Filter, FlatMap):
                 (function,) = each.functions
                 if not function.in_arrays:
                     found.others.append(function.call)
@@ -174,5 +175,8 @@ def explained(failure: TaskError, place: str) -> TaskError:
     if failure.operator and not isinstance(failure.error, DryasError):
         record = "" if failure.record is NO_RECORD else f", on record {_short.repr(failure.record)}"
         failure.error.add_note(f"dryas: in {failure.operator}, {place}{record}")
+        if isinstance(failure.record, Row) and type(failure.error) is TypeError:
+            for name in sorted({"get", "keys", "_replace"}.intersection(failure.record._positions)):
+                failure.error.add_note(f"dryas: the column {name!r} hides a method; use _asdict()")
     failure.operator, failure.record = "", NO_RECORD
     return failure

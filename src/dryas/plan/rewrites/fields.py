@@ -33,7 +33,10 @@ def table_of(node: Node) -> TableReader | None:
 
 def names_by_step(table: TableReader) -> dict[str, str]:
     by_item = table.record is None
-    return {step: name for name in table.columns for step in steps_to(name, by_item=by_item)}
+    names = {step: name for name in table.columns for step in steps_to(name, by_item=by_item)}
+    if "get" in table.columns:  # which hides the method
+        return {step: name for step, name in names.items() if not step.startswith("get(")}
+    return names
 
 
 def fields_of(node: Node, inputs: list[Fields]) -> Fields:

@@ -3,7 +3,16 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from dryas.columns.paths import AS_A_TEST, NOTHING, PAIR, WHOLE, Paths, by_field, of_content
+from dryas.columns.paths import (
+    AS_A_TEST,
+    NOTHING,
+    PAIR,
+    WHOLE,
+    Paths,
+    before_replacing,
+    by_field,
+    of_content,
+)
 from dryas.formats.table import TableReader
 from dryas.lambdas.mode import compiler_is_on
 from dryas.lambdas.reads import reads
@@ -111,6 +120,8 @@ def _narrowed(node: Node, wanted: Paths, is_moved: bool) -> Node:
 def _columns(table: TableReader, wanted: Paths) -> list[str] | None:
     """None if the rows are used whole, or a name is no column: its error lists them all."""
     names = names_by_step(table)
+    if table.record is None and "_replace" not in table.columns:
+        wanted = frozenset(map(before_replacing, wanted))
     paths = of_content(wanted, has_own_truth=table.record is not None)
     steps = {path[0] if path else "" for path in paths}
     if not steps <= names.keys():
