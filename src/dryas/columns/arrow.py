@@ -5,8 +5,9 @@ Arrow's own converters import pandas, which takes longer than most queries do.
 
 import datetime as dt
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
-from itertools import chain
+from itertools import chain, pairwise
 from types import NoneType
 from typing import Any
 
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from dryas.columns import kinds
 from dryas.columns.kinds import Coded, Column, Lists, Numbers, NumPyRows, Objects, Repeated, Rows
+from dryas.columns.maps import Pairs
+from dryas.columns.nanoseconds import with_nanoseconds
 
 
 class _OnFirstUse:
@@ -75,7 +78,55 @@ def _listed(array: Any) -> Any:
         values = to_numpy(array).astype(dtype).tolist()
         if {int, NoneType}.isdisjoint(map(type, values)):
             return values
-    return array.to_pylist()
+    return python_values(array)
+
+
+def is_lossy(kind: Any) -> bool:
+    """Whether Arrow's own conversions may lose something of this type: a map, or nanoseconds."""
+    return "[ns" in (name := str(kind)) or "map<" in name
+
+
+def python_values(array: Any) -> Any:
+    """As `to_pylist`, but with `Pairs` for a map, and with nanoseconds even without pandas."""
+    kind, types = array.type, pa.types
+    if not len(array) or not is_lossy(kind):
+        return array.to_pylist()
+    if types.is_dictionary(kind):
+        return python_values(array.dictionary_decode())
+    if array.null_count:
+        present = iter(python_values(array.drop_null()))
+        return [None if is_null else next(present) for is_null in array.is_null().to_pylist()]
+    if types.is_struct(kind):
+        rows = zip(*map(python_values, array.flatten()), strict=True)
+        names = [each.name for each in kind]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    if types.is_map(kind):
+        borders = to_numpy(array.offsets)
+        keys, items = map(python_values, array.values[borders[0] : borders[-1]].flatten())
+        maps = list(map(Pairs, _runs(list(zip(keys, items, strict=True)), borders - borders[0])))
+        for each in maps:
+            each.arrow_type = kind
+        return maps
+    if hasattr(array, "value_lengths"):
+        borders = kinds.offsets_of(to_numpy(array.value_lengths()))
+        return _runs(python_values(array.flatten()), borders)
+    return _in_nanoseconds(array) if hasattr(kind, "unit") else array.to_pylist()
+
+
+def _runs(items: list[Any], borders: NDArray[Any]) -> list[list[Any]]:
+    return [items[start:stop] for start, stop in pairwise(borders.tolist())]
+
+
+def _in_nanoseconds(array: Any) -> Any:
+    """Arrow gives pandas' classes if it can, but with pandas it rounds a time of day."""
+    if pa.types.is_time(kind := array.type):
+        coarse = pa.time64("us")
+    else:
+        with suppress(ValueError):
+            return array.to_pylist()
+        coarse = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.duration("us")
+    micros, nanos = np.divmod(to_numpy(array), 1000)
+    return list(map(with_nanoseconds, _listed(to_arrow(micros, coarse)), nanos.tolist()))
 
 
 def opened(array: Any) -> Column:

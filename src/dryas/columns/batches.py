@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import opened, pa
+from dryas.columns.arrow import opened, pa, python_values
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
+from dryas.columns.exact_arrays import exact_array
 from dryas.columns.from_python import FEWEST_ROWS, lift
 from dryas.columns.frozen import through_the_first_unfrozen
 from dryas.columns.joined import Joined
@@ -250,9 +251,10 @@ def to_columnar(values: list[Any]) -> Any:
     if isinstance(first, Row):
         if not first:  # with no columns, `record_batch` would make no rows
             return to_columnar([{}] * len(values))
-        return pa.record_batch(list(map(list, zip(*values, strict=True))), names=first._names)
+        columns = map(list, zip(*values, strict=True))
+        return pa.record_batch(list(map(exact_array, columns)), names=first._names)
     if isinstance(first, dict | str | bytes):
-        array = pa.array(values)
+        array = exact_array(values)
         return pa.RecordBatch.from_struct_array(array) if isinstance(first, dict) else array
     array = np.array(values)
     if array.dtype.kind in "OUS":  # NumPy would turn (1, "a") into two strings
@@ -280,8 +282,8 @@ def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
     for start in range(0, len(batch), ROWS_AT_A_TIME):
         part: Any = batch[start : start + ROWS_AT_A_TIME]
         if hasattr(part, "num_columns"):
-            columns = [column.to_pylist() for column in part.columns]
+            columns = list(map(python_values, part.columns))
             rows = zip(*columns, strict=True) if columns else repeat((), len(part))
             yield map(row_type(tuple(part.schema.names)), rows)
         else:
-            yield part.to_pylist()
+            yield python_values(part)

@@ -10,7 +10,9 @@ import numpy as np
 from dryas.columns.arrow import Arrow, pa, to_arrow
 from dryas.columns.batches import Batch, is_arrow, records_in
 from dryas.columns.concat import spread
+from dryas.columns.exact_arrays import exact_array
 from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows, Objects
+from dryas.columns.maps import Pairs
 from dryas.columns.records import Records
 from dryas.errors import InputError
 from dryas.formats.names import numbered
@@ -51,6 +53,8 @@ def named_fields(value: Any) -> Mapping[Any, Any] | None:
 
 def plain(value: Any) -> Any:
     """With dicts in place of rows and dataclasses, at any depth."""
+    if type(value) is Pairs:
+        return value
     if (fields := named_fields(value)) is not None:
         return {name: plain(each) for name, each in fields.items()}
     return list(map(plain, value)) if isinstance(value, list | tuple) else value
@@ -132,7 +136,7 @@ def _array(name: str, column: Column, kind: Any) -> Any:
         ):
             values = list(map(plain, values))
     try:
-        return pa.array(values, kind)
+        return exact_array(values, kind)
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InputError(
             f"the column {name!r} does not fit an Arrow type ({error}); convert it"

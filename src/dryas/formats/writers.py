@@ -6,7 +6,6 @@ an output's pieces are conformed to one form before they are written.
 
 import csv
 import datetime as dt
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -25,6 +24,7 @@ from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
 from dryas.columns.batches import Batch, records, to_array
 from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
+from dryas.formats.cells import SCALARS, whole_text
 from dryas.formats.names import as_plain_text
 from dryas.formats.npy import write_header
 from dryas.formats.to_table import arrow_table, columns_of, common_schema, conformed, plain
@@ -48,7 +48,11 @@ class Writer:
 
     def encode(self, batches: Iterator[Batch]) -> Any:
         """One partition's piece of the output."""
-        return "".join([f"{record}\n" for record in records(batches)]).encode()
+        lines = [
+            f"{each}" if type(each) in SCALARS else whole_text(each, format)
+            for each in records(batches)
+        ]
+        return "\n".join([*lines, ""]).encode()
 
     def agreed(self, pieces: Iterator[Any]) -> Iterator[Any]:
         """The same pieces, with the same columns and types."""
@@ -103,11 +107,15 @@ def _for_json(value: Any) -> Any:
     raise InputError(f"JSON cannot hold a {type(value).__name__}; convert it with map first")
 
 
+def _raw_text(value: Any) -> str:
+    return value if isinstance(value, str) else whole_text(value)
+
+
 def _inert_text(value: Any) -> str:
     """What `csv` would write for a value, as text that no spreadsheet runs."""
     if isinstance(value, str):
         return as_plain_text(value)
-    text = str(value)
+    text = whole_text(value)
     is_number = isinstance(value, np.number) or (
         isinstance(value, Number) and _NUMERAL.fullmatch(text)
     )
@@ -194,16 +202,25 @@ class CsvWriter(Writer):
         return self._lines(zip(*cells, strict=True))
 
     def _escaped(self, cells: Iterable[Any]) -> Iterable[Any]:
-        are_numbers = isinstance(cells, NumPyRows) and cells.array.dtype.kind in "biufcmM"
-        if are_numbers or not self.escape_formulas:
+        if (
+            isinstance(cells, NumPyRows)
+            and cells.array.ndim == 1
+            and cells.array.dtype.kind in "biufcmM"
+        ):
             return cells
-        return [cell if type(cell) in _NEVER_TEXT else _inert_text(cell) for cell in cells]
+        text_of = _inert_text if self.escape_formulas else _raw_text
+        return [cell if type(cell) in _NEVER_TEXT else text_of(cell) for cell in cells]
 
     def _aligned(self, names: list[str], text: bytes, header: list[str]) -> bytes:
+        """The `csv` module would not read a long cell, and its limit is the whole program's."""
         if names == header:
             return text
-        rows = csv.DictReader(
-            io.StringIO(text.decode(), newline=""), names, delimiter=self.delimiter
+        pattern = f'(?:"([^"]*+(?:""[^"]*+)*+)"|([^{self.delimiter}\n]*))[{self.delimiter}\n]'
+        cells = (
+            bare or quoted.replace('""', '"') for quoted, bare in re.findall(pattern, text.decode())
+        )
+        rows = (
+            dict(zip(names, row, strict=True)) for row in zip(*[cells] * len(names), strict=True)
         )
         return self._lines(map(row.get, header) for row in rows)
 

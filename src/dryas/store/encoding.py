@@ -13,6 +13,7 @@ import numpy as np
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy
 from dryas.columns.batches import SizedBatch, column_of
 from dryas.columns.kinds import Column, Lists, Numbers, NumPyRows, Objects, offsets_of, with_nones
+from dryas.columns.maps import Pairs
 from dryas.columns.records import Records, Shape
 from dryas.columns.row import Row
 from dryas.formats.names import numbered
@@ -100,6 +101,7 @@ def _column(column: Column) -> Encoded:
 
 def _values(values: Sequence[Any]) -> Encoded:
     types = {Row if issubclass(each, Row) else each for each in set(map(type, values))}
+    types = {list if each is Pairs else each for each in types}
     if types <= {type(None)}:
         return "none", pa.nulls(len(values))
     if type(None) in types:
