@@ -1,7 +1,10 @@
 """Matrices of distances, as `embed` reads them."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse
 import skbio
 from Bio import AlignIO
 from Bio.Align import MultipleSeqAlignment
@@ -96,3 +99,31 @@ def test_an_alignment_in_phylip_is_refused_by_name(tmp_path, form, name):
 @pytest.mark.parametrize("text", ["3\n1\n2\n5\n", "2\n0\n0\n0\n", "3\nC 1 2 3\nH 2 3 4\nH 1 1 1\n"])
 def test_points_under_a_count_are_not_phylip(write, text):
     assert not is_phylip(str(write(text, "points.txt")), "utf-8")
+
+
+def test_distances_in_memory_are_not_taken_for_points():
+    ids = [f"t{i}" for i in range(12)]
+    frame = pd.DataFrame(VALUES, ids, ids)
+    triangle = [row[: i + 1] for i, row in enumerate(VALUES.tolist())]
+    expected = dryas.apps.embed(VALUES)
+    named = skbio.DistanceMatrix(VALUES, ids), DistanceMatrix(ids, triangle)
+    for source in *named, frame, frame[ids[::-1]], frame.reset_index(), pl.from_pandas(frame):
+        result = dryas.apps.embed(source)
+        assert (result.kind, result.ids) == ("distances", ids)
+        np.testing.assert_array_equal(result.coordinates, expected.coordinates)
+    for source in VALUES.tolist(), pd.DataFrame(VALUES):
+        assert dryas.apps.embed(source).stress == expected.stress
+    for source in named:
+        with pytest.raises(dryas.InputError, match="holds distances, not points"):
+            dryas.apps.kmeans(source, 2)
+    with pytest.raises(dryas.InputError, match="sparse matrix leaves distances out"):
+        dryas.apps.embed(scipy.sparse.csr_array(VALUES))
+    with pytest.raises(dryas.InputError, match="a distance is nan"):
+        dryas.apps.embed(np.ma.masked_greater(VALUES, 0.8))
+
+
+def test_a_condensed_matrix_is_read_if_kind_says_so():
+    condensed = squareform(VALUES)
+    with pytest.warns(dryas.DryasWarning, match="distances among 12 items.*kind="):
+        assert dryas.apps.embed(condensed).kind == "points"
+    assert dryas.apps.embed(condensed, kind="distances").stress == dryas.apps.embed(VALUES).stress

@@ -48,6 +48,7 @@ def test_flat_data_keeps_its_distances_at_any_scale(scale):
 
 @pytest.mark.parametrize("method", ["mds", "gtm"])
 @pytest.mark.parametrize("points", [[[1.0]], [[1, 2]] * 9, [0, 1, 5], [[0, 0], [1, 1], [0, 0]]])
+@pytest.mark.filterwarnings("ignore:3 numbers could be the distances")
 def test_degenerate_points_get_finite_places(points, method):
     assert np.isfinite(embed(points, method=method, dims=3).coordinates).all()
 

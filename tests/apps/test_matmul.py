@@ -1,7 +1,9 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 
 import dryas
 from dryas.apps import matmul
@@ -90,3 +92,17 @@ def test_a_mesh_with_more_steps_than_a_loop_keeps_of_its_history():
     a, b = np.random.default_rng(0).integers(0, 9, (2, 34, 34))
     with dryas.engine("serial"):
         assert (matmul(a, b, mesh=34) == a @ b).all()
+
+
+def test_frames_and_sparse_matrices_are_multiplied_as_what_they_are():
+    frame = pd.DataFrame([[1, 2], [3, 4]], list("xy"), list("xy"))
+    for each in frame, scipy.sparse.csr_array(frame):
+        assert matmul(each, each).tolist() == [[7, 10], [15, 22]]
+    for right, message in [
+        (frame[::-1], "same labels in different orders"),
+        (frame.x[::-1], "same labels in different orders"),
+        (pd.DataFrame({"id": [1, 2], "x": [3, 4]}), "'id' of the right matrix labels its rows"),
+        (frame.to_dict(), "is a dict"),
+    ]:
+        with pytest.raises(dryas.InputError, match=message):
+            matmul(frame, right)

@@ -42,7 +42,7 @@ def test_objects_are_read_as_their_sequences(form):
     result = align(FORMS[form]())
     assert result.ids == list(GENES)
     np.testing.assert_array_equal(result.values, align(GENES).values)
-    assert embed(FORMS[form](), kind="sequences").ids == list(GENES)
+    assert embed(FORMS[form]()).ids == list(GENES)
 
 
 @pytest.mark.parametrize("one", [RECORDS[0], RECORDS[0].seq, OF_SKBIO[0]], ids=type)

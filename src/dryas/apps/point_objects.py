@@ -30,8 +30,23 @@ class Held(NamedTuple):
     labels: Any = None  # of the rows
 
 
+def column_labels(table: Any) -> list[Any]:
+    """Of pandas, Polars or Arrow."""
+    return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
+
+
+def is_distance_matrix(source: Any) -> bool:
+    """Whether its class says so: that of `align`, scikit-bio or Biopython."""
+    marks = "redundant_form", "format_phylip"
+    return hasattr(source, "against_ids") or any(hasattr(type(source), mark) for mark in marks)
+
+
 def held_points(source: Any, wanted: Sequence[str] | None) -> Held:
     is_pandas = hasattr(source, "iloc")
+    if is_distance_matrix(source):
+        raise InputError(
+            f"this {type(source).__name__} holds distances, not points; map it with embed first"
+        )
     if isinstance(source, Mapping):
         raise InputError(
             f"a {type(source).__name__} may hold columns or points; make it a data frame, or give "
@@ -75,10 +90,10 @@ def _of_array(source: Any, wanted: Sequence[str] | None) -> Held:
             f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         )
         raise InputError(f"the points are {what}; give numbers, a row a point")
-    names = [str(name) for name in getattr(source, "columns", ())]  # a data frame's
+    names = list(map(str, column_labels(source))) if hasattr(source, "columns") else []
     usual = [not names_rows(*each) for each in enumerate(names)] or [True] * array[0].size
     columns = choose_columns(_WHERE, names or None, usual, wanted)
-    labels = None if usual[0] else source.iloc[:, 0]
+    labels = None if usual[0] else source[column_labels(source)[0]]
     return Held(as_points(array, columns.chosen, dtype), columns, labels)
 
 

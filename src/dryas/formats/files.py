@@ -81,6 +81,8 @@ def find_files(paths: Paths, base: str = "", *, as_data: bool = True) -> list[st
             for file in _files_under(match)
         ]
         if not files:
+            if "\n" in name:
+                raise MissingFileError(f"{name[:40]!r} is text, not a path; save it to a file")
             problem = "holds no files" if matches else "does not exist"
             raise MissingFileError(f"{name} {problem}; check the path")
         if as_data and not os.path.isfile(os.path.join(base, name)):

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 import dryas
+from dryas.apps.point_objects import column_labels
 from dryas.errors import InputError, warn
 from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
@@ -92,7 +93,7 @@ def _records_of(source: Any) -> Iterable[Any]:
 
 
 def _rows_of(table: Any) -> Iterable[Any]:
-    names = {str(name).lower(): name for name in getattr(table, "column_names", table.columns)}
+    names = {str(name).lower(): name for name in column_labels(table)}
     if (letters := names.get("sequence", names.get("seq"))) is None:
         raise InputError(f"the table has no column named sequence, but {listed(list(names))}")
     if "id" not in names:

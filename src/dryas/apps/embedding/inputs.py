@@ -1,6 +1,6 @@
 """Tells points, distances and sequences apart, and draws the sample from each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.alignment.inputs import SequenceSet, are_files, load
-from dryas.apps.embedding import distance_files
-from dryas.apps.embedding.distance_files import Matrix
+from dryas.apps.alignment.inputs import SequenceSet, are_files, is_sequence, load
+from dryas.apps.embedding import distance_files, distance_objects
 from dryas.apps.point_files import format_of, row_labels
+from dryas.apps.point_objects import column_labels, is_distance_matrix
 from dryas.apps.points import Points, load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
@@ -38,8 +38,6 @@ class Items:
 
 
 def kind_of(source: Any, hints: Hints) -> Kind:
-    if hasattr(source, "against_ids"):
-        return "distances"
     if isinstance(source, Mapping) or _are_sequences(source):
         return "sequences"
     if is_paths(source):
@@ -47,15 +45,26 @@ def kind_of(source: Any, hints: Hints) -> Kind:
         if _is_fasta(first, hints.encoding):
             return "sequences"
         return "distances" if distance_files.is_matrix_file(first, hints) else "points"
-    is_matrix = isinstance(source, np.ndarray) and distance_files.looks_like_distances(source)
-    return "distances" if is_matrix else "points"
+    return "distances" if distance_objects.holds_distances(source) else "points"
 
 
 def _are_sequences(source: Any) -> bool:
-    if are_files(source) or not isinstance(source, dryas.Query | list | tuple):
+    if are_files(source) or is_distance_matrix(source) or hasattr(source, "toarray"):
         return False
-    head = source.take(1) if isinstance(source, dryas.Query) else source[:1]
-    return any(isinstance(each, str) or hasattr(each, "sequence") for each in head)
+    if isinstance(source, Iterator):  # such as Biopython's parsers; points never come so
+        return True
+    if isinstance(source, dryas.Query):
+        source = source.take(1)
+    elif hasattr(source, "columns"):
+        named = (name for name in column_labels(source) if str(name).lower() in ("sequence", "seq"))
+        source = next((np.asarray(source[name][:1]) for name in named), ())
+    has_items = isinstance(source, Iterable) and getattr(source, "shape", None) != ()
+    first = next(iter(source), None) if has_items else None
+    if isinstance(first, list | tuple | dict) and not hasattr(first, "_fields"):
+        first = first.get("sequence") if isinstance(first, dict) else first[-1] if first else None
+    return (
+        is_sequence(first) or hasattr(first, "sequence") or is_sequence(getattr(first, "seq", None))
+    )
 
 
 def _is_fasta(path: str, encoding: str) -> bool:
@@ -102,15 +111,13 @@ def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
 
 
 def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
-    if hasattr(source, "against_ids"):
-        matrix = Matrix(source.values, source.ids, source.against_ids)
-    elif is_paths(source):
+    if is_paths(source):
         path, *others = find_files(source)
         if others:
             raise InputError(f"{path} is a whole matrix of distances; give it without other files")
         matrix = distance_files.read_matrix(path, hints)
     else:
-        matrix = Matrix(np.asarray(source))
+        matrix = distance_objects.as_matrix(source)
     values, count = matrix.values, len(np.atleast_1d(matrix.values))
     if values.ndim != 2 or values.dtype.kind not in "iuf":
         raise InputError("a map needs a whole matrix of distances; align without --max-distance")

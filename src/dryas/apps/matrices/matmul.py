@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.matrices.fox import fox, on_mesh
-from dryas.apps.matrices.operands import Operand, cut, operand
+from dryas.apps.matrices.operands import Operand, cut, operand, refuse_other_orders
 from dryas.apps.options import check_whole
 from dryas.apps.outputs import Output, path_of
 from dryas.errors import InputError
@@ -34,6 +34,7 @@ def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) ->
     array([[3.],
            [7.]])
     """
+    refuse_other_orders(a, b)
     left, right = operand(a, "left"), operand(b, "right")
     (rows, inner), (other_inner, columns) = left.matrix_shape, right.matrix_shape
     if inner != other_inner:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.apps.point_objects import column_labels, dense
+from dryas.apps.point_tables import names_rows
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.files import find_files, is_compressed
@@ -48,6 +50,17 @@ def cut(length: int, q: int) -> list[range]:
     return [range(*ends) for ends in pairwise(length * index // q for index in range(q + 1))]
 
 
+def refuse_other_orders(a: Any, b: Any) -> None:
+    """pandas would pair the columns of `a` with the rows of `b` by their labels."""
+    if hasattr(a, "iloc") and hasattr(b, "iloc"):
+        columns, rows = list(a.axes[-1]), list(b.axes[0])
+        if columns != rows and set(columns) == set(rows):
+            raise InputError(
+                "the left matrix's columns and the right one's rows have the same labels in "
+                "different orders; reindex one, or give their to_numpy()"
+            )
+
+
 def operand(given: Any, side: str) -> Operand:
     name: str
     source: Any
@@ -62,12 +75,17 @@ def operand(given: Any, side: str) -> Operand:
         name = f"the {side} matrix"
         if np.ma.is_masked(given):
             raise InputError(f"{name} has masked values; fill them in first")
+        names = column_labels(given) if hasattr(given, "columns") else []
+        if names and names_rows(0, first := str(names[0])):
+            raise InputError(f"the column {first!r} of {name} labels its rows; drop it")
+        given = given.redundant_form() if hasattr(type(given), "redundant_form") else dense(given)
         try:
             source = np.asarray(given)
         except ValueError:
             raise InputError(f"the rows of {name} differ in length; give each the same") from None
     shape, dtype = source.shape, source.dtype
     if len(shape) not in (1, 2) or dtype.kind not in "biufc" or dtype.char in "gG":
-        raise InputError(f"{name} holds {dtype} of shape {shape}; give a dense matrix of numbers")
+        held = f"holds {dtype} of shape {shape}" if shape else f"is a {type(given).__name__}"
+        raise InputError(f"{name} {held}; give a dense matrix of numbers")
     as_matrix: Any = shape if len(shape) == 2 else (1, *shape) if side == "left" else (*shape, 1)
     return Operand(name, shape, as_matrix, dtype, source)

@@ -1,6 +1,8 @@
 """Replaces ids that are text, negative or far apart with small numbers, which can index a table."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
+from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.ranking.inputs import MOST_NODES
-from dryas.apps.ranking.readers.edges import Edges
+from dryas.apps.ranking.readers.edges import MOST_NODES, Edges
 from dryas.columns.large import frozen
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
+
+# As dryas, pandas, R and NumPy write one. 007 and the gene 2310009E13 are names.
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}(\.0+)?|0\.0+|-?\d(\.\d{1,30})?[eE]\+(0\d|1[0-7])")
 
 
 class Extent(NamedTuple):
@@ -49,6 +53,10 @@ def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) 
     if extent.has_names:
         named = edges.map_partitions(partial(map, partial(_with_names, str if from_text else int)))
         found = {name for names in named.map(lambda each: each.names or ()) for name in names}
+        if from_text and (wholes := _if_spelled_twice(found)):
+            ids = np.array(sorted({*wholes.values()}), np.int64)
+            numbers = dict(zip(wholes, ids.searchsorted([*wholes.values()]).tolist(), strict=True))
+            return Numbered(named.map(partial(_by_name, numbers)).cache(), len(ids), ids)
         ids = np.array(sorted(found, key=lambda name: (isinstance(name, str), name)), object)
         renumber = partial(_by_name, {name: number for number, name in enumerate(ids)})
         return Numbered(named.map(renumber).cache(), len(ids), ids)
@@ -62,6 +70,24 @@ def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) 
         raise InputError(f"the graph has {len(ids):,} nodes; the limit is {MOST_NODES:,}")
     renumber = partial(_by_table, hash_table(frozen(ids)))
     return Numbered(map_without_gil(edges, renumber).cache(), len(ids), ids)
+
+
+def _if_spelled_twice(names: Collection[str]) -> dict[str, int] | None:
+    """Each name's number, if all are whole numbers, and one has two spellings, as 5 and 5.0."""
+    if not any(_WHOLE_NUMBER.fullmatch(name) for name in names if "." in name or "+" in name):
+        return None
+    values = ((name, Decimal(name)) for name in sorted(filter(_WHOLE_NUMBER.fullmatch, names)))
+    wholes = {name: int(value) for name, value in values if value == int(value)}
+    spellings = {number: name for name, number in wholes.items()}
+    if (twice := next((name for name in wholes if spellings[wholes[name]] != name), None)) is None:
+        return None
+    if len(wholes) == len(names):
+        return wholes
+    warn(
+        f"{twice} and {spellings[wholes[twice]]} are two nodes, since other ids are text, such as "
+        f"{min(name for name in names if name not in wholes)}; if they are one, spell them alike"
+    )
+    return None
 
 
 def _with_names(kind: type, edges: Edges) -> Edges:

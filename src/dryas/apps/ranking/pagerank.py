@@ -12,8 +12,9 @@ import dryas
 from dryas.apps.options import check_tol, check_whole, column_names
 from dryas.apps.outputs import Output, path_of
 from dryas.apps.ranking.graph import Graph, build_graph
-from dryas.apps.ranking.inputs import Input, read_graph
+from dryas.apps.ranking.inputs import read_graph
 from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
+from dryas.apps.ranking.pairs import Input
 from dryas.apps.ranking.readers.edges import Edges
 from dryas.apps.ranking.readers.layout import Format, Reading
 from dryas.apps.ranking.rounds import power_method
@@ -55,7 +56,7 @@ def pagerank(
     output: Output = None,
     checkpoint: Output = None,
 ) -> PageRankResult:
-    """Rank the nodes of a graph: paths, a SciPy matrix, a table, or a query or list of pairs.
+    """Rank the nodes of a graph: paths, a matrix, a table, a dict, pairs, or a library's graph.
 
     Ranks sum to 1, and a sink spreads its rank evenly. A repeated edge counts once, unless
     `weighted`. Rounds stop when a step is shorter than `tol` times the length of the ranks, or
@@ -112,9 +113,9 @@ def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
         )
     if not extent.edges and extent.greatest < 0 and extent.least == 0:
         raise InputError("the graph has no nodes; give it at least one edge")
-    numbered = number_nodes(edges, extent, from_text=source.description != "pairs")
+    numbered = number_nodes(edges, extent, from_text=source.is_text)
     del edges
-    if undirected or (matrix is not None and matrix.is_symmetric):
+    if undirected or source.is_undirected or (matrix is not None and matrix.is_symmetric):
         numbered = numbered._replace(edges=map_without_gil(numbered.edges, Edges.both_ways).cache())
     return build_graph(numbered, weighted=weighted)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
 
+MOST_NODES = 2**30
 NO_WEIGHTS = np.empty(0)
 _NO_NODES = np.empty(0, np.int32)
 
