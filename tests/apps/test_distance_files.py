@@ -101,6 +101,11 @@ def test_points_under_a_count_are_not_phylip(write, text):
     assert not is_phylip(str(write(text, "points.txt")), "utf-8")
 
 
+def test_a_triangle_of_identities_gets_a_warning(write):
+    with pytest.warns(dryas.DryasWarning, match="as identities in percent are"):
+        dryas.apps.embed(write("3\na.fa\nb.fa\t98.50\nc.fa\t0.00\t81.25\n", "skani_matrix"))
+
+
 def test_distances_in_memory_are_not_taken_for_points():
     ids = [f"t{i}" for i in range(12)]
     frame = pd.DataFrame(VALUES, ids, ids)

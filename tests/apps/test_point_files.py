@@ -1,6 +1,7 @@
 """Point files, read through k-means: with a center for every point, the centers are the points."""
 
 import gzip
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -144,6 +145,7 @@ def test_row_labels_are_left_out_of_any_table(tmp_path):
 
 def test_other_objects_are_read_as_what_they_are():
     frame = pd.DataFrame(POINTS, columns=["x", "y"])
+    places = [namedtuple("Place", "id x y")(i, *point) for i, point in enumerate(POINTS)]
     for source in (
         scipy.sparse.csr_array(POINTS),
         scipy.sparse.coo_matrix(POINTS),
@@ -152,12 +154,23 @@ def test_other_objects_are_read_as_what_they_are():
         frame.astype("Sparse[float]"),
         frame.to_records(index=False),
         pd.Series(list(np.array(POINTS))),
+        pl.Series(POINTS),
+        places,
+        dryas.from_iterable(places),
     ):
         assert read(source).centers.tolist() == POINTS
     assert read(frame.x).centers.tolist() == [[x] for x, _ in POINTS]
     for source, message in (frame.to_dict("list"), "a dict may hold"), ({1.0, 2.0}, "a set"):
         with pytest.raises(dryas.InputError, match=message):
             read(source)
+
+
+def test_the_dicts_of_a_query_are_read_by_their_keys():
+    records = [{"x": x, "y": y} if y < 5 else {"y": y, "x": x} for x, y in POINTS]
+    assert read(dryas.from_iterable(records)).centers.tolist() == POINTS
+    for odd, message in ({"x": 1}, "lacks 'y'"), ({"x": 1, "y": "a"}, "no number .*'a'"):
+        with pytest.raises(dryas.InputError, match=message):
+            read(dryas.from_iterable([*records, odd]))
 
 
 def test_columns_are_chosen_by_name_or_position(write):

@@ -52,7 +52,7 @@ def held_points(source: Any, wanted: Sequence[str] | None) -> Held:
             f"a {type(source).__name__} may hold columns or points; make it a data frame, or give "
             "a list of the points"
         )
-    if is_pandas and source.ndim == 1:
+    if hasattr(type(source), "to_frame") and len(source.shape) == 1:  # a series
         held = held_points(source.to_frame(name="values"), wanted)
         return held._replace(columns=replace(held.columns, named=False))
     is_plain = is_pandas and np.asarray(source.head(1)).dtype.kind in "biuf"
@@ -90,11 +90,28 @@ def _of_array(source: Any, wanted: Sequence[str] | None) -> Held:
             f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         )
         raise InputError(f"the points are {what}; give numbers, a row a point")
-    names = list(map(str, column_labels(source))) if hasattr(source, "columns") else []
-    usual = [not names_rows(*each) for each in enumerate(names)] or [True] * array[0].size
-    columns = choose_columns(_WHERE, names or None, usual, wanted)
-    labels = None if usual[0] else source[column_labels(source)[0]]
+    labels = None
+    if hasattr(source, "columns"):
+        names = column_labels(source)
+        columns = _without_labels(list(map(str, names)), wanted)
+        labels = source[names[0]] if names_rows(0, str(names[0])) else None
+    else:
+        first = source[0] if isinstance(source, list | tuple) else None
+        columns = of_record(first, array[0].size, wanted)
     return Held(as_points(array, columns.chosen, dtype), columns, labels)
+
+
+def of_record(first: Any, width: int, wanted: Sequence[str] | None) -> Columns:
+    """The columns of points that are plain rows, or named tuples that may start with an id."""
+    names = list(first._asdict()) if hasattr(first, "_asdict") else []
+    if names and names_rows(0, names[0]):
+        return _without_labels(names, wanted)
+    return choose_columns(_WHERE, None, [True] * width, wanted)
+
+
+def _without_labels(names: list[str], wanted: Sequence[str] | None) -> Columns:
+    usual = [not names_rows(position, name) for position, name in enumerate(names)]
+    return choose_columns(_WHERE, names, usual, wanted)
 
 
 def _of_table(source: Any, wanted: Sequence[str] | None) -> Held:

@@ -71,7 +71,7 @@ def list_length(batch: Any, name: str, where: str) -> int:
 
 def table_as_points(
     table: Any,
-    positions: Sequence[int],
+    positions: Sequence[int | str],
     dtype: type,
     lengths: Sequence[int | None] = (),
     where: str = "the input",

@@ -14,11 +14,10 @@ from dryas.apps import point_files
 from dryas.apps.point_files import (
     Columns,
     as_points,
-    choose_columns,
     choose_fields,
     coordinate_type,
 )
-from dryas.apps.point_objects import held_points
+from dryas.apps.point_objects import held_points, of_record
 from dryas.apps.point_tables import Field, names_rows, table_as_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
@@ -111,7 +110,7 @@ def _describe(query: dryas.Query[Any], wanted: Sequence[str] | None) -> tuple[Co
     dtype = coordinate_type(first.dtype)
     if dtype is None or first.ndim != 1:
         raise InputError(f"the record {head[0]!r} is not a point; map it to a row of numbers")
-    return choose_columns("the input", None, [True] * len(first), wanted), dtype
+    return of_record(head[0], len(first), wanted), dtype
 
 
 def _field(position: int, name: str, value: Any) -> Field:
@@ -131,7 +130,17 @@ def _load(loaders: list[point_files.Loader], positions: Any) -> Any:
 
 def _convert(columns: Columns, dtype: type, batch: Any) -> Floats:
     if not isinstance(batch, np.ndarray):
-        return table_as_points(batch, columns.chosen, dtype, columns.lengths, "the query")
+        # Dicts may have their keys in any order.
+        names = [columns.names[position] for position in columns.chosen]
+        if columns.named and (absent := set(names) - set(batch.schema.names)):
+            raise InputError(f"a record of the query lacks {min(absent)!r}; give each the same")
+        try:
+            chosen = names if columns.named else columns.chosen
+            return table_as_points(batch, chosen, dtype, columns.lengths, "the query")
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"the query has a value that is no number ({error})") from None
     if batch[0].size != len(columns.names):
         raise InputError(f"a point has {batch[0].size} coordinates, not {len(columns.names)}")
     return as_points(batch, columns.chosen, dtype)

@@ -132,7 +132,7 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
                     f"record {number} is a {type(record).__name__}; give text, (id, sequence) "
                     "pairs, or rows with an id and a sequence"
                 )
-        if sequence is None or isinstance(sequence, bytes | float | list | tuple | dict):
+        if sequence is None or isinstance(sequence, bytes | int | float | list | tuple | dict):
             raise InputError(f"record {number} has {sequence!r:.40} for its sequence; give text")
         ids.append(" ".join(str(name).split()) or f"sequence{number}")
         sequences.append(sequence if files else fasta.cleaned(str(sequence)))

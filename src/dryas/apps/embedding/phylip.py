@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, looks_numeric
 from dryas.formats.files import Piece, suffix_of
 from dryas.formats.signatures import PHYLIP_ALIGNMENT, format_name, refuse_other_formats
@@ -86,6 +86,14 @@ def read(path: str, encoding: str) -> tuple[NDArray[np.float32], list[str]]:
             if shape is not _SQUARE:
                 values[columns, i] = row
             values[i, columns] = row
+        if (
+            70 <= values.min(where=values > 0, initial=inf) <= values.max(initial=0) <= 100
+            and shape is not _SQUARE
+        ):
+            warn(
+                f"{path}: all values are from 70 to 100, as identities in percent are, but they "
+                "are read as distances; from skani, write the matrix with --distance"
+            )
         return values, [name for name, _, _ in rows]
     _, complaint = max(misfits, key=itemgetter(0))  # of the way that came furthest
     raise InputError(f"{path}{complaint}")
