@@ -14,6 +14,7 @@ import pytest
 from Bio import bgzf
 
 import dryas
+from dryas.cli.main import main
 
 
 def zipped(data, name="in.txt", **others):
@@ -192,3 +193,10 @@ def test_a_name_never_promises_what_the_file_lacks(tmp_path):
         with pytest.raises(dryas.InputError, match="cannot write"):
             write(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_zip_of_several_files_is_stored_whole(write, tmp_path):
+    path = write(zipped("a", "a.csv", **{"b.csv": "b"}), "two.zip")
+    assert not main(["store", "add", "two", str(path), "--root", str(tmp_path / "root")])
+    chunks = dryas.Store([tmp_path / "root"]).read_file("two", "two.zip")
+    assert b"".join(chunks) == path.read_bytes()

@@ -1,3 +1,5 @@
+import uuid
+
 import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,9 +11,12 @@ pq.write_table(pa.table({"x": [1]}), sink := pa.BufferOutputStream())
 PARQUET = sink.getvalue().to_pybytes()
 
 
-@pytest.fixture(params=["", "memory://"])
+@pytest.fixture(params=["", "memory://", "s3://"])
 def folder_of(request, tmp_path):
     root = f"{request.param}{tmp_path}"
+    if request.param == "s3://":
+        request.getfixturevalue("s3_account")
+        fsspec.filesystem("s3").mkdir(root := f"s3://{uuid.uuid4().hex}")
 
     def fill(files):
         for name, content in files.items():
@@ -36,7 +41,7 @@ def test_wildcards_pass_over_bookkeeping_unless_they_spell_it_out(folder_of):
         "t/*/_SUCCESS": ["sub/_SUCCESS"],
         "t/_S*": ["_SUCCESS"],
         "t/*SUCCESS": ["_SUCCESS"],
-        "t/.*.crc": [".a.txt.crc"],
+        "t/.a*.crc": [".a.txt.crc"],
         "t/_temporary/*": ["_temporary/0/d.txt"],
         "t/_metadata": ["_metadata"],
     }.items():

@@ -1,5 +1,6 @@
 import gzip
 import random
+from functools import partial
 
 import pytest
 
@@ -92,3 +93,16 @@ def test_a_binary_format_is_not_blamed_on_its_encoding(tmp_path):
     dryas.range(999).write_parquet(tmp_path / "a.parquet")
     with pytest.raises(dryas.InputError, match=r"is Parquet.*read_parquet"):
         dryas.read_text(tmp_path / "a.parquet").collect()
+
+
+@pytest.mark.parametrize("read", [dryas.read_files, partial(dryas.read_text, with_path=True)])
+def test_a_checkpoint_knows_the_paths_that_are_in_its_records(write, tmp_path, read):
+    def run():
+        paths = read(tmp_path / "d").map(lambda record: record[0])
+        return paths.cache(checkpoint=tmp_path / "saved").collect()
+
+    first = write("x", "d/a.txt")
+    assert run() == run() == [str(first)]
+    first.rename(first.with_name("b.txt"))
+    with pytest.raises(dryas.InputError, match="checkpoint"):
+        run()

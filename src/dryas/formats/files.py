@@ -6,7 +6,7 @@ import pathlib
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -192,10 +192,9 @@ def suffix_of(path: str) -> str:
     """Of an input, in lower case: under that of any compression, or of the file in a zip."""
     suffix, codec = split_name(_own_name(path))
     if codec == "zip":
-        with open_raw(path) as file:
-            if packing_of(file) == "zip":
-                with zip_member(path, file) as member:
-                    return split_name(member.name)[0] or suffix
+        # An archive of several files is for its reader to refuse, and may be stored whole.
+        with suppress(InputError), open_raw(path) as file, zip_member(path, file) as member:
+            return split_name(member.name)[0] or suffix
     return suffix
 
 

@@ -49,7 +49,8 @@ def refuse_tables(
     for folder in filter(_DATA.fullmatch, files):
         while (folder := os.path.dirname(folder)) not in roots:
             roots.add(folder)
-    places = list(product(sorted(filter(None, roots)), _TABLES))
+    named = (root for root in roots if root and not root.endswith(":"))  # as `https:` is not
+    places = list(product(sorted(named), _TABLES))
     found = contents([os.path.join(*place) for place in places])
     for (root, mark), names in zip(places, found, strict=True):
         kind, pattern = _TABLES[mark]

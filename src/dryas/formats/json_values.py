@@ -42,9 +42,12 @@ class JsonFiles:
         for piece in pieces:
             layout = self._layout(piece.path) if piece.stop is None else "lines"
             for block in self._blocks(piece, layout):
+                lines = Lines(block)
                 # In an array, a blank is a missing item.
-                if own := block if layout == "array" else _BLANK_LINES.sub("\n", f"\n{block}")[1:]:
-                    yield Lines(own)
+                if layout == "array" or lines.data[lines.offsets[:-1]].min() > ord(" "):
+                    yield lines
+                elif rest := _BLANK_LINES.sub("\n", f"\n{block}")[1:]:
+                    yield Lines(rest)
 
     def blame(self, files: Iterable[str], value: str, error: Exception) -> InputError:
         """Finds the text that could not be parsed, since a record does not carry its place."""
