@@ -126,6 +126,11 @@ SPELLINGS = {
     "words above": "citing paper\n" + lines("{} {}\n"),
     "title": "Links of the site\n" + lines("{} {}\n"),
     "networkx": lines("{} {} {{}}\n"),
+    "attributes": lines("{} {} {{'kind': 'a, b', 'weight': 2}}\n"),
+    "attributes and commas": lines("{},{},{{'weight': 2, 'at': {{'x': 1}}}}\n"),
+    "R": '"from" "to"\n' + "".join(f'"{i}" {a} {b}\n' for i, (a, b) in enumerate(EDGES, 1)),
+    "pandas array": ",0,1\n" + "".join(f"{i},{a},{b}\n" for i, (a, b) in enumerate(EDGES)),
+    "commented out": "from,to\n#8,9\n" + lines("{},{}\n"),
     "adjacency": "1 2 3\n2 3\n3 1 5\n4 3\n5\n",
     "colons": "1: 2, 3\n2: 3\n3: 1, 5\n4: 3\n5:\n",
     "hadoop": "1\t2,3\n2\t3\n3\t1,5\n4\t3\n5\t\n",
@@ -159,6 +164,30 @@ def test_a_node_without_edges_is_ranked(write):
     assert expected[2] == pytest.approx(0.15 / 2.15, rel=1e-5)
     for graph in matrix, write(banner + "2 1 1\n2 2 2\n"):
         assert list(ranks_of(graph, weighted=True).values()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("between", [" ", "\t", ","])
+def test_weights_are_taken_from_the_attributes_that_networkx_writes(write, between):
+    attributes = "{'weight': 2}", "{}", "{'at': 'x y', 'weight': np.float64(0.5)}"
+    text = "".join(
+        between.join([*e, a]) + "\n" for e, a in zip(["ab", "ac", "ad"], attributes, strict=True)
+    )
+    expected = by_igraph([("a", "b", 2), ("a", "c", 1), ("a", "d", 0.5)], weighted=True)
+    assert ranks_of(write(text), weighted=True) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("text", ["source,target\n{}", "# tags\n{}"])
+@pytest.mark.parametrize("between", [" ", ","])
+def test_hashtags_are_nodes(write, text, between):
+    edges = [("#rain", "#storm"), ("#storm", "bob"), ("ann", "#rain"), ("bob", "ann")]
+    path = write(text.format(lines("{},{}\n", edges)).replace(",", between))
+    assert ranks_of(path) == ranks_of(edges)
+
+
+@pytest.mark.parametrize("between", [" ", ","])
+def test_a_comment_that_could_be_an_edge_gets_a_warning(write, between):
+    with pytest.warns(dryas.DryasWarning, match="'#rain.bob' is skipped as a comment"):
+        assert len(ranks_of(write("ann,bob\n#rain,bob\nbob,ann\n".replace(",", between)))) == 2
 
 
 def test_names_may_hold_spaces_between_tabs(write):
@@ -196,6 +225,14 @@ MATRIX = "%%MatrixMarket matrix coordinate pattern general\n"
         ("from,to\n1,2\n2,3\n3,4,5\n", {}, "line 4"),
         (b"1 2\n" * 30_000 + b"\xe9 1\n", {}, "line 30001: this is not utf-8"),
         ("Pair,Of\nfrom,to\n1,2\n", {}, "line 2: remove the row above"),
+        ("0 1 0\n0 0 1\n1 0 0\n", {}, "looks like an adjacency matrix"),
+        ("0 .5 2 0\n1 0 3 0\n1 0 0 0\n2 2 2 0\n", {}, "looks like an adjacency matrix"),
+        (",a,b\na,0,1\nb,1,0\n", {}, "looks like an adjacency matrix"),
+        ('"a" "b"\n"a" 0 1\n"b" 1 0\n', {}, "looks like an adjacency matrix"),
+        ("a,b,c\n0,1,0\n0,0,1\n1,0,0\n", {}, "looks like an adjacency matrix"),
+        ("New York Boston {}\n", {}, "line 1: .* if names hold spaces"),
+        ('*Vertices 2\n1 "a"\n2 "b"\n*Arcs\n1 2\n', {}, "is Pajek"),
+        ("digraph g {\n a -> b;\n}\n", {}, "is DOT"),
         ("# nothing\n", {}, "holds no edges"),
         ("1\n2\n", {}, "line 1: this line has 1 field"),
         (MATRIX + "2 2 2\n1 2\n", {}, "line 2: this promises 2 entries, but 1 follow"),

@@ -41,6 +41,10 @@ def read(paths, k=4, **options):
         "\ufeffSurvey,\n\n" + NAMED.replace("\n", "\r\n,\r\n"),
         NAMED.replace("\n", ",\n"),
         BARE.replace("600.125", "+6.00125E2"),
+        BARE.replace("600.125", "0.600125D+03").replace(",", " "),
+        "x,y\n" + BARE.replace("\n", ",\n"),
+        '"x" "y"\n' + "".join(f'"{7 * i}" {x} {y}\n' for i, (x, y) in enumerate(POINTS)),
+        ",0,1\n" + "".join(f"{i},{x},{y}\n" for i, (x, y) in enumerate(POINTS)),
         "name,x,y\n" + "".join(f'"{x}, {y} N",{x},{y}\n' for x, y in POINTS),
         ",x,y\n" + "".join(f"{i},{x},{y}\n" for i, (x, y) in enumerate(POINTS)),
         "".join(f"#ff00{i}0,{x},{y}\n" for i, (x, y) in enumerate(POINTS)),
@@ -49,6 +53,26 @@ def read(paths, k=4, **options):
 def test_text_as_people_save_it(write, text):
     assert read(write(text)).centers.tolist() == POINTS
     assert read(write(gzip.compress(text.encode()), "é p.CSV.GZ")).centers.tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "shape", "option"),
+    [
+        ("site,2022,2023\nN,1,2\nS,3,4\n", "read as a header", (2, 2), {"header": True}),
+        ("0,1,2\n5,9,6\n7,3,8\n", "read as data", (3, 3), {"header": False}),
+        ("height\n1,5\n2,25\n", "could also be 1 column", (2, 2), {"delimiter": ","}),
+        ("x,y\n1,5 kg\n2,6 kg\n", "'y' is left out, since '5 kg'", (2, 1), {"columns": "x"}),
+        ("x,y\n1,?\n2,?\n3,4\n", "'y' is left out, since '\\?'", (3, 1), {"columns": "x"}),
+        ("x,y\n1,\n2,NA\n", "'y' is left out, since it starts blank", (2, 1), {"columns": "x"}),
+        ("".join(f"{i},7,9\n" for i in range(5)), "counts the rows", (5, 3), {"columns": "2,3"}),
+    ],
+)
+def test_a_doubt_is_named_until_an_option_settles_it(write, recwarn, text, message, shape, option):
+    with pytest.warns(dryas.DryasWarning, match=message):
+        result = dryas.apps.kmeans(write(text), 1)
+    assert (len(result.labels), result.centers.shape[1]) == shape
+    dryas.apps.kmeans(write(text), 1, **option)
+    assert not [each for each in recwarn if each.category is dryas.DryasWarning]
 
 
 def test_one_column(write):
@@ -203,6 +227,8 @@ def test_a_header_of_numbers_can_be_declared(write):
         ('x,y\n"1,234.5",1\n"2,000.5",2\n', "line 2: '1,234.5'.*thousands"),
         ("x,y\n5%,1\n7%,2\n", "line 2: '5%'.*units"),
         ("site,x\na,1\nb,2\nTotal,3\n\n", "last line looks like totals"),
+        ("1 1:0.5 2:3\n-1 1:2 3:1\n", "is LIBSVM"),
+        ("[[1, 2], [3, 4]]", "is JSON"),
         ("", "no rows of data"),
         ("x,y\n", "no rows of data"),
         ("a,b\nc,d\n", "no column of numbers"),

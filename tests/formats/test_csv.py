@@ -92,8 +92,10 @@ def test_one_column_of_words_is_not_split_at_its_spaces(write):
 def test_files_are_matched_by_column_name(write):
     files = [write("a,b\n1,2\n", "1.csv"), write("", "2.csv"), write("b;a\n4,5;3\n", "3.csv")]
     assert dryas.read_csv(files).collect() == [(1, 2.0), (3, 4.5)]
+    with pytest.raises(dryas.InputError, match=r"4\.csv has no column 'b'"):
+        dryas.read_csv([*files, write("a,c\n1,2\n", "4.csv")]).collect()
     with pytest.raises(dryas.InputError, match=r"4\.csv has the columns"):
-        dryas.read_csv([*files, write("a,c\n1,2\n", "4.csv")])
+        dryas.read_csv([*files, write("c,d\n1,2\n", "4.csv")])
 
 
 def test_a_column_that_turns_to_text_far_down_names_the_line_and_the_remedy(write):
@@ -134,7 +136,7 @@ def test_openflights_codes_stay_text(data):
 
 
 @pytest.mark.parametrize(
-    "text", ["name,city\nAnn,Rome,\nBob,Oslo,\n", "name,\nx,y\nu,v\n", "a,b,c\nx,y\nz,w\nq,r\n"]
+    "text", ["name,city\nAnn,Rome,I\nBob,Oslo,N\n", "name,\nx,y\nu,v\n", "a,b,c\nx,y\nz,w\nq,r\n"]
 )
 def test_a_header_that_does_not_fit_is_not_taken_for_a_title(write, text):
     with pytest.raises(dryas.InputError, match="line 1: this row could be a title, or a header"):

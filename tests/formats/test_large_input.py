@@ -12,6 +12,7 @@ import pytest
 
 import dryas
 from dryas.formats import csv_cuts, fasta, files, stamps
+from dryas.formats.csv_dialect import Dialect
 from dryas.formats.csv_layout import Layout
 from dryas.formats.surveys import in_driver
 from dryas.query import file_sources, partition_counts
@@ -91,7 +92,7 @@ def test_tasks_cut_csv_where_one_pass_would_and_the_driver_reads_nothing(write, 
         end, skip = rng.choice(["\n", "\n", "\r\n", "\r"]), rng.randrange(2)
         rows = (",".join(rng.choices(CELLS[kind], k=2)) for _ in range(rng.randrange(1, 60)))
         data = (end.join(["h\n" * skip + "1,2", *rows]) + rng.choice([end, ""])).encode()
-        layout = Layout(str(write(data)), "utf-8", ",", None, ".", ("a", "b"), True, 0, skip)
+        layout = Layout(str(write(data)), "utf-8", Dialect(), ".", ("a", "b"), True, 0, skip)
         split = csv_cuts.byte_split([layout], rng.randrange(2, max(3, len(data) // 3)), 1)
         placed = cuts_in_one_pass(data, skip, split.cuts[0][1], block, longest)
         outcomes.add(placed is None)
@@ -103,7 +104,7 @@ def test_tasks_cut_csv_where_one_pass_would_and_the_driver_reads_nothing(write, 
 
 
 def test_cuts_that_fall_in_the_titles_move_past_them(write):
-    layout = Layout(str(write("title\n" * 9 + "1\n2\n")), "utf-8", ",", None, ".", ("a",), 1, 8, 9)
+    layout = Layout(str(write("title\n" * 9 + "1\n2\n")), "utf-8", Dialect(), ".", ("a",), 1, 8, 9)
     parts = csv_cuts.between_rows([layout], csv_cuts.byte_split([layout], 58, 1), in_driver)
     assert [piece[1:] for part in parts for _, piece in part] == [(0, 54), (54, 56), (56, 58)]
 

@@ -4,19 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, zip_longest
-from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps import point_tables
-from dryas.apps.point_tables import Field, names_rows, table_as_points
+from dryas.apps import point_tables, point_text
+from dryas.apps.point_tables import Field, table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
-from dryas.formats import csv_layout, npy
-from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, Line
+from dryas.formats import npy
+from dryas.formats.csv_layout import Hints, Layout
 from dryas.formats.files import Piece, suffix_of
 from dryas.formats.names import listed, numbered
 
@@ -25,7 +24,6 @@ Partitions: TypeAlias = Callable[[int, int], int]
 
 _PIECE_BYTES = 4 << 20
 _FEW_PIECES = 8  # whose cuts the driver places itself
-_COMMENT = "# "  # without the space it may be a label, such as #7
 
 
 @dataclass(frozen=True)
@@ -181,32 +179,9 @@ def _describe(path: str, hints: Hints, wanted: Sequence[str] | None) -> _Table:
 
         fields = point_tables.fields_of(schema := read_schema(path))
         return _Table(path, tuple(schema.names), True, [f.dtype for f in fields], fields=fields)
-    layout, sample = csv_layout.sniff(path, hints._replace(comment=_COMMENT))
-    if layout is None or not sample:
-        raise InputError(f"{path} has no rows of data; give a file with a point on each line")
-    if wanted is None and (last := csv_layout.total_row(layout, sample)):
-        raise InputError(
-            f"{path}: its last line looks like totals, not a point ({last[:40]!r}); "
-            "remove it, or keep it by choosing --columns"
-        )
-    dtypes = [
-        np.float64 if _holds_numbers(layout, sample, position, strict=wanted is None) else None
-        for position in range(len(layout.names))
-    ]
+    layout, numeric = point_text.describe(path, hints, are_chosen=wanted is not None)
+    dtypes = [np.float64 if is_numeric else None for is_numeric in numeric]
     return _Table(path, layout.names, layout.has_header, dtypes, layout)
-
-
-def _holds_numbers(layout: Layout, sample: list[Line], position: int, *, strict: bool) -> bool:
-    cells = {number: row[position] for number, row in sample if len(row) == len(layout.names)}
-    if names_rows(position, layout.names[position]):
-        return False
-    if csv_layout.mostly_numeric(cells.values()):
-        return True
-    present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
-    if strict and present and all(map(DRESSED_NUMBER.fullmatch, present.values())):
-        number, cell = next(item for item in present.items() if not layout.is_number(item[1]))
-        raise InputError(f"{layout.path}, line {number}: {_complaint(layout, position, cell)}")
-    return False
 
 
 def _find_column(where: str, names: Sequence[str], name: str) -> int:
@@ -258,7 +233,7 @@ def _loaders(
             split = byte_split(layouts, None, _PIECE_BYTES)
             survey = _in_tasks if split.count > _FEW_PIECES else None
             for pieces in between_rows(layouts, split, survey):
-                yield partial(_load_text, pieces, positions)
+                yield partial(point_text.load, pieces, positions)
         elif kind == "parquet":
             from dryas.formats import parquet
 
@@ -301,37 +276,3 @@ def _load_parquet(
             points = table_as_points(batch, positions, dtype, lengths, group.path)
             yield refuse_non_finite(points, group.path, row)
             row += len(batch)
-
-
-def _load_text(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any]) -> Iterator[Any]:
-    from dryas.formats import csv_blocks
-
-    for layout, piece in pieces:
-        positions = by_path[piece.path]
-        with csv_blocks.locating_faults(layout, partial(_first_complaint, layout, positions)):
-            for table in csv_blocks.parse(layout, piece, dict.fromkeys(positions, pa.float64())):
-                for batch in table.to_batches():
-                    points = table_as_points(batch, range(len(positions)), np.float64)
-                    if not np.isfinite(points).all():
-                        raise pa.ArrowInvalid("a number is not finite")
-                    yield points
-
-
-def _first_complaint(layout: Layout, positions: Sequence[int], cells: list[str]) -> str | None:
-    for position in positions:
-        cell = cells[position]
-        if not layout.is_number(cell) or not isfinite(float(cell.replace(",", "."))):
-            return _complaint(layout, position, cell)
-    return None
-
-
-def _complaint(layout: Layout, position: int, cell: str) -> str:
-    column = f"column {layout.names[position]!r}" if layout.has_header else f"column {position + 1}"
-    if cell in NUMBER_NULLS or layout.is_number(cell):
-        return f"{column} is {cell or 'empty'}; fill in a finite number, or remove the row"
-    if DRESSED_NUMBER.fullmatch(cell):
-        return (
-            f"{cell!r} in {column} is not a plain number; save numbers with one kind of decimal "
-            "mark, and without units or thousands separators, or choose --columns"
-        )
-    return f"{cell[:80]!r} in {column} is not a number; correct it, or choose --columns"

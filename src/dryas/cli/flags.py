@@ -17,7 +17,13 @@ _OF_THE_ENGINE = "address", "workers", "memory", "report", "properties"
 def add_text_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
+    about = "between columns; tab for a tab (default: detect)"
+    add("--delimiter", type=_delimiter, metavar="CHAR", help=about)
     add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+
+
+def _delimiter(typed: str) -> str:
+    return "\t" if typed.lower() in ("tab", r"\t") else typed
 
 
 def add_checkpoint_flag(parser: ArgumentParser) -> None:

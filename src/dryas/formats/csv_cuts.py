@@ -3,8 +3,8 @@
 A line that begins after an odd number of quotes is the rest of a quoted value. So each cut is
 found from the one before, by counting the quotes between them. To do that for all cuts at once, a
 task tries both places at which the cut before its own may have come to lie, and the driver then
-follows the right ones from the file's start. Where a stray quote spoils the count, the file stays
-whole.
+follows the right ones from the file's start. Where a stray quote or an escape spoils the count,
+the file stays whole.
 """
 
 from collections.abc import Iterator
@@ -77,7 +77,7 @@ def _steps_across(span: Span) -> Steps:
             return {}
         end, has_quotes = _row_at(file, layout, first, stop)
         steps = {first: end}
-        if start and has_quotes and (other := _after_odd_line(file, first, stop)):
+        if start and has_quotes and (other := _after_odd_line(file, layout, first, stop)):
             steps[other], _ = _row_at(file, layout, other, stop)
         return steps
 
@@ -90,7 +90,10 @@ def _first_row(file: Any, layout: Layout) -> int:
 
 def _row_at(file: Any, layout: Layout, row: int, cut: int) -> tuple[int | None, bool]:
     """From the start of a row, the first at or after the cut; and whether it met any quote."""
+    if layout.dialect.escape:
+        return None, False
     target, quotes = max(row, line_start(file, cut)), 0
+    quote = (layout.dialect.quote or "").encode()
     file.seek(row)
     while chunk := file.read(min(_BLOCK, max(0, target - file.tell()))) or (
         file.readline(_BLOCK) if quotes % 2 else b""
@@ -98,9 +101,9 @@ def _row_at(file: Any, layout: Layout, row: int, cut: int) -> tuple[int | None, 
         chunk += b"" if chunk.endswith(b"\n") else file.readline(LONGEST_ROW)
         if file.tell() - target > LONGEST_ROW or len(chunk) > LONGEST_ROW:
             return None, True  # the reader of the whole file judges so long a row
-        if has_stray_quote(chunk, layout, quotes):
+        if has_stray_quote(chunk, layout.dialect, quotes):
             return None, True
-        quotes += chunk.count(b'"') if b'"' in chunk else 0
+        quotes += chunk.count(quote) if quote and quote in chunk else 0
     return file.tell(), quotes > 0
 
 
@@ -113,13 +116,13 @@ def _line_within(file: Any, start: int, stop: int) -> int | None:
     return None
 
 
-def _after_odd_line(file: Any, start: int, stop: int) -> int | None:
+def _after_odd_line(file: Any, layout: Layout, start: int, stop: int) -> int | None:
     """Where the next row begins, if `start` is inside a quoted value and that is before `stop`."""
     file.seek(start)
-    before = 0
+    before, quote = 0, ord(layout.dialect.quote or '"')
     while chunk := file.read(min(_BLOCK, stop - 1 - file.tell())):
         text = np.frombuffer(chunk, np.uint8)
-        quotes, ends = np.flatnonzero(text == ord('"')), np.flatnonzero(text == ord("\n"))
+        quotes, ends = np.flatnonzero(text == quote), np.flatnonzero(text == ord("\n"))
         if len(odd := ends[(before + np.searchsorted(quotes, ends)) % 2 == 1]):
             return int(file.tell() - len(chunk) + odd[0] + 1)
         before += len(quotes)

@@ -2,122 +2,50 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from itertools import compress, islice
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
-from dryas.formats.csv_layout import DRESSED_NUMBER, NUMBER_NULLS, Hints, Layout, sniff, total_row
+from dryas.formats.csv_cells import DRESSED_NUMBER, NUMBER_NULLS
+from dryas.formats.csv_layout import Hints, Layout, sniff, total_row
+from dryas.formats.csv_types import ZONE, Converter
 from dryas.formats.files import Piece, size_of
+from dryas.formats.signatures import BY_SUFFIX, TEXT, refuse_other_formats
 from dryas.formats.surveys import Survey
-from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, arrow_type
+from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, columns_in
 from dryas.formats.text import blocks_at_once
+
+Cells: TypeAlias = list[tuple[Any, Layout]]  # of one column, as text, from one file or more
 
 _INFERRED = (int, float, bool)  # in the order that they are tried
 _DIGITS = re.compile(r"^([+-]?)[1-9]\d{0,17}(?!\d)|(?<=[.,])\d+", re.ASCII)
-_CODE = {int: r"^[+-]?0.", float: r"^[+-]?(0\d|\d{19,}$)"}
-_DAY_OR_MONTH_FIRST = re.compile(r"\s*\d{1,2}[/-]\d{1,2}[/-]\d{2,4}\b")
-_ZONED = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
-# The spellings of a date that have only one meaning.
-_DAYS = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d-%b-%Y",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%b %d, %Y",
-    "%B %d, %Y",
-)
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
+_MOST_BLOCKS = 8  # of 4 MB, in which a blank column's first value is looked for
 
 
-@dataclass(frozen=True)
-class _Converter:
-    name: str
-    type: type
-    nulls: Sequence[str] | None
-    declared: bool = False
-
-    def convert(self, cells: Any, layout: Layout) -> Any:
-        """Cells of text as this column's type. Raises `pyarrow.ArrowInvalid` if one is not."""
-        if self.type is not str:
-            cells = pc.ascii_trim_whitespace(cells)
-        default = ("",) if self.type is str else NUMBER_NULLS
-        nulls = pa.array(default if self.nulls is None else self.nulls, pa.string())
-        if pc.any(missing := pc.is_in(cells, nulls)).as_py():
-            cells = pc.if_else(missing, None, cells)
-        if self.type is str:
-            return cells
-        if issubclass(self.type, dt.date):
-            return _as_dates(cells.combine_chunks(), self.type)
-        if self.type is bool:
-            if not self.declared:
-                _refuse(pc.invert(pc.match_substring_regex(cells, "(?i)^(true|false)$")))
-            return cells.cast(pa.bool_())
-        if not self.declared:  # 007 is a code, and a float would lose the end of a long one
-            _refuse(pc.match_substring_regex(cells, _CODE[self.type]))
-        if self.type is int:
-            return pc.ascii_ltrim(cells, "+").cast(pa.int64())
-        if layout.decimal == ",":
-            _refuse(pc.match_substring(cells, "."))
-            cells = pc.replace_substring(cells, ",", ".")
-        return cells.cast(pa.float64())
-
-    def misfit(self, cell: str, layout: Layout) -> str:
-        """What to say of a cell that `convert` has refused."""
-        if issubclass(self.type, dt.date) and _DAY_OR_MONTH_FIRST.match(cell):
-            return (
-                f"{cell[:80]!r} in {self.name!r} is spelt with the day first in some countries "
-                "and the month first in others; save dates as 2024-12-31"
-            )
-        if issubclass(self.type, dt.date) and _ZONED.search(cell):
-            return (
-                f"{cell[:80]!r} in {self.name!r} has a time zone, which would be lost; read the "
-                "column as str, and use datetime.fromisoformat"
-            )
-        is_float = self.type is int and not cell.isdigit() and layout.is_number(cell)
-        widen = f"pass types={{{self.name!r}: {'float' if is_float else 'str'}}}"
-        return (
-            f"{cell[:80]!r} does not fit the {self.type.__name__} column {self.name!r}; "
-            f"correct it, or {'remove the row' if self.declared else widen}"
-        )
-
-
-def _as_dates(cells: Any, cls: type) -> Any:
-    """Raises `pyarrow.ArrowInvalid` if a cell is not a `date`, or a `datetime` without a zone."""
-    with suppress(pa.ArrowInvalid):
-        return cells.cast(arrow_type(cls))
-    spellings = cells.dictionary_encode()
-    values = [_parse_date(text, cls) for text in spellings.dictionary.to_pylist()]
-    return pa.array(values, arrow_type(cls)).take(spellings.indices)
-
-
-def _parse_date(text: str, cls: type) -> dt.date:
-    for spelling in (day + time for time in _TIMES for day in _DAYS):
-        with suppress(ValueError):
-            moment = dt.datetime.strptime(text, spelling)
-            if cls is dt.datetime or moment.time() == dt.time():
-                return moment if cls is dt.datetime else moment.date()
-    raise pa.ArrowInvalid(f"{text!r} is not a {cls.__name__}")
+class _File(NamedTuple):
+    layout: Layout
+    blank: frozenset[str]  # the columns without a value in its first rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class CsvReader(TableReader):
-    converters: dict[str, _Converter]
+    converters: dict[str, Converter]
 
     def only(self, names: Sequence[str]) -> Self:
-        return super().only(names) if names else self
+        return super().only(names or self.readable)  # so that even a count checks the values
 
     def batches(self, part: csv_blocks.Pieces) -> Iterator[Any]:
         for layout, piece in part:
-            positions = _positions(layout)
+            positions = {name: position for position, name in enumerate(layout.names)}
             columns = [(self.converters[n], positions[n]) for n in self.schema.names]
             as_text = {position: pa.string() for _, position in columns}
             with csv_blocks.locating_faults(layout, partial(_complain, layout, columns, set())):
@@ -127,7 +55,7 @@ class CsvReader(TableReader):
 
 
 def plan(
-    files: Sequence[str],
+    paths: Sequence[str],
     hints: Hints,
     types: Mapping[str, type],
     nulls: Sequence[str] | None,
@@ -135,98 +63,145 @@ def plan(
     survey: Survey,
 ) -> tuple[list[Layout], CsvReader]:
     """The layouts of the files that are not empty, and the reader of their pieces."""
-    found = survey("read_csv: find layouts", partial(_layout, hints), files, in_python=True)
-    layouts = list(filter(None, found))
-    if not layouts:
+    found = survey("read_csv: find layouts", partial(_look_at, hints), paths, in_python=True)
+    if not (files := list(filter(None, found))):
         return [], CsvReader(schema=pa.schema([]), converters={})
-    first = layouts[0]
-    for layout in layouts:
-        if sorted(layout.names) != sorted(first.names):
-            raise InputError(
-                f"{layout.path} has the columns {list(layout.names)}, but {first.path} has "
-                f"{list(first.names)}; read them separately"
-            )
+    layouts, first = [file.layout for file in files], files[0].layout
+    names, unreadable = columns_in((layout.path, layout.names) for layout in layouts)
+    if len(unreadable) == len(names):
+        other = next(layout for layout in layouts if {*layout.names} != {*first.names})
+        raise InputError(
+            f"{other.path} has the columns {list(other.names)}, but {first.path} has "
+            f"{list(first.names)}; read them separately, or pass header=False if they have none"
+        )
+    if unreadable and not first.has_header:  # positions would match columns by chance
+        raise InputError(
+            f"{next(iter(unreadable.values())).partition(';')[0]}; read them separately"
+        )
     if record is not None:
-        types = {**RecordClass.matching(record, first.names, first.path).types, **types}
-    known = set(first.names)
+        types = {**RecordClass.matching(record, names, first.path).types, **types}
+    _check_types(types, names, first.path)
+    unknown = [name for name in names if types.get(name, dt.datetime) is dt.datetime]
+    samples = _samples(files, [name for name in unknown if name not in unreadable])
+    converters = {name: _converter(name, types.get(name), nulls, samples[name]) for name in names}
+    schema = pa.schema((name, each.arrow_type) for name, each in converters.items())
+    reader = CsvReader(schema=schema, converters=converters, unreadable=unreadable)
+    return layouts, reader.typed(record, first.path)
+
+
+def _look_at(hints: Hints, path: str) -> _File | None:
+    is_meant = hints.delimiter or hints.comment or hints.skip
+    refuse_other_formats(path, "CSV", [*TEXT, *BY_SUFFIX.values()] if is_meant else ())
+    layout, sample = sniff(path, hints)
+    if layout is None:
+        return None
+    if sample and (last := total_row(layout, sample)):
+        warn(
+            f"{path}: its last line looks like totals ({last[:40]!r}), and is read as a row; "
+            "remove it if it is not one"
+        )
+    columns = zip(*(cells for _, cells in sample), strict=False)
+    filled = compress(layout.names, (not set(each).issubset(NUMBER_NULLS) for each in columns))
+    return _File(layout, frozenset(layout.names).difference(filled))
+
+
+def _check_types(types: Mapping[str, type], names: list[str], path: str) -> None:
+    for name in types.keys() - names:
+        raise InputError(f"types= names {name!r}, but {path} has {names}")
     for name, declared in types.items():
-        if name not in known:
-            raise InputError(f"types= names {name!r}, but {first.path} has {list(first.names)}")
         if declared not in SCALAR_TYPES:
             raise InputError(
                 f"the type of {name!r} must be int, float, bool, str, date or datetime, "
                 f"not {declared!r}"
             )
-    samples = _first_blocks(layouts)
-    columns = {
-        name: _Converter(name, types[name], nulls, True)
-        if name in types
-        else _infer(name, nulls, samples)
-        for name in first.names
-    }
-    schema = pa.schema((name, arrow_type(column.type)) for name, column in columns.items())
-    return layouts, CsvReader(schema=schema, converters=columns).typed(record, first.path)
 
 
-def _positions(layout: Layout) -> dict[str, int]:
-    return {name: position for position, name in enumerate(layout.names)}
+def _samples(files: list[_File], names: list[str]) -> dict[str, Cells]:
+    """The start of each of the first few files, and more for the columns that are blank there."""
+    samples: dict[str, Cells] = defaultdict(list)
+    if not names:
+        return samples
 
-
-def _layout(hints: Hints, path: str) -> Layout | None:
-    layout, sample = sniff(path, hints)
-    if layout and sample and (last := total_row(layout, sample)):
-        warn(
-            f"{path}: its last line looks like totals ({last[:40]!r}), and is read as a row; "
-            "remove it if it is not one"
+    def add(layout: Layout, wanted: list[str], blocks: int) -> None:
+        positions = {name: position for position, name in enumerate(layout.names)}
+        tables = csv_blocks.parse(
+            layout, Piece(layout.path), {positions[n]: pa.string() for n in wanted}
         )
-    return layout
+        with closing(tables), suppress(pa.ArrowInvalid):  # faults are left for the tasks to find
+            for table in islice(tables, blocks):
+                for name, cells in zip(wanted, table.columns, strict=True):
+                    samples[name].append((cells, layout))
 
-
-def _first_blocks(layouts: list[Layout]) -> list[tuple[Layout, Any]]:
-    """The start of each of the first few files, as text. Faults are left for the tasks to find."""
-    samples, budget = [], 4 << 20
-    for layout in layouts[:16]:
-        as_text = dict.fromkeys(range(len(layout.names)), pa.string())
-        blocks = csv_blocks.parse(layout, Piece(layout.path), as_text)
-        with closing(blocks), suppress(pa.ArrowInvalid, StopIteration):
-            samples.append((layout, next(blocks).rename_columns(list(layout.names))))
-        if (budget := budget - size_of(layout.path)) <= 0:
-            break
+    for layout in _first_few(file.layout for file in files):
+        add(layout, names, 1)
+    blank = [n for n in names if n and n in files[0].blank and _first_value(samples[n]) is None]
+    holders = defaultdict(list)
+    for name in blank:
+        for layout in _first_few(file.layout for file in files if name not in file.blank):
+            holders[layout].append(name)
+    for layout, wanted in holders.items():
+        add(layout, wanted, 1)
+    if blank := [name for name in blank if _first_value(samples[name]) is None]:
+        add(files[0].layout, blank, _MOST_BLOCKS)
     return samples
 
 
-def _infer(name: str, nulls: Sequence[str] | None, samples: list[tuple[Layout, Any]]) -> _Converter:
-    columns = [(table.column(name), layout) for layout, table in samples]
+def _first_few(layouts: Iterable[Layout]) -> Iterator[Layout]:
+    budget = 4 << 20
+    for layout in islice(layouts, 16):
+        yield layout
+        if (budget := budget - size_of(layout.path)) <= 0:
+            return
+
+
+def _first_value(sample: Cells) -> str | None:
+    values = (cell.strip() for cells, _ in sample for cell in cells.unique()[:20].to_pylist())
+    return next((value for value in values if value not in NUMBER_NULLS), None)
+
+
+def _converter(
+    name: str, declared: type | None, nulls: Sequence[str] | None, sample: Cells
+) -> Converter:
+    if declared is not None:
+        is_zoned = declared is dt.datetime and bool(ZONE.search(_first_value(sample) or ""))
+        return Converter(name, declared, nulls, True, is_zoned)
     for candidate in _INFERRED:
-        converter = _Converter(name, candidate, nulls)
+        converter = Converter(name, candidate, nulls)
         with suppress(pa.ArrowInvalid):
-            converted = [converter.convert(cells, layout) for cells, layout in columns]
+            converted = [converter.convert(cells, layout) for cells, layout in sample]
             if any(values.null_count < len(values) for values in converted):
                 return converter
-    for cells, layout in columns[:1]:
-        _warn_if_nearly_numbers(name, cells, layout)
-        if pc.all(pc.starts_with(cells, " ")).as_py():
-            warn(
-                f"{layout.path}: the values of {name!r} start with a space, which is kept; strip "
-                f"them, or pass types={{{name!r}: str}}"
-            )
-    return _Converter(name, str, nulls)
-
-
-def _warn_if_nearly_numbers(name: str, cells: Any, layout: Layout) -> None:
-    start = [cell.strip() for cell in cells[:100].to_pylist() if cell.strip() not in NUMBER_NULLS]
-    if not start or 3 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 2 * len(start):
-        return
-    rest = (cell.strip() for cell in cells.to_pylist())
-    if odd := next((c for c in rest if c not in NUMBER_NULLS and not layout.is_number(c)), None):
+            return Converter(name, str, nulls, was_blank=True)
+    _warn_if_nearly_numbers(name, sample)
+    if pc.all(pc.starts_with(sample[0][0], " ")).as_py():
         warn(
-            f"{layout.path}: the column {name!r} is read as text, since {odd[:40]!r} is not a "
-            f"plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}"
+            f"{sample[0][1].path}: the values of {name!r} start with a space, which is kept; strip "
+            f"them, or pass types={{{name!r}: str}}"
         )
+    return Converter(name, str, nulls)
+
+
+def _warn_if_nearly_numbers(name: str, sample: Cells) -> None:
+    def present() -> Iterator[tuple[str, Layout]]:
+        for cells, layout in sample:
+            for start in range(0, len(cells), 100):
+                values = (cell.strip() for cell in cells[start : start + 100].to_pylist())
+                yield from ((value, layout) for value in values if value not in NUMBER_NULLS)
+
+    start = [cell for cell, _ in islice(present(), 100)]
+    if 3 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 2 * len(start):
+        return
+    for cell, layout in present():
+        if not layout.is_number(cell):
+            warn(
+                f"{layout.path}: the column {name!r} is read as text, since {cell[:40]!r} is not "
+                f"a plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}"
+            )
+            return
 
 
 def _complain(
-    layout: Layout, columns: list[tuple[_Converter, int]], good: set[Any], cells: list[str]
+    layout: Layout, columns: list[tuple[Converter, int]], good: set[Any], cells: list[str]
 ) -> str | None:
     for column, position in columns:
         cell = cells[position]
@@ -239,8 +214,3 @@ def _complain(
                 return column.misfit(cell, layout)
             good.add(shape)
     return None
-
-
-def _refuse(matches: Any) -> None:
-    if pc.any(matches).as_py():
-        raise pa.ArrowInvalid("a value does not fit its column")

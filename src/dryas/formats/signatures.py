@@ -64,7 +64,7 @@ TEXT = {
     "NEXUS": rb"(?i)#NEXUS\b",
 }
 # Nothing in these tells them from lists of edges or of neighbours.
-_BY_SUFFIX = {".sif": "SIF", ".lgl": "LGL", ".metis": "METIS", ".tgf": "TGF", ".g6": "graph6"}
+BY_SUFFIX = {".sif": "SIF", ".lgl": "LGL", ".metis": "METIS", ".tgf": "TGF", ".g6": "graph6"}
 _READERS = {
     "Parquet": "read_parquet",
     "NumPy's .npy": "read_npy",
@@ -81,7 +81,7 @@ def format_name(path: str) -> str | None:
             refuse_packed(path, file)
         start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip().replace(b"\r\n", b"\n")
     names = (name for name, pattern in (BINARY | TEXT).items() if re.match(pattern, start))
-    return next(names, _BY_SUFFIX.get(suffix_of(path)))
+    return next(names, BY_SUFFIX.get(suffix_of(path)))
 
 
 def refuse_other_formats(path: str, wanted: str, accepted: Collection[str] = ()) -> None:

@@ -31,6 +31,7 @@ from dryas.formats.to_table import arrow_table, columns_of, common_schema, confo
 from dryas.system.spool import Spool
 
 _ROW_GROUP = 1 << 17  # rows, at the least
+_MARK = re.compile(r"[,;|\t]|^\s*[^\w\s'=+@-]")
 _MANY_ROWS = 1 << 10  # which repay the calls to Arrow
 # Their text may start with a minus, but none of it is the user's. That is not so of a subclass.
 _NEVER_TEXT = {type(None), bool, int, float, complex, Decimal, Fraction, dt.timedelta}
@@ -191,7 +192,11 @@ class CsvWriter(Writer):
             file.writelines(texts)
 
     def _header(self, names: list[str]) -> bytes:
-        return self._lines([self._escaped(names)])
+        """Quotes show a reader that the marks in a name are no delimiters, and start no remark."""
+        if not any(map(_MARK.search, names)):
+            return self._lines([self._escaped(names)])
+        cells = ('"{}"'.format(name.replace('"', '""')) for name in self._escaped(names))
+        return f"{self.delimiter.join(cells)}\n".encode()
 
     def _encoded(self, columns: list[Column]) -> bytes:
         arrays = [c.array for c in columns if isinstance(c, Numbers | NumPyRows)]

@@ -163,7 +163,10 @@ def read_csv(
     header: bool = True,
     names: Sequence[str] | None = None,
     delimiter: str | None = None,
+    quote: str | None = '"',
+    escape: str | None = None,
     comment: str | None = None,
+    skip: int | None = None,
     types: Mapping[str, type] | None = None,
     nulls: Sequence[str] | None = None,
     schema: type[R] | None = None,
@@ -176,15 +179,17 @@ def read_csv(
     A column is `int`, `float`, `bool` or `str`, judged from the start of the data unless `types`
     says, which also takes `date` and `datetime`. An empty cell is null, and so are NA, N/A, null
     and \\N among numbers; `nulls` replaces that list. Lines that start with `comment` are skipped.
-    `schema` is a dataclass or a NamedTuple, whose instances the records then are.
-    With `folder_columns`, a folder such as `year=2024` adds a column after the file's own.
+    With `quote=None` quotes are plain text, and `escape` makes the one after it so. `skip` is the
+    number of lines above the table. `schema` is a dataclass or a NamedTuple, whose instances the
+    records then are. With `folder_columns`, a folder such as `year=2024` adds a column after the
+    file's own.
     """
     from dryas.formats.csv_layout import Hints
 
     nulls = [nulls] if isinstance(nulls, str) else nulls
     # Copies, since they are read again if the files change.
     names, nulls, declared = copy(names), copy(nulls), dict(types or {})
-    hints = Hints(header, names, delimiter, comment, encoding)
+    hints = Hints(header, names, delimiter, comment, encoding, quote, escape, skip)
 
     def plan_for(types: Mapping[str, type], schema: type | None) -> Plan:
         return partial(file_sources.plan_csv, hints, types, nulls, schema)
@@ -193,7 +198,9 @@ def read_csv(
     if folder_columns:
         folders = Folders(Listing(paths).base)
         plan = partial(file_sources.plan_csv_in_folders, plan_for, declared, schema, folders)
-    options = schema, header, names, delimiter, comment, types, nulls, encoding
+    options: list[Any] = [schema, header, names, delimiter, comment, types, nulls, encoding]
+    if (quote, escape, skip) != ('"', None, None):  # or else earlier checkpoints still apply
+        options += quote, escape, skip
     return _of_files(paths, partitions, plan, *options)
 
 

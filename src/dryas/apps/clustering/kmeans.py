@@ -47,6 +47,7 @@ def kmeans(
     tol: float = 1e-4,
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str = "utf-8",
     output: Output = None,
     labels: Output = None,
@@ -79,7 +80,8 @@ def kmeans(
     paths = [path for path in (table, listing, picture) if path]
     check_writable(paths, find_files(points) if is_paths(points) else [])
 
-    data = load_points(points, int(k), column_names(columns), Hints(header, encoding=encoding))
+    hints = Hints(header, delimiter=delimiter, encoding=encoding)
+    data = load_points(points, int(k), column_names(columns), hints)
     if k > data.count:
         raise InputError(
             f"k is {k}, but {describe_source(data.files)} has only {data.count} points; lower k"

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from dryas.apps.embedding import phylip
 from dryas.apps.point_files import format_of
 from dryas.apps.point_tables import table_as_points
+from dryas.apps.point_text import COMMENT
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
-from dryas.formats.csv_layout import LONGEST_ROW, Hints, looks_numeric, sniff
+from dryas.formats.csv_cells import as_float, count_up, looks_numeric
+from dryas.formats.csv_choice import best_reading
+from dryas.formats.csv_layout import LONGEST_ROW, Hints, Layout, first_lines, layout_of
 from dryas.formats.files import Piece, is_compressed, is_url, suffix_of
+from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.text import open_lines
 
 
@@ -41,19 +45,18 @@ def is_matrix_file(path: str, hints: Hints) -> bool:
         return False
     if phylip.is_phylip(path, hints.encoding):
         return True
-    layout, rows = sniff(path, hints._replace(header=False))
-    if layout is None or len(rows) < 2:
+    layout, rows, is_labelled = _layout(path, hints)
+    if layout is None or not rows:
         return False
-    header, *rest = (row.cells for row in rows)
-    if not header[0] and all(row[0] == name for row, name in zip(rest, header[1:], strict=False)):
-        # pandas numbers the rows and the columns of any array so.
-        return not header[1].isdigit() or all(
-            row[i].strip("0.") == "" for i, row in enumerate(rest[: len(header) - 1], 1)
-        )
-    corner = [row.cells[: min(len(rows), 8)] for row in rows[: min(len(header), 8)]]
-    is_numeric = all(looks_numeric(cell) and "," not in cell for row in corner for cell in row)
-    is_whole = len(header) > 3 and len({len(row) for row in corner}) == 1
-    return is_numeric and is_whole and looks_like_distances(np.array(corner, float))
+    names, labels = list(layout.names[is_labelled:]), [cells[0] for cells in rows]
+    if is_labelled and layout.has_header and labels == names[: len(labels)] and not count_up(names):
+        return True  # but pandas numbers the rows and the columns of any array so
+    corner = [cells[is_labelled : is_labelled + min(len(rows), 8)] for cells in rows[:8]]
+    is_whole = len(rows) <= len(names) and all(len(cells) == layout.width for cells in rows)
+    if not is_whole or not all(looks_numeric(cell) for row in corner for cell in row):
+        return False
+    values = np.array([list(map(as_float, row)) for row in corner])
+    return (len(names) > 3 or (is_labelled and layout.has_header)) and looks_like_distances(values)
 
 
 def read_matrix(path: str, hints: Hints) -> Matrix:
@@ -81,19 +84,41 @@ def _ids(path: str, suffix: str) -> list[str] | None:
         return list(lines)
 
 
+def _layout(path: str, hints: Hints) -> tuple[Layout | None, list[list[str]], bool]:
+    """With the first rows, and whether they have labels. Either kind of name may be a number."""
+    refuse_other_formats(path, "CSV, .parquet or .npy")
+    sample, hints = first_lines(path, hints._replace(comment=COMMENT))
+    reading = best_reading(sample, hints)
+    if not reading.below:
+        return None, [], False
+    first, second = reading.first.cells, reading.below[0]
+    has_corner = not looks_numeric(first[0]) and first[1:2] == second[:1]
+    is_labelled = (
+        reading.unnamed == "labels" or has_corner or not first[0] or not looks_numeric(second[0])
+    )
+    has_header = hints.header
+    if has_header is None:
+        is_numbered = not is_labelled and count_up(first) and as_float(second[0]) == 0
+        has_names = not first[0] or not all(map(looks_numeric, first[1:]))
+        has_header = bool(reading.unnamed) or has_corner or has_names or is_numbered
+    return (
+        layout_of(reading, hints, has_header),
+        [first] * (not has_header) + reading.below,
+        is_labelled,
+    )
+
+
 def _table(path: str, hints: Hints) -> Matrix:
     from dryas.formats import csv_blocks
 
-    _, rows = sniff(path, hints._replace(header=False))
-    is_labelled = bool(rows) and not looks_numeric(rows[0].cells[0])
-    layout, _ = sniff(path, hints._replace(header=is_labelled))
+    layout, _, is_labelled = _layout(path, hints)
     if layout is None:
         raise InputError(f"{path} has no rows; give a matrix of distances")
     numbers = range(is_labelled, len(layout.names))
     types = {0: pa.string()} | dict.fromkeys(numbers, pa.float64())
 
     def complain(cells: list[str]) -> str | None:
-        odd = (cell for cell in cells[is_labelled:] if not layout.is_number(cell))
+        odd = (cell for cell in cells[numbers.start : numbers.stop] if not layout.is_number(cell))
         return next((f"{cell!r} is not a distance; correct it" for cell in odd), None)
 
     ids: list[str] = []
@@ -102,4 +127,7 @@ def _table(path: str, hints: Hints) -> Matrix:
         for table in csv_blocks.parse(layout, Piece(path), types):
             ids += table.column(0).to_pylist() if is_labelled else []
             parts += (table_as_points(each, numbers, np.float64) for each in table.to_batches())
-    return Matrix(np.concatenate(parts), *([ids, list(layout.names[1:])] if is_labelled else []))
+    values, names = np.concatenate(parts), list(layout.names[is_labelled:])
+    column_ids = names if layout.has_header else ids
+    row_ids = ids if is_labelled or len(names) != len(values) else column_ids
+    return Matrix(values, row_ids or None, column_ids or None)

@@ -51,6 +51,7 @@ def embed(
     measure: str | None = None,
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str = "utf-8",
     output: Output = None,
     plot: Output = None,
@@ -66,7 +67,7 @@ def embed(
     """
     name = str(method).lower()
     _check_options(name, sample, dims, seed, kind)
-    hints = Hints(header, encoding=encoding)
+    hints = Hints(header, delimiter=delimiter, encoding=encoding)
     kind = kind or inputs.kind_of(items, hints)
     _check_fit(name, kind, init, measure, columns)
     files = find_files(items) if are_files(items) else []

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError, warn
-from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS, looks_numeric
+from dryas.formats.csv_cells import looks_numeric
+from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS
 from dryas.formats.files import Piece, suffix_of
 from dryas.formats.signatures import PHYLIP_ALIGNMENT, format_name, refuse_other_formats
 from dryas.formats.text import open_lines

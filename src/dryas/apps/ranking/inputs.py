@@ -31,10 +31,10 @@ def _from_files(paths: Sequence[str], how: Reading) -> Input:
     files = sniff_graph(paths, how)
     if not files:
         raise InputError(f"{paths[0]} holds no edges; check the file")
-    if how.columns and files[0].format != "edges":
+    if how.columns and not all(file.table for file in files):
         raise InputError(f"{paths[0]} is not a table of edges; leave --columns out")
-    inputs = [Input(*read_table(file, how)) for file in files if file.is_table or how.columns]
-    if plain := {file.path: file for file in files if not (file.is_table or how.columns)}:
+    inputs = [Input(*read_table(file, how)) for file in files if file.table]
+    if plain := {file.path: file for file in files if not file.table}:
         inputs.append(_from_lines(plain, how))
     first, *others = inputs
     return first._replace(edges=first.edges.concat(*(o.edges for o in others))) if others else first

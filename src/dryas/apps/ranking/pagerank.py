@@ -52,6 +52,7 @@ def pagerank(
     top: int | None = None,
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
+    delimiter: str | None = None,
     encoding: str = "utf-8",
     output: Output = None,
     checkpoint: Output = None,
@@ -71,7 +72,7 @@ def pagerank(
     if path := path_of(output, _SUFFIXES):
         check_writable([path], find_files(graph) if is_paths(graph) else [])
 
-    how = Reading(bool(weighted), format, column_names(columns), header, encoding)
+    how = Reading(bool(weighted), format, column_names(columns), header, encoding, delimiter)
     source = read_graph(graph, how)
     built = _build(source, undirected=undirected, weighted=how.weighted)
     least_step, max_rounds = (tol, MOST_ROUNDS) if iterations is None else (0, iterations)

@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 from typing import Any, TypeAlias
 
 import dryas
 from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
 from dryas.apps.ranking.readers.layout import COLUMN_NAMES, GraphFile, Reading, plain_name
-from dryas.errors import InputError
-from dryas.formats.csv_layout import Hints, Layout, sniff, split_rows
-from dryas.formats.files import Piece
-from dryas.formats.text import open_text
+from dryas.errors import InputError, warn
+from dryas.formats.csv_cells import as_float
+from dryas.formats.csv_layout import Layout, sniff
 
 TableEdges: TypeAlias = tuple[dryas.Query[Edges], str]  # with how they were read
 
 
 def read_table(file: GraphFile, how: Reading) -> TableEdges:
-    comment = "#" if file.has_comments else None
-    hints = Hints(file.has_header, None, file.delimiter, comment, file.encoding)
-    layout, _ = sniff(file.path, hints)
+    assert file.table is not None
+    layout, _ = sniff(file.path, file.table)
     assert layout is not None
     chosen = _choose(layout.names, file.path, how)
     types = {name: float if name in chosen[2:] else str for name in layout.names}
-    rows = dryas.read_csv(file.path, types=types, nulls=["", "\\N"], **hints._asdict())
+    rows = dryas.read_csv(file.path, types=types, nulls=["", "\\N"], **file.table._asdict())
     return _edges(rows, chosen, file.path, layout)
 
 
@@ -55,6 +54,12 @@ def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
     chosen = [name or next(others, None) for name in known[: 2 + how.weighted]]
     if None in chosen[:2]:
         raise InputError(f"{where} has the columns {', '.join(names)}; name two with --columns")
+    if (
+        len(rest) > 2
+        and not known[0]
+        and plain_name(chosen[0] or "") in ("id", "index", "edge", "edgeid")
+    ):
+        warn(f"{where}: edges are read from {chosen[0]} to {chosen[1]}; name others with --columns")
     return [name for name in chosen if name is not None]
 
 
@@ -80,12 +85,11 @@ def _from_batch(chosen: list[str], where: str, layout: Layout | None, batch: Any
 
 
 def _first_bad_line(layout: Layout, chosen: list[str]) -> int | None:
+    from dryas.formats.csv_blocks import rows_of
+
     positions = list(map(layout.names.index, chosen))
-    with open_text(Piece(layout.path), layout.encoding, newline="") as text:
-        for number, cells in split_rows(text, layout.delimiter, layout.comment):
-            if number > layout.skip:
-                own = [cells[position] for position in positions]
-                weights = (float(each.replace(",", ".")) for each in own[2:])
-                if "" in own or "\\N" in own or not all(0 <= w < float("inf") for w in weights):
-                    return number
+    for number, cells in rows_of(layout):
+        own = [cells[position] for position in positions]
+        if "" in own or "\\N" in own or not all(0 <= as_float(w) < inf for w in own[2:]):
+            return number
     return None

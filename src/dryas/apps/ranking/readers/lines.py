@@ -9,7 +9,7 @@ import numpy as np
 
 from dryas.apps.ranking.readers import edges
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
-from dryas.apps.ranking.readers.layout import COMMENTS, GraphFile
+from dryas.apps.ranking.readers.layout import GraphFile, is_comment, warn_of_marked_edges
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes
@@ -32,7 +32,9 @@ def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edg
                 _blocks(Piece(file.path, 0, piece.start), file.encoding),
                 islice(_blocks(piece, file.encoding), index),
             )
-            line = sum(len(each.splitlines()) for each in earlier) + _line_of(block, error.row)
+            line = sum(len(each.splitlines()) for each in earlier) + _line_of(
+                file, block, error.row
+            )
             raise InputError(f"{file.path}, line {line}: {error}") from None
         except UnicodeDecodeError:
             with open_text(piece, file.encoding, newline=None) as text:
@@ -59,16 +61,19 @@ def _blocks(piece: Piece, encoding: str) -> Iterator[bytes]:
             at = file.tell()
 
 
-def _line_of(block: bytes, row: int) -> int:
+def _line_of(file: GraphFile, block: bytes, row: int) -> int:
     lines = (line.decode().strip() for line in block.splitlines())
-    numbers = (n for n, line in enumerate(lines, 1) if line and not line.startswith(COMMENTS))
+    marked = file.marks_are_nodes
+    numbers = (n for n, line in enumerate(lines, 1) if line and not is_comment(line, marked))
     return next(islice(numbers, row, None))
 
 
 def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
     is_adjacency, names, weights = file.format == "adjacency", None, NO_WEIGHTS
     wanted = 2**31 if is_adjacency else 2 + weighted
-    worked = file.delimiter != "\t" or b" " not in block
+    if file.has_dicts:
+        block = _with_weights_for_dicts(block, weighted=weighted)
+    worked = not file.marks_are_nodes and (file.delimiter != "\t" or b" " not in block)
     if worked:
         ids, widths, worked = scan_integers(np.frombuffer(block, np.uint8), wanted)
     if not worked:
@@ -93,15 +98,32 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
     return Edges(ids.reshape(-1, 2), weights, names=names)
 
 
+def _with_weights_for_dicts(block: bytes, *, weighted: bool) -> bytes:
+    """NetworkX gives an edge without a weight 1."""
+    text = pa.array([block], pa.large_binary())
+    if weighted:
+        weight = r"\{[^\r\n]*?'weight': (?:np\.\w+\()?([^,)}]*)[^\r\n]*\}"
+        text = pc.replace_substring_regex(text, weight, r"\1")
+    return bytes(pc.replace_substring_regex(text, r"\{('[^\r\n]*)?\}", "1")[0].as_py())
+
+
 def _split(file: GraphFile, block: bytes) -> Any:
     """The fields of each line that is neither blank nor a comment."""
     text = pa.array([block.decode().replace("\r", "\n")], pa.large_string())
     lines = pc.utf8_trim_whitespace(pc.split_pattern(text, "\n").flatten())
-    lines = lines.filter(pc.match_substring_regex(lines, "^[^#%]"))
+    if file.format == "edges" and not file.marks_are_nodes and (b"#" in block or b"%" in block):
+        warn_of_marked_edges(
+            file, lines.filter(pc.match_substring_regex(lines, r"^[#%]\S")).to_pylist()
+        )
+    lines = lines.filter(
+        pc.match_substring_regex(lines, r"^([^#%]|.\S)" if file.marks_are_nodes else "^[^#%]")
+    )
     if file.format == "adjacency":
         lines = pc.replace_substring_regex(lines, r"^(\S+):(\s|$)", "\\1\t")
         between = {" ": r"[\s,]+", "\t": r" *\t\s*"}.get(file.delimiter, r"\s*[,;|\t][\s,;|]*")
         return pc.split_pattern_regex(pc.replace_substring_regex(lines, f"{between}$", ""), between)
+    if file.delimiter not in " \t":
+        return pc.split_pattern(lines, file.delimiter)
     if file.delimiter != "\t":
         return pc.ascii_split_whitespace(lines)
     if b" \t" in block or b"\t " in block or b"\t\t" in block:
@@ -116,6 +138,7 @@ def _check_widths(file: GraphFile, widths: Any, fewest: int) -> None:
     if is_bad.any():
         row = int(is_bad.argmax())
         remedy = ", or pass --format adjacency if it lists neighbours" * (file.format != "mtx")
+        remedy = ", or save it with tabs if names hold spaces" if file.has_dicts else remedy
         raise BadEdgeError(
             f"this line has {widths[row]} field{'s' * int(widths[row] != 1)}, but an edge has "
             f"{max(file.width, fewest)}; correct it{remedy}",

@@ -1,0 +1,105 @@
+"""Points in delimited text: which columns hold numbers, and their values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from dryas.apps.point_tables import names_rows, table_as_points
+from dryas.columns.arrow import pa
+from dryas.errors import InputError, warn
+from dryas.formats.csv_cells import DRESSED_NUMBER, NUMBER_NULLS, as_float, count_up, mostly_numeric
+from dryas.formats.csv_dialect import Line
+from dryas.formats.csv_layout import Hints, Layout, sniff, total_row
+from dryas.formats.files import Piece
+from dryas.formats.signatures import refuse_other_formats
+
+COMMENT = "# "  # without the space it may be a label, such as #7
+_MEASUREMENT = re.compile(
+    rf"[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
+)
+
+
+def describe(path: str, hints: Hints, *, are_chosen: bool) -> tuple[Layout, list[bool]]:
+    """With whether each column holds numbers. Doubts pass if the user has chosen the columns."""
+    refuse_other_formats(path, "CSV, .parquet or .npy, with a point in each row")
+    layout, sample = sniff(path, hints._replace(comment=COMMENT))
+    if layout is None or not sample:
+        raise InputError(f"{path} has no rows of data; give a file with a point on each line")
+    columns = list(zip(*(cells for _, cells in sample if len(cells) == layout.width), strict=True))
+    numeric = [
+        not names_rows(position, name) and mostly_numeric(cells)
+        for position, (name, cells) in enumerate(zip(layout.names, columns, strict=False))
+    ]
+    if not are_chosen:
+        _raise_doubts(layout, sample, numeric)
+    return layout, numeric
+
+
+def _raise_doubts(layout: Layout, sample: list[Line], numeric: list[bool]) -> None:
+    path = layout.path
+    if last := total_row(layout, sample):
+        raise InputError(
+            f"{path}: its last line looks like totals, not a point ({last[:40]!r}); "
+            "remove it, or keep it by choosing --columns"
+        )
+    firsts = [cells[0] for _, cells in sample]
+    if sum(numeric) > 2 and numeric[0] and len(firsts) > 4 and count_up(firsts):
+        warn(f"{path}: {_column(layout, 0)} counts the rows, but is a coordinate; choose --columns")
+    for position, name in enumerate(layout.names):
+        if numeric[position] or names_rows(position, name):
+            continue
+        cells = {n: row[position] for n, row in sample if len(row) == layout.width}
+        present = {number: cell for number, cell in cells.items() if cell not in NUMBER_NULLS}
+        odd = next((item for item in present.items() if not layout.is_number(item[1])), None)
+        if odd and all(map(DRESSED_NUMBER.fullmatch, present.values())):
+            raise InputError(f"{path}, line {odd[0]}: {_complaint(layout, position, odd[1])}")
+        is_like_numbers = 5 * sum(map(bool, map(_MEASUREMENT.fullmatch, present.values())))
+        if is_like_numbers >= len(present) and (present or (name and layout.has_header)):
+            cause = (
+                f"{odd[1][:40]!r} on line {odd[0]} is not a number" if odd else "it starts blank"
+            )
+            warn(
+                f"{path}: {_column(layout, position)} is left out, since {cause}; correct it, or "
+                "choose --columns"
+            )
+
+
+def load(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any]) -> Iterator[Any]:
+    from dryas.formats import csv_blocks
+
+    for layout, piece in pieces:
+        positions = by_path[piece.path]
+        with csv_blocks.locating_faults(layout, partial(_first_complaint, layout, positions)):
+            for table in csv_blocks.parse(layout, piece, dict.fromkeys(positions, pa.float64())):
+                for batch in table.to_batches():
+                    points = table_as_points(batch, range(len(positions)), np.float64)
+                    if not np.isfinite(points).all():
+                        raise pa.ArrowInvalid("a number is not finite")
+                    yield points
+
+
+def _first_complaint(layout: Layout, positions: Sequence[int], cells: list[str]) -> str | None:
+    for position in positions:
+        if not layout.is_number(cell := cells[position]) or not isfinite(as_float(cell)):
+            return _complaint(layout, position, cell)
+    return None
+
+
+def _column(layout: Layout, position: int) -> str:
+    return f"column {layout.names[position]!r}" if layout.has_header else f"column {position + 1}"
+
+
+def _complaint(layout: Layout, position: int, cell: str) -> str:
+    column = _column(layout, position)
+    if cell in NUMBER_NULLS or layout.is_number(cell):
+        return f"{column} is {cell or 'empty'}; fill in a finite number, or remove the row"
+    if DRESSED_NUMBER.fullmatch(cell):
+        return (
+            f"{cell!r} in {column} is not a plain number; save numbers with one kind of decimal "
+            "mark, and without units or thousands separators, or choose --columns"
+        )
+    return f"{cell[:80]!r} in {column} is not a number; correct it, or choose --columns"

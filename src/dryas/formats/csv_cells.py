@@ -1,0 +1,61 @@
+"""What a cell of text looks like, and whether a row of them looks like names."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import compress, pairwise
+
+NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
+DRESSED_NUMBER = re.compile(
+    r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
+)
+FORTRAN_EXPONENT = r"(\.\d*)[dD]([-+]?\d)"  # without the point it may be a code, such as 2D6
+
+_NUMBER = re.compile(
+    r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|(\d+\.|\d*\.\d+)d[+-]?\d+|nan|inf|infinity)",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def looks_numeric(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def as_float(cell: str) -> float:
+    """Of one that looks numeric."""
+    return float(cell.replace(",", ".").lower().replace("d", "e"))
+
+
+def mostly_numeric(cells: Iterable[str]) -> bool:
+    present = [cell for cell in cells if cell not in NUMBER_NULLS]
+    return bool(present) and 2 * sum(map(looks_numeric, present)) >= len(present)
+
+
+def above_numbers(row: Sequence[str], below: Iterable[Sequence[str]]) -> list[str]:
+    """The cells of a row that stand above columns of numbers, and are not null."""
+    columns = zip(*(cells for cells in below if len(cells) == len(row)), strict=True)
+    return [c for c in compress(row, map(mostly_numeric, columns)) if c not in NUMBER_NULLS]
+
+
+def count_up(cells: Sequence[str]) -> bool:
+    """From 0 or 1, as pandas and R label rows and columns."""
+    return any(all(c == str(i) for i, c in enumerate(cells, start)) for start in (0, 1))
+
+
+def are_years(cells: Sequence[str]) -> bool:
+    is_ordered = sorted(set(cells)) in (list(cells), list(reversed(cells)))
+    return is_ordered and all(re.fullmatch(r"(1[789]|2[01])\d\d", cell) for cell in cells)
+
+
+def is_scale_above(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether its numbers could name the columns, as years, positions and wavelengths do."""
+    return _are_a_scale(above_numbers(row, below)) and not _are_a_scale(
+        above_numbers(below[0], below)
+    )
+
+
+def _are_a_scale(cells: Sequence[str]) -> bool:
+    if len(cells) < 2 or not all(map(looks_numeric, cells)):
+        return False
+    steps = {round(b - a, 9) for a, b in pairwise(map(as_float, cells))}
+    is_even = len(cells) > 2 and len(steps) == 1 and min(steps) > 0
+    return is_even or list(cells) == ["0", "1"] or are_years(cells)

@@ -1,0 +1,202 @@
+"""The first lines of a file as one dialect divides them, and how well that accounts for them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from dryas.formats.csv_cells import (
+    NUMBER_NULLS,
+    above_numbers,
+    count_up,
+    is_scale_above,
+    looks_numeric,
+    mostly_numeric,
+)
+from dryas.formats.csv_dialect import WHITESPACE, Dialect, Line
+
+_REMARKS = ("# ", "##")
+
+
+class Sample(NamedTuple):
+    path: str
+    lines: list[str]  # with their ends
+    is_whole: bool
+
+
+class Fit(IntEnum):
+    """From the best to the worst."""
+
+    EVERY_LINE = 0
+    BELOW_TITLES = 1
+    BROKEN = 2  # the first line is of the table, but another is not
+    BELOW_UNCLEAR_TITLES = 3
+    BROKEN_BELOW_TITLES = 4
+    NONE = 5
+
+
+def ragged(cells: list[str], width: int) -> str | None:
+    if len(cells) == width:
+        return None
+    has_trailing = len(cells) > width and not any(cells[width:])
+    return (
+        f"this row has {len(cells)} field{'s' * (len(cells) != 1)}, but the table has {width}; "
+        + ("remove its trailing delimiter" if has_trailing else "complete the row, or remove it")
+    )
+
+
+class Reading:
+    def __init__(self, sample: Sample, dialect: Dialect, header: bool | None, titled: bool) -> None:
+        """`header` is None if it is unknown. Unless `titled`, the first row is of the table."""
+        self.sample, self.dialect, self.header = sample, dialect, header
+        self.rows = list(map(self._with_whole_remark, dialect.rows(["".join(sample.lines)])))
+        self.width = _usual_width(self.rows)
+        tops = filter(self._can_be_top, range(len(self.rows) * titled))
+        self.top = next(tops, 0)  # the header, or else the first row of data
+        self.titles = [row for row in self.rows[: self.top] if not row.cells[0].startswith("#")]
+        self.below = [cells for _, cells in self.rows[self.top + 1 :]]
+        self.unnamed = self._unnamed_column(self.top)
+
+    @property
+    def first(self) -> Line:
+        return self.rows[self.top]
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Of the first row that is neither a title nor of the table."""
+        for number, cells in self.titles:
+            lacks_header = self.header is False or (
+                self.header and looks_numeric(self.first.cells[0])
+            )
+            has_several = bool(self.header) and len(cells) > 1
+            if has_several and self._has_clear_header:
+                continue
+            if looks_numeric(_filled(cells)[0]) or (lacks_header and len(cells) > 1):
+                return f"line {number}: {ragged(cells, self.width) or 'this row is incomplete'}"
+            if (self.header and lacks_header) or (has_several and not self._has_clear_titles):
+                return (
+                    f"line {number}: this row could be a title, or a header that does not fit the "
+                    f"{self.width} fields below it; remove the title, or name every column"
+                )
+        for number, cells in self.rows[self.top + bool(self.unnamed) :]:
+            if complaint := ragged(cells, self.width):
+                return f"line {number}: {complaint}"
+        return None
+
+    @cached_property
+    def fit(self) -> Fit:
+        divided = sum(len(cells) > 1 for _, cells in self.rows)
+        if self.width - (self.unnamed == "trailing") == 1 or (
+            self.fault and 2 * divided <= len(self.rows)
+        ):
+            return Fit.NONE
+        if self.fault and len([*self.titles, self.first][0].cells) > 1:
+            return Fit.BROKEN
+        if self.fault:
+            return Fit.BROKEN_BELOW_TITLES if self._has_clear_titles else Fit.NONE
+        if not self.titles:
+            return Fit.EVERY_LINE
+        return Fit.BELOW_TITLES if self._has_clear_titles else Fit.BELOW_UNCLEAR_TITLES
+
+    @cached_property
+    def numbers(self) -> float:
+        """Their share of the columns."""
+        table = [cells[:200] for _, cells in self.rows[-20:] if len(cells) == self.width]
+        columns = zip(*table[len(table) > 1 :], strict=True)
+        are_numeric = [mostly_numeric(each) for each in columns if set(each) - set(NUMBER_NULLS)]
+        return sum(are_numeric) / max(1, len(are_numeric))
+
+    @cached_property
+    def text(self) -> str:
+        """Of the table."""
+        return "".join(self.sample.lines[self.rows[self.top - 1].number if self.top else 0 :])
+
+    @cached_property
+    def has_broken_quotes(self) -> bool:
+        """The sample may end inside a value, but is unlikely to many lines after its start."""
+        return any(
+            value["after"].strip()
+            or (not value["closed"] and (self.sample.is_whole or value[0].count("\n") > 1))
+            for value in self.dialect.quoted_values(self.text)
+        )
+
+    def explains(self, marks: Sequence[str]) -> bool:
+        """Whether these occur only as its own delimiter, inside quotes, or as decimal commas."""
+        bare = re.sub(self.dialect.quoted_value, r"\g<after>", self.text)
+        cells = map(str.strip, re.split(f"[{re.escape(self.dialect.borders)}]", bare))
+        holds_mark = re.compile(f"[{re.escape(''.join(marks))}]").search
+        return all(map(looks_numeric, filter(holds_mark, cells)))
+
+    @cached_property
+    def _has_clear_header(self) -> bool:
+        return bool(self.unnamed) or self._names_numbers(self.top)
+
+    @cached_property
+    def _has_clear_titles(self) -> bool:
+        """They are set apart, or what follows them is plainly the start of a table."""
+        if self.top and self.rows[self.top - 1].number < self.first.number - 1:
+            return True
+        return self._has_clear_header or (not self.header and self.numbers > 0)
+
+    def _names_numbers(self, index: int) -> bool:
+        row, *below = [cells for _, cells in self.rows[index:]] or [[]]
+        return not all(map(looks_numeric, above_numbers(row, below))) or is_scale_above(row, below)
+
+    def _can_be_top(self, index: int) -> bool:
+        cells = self.rows[index].cells
+        if cells[0].startswith(_REMARKS) and not any(map(looks_numeric, cells)):
+            # The last of them may be the header, as `numpy.savetxt` writes one.
+            is_last = not any(c[0].startswith(_REMARKS) for _, c in self.rows[index + 1 :][:1])
+            if not self.header or not is_last or self._names_numbers(index + 1):
+                return False
+        if len(cells) != self.width:
+            return self._unnamed_column(index) is not None
+        is_padded = not cells[-1] and 2 * len(_filled(cells)) <= self.width  # by a spreadsheet
+        return not is_padded or self.header is False or looks_numeric(_filled(cells)[0])
+
+    def _unnamed_column(self, index: int) -> Literal["labels", "trailing"] | None:
+        """What a header lacks if it is one short: R's row labels, or a delimiter after each row."""
+        if self.header is False or not self.rows or len(self.rows[index].cells) != self.width - 1:
+            return None
+        (number, names), *rest = self.rows[index:]
+        below = [cells for _, cells in rest if len(cells) == self.width]
+        if not rest or len(rest[0].cells) != self.width or names[0].startswith("#"):
+            return None
+        if not any(cells[-1] for cells in below):
+            return None if self._names_numbers(index + 1) else "trailing"
+        labels = [cells[0] for cells in below]
+        are_quoted = all(self.sample.lines[n - 1].startswith('"') for n in (number, rest[0].number))
+        are_names = self.width > 2 and not mostly_numeric(labels) and self.numbers > 0
+        could_be_decimals = self.width == 2 and self.dialect.delimiter == ","
+        are_numbered = len(labels) > 1 and count_up(labels) and not could_be_decimals
+        are_labels = are_quoted or are_names or are_numbered
+        is_header = self.header or not any(map(looks_numeric, names)) or are_quoted
+        has_own_header = not all(map(looks_numeric, above_numbers(below[0], below[1:])))
+        is_sure = are_labels and is_header and len(set(labels)) == len(labels)
+        return "labels" if is_sure and not has_own_header else None
+
+    def _with_whole_remark(self, row: Line) -> Line:
+        """In `# x y`, the mark is no cell of its own."""
+        mark, *words = row.cells
+        if mark == "#" and words and self.dialect.delimiter == WHITESPACE:
+            return (
+                row
+                if any(map(looks_numeric, words))
+                else Line(row.number, [f"# {words[0]}", *words[1:]])
+            )
+        return row
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell]
+
+
+def _usual_width(rows: list[Line]) -> int:
+    """The commonest width, where rows that hold numbers count for more than titles can."""
+    votes: Counter[int] = Counter()
+    for _, cells in rows:
+        if not cells[0].startswith("#") or looks_numeric(cells[-1]):
+            votes[len(cells)] += 1 if len(cells) == 1 and not looks_numeric(cells[0]) else 3
+    return max(votes, key=votes.__getitem__, default=len(rows[-1].cells) if rows else 1)
