@@ -107,3 +107,21 @@ def test_spark_reads_the_folders_of_dryas(spark, tmp_path):
     query = dryas.from_iterable([dict(zip(KEYED, row, strict=True)) for row in rows])
     query.write_parquet(tmp_path / "t", partition_by=["year", "site"])
     assert sorted(spark.read.parquet(str(tmp_path / "t")).collect()) == rows
+
+
+def test_csv(table, tmp_path):
+    names = ["bool", "long", "single", "text", "date", "int96"]
+    table.select("byte", *names).fillna({"byte": 0}).write.csv(str(tmp_path / "t"))
+    types = {"date": dt.date, "int96": dt.datetime}
+    options = {"header": False, "names": ["byte", *names], "types": types}
+    values = {name: COLUMNS[name][1] for name in options["names"]}
+    values["int96"] = dt.datetime(9999, 3, 4, 12, 0, 0, 123000, dt.UTC)
+    rows = dryas.read_csv(tmp_path / "t", escape="\\", **options)
+    assert [row._asdict() for row in rows] == [values, dict.fromkeys(values) | {"byte": 0}] * 150
+
+
+def test_the_escapes_in_csv_are_found(spark, tmp_path):
+    texts = r"""array('say "a", b', 'c:\\d\\', '\\\\server', 'a,\\')"""
+    rows = spark.sql(f"select explode({texts}) as text, 1 as n")
+    rows.write.csv(str(tmp_path / "t"), header=True)
+    assert dryas.read_csv(tmp_path / "t" / "*").collect() == rows.collect()
