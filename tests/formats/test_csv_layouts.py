@@ -38,6 +38,10 @@ def table(path, **options):
             [("otu", "taxa"), ("A", "x;y;z"), ("B", "x;y;w")],
         ),
         ("a.csv", "#id,t\nA,x;y\nB,x;z\n", [("#id", "t"), ("A", "x;y"), ("B", "x;z")]),
+        ("a.txt", "My data\nx\ty\n1\t2\n", [("x", "y"), (1, 2)]),
+        ("a.csv", "Staff\nname,city\nAnn,Rome\n", [("name", "city"), ("Ann", "Rome")]),
+        ("a.csv", "Mass, kg;n\n1,5;2\n", [("Mass, kg", "n"), (1.5, 2)]),
+        ("a.txt", 'a b\n"x y" "Doe, A"\n', [("a", "b"), ("x y", "Doe, A")]),
         ("a.txt", "id,n\na|1|2,3\nb|4|5,6\n", [("id", "n"), ("a|1|2", 3), ("b|4|5", 6)]),
         (
             "a.csv",
@@ -98,7 +102,7 @@ def test_one_reading_accounts_for_every_line(write, name, text, expected, partit
 @pytest.mark.parametrize(
     ("name", "text", "message", "option", "last"),
     [
-        ("a.csv", "a;b,c\nx;y,z\n", "could also be", {"delimiter": ";"}, ("x", "y,z")),
+        ("a.csv", "a;b,c\nx;y,z\n", "could also be", {"delimiter": ","}, ("x;y", "z")),
         ("a.csv", "taxa\nA;B\nA;C\n", "1 column .* could also", {"delimiter": ","}, ("A;C",)),
         ("a.csv", "Our staff\na;b\nc;d\n", "below a title", {"delimiter": ";"}, ("c", "d")),
         ("a.csv", "my street\n12 Main\n", "could also be 1", {"delimiter": ","}, ("12 Main",)),
@@ -164,6 +168,11 @@ def test_quotes_and_escapes_are_as_the_csv_module_writes_them(write, monkeypatch
     for partitions in 1, 7:
         path = write(text.getvalue())
         assert table(path, quote=quote, escape=escape, partitions=partitions)[1:] == rows
+
+
+def test_a_given_escape_leaves_the_bare_values_of_spark_alone(write):
+    path = write('a,b\n"\\"",\\\\host\nC:\\,x\n')
+    assert table(path, escape="\\")[1:] == [('"', "\\\\host"), ("C:\\", "x")]
 
 
 def test_times_with_a_zone_are_given_in_utc(write):

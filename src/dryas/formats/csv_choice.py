@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import eq
 from typing import NamedTuple
 
 from dryas.errors import InputError, warn
@@ -13,7 +14,7 @@ from dryas.formats.csv_reading import Fit, Reading, Sample
 from dryas.formats.files import suffix_of
 
 DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)  # the rarer in text come first
-_BY_SUFFIX = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_BY_SUFFIX = {".csv": ",;", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
 
 
 class Hints(NamedTuple):
@@ -39,20 +40,22 @@ def best_reading(sample: Sample, hints: Hints, *, may_be_one_column: bool = True
     read = partial(_reading, sample, hints)
     if hints.delimiter is not None:
         return read(hints.delimiter)
-    text, named = "".join(sample.lines), _BY_SUFFIX.get(suffix_of(sample.path))
+    text, named = "".join(sample.lines), _BY_SUFFIX.get(suffix_of(sample.path), "")
     readings = (read(each) for each in DELIMITERS if each in text and each not in marks)
     tables = {each.dialect.delimiter: each for each in readings if each.fit < Fit.NONE}
-    if named in ("\t", "|") and named in tables and tables[named].fit <= Fit.BROKEN:
+    if named in OFTEN_UNQUOTED and named in tables:
         return tables[named]
-    if _spaces_are_text(tables, may_be_one_column):
+    if len(tables) > 1 and any(not (r.has_broken_quotes or r.fault) for r in tables.values()):
+        tables = {mark: each for mark, each in tables.items() if not each.has_broken_quotes}
+    if WHITESPACE in tables and _spaces_are_text(tables, named, may_be_one_column):
         del tables[WHITESPACE]
     if not may_be_one_column:
         return _best(tables, named) if tables else read(WHITESPACE)
-    if not tables:
-        column = read(named or ",")
-        with_decimal_commas = read(";") if column.fault and hints.header else column
-        return with_decimal_commas if _is_all_numbers(with_decimal_commas) else column
-    return _or_one_column(_best(tables, named), named, hints)
+    if tables:
+        return _or_one_column(_best(tables, named), named, hints)
+    column = read(named[:1] or ",")
+    with_decimal_commas = read(";") if column.fault and hints.header else column
+    return with_decimal_commas if _is_all_numbers(with_decimal_commas) else column
 
 
 def _reading(sample: Sample, hints: Hints, delimiter: str) -> Reading:
@@ -60,7 +63,11 @@ def _reading(sample: Sample, hints: Hints, delimiter: str) -> Reading:
     read = partial(Reading, sample, header=hints.header, titled=hints.skip is None)
     dialect = Dialect(delimiter, hints.comment, hints.quote, hints.escape)
     usual = read(dialect)
-    if hints.escape or not usual.has_broken_quotes:
+    if hints.escape and hints.quote:  # Spark quotes a value for its quotes, and others escape them
+        has_bare_quotes = not usual.explains(hints.quote)
+        as_spark = usual if has_bare_quotes else read(replace(dialect, escapes_bare_values=False))
+        return usual if as_spark.fault else as_spark
+    if not usual.has_broken_quotes:
         return usual
     others = [replace(dialect, escape="\\", escapes_bare_values=False)]
     if delimiter in OFTEN_UNQUOTED and not re.match(
@@ -70,36 +77,42 @@ def _reading(sample: Sample, hints: Hints, delimiter: str) -> Reading:
     return next((r for r in map(read, others) if not r.has_broken_quotes and not r.fault), usual)
 
 
-def _spaces_are_text(tables: dict[str, Reading], may_be_one_column: bool) -> bool:
+def _spaces_are_text(tables: dict[str, Reading], named: str, may_be_one_column: bool) -> bool:
     """Values often hold spaces, so they divide columns only if no other delimiter does as well."""
-    spaced = tables.get(WHITESPACE)
-    others = [
-        mark for mark, each in tables.items() if mark != WHITESPACE and each.fit <= Fit.BROKEN
-    ]
-    if spaced is None:
-        return False
-    if not spaced.numbers and may_be_one_column and (len(tables) > 1 or spaced.fit):
+    spaced, others = tables[WHITESPACE], {m: r for m, r in tables.items() if m != WHITESPACE}
+    if may_be_one_column and not spaced.numbers and (others or spaced.fit):
         return True
-    if "\t" in others and tables["\t"].fit <= spaced.fit and spaced.numbers < 1:
+    if spaced.fault and not all(each.fault for each in others.values()):
         return True
-    return bool(others) and not spaced.explains(others)
+    if (tabbed := others.pop("\t", None)) and not tabbed.fault:
+        return spaced.numbers < 1 or spaced.width <= tabbed.width
+    for mark, other in others.items():
+        has_as_many = round(other.numbers * other.width) >= round(spaced.numbers * spaced.width)
+        is_likelier = other.fit <= Fit.BROKEN and (has_as_many or mark in named)
+        is_as_good = has_as_many and other.fit <= spaced.fit and spaced.numbers < 1
+        if is_as_good or (is_likelier and not spaced.explains(mark)):
+            return True
+    return False
 
 
-def _best(tables: dict[str, Reading], named: str | None) -> Reading:
+def _best(tables: dict[str, Reading], named: str) -> Reading:
     if len(tables) == 1:
         return next(iter(tables.values()))
-    marks = list(tables)
     reach = {mark: (each.fit, each.top) for mark, each in tables.items()}
     # Whether each leaves quotes unexplained, and the delimiters of the others.
-    loose = {
-        mark: (each.has_broken_quotes or not each.explains('"'), not each.explains(marks))
-        for mark, each in tables.items()
-    }
-    best, *others = sorted(
-        marks, key=lambda m: (reach[m], loose[m], -tables[m].numbers, m != named)
-    )
+    loose = {m: (not r.explains('"'), not r.explains(list(tables))) for m, r in tables.items()}
+
+    def rank(mark: str) -> tuple[object, ...]:
+        reading = tables[mark]
+        # Only a header vouches for the first line; without one, the neatest reading wins.
+        first = (reading.fit > Fit.BELOW_TITLES, loose[mark]) if not reading.header else ()
+        return first, reach[mark], loose[mark], -reading.numbers, mark not in named
+
+    best, *others = sorted(tables, key=rank)
     for mark in others:
-        is_level = (reach[mark], loose[mark]) == (reach[best], loose[best])
+        is_level = reach[mark] <= reach[best] and (
+            loose[mark] <= loose[best] or (best == WHITESPACE and mark in named)
+        )
         is_neater = tables[mark].fit <= Fit.BELOW_TITLES and loose[mark] < loose[best]
         if (is_level or is_neater) and mark != WHITESPACE and not tables[mark].fault:
             _warn_of_both(tables[best], tables[mark])
@@ -107,20 +120,22 @@ def _best(tables: dict[str, Reading], named: str | None) -> Reading:
     return tables[best]
 
 
-def _or_one_column(table: Reading, named: str | None, hints: Hints) -> Reading:
+def _or_one_column(table: Reading, named: str, hints: Hints) -> Reading:
     """Any text is also one column, whose values hold spaces, or that delimiter below its name."""
-    sample, delimiter = table.sample, table.dialect.delimiter
+    delimiter = table.dialect.delimiter
     if delimiter == WHITESPACE and table.numbers < 1:
         is_table = table.numbers > 0 and not (named and table.fault)
         is_clear = table.numbers == 0 if named else table.numbers > 0
-    elif table.fit == Fit.BELOW_UNCLEAR_TITLES:
-        is_table, is_clear = delimiter == (named or ",") or " " in table.titles[0].cells[0], False
+    elif table.fit == Fit.BELOW_UNCLEAR_TITLES:  # a header's names do not come again below it
+        is_table = not any(any(map(eq, table.first.cells, cells)) for cells in table.below)
+        is_clear = is_table and delimiter == named[:1] and ", " not in table.text
+        is_table = is_table or not hints.header or delimiter == ","
     elif len(table.titles) == 1 and delimiter == "," and table.width == 2:
         is_table, is_clear = True, not all(map(looks_numeric, table.text.split()))
     else:
         return table
-    column = _reading(sample, hints, ";" if delimiter == "," else ",")
-    if column.width > 1 or column.fault or column.has_broken_quotes:
+    column = _reading(table.sample, hints, ";" if delimiter == "," else ",")
+    if column.width > 1 or column.fault or (table.explains('"') and not column.explains('"')):
         return table
     chosen, other = (table, column) if is_table else (column, table)
     if not is_clear:

@@ -55,7 +55,8 @@ class Dialect:
             return text
         escape = re.escape(self.escape)
         if not self.escapes_bare_values:
-            text = re.sub(f"({self.quoted_value})|(?P<bare>{escape})", r"\1\g<bare>\g<bare>", text)
+            kept = f"{self.quoted_value}|{escape}{re.escape(self.quote or '')}"
+            text = re.sub(f"({kept})|(?P<bare>{escape})", r"\1\g<bare>\g<bare>", text)
         special = re.escape(self.escape + self.borders + (self.quote or ""))
         return re.sub(f"({escape}[{special}])|({escape})", r"\1\2\2", text)
 

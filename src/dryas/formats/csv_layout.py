@@ -6,6 +6,7 @@ from typing import Literal
 
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import (
+    NUMBER_NULLS,
     above_numbers,
     are_years,
     count_up,
@@ -143,7 +144,9 @@ def _is_header(reading: Reading) -> bool:
     if not below:
         return not any(map(looks_numeric, first))
     labels = [cells[0] for cells in below]
-    is_labelled = not first[0] and all(labels) and (count_up(labels) or not mostly_numeric(labels))
+    is_labelled = not first[0] and (
+        count_up(labels) or not any(looks_numeric(c) or c in NUMBER_NULLS for c in labels)
+    )
     names = above_numbers(first, below)
     words = [cell for cell in names if not looks_numeric(cell)]
     if reading.unnamed or is_labelled or (words and words == names):
@@ -170,14 +173,11 @@ def _warn_of_lost_rows(reading: Reading, has_header: bool) -> None:
     """Of those that are taken for titles or for the header, but could be data."""
     path, titles, (number, first) = reading.sample.path, reading.titles, reading.first
     is_table = len(titles) > 8 or sum(sum(map(bool, cells)) > 1 for _, cells in titles) > 1
-    is_like_data = not has_header and any(
-        at == number - 1
-        and all(
-            looks_numeric(a) == looks_numeric(b) for a, b in zip(cells, first, strict=False) if a
-        )
-        for at, cells in titles[-1:]
-    )
-    if is_table or is_like_data:
+    last = [cell for at, cells in titles if at == number - 1 for cell in cells if cell]
+    kinds = list(map(looks_numeric, last))
+    could_be_a_row = any(kinds) if reading.header is None else bool(kinds)  # a point has numbers
+    is_like_data = could_be_a_row and kinds == list(map(looks_numeric, first[: len(kinds)]))
+    if is_table or (is_like_data and not has_header):
         warn(
             f"{path}: what stands above line {number} is skipped as a title, but could be data; "
             f"complete it, remove it, or pass skip={number - 1} to read_csv"

@@ -123,8 +123,12 @@ class Reading:
         )
 
     def explains(self, marks: Sequence[str]) -> bool:
-        """Whether these occur only as its own delimiter, inside quotes, or as decimal commas."""
-        bare = re.sub(self.dialect.quoted_value, r"\g<after>", self.text)
+        """Whether each is only its delimiter, in quotes, or a comma in numbers or prose."""
+        bare = re.sub(
+            self.dialect.quoted_value, lambda value: value["after"] and value[0], self.text
+        )
+        if self.dialect.delimiter not in (",", WHITESPACE):
+            bare = bare.replace(", ", " ")
         cells = map(str.strip, re.split(f"[{re.escape(self.dialect.borders)}]", bare))
         holds_mark = re.compile(f"[{re.escape(''.join(marks))}]").search
         return all(map(looks_numeric, filter(holds_mark, cells)))
@@ -142,7 +146,9 @@ class Reading:
 
     def _names_numbers(self, index: int) -> bool:
         row, *below = [cells for _, cells in self.rows[index:]] or [[]]
-        return not all(map(looks_numeric, above_numbers(row, below))) or is_scale_above(row, below)
+        names = above_numbers(row, below)
+        are_words = bool(names) and 2 * sum(map(looks_numeric, names)) <= len(names)
+        return are_words or is_scale_above(row, below)
 
     def _can_be_top(self, index: int) -> bool:
         cells = self.rows[index].cells

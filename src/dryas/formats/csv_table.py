@@ -196,6 +196,8 @@ def _warn_if_nearly_numbers(name: str, sample: Cells) -> None:
             warn(
                 f"{layout.path}: the column {name!r} is read as text, since {cell[:40]!r} is not "
                 f"a plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}"
+                + ", or skip= if that is the header"
+                * (cell == start[0])
             )
             return
 
