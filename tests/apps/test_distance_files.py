@@ -1,5 +1,7 @@
 """Matrices of distances, as `embed` reads them."""
 
+import random
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +19,7 @@ import dryas
 from dryas.apps.embedding.distance_files import is_matrix_file, read_matrix
 from dryas.apps.embedding.phylip import is_phylip
 from dryas.formats.csv_layout import Hints
+from tests.alignments import relatives
 
 VALUES = squareform(pdist(np.random.default_rng(0).random((12, 2)))).round(4)
 PARTS = {
@@ -99,6 +102,64 @@ def test_an_alignment_in_phylip_is_refused_by_name(tmp_path, form, name):
 @pytest.mark.parametrize("text", ["3\n1\n2\n5\n", "2\n0\n0\n0\n", "3\nC 1 2 3\nH 2 3 4\nH 1 1 1\n"])
 def test_points_under_a_count_are_not_phylip(write, text):
     assert not is_phylip(str(write(text, "points.txt")), "utf-8")
+
+
+ODD_IDS = [
+    "7",
+    "007",
+    "1.5",
+    "1e5",
+    "NA",
+    "nan",
+    "#x",
+    "a,b",
+    "a;b;c",
+    "a|b",
+    '"q"',
+    "é",
+    "id",
+    "0",
+]
+
+
+@pytest.mark.filterwarnings("ignore:these records are empty")
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_align_writes_reads_back_equal(tmp_path, seed):
+    rng = random.Random(seed)
+    count = rng.choice([2, 3, 4, 9, 14])
+    pool = rng.choice([ODD_IDS, list(map(str, range(14))), [f"k;p;c{n}|gi,{n}" for n in range(14)]])
+    ids = pool[:count] if seed % 2 else rng.sample(pool, count)
+    genes = dict(zip(ids, relatives(rng, count, 60), strict=True))
+    if count > 4:
+        genes[ids[3]] = ""
+    for against in None, dict(list(genes.items())[1:]):
+        for name in "d.npy", "d.csv", "d.tsv", "d.tsv.gz", *["d.phy"] * (not against):
+            written = dryas.apps.align(genes, against=against, output=tmp_path / name)
+            matrix = read_matrix(str(tmp_path / name), Hints())
+            assert (matrix.ids, matrix.column_ids) == (ids, written.against_ids)
+            np.testing.assert_array_equal(matrix.values.astype(np.float32), written.values)
+            assert dryas.apps.embed(tmp_path / name).kind == "distances"
+
+
+def test_a_long_matrix_against_a_sample_is_not_taken_for_points(tmp_path):
+    genes = {f"s{i}": each for i, each in enumerate(relatives(random.Random(0), 400, 40))}
+    result = dryas.apps.align(genes, against=list(genes.items())[-5:], output=tmp_path / "d.csv")
+    assert dryas.apps.embed(tmp_path / "d.csv").stress == pytest.approx(
+        dryas.apps.embed(result).stress
+    )
+
+
+def test_a_matrix_as_a_spreadsheet_leaves_it(write):
+    text = ",a,b,c\na,0,3,4\nb,3,0,5\nc,4,5,0\n"
+    assert dryas.apps.embed(write(text.replace(",", ";"))).kind == "distances"
+    with pytest.raises(dryas.InputError, match="last line looks like totals"):
+        dryas.apps.embed(write(text + "Total,7,8,9\n"))
+    with pytest.warns(dryas.DryasWarning, match="named as its columns are, but is read as points"):
+        dryas.apps.embed(write("c,b,a,name\n4,3,0,a\n5,0,3,b\n0,5,4,c\n"))
+
+
+def test_points_named_by_handles_are_not_fastq(write):
+    assert dryas.apps.embed(write("@ann,1,2\n@bob,3,5\n@cy,0,9\n")).ids == ["@ann", "@bob", "@cy"]
 
 
 def test_a_triangle_of_identities_gets_a_warning(write):

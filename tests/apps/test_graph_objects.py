@@ -139,3 +139,26 @@ def test_ids_that_only_look_like_numbers_stay_apart(write):
         assert sorted(ranks_of(write(" ".join(ids), "edges.txt"))) == sorted(ids)
     with pytest.warns(dryas.DryasWarning, match="5 and 5.0 are two nodes.* such as 5.1"):
         assert len(ranks_of(write("5 5.0\n5.0 5.1\n", "edges.txt"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("from,to\n1,2\n2,3\nNA,1\n", "'NA' is read as a node, but most ids are numbers"),
+        ("#N/A\t2\n1\t2\n2\t3\n", "'#N/A' is read as a node"),
+        ("1 2\n2 3\n" * 9000 + "#N/A 2\n", "'#N/A 2' is skipped as a comment"),
+        ("from,to\nann,bob\nBob,ann\n", "'Bob' and 'bob' are two nodes"),
+        ("from,to\nann,Jos\xe9\nJose\u0301,ann\n", "'Jose.*are two nodes"),
+    ],
+    ids=range(5),
+)
+def test_an_id_that_may_be_a_slip_gets_a_warning(write, text, message):
+    with pytest.warns(dryas.DryasWarning, match=message):
+        ranks_of(write(text, "edges.txt"))
+
+
+def test_the_sizes_under_an_odd_banner_are_no_edge(write):
+    text = "%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 1\n"
+    assert dryas.apps.pagerank(write(text)).edge_count == 1
+    with pytest.raises(dryas.InputError, match="line 1: a sparse matrix starts with"):
+        ranks_of(write("My graph\n%" + text))

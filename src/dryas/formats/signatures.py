@@ -47,6 +47,8 @@ TEXT = {
     "DIMACS": rb"(c\b.*\n\s*)*p +(edges?|sp|max|min|col|asn|tw) +\d+ +\d+",
     "LEDA": rb"(#.*\n\s*)*LEDA\.GRAPH",
     "UCINET DL": rb"(?i)dl[\s,]+n[rc]?\s*=",
+    "NetworkX's multiline adjacency list": rb"(#.*\n)*(\S+ \d+\n)+\S+ \{('.*)?\}\n",
+    "a graph drawn for the screen": rb"\xe2\x95[\x99\x9f]\xe2\x94\x80",
     "GDF": rb"nodedef>",
     "graph6": rb">>(graph|sparse)6<<",
     "PIR": rb">([PF]1|[DR][LC1]|N[13]|XX);[^=\n]*\n.*\n[^>]*(\*|$)",

@@ -1,5 +1,6 @@
 """Matrices of distances, as `dryas align` writes them: `.npy` with its ids, PHYLIP, CSV or TSV."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.embedding import phylip
-from dryas.apps.point_files import format_of
+from dryas.apps.point_files import format_of, row_labels
 from dryas.apps.point_tables import table_as_points
 from dryas.apps.point_text import COMMENT
 from dryas.columns.arrow import pa
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.formats import npy
 from dryas.formats.csv_cells import as_float, count_up, looks_numeric
 from dryas.formats.csv_choice import best_reading
-from dryas.formats.csv_layout import LONGEST_ROW, Hints, Layout, first_lines, layout_of
+from dryas.formats.csv_dialect import Line
+from dryas.formats.csv_layout import LONGEST_ROW, Hints, Layout, first_lines, layout_of, total_row
 from dryas.formats.files import Piece, is_compressed, is_url, suffix_of
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.text import open_lines
@@ -49,14 +51,47 @@ def is_matrix_file(path: str, hints: Hints) -> bool:
     if layout is None or not rows:
         return False
     names, labels = list(layout.names[is_labelled:]), [cells[0] for cells in rows]
-    if is_labelled and layout.has_header and labels == names[: len(labels)] and not count_up(names):
-        return True  # but pandas numbers the rows and the columns of any array so
+    if is_labelled and layout.has_header:
+        if labels == names[: len(labels)] and not count_up(names):
+            return True  # but pandas numbers the rows and the columns of any array so
+        if not layout.names[0] and _columns_have_rows(path, hints, names, rows):
+            return True
+    if _starts_as_distances(layout, rows, is_labelled):
+        return True
+    headings = {name for name in layout.names if name and not looks_numeric(name)}
+    if len(rows) > 2 and any(
+        {*own} <= headings and len({*own}) > 2 for own in zip(*rows, strict=False)
+    ):
+        warn(
+            f"{path} has rows named as its columns are, but is read as points; for distances, put "
+            "the names first in each row, and for points pass --kind points"
+        )
+    return False
+
+
+def _starts_as_distances(layout: Layout, rows: list[list[str]], is_labelled: bool) -> bool:
+    names = layout.names[is_labelled:]
     corner = [cells[is_labelled : is_labelled + min(len(rows), 8)] for cells in rows[:8]]
     is_whole = len(rows) <= len(names) and all(len(cells) == layout.width for cells in rows)
     if not is_whole or not all(looks_numeric(cell) for row in corner for cell in row):
         return False
     values = np.array([list(map(as_float, row)) for row in corner])
     return (len(names) > 3 or (is_labelled and layout.has_header)) and looks_like_distances(values)
+
+
+def _columns_have_rows(path: str, hints: Hints, names: list[str], rows: list[list[str]]) -> bool:
+    """As when items are aligned against a sample of themselves. Numbers may match by chance."""
+    by_label = {cells[0]: cells[1:] for cells in rows}
+    if not all(map(looks_numeric, names)):
+        return set(names) <= set(by_label) or set(names) <= set(row_labels(path, hints, names[:1]))
+    shared = [at for at, name in enumerate(names) if len(by_label.get(name, ())) == len(names)][:8]
+    block = [[by_label[names[i]][j] for j in shared] for i in shared]
+    if len(shared) < min(len(names), 8) or not all(map(looks_numeric, chain(*block))):
+        return False
+    values = np.array([list(map(as_float, row)) for row in block])
+    is_hollow = not np.median(values.diagonal()) and np.array_equal(values, values.T)
+    is_of_pandas = names[0] == "0" and count_up(names)  # whose points may have a few zeros so
+    return is_hollow and (not is_of_pandas or int(np.count_nonzero(values)) > len(values))
 
 
 def read_matrix(path: str, hints: Hints) -> Matrix:
@@ -111,9 +146,12 @@ def _layout(path: str, hints: Hints) -> tuple[Layout | None, list[list[str]], bo
 def _table(path: str, hints: Hints) -> Matrix:
     from dryas.formats import csv_blocks
 
-    layout, _, is_labelled = _layout(path, hints)
+    layout, rows, is_labelled = _layout(path, hints)
     if layout is None:
         raise InputError(f"{path} has no rows; give a matrix of distances")
+    last = is_labelled and total_row(layout, [Line(0, cells) for cells in rows])
+    if last and not last.startswith(layout.names[-1]):
+        raise InputError(f"{path}: its last line looks like totals ({last[:40]!r}); remove it")
     numbers = range(is_labelled, len(layout.names))
     types = {0: pa.string()} | dict.fromkeys(numbers, pa.float64())
 

@@ -1,5 +1,6 @@
 """Tells points, distances and sequences apart, and draws the sample from each."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +24,9 @@ Kind: TypeAlias = Literal["points", "distances", "sequences"]
 Draw: TypeAlias = Callable[[int], NDArray[np.intp]]  # the sample's positions, among so many items
 
 _VALUES_A_PARTITION = 1 << 18
-_FASTA_SUFFIXES = (".fa", ".fasta", ".faa", ".fna", ".fastq")
+_FASTA_SUFFIXES = (".fa", ".fasta", ".faa", ".fna", ".fastq", ".fq")
+# @ann may also name a point, and a table's header may start with its delimiter.
+_FASTA_START = re.compile(r"\s*(;.*\n\s*)*(>|@.*\n\s*(\+|[A-Za-z.?]+\s*(\n|$)))")
 _POINT_WORK = 4096  # as k-means counts work
 
 
@@ -71,8 +74,8 @@ def _is_fasta(path: str, encoding: str) -> bool:
     if format_of(path) != "text":
         return False
     with open_text(Piece(path), encoding, newline=None) as file:
-        start = file.read(4096).lstrip()
-    return start.startswith((">", ";", "@")) or suffix_of(path) in _FASTA_SUFFIXES
+        start = file.read(1 << 16)
+    return bool(_FASTA_START.match(start)) or suffix_of(path) in _FASTA_SUFFIXES
 
 
 def of_points(source: Any, draw: Draw, columns: Sequence[str] | None, hints: Hints) -> Items:
@@ -144,7 +147,10 @@ def _of_matrix(
     among = _checked(None, values[sample] if columns is None else values[np.ix_(sample, columns)])
     # An empty sequence is unlike itself, but a score is greatest there.
     if np.median(among.diagonal()) > 1e-3 * among.mean():
-        raise InputError("the diagonal is not 0, so these are not distances; use another measure")
+        raise InputError(
+            "the diagonal is not 0, so these are not distances; use another measure, or "
+            "--kind points"
+        )
     if not np.allclose(among, among.T, rtol=1e-3, atol=1e-6 * among.max()):
         raise InputError("the distances are not symmetric; average the matrix with its transpose")
     np.fill_diagonal(among, 0)

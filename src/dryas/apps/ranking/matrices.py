@@ -1,6 +1,6 @@
 """Edges from an adjacency matrix in memory: dense, sparse, or a data frame."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from dryas.apps.ranking.readers.edges import (
     as_weights,
     narrowed,
 )
-from dryas.apps.ranking.readers.layout import COLUMN_NAMES, Reading, plain_name
+from dryas.apps.ranking.readers.layout import Reading, name_both_ends
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
 
@@ -93,11 +93,6 @@ def _has_labels_of_nodes(frame: Any) -> bool:
     if frame.index.dtype.kind in "iu":
         return rows == columns and not rows <= {"0", "1", "2"}
     return not rows.isdisjoint(columns)
-
-
-def name_both_ends(names: Iterable[Any]) -> bool:
-    plain = {plain_name(str(name)) for name in names}
-    return not any(map(plain.isdisjoint, COLUMN_NAMES[:2]))
 
 
 def from_dense(

@@ -1,8 +1,6 @@
 """Replaces ids that are text, negative or far apart with small numbers, which can index a table."""
 
-import re
-from collections.abc import Callable, Collection, Iterable
-from decimal import Decimal
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,11 +9,9 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.ranking.readers.edges import MOST_NODES, Edges
+from dryas.apps.ranking.spellings import numbers_if_spelled_twice, warn_of_slips
 from dryas.columns.large import frozen
-from dryas.errors import InputError, warn
-
-# As dryas, pandas, R and NumPy write one. 007 and the gene 2310009E13 are names.
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}(\.0+)?|0\.0+|-?\d(\.\d{1,30})?[eE]\+(0\d|1[0-7])")
+from dryas.errors import InputError
 
 
 class Extent(NamedTuple):
@@ -23,6 +19,7 @@ class Extent(NamedTuple):
     least: int
     greatest: int
     has_names: bool
+    zeros: int = 0
 
 
 class Numbered(NamedTuple):
@@ -38,14 +35,14 @@ def map_without_gil(query: dryas.Query[Any], function: Callable[[Any], Any]) -> 
 
 def measure(edges: dryas.Query[Edges]) -> Extent:
     extents = map_without_gil(edges, _extent).collect()
-    counts, least, greatest, names = zip(Extent(0, 0, -1, False), *extents, strict=True)
-    return Extent(sum(counts), min(least), max(greatest), any(names))
+    counts, least, greatest, names, zeros = zip(Extent(0, 0, -1, False), *extents, strict=True)
+    return Extent(sum(counts), min(least), max(greatest), any(names), sum(zeros))
 
 
 def _extent(edges: Edges) -> Extent:
     least = min(edges.ends.min(initial=0), edges.lone.min(initial=0))
     greatest = max(edges.ends.max(initial=-1), edges.lone.max(initial=-1))
-    return Extent(len(edges.ends), int(least), int(greatest), edges.names is not None)
+    return Extent(len(edges.ends), int(least), int(greatest), edges.names is not None, edges.zeros)
 
 
 def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) -> Numbered:
@@ -53,10 +50,12 @@ def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) 
     if extent.has_names:
         named = edges.map_partitions(partial(map, partial(_with_names, str if from_text else int)))
         found = {name for names in named.map(lambda each: each.names or ()) for name in names}
-        if from_text and (wholes := _if_spelled_twice(found)):
+        if from_text and (wholes := numbers_if_spelled_twice(found)):
             ids = np.array(sorted({*wholes.values()}), np.int64)
             numbers = dict(zip(wholes, ids.searchsorted([*wholes.values()]).tolist(), strict=True))
             return Numbered(named.map(partial(_by_name, numbers)).cache(), len(ids), ids)
+        if from_text:
+            warn_of_slips(found)
         ids = np.array(sorted(found, key=lambda name: (isinstance(name, str), name)), object)
         renumber = partial(_by_name, {name: number for number, name in enumerate(ids)})
         return Numbered(named.map(renumber).cache(), len(ids), ids)
@@ -70,24 +69,6 @@ def number_nodes(edges: dryas.Query[Edges], extent: Extent, *, from_text: bool) 
         raise InputError(f"the graph has {len(ids):,} nodes; the limit is {MOST_NODES:,}")
     renumber = partial(_by_table, hash_table(frozen(ids)))
     return Numbered(map_without_gil(edges, renumber).cache(), len(ids), ids)
-
-
-def _if_spelled_twice(names: Collection[str]) -> dict[str, int] | None:
-    """Each name's number, if all are whole numbers, and one has two spellings, as 5 and 5.0."""
-    if not any(_WHOLE_NUMBER.fullmatch(name) for name in names if "." in name or "+" in name):
-        return None
-    values = ((name, Decimal(name)) for name in sorted(filter(_WHOLE_NUMBER.fullmatch, names)))
-    wholes = {name: int(value) for name, value in values if value == int(value)}
-    spellings = {number: name for name, number in wholes.items()}
-    if (twice := next((name for name in wholes if spellings[wholes[name]] != name), None)) is None:
-        return None
-    if len(wholes) == len(names):
-        return wholes
-    warn(
-        f"{twice} and {spellings[wholes[twice]]} are two nodes, since other ids are text, such as "
-        f"{min(name for name in names if name not in wholes)}; if they are one, spell them alike"
-    )
-    return None
 
 
 def _with_names(kind: type, edges: Edges) -> Edges:

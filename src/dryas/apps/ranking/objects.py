@@ -12,11 +12,10 @@ from dryas.apps.ranking.matrices import (
     from_frame,
     from_sparse,
     is_square_of_numbers,
-    name_both_ends,
     reads_as_matrix,
 )
 from dryas.apps.ranking.pairs import Input, from_query, partitions_for, with_nodes
-from dryas.apps.ranking.readers.layout import Reading
+from dryas.apps.ranking.readers.layout import Reading, name_both_ends
 from dryas.errors import InputError
 
 

@@ -107,10 +107,10 @@ def _check_options(format: Any, damping: float, tol: float, iterations: Any, top
 def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
     edges, matrix = source.edges.cache(), source.matrix
     extent = measure(edges)
-    if matrix is not None and extent.edges != matrix.entries:
+    if matrix is not None and (entries := extent.edges + extent.zeros) != matrix.entries:
         raise InputError(
             f"{matrix.path}, line {matrix.skip}: this promises {matrix.entries:,} entries, but "
-            f"{extent.edges:,} follow; copy the file again, or correct the line"
+            f"{entries:,} follow; copy the file again, or correct the line"
         )
     if not extent.edges and extent.greatest < 0 and extent.least == 0:
         raise InputError("the graph has no nodes; give it at least one edge")

@@ -7,9 +7,15 @@ from typing import Any, TypeAlias
 
 import dryas
 from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
-from dryas.apps.ranking.readers.layout import COLUMN_NAMES, GraphFile, Reading, plain_name
+from dryas.apps.ranking.readers.layout import (
+    COLUMN_NAMES,
+    GraphFile,
+    Reading,
+    name_both_ends,
+    plain_name,
+)
 from dryas.errors import InputError, warn
-from dryas.formats.csv_cells import as_float
+from dryas.formats.csv_cells import as_float, count_up
 from dryas.formats.csv_layout import Layout, sniff
 
 TableEdges: TypeAlias = tuple[dryas.Query[Edges], str]  # with how they were read
@@ -29,7 +35,22 @@ def table_edges(rows: dryas.Query[Any], where: str, how: Reading) -> TableEdges:
     if not (head := rows.take(1)):
         raise InputError(f"{where} holds no edges")
     names = list(head[0] if isinstance(head[0], dict) else head[0]._asdict())
+    if len(names) > 2 and not (how.columns or how.format or name_both_ends(names)):
+        _refuse_matrix(names, rows.take(len(names) + 1), where)
     return _edges(rows, _choose(names, where, how), where, None)
+
+
+def _refuse_matrix(names: list[str], rows: list[Any], where: str) -> None:
+    """Its rows are numbered as its columns are, or have their names in a first or last column."""
+    cells = [list(map(str, row.values() if isinstance(row, dict) else row)) for row in rows]
+    is_labelled = len(rows) == len(names) - 1 > 2 and any(
+        {row[at] for row in cells} == set(names) - {names[at]} for at in (0, -1)
+    )
+    if is_labelled or (len(rows) == len(names) > 3 and count_up(names)):
+        raise InputError(
+            f"{where} looks like an adjacency matrix; give it as a data frame or a list of edges, "
+            "or pass --format edges if each row is an edge"
+        )
 
 
 def _edges(

@@ -19,6 +19,7 @@ class Edges(NamedTuple):
     weights: NDArray[np.float64] = NO_WEIGHTS  # empty where all are 1
     lone: NDArray[Any] = _NO_NODES  # further nodes, which may have no edge
     names: Sequence[Any] | None = None  # then the integers are positions in this, and not ids
+    zeros: int = 0  # entries of a matrix that were left out, since they are no edges
 
     def both_ways(self) -> "Edges":
         """A self-loop is its own reverse."""

@@ -21,10 +21,15 @@ _SOURCE_NAMES = "source src from fromnodeid sourceid origin start citing node1 i
 _TARGET_NAMES = "target dst dest to tonodeid targetid destination end cited node2 id2".split()
 COLUMN_NAMES = _SOURCE_NAMES, _TARGET_NAMES, ["weight", "weights"]
 
+CELL_ERRORS = "#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!"  # of spreadsheets
+
 _SAMPLE_LINES = 2000
 _MOST_TITLES = 8
 _ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{('.*)?\}(?=\s*$)")  # NetworkX's
-_BANNER = "%%matrixmarket"
+_LISTS_OF_NETWORKX = re.compile(r"#.*\s+# GMT \w{3} \w{3} ")
+# A comment names a node that was a neighbour under an earlier one.
+_LGL = re.compile(r"# \S+\n(?:\S+(?: \S+)?\n)*?([^#\s]+)(?: \S+)?\n(?:.*\n)*?# \1\n")
+_BANNER = "%matrixmarket"  # after another %, which some collections leave out
 _INTEGERS = re.compile(r"[-\d\s,:]*")
 
 
@@ -71,11 +76,19 @@ def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
         refuse_other_formats(path, "a list of edges", ["Matrix Market"])
         hints = Hints(delimiter=how.delimiter, encoding=how.encoding)
         sample, hints = first_lines(path, hints, _SAMPLE_LINES)
-        if how.format == "mtx" or "".join(sample.lines[:1]).lower().startswith(_BANNER):
+        if how.format == "mtx" or _BANNER in "".join(sample.lines[:2]).lower():
             if len(paths) > 1:
                 raise InputError(f"{path} is a whole matrix; give it without other files")
             lines = [line.strip() for line in sample.lines]
             return [_matrix_market(GraphFile(path, how.encoding, "mtx"), lines, how.weighted)]
+        start = "".join(f"{line.strip()}\n" for line in sample.lines[:200])
+        if how.format is None and _LGL.match(start):
+            raise InputError(
+                f"{path} looks like LGL; save it as a list of edges, or pass --format edges if the "
+                "lines with # are comments"
+            )
+        if how.format is None and how.columns is None and _LISTS_OF_NETWORKX.match(start):
+            how = replace(how, format="adjacency")
         if found := _described(sample, hints, how):
             files.append(found[0])
             rows += found[1][:1000] if len(rows) < 20_000 else []
@@ -137,7 +150,7 @@ def _described(
 def warn_of_marked_edges(file: GraphFile, comments: Iterable[str]) -> None:
     for line in comments:
         cells = line.split(None if file.delimiter == WHITESPACE else file.delimiter)
-        is_edge = len(cells) == file.width and not _names_both_ends(cells)
+        is_edge = len(cells) == file.width and not name_both_ends(cells)
         if is_edge and re.match(r"[#%][^\W\d]", line):
             warn(
                 f"{file.path}: {line.strip()[:60]!r} is skipped as a comment, but could be an "
@@ -153,13 +166,15 @@ def is_comment(line: str, marks_are_nodes: bool) -> bool:
 def _marks_are_nodes(lines: list[str]) -> bool:
     """Hashtags start as comments do, but are also targets, or stand in rows below a header."""
     plain = [line for line in lines if not is_comment(line, True) and line.strip()]
+    if any(line.startswith(CELL_ERRORS) for line in plain):
+        return True
     unmarked = [line for line in plain if not is_comment(line, False)]
     if any(re.match(r'[^\s,;|]+[\s,;|]+"?[#%]\w', line) for line in unmarked or plain):
         return True
     has_header = (
         bool(unmarked)
         and unmarked[0] is plain[0]
-        and _names_both_ends(re.split(r"[\s,;|]", plain[0]))
+        and name_both_ends(re.split(r"[\s,;|]", plain[0]))
     )
     return has_header and not all(line[0].isdigit() for line in unmarked[1:] or ["#"])
 
@@ -204,8 +219,8 @@ def _are_words(row: Line, rest: list[Line]) -> bool:
     return not any(map(looks_numeric, row.cells[:2])) and numbered >= max(1, len(rest) - 1)
 
 
-def _names_both_ends(cells: list[str]) -> bool:
-    names = set(map(plain_name, cells))
+def name_both_ends(cells: Iterable[object]) -> bool:
+    names = {plain_name(str(cell)) for cell in cells}
     return not (names.isdisjoint(_SOURCE_NAMES) or names.isdisjoint(_TARGET_NAMES))
 
 
@@ -216,9 +231,9 @@ def _is_header(reading: csv_reading.Reading, top: int, is_table: bool) -> bool:
         return True
     if len(first.cells) < 2 or recurs or any(map(looks_numeric, first.cells)):
         return False
-    if _names_both_ends(first.cells):
+    if name_both_ends(first.cells):
         return True
-    if rest and _names_both_ends(rest[0].cells):
+    if rest and name_both_ends(rest[0].cells):
         raise InputError(f"{path}, line {rest[0].number}: remove the row above these names")
     if not rest:
         return False
@@ -261,7 +276,7 @@ def _judge(path: str, rows: list[list[str]], weighted: bool) -> Format:
 
 
 def _matrix_market(file: GraphFile, lines: list[str], weighted: bool) -> GraphFile:
-    banner = lines[0].lower().split() if lines else []
+    banner = lines[0].lower().replace("%%", "%").split() if lines else []
     if banner[:3] != [_BANNER, "matrix", "coordinate"] or len(banner) != 5:
         raise InputError(
             f"{file.path}, line 1: a sparse matrix starts with a line such as "

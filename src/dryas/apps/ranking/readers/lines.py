@@ -1,6 +1,7 @@
 """Reads lines of ids. A kernel takes those of plain numbers, and Arrow all others."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -9,7 +10,12 @@ import numpy as np
 
 from dryas.apps.ranking.readers import edges
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
-from dryas.apps.ranking.readers.layout import GraphFile, is_comment, warn_of_marked_edges
+from dryas.apps.ranking.readers.layout import (
+    CELL_ERRORS,
+    GraphFile,
+    is_comment,
+    warn_of_marked_edges,
+)
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes
@@ -74,6 +80,8 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
     if file.has_dicts:
         block = _with_weights_for_dicts(block, weighted=weighted)
     worked = not file.marks_are_nodes and (file.delimiter != "\t" or b" " not in block)
+    if b"#" in block and any(each.encode() in block for each in CELL_ERRORS):
+        worked = False  # the kernel would pass over them as comments, without a word
     if worked:
         ids, widths, worked = scan_integers(np.frombuffer(block, np.uint8), wanted)
     if not worked:
@@ -95,7 +103,20 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
         return Edges(ends, lone=ids[starts[widths == 1]], names=names)
     if file.format == "mtx":
         _check_positions(file, ids.reshape(-1, 2), names)
+        return _without_zeros(file, block, Edges(ids.reshape(-1, 2), weights))
     return Edges(ids.reshape(-1, 2), weights, names=names)
+
+
+def _without_zeros(file: GraphFile, block: bytes, entries: Edges) -> Edges:
+    """A matrix's values are parsed only as weights, so its zeros are found in the text."""
+    zero = rf"([ \t]+[-+]?(0+[.,]?|[.,]0)0*([eEdD][-+]?\d+)?){{{file.width - 2}}}[ \t]*"
+    text = pa.array([block], pa.large_binary())
+    if file.width == 2 or not pc.match_substring_regex(text, rf"{zero}[\r\n]")[0].as_py():
+        return entries
+    lines = pc.binary_join(_split(file, block), pa.scalar(" ", pa.large_string()))
+    kept = ~to_numpy(pc.match_substring_regex(lines, f"{zero}$"))
+    weights = entries.weights[kept] if len(entries.weights) else NO_WEIGHTS
+    return Edges(entries.ends[kept], weights, zeros=int(len(kept) - kept.sum()))
 
 
 def _with_weights_for_dicts(block: bytes, *, weighted: bool) -> bytes:
@@ -150,7 +171,7 @@ def _check_positions(file: GraphFile, ends: Any, names: list[str] | None) -> Non
     if names is None:
         is_bad = (ends < 1) | (ends > file.nodes)
     else:
-        is_bad = ~np.array([name.isdecimal() and not name.startswith("0") for name in names])[ends]
+        is_bad = ~np.array([bool(re.fullmatch("[1-9][0-9]{0,17}", name)) for name in names])[ends]
     if is_bad.any():
         problem = f"a row and a column are whole numbers from 1 to {file.nodes:,}; correct the line"
         raise BadEdgeError(problem, int(is_bad.any(axis=1).argmax()))
