@@ -127,9 +127,11 @@ def _has_plain_quotes(block: str, dialect: Dialect) -> bool:
     """Quickly: whether they come in pairs, at the two ends of values."""
     if dialect.quote is None or dialect.quote not in block:
         return True
+    if dialect.escape:
+        block = block.replace(dialect.escape * 2, "_").replace(dialect.escape + dialect.quote, "_")
     text = np.frombuffer(f"\n{block}\n".encode(), np.uint8)
     quotes = np.flatnonzero(text == ord(dialect.quote))
-    if dialect.escape or len(quotes) % 2:
+    if len(quotes) % 2:
         return False
     outside = [text[quotes[::2] - 1], text[quotes[1::2] + 1]]
     if dialect.delimiter in OFTEN_UNQUOTED:  # where a pair may join rows
@@ -200,11 +202,9 @@ def _without_blank_rows(block: str, dialect: Dialect) -> str:
 
 def _single_spaced(block: str, dialect: Dialect) -> bytes:
     """One space between fields, and none at either end of a line."""
-    if (
-        dialect.quote
-        and dialect.quote in block
-        and re.search(r"\t|  | [\r\n]|[\r\n] ", f"\n{block}\n")
-    ):
+    if dialect.quote and dialect.quote in block:  # whose values keep their spaces
+        if not any(extra in f"\n{block}\n" for extra in ("\t", "  ", " \r", " \n", "\r ", "\n ")):
+            return block.encode()
         ends = r"(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])"
         pattern = rf"({dialect.quoted_value})|{ends}|(?P<between>[ \t]+)"
         return re.sub(pattern, lambda m: " " if m["between"] else m[1] or "", block).encode()

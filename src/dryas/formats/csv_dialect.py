@@ -51,7 +51,9 @@ class Dialect:
 
     def with_escapes_doubled(self, text: str) -> str:
         """Those that escape nothing, as in `C:\\data`, since a parser would drop them."""
-        if self.escape is None or self.escape not in text:
+        if not self.escape or text.count(self.escape) == text.count(
+            self.escape + (self.quote or "\n")
+        ):
             return text
         escape = re.escape(self.escape)
         if not self.escapes_bare_values:
