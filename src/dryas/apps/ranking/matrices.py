@@ -9,13 +9,7 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.point_objects import column_labels
 from dryas.apps.ranking.pairs import EDGES_AT_A_TIME, Input, with_nodes
-from dryas.apps.ranking.readers.edges import (
-    MOST_NODES,
-    NO_WEIGHTS,
-    Edges,
-    as_weights,
-    narrowed,
-)
+from dryas.apps.ranking.readers.edges import MOST_NODES, NO_WEIGHTS, Edges, as_weights, narrowed
 from dryas.apps.ranking.readers.layout import Reading, name_both_ends
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
@@ -24,7 +18,7 @@ _AS_A_MATRIX = "adjacency", "mtx"
 
 
 def is_square_of_numbers(rows: Any) -> bool:
-    """And of numbers. Tuples are edges."""
+    """An array, or a list of lists. Tuples are edges."""
     if isinstance(rows, np.ndarray):
         return rows.shape == (len(rows),) * 2 and rows.dtype.kind in "biuf"
     is_square = all(isinstance(row, list | np.ndarray) and len(row) == len(rows) for row in rows)
