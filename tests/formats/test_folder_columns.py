@@ -267,3 +267,10 @@ def test_a_store_shows_one_whole_output(bucket):
         assert (back(url), len(bucket.files())) == (list(enumerate(new)), 3)
         keyed(["plain"]).write_parquet(url)
         assert (back(url), len(bucket.files())) == ([("plain", 0)], 1)
+
+
+def test_a_small_table_makes_one_file_for_each_key(tmp_path, write):
+    rows = dryas.read_csv(write("k,n\n" + "".join(f"{n % 3},{n}\n" for n in range(30_000))))
+    rows.filter(lambda row: row.n > 0).write_parquet(tmp_path / "out", partition_by=["k"])
+    assert len(list((tmp_path / "out").rglob("*.parquet"))) == 3
+    assert dryas.read_parquet(tmp_path / "out").count() == 29_999

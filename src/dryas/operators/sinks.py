@@ -42,6 +42,7 @@ class Encode(Sink[Batch, Piece]):
     encode: Callable[[Iterator[Batch]], Piece]
     gil: Gil = Gil.HELD
     any_split: bool = False
+    prefers_few: bool = False
 
     def drain(self, batches: Iterator[Batch]) -> Piece:
         return self.encode(batches)

@@ -93,6 +93,8 @@ class Step(Operator, Generic[In, Out]):
 class Sink(Operator, Generic[In, Out]):
     """The end of a stage, which makes one value of a partition."""
 
+    prefers_few = False  # partitions: any will do, as long as timing does not choose them
+
     @abstractmethod
     def drain(self, batches: Iterator[In]) -> Out: ...
 

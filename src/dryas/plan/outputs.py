@@ -47,9 +47,12 @@ def write(executor: Executor, node: Node, path: Path, writer: Writer) -> None:
 
     def fill(shelf: Shelf) -> list[str]:
         saver = Saver(writer, shelf)
-        if isinstance(writer, PartitionedWriter):
+        if isinstance(writer, PartitionedWriter):  # where each partition costs a file for each key
             saver = PartitionedSaver(writer, shelf)
-        with closing(executor.values(node, Encode(label, saver.save_in_task, gil))) as values:
+        sink = Encode(
+            label, saver.save_in_task, gil, prefers_few=isinstance(saver, PartitionedSaver)
+        )
+        with closing(executor.values(node, sink)) as values:
             return saver.parts(values, in_tasks)
 
     with OwnErrors():

@@ -141,7 +141,8 @@ class Chain(NamedTuple, Generic[Flow]):
 
         chain = self
         any_split, may_fuse = all(each.any_split for each in (*steps, sink)), compiler_is_on()
-        if any_split and gil in (Gil.COMPILED, Gil.UNAFFECTED) and may_fuse:
+        may_coarsen = any_split or (sink.prefers_few and all(step.any_split for step in steps))
+        if may_coarsen and gil in (Gil.COMPILED, Gil.UNAFFECTED) and may_fuse:
             chain = self.coarsened()
         read = (self.scan.read or _alone) if self.scan else iter  # a block is a list of batches
         has_own_parts = bool(self.scan or self.ticket) and all(
