@@ -273,4 +273,4 @@ def test_a_small_table_makes_one_file_for_each_key(tmp_path, write):
     rows = dryas.read_csv(write("k,n\n" + "".join(f"{n % 3},{n}\n" for n in range(30_000))))
     rows.filter(lambda row: row.n > 0).write_parquet(tmp_path / "out", partition_by=["k"])
     assert len(list((tmp_path / "out").rglob("*.parquet"))) == 3
-    assert dryas.read_parquet(tmp_path / "out").count() == 29_999
+    assert dryas.read_parquet(tmp_path / "out", folder_columns=True).count() == 29_999
