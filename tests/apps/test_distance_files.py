@@ -193,3 +193,17 @@ def test_a_condensed_matrix_is_read_if_kind_says_so():
     with pytest.warns(dryas.DryasWarning, match="distances among 12 items.*kind="):
         assert dryas.apps.embed(condensed).kind == "points"
     assert dryas.apps.embed(condensed, kind="distances").stress == dryas.apps.embed(VALUES).stress
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,c,\na,0,3,4,\nb,3,0,5,\nc,4,5,0,\n",
+        '"a" "b" "c"\n"a" 0 3 4\n"b" 3 0 5\n"c" 4 5 0\n',
+        "id;a;b;c\na;0;3,0;4\nb;3;0;5\nc;4;5;0\n",
+    ],
+)
+def test_a_table_of_distances_as_people_save_it(write, text):
+    result = dryas.apps.embed(write(text))
+    assert result.ids == ["a", "b", "c"]
+    assert np.linalg.norm(result.coordinates[1] - result.coordinates[2]) == pytest.approx(5, 1e-3)

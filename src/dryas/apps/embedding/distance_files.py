@@ -1,5 +1,6 @@
 """Matrices of distances, as `dryas align` writes them: `.npy` with its ids, PHYLIP, CSV or TSV."""
 
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,9 +60,7 @@ def is_matrix_file(path: str, hints: Hints) -> bool:
     if _starts_as_distances(layout, rows, is_labelled):
         return True
     headings = {name for name in layout.names if name and not looks_numeric(name)}
-    if len(rows) > 2 and any(
-        {*own} <= headings and len({*own}) > 2 for own in zip(*rows, strict=False)
-    ):
+    if any(len(own) > 2 and own <= headings for own in map(set, zip(*rows, strict=False))):
         warn(
             f"{path} has rows named as its columns are, but is read as points; for distances, put "
             "the names first in each row, and for points pass --kind points"
@@ -128,19 +127,17 @@ def _layout(path: str, hints: Hints) -> tuple[Layout | None, list[list[str]], bo
         return None, [], False
     first, second = reading.first.cells, reading.below[0]
     has_corner = not looks_numeric(first[0]) and first[1:2] == second[:1]
-    is_labelled = (
-        reading.unnamed == "labels" or has_corner or not first[0] or not looks_numeric(second[0])
-    )
+    has_labels = not first[0] or not looks_numeric(second[0])
+    is_labelled = reading.unnamed == "labels" or has_corner or has_labels
     has_header = hints.header
     if has_header is None:
         is_numbered = not is_labelled and count_up(first) and as_float(second[0]) == 0
         has_names = not first[0] or not all(map(looks_numeric, first[1:]))
         has_header = bool(reading.unnamed) or has_corner or has_names or is_numbered
-    return (
-        layout_of(reading, hints, has_header),
-        [first] * (not has_header) + reading.below,
-        is_labelled,
-    )
+    layout = layout_of(reading, hints, has_header)
+    if not any(cells[-1] for _, cells in reading.rows[reading.top :]):
+        layout = replace(layout, names=layout.names[: reading.width - 1], unnamed="trailing")
+    return layout, [first] * (not has_header) + reading.below, is_labelled
 
 
 def _table(path: str, hints: Hints) -> Matrix:

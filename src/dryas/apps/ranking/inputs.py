@@ -9,8 +9,9 @@ import numpy as np
 import dryas
 from dryas.apps.ranking.objects import from_object
 from dryas.apps.ranking.pairs import Input
+from dryas.apps.ranking.readers.description import GraphFile, Reading
 from dryas.apps.ranking.readers.edges import MOST_NODES, Edges
-from dryas.apps.ranking.readers.layout import GraphFile, Reading, sniff_graph
+from dryas.apps.ranking.readers.layout import sniff_graph
 from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
 from dryas.apps.ranking.tables import read_table, table_edges
 from dryas.errors import InputError

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.point_objects import column_labels
 from dryas.apps.ranking.pairs import EDGES_AT_A_TIME, Input, with_nodes
+from dryas.apps.ranking.readers.description import Reading, name_both_ends
 from dryas.apps.ranking.readers.edges import MOST_NODES, NO_WEIGHTS, Edges, as_weights, narrowed
-from dryas.apps.ranking.readers.layout import Reading, name_both_ends
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
 

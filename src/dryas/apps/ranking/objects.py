@@ -15,7 +15,7 @@ from dryas.apps.ranking.matrices import (
     reads_as_matrix,
 )
 from dryas.apps.ranking.pairs import Input, from_query, partitions_for, with_nodes
-from dryas.apps.ranking.readers.layout import Reading, name_both_ends
+from dryas.apps.ranking.readers.description import Reading, name_both_ends
 from dryas.errors import InputError
 
 

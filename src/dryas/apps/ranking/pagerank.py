@@ -15,8 +15,8 @@ from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import read_graph
 from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
 from dryas.apps.ranking.pairs import Input
+from dryas.apps.ranking.readers.description import Format, Reading
 from dryas.apps.ranking.readers.edges import Edges
-from dryas.apps.ranking.readers.layout import Format, Reading
 from dryas.apps.ranking.rounds import power_method
 from dryas.columns.arrow import pa, to_arrow
 from dryas.columns.sort_order import stable_argsort

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dryas
+from dryas.apps.ranking.readers.description import GraphFile, Reading
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
-from dryas.apps.ranking.readers.layout import GraphFile, Reading
 from dryas.apps.ranking.tables import table_edges
 from dryas.columns.arrow import pa
 from dryas.errors import InputError

@@ -6,14 +6,14 @@ from math import inf
 from typing import Any, TypeAlias
 
 import dryas
-from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
-from dryas.apps.ranking.readers.layout import (
+from dryas.apps.ranking.readers.description import (
     COLUMN_NAMES,
     GraphFile,
     Reading,
     name_both_ends,
     plain_name,
 )
+from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import as_float, count_up
 from dryas.formats.csv_layout import Layout, sniff

@@ -9,13 +9,9 @@ from typing import Any
 import numpy as np
 
 from dryas.apps.ranking.readers import edges
+from dryas.apps.ranking.readers.comments import CELL_ERRORS, is_comment, warn_of_marked_edges
+from dryas.apps.ranking.readers.description import GraphFile
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
-from dryas.apps.ranking.readers.layout import (
-    CELL_ERRORS,
-    GraphFile,
-    is_comment,
-    warn_of_marked_edges,
-)
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
 from dryas.formats.files import Piece, open_bytes
@@ -38,9 +34,8 @@ def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edg
                 _blocks(Piece(file.path, 0, piece.start), file.encoding),
                 islice(_blocks(piece, file.encoding), index),
             )
-            line = sum(len(each.splitlines()) for each in earlier) + _line_of(
-                file, block, error.row
-            )
+            above = sum(len(each.splitlines()) for each in earlier)
+            line = above + _line_of(file, block, error.row)
             raise InputError(f"{file.path}, line {line}: {error}") from None
         except UnicodeDecodeError:
             with open_text(piece, file.encoding, newline=None) as text:
@@ -133,12 +128,10 @@ def _split(file: GraphFile, block: bytes) -> Any:
     text = pa.array([block.decode().replace("\r", "\n")], pa.large_string())
     lines = pc.utf8_trim_whitespace(pc.split_pattern(text, "\n").flatten())
     if file.format == "edges" and not file.marks_are_nodes and (b"#" in block or b"%" in block):
-        warn_of_marked_edges(
-            file, lines.filter(pc.match_substring_regex(lines, r"^[#%]\S")).to_pylist()
-        )
-    lines = lines.filter(
-        pc.match_substring_regex(lines, r"^([^#%]|.\S)" if file.marks_are_nodes else "^[^#%]")
-    )
+        marked = lines.filter(pc.match_substring_regex(lines, r"^[#%]\S"))
+        warn_of_marked_edges(file, marked.to_pylist())
+    kept = r"^([^#%]|.\S)" if file.marks_are_nodes else "^[^#%]"
+    lines = lines.filter(pc.match_substring_regex(lines, kept))
     if file.format == "adjacency":
         lines = pc.replace_substring_regex(lines, r"^(\S+):(\s|$)", "\\1\t")
         between = {" ": r"[\s,]+", "\t": r" *\t\s*"}.get(file.delimiter, r"\s*[,;|\t][\s,;|]*")
