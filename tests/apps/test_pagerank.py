@@ -128,6 +128,7 @@ SPELLINGS = {
     "networkx": lines("{} {} {{}}\n"),
     "attributes": lines("{} {} {{'kind': 'a, b', 'weight': 2}}\n"),
     "attributes and commas": lines("{},{},{{'weight': 2, 'at': {{'x': 1}}}}\n"),
+    "JSON attributes": lines('{} {} {{"weight": 2}}\n'),
     "R": '"from" "to"\n' + "".join(f'"{i}" {a} {b}\n' for i, (a, b) in enumerate(EDGES, 1)),
     "pandas array": ",0,1\n" + "".join(f"{i},{a},{b}\n" for i, (a, b) in enumerate(EDGES)),
     "commented out": "from,to\n#8,9\n" + lines("{},{}\n"),
@@ -188,6 +189,23 @@ def test_hashtags_are_nodes(write, text, between):
 def test_a_comment_that_could_be_an_edge_gets_a_warning(write, between):
     with pytest.warns(dryas.DryasWarning, match="'#rain.bob' is skipped as a comment"):
         assert len(ranks_of(write("ann,bob\n#rain,bob\nbob,ann\n".replace(",", between)))) == 2
+
+
+@pytest.mark.parametrize("mark", ",;|")
+def test_names_may_hold_another_delimiter(write, mark):
+    edges = [(f"gi{mark}{a}", f"gi{mark}{b}") for a, b in EDGES]
+    assert ranks_of(write(lines("{} {}\n", edges))) == ranks_of(edges)
+
+
+def test_three_weighted_edges_are_no_matrix(write):
+    assert pagerank(write("0 1 0.5\n1 0 0.2\n2 1 0\n")).edge_count == 3
+
+
+def test_what_is_not_plainly_edges_or_a_matrix_is_not_taken_in_silence():
+    with pytest.warns(dryas.DryasWarning, match="could be edges or an adjacency matrix"):
+        pagerank([[10, 20, 1, 1999], [20, 30, 1, 2000], [30, 10, 1, 2001], [10, 30, 1, 2002]])
+    with pytest.raises(dryas.InputError, match="integer or a string"):
+        pagerank({(0, 0): [(0, 1)], (0, 1): [(0, 0)]})
 
 
 def test_names_may_hold_spaces_between_tabs(write):

@@ -63,7 +63,8 @@ def test_text_as_people_save_it(write, text):
         ("height\n1,5\n2,25\n", "could also be 1 column", (2, 2), {"delimiter": ","}),
         ("x,y\n1,5 kg\n2,6 kg\n", "'y' is left out, since '5 kg'", (2, 1), {"columns": "x"}),
         ("x,y\n1,?\n2,?\n3,4\n", "'y' is left out, since '\\?'", (3, 1), {"columns": "x"}),
-        ("x,y\n1,\n2,NA\n", "'y' is left out, since it starts blank", (2, 1), {"columns": "x"}),
+        ('x,y\n1,"[1.0, 2]"\n2,"[3, 4]"\n', "'y' is left out", (2, 1), {"columns": "x"}),
+        ("x,y\n1,\n2,NA\n", "'y' is left out, since it is blank", (2, 1), {"columns": "x"}),
         ("".join(f"{i},7,9\n" for i in range(5)), "counts the rows", (5, 3), {"columns": "2,3"}),
     ],
 )
@@ -73,6 +74,15 @@ def test_a_doubt_is_named_until_an_option_settles_it(write, recwarn, text, messa
     assert (len(result.labels), result.centers.shape[1]) == shape
     dryas.apps.kmeans(write(text), 1, **option)
     assert not [each for each in recwarn if each.category is dryas.DryasWarning]
+
+
+def test_numbers_that_a_table_holds_as_text_get_a_warning(tmp_path):
+    frame = pd.DataFrame({"x": [1.0, 2.0], "y": ["1.5", "2.5"], "name": ["a", "b"]})
+    frame.to_parquet(tmp_path / "p.parquet")
+    for points in frame, tmp_path / "p.parquet", dryas.from_iterable(frame.to_dict("records")):
+        with pytest.warns(dryas.DryasWarning, match="'y' is left out") as warned:
+            assert read(points, 2).centers.tolist() == [[1], [2]]
+        assert len(warned) == 1
 
 
 def test_one_column(write):

@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 import io
 import random
+import re
 import warnings
 from typing import NamedTuple
 
@@ -70,12 +71,10 @@ def table(path, **options):
             '"x" "y"\n"7"  1 "a  b"\n"9" 2 "c"\n',
             [("", "x", "y"), (7, 1, "a  b"), (9, 2, "c")],
         ),
-        (
-            "a.tsv",
-            "s\tt\ngeneA\t1\t2\ngeneB\t3\t4\n",
-            [("", "s", "t"), ("geneA", 1, 2), ("geneB", 3, 4)],
-        ),
-        ("a.csv", "x,y\n1,5,6\n2,7,8\n", [("", "x", "y"), (1, 5, 6), (2, 7, 8)]),
+        ("a.csv", "# By Ann, Oxford\nname,city\nBo,Rome\n", [("name", "city"), ("Bo", "Rome")]),
+        ("a.csv", "name,,\nAnn,1,2\nBo,3,4\n", [("name", "", "_2"), ("Ann", 1, 2), ("Bo", 3, 4)]),
+        ("a.csv", "[1],[2]\nx,y\n", [("[1]", "[2]"), ("x", "y")]),
+        ("a.csv", "a|b\n-|-\n", [("a", "b"), ("-", "-")]),
         (
             "a.tsv",
             'n\tt\n1\t"Giants\n2\tA 12" disc\n',
@@ -119,6 +118,38 @@ def test_a_second_reading_is_named_with_the_option_for_it(write, name, text, mes
     with pytest.warns(DryasWarning, match=message):
         table(write(text, name))
     assert table(write(text, name), **option)[-1] == last
+
+
+@pytest.mark.parametrize(
+    "text", ["s\tt\ng1\t1\t2\ng2\t3\t4\n", "n\ng1\t3\ng2\t4\n", "x,y\n1,5,6\n2,3,4\n"]
+)
+def test_row_labels_without_quotes_get_a_warning(write, text):
+    header, *rows = (re.split("[\t,]", line) for line in text.splitlines())
+    with pytest.warns(DryasWarning, match="one name short.*names="):
+        names, *got = table(write(text, "a.txt"))
+    assert (names, [list(map(str, row)) for row in got]) == (("", *header), rows)
+    assert table(write(text, "a.txt"), names=[*header, "last"]) == [(*header, "last"), *got]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_rows_of_nulls_are_not_dropped_in_silence(tmp_path, width, partitions):
+    frame = pl.DataFrame({f"c{i}": [None, 1, None, None, 3, None] for i in range(width)})
+    frame.write_csv(path := tmp_path / "a.csv")
+    assert table(path, keep_blank_rows=True, partitions=partitions)[1:] == frame.rows()
+    assert table(path, keep_blank_rows=False)[1:] == frame.drop_nulls().rows()
+    with pytest.warns(DryasWarning, match="keep_blank_rows="):
+        assert table(path)[1:] == frame.drop_nulls().rows()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("line", ["Dear Ann", "k\tv", "| k | 0 |"])
+@pytest.mark.parametrize("width", [1, 2])
+def test_the_first_lines_may_end_inside_a_value(tmp_path, name, line, width):
+    warnings.filterwarnings("ignore", ".*lines that look like rows")
+    rows = [(n, "\n".join([line] * 7))[-width:] for n in range(400)]
+    dryas.from_iterable(rows).write_csv(tmp_path / name)
+    assert table(tmp_path / name)[1:] == rows
 
 
 def test_a_short_first_row_is_not_dropped_in_silence(write):

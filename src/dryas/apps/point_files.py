@@ -13,8 +13,9 @@ import dryas
 from dryas.apps import point_tables, point_text
 from dryas.apps.point_tables import Field, table_as_points
 from dryas.columns.arrow import pa
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.formats import npy
+from dryas.formats.csv_cells import resemble_numbers
 from dryas.formats.csv_layout import Hints, Layout
 from dryas.formats.files import Piece, suffix_of
 from dryas.formats.names import listed, numbered
@@ -123,10 +124,24 @@ def choose_fields(
     chosen = [fields[position] for position in columns.chosen]
     if odd := [field.name for field in chosen if field.dtype is None]:
         raise InputError(f"{where}: {odd[0]!r} is not a column of numbers")
+    if wanted is None and (others := [f.name for f in fields if not (f.dtype or f.is_label)]):
+        _warn_of_numbers_as_text(where, others, head())
     if not any(field.is_list for field in chosen):
         return columns
     measure = partial(point_tables.list_length, head(), where=where)
     return replace(columns, lengths=tuple(measure(f.name) if f.is_list else None for f in chosen))
+
+
+def _warn_of_numbers_as_text(where: str, names: list[str], batch: Any) -> None:
+    for name in names:
+        if "string" not in str(batch.column(name).type):
+            continue
+        cells = batch.column(name)[:100].drop_null().to_pylist()
+        if resemble_numbers([cell for cell in cells if isinstance(cell, str)]):
+            warn(
+                f"{where}: {name!r} is left out, since it holds its numbers as text; convert it, "
+                "or choose --columns"
+            )
 
 
 def _first_rows(files: Sequence[str]) -> Any:

@@ -1,6 +1,5 @@
 """Points in delimited text: which columns hold numbers, and their values."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import isfinite
@@ -11,16 +10,20 @@ import numpy as np
 from dryas.apps.point_tables import names_rows, table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
-from dryas.formats.csv_cells import DRESSED_NUMBER, NUMBER_NULLS, as_float, count_up, mostly_numeric
+from dryas.formats.csv_cells import (
+    DRESSED_NUMBER,
+    NUMBER_NULLS,
+    as_float,
+    count_up,
+    mostly_numeric,
+    resemble_numbers,
+)
 from dryas.formats.csv_dialect import Line
 from dryas.formats.csv_layout import Hints, Layout, sniff, total_row
 from dryas.formats.files import Piece
 from dryas.formats.signatures import refuse_other_formats
 
 COMMENT = "# "  # without the space it may be a label, such as #7
-_MEASUREMENT = re.compile(
-    rf"[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
-)
 
 
 def describe(path: str, hints: Hints, *, are_chosen: bool) -> tuple[Layout, list[bool]]:
@@ -57,11 +60,8 @@ def _raise_doubts(layout: Layout, sample: list[Line], numeric: list[bool]) -> No
         odd = next((item for item in present.items() if not layout.is_number(item[1])), None)
         if odd and all(map(DRESSED_NUMBER.fullmatch, present.values())):
             raise InputError(f"{path}, line {odd[0]}: {_complaint(layout, position, odd[1])}")
-        is_like_numbers = 5 * sum(map(bool, map(_MEASUREMENT.fullmatch, present.values())))
-        if is_like_numbers >= len(present) and (present or (name and layout.has_header)):
-            cause = (
-                f"{odd[1][:40]!r} on line {odd[0]} is not a number" if odd else "it starts blank"
-            )
+        if resemble_numbers(list(present.values())) or (name and layout.has_header and not present):
+            cause = f"{odd[1][:40]!r} on line {odd[0]} is not a number" if odd else "it is blank"
             warn(
                 f"{path}: {_column(layout, position)} is left out, since {cause}; correct it, or "
                 "choose --columns"

@@ -7,7 +7,6 @@ again to find it.
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO, TypeAlias
@@ -43,11 +42,13 @@ def parse(
         null_values=[],
         decimal_point=layout.decimal,
     )
+    keeps_empty_lines = layout.keep_blank_rows and layout.width == 1
     syntax = arrow_csv.ParseOptions(
         delimiter=dialect.delimiter,
         quote_char=dialect.quote or False,
         escape_char=dialect.escape or False,
         newlines_in_values=True,
+        ignore_empty_lines=not keeps_empty_lines,
     )
     names = [str(position) for position in range(layout.width)]
 
@@ -58,9 +59,9 @@ def parse(
         return arrow_csv.read_csv(pa.BufferReader(data), whole, syntax, convert)
 
     for block in _blocks(layout, piece, at_once * _BLOCK):
-        block = _without_blank_rows(dialect.with_escapes_doubled(block), dialect)
+        block = _without_blank_rows(dialect.with_escapes_doubled(block), layout)
         data = _single_spaced(block, dialect) if dialect.delimiter == WHITESPACE else block.encode()
-        if not data or data.isspace():
+        if not data or (data.isspace() and not layout.keep_blank_rows):
             continue
         try:
             table = read(data)
@@ -141,18 +142,14 @@ def _has_plain_quotes(block: str, dialect: Dialect) -> bool:
     return _are_borders(np.concatenate(outside), dialect)
 
 
-def _open_value(text: str, dialect: Dialect) -> re.Match[str] | None:
-    return next((v for v in deque(dialect.quoted_values(text), 1) if not v["closed"]), None)
-
-
 def _rest_of_row(file: TextIO, block: str, layout: Layout) -> str:
     """If the block ends inside a quoted value, which Arrow would let swallow all that follows."""
-    if not (value := _open_value(block, layout.dialect)):
+    if not (value := layout.dialect.open_value(block)):
         return ""
     rest, quote = io.StringIO(), value[0][0]
     while rest.tell() <= LONGEST_ROW and (line := read_block(file, 0, LONGEST_ROW)):
         rest.write(line)
-        if quote in line and not _open_value(quote + line, layout.dialect):
+        if quote in line and not layout.dialect.open_value(quote + line):
             return rest.getvalue()
     raise InputError(
         f"{_place_of(value, layout)}: a quote is never closed, or not within the limit of "
@@ -168,7 +165,9 @@ def _check_quotes(block: str, layout: Layout) -> None:
         if is_broken and has_lines:
             place = _place_of(value, layout)
             raise InputError(f"{place}: a quote here would join several rows; {_QUOTING}")
-        if has_warned or not (is_broken or (has_lines and delimiter in OFTEN_UNQUOTED)):
+        if has_warned or not (
+            is_broken or (has_lines and delimiter in OFTEN_UNQUOTED and layout.width > 1)
+        ):
             continue
         start, end = block.rfind("\n", 0, value.start()), block.find("\n", value.end())
         lines = block[start + 1 : end if end > 0 else None].splitlines()
@@ -189,15 +188,31 @@ def _place_of(value: re.Match[str], layout: Layout) -> str:
     return f"{layout.path}, line {number}"
 
 
-def _without_blank_rows(block: str, dialect: Dialect) -> str:
+def _without_blank_rows(block: str, layout: Layout) -> str:
     """Drops comments, and rows of only spaces and delimiters. Arrow skips the empty ones."""
+    dialect, nulls = layout.dialect, layout.dialect.delimiter * (layout.width - 1)
+    if layout.keep_blank_rows is None and dialect.delimiter != WHITESPACE:
+        _warn_of_row(nulls, block, layout)
     unwanted = rf"[ \t{re.escape(dialect.delimiter)}]+(?=[\r\n]|\Z)"
+    if layout.keep_blank_rows and dialect.delimiter != WHITESPACE:
+        unwanted = rf"(?!{re.escape(nulls)}(?![^\r\n])){unwanted}"
     if dialect.comment:
-        unwanted += rf"|{re.escape(dialect.comment)}[^\r\n]*"
+        unwanted += rf"|{re.escape(dialect.comment)}[^\r\n]*(?:\r\n?|\n)?"
     line_break = "\n" if "\n" in block else "\r"
     if not re.match(unwanted, block) and not re.search(f"{line_break}(?:{unwanted})", block):
         return block
     return re.sub(rf"(?<![^\r\n])(?:{unwanted})|({dialect.quoted_value})", r"\1", block)
+
+
+def _warn_of_row(nulls: str, block: str, layout: Layout) -> None:
+    """A spreadsheet's spacer and a row of nulls look alike. Those at the end are spacers."""
+    row = re.compile(f"\n{re.escape(nulls)}\r?\n")
+    body = "\n" + block.rstrip(layout.dialect.borders)
+    if row.search(body) and row.search(re.sub(layout.dialect.quoted_value, "_", body)):
+        warn(
+            f"{layout.path}: rows without any value are skipped; pass keep_blank_rows=True to read "
+            "them as rows of None, or False to skip them without a word"
+        )
 
 
 def _single_spaced(block: str, dialect: Dialect) -> bytes:

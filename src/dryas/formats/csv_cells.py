@@ -14,6 +14,10 @@ _NUMBER = re.compile(
     r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|(\d+\.|\d*\.\d+)d[+-]?\d+|nan|inf|infinity)",
     re.IGNORECASE | re.ASCII,
 )
+_MEASUREMENT = re.compile(
+    rf"[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
+    r"|[\[({]\s*-?\.?\d[-+.,\dEe\s]*[\])}]"
+)
 
 
 def looks_numeric(cell: str) -> bool:
@@ -28,6 +32,11 @@ def as_float(cell: str) -> float:
 def mostly_numeric(cells: Iterable[str]) -> bool:
     present = [cell for cell in cells if cell not in NUMBER_NULLS]
     return bool(present) and 2 * sum(map(looks_numeric, present)) >= len(present)
+
+
+def resemble_numbers(cells: Sequence[str]) -> bool:
+    """Whether a fifth or more are numbers, perhaps with units, or lists of numbers."""
+    return bool(cells) and 5 * sum(map(bool, map(_MEASUREMENT.fullmatch, cells))) >= len(cells)
 
 
 def above_numbers(row: Sequence[str], below: Iterable[Sequence[str]]) -> list[str]:

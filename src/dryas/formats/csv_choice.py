@@ -28,6 +28,7 @@ class Hints(NamedTuple):
     quote: str | None = '"'  # here None means that nothing is quoted
     escape: str | None = None
     skip: int | None = None
+    keep_blank_rows: bool | None = False  # None skips them with a warning
 
 
 def best_reading(sample: Sample, hints: Hints, *, may_be_one_column: bool = True) -> Reading:
@@ -74,7 +75,8 @@ def _reading(sample: Sample, hints: Hints, delimiter: str) -> Reading:
         rf'"[^"]*"[{re.escape(dialect.borders)}]', usual.text
     ):
         others.append(replace(dialect, quote=None))
-    return next((r for r in map(read, others) if not r.has_broken_quotes and not r.fault), usual)
+    whole = (r for r in map(read, others) if not r.has_broken_quotes and not r.fault)
+    return next(whole, usual)
 
 
 def _spaces_are_text(tables: dict[str, Reading], named: str, may_be_one_column: bool) -> bool:
@@ -115,7 +117,7 @@ def _best(tables: dict[str, Reading], named: str) -> Reading:
         )
         is_neater = tables[mark].fit <= Fit.BELOW_TITLES and loose[mark] < loose[best]
         if (is_level or is_neater) and mark != WHITESPACE and not tables[mark].fault:
-            _warn_of_both(tables[best], tables[mark])
+            warn_of_both(tables[best], tables[mark])
             break
     return tables[best]
 
@@ -139,7 +141,7 @@ def _or_one_column(table: Reading, named: str, hints: Hints) -> Reading:
         return table
     chosen, other = (table, column) if is_table else (column, table)
     if not is_clear:
-        _warn_of_both(chosen, other)
+        warn_of_both(chosen, other)
     return chosen
 
 
@@ -147,7 +149,7 @@ def _is_all_numbers(column: Reading) -> bool:
     return column.width == 1 and all(looks_numeric(cells[0]) for cells in column.below)
 
 
-def _warn_of_both(chosen: Reading, other: Reading) -> None:
+def warn_of_both(chosen: Reading, other: Reading) -> None:
     def described(reading: Reading) -> str:
         columns = f"{reading.width} column{'s' * (reading.width > 1)}"
         title = " below a title" * bool(reading.titles)

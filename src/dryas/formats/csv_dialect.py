@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -48,6 +49,10 @@ class Dialect:
         comments = rf"(?<![^\r\n]){re.escape(self.comment)}[^\r\n]*|" if self.comment else ""
         matches = re.finditer(comments + self.quoted_value, text)
         return (match for match in matches if match["after"] is not None)
+
+    def open_value(self, text: str) -> re.Match[str] | None:
+        """The one that the text ends in, if any."""
+        return next((v for v in deque(self.quoted_values(text), 1) if not v["closed"]), None)
 
     def with_escapes_doubled(self, text: str) -> str:
         """Those that escape nothing, as in `C:\\data`, since a parser would drop them."""

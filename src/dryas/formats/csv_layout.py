@@ -26,7 +26,8 @@ LONGEST_ROW = 64 << 20  # characters
 MOST_COLUMNS = 1 << 21
 
 _SAMPLE_CHARACTERS = 1 << 17
-_MOST_REMARKS = 1 << 22  # characters above the table
+_MOST_CHARACTERS = 1 << 22  # of remarks above the table, or in search of a closing quote
+_SKIPPED = " \n"
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
 
@@ -42,6 +43,7 @@ class Layout:
     titles: int  # rows above the table
     skip: int  # lines above the first row of data
     unnamed: Literal["labels", "trailing"] | None = None  # what the header is short of
+    keep_blank_rows: bool | None = False
 
     @property
     def width(self) -> int:
@@ -63,6 +65,12 @@ def sniff(path: str, hints: Hints) -> tuple[Layout | None, list[Line]]:
     if reading.fault and not reading.has_broken_quotes:  # which the parser names better
         raise InputError(f"{path}, {reading.fault}")
     has_header = _is_header(reading) if hints.header is None else hints.header
+    is_labelled = reading.unnamed == "labels" and hints.header and not hints.names
+    if is_labelled and not reading.starts_with_quotes(reading.top):
+        warn(
+            f"{path}, line {reading.first.number}: the header is one name short, so the first "
+            "column is read as row labels, as R writes them; add the missing name, or pass names="
+        )
     if hints.skip is None:
         _warn_of_lost_rows(reading, has_header)
     return layout_of(reading, hints, has_header), reading.rows[reading.top + has_header :]
@@ -73,22 +81,26 @@ def first_lines(path: str, hints: Hints, count: int = 300) -> tuple[Sample, Hint
     if not isinstance(hints.skip or 0, int) or (hints.skip or 0) < 0:
         raise InputError(f"skip is a number of lines, not {hints.skip!r}")
     lines: list[str] = []
-    filled = characters = remarks = 0
+    filled = characters = remarks = quotes = 0
     with open_text(Piece(path), hints.encoding, newline="") as file:
-        while (line := read_block(file, 0, LONGEST_ROW)) and filled < count:
+        while line := read_block(file, 0, LONGEST_ROW):
+            is_enough = filled >= count or (filled >= 16 and characters >= _SAMPLE_CHARACTERS)
+            may_close = quotes % 2 and filled < count + 2000 and characters < _MOST_CHARACTERS
+            if is_enough and not may_close:
+                break
             if "\0" in line and not filled:
                 raise InputError(
                     f"{path}, line {len(lines) + 1}: this is not a table in {hints.encoding} "
                     "text; save it as CSV, or give its encoding"
                 )
             if not lines and (declared := re.fullmatch(r"sep=(.)\s*", line)):
-                hints, line = hints._replace(delimiter=hints.delimiter or declared[1]), "\n"
-            lines.append("\n" if len(lines) < (hints.skip or 0) else line)
-            if not filled and line.startswith(("#", "%")) and remarks < _MOST_REMARKS:
+                hints, line = hints._replace(delimiter=hints.delimiter or declared[1]), _SKIPPED
+            lines.append(_SKIPPED if len(lines) < (hints.skip or 0) else line)
+            if not filled and line.startswith(("#", "%")) and remarks < _MOST_CHARACTERS:
                 remarks += len(line)
             elif not lines[-1].isspace():
                 filled, characters = filled + 1, characters + len(line)
-                count = count if characters < _SAMPLE_CHARACTERS else min(count, 16)
+                quotes += line.count(hints.quote) if hints.quote else 0
     return Sample(path, lines, not line), hints
 
 
@@ -104,19 +116,18 @@ def layout_of(reading: Reading, hints: Hints, has_header: bool) -> Layout:
     unnamed = reading.unnamed if len(names) < reading.width else None
     names = each_once([""] * (unnamed == "labels") + names)
     skipped = reading.top + has_header
-    blank = next(index for index, line in enumerate(lines) if line != "\n")
-    skip = reading.rows[skipped - 1].number if skipped else blank
-    decimal = _decimal_mark(reading.dialect.delimiter, reading.rows[skipped:])
+    blank = next(index for index, line in enumerate(lines) if line != _SKIPPED)
     return Layout(
         path,
         hints.encoding,
         reading.dialect,
-        decimal,
-        tuple(names),
-        has_header,
-        reading.top,
-        skip,
-        unnamed,
+        decimal=_decimal_mark(reading.dialect.delimiter, reading.rows[skipped:]),
+        names=tuple(names),
+        has_header=has_header,
+        titles=reading.top,
+        skip=reading.rows[skipped - 1].number if skipped else blank,
+        unnamed=unnamed,
+        keep_blank_rows=hints.keep_blank_rows,
     )
 
 

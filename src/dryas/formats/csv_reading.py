@@ -51,7 +51,10 @@ class Reading:
     def __init__(self, sample: Sample, dialect: Dialect, header: bool | None, titled: bool) -> None:
         """`header` is None if it is unknown. Unless `titled`, the first row is of the table."""
         self.sample, self.dialect, self.header = sample, dialect, header
-        self.rows = list(map(self._with_whole_remark, dialect.rows(["".join(sample.lines)])))
+        text = "".join(sample.lines)
+        self.rows = list(map(self._with_whole_remark, dialect.rows([text])))
+        if not sample.is_whole and len(self.rows) > 1 and dialect.open_value(text):
+            del self.rows[-1]  # which is cut short
         self.width = _usual_width(self.rows)
         tops = filter(self._can_be_top, range(len(self.rows) * titled))
         self.top = next(tops, 0)  # the header, or else the first row of data
@@ -67,9 +70,8 @@ class Reading:
     def fault(self) -> str | None:
         """Of the first row that is neither a title nor of the table."""
         for number, cells in self.titles:
-            lacks_header = self.header is False or (
-                self.header and looks_numeric(self.first.cells[0])
-            )
+            starts_with_number = looks_numeric(self.first.cells[0])
+            lacks_header = self.header is False or (self.header and starts_with_number)
             has_several = bool(self.header) and len(cells) > 1
             if has_several and self._has_clear_header:
                 continue
@@ -88,9 +90,8 @@ class Reading:
     @cached_property
     def fit(self) -> Fit:
         divided = sum(len(cells) > 1 for _, cells in self.rows)
-        if self.width - (self.unnamed == "trailing") == 1 or (
-            self.fault and 2 * divided <= len(self.rows)
-        ):
+        columns = self.width - (self.unnamed == "trailing")
+        if columns == 1 or (self.fault and 2 * divided <= len(self.rows)):
             return Fit.NONE
         if self.fault and len([*self.titles, self.first][0].cells) > 1:
             return Fit.BROKEN
@@ -115,18 +116,16 @@ class Reading:
 
     @cached_property
     def has_broken_quotes(self) -> bool:
-        """The sample may end inside a value, but is unlikely to many lines after its start."""
+        """The sample may end inside a value, but hardly inside one of a thousand lines."""
+        is_whole = self.sample.is_whole
         return any(
-            value["after"].strip()
-            or (not value["closed"] and (self.sample.is_whole or value[0].count("\n") > 1))
+            value["after"].strip() if value["closed"] else is_whole or value[0].count("\n") > 1000
             for value in self.dialect.quoted_values(self.text)
         )
 
     def explains(self, marks: Sequence[str]) -> bool:
         """Whether each is only its delimiter, in quotes, or a comma in numbers or prose."""
-        bare = re.sub(
-            self.dialect.quoted_value, lambda value: value["after"] and value[0], self.text
-        )
+        bare = re.sub(self.dialect.quoted_value, lambda v: v["after"] and v[0], self.text)
         if self.dialect.delimiter not in (",", WHITESPACE):
             bare = bare.replace(", ", " ")
         cells = map(str.strip, re.split(f"[{re.escape(self.dialect.borders)}]", bare))
@@ -145,7 +144,7 @@ class Reading:
         return self._has_clear_header or (not self.header and self.numbers > 0)
 
     def _names_numbers(self, index: int) -> bool:
-        row, *below = [cells for _, cells in self.rows[index:]] or [[]]
+        row, below = self._cells_at(index), [cells for _, cells in self.rows[index + 1 :]]
         names = above_numbers(row, below)
         are_words = bool(names) and 2 * sum(map(looks_numeric, names)) <= len(names)
         return are_words or is_scale_above(row, below)
@@ -153,45 +152,63 @@ class Reading:
     def _can_be_top(self, index: int) -> bool:
         cells = self.rows[index].cells
         if cells[0].startswith(_REMARKS) and not any(map(looks_numeric, cells)):
-            # The last of them may be the header, as `numpy.savetxt` writes one.
-            is_last = not any(c[0].startswith(_REMARKS) for _, c in self.rows[index + 1 :][:1])
-            if not self.header or not is_last or self._names_numbers(index + 1):
-                return False
+            return len(cells) == self.width and self._is_header_in_a_remark(index)
         if len(cells) != self.width:
             return self._unnamed_column(index) is not None
         is_padded = not cells[-1] and 2 * len(_filled(cells)) <= self.width  # by a spreadsheet
-        return not is_padded or self.header is False or looks_numeric(_filled(cells)[0])
+        if not is_padded or self.header is False or looks_numeric(_filled(cells)[0]):
+            return True
+        following = self._cells_at(index + 1)
+        is_above_data = any(map(looks_numeric, following)) and not self._names_numbers(index + 1)
+        return bool(self.header) and is_above_data
+
+    def _is_header_in_a_remark(self, index: int) -> bool:
+        """As `numpy.savetxt` writes one: the last remark, with no prose in it or header below."""
+        if not self.header or "".join(self._cells_at(index + 1)).startswith(_REMARKS):
+            return False
+        is_prose = ", " in self._line_of(index) and ", " not in self._line_of(index + 1)
+        has_data_below = any(map(looks_numeric, self._cells_at(index + 1)))
+        return (has_data_below or not is_prose) and not self._names_numbers(index + 1)
 
     def _unnamed_column(self, index: int) -> Literal["labels", "trailing"] | None:
         """What a header lacks if it is one short: R's row labels, or a delimiter after each row."""
-        if self.header is False or not self.rows or len(self.rows[index].cells) != self.width - 1:
+        names, following = self._cells_at(index), self._cells_at(index + 1)
+        is_short = len(names) + 1 == len(following) == self.width > 1
+        if self.header is False or not is_short or names[0].startswith("#"):
             return None
-        (number, names), *rest = self.rows[index:]
-        below = [cells for _, cells in rest if len(cells) == self.width]
-        if not rest or len(rest[0].cells) != self.width or names[0].startswith("#"):
-            return None
+        below = [cells for _, cells in self.rows[index + 1 :] if len(cells) == self.width]
         if not any(cells[-1] for cells in below):
             return None if self._names_numbers(index + 1) else "trailing"
-        labels = [cells[0] for cells in below]
-        are_quoted = all(self.sample.lines[n - 1].startswith('"') for n in (number, rest[0].number))
-        are_names = self.width > 2 and not mostly_numeric(labels) and self.numbers > 0
-        could_be_decimals = self.width == 2 and self.dialect.delimiter == ","
-        are_numbered = len(labels) > 1 and count_up(labels) and not could_be_decimals
-        are_labels = are_quoted or are_names or are_numbered
-        is_header = self.header or not any(map(looks_numeric, names)) or are_quoted
-        has_own_header = not all(map(looks_numeric, above_numbers(below[0], below[1:])))
-        is_sure = are_labels and is_header and len(set(labels)) == len(labels)
-        return "labels" if is_sure and not has_own_header else None
+        labels, delimiter = [cells[0] for cells in below], self.dialect.delimiter
+        if len(set(labels)) < len(labels) or not all(
+            map(looks_numeric, above_numbers(following, below[1:]))
+        ):
+            return None  # a label does not repeat, and a title has a header below it
+        if self.starts_with_quotes(index):
+            return "labels"
+        # One name above two fields could be a title, or a column with decimal commas.
+        are_names = not mostly_numeric(labels) and self.numbers > 0
+        are_names &= self.width > 2 or (delimiter == "\t" and bool(self.header))
+        are_numbered = len(labels) > 1 and count_up(labels) and (self.width, delimiter) != (2, ",")
+        is_header = self.header or not any(map(looks_numeric, names))
+        return "labels" if is_header and (are_names or are_numbered) else None
+
+    def starts_with_quotes(self, index: int) -> bool:
+        """This row and the next, as R's names and labels do."""
+        return all(self._line_of(each).startswith('"') for each in (index, index + 1))
+
+    def _cells_at(self, index: int) -> list[str]:
+        return self.rows[index].cells if index < len(self.rows) else []
+
+    def _line_of(self, index: int) -> str:
+        return self.sample.lines[self.rows[index].number - 1] if index < len(self.rows) else ""
 
     def _with_whole_remark(self, row: Line) -> Line:
         """In `# x y`, the mark is no cell of its own."""
         mark, *words = row.cells
-        if mark == "#" and words and self.dialect.delimiter == WHITESPACE:
-            return (
-                row
-                if any(map(looks_numeric, words))
-                else Line(row.number, [f"# {words[0]}", *words[1:]])
-            )
+        is_remark = mark == "#" and words and not any(map(looks_numeric, words))
+        if is_remark and self.dialect.delimiter == WHITESPACE:
+            return Line(row.number, [f"# {words[0]}", *words[1:]])
         return row
 
 

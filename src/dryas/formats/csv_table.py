@@ -171,7 +171,7 @@ def _converter(
             converted = [converter.convert(cells, layout) for cells, layout in sample]
             if any(values.null_count < len(values) for values in converted):
                 return converter
-            return Converter(name, str, nulls, was_blank=True)
+            return Converter(name, str, nulls, was_blank=bool(sample))
     _warn_if_nearly_numbers(name, sample)
     if pc.all(pc.starts_with(sample[0][0], " ")).as_py():
         warn(

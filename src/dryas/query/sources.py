@@ -167,6 +167,7 @@ def read_csv(
     escape: str | None = None,
     comment: str | None = None,
     skip: int | None = None,
+    keep_blank_rows: bool | None = None,
     types: Mapping[str, type] | None = None,
     nulls: Sequence[str] | None = None,
     schema: type[R] | None = None,
@@ -180,16 +181,16 @@ def read_csv(
     says, which also takes `date` and `datetime`. An empty cell is null, and so are NA, N/A, null
     and \\N among numbers; `nulls` replaces that list. Lines that start with `comment` are skipped.
     With `quote=None` quotes are plain text, and `escape` makes the one after it so. `skip` is the
-    number of lines above the table. `schema` is a dataclass or a NamedTuple, whose instances the
-    records then are. With `folder_columns`, a folder such as `year=2024` adds a column after the
-    file's own.
+    number of lines above the table. A row without any value is skipped, with a warning unless
+    `keep_blank_rows` says. `schema` is a dataclass or a NamedTuple, whose instances the records
+    then are. With `folder_columns`, a folder such as `year=2024` adds a column after the file's.
     """
     from dryas.formats.csv_layout import Hints
 
     nulls = [nulls] if isinstance(nulls, str) else nulls
     # Copies, since they are read again if the files change.
     names, nulls, declared = copy(names), copy(nulls), dict(types or {})
-    hints = Hints(header, names, delimiter, comment, encoding, quote, escape, skip)
+    hints = Hints(header, names, delimiter, comment, encoding, quote, escape, skip, keep_blank_rows)
 
     def plan_for(types: Mapping[str, type], schema: type | None) -> Plan:
         return partial(file_sources.plan_csv, hints, types, nulls, schema)
@@ -199,8 +200,8 @@ def read_csv(
         folders = Folders(Listing(paths).base)
         plan = partial(file_sources.plan_csv_in_folders, plan_for, declared, schema, folders)
     options: list[Any] = [schema, header, names, delimiter, comment, types, nulls, encoding]
-    if (quote, escape, skip) != ('"', None, None):  # or else earlier checkpoints still apply
-        options += quote, escape, skip
+    if (quote, escape, skip) != ('"', None, None) or keep_blank_rows:  # or else checkpoints apply
+        options += quote, escape, skip, keep_blank_rows
     return _of_files(paths, partitions, plan, *options)
 
 

@@ -26,13 +26,15 @@ def is_square_of_numbers(rows: Any) -> bool:
 
 
 def reads_as_matrix(square: NDArray[Any], how: Reading) -> bool:
-    """With two or three columns, it could be a list of as many edges."""
+    """With few columns, it could be a list of as many edges."""
     if how.format or how.columns:
         return how.format in _AS_A_MATRIX
-    if len(square) not in (2, 3) or square.dtype == bool or (square[:, :2] % 1).any():
+    if len(square) == 1 or square.dtype == bool or (square[:, :2] % 1).any():
         return True
     is_hollow_or_flags = not square.diagonal().any() or np.isin(square, (0, 1)).all()
-    is_matrix = len(square) == 3 and bool(is_hollow_or_flags)
+    if len(square) > 8 or (len(square) > 3 and (is_hollow_or_flags or not square.all())):
+        return True
+    is_matrix = len(square) > 3 or (len(square) == 3 and bool(is_hollow_or_flags))
     warn(
         f"{len(square)} rows of {len(square)} numbers could be edges or an adjacency matrix, and "
         f"are read as {'a matrix' if is_matrix else 'edges'}; settle it with format='edges' or "

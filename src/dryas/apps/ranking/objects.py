@@ -67,7 +67,9 @@ def _from_graph(graph: Any, how: Reading) -> Input:
 
 def _from_mapping(source: Mapping[Any, Any], how: Reading) -> Input:
     """From each edge to its weight, or from each node to its neighbours."""
-    if all(isinstance(key, tuple) for key in source):
+    if all(isinstance(key, tuple) for key in source) and not any(
+        map(_holds_tuples, source.values())
+    ):
         # A multigraph's view of its edges has a third part in each key.
         edges = [(*(k[:2] if isinstance(v, Mapping) else k), v) for k, v in source.items()]
         return with_nodes(edges, (), "pairs", how)
@@ -93,6 +95,11 @@ def _from_mapping(source: Mapping[Any, Any], how: Reading) -> Input:
         )
     ]
     return with_nodes(edges, list(source), "adjacency lists", how)
+
+
+def _holds_tuples(value: Any) -> bool:
+    """Then the keys are no edges but nodes, as of a grid."""
+    return isinstance(value, Collection) and any(isinstance(each, tuple) for each in value)
 
 
 def _could_be_columns(source: Mapping[Any, Any]) -> bool:

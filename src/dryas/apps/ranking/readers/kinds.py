@@ -78,6 +78,8 @@ def _is_matrix(reading: Reading) -> bool:
     is_square = len(rows) == size or (len(rows) < size and not is_whole)
     is_hollow = not any(row[at] for at, row in enumerate(corner[:size]))
     has_no_ids = not all(value.is_integer() for row in corner for value in row[:2])
+    if size == 3 and not has_no_ids and not all(row[2].is_integer() for row in corner):
+        return False  # weights
     return size > 2 and is_square and (size > 8 or is_hollow or is_binary or has_no_ids)
 
 

@@ -10,7 +10,7 @@ from dryas.apps.ranking.readers.description import GraphFile, Reading, name_both
 from dryas.errors import InputError, warn
 from dryas.formats import csv_reading
 from dryas.formats.csv_cells import count_up, looks_numeric
-from dryas.formats.csv_choice import best_reading
+from dryas.formats.csv_choice import best_reading, warn_of_both
 from dryas.formats.csv_dialect import WHITESPACE, Line
 from dryas.formats.csv_layout import Hints, first_lines
 from dryas.formats.csv_reading import Sample
@@ -18,7 +18,7 @@ from dryas.formats.signatures import refuse_other_formats
 
 _SAMPLE_LINES = 2000
 _MOST_TITLES = 8
-_ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{('.*)?\}(?=\s*$)")  # NetworkX's
+_ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{([\"'].*)?\}(?=\s*$)")  # NetworkX's
 
 
 def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
@@ -59,6 +59,8 @@ def _described(
     reading = best_reading(sample._replace(lines=data), hints, may_be_one_column=False)
     if not reading.rows:
         return None
+    if hints.delimiter is None and reading.dialect.delimiter in ",;|":
+        reading = _or_spaced(reading, hints)
     if how.format is None and how.columns is None:
         kinds.refuse_matrix(reading)
     delimiter, rows = reading.dialect.delimiter, reading.rows
@@ -92,6 +94,21 @@ def _described(
             file, table=Hints(header, None, delimiter, comment, how.encoding, quote, None, above)
         )
     return file, [cells for _, cells in rows[top + header :]]
+
+
+def _or_spaced(reading: csv_reading.Reading, hints: Hints) -> csv_reading.Reading:
+    """Names such as gi|1 hold a delimiter. Split rightly, more are at both ends of edges."""
+
+    def at_both_ends(each: csv_reading.Reading) -> int:
+        pairs = [cells[:2] for _, cells in each.rows if len(cells) > 1]
+        return len({source for source, _ in pairs} & {target for _, target in pairs})
+
+    spaced = best_reading(reading.sample, hints._replace(delimiter=WHITESPACE))
+    if spaced.fit > csv_reading.Fit.EVERY_LINE or f"{reading.dialect.delimiter} " in spaced.text:
+        return reading
+    if at_both_ends(spaced) == at_both_ends(reading) and spaced.below:
+        warn_of_both(reading, spaced)
+    return max(reading, spaced, key=at_both_ends)
 
 
 def _are_spaced_numbers(lines: list[str]) -> bool:

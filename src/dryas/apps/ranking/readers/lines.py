@@ -118,9 +118,9 @@ def _with_weights_for_dicts(block: bytes, *, weighted: bool) -> bytes:
     """NetworkX gives an edge without a weight 1."""
     text = pa.array([block], pa.large_binary())
     if weighted:
-        weight = r"\{[^\r\n]*?'weight': (?:np\.\w+\()?([^,)}]*)[^\r\n]*\}"
+        weight = r"\{[^\r\n]*?['\"]weight['\"]: ?(?:np\.\w+\()?([^,)}]*)[^\r\n]*\}"
         text = pc.replace_substring_regex(text, weight, r"\1")
-    return bytes(pc.replace_substring_regex(text, r"\{('[^\r\n]*)?\}", "1")[0].as_py())
+    return bytes(pc.replace_substring_regex(text, r"\{(['\"][^\r\n]*)?\}", "1")[0].as_py())
 
 
 def _split(file: GraphFile, block: bytes) -> Any:
