@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 PROGRAM = """
 from dryas.columns.batches import Batch, column_of
-from dryas.operators.aggregate.partials import MergeSummaries
+from dryas.operators.aggregate.merge_summaries import MergeSummaries
 from dryas.operators.aggregate.whole_groups import MergeGroups, SplitGroups
 from dryas.operators.function import RecordFunction, WithKeys
 from dryas.operators.join import BuildIndex

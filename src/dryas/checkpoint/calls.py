@@ -59,7 +59,7 @@ def call_of(node: Node) -> Call:
             return _call("pipe", argv=step.argv, exit_codes=step.exit_codes)
         case nodes.MapWhole(_, step):
             return _call("map_whole", f=step.function)
-        case nodes.MapInBulk(_, step):
+        case nodes.MapInBulk(_, bulk.MapPartitions() | bulk.MapBatches() as step):
             given = {"f": step.function, "releases_gil": step.gil is Gil.RELEASED}
             if isinstance(step, bulk.MapBatches):
                 return Call("map_batches", given)

@@ -18,6 +18,7 @@ from dryas.columns.kinds import Coded, Column, Lists, Mixed, Numbers, NumPyRows,
 from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 
+SAMPLE = 2048
 _CACHED_BITS = 18  # a hash table of this many slots stays in the cache
 _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
 
@@ -35,7 +36,21 @@ def distinct(column: Column) -> Distinct:
         return _by_dict(column)
     if isinstance(column, Arrow) and column.kind is str:
         return _of_text(column.array)
-    return _renumbered(_labels(column))
+    return _renumbered(labels_of(column))
+
+
+def seems_above(column: Column, fewest: float) -> bool:
+    """Whether it has more distinct values than that, going by the repeats in a sample.
+
+    Among n values drawn evenly from d, about n² / 2d pairs are equal.
+    """
+    if len(column) < 4 * SAMPLE:
+        return False
+    sample = column.take(np.arange(SAMPLE) * len(column) // SAMPLE)
+    # Neighbours too, since sorted values repeat only there.
+    neighbours = column[len(column) // 2 : len(column) // 2 + SAMPLE // 4]
+    repeats, near = (len(each) - len(distinct(each).firsts) for each in (sample, neighbours))
+    return near < len(neighbours) / 2 and 2 * repeats * fewest < SAMPLE**2
 
 
 def canonical(key: Any) -> Hashable:
@@ -78,7 +93,7 @@ def has_nan(column: Column) -> bool:
     return False
 
 
-def _labels(column: Column) -> NDArray[np.int64]:
+def labels_of(column: Column) -> NDArray[np.int64]:
     """An integer for each row, equal for equal values."""
     if (numbers := as_numbers(column)) is not None and numbers.dtype.kind != "f":
         return numbers.astype(np.int64, copy=False)
@@ -93,7 +108,7 @@ def _labels(column: Column) -> NDArray[np.int64]:
         case Coded() if len(column.values) <= len(column):
             return distinct(column.values).codes.take(column.codes)
         case Coded():
-            return _labels(column.decoded())
+            return labels_of(column.decoded())
         case Records() if issubclass(column.shape.cls, tuple):
             return _labels_of_tuples(column)
         case Mixed():
@@ -113,7 +128,7 @@ def as_words(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
 
 def _labels_of_tuples(column: Records) -> NDArray[np.int64]:
     combined, span = np.zeros(len(column), np.int64), 1
-    for labels in map(_labels, column.fields):
+    for labels in map(labels_of, column.fields):
         least = int(labels.min())
         if (width := int(labels.max()) - least + 1) * span >= 2**62:
             combined, labels = _renumbered(combined).codes, _renumbered(labels).codes

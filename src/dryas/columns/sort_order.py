@@ -24,12 +24,17 @@ def sorted_rows(keys: Column, *, reverse: bool = False) -> Rows:
         return len(keys) - 1 - sorted_rows(keys.take(np.arange(len(keys))[::-1]))[::-1]
     fields = _sortable_fields(keys) if len(keys) >= FEWEST_ROWS else None
     if not fields:
-        values = list(map(_with_nan_last, keys))
+        values = list(map(with_nan_last, keys))
         return np.array(sorted(range(len(values)), key=values.__getitem__), np.intp)
     rows = _sorted(fields.pop())
     for field in reversed(fields):
         rows = rows.take(_sorted(field.take(rows)))
     return rows
+
+
+def in_bulk(keys: Column) -> bool:
+    """Whether arrays can put them in order, so that no comparison can fail."""
+    return _sortable_fields(keys) is not None
 
 
 def stable_argsort(values: NDArray[np.uint64]) -> Rows:
@@ -121,11 +126,11 @@ class _Last:
 _LAST = _Last()
 
 
-def _with_nan_last(key: Any) -> Any:
+def with_nan_last(key: Any) -> Any:
     if type(key) is str or type(key) is int:
         return key
     if isinstance(key, float | np.floating):
         return key if key == key else _LAST
     if isinstance(key, tuple | list) and type(key).__lt__ in (tuple.__lt__, list.__lt__):
-        return (list if isinstance(key, list) else tuple)(map(_with_nan_last, key))
+        return (list if isinstance(key, list) else tuple)(map(with_nan_last, key))
     return key

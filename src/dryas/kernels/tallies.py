@@ -309,3 +309,29 @@ def radix_sort(values: NDArray[Any], low_bit: int, high_bit: int) -> NDArray[Any
             free[digit] += np.uint64(1)
         values, spare = spare, values
     return values
+
+
+@kernel
+def sorted_by_code(words: Integers, codes: Integers, count: int) -> tuple[Integers, Integers]:
+    """A counting sort, which is stable: where each code's words start, and the words."""
+    offsets, ordered = np.zeros(count + 2, np.int64), np.empty(len(words), np.int64)
+    for code in codes:
+        offsets[np.uint64(code + 2)] += 1
+    for code in range(count):
+        offsets[code + 2] += offsets[code + 1]
+    for row in range(len(words)):
+        free = np.uint64(codes[row] + 1)  # which ends as the start of the next code
+        ordered[np.uint64(offsets[free])] = words[row]
+        offsets[free] += 1
+    return offsets[:-1], ordered
+
+
+@kernel
+def copy_spans(values: NDArray[Any], starts: Integers, offsets: Integers) -> NDArray[Any]:
+    """Span i starts at `starts[i]`, and goes to `offsets[i]` in the result."""
+    copied = np.empty(offsets[-1], values.dtype)
+    for span in range(len(starts)):
+        source, target = np.uint64(starts[span]), np.uint64(offsets[span])
+        for at in range(np.uint64(offsets[span + 1]) - target):
+            copied[target + at] = values[source + at]
+    return copied

@@ -70,8 +70,8 @@ def _may_be_any_kind(column: Column) -> bool:
 
 def _field(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Column | None:
     match arguments:
-        case [Records() as records, *rest] if all(isinstance(each, Repeated) for each in rest):
-            position = records.shape.position(function, [each.value for each in rest], keywords)
+        case [Records() as records, *rest] if all(map(_is_constant, rest)):
+            position = records.shape.position(function, list(map(_constant, rest)), keywords)
             if position is not None and -records.width <= position < records.width:
                 return records.field(position)
     match function, arguments:
@@ -93,6 +93,16 @@ def _of_rows(
             fields = dict(zip((*names, *keywords), (*rows.stored, *arguments), strict=True))
             return Records(Shape(Row, tuple(fields)), list(fields.values()), len(rows))
     return None
+
+
+def _is_constant(column: Column) -> bool:
+    """Or a list of constants, as in `g.quantile([0.1, 0.9])`."""
+    is_list = type(column) is Records and column.shape == Shape(list)
+    return all(isinstance(e, Repeated) for e in (cast(Any, column).stored if is_list else [column]))
+
+
+def _constant(column: Any) -> Any:
+    return column.value if isinstance(column, Repeated) else list(map(_constant, column.stored))
 
 
 def _in_arrays(function: Any, arguments: Sequence[Column]) -> Column | None:

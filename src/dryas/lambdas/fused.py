@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Function = Callable[..., Any]
 
+FUSED = ("sum", "mean", "min", "max", "first", "reduce")  # the folds of a group that a loop can do
+
 
 class Link(NamedTuple):
     kind: Literal["mapped", "filtered", "flattened"]  # as in `compiler.fusion`

@@ -33,6 +33,7 @@ _METHODS = frozenset(name for name in dir(str) if name[0] != "_") | {
     *("date", "isoformat", "isoweekday", "strftime", "toordinal", "total_seconds", "weekday"),
     *("isocalendar", "time", "timestamp"),
     *("count", "sum", "mean", "min", "max", "first"),  # of a group
+    *("median", "quantile", "var", "std", "count_distinct", "top"),
 }
 
 

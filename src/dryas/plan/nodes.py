@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dryas.formats.stamps import StampedPath
     from dryas.operators import bulk, narrow, pipe, try_map
     from dryas.operators.aggregate.aggregator import Aggregator
-    from dryas.operators.aggregate.summary import Request
+    from dryas.operators.aggregate.foldable import Request
     from dryas.operators.function import RecordFunction
     from dryas.plan.placements import Arrangement
     from dryas.runtime.job import Handle, Stage
@@ -133,9 +133,9 @@ class MapWhole(Unary):
 
 
 class MapInBulk(Unary):
-    """`map_partitions` or `map_batches`. Each side query reaches every task whole."""
+    """Such as `map_partitions` or `map_batches`. Each side query reaches every task whole."""
 
-    step: bulk.MapPartitions | bulk.MapBatches
+    step: Step[Batch, Batch]
     sides: tuple[Node, ...]
 
     @property

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice, starmap
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
@@ -22,8 +23,13 @@ from dryas.lambdas.mapping import OneByOne
 from dryas.operators import bulk, narrow
 from dryas.operators.aggregate import folds
 from dryas.operators.aggregate.aggregator import Aggregator, checked
-from dryas.operators.aggregate.group import Foldable, Group
+from dryas.operators.aggregate.catalog import fold_of
+from dryas.operators.aggregate.foldable import Foldable, Request
+from dryas.operators.aggregate.group import Group
 from dryas.operators.aggregate.histogram import Extent, Histogram
+from dryas.operators.aggregate.quantiles import Quantiles
+from dryas.operators.aggregate.selection import SortRuns
+from dryas.operators.aggregate.variance import Variance
 from dryas.operators.function import RecordFunction
 from dryas.operators.try_map import Failure, TryMap
 from dryas.plan import nodes, outputs
@@ -211,6 +217,15 @@ class Query(Foldable[T]):
         strategy = _one_of("strategy", strategy, Strategy)
         return Query(nodes.GroupBy(self._input(), RecordFunction("group_by", key), strategy))
 
+    def count_by(self, key: Callable[[T], K] | None = None) -> Query[tuple[K, int]]:
+        """(key, count) for each distinct key; by default, for each distinct record.
+
+        >>> sorted(dryas.from_iterable("abca").count_by())
+        [('a', 2), ('b', 1), ('c', 1)]
+        """
+        groups: Query[Any] = self.group_by(_itself if key is None else key)
+        return groups._mapped("count_by", _key_and_count)
+
     def aggregate_by(
         self, key: Callable[[T], K], aggregator: Aggregator[T, U], *, strategy: Strategy = "auto"
     ) -> Query[tuple[K, U]]:
@@ -317,7 +332,7 @@ class Query(Foldable[T]):
 
     def count(self) -> int:
         """The number of records."""
-        return int(self._fold(folds.Count()))
+        return int(_executor().fold(self._input(), folds.Count()))
 
     def any(self, test: Callable[[T], object]) -> bool:
         """Whether a record passes the test. It stops at the first that does."""
@@ -476,9 +491,22 @@ class Query(Foldable[T]):
         left, right = _inputs(self, other)
         return Query(nodes.Join(left, right, *keys, how, as_lists=name == "group_join"))
 
-    def _fold(self, fold: folds.Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
-        values = self if f is None else self._mapped(fold.label, f)
-        return _executor().fold(values._input(), fold)
+    def _answer(self, request: Request) -> Any:
+        name, f, key, option, skip_none = request
+        values: Query[Any] = self if f is None or name == "reduce" else self._mapped(name, f)
+        if skip_none:
+            values = values._filtered("skip_none", lambda value: value is not None)
+        if skip_none and key is not None:
+            values = values._filtered("skip_none", lambda value: key(value) is not None)
+        match name:
+            case "count_distinct":
+                return values.distinct().count()
+            case "median" | "quantile":
+                runs = Cache(nodes.MapInBulk(values._input(), SortRuns(name), ()), Ticket())
+                return Quantiles(name, option, skip_none).of_runs(partial(_executor().fold, runs))
+            case "var" | "std":
+                return _executor().fold(values._input(), Variance(name, option, skip_none))
+        return _executor().fold(values._input(), fold_of(request))
 
     def _computed(self) -> Query[T]:
         cached = self.cache()
@@ -504,6 +532,14 @@ def collect(*queries: Query[Any]) -> tuple[list[Any], ...]:
     with OwnErrors():
         blocks = iter(list(_executor().blocks(together)))
     return tuple(list(records(chain.from_iterable(islice(blocks, count)))) for count in counts)
+
+
+def _itself(record: T) -> T:
+    return record
+
+
+def _key_and_count(group: Group[K, Any]) -> tuple[K, int]:
+    return group.key, group.count()
 
 
 def _inputs(*queries: Query[Any]) -> tuple[Node, ...]:

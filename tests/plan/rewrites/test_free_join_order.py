@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 import dryas
+from dryas.operators.aggregate.foldable import Request
 from dryas.operators.aggregate.folds import Count, Extreme, Reduce, Sum
-from dryas.operators.aggregate.summary import Request
 from dryas.operators.sinks import Materialize
 from dryas.plan.nodes import Drain, Enumerate, GroupBy, Sort
 from dryas.plan.rewrites.free_join_order import free_join_order

@@ -1,5 +1,5 @@
+from dryas.operators.aggregate.foldable import Request
 from dryas.operators.aggregate.folds import Count
-from dryas.operators.aggregate.summary import Request
 from dryas.plan.graph import everywhere
 from dryas.plan.nodes import Concat, Drain, GroupBy
 from dryas.plan.rewrites.partial_aggregate import partial_aggregate

@@ -4,8 +4,8 @@ import pytest
 
 import dryas
 from dryas.columns.records import Shape
+from dryas.operators.aggregate.foldable import Request
 from dryas.operators.aggregate.folds import Count
-from dryas.operators.aggregate.summary import Request
 from dryas.operators.narrow import Project
 from dryas.plan import nodes
 from dryas.plan.nodes import Concat, Drain, GroupBy, Sort

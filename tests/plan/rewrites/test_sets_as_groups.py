@@ -1,6 +1,6 @@
 from operator import attrgetter, itemgetter
 
-from dryas.operators.aggregate.summary import Request
+from dryas.operators.aggregate.foldable import Request
 from dryas.plan.nodes import Concat, Difference, Distinct, GroupBy
 from dryas.plan.rewrites.sets_as_groups import sets_as_groups
 from tests.plan.rewrites.plans import assert_same, by_k, filtered, key, mapped, scan

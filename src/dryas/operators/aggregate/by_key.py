@@ -8,7 +8,7 @@ import numpy as np
 
 from dryas.columns.batches import Batch
 from dryas.columns.distinct import canonical
-from dryas.columns.kinds import Column, Objects
+from dryas.columns.kinds import Column, Objects, Rows
 from dryas.columns.records import Records
 from dryas.errors import TaskError
 from dryas.lambdas.capture import describe
@@ -72,9 +72,9 @@ class MergeStates(Merge[Column]):
         self._aggregator = aggregator
         self.label = f"merge states({describe(aggregator.merge)})"
 
-    def finished(self, rows: Column) -> Batch:
+    def finished(self, rows: Column, order: Rows) -> Batch:
         results = []
-        for key, state in rows:
+        for key, state in rows.take(order):
             try:
                 results.append((key, self._aggregator.finish(state)))
             except Exception as error:

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from dryas.operators.aggregate.stacks import Stack
 from dryas.system.workload import workload
 
+SKIP_NONE = "give skip_none=True to leave None out"
+
 _VALUES_AT_A_TIME = 4096  # Python numbers, whose types are then checked in one sweep
 _DIGITS = 2000  # of a sum of decimals, until it is rounded once
 
@@ -125,7 +127,8 @@ class ExactSum:
 
     def _add_other(self, value: Any) -> None:
         if value is None or isinstance(value, str | bytes | list | tuple | dict | set):
-            raise TypeError(f"sum and mean take numbers or arrays, not {type(value).__name__}")
+            kind = type(value).__name__ + f"; {SKIP_NONE}" * (value is None)
+            raise TypeError(f"sum and mean take numbers or arrays, not {kind}")
         if type(value).__name__ not in ("Decimal", "Fraction", "timedelta"):
             workload.get().on_order()
         with localcontext(prec=_DIGITS) if type(value) is Decimal else nullcontext():

@@ -14,7 +14,7 @@ from dryas.columns.kinds import Column, Mixed, Numbers, NumPyRows
 from dryas.errors import TaskError
 from dryas.lambdas.capture import capture, describe
 from dryas.operators.aggregate.aggregator import Aggregator
-from dryas.operators.aggregate.exact_sum import ExactSum
+from dryas.operators.aggregate.exact_sum import SKIP_NONE, ExactSum
 from dryas.operators.aggregate.grouped_sum import decimal_sum_of
 from dryas.operators.function import FoldFunction, RecordFunction
 from dryas.operators.step import Sink
@@ -22,7 +22,15 @@ from dryas.operators.step import Sink
 State = TypeVar("State")
 
 
+def of_no_records(label: str, skips_none: bool) -> Any:
+    """One group whose values are all missing is not to stop a query that asked to skip those."""
+    if not skips_none:
+        raise ValueError(f"{label} of no records")
+
+
 class Fold(Sink[Batch, State]):
+    skips_none = False  # None has been left out of its records
+
     @abstractmethod
     def combine(self, states: Iterator[State]) -> Any: ...
 
@@ -93,7 +101,7 @@ class Mean(Sum):
 
     def finish(self, total: ExactSum) -> Any:
         if not total.count:
-            raise ValueError("mean of no records")
+            return of_no_records(self.label, self.skips_none)
         return total.result() / total.count
 
 
@@ -125,7 +133,7 @@ class Extreme(TreeFold[list[tuple[Any, Any]]]):
     def combine(self, states: Iterator[list[tuple[Any, Any]]]) -> Any:
         for _, record in self.merged(states):
             return record
-        raise ValueError(f"{self.label} of no records")
+        return of_no_records(self.label, self.skips_none)
 
     def _contenders(self, values: Iterable[Any], ranks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         """(rank, record) for each record that might be the best."""
@@ -154,6 +162,8 @@ def _is_bulky(batch: Batch) -> bool:
 
 def beats(greatest: bool, top: Any, rank: Any) -> bool:
     """Whether a later rank takes the place of the best so far."""
+    if top is None or rank is None:
+        raise TypeError(f"min and max cannot compare None; {SKIP_NONE}")
     return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
 
 

@@ -1,17 +1,20 @@
-"""`Group`: the records that share a key, and the folds that it has in common with a query."""
+"""`Group`: the records that share a key, and its folds as Python computes them."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, Generic, Protocol, TypeVar, cast, overload
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from dryas.errors import TaskError
-from dryas.operators.aggregate.aggregator import Aggregator, checked
-from dryas.operators.aggregate.folds import Aggregate, Extreme, Fold, Mean, Reduce, Sum
+from dryas.operators.aggregate.catalog import fold_of, statistic_of
+from dryas.operators.aggregate.foldable import Foldable, Request
+from dryas.operators.aggregate.folds import Fold, Sum
+from dryas.operators.aggregate.partial_folds import Failed
+from dryas.operators.aggregate.top import largest
 from dryas.system.sizeof import weigh
 
 K = TypeVar("K")
 T = TypeVar("T")
-U = TypeVar("U")
 Member = TypeVar("Member", covariant=True)
 
 _LARGE = 1 << 12  # bytes of an array
@@ -22,52 +25,27 @@ class Records(Protocol[Member]):
     def __iter__(self) -> Iterator[Member]: ...
 
 
-class Foldable(Generic[T]):
-    """Some records, of a query or of a group."""
+class FoldableGroup(Foldable[T]):
+    """With the folds that only a group has."""
 
     __slots__ = ()
 
-    def sum(self, f: Callable[[T], Any] | None = None) -> Any:
-        """The exact sum of numbers, or of arrays element by element, rounded once to float64.
+    def first(self) -> T:
+        """Its first record, in input order."""
+        return cast("T", self._answer(Request("first")))
 
-        >>> dryas.from_iterable([1e16, 1.0, -1e16, 1.0]).sum()
-        2.0
+    def top(self, n: int, key: Callable[[T], Any], *, skip_none: bool = False) -> list[T]:
+        """The `n` records with the greatest keys, as `heapq.nlargest` gives them. NaN is greatest.
+
+        >>> (group,) = dryas.from_iterable(["ant", "aphid", "asp"]).group_by(lambda word: word[0])
+        >>> group.top(2, len)
+        ['aphid', 'ant']
         """
-        return self._fold(Sum(), f)
-
-    def mean(self, f: Callable[[T], Any] | None = None) -> Any:
-        """The exact sum over the count."""
-        return self._fold(Mean(), f)
-
-    @overload
-    def min(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def min(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def min(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The least `f(record)`, or the first record with the least `key`. NaN propagates."""
-        return self._fold(Extreme("min", key), f)
-
-    @overload
-    def max(self, f: None = None, *, key: Callable[[T], Any] | None = None) -> T: ...
-    @overload
-    def max(self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None) -> U: ...
-    def max(self, f: Callable[[T], Any] | None = None, *, key: Any = None) -> Any:
-        """The greatest `f(record)`, or the first record with the greatest `key`. NaN propagates."""
-        return self._fold(Extreme("max", key), f)
-
-    def reduce(self, f: Callable[[T, T], T]) -> T:
-        """Fold in order with `f`, which must be associative: each partition is folded first."""
-        return cast("T", self._fold(Reduce(f)))
-
-    def aggregate(self, aggregator: Aggregator[T, U]) -> U:
-        """Fold each partition with the aggregator, and merge the states in order."""
-        return cast("U", self._fold(Aggregate(checked(aggregator))))
-
-    def _fold(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
-        raise NotImplementedError
+        request = Request("top", None, key, max(0, operator.index(n)), bool(skip_none))
+        return cast("list[T]", self._answer(request))
 
 
-class Group(Foldable[T], Generic[K, T]):
+class Group(FoldableGroup[T], Generic[K, T]):
     """A key and its records, in input order. The methods mean what they do on `Query`.
 
     >>> (group,) = dryas.from_iterable(["bee", "ant"]).group_by(len)
@@ -94,11 +72,23 @@ class Group(Foldable[T], Generic[K, T]):
         """The number of its records."""
         return len(self._records)
 
-    def first(self) -> T:
-        """Its first record, in input order."""
-        return next(iter(self._records))
+    def _answer(self, request: Request) -> Any:
+        if request.name == "first":
+            return next(iter(self._records))
+        if request.name == "top":
+            return largest(self._records, request.option, request.key, request.skip_none)
+        if (statistic := statistic_of(request)) is None:
+            return self._folded(fold_of(request), request)
+        values = _until_failure(_present(self._mapped(request.f), request))
+        if isinstance(self._records, list):
+            return statistic.of_values(list(values))
+        return statistic.of_batches(iter([values]))  # they are on disk
 
-    def _fold(self, fold: Fold[Any], f: Callable[[T], Any] | None = None) -> Any:
+    def _mapped(self, f: Callable[[T], Any] | None) -> Iterator[Any]:
+        return iter(self._records) if f is None else (f(each) for each in self._records)
+
+    def _folded(self, fold: Fold[Any], request: Request) -> Any:
+        f = None if request.name == "reduce" else request.f
         values: Iterable[Any] = self._records
         if not isinstance(values, list):  # they are on disk
             values = iter(values) if f is None else map(f, values)
@@ -110,7 +100,22 @@ class Group(Foldable[T], Generic[K, T]):
             else:
                 values += [f(each) for each in rest]
         try:
-            return fold.combine(iter([fold.drain(iter([values]))]))
+            return fold.combine(iter([fold.drain(iter([_present(values, request)]))]))
         except TaskError as failure:  # the caller is the user's code, so open the envelope
             error = failure.error
         raise error
+
+
+def _present(values: Any, request: Request) -> Any:
+    if not request.skip_none:
+        return values
+    key = request.key
+    return (each for each in values if each is not None and not (key and key(each) is None))
+
+
+def _until_failure(values: Iterator[Any]) -> Iterator[Any]:
+    """The failure comes in its turn, since a value before it may be refused."""
+    try:
+        yield from values
+    except Exception as error:
+        yield Failed(TaskError(error))

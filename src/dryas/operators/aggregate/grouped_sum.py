@@ -65,7 +65,7 @@ def sums_of(values: Column, groups: Distinct) -> Sums | None:
         sums = sums_of(Numbers(decimals.coefficients), groups)
         return sums and sums._replace(exponent=decimals.exponent)
     inexact, pieces = np.zeros(len(groups.firsts), bool), []
-    for part, codes in _by_type(values, groups.codes):
+    for part, codes in by_type(values, groups.codes):
         if not isinstance(part, Numbers | NumPyRows) or part.array.ndim > 1:
             return None
         array = part.array
@@ -129,7 +129,7 @@ def merged(states: Sequence[Sums], groups: Distinct) -> Sums | None:
     return sums and sums._replace(exponent=exponents.pop())
 
 
-def _by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:
+def by_type(values: Column, codes: Rows) -> list[tuple[Column, Rows]]:
     values = spread(values)
     if isinstance(values, Objects) and values.types == {int, float}:
         choices = np.array([type(value) is float for value in values])

@@ -3,35 +3,30 @@
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, partialmethod
+from functools import partial
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from dryas.columns.records import Shape
 from dryas.compiler.ir import Constant, Method, invoke
 from dryas.lambdas.expressions import is_literal
-from dryas.lambdas.tree import If, Tree
-from dryas.operators.aggregate.partial_folds import PARTIAL_FOLDS, Failed
+from dryas.lambdas.tree import Call, If, Node, Tree
+from dryas.operators.aggregate.foldable import Request
+from dryas.operators.aggregate.group import FoldableGroup
+from dryas.operators.aggregate.partial_folds import Failed
 from dryas.reflection.closures import closure_values
 
 _OWN_FIELDS = 2  # the key and the count come before the folds
+_FOLDS = "sum mean min max first reduce median quantile var std count_distinct top".split()
 _GETTERS = (operator.itemgetter, operator.attrgetter)
 
 
-class Request(NamedTuple):
-    """One call, such as `g.max(f, key=h)`."""
-
-    name: str
-    f: Any = None
-    key: Any = None
-
-    @property
-    def identity(self) -> Hashable:
-        """Finds its fold again in any process. Requests that share one need not be the same."""
-        return self.name, _label(self.f), _label(self.key)
+def identity_of(request: Request) -> Hashable:
+    """Finds its fold again in any process. Requests that share one need not be the same."""
+    return request.name, _label(request.f), _label(request.key), *request[3:]
 
 
-class Summary:
+class Summary(FoldableGroup[Any]):
     def __init__(self, identities: tuple[Hashable, ...], fields: tuple[Any, ...]) -> None:
         self._identities = identities
         self.key, self._count, *self._values = fields
@@ -42,19 +37,21 @@ class Summary:
     def __repr__(self) -> str:
         return f"Group(key={self.key!r}, {len(self)} records)"
 
-    def _answer(self, name: str, f: Any = None, *, key: Any = None) -> Any:
-        value = self._values[self._identities.index(Request(name, f, key).identity)]
+    def _answer(self, request: Request) -> Any:
+        value = self._values[self._identities.index(identity_of(request))]
         if isinstance(value, Failed):
             raise value.envelope.error
-        return value
+        is_new_list = request.name in ("top", "quantile") and type(value) is list
+        return value.copy() if is_new_list else value  # which the selector may change
 
     count = __len__
-    sum = partialmethod(_answer, "sum")
-    mean = partialmethod(_answer, "mean")
-    min = partialmethod(_answer, "min")
-    max = partialmethod(_answer, "max")
-    first = partialmethod(_answer, "first")
-    reduce = partialmethod(_answer, "reduce")
+
+
+class _Asked(FoldableGroup[Any]):
+    """Each method returns its request."""
+
+    def _answer(self, request: Request) -> Request:
+        return request
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class SummaryShape(Shape):
         if (own := _own_field(function, arguments)) is not None:
             return own
         request = _request(function, arguments, tuple(keywords))
-        return None if request is None else _OWN_FIELDS + self.names.index(request.identity)
+        return None if request is None else _OWN_FIELDS + self.names.index(identity_of(request))
 
 
 def requests_of(selectors: Iterable[Tree | None]) -> list[Request] | None:
@@ -83,14 +80,15 @@ def requests_of(selectors: Iterable[Tree | None]) -> list[Request] | None:
         if tree is None or _passes_on(tree):
             return None
         for call in (each for each in tree.calls() if tree.argument in each.arguments):
-            arguments = [each.value for each in call.arguments[1:] if isinstance(each, Constant)]
+            constants = (_constant(each, tree) for each in call.arguments[1:])
+            arguments = [each.value for each in constants if each is not None]
             if len(arguments) != len(call.arguments) - 1:
                 return None
             if _own_field(call.function, arguments) is not None:
                 continue
             if (request := _request(call.function, arguments, call.keywords)) is None:
                 return None
-            known = requests.setdefault(request.identity, request)
+            known = requests.setdefault(identity_of(request), request)
             if not (_is_same(known.f, request.f) and _is_same(known.key, request.key)):
                 return None
     return list(requests.values())
@@ -108,21 +106,25 @@ def _own_field(function: Any, arguments: Sequence[Any]) -> int | None:
     return 1 if function in (len, Method("count")) and not arguments else None
 
 
+def _constant(node: Node, tree: Tree) -> Constant | None:
+    """Or a list of constants, as in `g.quantile([0.1, 0.9])`, that nothing else could change."""
+    if not (isinstance(node, Call) and node.function == Shape(list)):
+        return node if isinstance(node, Constant) else None
+    items = [each.value for each in node.arguments if isinstance(each, Constant)]
+    users = (call for call in tree.calls() if node in call.arguments)
+    is_safe = all(call.arguments[0] is tree.argument for call in users)
+    return Constant(items) if is_safe and len(items) == len(node.arguments) else None
+
+
 def _request(function: Any, arguments: Sequence[Any], keywords: tuple[str, ...]) -> Request | None:
-    name = function.name if isinstance(function, Method) else ""
-    allowed = ["f", "key"] if name in ("min", "max") else ["f"] * (name != "first")
-    given = [*["f"] * (len(arguments) - len(keywords)), *keywords]
-    if name == "reduce" and not (arguments and callable(arguments[0])):
+    if not isinstance(function, Method) or function.name not in _FOLDS:
         return None
-    if (
-        name not in (*PARTIAL_FOLDS, "reduce")
-        or len(set(given)) < len(given)
-        or not set(given) <= set(allowed)
-    ):
+    try:
+        request: Request = invoke(getattr(_Asked(), function.name), arguments, keywords)
+    except (TypeError, ValueError):  # a whole group will raise it, if the selector gets so far
         return None
-    if not all(map(_has_label, arguments)):
-        return None
-    return invoke(partial(Request, name), arguments, keywords)
+    is_complete = request.name != "reduce" or callable(request.f)
+    return request if is_complete and _has_label(request.f) and _has_label(request.key) else None
 
 
 def _has_label(function: Any) -> bool:

@@ -96,14 +96,14 @@ class Merge(Step[Share[Table], Batch]):
     def apply(self, batches: Iterator[Share[Table]], context: Context) -> Iterable[Batch]:
         for shares in by_hash_range(batches, context.memory):
             merged = self.combined(shares)
-            yield self.finished(merged.rows.take(stable_argsort(merged.hashes)))
+            yield self.finished(merged.rows, stable_argsort(merged.hashes))
 
     @abstractmethod
     def combined(self, shares: Iterable[Share[Table]]) -> Share[Table]: ...
 
     @abstractmethod
-    def finished(self, rows: Table) -> Batch:
-        """The groups come in the order of their hashes, which no split changes."""
+    def finished(self, rows: Table, order: Rows) -> Batch:
+        """The groups go in the order of their hashes, which no split changes."""
 
 
 @dataclass(frozen=True)

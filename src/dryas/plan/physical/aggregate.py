@@ -9,7 +9,8 @@ from dryas.columns.batches import Batch
 from dryas.lambdas.expressions import RECORD, attribute, expression_of, item
 from dryas.lambdas.mode import compiler_is_on
 from dryas.operators.aggregate import by_key
-from dryas.operators.aggregate.partials import WORTHWHILE_DRP, MergeSummaries, SplitSummaries
+from dryas.operators.aggregate.merge_summaries import MergeSummaries
+from dryas.operators.aggregate.partials import WORTHWHILE_DRP, SplitSummaries
 from dryas.operators.aggregate.whole_groups import MergeGroups, SplitGroups
 from dryas.operators.shuffle.shares import Combine, Merge, Share, SplitShares, Table
 from dryas.operators.step import Step

@@ -7,8 +7,11 @@ must still line up, so any other join is ordered in a way that no pruning change
 from dataclasses import replace
 
 from dryas.operators.aggregate.folds import Count, Extreme, Sum
+from dryas.operators.aggregate.variance import Variance
 from dryas.plan.graph import nodes_of, over, rebuilt
 from dryas.plan.nodes import Concat, Drain, Fill, Filter, FlatMap, GroupBy, Join, Map, Node, Sort
+
+_IN_ORDER = "first", "reduce", "top"
 
 
 def free_join_order(root: Node) -> Node:
@@ -34,8 +37,8 @@ def free_join_order(root: Node) -> Node:
 
 def _ignores_order(node: Node) -> bool:
     match node:
-        case Drain(_, Count() | Sum() | Extreme(functions=())):
+        case Drain(_, Count() | Sum() | Variance() | Extreme(functions=())):
             return True
         case GroupBy(requests=[*requests]):
-            return all(each.name not in ("first", "reduce") and not each.key for each in requests)
+            return all(each.name not in _IN_ORDER and not each.key for each in requests)
     return False

@@ -16,8 +16,8 @@ from dryas.columns.paths import (
 from dryas.formats.table import TableReader
 from dryas.lambdas.mode import compiler_is_on
 from dryas.lambdas.reads import reads
+from dryas.operators.aggregate.foldable import Request
 from dryas.operators.aggregate.folds import Count
-from dryas.operators.aggregate.summary import Request
 from dryas.operators.narrow import Project
 from dryas.plan import nodes
 from dryas.plan.graph import nodes_of, over, rebuilt
@@ -97,6 +97,8 @@ def _of_fold(request: Request, of_group: Paths) -> Paths:
     if request.name != "first" and request.key is None:
         return WHOLE
     chosen = frozenset(path[1:] for path in of_group if path[:1] == (f"{request.name}()",))
+    if request.name == "top":  # which gives a list of records
+        chosen = frozenset(path[1:] if path and path[0][0] == "[" else () for path in chosen)
     return chosen | (reads(request.key) if request.key else NOTHING)
 
 

@@ -1,0 +1,104 @@
+"""Medians, standard deviations and distinct counts by key, against Polars; and their memory."""
+
+import sys
+import tempfile
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import dryas
+from benchmarks.memory import ALLOWANCE, peak_bytes
+from benchmarks.timing import print_header, print_row, race
+
+ROWS, LIMIT = 10_000_000, 100_000_000
+KEYS = [("int", 100), ("text", 100), ("int", 10_000), ("int", 1_000_000), ("text", 100_000)]
+JOBS = {
+    "median": (lambda g: {"k": g.key, "v": g.median(lambda r: r.v)}, pl.col("v").median()),
+    "std": (lambda g: {"k": g.key, "v": g.std(lambda r: r.v)}, pl.col("v").std()),
+    "count_distinct": (
+        lambda g: {"k": g.key, "v": g.count_distinct(lambda r: r.v)},
+        pl.col("v").n_unique(),
+    ),
+}
+VALUES = {
+    "median": [("float", 0), ("int", 1_000_000)],
+    "std": [("float", 0), ("int", 1_000_000)],
+    "count_distinct": [("int", 1_000_000), ("text", 1_000), ("text", 1_000_000)],
+}
+
+
+def column(rng, kind, count):
+    if kind == "float":
+        return pa.array(rng.normal(50, 20, ROWS))
+    numbers = rng.integers(count, size=ROWS)
+    return (
+        pa.array([f"name-{n}" for n in range(count)]).take(numbers) if kind == "text" else numbers
+    )
+
+
+def contenders(table, job):
+    selector, expression = JOBS[job]
+    rows, frame = dryas.from_arrow(table), pl.from_arrow(table).lazy().group_by("k").agg(expression)
+    return {
+        "dryas": lambda: rows.group_by(lambda r: r.k).map(selector).to_arrow(),
+        "in memory": lambda: frame.collect(engine="in-memory"),
+        "streaming": lambda: frame.collect(engine="streaming"),
+    }
+
+
+def agree(ours, theirs):
+    """Polars rounds as it goes, and has null for the deviation of one value."""
+    a, b = (pl.DataFrame(each).sort("k") for each in (ours, theirs))
+    return a["k"].equals(b["k"]) and np.allclose(a["v"], b["v"], 1e-9, 0, equal_nan=True)
+
+
+def cases():
+    rng = np.random.default_rng(0)
+    values = {each: column(rng, *each) for each in dict.fromkeys(sum(VALUES.values(), []))}
+    for keys in KEYS:
+        own = column(rng, *keys)
+        for job, kinds in VALUES.items():
+            for kind in kinds:
+                names = (
+                    f"{count:,} {name}s" if count else f"{name}s" for name, count in (keys, kind)
+                )
+                yield job, *names, contenders(pa.table({"k": own, "v": values[kind]}), job)
+
+
+def speed():
+    """Against the faster of Polars' two engines."""
+    print_header("job", "keys", "values", "dryas", "Polars", "÷ Polars")
+    for *names, runs in cases():
+        ours, *peers = race(runs, agree, rest=0.02).values()
+        print_row(*names, ours, min(peers), f"{ours.median / min(peers).median:.2f}")
+
+
+BOUNDED = {
+    "median": "rows.median(x)",
+    "median of one group": "one.map(lambda g: g.median(x)).collect()",
+    "count_distinct of one group": "one.map(lambda g: g.count_distinct(x)).collect()",
+    "median and std by key": "many.map(lambda g: g.median(x) + g.std(x)).max()",
+}
+
+
+def memory():
+    """On values that take five times the limit."""
+    print_header("job", "peak", "÷ the limit")
+    with tempfile.TemporaryDirectory() as folder:
+        values = np.random.default_rng(0).random(5 * LIMIT // 8)
+        pq.write_table(pa.table({"x": values}), path := f"{folder}/rows.parquet", 1 << 18)
+        for name, query in BOUNDED.items():
+            peak = peak_bytes(
+                f"import dryas; rows, x = dryas.read_parquet({path!r}), lambda r: r.x\n"
+                "one, many = rows.group_by(lambda r: 0), rows.group_by(lambda r: int(r.x * 1e13) % 10**6)\n"
+                f"with dryas.engine(memory={LIMIT}): {query}"
+            )
+            print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["speed", "memory"]:
+        {"speed": speed, "memory": memory}[part]()
+        print()
