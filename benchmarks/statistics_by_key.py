@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -56,7 +57,7 @@ def agree(ours, theirs):
 
 def cases():
     rng = np.random.default_rng(0)
-    values = {each: column(rng, *each) for each in dict.fromkeys(sum(VALUES.values(), []))}
+    values = {each: column(rng, *each) for each in dict.fromkeys(chain(*VALUES.values()))}
     for keys in KEYS:
         own = column(rng, *keys)
         for job, kinds in VALUES.items():
@@ -92,7 +93,8 @@ def memory():
         for name, query in BOUNDED.items():
             peak = peak_bytes(
                 f"import dryas; rows, x = dryas.read_parquet({path!r}), lambda r: r.x\n"
-                "one, many = rows.group_by(lambda r: 0), rows.group_by(lambda r: int(r.x * 1e13) % 10**6)\n"
+                "one = rows.group_by(lambda r: 0)\n"
+                "many = rows.group_by(lambda r: int(r.x * 1e13) % 10**6)\n"
                 f"with dryas.engine(memory={LIMIT}): {query}"
             )
             print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")

@@ -29,6 +29,12 @@ class Distinct(NamedTuple):
     codes: kinds.Rows  # the number of each row's value
     firsts: kinds.Rows  # the row in which each value first appears
 
+    def counts(self) -> NDArray[np.int64]:
+        """Of each value's rows."""
+        if loops := kernels.for_values(0):
+            return loops.count_codes(frozen(self.codes), len(self.firsts))  # type: ignore[no-any-return]
+        return np.bincount(self.codes)
+
 
 def distinct(column: Column) -> Distinct:
     """Raises Python's `TypeError` for values that cannot be hashed."""

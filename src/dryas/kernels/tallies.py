@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
-from dryas.kernels.unaligned import breaks_at
+from dryas.kernels.unaligned import breaks_at, copy_16
 
 Integers: TypeAlias = NDArray[np.int64]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -335,3 +335,63 @@ def copy_spans(values: NDArray[Any], starts: Integers, offsets: Integers) -> NDA
         for at in range(np.uint64(offsets[span + 1]) - target):
             copied[target + at] = values[source + at]
     return copied
+
+
+@kernel
+def copy_spans_of_text(
+    ends: Integers, data: Bytes, starts: Integers, offsets: Integers
+) -> tuple[Integers, Bytes]:
+    """The same for strings, whose own offsets are `ends`."""
+    own = np.zeros(offsets[-1] + 1, np.int64)
+    for span in range(len(starts)):
+        source, target = np.uint64(starts[span]), np.uint64(offsets[span])
+        shift = own[target] - ends[source]
+        for at in range(np.uint64(1), np.uint64(offsets[span + 1] + 1) - target):
+            own[target + at] = ends[source + at] + shift
+    copied = np.empty(own[-1] + 16, np.uint8)
+    for span in range(len(starts)):
+        first, to = ends[np.uint64(starts[span])], own[np.uint64(offsets[span])]
+        length = own[np.uint64(offsets[span + 1])] - to
+        if first + length + 16 > len(data):
+            for at in range(length):
+                copied[to + at] = data[first + at]
+        else:  # what goes past the span's end is overwritten by the next
+            for at in range(0, length, 16):
+                copy_16(copied, to + at, data, first + at)
+    return own, copied[:-16]
+
+
+@kernel
+def count_distinct_strings(spans: Integers, offsets: Integers, words: Any) -> Integers:
+    """Among the strings from each of `spans` to the next."""
+    digests, counts = digest_strings(offsets, words), np.zeros(len(spans) - 1, np.int64)
+    slots = np.empty(4 * np.diff(spans).max(), np.int32)
+    for span in range(len(counts)):
+        first, stop, size = spans[span], spans[span + 1], 2
+        while size < 2 * (stop - first):
+            size *= 2
+        slots[:size], mask = -1, np.uint64(size - 1)
+        for row in range(first, stop):
+            simd.prefetch(slots, np.int64(_home(digests[min(row + 16, stop - 1)]) & mask))
+            slot, length = _home(digests[row]) & mask, offsets[row + 1] - offsets[row]
+            while slots[slot] >= 0:
+                other = np.uint64(first + slots[slot])
+                if digests[other] == digests[row]:
+                    start = offsets[other]
+                    # With equal lengths and tails, equal digests mean equal first words too.
+                    is_as_long = offsets[other + np.uint64(1)] - start == length
+                    if is_as_long and _same_tails(words, start, offsets[row], length):
+                        break
+                slot = (slot + np.uint64(1)) & mask
+            if slots[slot] < 0:
+                slots[slot] = row - first
+                counts[span] += 1
+    return counts
+
+
+@kernel
+def count_codes(codes: Integers, count: int) -> Integers:
+    counts = np.zeros(count, np.int64)
+    for code in codes:
+        counts[np.uint64(code)] += 1
+    return counts

@@ -1,4 +1,4 @@
-"""Reads and copies words at any place in an array of bytes. Nothing is checked."""
+"""Reads, copies and adds words of any width, at any place in an array. Nothing is checked."""
 
 from typing import Any
 
@@ -34,6 +34,21 @@ def breaks_at(_: Any, data: Any, place: Any) -> Any:
         return builder.bitcast(found, ir.IntType(64))
 
     return types.int64(data, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_with_square(_: Any, words: Any, place: Any, value: Any) -> Any:
+    """Adds the value to the integer in two words, and its square to that in the next three."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array, first, number = values
+        wide = builder.sext(number, ir.IntType(128))
+        square = builder.zext(builder.mul(wide, wide), ir.IntType(192))
+        for at, term in (first, wide), (builder.add(first, first.type(2)), square):
+            total = _at(context, builder, words, (array, at), term.type.width)
+            builder.store(builder.add(builder.load(total, align=8), term), total, align=8)
+
+    return types.none(words, types.int64, types.int64), emit
 
 
 def _copier(bits: int) -> Any:

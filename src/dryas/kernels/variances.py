@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.unaligned import add_with_square
 
 Integers: TypeAlias = NDArray[np.int64]
 
@@ -19,61 +20,96 @@ _BITS = 26
 _MASK = (1 << _BITS) - 1
 _BASE = 2.0**_BITS
 _BIAS = 1075  # of a float's exponent, if its significand counts as a whole number
+_BINADES = 11  # in which floats are whole multiples of one unit, and fit an int64
 _IS_NOT_FINITE = 2
 _AHEAD = 16  # rows
 
 
 @kernel
-def places_of_floats(words: Integers) -> tuple[int, int]:
-    """The least and the greatest place of any float's lowest digit."""
+def exponents_of(words: Integers) -> tuple[int, int]:
+    """The least and the greatest power of two that any float's significand is multiplied by."""
     least, greatest = 2047, 0
     for row in range(len(words)):
         exponent = words[row] >> 52 & 2047
         counts = (words[row] << 1 != 0) & (exponent != 2047)
         least = min(least, exponent if counts else 2047)
         greatest = max(greatest, exponent if counts else 0)
-    if least == 2047:
-        return 0, 0
-    return (max(least, 1) - _BIAS) // _BITS, (max(greatest, 1) - _BIAS) // _BITS
+    return (0, 0) if least == 2047 else (max(least, 1) - _BIAS, max(greatest, 1) - _BIAS)
 
 
 @kernel
-def add_digits(
-    words: Integers, are_floats: bool, codes: Integers, lowest: int, digits: Integers, flags: Any
-) -> None:
-    """`words` are ints, or the bits of floats."""
-    cells, width = digits.reshape(-1), 3 * digits.shape[1]
+def digits_of_ints(values: Integers, codes: Integers, count: int) -> tuple[Integers, int]:
+    """`digits` and `lowest`."""
+    cells = np.zeros(5 * count, np.int64)
+    for row in range(len(values)):
+        simd.prefetch(cells, 5 * codes[min(row + _AHEAD, len(codes) - 1)])
+        add_with_square(cells, 5 * codes[row], values[row])
+    return _in_digits(cells.reshape(count, 1, 5), 0)
+
+
+@kernel
+def digits_of_floats(
+    words: Integers, codes: Integers, flags: Any, least: int, greatest: int
+) -> tuple[Integers, int]:
+    """Given their bits. Each group has a pair of sums for each range of magnitudes."""
+    ranges = (greatest - least) // _BINADES + 1
+    unit = greatest + 1 - ranges * _BINADES  # so that the highest range, with most values, is full
+    firsts, shifts = np.zeros(2048, np.int32), np.zeros(2048, np.int32)  # by exponent
+    for exponent in range(least + _BIAS, greatest + _BIAS + 1):
+        own, shifts[exponent] = divmod(exponent - _BIAS - unit, _BINADES)
+        firsts[exponent] = 5 * own
+    firsts[0], shifts[0] = firsts[1], shifts[1]
+    width, cells = 5 * ranges, np.zeros(5 * ranges * len(flags), np.int64)
     for row in range(len(words)):
-        ahead = width * codes[min(row + _AHEAD, len(words) - 1)]
-        simd.prefetch(cells, ahead)
-        simd.prefetch(cells, ahead + width - 1)
-        word, first, shift = words[row], width * codes[row], 0
-        sign, magnitude = word >> 63, abs(word)  # −2⁶³ stays, and its low digits are right
-        if are_floats:
-            exponent = word >> 52 & 2047
-            if exponent == 2047:
-                flags[codes[row]] |= _IS_NOT_FINITE
-                continue
-            magnitude = word & (1 << 52) - 1 | np.int64(exponent > 0) << 52
-            bit = max(0, max(exponent, 1) - _BIAS - _BITS * lowest) if magnitude else 0
-            place = bit // _BITS
-            first, shift = first + 3 * place, bit - _BITS * place
-        upper = magnitude >> _BITS - shift
-        a, b, c = magnitude << shift & _MASK, upper & _MASK, abs(upper >> _BITS)
-        carried = _add_place(cells, first, (a ^ sign) - sign, a * a, 2 * a * b)
-        low = carried + b * b + 2 * a * c
-        carried = _add_place(cells, first + 3, (b ^ sign) - sign, low, 2 * b * c)
-        _add_place(cells, first + 6, (c ^ sign) - sign, carried + c * c, 0)
+        simd.prefetch(cells, width * (codes[min(row + _AHEAD, len(codes) - 1)] + 1) - 3)
+        word, group = words[row], codes[row]
+        exponent, sign = word >> 52 & 2047, word >> 63
+        if exponent == 2047:
+            flags[group] |= _IS_NOT_FINITE
+        else:
+            magnitude = (word & (1 << 52) - 1 | min(exponent, 1) << 52) << shifts[exponent]
+            add_with_square(cells, width * group + firsts[exponent], (magnitude ^ sign) - sign)
+    return _in_digits(cells.reshape(len(flags), ranges, 5), unit)
 
 
 @subroutine
-def _add_place(cells: Integers, at: int, digit: int, low: int, high: int) -> int:
-    """Returns what the square carries to the next place."""
-    high += low >> _BITS
-    cells[np.uint64(at)] += digit
-    cells[np.uint64(at + 1)] += low & _MASK
-    cells[np.uint64(at + 2)] += high & _MASK
-    return high >> _BITS
+def _in_digits(sums: Integers, unit: int) -> tuple[Integers, int]:
+    """`sums` is (groups, ranges, 5), and the lowest range counts in 2 to the power `unit`."""
+    groups, ranges, _ = sums.shape
+    lowest, rest = divmod(unit, _BITS)
+    digits = np.zeros((groups, (rest + (ranges - 1) * _BINADES) // _BITS + 5, 3), np.int64)
+    first, last = digits.shape[1], 0  # of the places in use
+    for group in range(groups):
+        for own in range(ranges):
+            a, b, c = sums[group, own, 2], sums[group, own, 3], sums[group, own, 4]
+            if not a | b | c:
+                continue
+            low, high, sign = sums[group, own, 0], sums[group, own, 1], 1
+            if high < 0:
+                low, high, sign = -low, ~high + (low == 0), -1
+            start, shift = divmod(rest + own * _BINADES, _BITS)
+            for step in range(5):
+                at = _BITS * step - shift
+                digit = _digit(low, high, 0, at)
+                even, odd = _digit(a, b, c, 2 * at), _digit(a, b, c, 2 * at + _BITS)
+                if digit | even | odd:
+                    place = start + step
+                    digits[group, place, 0] += sign * digit
+                    digits[group, place, 1] += even
+                    digits[group, place, 2] += odd
+                    first, last = min(first, place), max(last, place)
+    first = min(first, last)
+    return digits[:, first : last + 1].copy(), lowest + first
+
+
+@subroutine
+def _digit(a: int, b: int, c: int, at: int) -> int:
+    """From bit `at` of the number whose words these are, the lowest first. It may be below 0."""
+    word, shift = at >> 6, np.uint64(at & 63)
+    low = a if word == 0 else b if word == 1 else c if word == 2 else 0
+    high = a if word == -1 else b if word == 0 else c if word == 1 else 0
+    bits = np.uint64(low) >> shift | np.uint64(high << 1) << np.uint64(63) - shift
+    return int(np.int64(bits) & _MASK)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -35,7 +35,10 @@ class Bags(Lists):
         offsets, words = compiled.sorted_by_code(frozen(words), frozen(codes), count)
         if is_in_words:
             return Bags(offsets, Numbers(words.view(values.array.dtype)))  # type: ignore[attr-defined]
-        return Bags(offsets, values.take(words))
+        singles = np.arange(len(words) + 1)
+        return Bags(
+            offsets, _spans(values, words, singles) if is_text(values) else values.take(words)
+        )
 
     @staticmethod
     def merged(states: Sequence["Bags"], groups: Distinct) -> "Bags":
@@ -47,15 +50,9 @@ class Bags(Lists):
         return Bags(ordered.offsets.take(parts.offsets), ordered.items)
 
     def take(self, rows: Rows) -> "Bags":
-        items, starts = self.items, self.offsets.take(rows)
+        starts = self.offsets.take(rows)
         offsets = offsets_of(self.offsets.take(rows + 1) - starts)
-        if isinstance(items, Numbers):
-            return Bags(offsets, Numbers(_spans(items.array, starts, offsets)))
-        if isinstance(items, Arrow) and items.kind is str:
-            ends, data = text_buffers(items.array)
-            own = offsets_of(_spans(np.diff(ends), starts, offsets))
-            return Bags(offsets, Arrow(text_of(own, _spans(data, ends[starts], own[offsets]))))
-        return Bags(offsets, items.take(_positions(starts, offsets)))
+        return Bags(offsets, _spans(self.items, starts, offsets))
 
     def one_by_one(self, compute: Callable[[list[Any]], Any]) -> Column:
         """By Python, with a `Failed` for each group on which it raises."""
@@ -79,13 +76,21 @@ def by_length(offsets: NDArray[np.int64], values: NDArray[Any]) -> Iterator[tupl
             yield rows, windows[offsets.take(rows)]
 
 
-def _spans(values: NDArray[Any], starts: Rows, offsets: NDArray[np.int64]) -> NDArray[Any]:
-    """Span i starts at `starts[i]`, and goes to `offsets[i]` in the result."""
-    if compiled := kernels.for_values(int(offsets[-1])):
-        words = frozen(values).view(f"u{values.itemsize}")
-        return compiled.copy_spans(words, frozen(starts), frozen(offsets)).view(values.dtype)  # type: ignore[no-any-return]
-    return values.take(_positions(starts, offsets))
+def is_text(column: Column) -> TypeGuard[Arrow]:
+    return isinstance(column, Arrow) and column.kind is str
 
 
-def _positions(starts: Rows, offsets: NDArray[np.int64]) -> Rows:
+def positions(starts: Rows, offsets: NDArray[np.int64]) -> Rows:
+    """Of the values in some spans. Span i starts at `starts[i]`, and goes to `offsets[i]`."""
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], np.diff(offsets))
+
+
+def _spans(items: Column, starts: Rows, offsets: NDArray[np.int64]) -> Column:
+    compiled, spans = kernels.for_values(int(offsets[-1])), (frozen(starts), frozen(offsets))
+    if compiled and isinstance(items, Numbers) and items.array.itemsize == 8:
+        words = compiled.copy_spans(frozen(items.array).view(np.int64), *spans)
+        return Numbers(words.view(items.array.dtype))
+    if compiled and is_text(items):
+        text = map(frozen, text_buffers(items.array))
+        return Arrow(text_of(*compiled.copy_spans_of_text(*text, *spans)))
+    return items.take(positions(starts, offsets))

@@ -1,7 +1,7 @@
 """Exact sums of numbers and of their squares, for many groups at once, as integers in base 2²⁶.
 
-A float or an int64 is three neighbouring digits, and its square six. A word has room for the sum of
-2³⁵ digits, so nothing is carried until the end, and no square can overflow or underflow.
+A word has room for the sum of 2³⁵ digits, so nothing need be carried until the end. There are as
+many digits as the values call for, so no square can overflow or underflow.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ HAS_FLOATS, IS_NOT_FINITE = 1, 2
 
 _MASK = (1 << BITS) - 1
 _COST = 8  # of a value without the kernels, in those of a plain sum
-_MOST_PLACES = 16  # that many groups may each have
+_MOST_PLACES = 12  # that many groups may each have
 
 
 class DigitSums(NamedTuple):
@@ -54,18 +54,19 @@ def compiled(values: int) -> Any:
 def digit_sums_of(reals: NDArray[Any], codes: Rows, count: int) -> DigitSums | None:
     """Of int64 or float64. None if there are many groups, and magnitudes differ very widely."""
     loops, are_floats = compiled(len(reals)), reals.dtype.kind == "f"
-    words = frozen(reals).view(np.int64)
-    lowest, highest = (
-        (loops.places_of_floats if loops else _places)(words) if are_floats else (0, 0)
-    )
-    if _is_too_large(count, places := highest - lowest + 3):
+    words, codes = frozen(reals).view(np.int64), frozen(codes)
+    ends = (loops.exponents_of if loops else _exponents_of)(words) if are_floats else (0, 0)
+    if _is_too_large(count, places := ends[1] // BITS - (lowest := ends[0] // BITS) + 3):
         return None
-    digits = np.zeros((count, places, 3), np.int64)
     flags = np.full(count, HAS_FLOATS * are_floats, np.uint8)
-    (loops.add_digits if loops else _add)(words, are_floats, frozen(codes), lowest, digits, flags)
-    used = np.flatnonzero(np.bitwise_or.reduce(digits).any(axis=1)).tolist() or [0]
-    first, stop = used[0], used[-1] + 1
-    return DigitSums(np.ascontiguousarray(digits[:, first:stop]), lowest + first, flags)
+    if not loops:
+        digits = np.zeros((count, places, 3), np.int64)
+        _add(words, are_floats, codes, lowest, digits, flags)
+    elif are_floats:
+        digits, lowest = loops.digits_of_floats(words, codes, flags, *ends)
+    else:
+        digits, lowest = loops.digits_of_ints(words, codes, count)
+    return DigitSums(digits, lowest, flags)
 
 
 def merged(states: Sequence[DigitSums], groups: Distinct) -> DigitSums | None:
@@ -97,21 +98,16 @@ def _unpacked(words: NDArray[np.int64]) -> tuple[Any, Any]:
     return (fractions * 2.0**53).astype(np.int64), exponents.astype(np.int64) - 53
 
 
-def _places(words: NDArray[np.int64]) -> tuple[int, int]:
-    """The least and the greatest place of any float's lowest digit."""
+def _exponents_of(words: NDArray[np.int64]) -> tuple[int, int]:
     magnitudes, exponents = _unpacked(words)
     own = exponents[magnitudes != 0]
-    return (int(own.min()) // BITS, int(own.max()) // BITS) if len(own) else (0, 0)
+    return (int(own.min()), int(own.max())) if len(own) else (0, 0)
 
 
 def _add(words: Any, are_floats: bool, codes: Rows, lowest: int, digits: Any, flags: Any) -> None:
-    """As `kernels.variances.add_digits` does."""
-    places: Any
-    magnitudes, places, shifts = (
-        np.abs(words),
-        0,
-        np.int64(0),
-    )  # −2⁶³ stays, and its low digits are right
+    """A float or an int64 is three neighbouring digits, and its square six."""
+    places = shifts = np.zeros(1, np.int64)
+    magnitudes = np.abs(words)  # −2⁶³ stays, and its low digits are right
     if are_floats:
         flags[codes[~np.isfinite(words.view(np.float64))]] |= IS_NOT_FINITE
         magnitudes, exponents = _unpacked(words)

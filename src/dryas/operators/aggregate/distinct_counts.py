@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.arrow import text_buffers
 from dryas.columns.batches import Batch
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import (
     Distinct,
+    as_words,
     canonical,
     distinct,
     labels_of,
@@ -18,8 +20,9 @@ from dryas.columns.distinct import (
     seems_above,
 )
 from dryas.columns.kinds import Coded, Column, Mixed, Numbers, Objects
+from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
-from dryas.operators.aggregate.bags import Bags, by_length
+from dryas.operators.aggregate.bags import Bags, by_length, is_text
 from dryas.operators.aggregate.partial_folds import Failed, PartialFold
 from dryas.operators.aggregate.quantities import columns_in
 from dryas.operators.shuffle.hash import stable_hash, stable_hashes
@@ -53,6 +56,10 @@ class DistinctCount(PartialFold):
         return Bags.merged(states, groups)
 
     def finish(self, state: Bags, counts: Numbers) -> Column:
+        if is_text(state.items) and (compiled := kernels.for_values(len(state.items))):
+            offsets, data = text_buffers(state.items.array)
+            spans = frozen(state.offsets)
+            return Numbers(compiled.count_distinct_strings(spans, frozen(offsets), as_words(data)))
         if not _has_objects(state.items):
             with suppress(TypeError):  # some cannot be hashed
                 return Numbers(np.concatenate(list(map(_counts, state.stretches()))))

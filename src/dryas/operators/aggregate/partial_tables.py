@@ -178,4 +178,4 @@ def started(folds: Sequence[GroupFold], table: Partials) -> Partials:
         fold.partial.start(inputs.field(0), inputs.field(-1), groups)
         for fold, inputs in zip(folds, table.states, strict=True)
     ]
-    return Partials(table.keys.take(groups.firsts), np.bincount(groups.codes), states)
+    return Partials(table.keys.take(groups.firsts), groups.counts(), states)

@@ -39,7 +39,7 @@ class SkippingNone(PartialFold):
     def start(self, values: Column, ranks: Column, groups: Distinct) -> Present:
         skipped = _is_none(values) if ranks is values else _is_none(values) | _is_none(ranks)
         if not skipped.any():
-            return Present(np.bincount(groups.codes), self.fold.start(values, ranks, groups))
+            return Present(groups.counts(), self.fold.start(values, ranks, groups))
         rows = np.flatnonzero(~skipped)
         counts = np.bincount(codes := groups.codes.take(rows), minlength=len(groups.firsts))
         if not len(rows):

@@ -13,7 +13,7 @@ from dryas.columns.distinct import Distinct
 from dryas.columns.kinds import Column, Lists, Numbers, Objects, Rows, offsets_of
 from dryas.columns.records import Records
 from dryas.columns.sort_order import in_bulk, sorted_rows, with_nan_last
-from dryas.operators.aggregate.bags import Bags
+from dryas.operators.aggregate.bags import Bags, positions
 from dryas.operators.aggregate.exact_sum import SKIP_NONE
 from dryas.operators.aggregate.partial_folds import Failed, PartialFold, attempt, holds_failure
 from dryas.operators.aggregate.quantities import as_reals, simplest
@@ -69,9 +69,8 @@ class PartialTop(PartialFold):
         rows = self._contenders(ranks, codes, count)
         rows = rows.take(sorted_rows(ranks.take(rows), reverse=True))
         bags = Bags.of(Numbers(rows), codes.take(rows), count)
-        offsets = offsets_of(lengths := np.minimum(bags.lengths, min(self.n, len(rows))))
-        places = np.arange(offsets[-1]) + np.repeat(bags.offsets[:-1] - offsets[:-1], lengths)
-        rows = cast(Numbers, bags.items).array.take(places)
+        offsets = offsets_of(np.minimum(bags.lengths, min(self.n, len(rows))))
+        rows = cast(Numbers, bags.items).array.take(positions(bags.offsets[:-1], offsets))
         return Bags(offsets, Records.of_tuples(values.take(rows), ranks.take(rows)))
 
     def _contenders(self, ranks: Column, codes: Rows, count: int) -> Rows:
