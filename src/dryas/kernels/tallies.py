@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
-from dryas.kernels.unaligned import breaks_at, copy_16
+from dryas.kernels.unaligned import breaks_at, copy_1, copy_16
 
 Integers: TypeAlias = NDArray[np.int64]
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -327,6 +327,40 @@ def sorted_by_code(words: Integers, codes: Integers, count: int) -> tuple[Intege
 
 
 @kernel
+def text_by_code(ends: Integers, data: Bytes, codes: Integers, count: int) -> Any:
+    """The same for strings, whose own offsets are `ends`. It gives their new ends and data."""
+    starts = np.zeros((count + 1, 2), np.int64)  # of each code: its first row, and its first byte
+    for row in range(len(codes)):
+        after = np.uint64(codes[row] + 1)
+        starts[after, 0] += 1
+        starts[after, 1] += ends[row + 1] - ends[row]
+    for code in range(count):
+        starts[code + 1, 0] += starts[code, 0]
+        starts[code + 1, 1] += starts[code, 1]
+    free, own, copied = starts.copy(), np.zeros(len(ends), np.int64), np.empty(len(data), np.uint8)
+    for row in range(len(codes)):
+        code, first, length = np.uint64(codes[row]), ends[row], ends[row + 1] - ends[row]
+        place, to = free[code, 0] + 1, free[code, 1]
+        free[code, 0], free[code, 1], own[np.uint64(place)] = place, to + length, to + length
+        room = min(len(data) - first, starts[code + np.uint64(1), 1] - to)
+        _copy(copied, to, data, first, length, room)
+    return starts[:, 0].copy(), own, copied
+
+
+@subroutine
+def _copy(target: Bytes, to: int, source: Bytes, first: int, length: int, room: int) -> None:
+    """It may go on past the length, but not past the room."""
+    at = 0
+    if length + 16 <= room:
+        while at < length:
+            copy_16(target, to + at, source, first + at)
+            at += 16
+    while at < length:
+        copy_1(target, to + at, source, first + at)
+        at += 1
+
+
+@kernel
 def copy_spans(values: NDArray[Any], starts: Integers, offsets: Integers) -> NDArray[Any]:
     """Span i starts at `starts[i]`, and goes to `offsets[i]` in the result."""
     copied = np.empty(offsets[-1], values.dtype)
@@ -348,17 +382,12 @@ def copy_spans_of_text(
         shift = own[target] - ends[source]
         for at in range(np.uint64(1), np.uint64(offsets[span + 1] + 1) - target):
             own[target + at] = ends[source + at] + shift
-    copied = np.empty(own[-1] + 16, np.uint8)
+    copied = np.empty(own[-1], np.uint8)
     for span in range(len(starts)):
         first, to = ends[np.uint64(starts[span])], own[np.uint64(offsets[span])]
-        length = own[np.uint64(offsets[span + 1])] - to
-        if first + length + 16 > len(data):
-            for at in range(length):
-                copied[to + at] = data[first + at]
-        else:  # what goes past the span's end is overwritten by the next
-            for at in range(0, length, 16):
-                copy_16(copied, to + at, data, first + at)
-    return own, copied[:-16]
+        room = min(len(data) - first, len(copied) - to)
+        _copy(copied, to, data, first, own[np.uint64(offsets[span + 1])] - to, room)
+    return own, copied
 
 
 @kernel

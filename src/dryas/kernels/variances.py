@@ -113,6 +113,17 @@ def _digit(a: int, b: int, c: int, at: int) -> int:
 
 
 @kernel
+def add_digits(totals: Integers, codes: Integers, first: int, digits: Integers) -> None:
+    """Row i goes to group `codes[i]`, from the place `first` on."""
+    for row in range(len(codes)):
+        for place in range(digits.shape[1]):
+            for at in range(3):
+                totals[np.uint64(codes[row]), np.uint64(first + place), at] += digits[
+                    row, place, at
+                ]
+
+
+@kernel
 def variances(digits: Integers, lowest: int, counts: Integers, ddof: int, as_roots: bool) -> Any:
     """Each rounded once, or its square root; but −1 where that is in doubt, as it is for a tie.
 

@@ -9,10 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import Arrow, text_buffers, text_of
+from dryas.columns.batches import to_array
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import lift
-from dryas.columns.kinds import Column, Lists, Numbers, Rows, offsets_of
+from dryas.columns.kinds import Coded, Column, Lists, Numbers, Rows, offsets_of
 from dryas.columns.large import frozen, kernels
 from dryas.columns.sort_order import stable_argsort
 from dryas.operators.aggregate.partial_folds import attempt
@@ -30,23 +31,26 @@ class Bags(Lists):
         if not (compiled := kernels.for_values(len(codes))):
             offsets = offsets_of(np.bincount(codes, minlength=count))
             return Bags(offsets, values.take(stable_argsort(codes.view(np.uint64))))
-        is_in_words = isinstance(values, Numbers) and values.array.itemsize == 8
-        words = values.array.view(np.int64) if is_in_words else np.arange(len(codes))  # type: ignore[attr-defined]
-        offsets, words = compiled.sorted_by_code(frozen(words), frozen(codes), count)
-        if is_in_words:
-            return Bags(offsets, Numbers(words.view(values.array.dtype)))  # type: ignore[attr-defined]
-        singles = np.arange(len(words) + 1)
-        return Bags(
-            offsets, _spans(values, words, singles) if is_text(values) else values.take(words)
-        )
+        if isinstance(values, Coded):
+            bags = Bags.of(_codes(values), codes, count)
+            return Bags(bags.offsets, Coded(to_array(bags.items), values.values))
+        codes = frozen(codes)
+        if is_text(values):
+            offsets, *text = compiled.text_by_code(*_buffers(values), codes, count)
+            return Bags(offsets, Arrow(text_of(*text)))
+        if _is_in_words(values):
+            offsets, words = compiled.sorted_by_code(_words(values), codes, count)
+            return Bags(offsets, Numbers(words.view(values.array.dtype)))
+        offsets, rows = compiled.sorted_by_code(frozen(np.arange(len(codes))), codes, count)
+        return Bags(offsets, values.take(rows))
 
     @staticmethod
     def merged(states: Sequence["Bags"], groups: Distinct) -> "Bags":
         """`groups` is over the rows of all the states, end to end."""
         offsets = offsets_of(np.concatenate([state.lengths for state in states]))
-        whole = Bags(offsets, concatenate([state.items for state in states]))
+        whole = Bags(offsets, _joined([state.items for state in states]))
         parts = Bags.of(Numbers(np.arange(len(whole))), groups.codes, len(groups.firsts))
-        ordered = whole.take(parts.items.array)  # type: ignore[attr-defined]
+        ordered = whole.take(to_array(parts.items))
         return Bags(ordered.offsets.take(parts.offsets), ordered.items)
 
     def take(self, rows: Rows) -> "Bags":
@@ -86,11 +90,37 @@ def positions(starts: Rows, offsets: NDArray[np.int64]) -> Rows:
 
 
 def _spans(items: Column, starts: Rows, offsets: NDArray[np.int64]) -> Column:
+    if isinstance(items, Coded):
+        return Coded(to_array(_spans(_codes(items), starts, offsets)), items.values)
     compiled, spans = kernels.for_values(int(offsets[-1])), (frozen(starts), frozen(offsets))
-    if compiled and isinstance(items, Numbers) and items.array.itemsize == 8:
-        words = compiled.copy_spans(frozen(items.array).view(np.int64), *spans)
-        return Numbers(words.view(items.array.dtype))
     if compiled and is_text(items):
-        text = map(frozen, text_buffers(items.array))
-        return Arrow(text_of(*compiled.copy_spans_of_text(*text, *spans)))
+        return Arrow(text_of(*compiled.copy_spans_of_text(*_buffers(items), *spans)))
+    if compiled and _is_in_words(items):
+        return Numbers(compiled.copy_spans(_words(items), *spans).view(items.array.dtype))
     return items.take(positions(starts, offsets))
+
+
+def _joined(columns: list[Column]) -> Column:
+    """Codes stay codes, if their values are fewer than they are."""
+    coded = [each for each in columns if isinstance(each, Coded)]
+    starts = offsets_of(np.array([len(each.values) for each in coded]))
+    if len(coded) < len(columns) or 2 * starts[-1] > sum(map(len, coded)):
+        return concatenate(columns)
+    codes = [each.codes + start for each, start in zip(coded, starts, strict=False)]
+    return Coded(np.concatenate(codes), concatenate([each.values for each in coded]))
+
+
+def _codes(column: Coded) -> Numbers:
+    return Numbers(column.codes.astype(np.int64, copy=False))
+
+
+def _is_in_words(column: Column) -> TypeGuard[Numbers]:
+    return isinstance(column, Numbers) and column.array.itemsize == 8
+
+
+def _words(numbers: Numbers) -> NDArray[np.int64]:
+    return frozen(numbers.array).view(np.int64)
+
+
+def _buffers(text: Arrow) -> list[NDArray[Any]]:
+    return list(map(frozen, text_buffers(text.array)))

@@ -1,6 +1,6 @@
 """Exact sums of numbers and of their squares, for many groups at once, as integers in base 2²⁶.
 
-A word has room for the sum of 2³⁵ digits, so nothing need be carried until the end. There are as
+A word has room for millions of digits, so nothing need be carried until the end. There are as
 many digits as the values call for, so no square can overflow or underflow.
 """
 
@@ -20,6 +20,7 @@ HAS_FLOATS, IS_NOT_FINITE = 1, 2
 
 _MASK = (1 << BITS) - 1
 _COST = 8  # of a value without the kernels, in those of a plain sum
+_FULL = 1 << 50  # in a word, of which a merge may add up thousands
 _MOST_PLACES = 12  # that many groups may each have
 
 
@@ -73,18 +74,20 @@ def merged(states: Sequence[DigitSums], groups: Distinct) -> DigitSums | None:
     """`groups` is over the rows of all the states, end to end."""
     count, lowest = len(groups.firsts), min(state.lowest for state in states)
     places = max(state.lowest + state.digits.shape[1] for state in states) - lowest
-    bound = sum(int(np.abs(state.digits).max(initial=0)) for state in states)
-    if len({each.exponent for each in states}) > 1 or _is_too_large(count, places) or bound >> 61:
+    if len({each.exponent for each in states}) > 1 or _is_too_large(count, places):
         return None
     digits, flags = np.zeros((count, places, 3), np.int64), np.zeros(count, np.uint8)
     np.bitwise_or.at(flags, groups.codes, np.concatenate([state.flags for state in states]))
-    start = 0
+    loops, start = compiled(len(groups.codes)), 0
     for state in states:
         codes = groups.codes[start : (start := start + len(state.flags))]
-        firsts = 3 * (codes * places + state.lowest - lowest)
-        cells = firsts[:, np.newaxis] + np.arange(3 * state.digits.shape[1])
-        np.add.at(digits.reshape(-1), cells.reshape(-1), state.digits.reshape(-1))
-    return DigitSums(digits, lowest, flags, states[0].exponent)
+        first = state.lowest - lowest
+        if loops:
+            loops.add_digits(digits, frozen(codes), first, frozen(state.digits))
+        else:
+            np.add.at(digits[:, first : first + state.digits.shape[1]], codes, state.digits)
+    has_room = max(digits.max(), -digits.min()) < _FULL
+    return DigitSums(digits, lowest, flags, states[0].exponent) if has_room else None
 
 
 def _is_too_large(groups: int, places: int) -> bool:

@@ -31,6 +31,7 @@ from dryas.system.spool import Spool
 from dryas.system.workload import workload
 
 _WORTHWHILE = 4  # rows for each distinct one, with which it pays to drop the repeats early
+_WORTH_CODING = 64  # rows for each distinct string, since each consumer gets all of those
 _OVERHEAD = 8  # times their own memory, to number some values
 
 
@@ -62,6 +63,8 @@ class DistinctCount(PartialFold):
             return Numbers(compiled.count_distinct_strings(spans, frozen(offsets), as_words(data)))
         if not _has_objects(state.items):
             with suppress(TypeError):  # some cannot be hashed
+                if isinstance(state.items, Coded):
+                    state = Bags(state.offsets, Numbers(labels_of(state.items)))
                 return Numbers(np.concatenate(list(map(_counts, state.stretches()))))
         return state.one_by_one(self.of_values)
 
@@ -96,6 +99,9 @@ def _hashed(values: Column) -> Share[Column]:
 
 
 def _thinned(values: Column, codes: NDArray[Any], count: int) -> Bags:
+    if is_text(values) and not seems_above(values, len(values) / _WORTH_CODING):
+        own, firsts = distinct(values)
+        values = Coded(own, values.take(firsts))
     pairs = Records.of_tuples(Numbers(codes), values)
     with suppress(Exception):  # which only the group that has such a value is to raise
         if not seems_above(pairs, len(pairs) / _WORTHWHILE):
