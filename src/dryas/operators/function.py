@@ -268,7 +268,7 @@ class RecordFunction(UserFunction):
             yield each
 
     def _pieces(self, batches: Iterator[Batch]) -> Iterator[Computed | Stint]:
-        for batch in chain.from_iterable(map(self._for_arrays, batches)):
+        for given, batch in ((e, part) for e in batches for part in self._for_arrays(e)):
             if self._tries_arrays and isinstance(batch, Column):
                 keep_freed_memory()
                 results = self._by_arrays(batch)
@@ -277,7 +277,8 @@ class RecordFunction(UserFunction):
                     self.batches_compiled += 1
                     yield Computed(batch, results)
                     continue
-            self.batches_tripped += 1
+            # A short column is what is left of long ones, such as a few groups. They were the work.
+            self.batches_tripped += not (isinstance(given, Records) and len(given) < FEWEST_ROWS)
             for piece in self.mapper.over(batch):
                 if isinstance(piece, Stint):
                     yield piece
