@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from itertools import chain
+from timeit import timeit
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from benchmarks.memory import ALLOWANCE, peak_bytes
 from benchmarks.timing import print_header, print_row, race
 
 ROWS, LIMIT = 10_000_000, 100_000_000
-KEYS = [("int", 100), ("text", 100), ("int", 10_000), ("int", 1_000_000), ("text", 100_000)]
+KEYS = [("int", 100), ("text", 100), ("text", 10_000), ("int", 1_000_000)]
 JOBS = {
     "median": (lambda g: {"k": g.key, "v": g.median(lambda r: r.v)}, pl.col("v").median()),
     "std": (lambda g: {"k": g.key, "v": g.std(lambda r: r.v)}, pl.col("v").std()),
@@ -72,8 +73,9 @@ def speed():
     """Against the faster of Polars' two engines."""
     print_header("job", "keys", "values", "dryas", "Polars", "÷ Polars")
     for *names, runs in cases():
-        ours, *peers = race(runs, agree, rest=0.02).values()
-        print_row(*names, ours, min(peers), f"{ours.median / min(peers).median:.2f}")
+        del runs[max("in memory", "streaming", key=lambda name: timeit(runs[name], number=1))]
+        ours, theirs = race(runs, agree, rest=0.05).values()
+        print_row(*names, ours, theirs, f"{ours.median / theirs.median:.2f}")
 
 
 BOUNDED = {
@@ -94,7 +96,7 @@ def memory():
             peak = peak_bytes(
                 f"import dryas; rows, x = dryas.read_parquet({path!r}), lambda r: r.x\n"
                 "one = rows.group_by(lambda r: 0)\n"
-                "many = rows.group_by(lambda r: int(r.x * 1e13) % 10**6)\n"
+                "many = rows.group_by(lambda r: int(r.x * 1e13) % 1000)\n"
                 f"with dryas.engine(memory={LIMIT}): {query}"
             )
             print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")

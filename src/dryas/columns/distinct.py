@@ -107,8 +107,8 @@ def labels_of(column: Column) -> NDArray[np.int64]:
         case Repeated():
             hash(column.value)
             return np.zeros(len(column), np.int64)
-        case Numbers():
-            return float_labels(column.array)
+        case Numbers() | NumPyRows() if numbers is not None and numbers.itemsize <= 8:
+            return float_labels(numbers.astype(np.float64, copy=False))
         case Arrow() if column.kind is str:
             return _of_text(column.array).codes
         case Coded() if len(column.values) <= len(column):

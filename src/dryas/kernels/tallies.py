@@ -339,10 +339,10 @@ def text_by_code(ends: Integers, data: Bytes, codes: Integers, count: int) -> An
         starts[code + 1, 1] += starts[code, 1]
     free, own, copied = starts.copy(), np.zeros(len(ends), np.int64), np.empty(len(data), np.uint8)
     for row in range(len(codes)):
-        code, first, length = np.uint64(codes[row]), ends[row], ends[row + 1] - ends[row]
-        place, to = free[code, 0] + 1, free[code, 1]
-        free[code, 0], free[code, 1], own[np.uint64(place)] = place, to + length, to + length
-        room = min(len(data) - first, starts[code + np.uint64(1), 1] - to)
+        group, first, length = np.uint64(codes[row]), ends[row], ends[row + 1] - ends[row]
+        place, to = free[group, 0] + 1, free[group, 1]
+        free[group, 0], free[group, 1], own[np.uint64(place)] = place, to + length, to + length
+        room = min(len(data) - first, starts[group + np.uint64(1), 1] - to)
         _copy(copied, to, data, first, length, room)
     return starts[:, 0].copy(), own, copied
 

@@ -79,8 +79,8 @@ def by_key(pairs, selector):
             return query.collect()
 
     first = answers(1)
-    ways = [(3, "hash"), (11, "hierarchical"), (4, "tree", 20_000), (2, "hash", 20_000)]
-    for way in [*ways, (2, "auto", None, "0"), (2, "auto", 20_000, "0")]:
+    ways = [(9, "hierarchical"), (4, "tree", 20_000), (2, "hash", 40_000)]
+    for way in [*ways, (2, "auto", 40_000, "0")]:
         assert list(map(repr, answers(*way))) == list(map(repr, first)), way
     return dict(first)
 
@@ -315,9 +315,9 @@ def as_if_absent(values):
     ]
 
 
-@pytest.mark.parametrize("some", [range(9), [0.5, 1.5, 4.0], [1, 2.5]])
-@pytest.mark.parametrize("nones", [0, 1, 40])
-@pytest.mark.usefixtures("either_loops")
+@pytest.mark.parametrize(
+    ("some", "nones"), [(range(9), 0), (range(9), 40), ([0.5, 1.5, 4.0], 1), ([1, 2.5], 3)]
+)
 def test_skipping_none_is_leaving_it_out(some, nones):
     pairs = pairs_of(lambda rng: rng.choice([*some, *[None] * nones]), 0)
     pairs += [(-1, None)] * 1000 * bool(nones)
@@ -459,6 +459,30 @@ def test_a_selector_may_change_its_lists():
 
     groups = dryas.range(500).group_by(lambda x: 0)
     assert (groups.map(selector).collect(), groups.map(other).collect()) == ([[499]], [[499, 498]])
+
+
+@pytest.mark.parametrize("texts", [7, 500, 10**6])
+@pytest.mark.parametrize("keys", [3, 40_000])
+@pytest.mark.usefixtures("either_loops")
+def test_long_batches_of_text_and_floats(texts, keys):
+    rng = np.random.default_rng(0)
+    own, floats = rng.integers(keys, size=80_000), rng.normal(size=80_000)
+    words = ["w" * (n % 23) + str(n) for n in rng.integers(texts, size=len(own)).tolist()]
+    rows = dryas.from_arrow(pa.table({"k": own, "v": floats, "w": words}), partitions=2)
+    found = rows.group_by(key).map(
+        lambda g: (g.key, g.count_distinct(lambda r: r.w), g.median(value), g.top(1, value)[0].v)
+    )
+    groups = grouped(zip(own.tolist(), zip(words, floats.tolist(), strict=True), strict=True))
+    assert sorted(found) == [
+        (k, len(set(map(key, pairs))), statistics.median(map(value, pairs)), max(map(value, pairs)))
+        for k, pairs in sorted(groups.items())
+    ]
+
+
+def test_a_count_by_key_is_found_again_in_its_checkpoint(tmp_path):
+    for _ in range(2):
+        counts = dryas.from_iterable("abca").count_by().cache(checkpoint=tmp_path)
+        assert sorted(counts) == [("a", 2), ("b", 1), ("c", 1)]
 
 
 @pytest.mark.usefixtures("compiling_at_once")

@@ -123,4 +123,5 @@ def _words(numbers: Numbers) -> NDArray[np.int64]:
 
 
 def _buffers(text: Arrow) -> list[NDArray[Any]]:
-    return list(map(frozen, text_buffers(text.array)))
+    offsets, data = text_buffers(text.array)
+    return [frozen(offsets), frozen(data)]

@@ -1,6 +1,6 @@
 """How many of a group's values differ: of a list, of many groups at once, or of a giant one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,7 +32,7 @@ from dryas.system.workload import workload
 
 _WORTHWHILE = 4  # rows for each distinct one, with which it pays to drop the repeats early
 _WORTH_CODING = 64  # rows for each distinct string, since each consumer gets all of those
-_OVERHEAD = 8  # times their own memory, to number some values
+_OVERHEAD = 2  # times the memory of a merge, to number as many values
 
 
 class DistinctCount(PartialFold):
@@ -73,23 +73,21 @@ def _different(values: list[Any]) -> set[Any]:
     """It raises for the first value that could not be compared with one from another worker."""
     try:
         found = set(values)
-        for specimen in dict(zip(map(type, found), found, strict=True)).values():
-            _check(specimen)
-    except Exception:
-        for value in values:
-            try:
-                _check(value)
-            except Exception as first:
-                raise first from first.__cause__
-        raise
-    return set(map(canonical, found)) if may_hold_nan(Objects(list(found))) else found
+        _check(dict(zip(map(type, found), found, strict=True)).values())  # one of each type
+    except Exception as error:
+        failure = error
+    else:
+        return set(map(canonical, found)) if may_hold_nan(Objects(list(found))) else found
+    _check(values)
+    raise failure
 
 
-def _check(value: Any) -> None:
-    if isinstance(value, Failed):
-        raise value.envelope.error
-    hash(value)
-    stable_hash(value)
+def _check(values: Iterable[Any]) -> None:
+    for value in values:
+        if isinstance(value, Failed):
+            raise value.envelope.error
+        hash(value)
+        stable_hash(value)
 
 
 def _hashed(values: Column) -> Share[Column]:

@@ -162,9 +162,12 @@ def _is_bulky(batch: Batch) -> bool:
 
 def beats(greatest: bool, top: Any, rank: Any) -> bool:
     """Whether a later rank takes the place of the best so far."""
-    if top is None or rank is None:
-        raise TypeError(f"min and max cannot compare None; {SKIP_NONE}")
-    return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
+    try:
+        return bool((rank > top if greatest else rank < top) or (rank != rank and top == top))
+    except TypeError as error:
+        if top is None or rank is None:
+            raise TypeError(f"{error}; {SKIP_NONE}") from None
+        raise
 
 
 class Reduce(TreeFold[list[Any]]):

@@ -33,7 +33,7 @@ from dryas.reflection.copies import copied
 from dryas.system.spool import Spool
 
 _MOST_RECORDS = 1 << 21  # that are folded at once
-_OVERHEAD = 8  # times the memory of their values, that a statistic's states and sorts may take
+_OVERHEAD = 2  # times the memory of a sum's, that the states of a statistic may take
 
 
 class MergeSummaries(Merge[Partials]):

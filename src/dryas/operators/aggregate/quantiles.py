@@ -87,7 +87,8 @@ class Quantiles(PartialFold):
                 return Numbers(answers[:, 0])
             return Lists(np.arange(len(state) + 1) * len(self.q), Numbers(answers.ravel()))
         decimals = scaled(items)
-        if (ticks := decimals.coefficients if decimals else as_numbers(items)) is None:
+        ticks = decimals.coefficients if decimals else as_numbers(items)
+        if ticks is None or ticks.dtype.kind == "f":
             return state.one_by_one(self.of_values)
         return self._of_ticks(state.offsets, ticks, decimals.column() if decimals else items)
 

@@ -104,12 +104,11 @@ class SortRuns(Step[Batch, Batch]):
 
 @dataclass(frozen=True)
 class _Total(TreeFold[Any]):
-    """Of what a function makes of each run."""
+    """Of what a function makes of each run. Partitions stay apart, so that few are held."""
 
     label: str
     of_run: Callable[[Run], Any]
     zero: Any
-    any_split = True
 
     def drain(self, batches: Iterator[Batch]) -> Any:
         return self.merged(map(self.of_run, records(batches)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from dryas.columns.batches import nbytes_of
 from dryas.columns.concat import interleave, spread
 from dryas.columns.distinct import Distinct, first_rows
 from dryas.columns.from_python import lift, lift_if_many
-from dryas.columns.kinds import Column, Mixed, Numbers, Objects, Repeated, Rows
+from dryas.columns.kinds import Column, Mixed, Numbers, Objects, Rows
 from dryas.operators.aggregate.partial_folds import PartialFold
 
 
@@ -79,27 +80,24 @@ def _filled(codes: Rows, counts: NDArray[np.int64]) -> Distinct:
 
 
 def _is_none(column: Column) -> NDArray[np.bool_]:
-    if isinstance(column, Mixed):
-        if any(isinstance(part, Objects | Mixed) for part in column.parts):
-            return column.by_part(_is_none, bool)
-        return np.array([part.kind is type(None) for part in column.parts]).take(column.choices)
-    if isinstance(column, Objects) and type(None) in column.types:
-        return np.array([each is None for each in column])
-    if column.kind is Mixed or column.kind is Objects:
-        own = spread(column)  # from its codes
-        return np.zeros(len(column), bool) if own is column else _is_none(own)
-    return np.full(len(column), column.kind is type(None))
+    if _is_of_one_type(column):
+        return np.full(len(column), column.kind is NoneType)
+    if not isinstance(column := spread(column), Mixed):
+        return np.array([each is None for each in column], bool)
+    if all(map(_is_of_one_type, column.parts)):
+        return np.array([part.kind is NoneType for part in column.parts]).take(column.choices)
+    return column.by_part(_is_none, bool)
 
 
 def _without_none(column: Column, rows: Rows) -> Column:
     """These rows, which have no None, in the simplest kind of column that holds them."""
     if isinstance(column, Mixed):
-        parts = [part for part in column.parts if len(part) and not _is_all_none(part)]
-        if len(parts) == 1 and not isinstance(parts[0], Objects | Mixed):
+        parts = [part for part in column.parts if len(part) and part.kind is not NoneType]
+        if len(parts) == 1:
             return parts[0] if len(parts[0]) == len(rows) else parts[0].take(column.within[rows])
     taken = column.take(rows)
     return lift_if_many(taken.values) if isinstance(taken, Objects) else taken
 
 
-def _is_all_none(column: Column) -> bool:
-    return isinstance(column, Repeated) and column.value is None
+def _is_of_one_type(column: Column) -> bool:
+    return column.kind is not Objects and column.kind is not Mixed

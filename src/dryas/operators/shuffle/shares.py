@@ -22,7 +22,7 @@ from dryas.operators.shuffle.partitioners import Split, by_consumer
 from dryas.operators.step import Context, Gil, Sink, Step
 from dryas.system.spool import Spool
 
-_WAYS = 32  # into which a range of hashes is cut
+_MOST_WAYS = 32  # into which a range of hashes is cut
 
 
 class _Table(Protocol):
@@ -147,16 +147,18 @@ def by_hash_range(
     else:
         yield from filter(None, [held])
         return
-    spool, least, greatest = Spool(), 2**64, 0
+    spool, size, least, greatest = Spool(), 0, 2**64, 0
     for share in chain((held.pop(0) for _ in range(len(held))), rest):  # each is freed once spooled
         spool.add(share)
+        size += share.nbytes
         least = min(least, int(share.hashes.min()))
         greatest = max(greatest, int(share.hashes.max()))
     if least == greatest:
         yield spool
         return
     ranges: dict[int, Spool] = defaultdict(Spool)
-    width = (greatest - least) // _WAYS + 1
+    ways = min(_MOST_WAYS, 2 * size // max(1, memory) + 1)  # more would only make smaller shares
+    width = (greatest - least) // ways + 1
     for share in spool:
         for index, rows in rows_by_index((share.hashes - least) // width).items():
             ranges[index].add(share.take(rows))
