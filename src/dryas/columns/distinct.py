@@ -19,7 +19,7 @@ from dryas.columns.large import frozen, kernels
 from dryas.columns.records import Records
 
 SAMPLE = 2048
-_CACHED_BITS = 18  # a hash table of this many slots stays in the cache
+_CACHED_BITS = 16, 18  # hash tables of this many slots stay in the nearer and the farther cache
 _NEVER_NAN = frozenset({str, int, bytes, bool, type(None)})
 
 
@@ -181,10 +181,10 @@ def _of_text(text: Any) -> Distinct:
 
 
 def _in_a_table(number: Callable[[int], Any], rows: int) -> Distinct:
-    """It tries a table that stays in the cache, and then one with room for all."""
+    """It tries tables that stay in a cache, and then one with room for all."""
     roomy = (2 * rows).bit_length()
-    codes, firsts = number(min(roomy, _CACHED_BITS))
-    return Distinct(codes, firsts) if len(firsts) else Distinct(*number(roomy))
+    tries = (Distinct(*number(min(roomy, bits))) for bits in (*_CACHED_BITS, roomy))
+    return next(each for each in tries if len(each.firsts))
 
 
 def _by_arrow(array: Any) -> Distinct:

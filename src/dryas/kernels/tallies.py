@@ -64,34 +64,34 @@ def number_sparse_integers(labels: Integers, bits: int) -> tuple[Integers, Integ
 def number_strings(offsets: Integers, words: Any, bits: int) -> tuple[Integers, Integers]:
     """The same for strings.
 
-    `words[i]` is the eight bytes from byte i on, so that most strings compare as one integer.
+    `words[i]` is the eight bytes from byte i on, so that most strings compare as two integers.
     """
     slots = np.full(1 << bits, -1, np.int32)
     codes, firsts = np.empty(len(offsets) - 1, np.int64), np.empty(len(slots) // 2, np.int64)
-    known = np.empty((len(firsts), 2), np.uint64)  # by number: the first eight bytes, the length
+    known = np.empty((len(firsts), 3), np.uint64)  # by number: the first two words, the length
     count = 0
     for row in range(len(codes)):
         start, length = offsets[row], offsets[row + 1] - offsets[row]
-        hashed = head = _word(words, start, length)
-        for at in range(8, length, 8):
+        head = _word(words, start, length)
+        neck = _word(words, start + min(length, 8), max(length - 8, 0))
+        hashed = head * _GOLDEN + neck
+        for at in range(16, length, 8):
             hashed = (hashed ^ hashed >> np.uint64(29)) * _GOLDEN
             hashed += _word(words, start + at, length - at)
         slot = (hashed ^ hashed >> np.uint64(32)) * _GOLDEN >> np.uint64(64 - bits)
-        while True:
-            code = slots[slot]
-            if code < 0:
-                break
-            is_alike = (known[code, 0] == head) & (known[code, 1] == np.uint64(length))
-            if is_alike and (
-                length <= 8 or _same_tails(words, start, offsets[firsts[code]], length)
+        while slots[slot] >= 0:
+            code = np.uint64(slots[slot])
+            is_alike = (known[code, 0] == head) & (known[code, 1] == neck)
+            if is_alike & (known[code, 2] == np.uint64(length)) and (
+                length <= 16 or _same_tails(words, start + 8, offsets[firsts[code]] + 8, length - 8)
             ):
                 break
             slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
-        if code < 0:
+        if slots[slot] < 0:
             if count == len(firsts):
                 return codes, firsts[:0]
             slots[slot], firsts[count] = count, row
-            known[count, 0], known[count, 1] = head, np.uint64(length)
+            known[count, 0], known[count, 1], known[count, 2] = head, neck, np.uint64(length)
             count += 1
         codes[row] = slots[slot]
     return codes, firsts[:count]

@@ -78,7 +78,7 @@ def _in_digits(sums: Integers, unit: int) -> tuple[Integers, int]:
     groups, ranges, _ = sums.shape
     lowest, rest = divmod(unit, _BITS)
     digits = np.zeros((groups, (rest + (ranges - 1) * _BINADES) // _BITS + 5, 3), np.int64)
-    first, last = digits.shape[1], 0  # of the places in use
+    first, stop = digits.shape[1], 1  # of the places in use
     for group in range(groups):
         for own in range(ranges):
             a, b, c = sums[group, own, 2], sums[group, own, 3], sums[group, own, 4]
@@ -87,29 +87,28 @@ def _in_digits(sums: Integers, unit: int) -> tuple[Integers, int]:
             low, high, sign = sums[group, own, 0], sums[group, own, 1], 1
             if high < 0:
                 low, high, sign = -low, ~high + (low == 0), -1
-            start, shift = divmod(rest + own * _BINADES, _BITS)
-            for step in range(5):
-                at = _BITS * step - shift
-                digit = _digit(low, high, 0, at)
-                even, odd = _digit(a, b, c, 2 * at), _digit(a, b, c, 2 * at + _BITS)
-                if digit | even | odd:
-                    place = start + step
-                    digits[group, place, 0] += sign * digit
-                    digits[group, place, 1] += even
-                    digits[group, place, 2] += odd
-                    first, last = min(first, place), max(last, place)
-    first = min(first, last)
-    return digits[:, first : last + 1].copy(), lowest + first
+            bit = rest + own * _BINADES
+            place, shift = bit // _BITS, bit % _BITS
+            first = min(first, place)
+            while low | high | a | b | c:
+                digits[group, place, 0] += sign * (low << shift & _MASK)
+                digits[group, place, 1] += a << 2 * shift & _MASK
+                digits[group, place, 2] += a << 2 * shift >> _BITS & _MASK
+                used = _BITS - shift
+                low, high = _shifted(low, high, used), high >> used
+                a, b, c = _shifted(a, b, 2 * used), _shifted(b, c, 2 * used), c >> 2 * used
+                place, shift = place + 1, 0
+            stop = max(stop, place)
+    first = min(first, stop - 1)
+    while first < stop - 1 and not digits[:, first].any():  # as for floats that are whole
+        first += 1
+    return digits[:, first:stop].copy(), lowest + first
 
 
 @subroutine
-def _digit(a: int, b: int, c: int, at: int) -> int:
-    """From bit `at` of the number whose words these are, the lowest first. It may be below 0."""
-    word, shift = at >> 6, np.uint64(at & 63)
-    low = a if word == 0 else b if word == 1 else c if word == 2 else 0
-    high = a if word == -1 else b if word == 0 else c if word == 1 else 0
-    bits = np.uint64(low) >> shift | np.uint64(high << 1) << np.uint64(63) - shift
-    return int(np.int64(bits) & _MASK)
+def _shifted(low: int, high: int, bits: int) -> int:
+    """The lower of two words, once both have gone right by 1 to 63 bits."""
+    return low >> bits & (1 << 64 - bits) - 1 | high << 64 - bits
 
 
 @kernel
