@@ -393,27 +393,33 @@ def copy_spans_of_text(
 @kernel
 def count_distinct_strings(spans: Integers, offsets: Integers, words: Any) -> Integers:
     """Among the strings from each of `spans` to the next."""
-    digests, counts = digest_strings(offsets, words), np.zeros(len(spans) - 1, np.int64)
+    counts = np.zeros(len(spans) - 1, np.int64)
     slots = np.empty(4 * np.diff(spans).max(), np.int32)
     for span in range(len(counts)):
-        first, stop, size = spans[span], spans[span + 1], 2
-        while size < 2 * (stop - first):
+        own = offsets[spans[span] : spans[span + 1] + 1]
+        digests, size = digest_strings(own, words), 2
+        while size < 2 * len(digests):
             size *= 2
         slots[:size], mask = -1, np.uint64(size - 1)
-        for row in range(first, stop):
-            simd.prefetch(slots, np.int64(_home(digests[min(row + 16, stop - 1)]) & mask))
-            slot, length = _home(digests[row]) & mask, offsets[row + 1] - offsets[row]
+        # The first string of each slot gets it, with no branch. Only the others need a search.
+        others, count = np.empty(len(digests), np.int32), np.uint64(0)
+        for row in range(len(digests)):
+            slot = _home(digests[row]) & mask
+            holder, others[count] = slots[slot], row
+            slots[slot] = holder + (holder >> 31 & row + 1)
+            count += np.uint64(holder >= 0)
+        counts[span] = len(digests) - np.int64(count)
+        for row in others[:count]:
+            slot, length = _home(digests[row]) & mask, own[row + 1] - own[row]
             while slots[slot] >= 0:
-                other = np.uint64(first + slots[slot])
-                if digests[other] == digests[row]:
-                    start = offsets[other]
-                    # With equal lengths and tails, equal digests mean equal first words too.
-                    is_as_long = offsets[other + np.uint64(1)] - start == length
-                    if is_as_long and _same_tails(words, start, offsets[row], length):
-                        break
+                other = slots[slot]
+                # With equal lengths and tails, equal digests mean equal first words too.
+                is_alike = digests[other] == digests[row] and own[other + 1] - own[other] == length
+                if is_alike and _same_tails(words, own[other], own[row], length):
+                    break
                 slot = (slot + np.uint64(1)) & mask
             if slots[slot] < 0:
-                slots[slot] = row - first
+                slots[slot] = row
                 counts[span] += 1
     return counts
 
