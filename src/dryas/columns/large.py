@@ -14,10 +14,10 @@ class _Kernels:
     def __init__(self) -> None:
         self.patience = 1 << 24
 
-    def for_values(self, count: int) -> Any:
-        """The module `kernels.tallies`, or else None."""
+    def for_values(self, count: int, module: str = "tallies") -> Any:
+        """That module of `kernels`, or else None."""
         self.patience -= count
-        return import_module("dryas.kernels.tallies") if self.patience < 0 else None
+        return import_module(f"dryas.kernels.{module}") if self.patience < 0 else None
 
 
 kernels = _Kernels()

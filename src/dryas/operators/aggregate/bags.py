@@ -28,7 +28,7 @@ class Bags(Lists):
     @staticmethod
     def of(values: Column, codes: Rows, count: int) -> "Bags":
         """Each in input order."""
-        if not (compiled := kernels.for_values(len(codes))):
+        if not (compiled := kernels.for_values(len(codes), "spans")):
             offsets = offsets_of(np.bincount(codes, minlength=count))
             return Bags(offsets, values.take(stable_argsort(codes.view(np.uint64))))
         if isinstance(values, Coded):
@@ -92,7 +92,8 @@ def positions(starts: Rows, offsets: NDArray[np.int64]) -> Rows:
 def _spans(items: Column, starts: Rows, offsets: NDArray[np.int64]) -> Column:
     if isinstance(items, Coded):
         return Coded(to_array(_spans(_codes(items), starts, offsets)), items.values)
-    compiled, spans = kernels.for_values(int(offsets[-1])), (frozen(starts), frozen(offsets))
+    compiled = kernels.for_values(int(offsets[-1]), "spans")
+    spans = frozen(starts), frozen(offsets)
     if compiled and is_text(items):
         return Arrow(text_of(*compiled.copy_spans_of_text(*_buffers(items), *spans)))
     if compiled and _is_in_words(items):

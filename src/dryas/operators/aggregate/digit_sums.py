@@ -5,7 +5,6 @@ many digits as the values call for, so no square can overflow or underflow.
 """
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +48,7 @@ class DigitSums(NamedTuple):
 
 def compiled(values: int) -> Any:
     """The module `kernels.variances`, or else None."""
-    return kernels.for_values(_COST * values) and import_module("dryas.kernels.variances")
+    return kernels.for_values(_COST * values, "variances")
 
 
 def digit_sums_of(reals: NDArray[Any], codes: Rows, count: int) -> DigitSums | None:
