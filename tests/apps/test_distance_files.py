@@ -200,6 +200,7 @@ def test_a_condensed_matrix_is_read_if_kind_says_so():
     [
         ",a,b,c,\na,0,3,4,\nb,3,0,5,\nc,4,5,0,\n",
         '"a" "b" "c"\n"a" 0 3 4\n"b" 3 0 5\n"c" 4 5 0\n',
+        "3\na\nb 3.0D+00\nc 4.0D+00 5.0D+00\n",
         "id;a;b;c\na;0;3,0;4\nb;3;0;5\nc;4;5;0\n",
     ],
 )

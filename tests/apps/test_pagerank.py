@@ -197,6 +197,13 @@ def test_names_may_hold_another_delimiter(write, mark):
     assert ranks_of(write(lines("{} {}\n", edges))) == ranks_of(edges)
 
 
+def test_weights_may_have_fortrans_exponents(write):
+    edges = [(1, 2, 0.25), (1, 3, 15.0)]
+    assert ranks_of(write("1 2 2.5D-01\n1 3 1.5d1\n"), weighted=True) == ranks_of(
+        edges, weighted=True
+    )
+
+
 def test_three_weighted_edges_are_no_matrix(write):
     assert pagerank(write("0 1 0.5\n1 0 0.2\n2 1 0\n")).edge_count == 3
 

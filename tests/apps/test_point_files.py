@@ -59,6 +59,8 @@ def test_text_as_people_save_it(write, text):
     ("text", "message", "shape", "option"),
     [
         ("site,2022,2023\nN,1,2\nS,3,4\n", "read as a header", (2, 2), {"header": True}),
+        ("site,2021,2022,2023\nN,1,2,3\nS,4,5,6\n", "as a header", (2, 3), {"header": True}),
+        ("gene,0,6,24\n" + "g,.1,.5,.2\n" * 9, "as a header", (9, 3), {"header": True}),
         ("0,1,2\n5,9,6\n7,3,8\n", "read as data", (3, 3), {"header": False}),
         ("height\n1,5\n2,25\n", "could also be 1 column", (2, 2), {"delimiter": ","}),
         ("x,y\n1,5 kg\n2,6 kg\n", "'y' is left out, since '5 kg'", (2, 1), {"columns": "x"}),
@@ -83,6 +85,14 @@ def test_numbers_that_a_table_holds_as_text_get_a_warning(tmp_path):
         with pytest.warns(dryas.DryasWarning, match="'y' is left out") as warned:
             assert read(points, 2).centers.tolist() == [[1], [2]]
         assert len(warned) == 1
+
+
+def test_row_labels_with_gaps_are_not_clustered_in_silence(write):
+    path = write("x y\n" + "".join(f"{i * i} {x} {y}\n" for i, (x, y) in enumerate(POINTS)))
+    with pytest.warns(dryas.DryasWarning, match="above row labels.*--header"):
+        read(path)
+    with pytest.warns(dryas.DryasWarning, match="read as row labels"):
+        assert read(path, header=True).centers.tolist() == POINTS
 
 
 def test_one_column(write):

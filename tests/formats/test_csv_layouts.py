@@ -73,6 +73,11 @@ def table(path, **options):
         ),
         ("a.csv", "# By Ann, Oxford\nname,city\nBo,Rome\n", [("name", "city"), ("Bo", "Rome")]),
         ("a.csv", "name,,\nAnn,1,2\nBo,3,4\n", [("name", "", "_2"), ("Ann", 1, 2), ("Bo", 3, 4)]),
+        (
+            "a.csv",
+            "x,code\n0.1234-100,1.2D3\n1D+02,3.D1\n",
+            [("x", "code"), (0.1234e-100, "1.2D3"), (100, "3.D1")],
+        ),
         ("a.csv", "[1],[2]\nx,y\n", [("[1]", "[2]"), ("x", "y")]),
         ("a.csv", "a|b\n-|-\n", [("a", "b"), ("-", "-")]),
         (
@@ -121,7 +126,13 @@ def test_a_second_reading_is_named_with_the_option_for_it(write, name, text, mes
 
 
 @pytest.mark.parametrize(
-    "text", ["s\tt\ng1\t1\t2\ng2\t3\t4\n", "n\ng1\t3\ng2\t4\n", "x,y\n1,5,6\n2,3,4\n"]
+    "text",
+    [
+        "s\tt\ng1\t1\t2\ng2\t3\t4\n",
+        "n\ng1\t3\ng2\t4\n",
+        "x\ty\n7\t1\t2\n3\t3\t9\n",
+        "x,y\n1,5,6\n2,3,4\n",
+    ],
 )
 def test_row_labels_without_quotes_get_a_warning(write, text):
     header, *rows = (re.split("[\t,]", line) for line in text.splitlines())
@@ -167,6 +178,8 @@ def test_a_short_first_row_is_not_dropped_in_silence(write):
         ("a,b\n" + "1,2,\n" * 400 + "3,4,5\n", "line 402: this row has 3 fields"),
         ("n,t\n" + "1,a\n" * 400 + '2,"b\n3,c\n4,12" d\n', "line 402: a quote here would join"),
         ('{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "is JSON; .*read_json"),
+        ("a,b\n1,2,,\n3,4,,\n", "line 2: .* trailing delimiter"),
+        ("2\nAnn 0 1.5\nBo 1.5 0\n", "PHYLIP"),
         ("[1, 2]\n[3, 4]\n", "is JSON"),
         ('<?xml version="1.0"?>\n<a/>\n', "is XML"),
         ("| a | b |\n|---|---|\n| 1 | 2 |\n", "drawn for the screen"),
@@ -214,6 +227,20 @@ def test_times_with_a_zone_are_given_in_utc(write):
     assert dryas.read_csv(path, schema=NamedTuple("At", [("at", dt.datetime)])).first() == (noon,)
     with pytest.raises(InputError, match=r"line 3: .* has no time zone"):
         table(write("at\n2024-03-04T12:00Z\n2024-03-04T12:00\n"), types={"at": dt.datetime})
+
+
+@pytest.mark.parametrize("zone", [None, dt.UTC, dt.timezone(dt.timedelta(hours=-5))])
+def test_json_lines_take_the_same_times(tmp_path, write, zone):
+    class At(NamedTuple):
+        at: dt.datetime
+
+    records = [At(None), At(dt.datetime(2024, 3, 4, 12, tzinfo=zone))]
+    dryas.from_iterable(records).write_jsonl(tmp_path / "a.jsonl")
+    assert dryas.read_jsonl(tmp_path / "a.jsonl", schema=At).collect() == records
+    path = write('{"at": "2024-03-04T12:00:00.000000000Z"}')
+    assert dryas.read_jsonl(path, schema=At).first().at == dt.datetime(
+        2024, 3, 4, 12, tzinfo=dt.UTC
+    )
 
 
 def test_nanoseconds_are_not_cut_in_silence(write):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -182,3 +183,16 @@ def test_many_numbers_are_spelt_as_python_spells_them(tmp_path, source):
     rows.write_csv(tmp_path / "out.csv")
     expected = [f"{n},{x!r}" for n, x in zip(columns["n"], floats.tolist(), strict=True)]
     assert (tmp_path / "out.csv").read_text().split("\n") == ["n,x", *expected, ""]
+
+
+def test_rows_of_a_frame_are_matched_by_their_labels():
+    rows = [pd.Series({"a": 1, "b": 2}), pd.Series({"b": 3, "a": 4})]
+    pd.testing.assert_frame_equal(dryas.from_iterable(rows).to_pandas(), pd.DataFrame(rows))
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_times_in_several_zones_get_the_first(tmp_path, partitions):
+    times = [dt.datetime.fromisoformat(f"2024-03-04T12:00+0{hours}:00") for hours in (1, 2)]
+    dryas.from_iterable(times, partitions=partitions).write_parquet(tmp_path / "out")
+    back = [row.value for row in dryas.read_parquet(tmp_path / "out")]
+    assert (back, {each.utcoffset() for each in back}) == (times, {dt.timedelta(hours=1)})

@@ -154,3 +154,11 @@ def test_a_key_that_reading_may_change_is_forgotten(store):
     )
     dryas.from_iterable([Decimal(1)]).hash_partition(lambda d: str(d), 2).write_dataset(store, "d")
     assert "exchange" in dryas.read_dataset(store, "d").group_by(lambda d: str(d)).explain()
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.time64("ns"), pa.duration("ns")])
+def test_nanoseconds_that_passed_through_python_are_kept(store, kind):
+    rows = dryas.from_arrow(pa.table({"t": pa.array([1000, 2001], kind)}))
+    times = rows.map(lambda row: row.t).collect()
+    dryas.from_iterable(times, partitions=2).write_dataset(store, "times")
+    assert dryas.read_dataset(store, "times").collect() == times

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from dryas.errors import InputError, warn
-from dryas.formats.csv_cells import FORTRAN_EXPONENT
+from dryas.formats.csv_cells import FORTRAN_TO_E
 from dryas.formats.csv_dialect import OFTEN_UNQUOTED, WHITESPACE, Dialect, Line
 from dryas.formats.csv_layout import LONGEST_ROW, Layout
 from dryas.formats.csv_reading import ragged
@@ -66,7 +66,7 @@ def parse(
         try:
             table = read(data)
         except pa.ArrowInvalid:
-            table = read(re.sub(FORTRAN_EXPONENT.encode(), rb"\1e\2", data))
+            table = read(re.sub(*FORTRAN_TO_E, data.decode()).encode())
         if trailing and pc.any(pc.match_substring_regex(table[-1], r"\S")).as_py():
             raise pa.ArrowInvalid("a row has a value after the last column")
         yield table.drop_columns(trailing)

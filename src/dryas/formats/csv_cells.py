@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
 
 NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
 DRESSED_NUMBER = re.compile(
     r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
 )
-FORTRAN_EXPONENT = r"(\.\d*)[dD]([-+]?\d)"  # without the point it may be a code, such as 2D6
-
-_NUMBER = re.compile(
-    r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|(\d+\.|\d*\.\d+)d[+-]?\d+|nan|inf|infinity)",
-    re.IGNORECASE | re.ASCII,
+# A pattern and its replacement, for 1D+03, 1.5d3, 1.D0 and 0.1234-100; 2D6 and 1.2D3 are codes.
+FORTRAN_TO_E = (
+    r"([\d.])[dD]([-+]\d)|(\.\d*)(?:d(\d)|D(0))|(\.\d{4,})([-+][1-3]\d\d)\b",
+    r"\1\3\6e\2\4\5\7",
 )
+
+_NUMBER = re.compile(r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 _MEASUREMENT = re.compile(
     rf"[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
     r"|[\[({]\s*-?\.?\d[-+.,\dEe\s]*[\])}]"
@@ -21,12 +22,14 @@ _MEASUREMENT = re.compile(
 
 
 def looks_numeric(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+    if _NUMBER.fullmatch(cell):
+        return True
+    return cell[-1:].isdigit() and _NUMBER.fullmatch(re.sub(*FORTRAN_TO_E, cell)) is not None
 
 
 def as_float(cell: str) -> float:
     """Of one that looks numeric."""
-    return float(cell.replace(",", ".").lower().replace("d", "e"))
+    return float(re.sub(*FORTRAN_TO_E, cell.replace(",", ".")))
 
 
 def mostly_numeric(cells: Iterable[str]) -> bool:
@@ -56,15 +59,22 @@ def are_years(cells: Sequence[str]) -> bool:
 
 
 def is_scale_above(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether its numbers could name the columns, as years, positions and wavelengths do."""
-    return _are_a_scale(above_numbers(row, below)) and not _are_a_scale(
-        above_numbers(below[0], below)
-    )
+    """Whether its numbers could name the columns, as years, hours and wavelengths do."""
+    names = above_numbers(row, below)
+    if len(names) < 2 or not all(map(looks_numeric, names)):
+        return False
+    others = [above_numbers(cells, below[:20]) for cells in below[:8]]
+    if are_years(names):
+        return not are_years(others[0])
+    if _are_even(names):
+        return not all(map(_are_even, others))
+    rise = all(map(str.isdigit, names)) and all(int(a) < int(b) for a, b in pairwise(names))
+    return rise and len(names) > 2 and not any(map(str.isdigit, chain(*others)))
 
 
-def _are_a_scale(cells: Sequence[str]) -> bool:
-    if len(cells) < 2 or not all(map(looks_numeric, cells)):
+def _are_even(cells: Sequence[str]) -> bool:
+    """Whether they rise in equal steps."""
+    if not all(map(looks_numeric, cells)):
         return False
     steps = {round(b - a, 9) for a, b in pairwise(map(as_float, cells))}
-    is_even = len(cells) > 2 and len(steps) == 1 and min(steps) > 0
-    return is_even or list(cells) == ["0", "1"] or are_years(cells)
+    return list(cells) == ["0", "1"] or (len(cells) > 2 and len(steps) == 1 and min(steps) > 0)

@@ -172,7 +172,7 @@ def _is_header(reading: Reading) -> bool:
     has_fractions = not any(cells[-1].isdigit() for cells in below)
     if has_fractions and names[0] == "0" and count_up(names):  # as pandas names an array's columns
         return True
-    is_header = are_years(names) and not any(are_years(cells[-1:]) for cells in below)
+    is_header = are_years(names) or (has_fractions and len(below) > 8 and names[-1].isdigit())
     warn(
         f"{place}: {', '.join(names[:3])} could be a header or data, and is read as "
         f"{'a header' if is_header else 'data'}; settle it with --header or --no-header"
@@ -192,6 +192,14 @@ def _warn_of_lost_rows(reading: Reading, has_header: bool) -> None:
         warn(
             f"{path}: what stands above line {number} is skipped as a title, but could be data; "
             f"complete it, remove it, or pass skip={number - 1} to read_csv"
+        )
+    labels = [first[0], *(cells[0] for cells in reading.below)]
+    could_be_labels = all(map(str.isdigit, labels)) and len(set(labels)) == len(labels) > 2
+    is_short = len(last) == len(first) - 1 > 1 and not any(kinds)
+    if is_short and could_be_labels and reading.header is None:
+        warn(
+            f"{path}, line {number - 1} is skipped as a title, but could be a header above row "
+            "labels, as R writes them; remove it, or pass --header"
         )
     names = above_numbers(first, reading.below) if reading.header and first[0] else []
     if names and all(map(looks_numeric, names)) and not is_scale_above(first, reading.below):

@@ -75,6 +75,8 @@ class Reading:
             has_several = bool(self.header) and len(cells) > 1
             if has_several and self._has_clear_header:
                 continue
+            if has_several and not any(self.first.cells[len(cells) :] or "-"):
+                return f"line {self.first.number}: {ragged(self.first.cells, len(cells))}"
             if looks_numeric(_filled(cells)[0]) or (lacks_header and len(cells) > 1):
                 return f"line {number}: {ragged(cells, self.width) or 'this row is incomplete'}"
             if (self.header and lacks_header) or (has_several and not self._has_clear_titles):
@@ -190,6 +192,8 @@ class Reading:
         are_names = not mostly_numeric(labels) and self.numbers > 0
         are_names &= self.width > 2 or (delimiter == "\t" and bool(self.header))
         are_numbered = len(labels) > 1 and count_up(labels) and (self.width, delimiter) != (2, ",")
+        if self.header and delimiter != "," and self.width > 2:  # then rows may have been left out
+            are_numbered = len(labels) > 1 and all(map(str.isdigit, labels))
         is_header = self.header or not any(map(looks_numeric, names))
         return "labels" if is_header and (are_names or are_numbered) else None
 

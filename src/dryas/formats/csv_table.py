@@ -15,14 +15,15 @@ import pyarrow.compute as pc
 
 from dryas.errors import InputError, warn
 from dryas.formats import csv_blocks
-from dryas.formats.csv_cells import DRESSED_NUMBER, NUMBER_NULLS
+from dryas.formats.csv_cells import DRESSED_NUMBER, NUMBER_NULLS, looks_numeric
 from dryas.formats.csv_layout import Hints, Layout, sniff, total_row
-from dryas.formats.csv_types import ZONE, Converter
+from dryas.formats.csv_types import Converter
 from dryas.formats.files import Piece, size_of
 from dryas.formats.signatures import BY_SUFFIX, TEXT, refuse_other_formats
 from dryas.formats.surveys import Survey
 from dryas.formats.table import SCALAR_TYPES, RecordClass, TableReader, columns_in
 from dryas.formats.text import blocks_at_once
+from dryas.formats.times import has_zone
 
 Cells: TypeAlias = list[tuple[Any, Layout]]  # of one column, as text, from one file or more
 
@@ -163,7 +164,7 @@ def _converter(
     name: str, declared: type | None, nulls: Sequence[str] | None, sample: Cells
 ) -> Converter:
     if declared is not None:
-        is_zoned = declared is dt.datetime and bool(ZONE.search(_first_value(sample) or ""))
+        is_zoned = declared is dt.datetime and has_zone(_first_value(sample))
         return Converter(name, declared, nulls, True, is_zoned)
     for candidate in _INFERRED:
         converter = Converter(name, candidate, nulls)
@@ -189,7 +190,9 @@ def _warn_if_nearly_numbers(name: str, sample: Cells) -> None:
                 yield from ((value, layout) for value in values if value not in NUMBER_NULLS)
 
     start = [cell for cell, _ in islice(present(), 100)]
-    if 3 * sum(map(bool, map(DRESSED_NUMBER.fullmatch, start))) < 2 * len(start):
+    if 3 * sum(looks_numeric(c) or bool(DRESSED_NUMBER.fullmatch(c)) for c in start) < 2 * len(
+        start
+    ):
         return
     for cell, layout in present():
         if not layout.is_number(cell):

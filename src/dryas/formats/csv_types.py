@@ -11,17 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dryas.errors import warn
-from dryas.formats.csv_cells import FORTRAN_EXPONENT, NUMBER_NULLS, looks_numeric
+from dryas.formats.csv_cells import FORTRAN_TO_E, NUMBER_NULLS, looks_numeric
 from dryas.formats.csv_layout import Layout
 from dryas.formats.table import arrow_type
-
-ZONE = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d){0,2})\s*$")
+from dryas.formats.times import IN_UTC, as_times, has_zone
 
 _CODE = {int: r"^[+-]?0.", float: r"^[+-]?(0\d|\d{19,}$)"}
 _DAY_OR_MONTH_FIRST = re.compile(r"\s*\d{1,2}[/-]\d{1,2}[/-]\d{2,4}\b")
-# The spellings of a date that have only one meaning.
-_DAYS = "%Y-%m-%d|%Y/%m/%d|%d.%m.%Y|%d-%b-%Y|%d %b %Y|%d %B %Y|%b %d, %Y|%B %d, %Y".split("|")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", "T%H:%M:%S", "T%H:%M:%S.%f")
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Converter:
 
     @property
     def arrow_type(self) -> Any:
-        return pa.timestamp("us", "UTC") if self.is_zoned else arrow_type(self.type)
+        return IN_UTC if self.is_zoned else arrow_type(self.type)
 
     def convert(self, cells: Any, layout: Layout) -> Any:
         """Cells of text as this column's type. Raises `pyarrow.ArrowInvalid` if one is not."""
@@ -55,7 +51,7 @@ class Converter:
                 )
             return cells
         if issubclass(self.type, dt.date):
-            return self._as_dates(cells.combine_chunks(), layout)
+            return as_times(cells, self.arrow_type, self.name)
         if self.type is bool:
             if not self.declared:
                 _refuse(pc.invert(pc.match_substring_regex(cells, "(?i)^(true|false)$")))
@@ -69,7 +65,7 @@ class Converter:
             cells = pc.replace_substring(cells, ",", ".")
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64())
-        return pc.replace_substring_regex(cells, FORTRAN_EXPONENT, r"\1e\2").cast(pa.float64())
+        return pc.replace_substring_regex(cells, *FORTRAN_TO_E).cast(pa.float64())
 
     def misfit(self, cell: str, layout: Layout) -> str:
         """What to say of a cell that `convert` has refused."""
@@ -78,11 +74,7 @@ class Converter:
                 f"{cell[:80]!r} in {self.name!r} is spelt with the day first in some countries "
                 "and the month first in others; save dates as 2024-12-31"
             )
-        if (
-            issubclass(self.type, dt.date)
-            and ":" in cell
-            and bool(ZONE.search(cell)) != self.is_zoned
-        ):
+        if issubclass(self.type, dt.date) and ":" in cell and has_zone(cell) != self.is_zoned:
             return (
                 f"{cell[:80]!r} in {self.name!r} has {'no' if self.is_zoned else 'a'} time zone, "
                 "unlike the column; read the column as str, and use datetime.fromisoformat"
@@ -93,31 +85,6 @@ class Converter:
             f"{cell[:80]!r} does not fit the {self.type.__name__} column {self.name!r}; "
             f"correct it, or {'remove the row' if self.declared else widen}"
         )
-
-    def _as_dates(self, cells: Any, layout: Layout) -> Any:
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(self.arrow_type)
-        if pc.any(pc.match_substring_regex(cells, r":\d\d\.\d{6}0*[1-9]")).as_py():
-            warn(
-                f"{layout.path}: the times in {self.name!r} are cut to microseconds, since a "
-                "datetime holds no more; read the column as str to keep their nanoseconds"
-            )
-        cells = pc.replace_substring_regex(cells, r"(:\d\d\.\d{6})\d+", r"\1")
-        cells = pc.replace_substring_regex(cells, r"(:\d\d(\.\d+)?) ?(UTC|GMT)$", r"\1Z")
-        cells = pc.replace_substring_regex(cells, r"(:\d\d(\.\d+)?) ([-+Z])", r"\1\3")
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(self.arrow_type)
-        spellings = cells.dictionary_encode()
-        values = list(map(self._parse_date, spellings.dictionary.to_pylist()))
-        return pa.array(values, self.arrow_type).take(spellings.indices)
-
-    def _parse_date(self, text: str) -> dt.date:
-        for spelling in (day + time + "%z" * self.is_zoned for time in _TIMES for day in _DAYS):
-            with suppress(ValueError):
-                moment = dt.datetime.strptime(text, spelling)
-                if self.type is dt.datetime or moment.time() == dt.time():
-                    return moment if self.type is dt.datetime else moment.date()
-        raise pa.ArrowInvalid(f"{text!r} is not a {self.type.__name__}")
 
 
 def _refuse(matches: Any) -> None:

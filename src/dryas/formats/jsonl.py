@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line, as a row of a table with one type for each column."""
 
+import datetime as dt
 import io
 import json
 import re
@@ -21,6 +22,7 @@ from dryas.formats import text
 from dryas.formats.files import Piece
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.table import RecordClass, TableReader, arrow_type
+from dryas.formats.times import IN_UTC, as_times, has_zone
 
 LONGEST_LINE = 256 << 20  # characters
 DEEPEST = 100  # objects and arrays, one inside another
@@ -70,9 +72,14 @@ class JsonLinesReader(TableReader):
     def _table(self, block: str) -> Any:
         names = self.schema.names
         table = _parse(block, self.stored, names if self.skips_other_keys else None)
-        # Arrow's cast spoils lists of nulls, even if the type stays the same.
-        pairs = zip(map(table.column, names), self.schema.types, strict=True)
-        return pa.table([c if c.type == kind else c.cast(kind) for c, kind in pairs], self.schema)
+        return pa.table([_as_field(table[field.name], field) for field in self.schema], self.schema)
+
+
+def _as_field(column: Any, field: Any) -> Any:
+    if column.type == field.type:  # Arrow's cast would spoil lists of nulls even so
+        return column
+    is_time = pa.types.is_temporal(field.type)
+    return as_times(column, field.type, field.name) if is_time else column.cast(field.type)
 
 
 def reader(files: Sequence[str], cls: type | None, encoding: str) -> JsonLinesReader:
@@ -87,14 +94,17 @@ def reader(files: Sequence[str], cls: type | None, encoding: str) -> JsonLinesRe
             )
         _warn_of_columns_as_objects(samples, schema)
         return JsonLinesReader(schema=schema, stored=schema, encoding=encoding)
-    keys = dict.fromkeys(key for sample in samples for key in _values_by_key(*sample))
-    record = RecordClass.matching(cls, list(keys), files[0])
+    firsts: dict[str, Any] = {}
+    for key, values in (item for sample in samples for item in _values_by_key(*sample).items()):
+        firsts[key] = firsts.get(key) or next(filter(None, values), None)
+    record = RecordClass.matching(cls, list(firsts), files[0])
     names = list(record.columns.values())
     found = _infer(samples if len(record.types) < len(names) else [], files, encoding)
-    kinds = [
-        arrow_type(record.types[name]) if name in record.types else found.field(name).type
-        for name in names
-    ]
+    declared = {
+        name: IN_UTC if kind is dt.datetime and has_zone(firsts[name]) else arrow_type(kind)
+        for name, kind in record.types.items()
+    }
+    kinds = [declared[name] if name in declared else found.field(name).type for name in names]
     schema = pa.schema(zip(names, kinds, strict=True))
     stored = pa.schema(each.with_type(_dates_as_text(each.type)) for each in schema)
     return JsonLinesReader(

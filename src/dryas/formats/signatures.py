@@ -8,6 +8,7 @@ from dryas.errors import InputError
 from dryas.formats.compression import refuse_packed
 from dryas.formats.files import open_bytes, suffix_of
 
+PHYLIP_MATRIX = "a matrix in PHYLIP's format"
 PHYLIP_ALIGNMENT = "an alignment in PHYLIP's format"
 # Each pattern is narrow, since a table may start with almost anything.
 BINARY = {
@@ -59,6 +60,7 @@ TEXT = {
     "EMBL or Swiss-Prot": rb"ID {3}\S+.* (BP|AA)\.\n",
     "Clustal": rb"CLUSTAL .*alignment",
     "Stockholm": rb"# STOCKHOLM ",
+    PHYLIP_MATRIX: rb"\d+ *\n[A-Za-z].{0,60}?[ \t]0(\.0*)?[ \t]+\d",
     PHYLIP_ALIGNMENT: rb"\d+ +\d+( +[A-Z])* *\n+(.{10}|\S+ ) *[-?A-Zacgtun]{10}[-?*A-Za-z ]*\n",
     "MAF": rb"##maf ",
     "XMFA": rb"#FormatVersion Mauve",

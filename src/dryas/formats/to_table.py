@@ -73,6 +73,18 @@ def joined(pieces: Iterable[Any], schema: Any) -> Any:
 
 
 def common_schema(schemas: Iterable[Any]) -> Any:
+    zones: dict[str, str] = {}
+
+    def in_first_zone(field: Any) -> Any:  # as Arrow treats the values of one partition
+        if not getattr(field.type, "tz", None):
+            return field
+        return field.with_type(
+            pa.timestamp(field.type.unit, zones.setdefault(field.name, field.type.tz))
+        )
+
+    schemas = [
+        pa.schema(map(in_first_zone, each), each.metadata) for each in dict.fromkeys(schemas)
+    ]
     try:
         return pa.unify_schemas([pa.schema([]), *schemas], promote_options="permissive")
     except pa.ArrowException as error:
@@ -93,6 +105,12 @@ def conformed(table: Any, schema: Any) -> Any:
 def _fields(record: Any) -> Mapping[Any, Any]:
     if (fields := named_fields(record)) is not None:
         return fields
+    if (
+        hasattr(type(record), "iloc")
+        and record.ndim == 1
+        and record.index.inferred_type == "string"
+    ):
+        return dict(record.items())  # a row of a data frame
     if isinstance(record, np.void) and record.dtype.names:
         return {name: record[name] for name in record.dtype.names}
     if isinstance(record, tuple | list) or getattr(record, "ndim", 0) == 1:

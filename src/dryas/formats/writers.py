@@ -117,7 +117,7 @@ def _inert_text(value: Any) -> str:
     if isinstance(value, str):
         return as_plain_text(value)
     text = whole_text(value)
-    is_number = isinstance(value, np.number) or (
+    is_number = isinstance(value, np.number | dt.timedelta) or (
         isinstance(value, Number) and _NUMERAL.fullmatch(text)
     )
     return text if is_number else as_plain_text(text)

@@ -12,6 +12,7 @@ import numpy as np
 
 from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy
 from dryas.columns.batches import SizedBatch, column_of
+from dryas.columns.exact_arrays import exact_array
 from dryas.columns.kinds import Column, Lists, Numbers, NumPyRows, Objects, offsets_of, with_nones
 from dryas.columns.maps import Pairs
 from dryas.columns.records import Records, Shape
@@ -21,6 +22,7 @@ from dryas.formats.to_table import named_fields
 from dryas.store.forms import RECORD_KINDS, Form, UnfitError, form_of_type, kind_of, merged
 
 _SCALARS = (bool, int, float, str, bytes, dt.date, dt.time, dt.datetime, dt.timedelta, Decimal)
+_TIMES = dt.datetime, dt.time, dt.timedelta  # whose subclasses may have nanoseconds
 _KINDS: dict[type, str] = {Row: "row", dict: "dict", tuple: "tuple"}
 _CLASSES = {"row": Row, "object": Row, "dict": dict, "tuple": tuple}
 
@@ -101,6 +103,7 @@ def _column(column: Column) -> Encoded:
 
 def _values(values: Sequence[Any]) -> Encoded:
     types = {Row if issubclass(each, Row) else each for each in set(map(type, values))}
+    types = {next((c for c in _TIMES if issubclass(each, c)), each) for each in types}
     types = {list if each is Pairs else each for each in types}
     if types <= {type(None)}:
         return "none", pa.nulls(len(values))
@@ -118,7 +121,7 @@ def _values(values: Sequence[Any]) -> Encoded:
             raise UnfitError("these time zones")
         if cls is Decimal and not all(map(Decimal.is_finite, values)):
             raise UnfitError("a Decimal that is not finite")
-        return of_arrow(pa.array(values))
+        return of_arrow(exact_array(list(values)))
     if cls is list:
         form, items = _values([item for value in values for item in value])
         return {"list": form}, _lists(list(map(len, values)), items)

@@ -16,10 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.errors import InputError, warn
-from dryas.formats.csv_cells import looks_numeric
+from dryas.formats.csv_cells import as_float, looks_numeric
 from dryas.formats.csv_layout import LONGEST_ROW, MOST_COLUMNS
 from dryas.formats.files import Piece, suffix_of
-from dryas.formats.signatures import PHYLIP_ALIGNMENT, format_name, refuse_other_formats
+from dryas.formats.signatures import (
+    PHYLIP_ALIGNMENT,
+    PHYLIP_MATRIX,
+    format_name,
+    refuse_other_formats,
+)
 from dryas.formats.text import open_lines
 
 Naming: TypeAlias = Callable[[str], list[str]]  # cuts a line in two, after its name
@@ -69,7 +74,7 @@ def is_phylip(path: str, encoding: str) -> bool:
 
 def read(path: str, encoding: str) -> tuple[NDArray[np.float32], list[str]]:
     """The whole matrix, and the names."""
-    refuse_other_formats(path, "FASTA, or as a matrix of distances")
+    refuse_other_formats(path, "FASTA, or as a matrix of distances", [PHYLIP_MATRIX])
     misfits: list[tuple[float, str]] = []
     for shape, naming in product(_SHAPES, _NAMINGS):
         try:
@@ -161,7 +166,8 @@ def _size(path: str, lines: Iterator[tuple[int, str]]) -> tuple[int, int]:
 
 def _numbers(number: int, text: str) -> list[float]:
     try:
-        return list(map(float, text.split()))
+        has_d = "D" in text or "d" in text
+        return list(map(as_float if has_d and "," not in text else float, text.split()))
     except ValueError as error:
         word = str(error).partition(": ")[2][:80]
         raise _MisfitError(number, f"{word} is not a distance; correct it") from None

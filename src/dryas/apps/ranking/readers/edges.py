@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
+from dryas.formats.csv_cells import as_float
 
 MOST_NODES = 2**30
 NO_WEIGHTS = np.empty(0)
@@ -79,7 +80,7 @@ def as_weights(column: Any) -> NDArray[np.float64]:
 
 def _number_or_nan(value: Any) -> float:
     try:
-        return float(value)
+        return as_float(value) if isinstance(value, str) and "," not in value else float(value)
     except (TypeError, ValueError):
         return np.nan
 
