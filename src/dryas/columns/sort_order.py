@@ -129,7 +129,7 @@ _LAST = _Last()
 def with_nan_last(key: Any) -> Any:
     if type(key) is str or type(key) is int:
         return key
-    if isinstance(key, float | np.floating):
+    if isinstance(key, float | np.floating | np.datetime64 | np.timedelta64):
         return key if key == key else _LAST
     if isinstance(key, tuple | list) and type(key).__lt__ in (tuple.__lt__, list.__lt__):
         return (list if isinstance(key, list) else tuple)(map(with_nan_last, key))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.columns.arrow import Arrow
 from dryas.columns.batches import nbytes_of
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import Distinct, distinct
@@ -29,6 +31,7 @@ from dryas.operators.function import Call, FoldFunction, RecordFunction
 from dryas.operators.shuffle.hash import stable_hashes
 from dryas.operators.shuffle.shares import Share
 
+_MOST_CODES = 1 << 10
 _FEWEST_TO_MERGE = 1 << 19  # rows of partial results
 _MOST_UNMERGED = 32 << 20  # bytes of states that are objects, such as sums of arrays
 
@@ -95,11 +98,25 @@ def hashed(partials: Partials) -> Share[Partials]:
 def _results(function: RecordFunction | None, records: Column) -> Column:
     """With a `Failed` for each record on which the function raises."""
     if function is None:
-        return lift_if_many(records.values) if isinstance(records, Objects) else records
+        return lift_if_many(records.values) if isinstance(records, Objects) else _decoded(records)
     if holds_failure(records):
         return Objects([attempt(function.call, record) for record in records])
     pieces = function.over(iter([records]), lambda _, results: results, _attempts)
     return concatenate([e if isinstance(e, Column) else lift_if_many(list(e)) for e in pieces])
+
+
+def _decoded(column: Column) -> Column:
+    """Or else each share of these records, however few, would carry a whole large dictionary."""
+    if isinstance(column, Records):
+        fields = list(map(_decoded, column.stored))
+        return (
+            column
+            if all(map(is_, fields, column.stored))
+            else Records(column.shape, fields, len(column))
+        )
+    if isinstance(column, Arrow) and len(getattr(column.array, "dictionary", ())) > _MOST_CODES:
+        return Arrow(column.array.dictionary_decode())
+    return column
 
 
 def _attempts(function: Call, values: Iterable[Any]) -> Iterator[Any]:

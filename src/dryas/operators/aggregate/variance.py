@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, getcontext
+from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from dryas.columns.distinct import Distinct
 from dryas.columns.from_python import FEWEST_ROWS, lift
 from dryas.columns.kinds import Column, Numbers, Objects
 from dryas.columns.large import frozen
+from dryas.columns.nanoseconds import nanoseconds_of
 from dryas.operators.aggregate import digit_sums
 from dryas.operators.aggregate.bags import Bags
 from dryas.operators.aggregate.digit_sums import BITS, HAS_FLOATS, IS_NOT_FINITE, DigitSums
@@ -121,7 +123,7 @@ class Variance(TreeFold[tuple[int, Moments]], PartialFold):
     def _moments(self, values: list[Any]) -> Moments:
         plain, kinds = quantities(self.label, values, self._allowed)
         if dt.timedelta in kinds:
-            plain = [e // _MICROSECOND if isinstance(e, dt.timedelta) else e for e in plain]
+            plain = [_microseconds(e) if isinstance(e, dt.timedelta) else e for e in plain]
         numerators = defaultdict(list)
         try:
             for value in plain:
@@ -148,6 +150,11 @@ class Variance(TreeFold[tuple[int, Moments]], PartialFold):
         if kind is Decimal:
             return from_ratio(kind, *_root(*ratio, 10, getcontext().prec))
         return from_ratio(kind if kind is dt.timedelta else float, *_root(*ratio, 2, 53))
+
+
+def _microseconds(duration: dt.timedelta) -> int | Fraction:
+    whole, rest = duration // _MICROSECOND, nanoseconds_of(duration)
+    return whole + Fraction(rest, 1000) if rest else whole
 
 
 def _root(numerator: int, denominator: int, base: int, digits: int) -> tuple[int, int]:
