@@ -57,24 +57,23 @@ def digits_of_floats(
     """Given their bits. Each group has a pair of sums for each range of magnitudes."""
     ranges = (greatest - least) // _BINADES + 1
     unit = greatest + 1 - ranges * _BINADES  # so that the highest range, with most values, is full
+    firsts, shifts = np.zeros(2048, np.int32), np.zeros(2048, np.int32)  # by exponent
+    for exponent in range(least + _BIAS, greatest + _BIAS + 1):
+        own, shifts[exponent] = divmod(exponent - _BIAS - unit, _BINADES)
+        firsts[exponent] = 5 * own
+    firsts[0], shifts[0] = firsts[1], shifts[1]
     width, cells = 5 * ranges, np.zeros(5 * ranges * len(flags), np.int64)
-    base = greatest + _BIAS + 1 - _BINADES  # the least exponent in that range
-    first = max(base, 1)  # of a normal float
     is_cached = len(cells) < _CACHED_WORDS
     for row in range(len(words)):
         if not is_cached:
             simd.prefetch(cells, width * (_ahead(codes, row) + 1) - 3)
         word, group = words[row], codes[row]
-        exponent, sign, fraction = word >> 52 & 2047, word >> 63, word & (1 << 52) - 1
-        if np.uint64(exponent - first) <= np.uint64(greatest + _BIAS - first):
-            own, magnitude = ranges - 1, (fraction | 1 << 52) << exponent - base
-        elif exponent == 2047:
+        exponent, sign = word >> 52 & 2047, word >> 63
+        if exponent == 2047:
             flags[group] |= _IS_NOT_FINITE
-            continue
-        else:  # a zero may lie below the lowest range
-            own, shift = divmod(max(max(exponent, 1) - _BIAS - unit, 0), _BINADES)
-            magnitude = (fraction | min(exponent, 1) << 52) << shift
-        add_with_square(cells, width * group + 5 * own, (magnitude ^ sign) - sign)
+        else:
+            magnitude = (word & (1 << 52) - 1 | min(exponent, 1) << 52) << shifts[exponent]
+            add_with_square(cells, width * group + firsts[exponent], (magnitude ^ sign) - sign)
     return _in_digits(cells.reshape(len(flags), ranges, 5), unit)
 
 
