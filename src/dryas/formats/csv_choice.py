@@ -84,7 +84,8 @@ def _spaces_are_text(tables: dict[str, Reading], named: str, may_be_one_column: 
     spaced, others = tables[WHITESPACE], {m: r for m, r in tables.items() if m != WHITESPACE}
     if may_be_one_column and not spaced.numbers and (others or spaced.fit):
         return True
-    if spaced.fault and not all(each.fault for each in others.values()):
+    sound = [mark for mark, each in others.items() if not each.fault]
+    if sound and (spaced.fault or (spaced.unnamed and not spaced.explains(sound))):
         return True
     if (tabbed := others.pop("\t", None)) and not tabbed.fault:
         return spaced.numbers < 1 or spaced.width <= tabbed.width
