@@ -31,6 +31,14 @@ def peak_bytes(program):
     return 1024 * int(done.stdout)
 
 
+def print_peaks_under(limit, setup, queries):
+    """Of each query in a process of its own, beyond the allowance."""
+    print_header("job", "peak", "÷ the limit")
+    for name, query in queries.items():
+        peak = peak_bytes(f"import dryas; {setup}\nwith dryas.engine(memory={limit}): {query}")
+        print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / limit:.2f}")
+
+
 def measure_peaks(name, n, d, k, folder):
     points = gaussian_points(n, d, k, np.float64)
     files = {"npy": str(folder / "points.npy"), "csv": str(folder / "points.csv")}

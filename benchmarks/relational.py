@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import dryas
-from benchmarks.memory import ALLOWANCE, peak_bytes
+from benchmarks.memory import print_peaks_under
 from benchmarks.timing import print_header, print_row, race
 
 ROWS, RUNS, LIMIT = 10_000_000, 9, 200_000_000
@@ -79,17 +79,11 @@ BOUNDED = {
 
 def memory():
     """All the work is on the driver's threads."""
-    print_header("job", "peak", "÷ the limit")
     with tempfile.TemporaryDirectory() as folder:
         paths = [f"{folder}/{name}" for name in ("rows", "others")]
         for table, path in zip(tables(5 * LIMIT // 16), paths, strict=True):
             pq.write_table(table, path, 1 << 18)
-        for name, query in BOUNDED.items():
-            peak = peak_bytes(
-                f"import dryas; rows, others = map(dryas.read_parquet, {paths})\n"
-                f"with dryas.engine(memory={LIMIT}): {query}"
-            )
-            print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")
+        print_peaks_under(LIMIT, f"rows, others = map(dryas.read_parquet, {paths})", BOUNDED)
 
 
 if __name__ == "__main__":

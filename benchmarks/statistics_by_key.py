@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import dryas
-from benchmarks.memory import ALLOWANCE, peak_bytes
+from benchmarks.memory import print_peaks_under
 from benchmarks.timing import print_header, print_row, race
 
 ROWS, LIMIT = 10_000_000, 100_000_000
@@ -88,18 +88,15 @@ BOUNDED = {
 
 def memory():
     """On values that take five times the limit."""
-    print_header("job", "peak", "÷ the limit")
     with tempfile.TemporaryDirectory() as folder:
         values = np.random.default_rng(0).random(5 * LIMIT // 8)
         pq.write_table(pa.table({"x": values}), path := f"{folder}/rows.parquet", 1 << 18)
-        for name, query in BOUNDED.items():
-            peak = peak_bytes(
-                f"import dryas; rows, x = dryas.read_parquet({path!r}), lambda r: r.x\n"
-                "one = rows.group_by(lambda r: 0)\n"
-                "many = rows.group_by(lambda r: int(r.x * 1e13) % 1000)\n"
-                f"with dryas.engine(memory={LIMIT}): {query}"
-            )
-            print_row(name, f"{peak / 1e6:.0f} MB", f"{(peak - ALLOWANCE) / LIMIT:.2f}")
+        setup = (
+            f"rows, x = dryas.read_parquet({path!r}), lambda r: r.x\n"
+            "one = rows.group_by(lambda r: 0)\n"
+            "many = rows.group_by(lambda r: int(r.x * 1e13) % 1000)"
+        )
+        print_peaks_under(LIMIT, setup, BOUNDED)
 
 
 if __name__ == "__main__":

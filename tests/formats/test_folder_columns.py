@@ -2,7 +2,6 @@
 
 import datetime as dt
 import os
-import uuid
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -14,7 +13,7 @@ import pyarrow.dataset
 import pytest
 
 import dryas
-from tests.formats.test_uploads import Bucket, Killed, interrupted
+from tests.formats.test_uploads import Killed, interrupted
 
 pytestmark = pytest.mark.filterwarnings(
     "error::dryas.DryasWarning", "ignore:.*parts of an unfinished or earlier write"
@@ -238,14 +237,6 @@ def test_outputs_that_were_written_one_by_one_are_not_replaced(tmp_path):
     keyed([1]).write_parquet(tmp_path / "out" / "day=1")
     with pytest.raises(dryas.InputError, match=r"day=1/part-00000\.parquet would be lost"):
         keyed([2]).write_parquet(tmp_path / "out", partition_by=["k"])
-
-
-@pytest.fixture(params=["az", "s3", "local"])
-def bucket(request, tmp_path):
-    if request.param == "local":
-        return Bucket("local", str(tmp_path / "bucket"))
-    request.getfixturevalue({"az": "azure_account", "s3": "s3_account"}[request.param])
-    return Bucket(request.param, uuid.uuid4().hex)
 
 
 def test_a_store_shows_one_whole_output(bucket):

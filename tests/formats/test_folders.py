@@ -25,7 +25,8 @@ from dryas.formats.writers import NpyWriter
 from dryas.runtime.task import inside_task
 from dryas.sessions.surveys import in_tasks
 from tests.folders import CASES, parquet_of, parts_in
-from tests.formats.test_uploads import NEW, OLD, Bucket
+from tests.formats.buckets import Bucket
+from tests.formats.test_uploads import NEW, OLD
 from tests.programs import eventually, output_of, run
 
 

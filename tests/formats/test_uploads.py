@@ -8,7 +8,6 @@ import uuid
 from contextlib import contextmanager
 from itertools import count
 
-import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow.dataset
@@ -16,45 +15,13 @@ import pytest
 
 import dryas
 from dryas.formats import uploads
+from tests.formats.buckets import Bucket
 from tests.programs import run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*parts of an unfinished or earlier write")
 
 SUFFIXES = {"text": "txt", "csv": "csv", "jsonl": "jsonl", "parquet": "parquet", "npy": "npy"}
 OLD, NEW = ["a", "b", "c"], ["x", "y"]
-
-
-class Bucket:
-    def __init__(self, protocol, path):
-        self.system = fsspec.filesystem(protocol, use_listings_cache=False)
-        self.system.mkdir(path)
-        self.path, self.url = path, f"{protocol}://{path}"
-
-    def files(self):
-        self.system.invalidate_cache()
-        return [each.removeprefix(f"{self.path}/") for each in self.system.find(self.path)]
-
-    def put(self, name, text):
-        if self.url.startswith("local"):
-            os.makedirs(os.path.dirname(f"{self.path}/{name}"), exist_ok=True)
-        self.system.pipe_file(f"{self.path}/{name}", text.encode())
-
-    def write(self, lines):
-        dryas.from_iterable(lines).write_text(f"{self.url}/out/")
-
-    def read(self):
-        return dryas.read_text(f"{self.url}/out").collect()
-
-    def seen_by_others(self):
-        return [self.system.cat_file(f"{self.path}/{f}").decode().strip() for f in self.files()]
-
-
-@pytest.fixture(params=["az", "s3", "local"])
-def bucket(request, tmp_path):
-    if request.param == "local":
-        return Bucket("local", str(tmp_path / "bucket"))
-    request.getfixturevalue({"az": "azure_account", "s3": "s3_account"}[request.param])
-    return Bucket(request.param, uuid.uuid4().hex)
 
 
 @pytest.fixture(autouse=True)

@@ -118,8 +118,8 @@ def _blocks(layout: Layout, piece: Piece, size: int) -> Iterator[str]:
             ):
                 block += line
             if not _has_plain_quotes(block, dialect):
-                block += _rest_of_row(file, block, layout)
-                if not _has_plain_quotes(block, dialect):
+                block += (rest := _rest_of_row(file, block, layout))
+                if not (rest and _has_plain_quotes(block, dialect)):
                     _check_quotes(block, layout)
             yield block
 
@@ -160,14 +160,13 @@ def _rest_of_row(file: TextIO, block: str, layout: Layout) -> str:
 def _check_quotes(block: str, layout: Layout) -> None:
     """Arrow takes any quotes, and would join the rows between two that are plain text."""
     delimiter, has_warned = layout.dialect.delimiter, False
+    may_be_unquoted = delimiter in OFTEN_UNQUOTED and layout.width > 1
     for value in layout.dialect.quoted_values(block):
         is_broken, has_lines = value["after"].strip(), "\n" in value[0]
         if is_broken and has_lines:
             place = _place_of(value, layout)
             raise InputError(f"{place}: a quote here would join several rows; {_QUOTING}")
-        if has_warned or not (
-            is_broken or (has_lines and delimiter in OFTEN_UNQUOTED and layout.width > 1)
-        ):
+        if has_warned or not (is_broken or (has_lines and may_be_unquoted)):
             continue
         start, end = block.rfind("\n", 0, value.start()), block.find("\n", value.end())
         lines = block[start + 1 : end if end > 0 else None].splitlines()
@@ -218,7 +217,8 @@ def _warn_of_row(nulls: str, block: str, layout: Layout) -> None:
 def _single_spaced(block: str, dialect: Dialect) -> bytes:
     """One space between fields, and none at either end of a line."""
     if dialect.quote and dialect.quote in block:  # whose values keep their spaces
-        if not any(extra in f"\n{block}\n" for extra in ("\t", "  ", " \r", " \n", "\r ", "\n ")):
+        framed = f"\n{block}\n"
+        if not any(extra in framed for extra in ("\t", "  ", " \r", " \n", "\r ", "\n ")):
             return block.encode()
         ends = r"(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])"
         pattern = rf"({dialect.quoted_value})|{ends}|(?P<between>[ \t]+)"

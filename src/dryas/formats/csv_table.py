@@ -46,7 +46,7 @@ class CsvReader(TableReader):
 
     def batches(self, part: csv_blocks.Pieces) -> Iterator[Any]:
         for layout, piece in part:
-            positions = {name: position for position, name in enumerate(layout.names)}
+            positions = _positions(layout)
             columns = [(self.converters[n], positions[n]) for n in self.schema.names]
             as_text = {position: pa.string() for _, position in columns}
             with csv_blocks.locating_faults(layout, partial(_complain, layout, columns, set())):
@@ -90,6 +90,10 @@ def plan(
     return layouts, reader.typed(record, first.path)
 
 
+def _positions(layout: Layout) -> dict[str, int]:
+    return {name: position for position, name in enumerate(layout.names)}
+
+
 def _look_at(hints: Hints, path: str) -> _File | None:
     is_meant = hints.delimiter or hints.comment or hints.skip
     refuse_other_formats(path, "CSV", [*TEXT, *BY_SUFFIX.values()] if is_meant else ())
@@ -107,9 +111,10 @@ def _look_at(hints: Hints, path: str) -> _File | None:
 
 
 def _check_types(types: Mapping[str, type], names: list[str], path: str) -> None:
-    for name in types.keys() - names:
-        raise InputError(f"types= names {name!r}, but {path} has {names}")
+    known = set(names)
     for name, declared in types.items():
+        if name not in known:
+            raise InputError(f"types= names {name!r}, but {path} has {names}")
         if declared not in SCALAR_TYPES:
             raise InputError(
                 f"the type of {name!r} must be int, float, bool, str, date or datetime, "
@@ -124,7 +129,7 @@ def _samples(files: list[_File], names: list[str]) -> dict[str, Cells]:
         return samples
 
     def add(layout: Layout, wanted: list[str], blocks: int) -> None:
-        positions = {name: position for position, name in enumerate(layout.names)}
+        positions = _positions(layout)
         tables = csv_blocks.parse(
             layout, Piece(layout.path), {positions[n]: pa.string() for n in wanted}
         )
@@ -190,17 +195,16 @@ def _warn_if_nearly_numbers(name: str, sample: Cells) -> None:
                 yield from ((value, layout) for value in values if value not in NUMBER_NULLS)
 
     start = [cell for cell, _ in islice(present(), 100)]
-    if 3 * sum(looks_numeric(c) or bool(DRESSED_NUMBER.fullmatch(c)) for c in start) < 2 * len(
-        start
-    ):
+    numbers = [cell for cell in start if looks_numeric(cell) or DRESSED_NUMBER.fullmatch(cell)]
+    if 3 * len(numbers) < 2 * len(start):
         return
     for cell, layout in present():
         if not layout.is_number(cell):
+            or_skip = ", or skip= if that is the header" if cell == start[0] else ""
             warn(
                 f"{layout.path}: the column {name!r} is read as text, since {cell[:40]!r} is not "
                 f"a plain number; correct it, add it to nulls=, or pass types={{{name!r}: str}}"
-                + ", or skip= if that is the header"
-                * (cell == start[0])
+                + or_skip
             )
             return
 

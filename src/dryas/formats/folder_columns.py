@@ -2,7 +2,6 @@
 
 import datetime as dt
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +23,6 @@ from dryas.formats.table import (
 )
 
 _ORDERED_AS_IN_PYTHON = ("int", "uint", "string", "large_string", "date32", "double")
-_ZONED = re.compile(r":.*[-+Z]")
 
 
 @dataclass(frozen=True)
@@ -152,9 +150,11 @@ def warn_of_unread_folders(files: Sequence[str], stored: Sequence[str]) -> None:
 
 
 def _checked(name: str, texts: Mapping[str | None, str], cls: type) -> Any:
+    from dryas.formats.times import IN_UTC, has_zone  # which loads Arrow
+
     kind = arrow_type(cls)
-    if cls is dt.datetime and all(_ZONED.search(text) for text in texts if text):
-        kind = pa.timestamp("us", "UTC")
+    if cls is dt.datetime and all(map(has_zone, filter(None, texts))):
+        kind = IN_UTC
     for text, path in texts.items():
         try:
             parsed([text], kind)

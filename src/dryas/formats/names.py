@@ -42,5 +42,9 @@ def as_plain_text(name: str) -> str:
 def as_cell(name: str, delimiter: str) -> str:
     """In quotes if it would break its row, since what follows a break could be a formula."""
     if any(mark in name for mark in (delimiter, '"', "\r", "\n")):
-        return '"{}"'.format(name.replace('"', '""'))
+        return quoted(name)
     return name
+
+
+def quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))

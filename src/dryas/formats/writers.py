@@ -25,7 +25,7 @@ from dryas.columns.batches import Batch, records, to_array
 from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.errors import InputError
 from dryas.formats.cells import SCALARS, whole_text
-from dryas.formats.names import as_plain_text
+from dryas.formats.names import as_plain_text, quoted
 from dryas.formats.npy import write_header
 from dryas.formats.to_table import arrow_table, columns_of, common_schema, conformed, plain
 from dryas.system.spool import Spool
@@ -195,7 +195,7 @@ class CsvWriter(Writer):
         """Quotes show a reader that the marks in a name are no delimiters, and start no remark."""
         if not any(map(_MARK.search, names)):
             return self._lines([self._escaped(names)])
-        cells = ('"{}"'.format(name.replace('"', '""')) for name in self._escaped(names))
+        cells = map(quoted, self._escaped(names))
         return f"{self.delimiter.join(cells)}\n".encode()
 
     def _encoded(self, columns: list[Column]) -> bytes:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dryas.formats.csv_layout import Hints
     from dryas.formats.json_values import JsonFiles
 
+_SMALLEST_PIECE = 64  # bytes of text
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
 _ATTEMPTS = 3  # to find a folder at rest
 # From these on, tasks and not the driver place the cuts, and look at each file.
@@ -118,19 +119,13 @@ def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:
 
 
 def plan_text(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
-    parts = text.split(files, encoding, partitions)
-    read = partial(text.read_lines, encoding=encoding)
-    if _size(files) < _SHORT_TEXT:
-        return Scan("read_text", parts, read, example=Specimens(["a line"]))
-    coarse = partial(text.split, files, encoding, None, COARSE_BYTES)
-    return Scan("read_text", parts, read, example=lift([""])[:0], coarse=coarse)
+    read, split = partial(text.read_lines, encoding=encoding), partial(text.split, files, encoding)
+    return _lines("read_text", files, partitions, split, read, "a line")
 
 
 def plan_text_with_paths(encoding: str, partitions: int | None, files: Sequence[str]) -> Scan:
-    scan, read = (
-        plan_text(encoding, partitions, files),
-        partial(text.read_with_paths, encoding=encoding),
-    )
+    scan = plan_text(encoding, partitions, files)
+    read = partial(text.read_with_paths, encoding=encoding)
     example = Specimens([("a path", "a line")])
     return replace(scan, read=read, example=example, origin=partial(_plain, files))
 
@@ -154,11 +149,24 @@ def _plain(files: Sequence[str]) -> list[str]:
 
 def plan_json(reader: "JsonFiles", partitions: int | None, files: Sequence[str]) -> Scan:
     refuse_other_formats(files[0], "JSON", ["JSON"])
-    parts = reader.split(files, partitions, 64)
+    return _lines("read_json", files, partitions, partial(reader.split, files), reader, "{}")
+
+
+def _lines(
+    label: str,
+    files: Sequence[str],
+    partitions: int | None,
+    split: Callable[[int | None, int], Any],
+    read: Callable[[Any], Any],
+    specimen: str,
+) -> Scan:
+    """`split` takes the number of partitions, and the size below which it makes none."""
+    parts = split(partitions, _SMALLEST_PIECE)
     if _size(files) < _SHORT_TEXT:
-        return Scan("read_json", parts, reader, example=Specimens(["{}"]))
-    coarse = partial(reader.split, files, None, COARSE_BYTES)
-    return Scan("read_json", parts, reader, example=lift([""])[:0], coarse=coarse)
+        return Scan(label, parts, read, example=Specimens([specimen]))
+    return Scan(
+        label, parts, read, example=lift([""])[:0], coarse=partial(split, None, COARSE_BYTES)
+    )
 
 
 def plan_csv(
