@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dryas.apps.alignment.align import AlignResult as AlignResult
     from dryas.apps.alignment.align import align as align
+    from dryas.apps.centroids.cluster import ClusterResult as ClusterResult
+    from dryas.apps.centroids.cluster import cluster as cluster
     from dryas.apps.clustering.kmeans import KMeansResult as KMeansResult
     from dryas.apps.clustering.kmeans import kmeans as kmeans
     from dryas.apps.embedding.embed import EmbedResult as EmbedResult
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
+        "centroids.cluster": ("ClusterResult", "cluster"),
         "clustering.kmeans": ("KMeansResult", "kmeans"),
         "embedding.embed": ("EmbedResult", "embed"),
         "matrices.matmul": ("matmul",),

@@ -5,26 +5,37 @@ With it, the same command continues a run that was stopped.
 
 examples:
   dryas align genes.fa -o distances.npy
-  dryas align reads.fastq.gz --against references.fa --max-distance 0.03 -o close.csv
+  dryas align reads.fastq.gz --against references.fa --max-distance 0.03 --min-coverage 0.9 \\
+      --strand both --top 1 -o best.csv
+  dryas align two.fa --details
 """
 
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
-from dryas.cli.flags import given_keywords
-from dryas.cli.phrases import counted, say, say_written
+from dryas.cli.flags import add_matrix_flag, add_strand_flag, given_keywords
+from dryas.cli.phrases import counted, ruled_out, say, say_written
+
+if TYPE_CHECKING:
+    from dryas.apps import AlignResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("sequences", nargs="+", metavar="FASTA", help="files, folders or globs")
-    add("-o", "--output", metavar="FILE", help=".npy, .tsv, .csv or .phy")
+    add("-o", "--output", metavar="FILE", help=".npy, .tsv, .csv, .phy, or .b6 as BLAST writes it")
     measures = "identity (default), coverage-identity, score, jukes-cantor or kimura"
     add("--measure", metavar="NAME", help=measures)
     add("--against", action="append", metavar="FASTA", help="the columns' sequences")
-    close = "write only pairs this close (by default in coverage-identity)"
+    close = "list only pairs this close; without --min-coverage, by default in coverage-identity"
     add("--max-distance", type=float, metavar="X", help=close)
-    add("--matrix", metavar="NAME|FILE", help="default: EDNAFULL, or BLOSUM62 for protein")
+    covered = "list only pairs that align over this share of the shorter sequence, such as 0.9"
+    add("--min-coverage", type=float, metavar="C", help=covered)
+    add_strand_flag(parser)
+    add("--top", type=int, metavar="N", help="list each query's N nearest hits")
+    add("--details", action="store_true", help="list each pair's counts, ranges and CIGAR")
+    add_matrix_flag(parser)
     add("--match", type=int, metavar="N", help="with --mismatch, in place of a matrix")
     add("--mismatch", type=int, metavar="N", help="a score of 0 or less")
     add("--gap-open", type=int, metavar="N", help="a gap's first column costs this (14, or 11)")
@@ -38,9 +49,12 @@ def main(arguments: Namespace) -> None:
     arguments.against = arguments.against and find_files(arguments.against)
     arguments.sequences = find_files(arguments.sequences)
     result = align(**given_keywords(arguments))
-    only_close = arguments.max_distance is not None
+    is_list = result.values.dtype.names is not None
     if arguments.output is None:
-        print_result(sys.stdout.buffer, result, "csv" if only_close else "tsv")
+        print_result(sys.stdout.buffer, result, "csv" if is_list else "tsv")
+    if result.alignment:
+        sys.stdout.buffer.write(f"\n{result.alignment}".encode())
+    sys.stdout.flush()
 
     against = f" against {len(result.against_ids):,}" if arguments.against else ""
     say(f"{counted(len(result.ids), f'{result.alphabet} sequence')}{against}")
@@ -49,6 +63,21 @@ def main(arguments: Namespace) -> None:
         say(f"continued after {result.resumed_blocks:,} of {counted(result.blocks, 'block')}")
     if result.undefined:
         say(f"the distance is undefined (NaN) for {counted(result.undefined, 'pair')}")
-    if only_close:
-        say(f"{counted(len(result.values), 'pair')} within {arguments.max_distance:g}")
+    if is_list:
+        _say_what_is_listed(result, arguments)
     say_written(arguments.output)
+
+
+def _say_what_is_listed(result: "AlignResult", arguments: Namespace) -> None:
+    from dryas.apps.alignment.listing import why_no_index
+
+    if result.aligned < result.pairs:
+        say(ruled_out(result.aligned, result.pairs))
+    else:
+        reason = why_no_index(result.measure, arguments.max_distance, arguments.min_coverage)
+        say(f"aligned every pair, since {reason}")
+    lone = int((result.values["b"] < 0).sum())
+    within = "" if arguments.max_distance is None else f" within {arguments.max_distance:g}"
+    say(f"{counted(len(result.values) - lone, 'pair')}{within}")
+    if lone:
+        say(f"no hit for {counted(lone, 'sequence')}")

@@ -11,7 +11,7 @@ examples:
 import sys
 from argparse import ArgumentParser, Namespace
 
-from dryas.cli.flags import add_text_flags, given_keywords
+from dryas.cli.flags import add_strand_flag, add_text_flags, given_keywords
 from dryas.cli.phrases import counted, say, say_written
 from dryas.formats.names import listed
 
@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="of the sample (default: 0)")
     add("--kind", type=str.lower, help="points, distances or sequences (default: detect)")
     add("--measure", metavar="NAME", help="of sequences, as for dryas align (default: identity)")
+    add_strand_flag(parser)
     add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
     add_text_flags(parser)
 

@@ -26,6 +26,16 @@ def _delimiter(typed: str) -> str:
     return "\t" if typed.lower() in ("tab", r"\t") else typed
 
 
+def add_strand_flag(parser: ArgumentParser) -> None:
+    about = "both also tries reverse complements (default: forward, with a warning if they occur)"
+    parser.add_argument("--strand", metavar="forward|both", help=about)
+
+
+def add_matrix_flag(parser: ArgumentParser) -> None:
+    about = "default: EDNAFULL, or BLOSUM62 for protein"
+    parser.add_argument("--matrix", metavar="NAME|FILE", help=about)
+
+
 def add_checkpoint_flag(parser: ArgumentParser) -> None:
     about = "save the rounds here, and continue from there"
     parser.add_argument("--checkpoint", metavar="DIR", help=about)

@@ -13,7 +13,19 @@ from contextlib import ExitStack
 from typing import Any, NoReturn
 
 import dryas
-from dryas.cli import align, each, embed, kmeans, matmul, pagerank, report, run, store, worker
+from dryas.cli import (
+    align,
+    cluster,
+    each,
+    embed,
+    kmeans,
+    matmul,
+    pagerank,
+    report,
+    run,
+    store,
+    worker,
+)
 from dryas.cli.flags import add_engine_flags, engine_options, save_piped_inputs
 from dryas.cli.phrases import say
 from dryas.system.scratch import Scratch
@@ -77,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="dryas", description="Data-parallel science, from a laptop to a cluster.")
     parser.add_argument("--version", action="version", version=f"dryas {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in kmeans, align, pagerank, matmul, embed, each, run, store, worker, report:
+    for module in kmeans, align, cluster, pagerank, matmul, embed, each, run, store, worker, report:
         description = module.__doc__ or ""
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],

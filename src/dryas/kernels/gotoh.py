@@ -29,17 +29,9 @@ from dryas.kernels.band import (
     store_last,
 )
 from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.sequences import PADDING, Sequences
 from dryas.kernels.simd import CACHE_LINE
 from dryas.kernels.target import REGISTER_BYTES
-
-PADDING = 0  # the code that lies beyond a sequence's ends; no alignment gains by it
-
-
-class Sequences(NamedTuple):
-    """Sequence i is `codes[starts[i] : starts[i + 1]]`. They ascend in length."""
-
-    codes: NDArray[np.uint8]
-    starts: NDArray[np.int64]
 
 
 class Costs(NamedTuple):
@@ -71,12 +63,15 @@ def best_values(
     wanted: NDArray[np.bool_],
     corridor: Corridor = EVERYWHERE,
 ) -> NDArray[Any]:
-    """(queries, targets), as is `wanted`. Values that are not wanted mean nothing."""
+    """(queries, targets), as is `wanted`. Values that are not wanted mean nothing.
+
+    The targets ascend in length.
+    """
     dtype = costs.gains.dtype
     lanes = REGISTER_BYTES // dtype.itemsize
-    longest, widest = (int(np.diff(each.starts).max()) for each in (queries, targets))
+    longest, widest = (int(each.lengths.max()) for each in (queries, targets))
     firsts = np.arange(0, wanted.shape[1], lanes)
-    widths = np.maximum.reduceat(wanted * np.diff(targets.starts), firsts, axis=1)
+    widths = np.maximum.reduceat(wanted * targets.lengths, firsts, axis=1)
     best = np.zeros((len(wanted), len(firsts) * lanes), dtype)
     profile = _aligned((widest // DEPTH + 1, len(costs.gains), DEPTH, lanes), dtype)
     border = _aligned((longest + 2 * DEPTH, 2, lanes), dtype)

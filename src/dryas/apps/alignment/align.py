@@ -1,32 +1,33 @@
 """`align`: checks the request, computes the blocks that are missing, and writes the result."""
 
-import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from dryas.apps.alignment import inputs, outputs, scoring
-from dryas.apps.alignment.blocks import Grid, Side
-from dryas.apps.alignment.journal import FINGERPRINT_DIGITS, Journal, open_journal
+from dryas.apps.alignment import inputs, outputs, request, scoring
+from dryas.apps.alignment.blocks import Matrix
+from dryas.apps.alignment.details import picture
+from dryas.apps.alignment.journal import fingerprint_of, open_journal
+from dryas.apps.alignment.listing import Listing
 from dryas.apps.alignment.measures import MEASURES
+from dryas.apps.alignment.rule import Rule
+from dryas.apps.alignment.strands import check_strand, complement_of
 from dryas.apps.outputs import Output, path_of
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.formats.compression import open_output, split_name
-from dryas.kernels.alignment import Scheme
-from dryas.system.atomic import check_space, check_writable, replacing
-
-MOST_COLUMNS = 500_000
+from dryas.system.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True, eq=False)
 class AlignResult:
-    """With `max_distance`, `values` has a record for each close pair: a, b and distance."""
+    """`values` is a matrix, or a record for each pair: the positions a and b, and its columns.
+
+    With `top`, a query without a hit has one record, whose b is −1.
+    """
 
     ids: list[str]  # of the rows, in input order
     against_ids: list[str]  # of the columns; `ids` again, without `against`
@@ -39,6 +40,10 @@ class AlignResult:
     undefined: int  # pairs whose distance is NaN
     blocks: int
     resumed_blocks: int  # of those, how many an earlier run had finished
+    pairs: int = 0  # of distinct sequences
+    aligned: int = 0  # of those, how many the index did not rule out
+    cigars: list[str] = field(default_factory=list, repr=False)  # with `details`, of each record
+    alignment: str = field(default="", repr=False)  # with `details` of two sequences, a picture
 
 
 def align(
@@ -47,6 +52,10 @@ def align(
     measure: str | None = None,
     against: Any = None,
     max_distance: float | None = None,
+    min_coverage: float | None = None,
+    strand: str | None = None,
+    top: int | None = None,
+    details: bool = False,
     matrix: str | os.PathLike[str] | None = None,
     match: int | None = None,
     mismatch: int | None = None,
@@ -57,121 +66,92 @@ def align(
     """Align every pair of sequences, or each against each of another set, by Smith-Waterman-Gotoh.
 
     A set is FASTA or FASTQ paths, a `read_fasta` query, a mapping from ids, or a list of sequences.
-    `measure` is "identity", "coverage-identity", "score", "jukes-cantor" or "kimura"; by default
-    the first, or the second with `max_distance`. With an `output`, a stopped run can continue.
+    `measure` is "identity", "coverage-identity", "score", "jukes-cantor" or "kimura". The result is
+    a matrix, or a list of pairs with `max_distance`, `min_coverage`, `top` or `details`. Given the
+    first two, an index skips the pairs that cannot qualify. `strand` is "forward" or "both". With
+    an `output`, a stopped run can continue.
 
     >>> dryas.apps.align({"a": "ACGTACGT", "b": "ACGTTCGT"}).values
     array([[0.   , 0.125],
            [0.125, 0.   ]], dtype=float32)
     """
-    measure = _check_measure(measure, max_distance)
     path = path_of(output, outputs.FORMATS)
     kind = outputs.FORMATS[split_name(path)[0]] if path else None
-    if kind == "phylip" and not (against is None and max_distance is None):
-        raise InputError(f"PHYLIP holds only a whole square matrix; end {path} in .tsv or .npy")
-    sources = [sequences] if against is None else [sequences, against]
-    sets = list(map(inputs.load, sources))
-    _check_size(len(sets[0].ids), len(sets[-1].ids))
+    strand, details = check_strand(strand), bool(details) or kind == "blast"
+    measure = request.check_measure(measure, max_distance, min_coverage, top)
+    is_listed = details or not (min_coverage is None and top is None)
+    is_listed |= max_distance is not None and strand == "both"
+    is_square = against is None and max_distance is None and not is_listed
+    request.check_output(path, kind, is_square=is_square, details=details)
+    sets = list(map(inputs.load, [sequences] if against is None else [sequences, against]))
     paths = [] if path is None else [path]
     if path is not None and kind == "npy":
         paths += map(path.with_suffix, outputs.ID_FILES[: len(sets)])
     check_writable(paths, [file for each in sets for file in each.files])
-    chosen = scoring.choose(sets, matrix, match, mismatch, gap_open, gap_extend)
+    scores = matrix, match, mismatch, gap_open, gap_extend
+    chosen = scoring.choose(sets, *scores, both_strands=strand == "both")
     if MEASURES[measure].nucleotide_only and not chosen.nucleotide:
         raise InputError(f"{measure} is a model of DNA or RNA, and this is protein; use identity")
 
-    scheme = chosen.scheme(MEASURES[measure].counts)
-    sides = [Side(chosen.encode(each.sequences)) for each in sets]
-    fingerprint = _fingerprint(sides, scheme, measure, max_distance)
+    counts = max(MEASURES[measure].counts, 4 * (details or min_coverage is not None))
+    complement = complement_of(chosen, strand, sets)
+    rule = Rule(
+        chosen.scheme(counts), measure, max_distance, min_coverage, complement, top, details
+    )
+    request.check_size(sets, rule)
+    work = (Listing if is_listed else Matrix)(
+        [chosen.encode(each.sequences) for each in sets], rule
+    )
+    fingerprint = fingerprint_of(work.settings, [side.distinct for side in work.sides])
     folder = path and path.resolve().parent
-    with open_journal(path, fingerprint, [side.cut(scheme) for side in sides]) as journal:
-        borders, resumed = journal.borders, len(journal.spans)
-        grid = Grid(
-            sides[0], sides[-1], borders[0], borders[-1], scheme, MEASURES[measure], max_distance
-        )
-        remedy = "write to a larger disk, or keep only the close pairs with --max-distance"
-        check_space(folder, _disk_needed(grid, kind) - journal.nbytes, remedy)
-        for place, data in grid.compute(done=journal.spans):
-            journal.add(place, data)
+    with open_journal(path, fingerprint, work.cut()) as journal:
+        resumed = len(journal.spans)
+        work.compute(journal, folder, kind)
         with replacing(paths) as drafts:
             with (
                 drafts[0].open("w+b")
                 if kind == "npy"
                 else tempfile.TemporaryFile(dir=folder) as file
             ):
-                values, undefined = _assemble(grid, journal, file, folder)
+                values = work.assemble(journal, file, folder)
+            _warn_of_overlap(values.short_overlap, sets)
             result = AlignResult(
-                *(sets[0].ids, sets[-1].ids, values, measure),
-                "nucleotide" if chosen.nucleotide else "protein",
-                *(chosen.name, chosen.gap_open, chosen.gap_extend),
-                *(undefined, len(grid.places), resumed),
+                *(sets[0].ids, sets[-1].ids, values.array, measure),
+                *(chosen.alphabet, chosen.name, chosen.gap_open, chosen.gap_extend),
+                *(values.undefined, len(journal.spans), resumed, values.pairs, values.aligned),
+                *(values.cigars, _picture(values, sets)),
             )
             _write_text(result, paths, drafts, kind)
     return result
 
 
 def print_result(file: IO[bytes], result: AlignResult, kind: str) -> None:
-    printer = outputs.print_pairs if result.values.dtype.names else outputs.print_matrix
-    printer(file, result.values, result.ids, result.against_ids, kind)
+    ids, names = (result.ids, result.against_ids), result.values.dtype.names
+    if kind == "blast":
+        outputs.print_blast(file, result.values, ids)
+    elif names:
+        cigars = result.cigars if "columns" in names else None
+        outputs.print_pairs(file, result.values, ids, cigars, kind)
+    else:
+        outputs.print_matrix(file, result.values, *ids, kind)
 
 
-def _check_measure(measure: str | None, max_distance: float | None) -> str:
-    if measure is None:  # a short perfect overlap is not a close pair
-        measure = "identity" if max_distance is None else "coverage-identity"
-    name = measure.strip().lower().replace("_", "-")
-    if name not in MEASURES:
-        raise InputError(f"there is no measure {measure!r}; choose from {', '.join(MEASURES)}")
-    if max_distance is not None and not MEASURES[name].is_distance:
-        raise InputError("a maximum distance needs a distance, and score is none; choose another")
-    if max_distance is not None and not 0 <= max_distance < 1e30:
-        raise InputError(f"the maximum distance must be a number, 0 or more, not {max_distance}")
-    return name
-
-
-def _check_size(rows: int, columns: int) -> None:
-    if columns > MOST_COLUMNS or rows * columns > MOST_COLUMNS**2:
-        raise InputError(
-            f"a matrix of {rows:,} × {columns:,} is past the limit of {MOST_COLUMNS:,} columns, or "
-            "of that many squared values; align the sequences against a smaller set"
+def _warn_of_overlap(pair: tuple[int, int] | None, sets: list[inputs.SequenceSet]) -> None:
+    if pair is not None:
+        warn(
+            f"some distances rest on a short overlap: {sets[0].ids[pair[0]]} and "
+            f"{sets[-1].ids[pair[1]]} align over less than half of the shorter one, and the rest "
+            "does not count; use --measure coverage-identity, or align with --min-coverage"
         )
 
 
-def _fingerprint(sides: list[Side], scheme: Scheme, measure: str, limit: float | None) -> str:
-    """Of all that decides a block's values."""
-    limit = None if limit is None else float(limit)
-    settings = [scheme.counts.tolist(), *scheme[1:], measure, limit]
-    digest = hashlib.sha256(repr(settings).encode())
-    for side in sides:
-        digest.update(b"\xff" + b"\0".join(side.distinct))
-    return digest.hexdigest()[:FINGERPRINT_DIGITS]
-
-
-def _disk_needed(grid: Grid, kind: str | None) -> int:
-    """For the journal, the matrix and its text. How many pairs are close is not known yet."""
-    computed = len(grid.rows.distinct) * len(grid.columns.distinct) // (1 + grid.symmetric)
-    if grid.max_distance is not None:
-        return computed // 50
-    each = 4 if kind in ("npy", None) else 4 + outputs.TEXT_BYTES
-    return 4 * computed + each * len(grid.rows.slots) * len(grid.columns.slots)
-
-
-def _assemble(
-    grid: Grid, journal: Journal, file: IO[bytes], folder: Path | None
-) -> tuple[NDArray[Any], int]:
-    undefined = 0
-
-    def rows() -> Iterator[tuple[int, NDArray[Any]]]:
-        nonlocal undefined
-        for position, values in grid.input_rows(journal.read):
-            undefined += int(np.count_nonzero(np.isnan(values)))
-            yield position, values
-
-    if grid.max_distance is None:
-        shape = len(grid.rows.slots), len(grid.columns.slots)
-        values = outputs.store_matrix(file, rows(), shape, grid.measure.dtype)
-    else:
-        values = outputs.store_pairs(file, rows(), folder, upper=grid.symmetric)
-    return values, undefined // (1 + grid.symmetric)
+def _picture(values: outputs.Values, sets: list[inputs.SequenceSet]) -> str:
+    if sum(len(each.ids) for each in sets) != 2 or not any(values.cigars):
+        return ""
+    ids = sets[0].ids[0], sets[-1].ids[-1]
+    return picture(
+        values.array[0], values.cigars[0], ids, sets[0].sequences[0], sets[-1].sequences[-1]
+    )
 
 
 def _write_text(

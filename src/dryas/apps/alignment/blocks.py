@@ -1,145 +1,141 @@
-"""Cuts the matrix into blocks, and computes them as the partitions of a query.
+"""The matrix that `align` gives: cut into blocks, which are the partitions of a query.
 
 Each side of the matrix holds its distinct sequences in order of length, so that lanes are filled
 alike. A side is cut into strips, and a block is where two strips cross.
 """
 
 import zlib
-from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import partial
 from itertools import chain, pairwise
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.alignment.measures import Measure
-from dryas.kernels.alignment import COUNTS, Scheme, best_counts, key_bytes, score_only
-from dryas.kernels.gotoh import Sequences
-
-Place: TypeAlias = tuple[int, int]  # of a block: its row and its column
-
-_STRIPS = 64  # to a side, which makes some two thousand blocks to balance
-_FEWEST_LETTERS = 16_000  # in a strip: a block then takes about 10 ms
-_MOST_LETTERS = 160_000  # and about a second
-_MOST_SEQUENCES = 512
-_WIDEST_REGISTER = 64  # bytes
-_MOST_PARTITIONS = 65_536
+from dryas.apps.alignment import outputs
+from dryas.apps.alignment.journal import Journal
+from dryas.apps.alignment.rule import Rule
+from dryas.apps.alignment.strips import MOST_PARTITIONS, Place, Side, cut
+from dryas.kernels.sequences import Sequences
+from dryas.system.atomic import check_space
 
 
-class Side:
-    """`distinct[slots[i]]` is input sequence i."""
+class Matrix:
+    """Of one set, only the upper triangle of blocks exists. A `max_distance` thins it to a list."""
 
-    def __init__(self, encoded: list[bytes]) -> None:
-        self.distinct = sorted(dict.fromkeys(encoded), key=len)
-        slot_of = {sequence: slot for slot, sequence in enumerate(self.distinct)}
-        self.slots = np.array([slot_of[sequence] for sequence in encoded])
-        self.lengths = np.array([len(sequence) for sequence in self.distinct])
+    def __init__(self, encoded: list[list[bytes]], rule: Rule) -> None:
+        self.sides, self.settings = [Side(each, key=len) for each in encoded], rule.settings
+        self._rows, self._columns, self._rule = self.sides[0], self.sides[-1], rule
+        self._is_symmetric = len(encoded) == 1
+        rows, columns = len(self._rows.distinct), len(self._columns.distinct)
+        self._pairs = rows * (rows + 1) // 2 if self._is_symmetric else rows * columns
+        self._short_overlap: tuple[int, int] | None = None
 
-    def cut(self, scheme: Scheme) -> list[int]:
-        """The borders of strips, each a whole number of registers wide unless the lengths jump."""
-        ends = np.cumsum(self.lengths)
-        letters = np.clip(ends[-1] // _STRIPS, _FEWEST_LETTERS, _MOST_LETTERS)
-        borders = [0]
-        while (start := borders[-1]) < len(ends):
-            shortest = int(self.lengths[start])
-            lanes = _WIDEST_REGISTER // key_bytes(score_only(scheme), shortest)
-            count = int(np.searchsorted(ends, ends[start] - shortest + letters)) + 1 - start
-            jump = int(np.searchsorted(self.lengths, 2 * shortest + 64))
-            borders.append(min(start + min(count + -count % lanes, _MOST_SEQUENCES), jump))
-        return borders
+    def cut(self) -> list[list[int]]:
+        return [cut(side.lengths, self._rule.scheme) for side in self.sides]
 
-    def strips(self, borders: list[int]) -> list[Sequences]:
-        return [
-            Sequences(
-                np.frombuffer(b"".join(self.distinct[start:stop]), np.uint8),
-                np.cumsum([0, *self.lengths[start:stop]]),
-            )
-            for start, stop in pairwise(borders)
-        ]
-
-
-@dataclass(frozen=True)
-class Grid:
-    """When `columns` is `rows`, only the upper triangle of blocks exists."""
-
-    rows: Side
-    columns: Side
-    row_borders: list[int]
-    column_borders: list[int]
-    scheme: Scheme
-    measure: Measure
-    max_distance: float | None
-
-    @property
-    def symmetric(self) -> bool:
-        return self.columns is self.rows
-
-    @cached_property
-    def places(self) -> list[Place]:
-        rows, columns = range(len(self.row_borders) - 1), range(len(self.column_borders) - 1)
-        return [(i, j) for i in rows for j in columns[i if self.symmetric else 0 :]]
-
-    def compute(self, done: Container[Place]) -> Iterator[tuple[Place, bytes]]:
+    def compute(self, journal: Journal, folder: Path | None, kind: str | None) -> None:
         """The missing blocks, largest first, so that the workers finish together."""
-        rows = self.rows.strips(self.row_borders)
-        columns = rows if self.symmetric else self.columns.strips(self.column_borders)
+        remedy = "write to a larger disk, or keep only the close pairs with --max-distance"
+        check_space(folder, self._disk_needed(kind) - journal.nbytes, remedy)
+        strips = [
+            [Sequences.of(side.distinct[start:stop]) for start, stop in pairwise(borders)]
+            for side, borders in zip(self.sides, journal.borders, strict=True)
+        ]
         blocks = [
-            ((i, j), rows[i], None if self.symmetric and i == j else columns[j])
-            for i, j in self.places
-            if (i, j) not in done
+            ((i, j), rows, None if self._is_symmetric and i == j else strips[-1][j])
+            for i, rows in enumerate(strips[0])
+            for j in range(i if self._is_symmetric else 0, len(strips[-1]))
+            if (i, j) not in journal.spans
         ]
         blocks.sort(key=lambda block: -_cells(*block[1:]))
-        align = partial(_align, self.scheme, self.measure, self.max_distance)
-        query = dryas.from_iterable(blocks, partitions=min(len(blocks), _MOST_PARTITIONS) or 1)
-        results = query.map_partitions(align, releases_gil=True).partitions(progress=True)
-        return chain.from_iterable(results)
+        query = dryas.from_iterable(blocks, partitions=min(len(blocks), MOST_PARTITIONS) or 1)
+        results = query.map_partitions(partial(_align, self._rule), releases_gil=True)
+        for (i, j), data, short in chain.from_iterable(results.partitions(progress=True)):
+            journal.add((i, j), data)
+            if short and not self._short_overlap:
+                row, column = journal.borders[0][i] + short[0], journal.borders[-1][j] + short[1]
+                self._short_overlap = self._rows.firsts[row], self._columns.firsts[column]
 
-    def input_rows(self, read: Callable[[Place], bytes]) -> Iterator[tuple[int, NDArray[Any]]]:
+    def assemble(self, journal: Journal, file: IO[bytes], folder: Path | None) -> outputs.Values:
+        undefined = 0
+
+        def rows() -> Iterator[tuple[int, NDArray[Any]]]:
+            nonlocal undefined
+            for position, values in self._input_rows(journal):
+                undefined += int(np.count_nonzero(np.isnan(values)))
+                yield position, values
+
+        if self._rule.max_distance is None:
+            shape = len(self._rows.slots), len(self._columns.slots)
+            values = outputs.store_matrix(file, rows(), shape, self._rule.measure.dtype)
+        else:
+            close = ((position, self._close(position, values)) for position, values in rows())
+            values = outputs.store_pairs(file, close, outputs.PAIR, folder)
+        undefined //= 1 + self._is_symmetric
+        return outputs.Values(values, undefined, self._short_overlap, self._pairs, self._pairs, [])
+
+    def _disk_needed(self, kind: str | None) -> int:
+        """For the journal, the matrix and its text. How many pairs are close is not known yet."""
+        if self._rule.max_distance is not None:
+            return self._pairs // 50
+        each = 4 if kind in ("npy", None) else 4 + outputs.TEXT_BYTES
+        return 4 * self._pairs + each * len(self._rows.slots) * len(self._columns.slots)
+
+    def _input_rows(self, journal: Journal) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each row of the matrix with its position, a strip at a time. Far pairs are infinite."""
-        by_slot = np.argsort(self.rows.slots, kind="stable")
-        firsts = np.searchsorted(self.rows.slots[by_slot], self.row_borders)
-        for row, start in enumerate(self.row_borders[:-1]):
-            blocks = [self._block(read, row, j) for j in range(len(self.column_borders) - 1)]
+        slots, row_borders = self._rows.slots, journal.borders[0]
+        by_slot = np.argsort(slots, kind="stable")
+        firsts = np.searchsorted(slots[by_slot], row_borders)
+        for row, start in enumerate(row_borders[:-1]):
+            blocks = [self._block(journal, row, j) for j in range(len(journal.borders[-1]) - 1)]
             strip = np.hstack(blocks)
             del blocks
             for position in by_slot[firsts[row] : firsts[row + 1]].tolist():
-                values = strip[self.rows.slots[position] - start].take(self.columns.slots)
-                if self.symmetric and self.measure.is_distance:
+                values = strip[slots[position] - start].take(self._columns.slots)
+                if self._is_symmetric and self._rule.measure.is_distance:
                     values[position] = 0
                 yield position, values
 
-    def _block(self, read: Callable[[Place], bytes], row: int, column: int) -> NDArray[Any]:
-        if self.symmetric and row > column:
-            return self._block(read, column, row).T
-        stored = read((row, column))
-        data = stored if self.max_distance is None else zlib.decompress(stored)
-        height = self.row_borders[row + 1] - self.row_borders[row]
-        return np.frombuffer(data, _stored(self.measure)).reshape(height, -1)
+    def _block(self, journal: Journal, row: int, column: int) -> NDArray[Any]:
+        if self._is_symmetric and row > column:
+            return self._block(journal, column, row).T
+        stored = journal.read((row, column))
+        data = stored if self._rule.max_distance is None else zlib.decompress(stored)
+        height = journal.borders[0][row + 1] - journal.borders[0][row]
+        return np.frombuffer(data, _stored(self._rule)).reshape(height, -1)
+
+    def _close(self, position: int, values: NDArray[Any]) -> NDArray[Any]:
+        first = position + 1 if self._is_symmetric else 0
+        close = first + np.flatnonzero(np.isfinite(values[first:]))
+        pairs = np.empty(len(close), outputs.PAIR)
+        pairs["a"], pairs["b"], pairs["distance"] = position, close, values[close]
+        return pairs
 
 
-def _stored(measure: Measure) -> np.dtype[Any]:
-    return np.dtype(measure.dtype).newbyteorder("<")
+def _stored(rule: Rule) -> np.dtype[Any]:
+    return np.dtype(rule.measure.dtype).newbyteorder("<")
 
 
 def _cells(rows: Sequences, columns: Sequences | None) -> int:
-    return len(rows.codes) * (len(rows.codes) // 2 if columns is None else len(columns.codes))
+    return rows.letters * (rows.letters // 2 if columns is None else columns.letters)
 
 
 def _align(
-    scheme: Scheme,
-    measure: Measure,
-    max_distance: float | None,
-    blocks: Iterator[tuple[Place, Sequences, Sequences | None]],
-) -> Iterator[tuple[Place, bytes]]:
+    rule: Rule, blocks: Iterator[tuple[Place, Sequences, Sequences | None]]
+) -> Iterator[tuple[Place, bytes, list[int]]]:
+    """Each with the row and the column of a pair whose value rests on a short overlap, if any."""
     for place, rows, columns in blocks:
-        shorter = np.minimum.outer(np.diff(rows.starts), np.diff((columns or rows).starts))
-        counts = dict(zip(COUNTS, best_counts(rows, columns, scheme), strict=False))
-        values = measure.formula(shorter=shorter, **counts).astype(_stored(measure))
-        if max_distance is None:
-            yield place, values.tobytes()
+        shorter = np.minimum.outer(rows.lengths, (columns or rows).lengths)
+        counts, _ = rule.all_counts(rows, columns)
+        values = rule.values(counts, shorter).astype(_stored(rule))
+        is_short = rule.rests_on_little(counts, shorter) & rule.keeps(values, counts, shorter)
+        short = np.argwhere(np.triu(is_short, 1) if columns is None else is_short)[:1].ravel()
+        if rule.max_distance is None:
+            yield place, values.tobytes(), short.tolist()
         else:  # with the far pairs all alike, a block shrinks to little more than its close ones
-            values[values > np.float32(max_distance)] = np.inf
-            yield place, zlib.compress(values.tobytes(), 1)
+            values[values > np.float32(rule.max_distance)] = np.inf
+            yield place, zlib.compress(values.tobytes(), 1), short.tolist()

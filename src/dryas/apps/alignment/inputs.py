@@ -3,10 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import dryas
@@ -16,7 +14,7 @@ from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
 from dryas.formats.names import listed
 from dryas.formats.stamps import stamped_now
-from dryas.kernels.alignment import LONGEST_SEQUENCE
+from dryas.kernels.keys import LONGEST_SEQUENCE
 
 _IF_TOO_LONG = "split it, or use a genome aligner"
 _METHODS = "count_overlap", "iter_kmers"  # of a sequence in Biopython, and in scikit-bio
@@ -27,6 +25,8 @@ class SequenceSet:
     ids: list[str]
     sequences: list[str]  # upper case
     files: Sequence[str]
+    descriptions: Sequence[str] = ()  # of each record, if they were read from files
+    sources: Sequence[str] = ()  # and the file that it came from
 
     def require(self, letters: fasta.Letters) -> None:
         """Refuse any other letter, with its record, and its line if it is in a file."""
@@ -44,9 +44,9 @@ def load(source: Any) -> SequenceSet:
         return source
     if are_files(source):
         files = stamped_now(find_files(source))
-        named = _named(_read(files), files)
+        named = _read(files)
     else:
-        named = _named(_records_of(source), [])
+        named = _named(_records_of(source))
         named.require(fasta.Letters())
     where = named.files[0] if len(named.files) == 1 else "the input"
     if not named.ids:
@@ -64,12 +64,29 @@ def load(source: Any) -> SequenceSet:
     return named
 
 
-def _read(files: Sequence[str]) -> list[tuple[str, str]]:
+def _read(files: Sequence[str]) -> SequenceSet:
+    pieces = dryas.from_partitions(fasta.between_records(fasta.byte_split(files, None)))
+    parts = pieces.map_partitions(_read_pieces).collect()
+    ids = (name for part in parts for name in part.ids)
+    return SequenceSet(
+        [name or f"sequence{number}" for number, name in enumerate(ids, 1)],
+        [sequence for part in parts for sequence in part.sequences],
+        files,
+        [description for part in parts for description in part.descriptions],
+        [part.files[0] for part in parts for _ in part.ids],
+    )
+
+
+def _read_pieces(pieces: Iterator[Piece]) -> Iterator[SequenceSet]:
     """A genome is refused at its first long sequence, before the rest is read."""
     letters = fasta.Letters(most=LONGEST_SEQUENCE, remedy=_IF_TOO_LONG)
-    pieces = dryas.from_partitions(fasta.between_records(fasta.byte_split(files, None)))
-    records = pieces.map_partitions(partial(fasta.read_pieces, letters=letters))
-    return records.map_partitions(partial(map, attrgetter("id", "sequence"))).collect()
+    for piece in pieces:
+        ids, descriptions, sequences = [], [], []
+        for record in fasta.read_pieces([piece], letters):
+            ids.append(record.id)
+            descriptions.append(record.description)
+            sequences.append(record.sequence)
+        yield SequenceSet(ids, sequences, [piece.path], descriptions)
 
 
 def is_sequence(value: Any) -> bool:
@@ -114,7 +131,7 @@ def are_files(source: Any) -> bool:
     return is_paths(source) and not are_letters
 
 
-def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
+def _named(records: Iterable[Any]) -> SequenceSet:
     ids, sequences = [], []
     for number, record in enumerate(records, 1):
         match record:
@@ -135,5 +152,5 @@ def _named(records: Iterable[Any], files: Sequence[str]) -> SequenceSet:
         if sequence is None or isinstance(sequence, bytes | int | float | list | tuple | dict):
             raise InputError(f"record {number} has {sequence!r:.40} for its sequence; give text")
         ids.append(" ".join(str(name).split()) or f"sequence{number}")
-        sequences.append(sequence if files else fasta.cleaned(str(sequence)))
-    return SequenceSet(ids, sequences, files)
+        sequences.append(fasta.cleaned(str(sequence)))
+    return SequenceSet(ids, sequences, [])

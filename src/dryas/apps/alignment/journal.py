@@ -4,10 +4,14 @@ The file is a line of JSON, with the format's version and the strips' borders, a
 as they were finished. Each has four little-endian uint32 before it: its row, its column, its
 length, and a CRC-32 of those three and its data. The file's name holds a fingerprint of the input
 and the settings, so another run never finds it.
+
+A block of a matrix is its values by rows, deflated if only close pairs are kept. One of a list of
+pairs is a `Found` of `hits.py`, and one of `cluster` is the `MEMBER` records of a round.
 """
 
 import fcntl
 import glob
+import hashlib
 import json
 import os
 import struct
@@ -18,12 +22,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from dryas.apps.alignment.blocks import Place
+from dryas.apps.alignment.strips import Place
 from dryas.errors import InputError
 
 VERSION = 1
-FINGERPRINT_DIGITS = 16
 
+_FINGERPRINT_DIGITS = 16
 _LABEL = struct.Struct("<3I")
 _ENTRY = struct.Struct("<12sI")
 
@@ -66,6 +70,15 @@ class Journal:
         file.truncate(end)
 
 
+def fingerprint_of(settings: list[Any], sets: list[list[bytes]]) -> str:
+    """Of all that decides the blocks."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for sequences in sets:
+        for position, sequence in enumerate(sequences):
+            digest.update((b"\0" if position else b"\xff") + sequence)
+    return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+
+
 @contextmanager
 def open_journal(
     output: Path | None, fingerprint: str, borders: list[list[int]]
@@ -87,7 +100,7 @@ def open_journal(
                 path.unlink()
             raise
         path.unlink()
-    pattern = f"{glob.escape(output.name)}.{'[0-9a-f]' * FINGERPRINT_DIGITS}.partial"
+    pattern = f"{glob.escape(output.name)}.{'[0-9a-f]' * _FINGERPRINT_DIGITS}.partial"
     for outdated in output.parent.glob(pattern):
         with suppress(OSError), outdated.open("r+b") as file:
             if _lock(file):

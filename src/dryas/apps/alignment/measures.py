@@ -14,6 +14,7 @@ class Measure(NamedTuple):
     formula: Callable[..., Table]  # of those by name, and of the `shorter` sequence's length
     dtype: type = np.float32
     nucleotide_only: bool = False
+    ignores_overlap: bool = False  # so a few letters alike make a close pair
 
     @property
     def is_distance(self) -> bool:
@@ -50,9 +51,9 @@ def _log_of_ratio(above: Table, below: Table) -> Table:
 
 
 MEASURES = {
-    "identity": Measure(3, _identity),
+    "identity": Measure(3, _identity, ignores_overlap=True),
     "coverage-identity": Measure(3, _coverage_identity),
     "score": Measure(1, _score, np.int32),
-    "jukes-cantor": Measure(4, _jukes_cantor, nucleotide_only=True),
-    "kimura": Measure(5, _kimura, nucleotide_only=True),
+    "jukes-cantor": Measure(4, _jukes_cantor, nucleotide_only=True, ignores_overlap=True),
+    "kimura": Measure(5, _kimura, nucleotide_only=True, ignores_overlap=True),
 }

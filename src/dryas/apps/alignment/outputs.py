@@ -1,26 +1,43 @@
-"""Puts the matrix, or its close pairs, in a mapped file, and writes that as text."""
+"""Puts the matrix, or a list of pairs, in a mapped file, and writes that as text."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import pa, pc
+from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
 from dryas.formats import npy
 from dryas.formats.names import as_cell, as_plain_text, each_once
 
 Rows: TypeAlias = Iterable[tuple[int, NDArray[Any]]]  # with their positions, in any order
 
-FORMATS = {".npy": "npy", ".tsv": "tsv", ".csv": "csv", ".phy": "phylip", ".phylip": "phylip"}
+FORMATS = {
+    ".npy": "npy",
+    ".tsv": "tsv",
+    ".csv": "csv",
+    ".phy": "phylip",
+    ".phylip": "phylip",
+    ".b6": "blast",
+}
 PAIR = np.dtype([("a", "<i4"), ("b", "<i4"), ("distance", "<f4")])
+NO_HIT = -1  # in place of b
 ID_FILES = ".ids.txt", ".against.ids.txt"  # beside a .npy file, one for each set of sequences
 TEXT_BYTES = 11  # of a value, about
 
 _SEPARATORS = {"tsv": "\t", "csv": ",", "phylip": " "}
 _VALUES_AT_A_TIME = 1 << 18
+
+
+class Values(NamedTuple):
+    array: NDArray[Any]
+    undefined: int
+    short_overlap: tuple[int, int] | None  # a pair whose value rests on one
+    aligned: int
+    pairs: int
+    cigars: list[str]
 
 
 def store_matrix(file: IO[bytes], rows: Rows, shape: tuple[int, int], dtype: type) -> NDArray[Any]:
@@ -32,22 +49,20 @@ def store_matrix(file: IO[bytes], rows: Rows, shape: tuple[int, int], dtype: typ
     return npy.mapped(file, start, np.dtype(dtype), shape)
 
 
-def store_pairs(file: IO[bytes], rows: Rows, folder: Path | None, *, upper: bool) -> NDArray[Any]:
-    """The finite values in row order; with `upper`, only those right of the diagonal."""
+def store_pairs(
+    file: IO[bytes], runs: Rows, dtype: np.dtype[Any], folder: Path | None
+) -> NDArray[Any]:
+    """The runs end to end, in the order of their positions."""
     spans = {}
     with tempfile.TemporaryFile(dir=folder) as unordered:
-        for position, values in rows:
-            first = position + 1 if upper else 0
-            close = first + np.flatnonzero(np.isfinite(values[first:]))
-            pairs = np.empty(len(close), PAIR)
-            pairs["a"], pairs["b"], pairs["distance"] = position, close, values[close]
+        for position, pairs in runs:
             spans[position] = unordered.tell(), unordered.write(pairs.tobytes())
-        shape = (unordered.tell() // PAIR.itemsize,)
-        start = npy.write_header(file, PAIR, shape)
+        shape = (unordered.tell() // dtype.itemsize,)
+        start = npy.write_header(file, dtype, shape)
         for _, (offset, size) in sorted(spans.items()):
             unordered.seek(offset)
             file.write(unordered.read(size))
-    return npy.mapped(file, start, PAIR, shape)
+    return npy.mapped(file, start, dtype, shape)
 
 
 def print_matrix(
@@ -64,33 +79,74 @@ def print_matrix(
     file.write(f"{header}\n".encode())
     height = max(1, _VALUES_AT_A_TIME // values.shape[1])
     for start in range(0, len(values), height):
-        lines = _joined_rows(values[start : start + height], separator)
-        _print_columns(file, [labels[start : start + height], lines], separator)
+        lines = joined_rows(values[start : start + height], separator)
+        print_columns(file, [encoded(labels[start : start + height]), lines], separator)
 
 
 def print_pairs(
-    file: IO[bytes], pairs: NDArray[Any], ids: list[str], column_ids: list[str], kind: str
+    file: IO[bytes],
+    pairs: NDArray[Any],
+    ids: Sequence[list[str]],
+    cigars: list[str] | None,
+    kind: str,
 ) -> None:
-    separator = _SEPARATORS[kind]
-    firsts, seconds = (pa.array(_cells(each, separator)) for each in (ids, column_ids))
-    file.write(f"{separator.join(PAIR.names or ())}\n".encode())
+    """All but `a` is empty in the row of a query without a hit."""
+    separator, names = _SEPARATORS[kind], pairs.dtype.names or ()
+    firsts, seconds = (encoded(_cells(each, separator)) for each in ids)
+    file.write(f"{separator.join([*names, *['cigar'] * (cigars is not None)])}\n".encode())
     for start in range(0, len(pairs), _VALUES_AT_A_TIME):
         some = pairs[start : start + _VALUES_AT_A_TIME]
-        names = firsts.take(some["a"]), seconds.take(some["b"])
-        _print_columns(file, [*names, pa.array(some["distance"]).cast(pa.string())], separator)
+        columns = [
+            seconds.take(to_arrow(some["b"].clip(0))),
+            *(as_text(some[n]) for n in names[2:]),
+        ]
+        if (lacks_hit := some["b"] == NO_HIT).any():
+            columns = [pc.if_else(to_arrow(lacks_hit), _text(""), each) for each in columns]
+        if cigars is not None:
+            columns.append(encoded(cigars[start : start + len(some)]))
+        print_columns(file, [firsts.take(to_arrow(some["a"])), *columns], separator)
+
+
+def print_blast(file: IO[bytes], pairs: NDArray[Any], ids: Sequence[list[str]]) -> None:
+    """The twelve columns of `-outfmt 6`. There is no E-value, and the score is the raw one."""
+    firsts, seconds = (encoded(each_once(list(map(as_plain_text, each)))) for each in ids)
+    for start in range(0, len(pairs), _VALUES_AT_A_TIME):
+        some = pairs[start : start + _VALUES_AT_A_TIME]
+        some = some[some["columns"] > 0]
+        is_reverse = "strand" in (some.dtype.names or ()) and some["strand"] == "-"
+        ends = np.array([some["b_start"], some["b_end"]])
+        numbers = [
+            (100 * some["matches"] / some["columns"]).round(3),
+            *(some[name] for name in ("columns", "mismatches", "gap_opens", "a_start", "a_end")),
+            *np.where(is_reverse, ends[::-1], ends),
+            *(np.full(len(some), -1), some["score"]),
+        ]
+        names = firsts.take(to_arrow(some["a"])), seconds.take(to_arrow(some["b"]))
+        print_columns(file, [*names, *map(as_text, numbers)], "\t")
+
+
+def as_text(values: NDArray[Any]) -> Any:
+    """Arrow writes the shortest digits that read back as the same float32."""
+    if values.dtype.kind == "U":
+        return encoded(values.tolist())
+    return to_arrow(values).cast(pa.large_string())
+
+
+def print_columns(file: IO[bytes], columns: list[Any], separator: str) -> None:
+    cells = pc.binary_join_element_wise(*columns, _text(separator))
+    lines = pc.binary_join_element_wise(cells, _text(""), _text("\n"))
+    file.write(text_buffers(lines)[1].data)
+
+
+def _text(value: str) -> Any:
+    return encoded([value])[0]
 
 
 def _cells(ids: list[str], separator: str) -> list[str]:
     return [as_cell(name, separator) for name in each_once([as_plain_text(each) for each in ids])]
 
 
-def _joined_rows(rows: NDArray[Any], separator: str) -> Any:
-    """Arrow writes the shortest digits that read back as the same float32."""
-    texts = pa.array(rows.reshape(-1)).cast(pa.string())
-    offsets = pa.array(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1])
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), separator)
-
-
-def _print_columns(file: IO[bytes], columns: list[Any], separator: str) -> None:
-    lines = pc.binary_join_element_wise(*columns, separator).to_pylist()
-    file.write(("\n".join(lines) + "\n").encode())
+def joined_rows(rows: NDArray[Any], separator: str) -> Any:
+    offsets = to_arrow(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1])
+    lists = pa.ListArray.from_arrays(offsets, as_text(rows.reshape(-1)))
+    return pc.binary_join(lists, _text(separator))

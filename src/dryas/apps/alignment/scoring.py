@@ -15,7 +15,9 @@ from dryas.errors import InputError, warn
 from dryas.formats.fasta import Letters
 from dryas.formats.files import Piece
 from dryas.formats.text import open_text
-from dryas.kernels.alignment import LARGEST_SCORE, Scheme
+from dryas.kernels.keys import LARGEST_SCORE, Scheme
+
+COMPLEMENTS = str.maketrans("ACGTURYKMBVDH", "TGCAAYRMKVBHD")  # any other code is its own
 
 _COMMON_BASES = "ACGTUN"
 _IUPAC = "ACGTUNRYSWKMBDHVX"
@@ -33,6 +35,10 @@ class Scoring:
     gap_open: int
     gap_extend: int
 
+    @property
+    def alphabet(self) -> str:
+        return "nucleotide" if self.nucleotide else "protein"
+
     def encode(self, sequences: list[str]) -> list[bytes]:
         table = bytes(self.letters.find(_same(chr(i), self.nucleotide)) + 1 for i in range(256))
         return [sequence.encode().translate(table) for sequence in sequences]
@@ -49,10 +55,12 @@ class Scoring:
 def choose(
     sets: Sequence[SequenceSet],
     matrix: str | os.PathLike[str] | None,
-    match: int | None,
-    mismatch: int | None,
-    gap_open: int | None,
-    gap_extend: int | None,
+    match: int | None = None,
+    mismatch: int | None = None,
+    gap_open: int | None = None,
+    gap_extend: int | None = None,
+    *,
+    both_strands: bool,
 ) -> Scoring:
     if (match is None) != (mismatch is None) or not (matrix is None or match is None):
         raise InputError("give either a matrix, or both a match and a mismatch score")
@@ -79,7 +87,12 @@ def choose(
     census |= {"?": has_unknown} if has_unknown else {}
     if not census.keys() <= rows.keys():
         _refuse_strangers(sets, "".join(rows), table.name if matrix else None)
-    letters = "".join(sorted({_same(letter, nucleotide) for letter in census}))
+    if both_strands and not nucleotide:
+        raise InputError("protein has only one strand; leave out --strand both")
+    present = "".join(census) + "".join(census).translate(COMPLEMENTS) * both_strands
+    letters = "".join(sorted({_same(letter, nucleotide) for letter in present}))
+    if absent := [letter for letter in letters if letter not in rows]:
+        raise InputError(f"the other strand has {absent[0]}, which the matrix {table.name} lacks")
     chosen = [rows[letter] for letter in letters]
     scores = np.array(list(table), np.int64)[np.ix_(chosen, chosen)]
     usual_open, usual_extend = (14, 4) if nucleotide else (11, 1)

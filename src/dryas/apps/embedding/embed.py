@@ -49,6 +49,7 @@ def embed(
     init: Any = None,
     kind: Kind | None = None,
     measure: str | None = None,
+    strand: str | None = None,
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -69,7 +70,7 @@ def embed(
     _check_options(name, sample, dims, seed, kind)
     hints = Hints(header, delimiter=delimiter, encoding=encoding)
     kind = kind or inputs.kind_of(items, hints)
-    _check_fit(name, kind, init, measure, columns)
+    _check_fit(name, kind, init, measure, strand, columns)
     files = find_files(items) if are_files(items) else []
     table, picture = path_of(output, (".csv", ".tsv", ".npy")), plot_path(plot)
     paths = [path for path in (table, picture) if path is not None]
@@ -82,7 +83,7 @@ def embed(
     elif kind == "distances":
         loaded = inputs.of_distances(items, draw, hints)
     else:
-        loaded = inputs.of_sequences(items, draw, measure)
+        loaded = inputs.of_sequences(items, draw, measure, strand)
     if name == "gtm":
         fitted = gtm.fit_and_place(loaded, dims)
     else:
@@ -127,12 +128,13 @@ def _check_options(method: str, sample: Any, dims: Any, seed: Any, kind: Any) ->
     check_whole("seed", seed, 0)
 
 
-def _check_fit(method: str, kind: Kind, init: Any, measure: Any, columns: Any) -> None:
+def _check_fit(method: str, kind: Kind, init: Any, measure: Any, strand: Any, columns: Any) -> None:
     if method == "gtm" and (kind != "points" or init is not None):
         given = kind if init is None else "a start"
         raise InputError(f"gtm takes points only, and not {given}; use mds")
-    if measure is not None and kind != "sequences":
-        raise InputError(f"a measure is for sequences, and these are {kind}; leave it out")
+    for name, value in ("measure", measure), ("strand", strand):
+        if value is not None and kind != "sequences":
+            raise InputError(f"a {name} is for sequences, and these are {kind}; leave it out")
     if measure is not None and measure.strip().lower() == "score":
         raise InputError("a map needs distances, and a score is none; choose another measure")
     if columns is not None and kind != "points":

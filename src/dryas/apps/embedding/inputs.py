@@ -100,7 +100,7 @@ def _rows_at(points: Points, sample: NDArray[np.intp]) -> NDArray[Any]:
     return np.array(chosen.to_numpy(), np.float64)
 
 
-def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
+def of_sequences(source: Any, draw: Draw, measure: str | None, strand: str | None) -> Items:
     sets = list(map(load, find_files(source) if are_files(source) else [source]))
     ids = [name for each in sets for name in each.ids]
     files = [path for each in sets for path in each.files]
@@ -109,7 +109,7 @@ def of_sequences(source: Any, draw: Draw, measure: str | None) -> Items:
     everything = SequenceSet(ids, sequences, files)
     chosen = SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], files)
     against = None if len(sample) == len(ids) else chosen
-    values = dryas.apps.align(everything, against=against, measure=measure).values
+    values = dryas.apps.align(everything, against=against, measure=measure, strand=strand).values
     return _of_matrix(values, ids, [len(each.ids) for each in sets], sample, None)
 
 

@@ -1,0 +1,1 @@
+"""Greedy clustering of sequences about centroids."""

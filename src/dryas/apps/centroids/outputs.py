@@ -1,0 +1,92 @@
+"""The three files of `cluster`: its members, its centroids, and the reads by cluster and file."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from dryas.apps.alignment.outputs import as_text, joined_rows, print_columns
+from dryas.apps.centroids.abundance import without_size
+from dryas.apps.outputs import Output, path_of
+from dryas.columns.arrow import encoded, to_arrow
+from dryas.formats.compression import open_output, split_name
+from dryas.formats.names import as_cell, as_plain_text, each_once
+from dryas.system.atomic import replacing
+
+if TYPE_CHECKING:
+    from dryas.apps.centroids.cluster import ClusterResult
+
+_TABLES = {".csv": ",", ".tsv": "\t"}
+_FASTA = ".fa", ".fasta", ".fna", ".faa", ".fas"
+_COUNTS_AT_A_TIME = 1 << 18
+
+
+def paths_of(members: Output, centroids: Output, counts: Output) -> list[Path | None]:
+    return [path_of(members, _TABLES), path_of(centroids, _FASTA), path_of(counts, _TABLES)]
+
+
+def write(result: "ClusterResult", sequences: list[str], named: list[Path | None]) -> None:
+    """All of them appear, or none."""
+    members, centroids, _ = named
+    paths = [path for path in named if path is not None]
+    with replacing(paths) as drafts:
+        for path, draft in zip(paths, drafts, strict=True):
+            with open_output(draft, path) as file:
+                if path == centroids:
+                    _print_centroids(file, result, sequences)
+                else:
+                    printer = print_members if path == members else _print_counts
+                    printer(file, result, _TABLES[split_name(path)[0]])
+
+
+def print_members(file: IO[bytes], result: "ClusterResult", separator: str) -> None:
+    file.write(f"{separator.join(['id', 'cluster', 'centroid', 'distance', 'strand'])}\n".encode())
+    ids = _cells(result.ids, separator)
+    centroids = ids.take(to_arrow(result.centroids[result.clusters]))
+    columns = [
+        as_text(result.clusters),
+        centroids,
+        *map(as_text, (result.distances, result.strands)),
+    ]
+    print_columns(file, [ids, *columns], separator)
+
+
+def _print_centroids(file: IO[bytes], result: "ClusterResult", sequences: list[str]) -> None:
+    own = zip(_names(result), result.sizes.tolist(), result.centroids.tolist(), strict=True)
+    file.writelines(f">{name};size={size}\n{sequences[at]}\n".encode() for name, size, at in own)
+
+
+def _print_counts(file: IO[bytes], result: "ClusterResult", separator: str) -> None:
+    header = each_once(["cluster", "centroid", *(_samples(result.files) or ["reads"])])
+    file.write(f"{separator.join(_cells(header, separator).to_pylist())}\n".encode())
+    numbers = as_text(result.clusters[result.centroids])
+    names = _cells([result.ids[each] for each in result.centroids.tolist()], separator)
+    height = _COUNTS_AT_A_TIME // len(header) + 1
+    for start in range(0, len(names), height):
+        rows = slice(start, start + height)
+        counts = joined_rows(result.counts[rows], separator)
+        print_columns(file, [numbers[rows], names[rows], counts], separator)
+
+
+def _names(result: "ClusterResult") -> list[str]:
+    """Of the centroids in FASTA, where a name ends at a space and should not repeat."""
+    ids = [without_size(result.ids[each]) for each in result.centroids.tolist()]
+    return each_once([name.replace(" ", "_") or "sequence" for name in ids])
+
+
+def _samples(files: Sequence[str]) -> list[str]:
+    """Their names without suffixes; or, if two are then alike, as much of the paths as differs."""
+    names = [Path(path).name for path in files]
+    stems = [
+        name[: name.lower().rfind(suffix)] if (suffix := split_name(Path(name))[0]) else name
+        for name in names
+    ]
+    if max(Counter(stems).values(), default=1) == 1:
+        return stems
+    shared = os.path.commonpath(list(map(os.path.abspath, files)))
+    return [os.path.relpath(path, shared) for path in files]
+
+
+def _cells(names: Sequence[str], separator: str) -> Any:
+    return encoded([as_cell(as_plain_text(name), separator) for name in names])
