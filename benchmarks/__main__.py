@@ -10,8 +10,8 @@ from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
     functions queries listing tables tpch relational statistics_by_key wide strategies kmeans
-    pagerank rounds against_mpi align balance fox embed checkpoints platforms recording opaque
-    memory growth startup commands ceilings driver_share scale
+    pagerank rounds against_mpi align search balance fox embed checkpoints platforms recording
+    opaque memory growth startup commands ceilings driver_share scale
 """.split()
 PACKAGES = """
     numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich

@@ -27,7 +27,7 @@ def by_definition(measure, rows, columns, name, gap_open, gap_extend):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("dryas.apps.alignment.blocks._MOST_SEQUENCES", 4)
+    monkeypatch.setattr("dryas.apps.alignment.strips._MOST_SEQUENCES", 4)
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -5,24 +5,12 @@ import numpy as np
 import pytest
 
 from dryas.kernels import alignment
-from dryas.kernels.alignment import Scheme, best_counts, key_bytes
-from dryas.kernels.gotoh import Sequences, best_values
-from tests.alignments import best_alignment, relatives
+from dryas.kernels.alignment import best_counts, key_bytes
+from dryas.kernels.gotoh import best_values
+from tests.alignments import LETTERS, best_alignment, packed, relatives, scheme_of
 from tests.programs import BIN, ROOT, output_of
 
-LETTERS = "ACGT"
 LANES = [np.int16, np.int32, np.float64, np.int64, np.complex128]
-
-
-def packed(sequences):
-    codes = [LETTERS.index(letter) + 1 for letter in "".join(sequences)]
-    return Sequences(np.array(codes, np.uint8), np.cumsum([0, *map(len, sequences)]))
-
-
-def scheme_of(match, mismatch, gap_open, gap_extend, counts=5):
-    same = np.eye(4, dtype=np.int64)
-    tables = [np.where(same, match, mismatch), 1 + 0 * same, same, 1 - same, np.roll(same, 2, 0)]
-    return Scheme(np.pad(tables[:counts], [(0, 0), (1, 0), (1, 0)]), gap_open, gap_extend)
 
 
 @pytest.mark.parametrize("narrowest", LANES)

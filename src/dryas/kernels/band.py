@@ -13,15 +13,25 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
+from numpy.typing import NDArray
 
-from dryas.kernels.simd import define_operator, instruction, shuffle
+from dryas.kernels.simd import CACHE_LINE, define_operator, instruction, shuffle
 from dryas.kernels.target import REGISTER_BYTES, REGISTER_COUNT
 
 DEPTH = REGISTER_COUNT // 5  # four bands and a few constants then fill the registers
 DEEPEST = 32 // 5  # on any CPU
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An empty array that starts on a cache line. Python calls this one."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Band(types.Type):  # type: ignore[misc]
@@ -170,6 +180,70 @@ def highest(_: Any, band: Any) -> Any:
         return _joined(builder, [top])
 
     return Band(band.dtype, 1)(band), emit
+
+
+# Across the lanes of one register.
+
+
+def _picked(builder: Any, dtype: Any, first: Any, second: Any, lane: Callable[..., int]) -> Any:
+    """Of two registers end to end, `lane(i, lanes)` goes to lane i."""
+    width = 2 if isinstance(dtype, types.Complex) else 1
+    lanes = first.type.count // width
+    picks = [lane(i, lanes) * width + half for i in range(lanes) for half in range(width)]
+    return shuffle(builder, first, second, picks)
+
+
+@instruction
+def shift_lanes(_: Any, before: Any, register: Any) -> Any:
+    """Each lane takes the value of the one before it, and the first that of `before`'s last."""
+    shifted = partial(_picked, lane=lambda i, lanes: lanes + i - 1)
+    return _registerwise(
+        before, register, lambda builder, x, y: shifted(builder, before.dtype, x, y)
+    )
+
+
+@instruction
+def last_lane(_: Any, register: Any) -> Any:
+    """Its value in every lane."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (own,) = _split(builder, arguments[0])
+        return _joined(builder, [_picked(builder, register.dtype, own, own, lambda _, n: n - 1)])
+
+    return register(register), emit
+
+
+@instruction
+def running_maximum(_: Any, register: Any) -> Any:
+    """Each lane has the greatest value up to its own."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (own,), dtype, span = _split(builder, arguments[0]), register.dtype, 1
+        while span * dtype.bitwidth < 8 * REGISTER_BYTES:
+            # The upper half of each 2 × span lanes takes the last of the lower half.
+            lower = _picked(builder, dtype, own, own, partial(_last_below, span))
+            own, span = _greater(builder, dtype, own, lower), 2 * span
+        return _joined(builder, [own])
+
+    return register(register), emit
+
+
+def _last_below(span: int, lane: int, _: int) -> int:
+    return lane - lane % span - 1 if lane & span else lane
+
+
+@instruction
+def equal_lanes(_: Any, a: Any, b: Any) -> Any:
+    """A number in which bit i says whether lane i is equal. For floats, or pairs of them."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        same = builder.fcmp_ordered("==", *(_split(builder, each)[0] for each in arguments))
+        if isinstance(a.dtype, types.Complex):
+            halves = (list(range(half, same.type.count, 2)) for half in (0, 1))
+            same = builder.and_(*(shuffle(builder, same, same, half) for half in halves))
+        return builder.zext(builder.bitcast(same, ir.IntType(same.type.count)), ir.IntType(64))
+
+    return types.int64(a, b), emit
 
 
 def _arithmetic(on_integers: Any, on_floats: Any, a: Band, b: Band) -> Any:

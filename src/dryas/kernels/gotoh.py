@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels.band import (
     DEPTH,
+    aligned,
     fill,
     highest,
     load,
@@ -30,7 +31,6 @@ from dryas.kernels.band import (
 )
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.sequences import PADDING, Sequences
-from dryas.kernels.simd import CACHE_LINE
 from dryas.kernels.target import REGISTER_BYTES
 
 
@@ -73,8 +73,8 @@ def best_values(
     firsts = np.arange(0, wanted.shape[1], lanes)
     widths = np.maximum.reduceat(wanted * targets.lengths, firsts, axis=1)
     best = np.zeros((len(wanted), len(firsts) * lanes), dtype)
-    profile = _aligned((widest // DEPTH + 1, len(costs.gains), DEPTH, lanes), dtype)
-    border = _aligned((longest + 2 * DEPTH, 2, lanes), dtype)
+    profile = aligned((widest // DEPTH + 1, len(costs.gains), DEPTH, lanes), dtype)
+    border = aligned((longest + 2 * DEPTH, 2, lanes), dtype)
     padded = np.empty(longest + 2 * DEPTH, np.uint8)
     steps = np.append(costs.steps, costs.steps[1:2] - 1)
     margin = 3 * DEPTH if corridor.confined else 0  # a step of a band spans 2 × DEPTH diagonals
@@ -83,13 +83,6 @@ def best_values(
         *queries, *targets, costs.gains, steps, widths, limits, profile, border, padded, best
     )
     return best[:, : wanted.shape[1]]
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    size = int(np.prod(shape)) * dtype.itemsize
-    memory = np.empty(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @kernel

@@ -1,10 +1,10 @@
 """The best local alignment of chosen pairs, in time that follows their differences.
 
-This is Smith-Waterman-Gotoh on keys, a row at a time, but a sweep seeks only alignments of some
-least score. A cell is *dead* if its value falls short of that even when all the letters after it
-match, and a row spans only the live cells of the one above. Close sequences leave a narrow band.
-The least score starts near that of a perfect match, and is lowered until a sweep reaches it. No
-better alignment can have passed through a dead cell, so the result is exact.
+This is Smith-Waterman-Gotoh on keys, a row at a time, with neighbouring columns in the lanes. But
+a sweep seeks only alignments of some least score. A cell is *dead* if it would fall short of that
+even were all the letters after it to match, and a row spans only the live cells of the one above.
+Close sequences leave a narrow band. The least score starts near that of a perfect match, and is
+lowered until a sweep reaches it. No better alignment passes through a dead cell, so that is exact.
 """
 
 from math import prod
@@ -13,14 +13,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.kernels.band import (
+    aligned,
+    equal_lanes,
+    fill,
+    last_lane,
+    load,
+    maximum,
+    running_maximum,
+    shift_lanes,
+    store_last,
+)
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.keys import Keys, Scheme, radices_of, unpacked, weighed
-from dryas.kernels.sequences import Sequences
+from dryas.kernels.sequences import PADDING, Sequences
+from dryas.kernels.simd import lowest_bit
+from dryas.kernels.target import REGISTER_BYTES
 
-MOST_TRACED_CELLS = 10**9  # a traceback keeps a byte for each live one
+MOST_TRACED_CELLS = 10**9
 
-# A move says where a cell's H came from, and whether its F and its E go on with a gap.
-_START, _PAIRED, _DOWN, _ACROSS, _GOES_ON_DOWN, _GOES_ON_ACROSS = 0, 1, 2, 3, 4, 8
+_EXACT = 2**52  # in a float64
+_OPEN, _EXTEND, _ZERO, _A_REGISTER, _DEAD = range(5)  # the steps
+_H, _F, _LACKS, _RAMP, _PROFILE = range(5)  # the rows of the work; a profile has one for each code
+# For each register, a traceback keeps a bit a lane in each of four bytes.
+_IS_PAIRED, _IS_DOWN, _GOES_ON_DOWN, _OPENS_ACROSS = range(4)
 _MATCH, _MISMATCH, _INSERTION, _DELETION = b"=XID"
 _SWAPPED = bytes.maketrans(b"ID", b"DI")
 
@@ -32,17 +48,19 @@ class Path(NamedTuple):
 
 
 class PairAligner:
-    """For sequences of up to the two lengths."""
+    """For sequences of up to the two lengths, on one thread."""
 
     def __init__(self, scheme: Scheme, m: int, n: int) -> None:
         radices, scores = radices_of(scheme, m, n), scheme.counts[0]
-        reach = int(np.abs(scores).max()) * (min(m, n) + 2) + 2 * scheme.gap_open + 4
-        self._keys = Keys(radices, np.int64 if prod(radices) * reach < 2**62 else np.complex128)
-        weights = weighed(scheme, self._keys)
-        point = int(weights.point.real)
-        gaps: Any = np.array([weights.gap_open, weights.gap_extend, 0]).astype(self._keys.dtype)
+        reach = int(np.abs(scores).max()) * (min(m, n) + 2) + REGISTER_BYTES * (scheme.gap_open + 1)
+        self._keys = Keys(radices, np.float64 if prod(radices) * reach < _EXACT else np.complex128)
+        dtype, weights = np.dtype(self._keys.dtype), weighed(scheme, self._keys)
+        lanes, point = REGISTER_BYTES // dtype.itemsize, float(weights.point.real)
+        steps = [weights.gap_open, weights.gap_extend, 0, lanes * weights.gap_extend, 0]
         tops = scores.max(axis=1).clip(0) * point  # the most that each letter can add
-        self._costs: Any = weights.gains.astype(self._keys.dtype), gaps, tops, point
+        self._costs = weights.gains.astype(dtype), np.array(steps, dtype), tops, point
+        self._work = aligned((_PROFILE + len(scores), max(m, n) // lanes + 1, lanes), dtype)
+        self._work[_RAMP, 0] = np.arange(lanes) * weights.gap_extend
 
     def counts(
         self, a: Sequences, b: Sequences, pairs: NDArray[np.int64], least: NDArray[np.int64]
@@ -51,8 +69,8 @@ class PairAligner:
 
         A pair that cannot score its `least` gets the counts of some worse alignment.
         """
-        best = np.zeros(len(pairs), self._costs[0].dtype)
-        _best_keys(*a, *b, pairs, least, self._costs, best)
+        best = np.zeros(len(pairs), self._work.dtype)
+        _best_keys(*a, *b, pairs, least, self._costs, self._work, best)
         return unpacked(best, self._keys)
 
     def path(self, a: NDArray[np.uint8], b: NDArray[np.uint8], score: int) -> Path:
@@ -60,7 +78,7 @@ class PairAligner:
         if len(a) > len(b):
             b_start, a_start, steps = self.path(b, a, score)
             return Path(a_start, b_start, steps.translate(_SWAPPED))
-        a_start, b_start, columns = _traced(a, b, self._costs, score)
+        a_start, b_start, columns = _traced(a, b, max(score, 1), self._costs, self._work)
         return Path(a_start, b_start, columns.tobytes())
 
 
@@ -73,108 +91,137 @@ def _best_keys(
     pairs: Any,
     least: Any,
     costs: Any,
+    work: Any,
     best: Any,
 ) -> None:
-    _, _, tops, point = costs
+    point = costs[3]
     for pair in range(len(pairs)):
         a = a_codes[a_starts[pairs[pair, 0]] : a_starts[pairs[pair, 0] + 1]]
         b = b_codes[b_starts[pairs[pair, 1]] : b_starts[pairs[pair, 1] + 1]]
         if len(a) > len(b):  # the band is then narrow for all but the first few rows
             a, b = b, a
-        a_rest, b_rest = _rests(a, tops), _rests(b, tops)
-        perfect = min(a_rest[0], b_rest[0]) // point
-        slack, known = 8 + perfect // 32, max(least[pair], 1)
+        lacks = _prepare(a, b, costs, work)
+        perfect = int(-max(lacks[0].real, work[_LACKS, 0, 0].real) / point)
+        slack, known = (perfect if least[pair] else 24 + perfect // 20), max(least[pair], 1)
         while True:
-            sought = max(perfect - slack, known) if least[pair] <= 0 else known
-            best[pair] = _sweep(a, b, a_rest, b_rest, costs, sought, None, None)[0]
-            score = -(-np.int64(best[pair].real) // point)
+            sought = max(perfect - slack, known)
+            best[pair] = _sweep(a, len(b), lacks, sought, costs, work, None, None)[0]
+            score = int(np.ceil(best[pair].real / point))
             if score >= sought or sought == known:
                 break
             slack, known = 2 * slack, max(known, score)
 
 
 @subroutine
-def _rests(codes: Any, tops: Any) -> Any:
-    """For each place, the most that the letters from there on can add to a key."""
-    rests, total = np.zeros(len(codes) + 1, np.int64), 0
-    for place in range(len(codes) - 1, -1, -1):
-        total += tops[codes[np.uint64(place)]]
-        rests[np.uint64(place)] = total
-    return rests
+def _prepare(a: Any, b: Any, costs: Any, work: Any) -> Any:
+    """Fills b's profile and lacks, and returns a's.
 
-
-@subroutine
-def _beats(key: Any, other: Any) -> Any:
-    return (key.real > other.real) | ((key.real == other.real) & (key.imag > other.imag))
-
-
-@subroutine
-def _higher(key: Any, other: Any) -> Any:
-    return other if _beats(other, key) else key
+    The lack at a place is the most that the letters from there on can add to a key, negated. It
+    counts the place's own letter, so that a cell lives if an alignment may start beside it.
+    """
+    gains, _, tops, _ = costs
+    rows, lacks = work.reshape(len(work), -1), np.zeros(len(a) + 1, work.dtype)
+    end, total, is_used = (
+        min(len(b) + work.shape[2], rows.shape[1]),
+        0.0,
+        np.zeros(len(tops), np.bool_),
+    )
+    for i in range(len(a) - 1, -1, -1):
+        lacks[np.uint64(i)] = total = total - tops[a[np.uint64(i)]]
+        is_used[a[np.uint64(i)]] = True
+    rows[_LACKS, len(b) : end] = total = 0.0
+    for j in range(len(b) - 1, -1, -1):
+        rows[_LACKS, np.uint64(j)] = total = total - tops[b[np.uint64(j)]]
+    for code in range(len(tops)):
+        if is_used[code]:
+            profile, own = rows[_PROFILE + code], gains[code]
+            for j in range(len(b)):
+                profile[np.uint64(j)] = own[b[np.uint64(j)]]
+            profile[len(b) : end] = own[PADDING]
+    return lacks
 
 
 @subroutine
 def _sweep(
-    a: Any, b: Any, a_rest: Any, b_rest: Any, costs: Any, sought: int, moves: Any, rows: Any
+    a: Any, n: int, lacks: Any, sought: int, costs: Any, work: Any, moves: Any, rows: Any
 ) -> Any:
-    """The best key, and its cell if the moves are kept. That of (i, j) is `moves[rows[i] + j]`."""
-    gains, (gap_open, extend, zero), _, point = costs
-    dead = (sought - 1) * point  # the highest key with a lower score
-    H, F = np.full(len(b) + 1, zero), np.full(len(b) + 1, zero)  # zero right of the live cells
-    best, best_i, best_j, kept = zero, 0, 0, 0
-    first, last = 0, np.searchsorted(-b_rest, -dead) - 1
-    for i in range(1, len(a) + 1):
-        if first > last:
-            break
-        gain, rest, j = gains[a[i - 1]], a_rest[i], max(first, 1)
-        diagonal = E = zero
-        goes_on = False
+    """The best key, and its last cell if the moves are kept: row i has `moves[rows[i] + r]`."""
+    _, steps, _, point = costs
+    _, stride, lanes = work.shape
+    steps[_DEAD] = (sought - 1) * point  # the highest key with a lower score
+    gap_open, extend, zero = fill(steps, _OPEN), fill(steps, _EXTEND), fill(steps, _ZERO)
+    dead, ramp, a_register = (
+        fill(steps, _DEAD),
+        load(work, _RAMP * stride),
+        fill(steps, _A_REGISTER),
+    )
+    toll, every = ramp + gap_open - extend, (1 << lanes) - 1
+    best, best_i, best_j, kept = zero, -1, -1, 0
+    first, last, registers = 0, -1, (n + lanes - 1) // lanes
+    for i in range(len(a)):
+        profile, lack = (_PROFILE + a[i]) * stride, fill(lacks, i)
+        before = carried = zero
+        r, reached, first, last = first, last, registers, -1
         if moves is not None:
-            rows[i] = kept - j
-        while j <= len(b):
-            at = np.uint64(j)
-            above, extended = H[at], F[at] - extend
-            paired = _higher(zero, diagonal + gain[b[np.uint64(j - 1)]])
-            F[at] = down = _higher(extended, above - gap_open)
-            inward = _higher(paired, down)
-            H[at] = here = _higher(inward, E)
+            rows[i] = kept - r
+        while r < registers and r <= max(reached, last) + 1:
+            above = load(work, _H * stride + r) if r <= reached else zero
+            extended = (load(work, _F * stride + r) if r <= reached else zero) - extend
+            paired = maximum(shift_lanes(before, above) + load(work, profile + r), zero)
+            down = maximum(extended, above - gap_open)
+            inward = maximum(paired, down)
+            # With the ramp added, a gap across costs the same at any length.
+            across = maximum(running_maximum(inward + ramp), carried)
+            here = maximum(inward, across - toll)
+            store_last(work, _H * stride + r, here)
+            store_last(work, _F * stride + r, down)
+            needed = maximum(lack, load(work, _LACKS * stride + r)) + dead
+            if equal_lanes(maximum(here, needed), needed) != every:
+                first, last = min(first, r), r
             if moves is not None:
-                move = _ACROSS if here != inward else _DOWN if here != paired else _PAIRED
-                move += _GOES_ON_DOWN * (down == extended) + _GOES_ON_ACROSS * goes_on
-                moves[kept], kept = move, kept + 1
-                goes_on = not _beats(inward - gap_open, E - extend)
-                if _beats(paired, best):
-                    best_i, best_j = i, j
-            best, diagonal, E = _higher(best, paired), above, _higher(E - extend, inward - gap_open)
-            j += 1
-            if j > last + 1 and here.real + min(rest, b_rest[at]) <= dead:
-                break
-        last = j - 1
-        while last >= first and H[np.uint64(last)].real + min(rest, b_rest[last]) <= dead:
-            H[np.uint64(last)] = F[np.uint64(last)] = zero
-            last -= 1
-        while first < last and H[np.uint64(first)].real + min(rest, b_rest[first]) <= dead:
-            first += 1
-    return best, best_i, best_j
+                moves[kept, _IS_PAIRED] = equal_lanes(here, paired)
+                moves[kept, _IS_DOWN] = equal_lanes(here, down)
+                moves[kept, _GOES_ON_DOWN] = equal_lanes(down, extended)
+                moves[kept, _OPENS_ACROSS] = equal_lanes(across, inward + ramp)
+                kept += 1
+                if equal_lanes(maximum(best, paired), best) != every:
+                    best = last_lane(running_maximum(paired))
+                    best_i, best_j = i, r * lanes + lowest_bit(equal_lanes(best, paired))
+            best, before, carried = maximum(best, paired), above, last_lane(across) - a_register
+            r += 1
+        if last < 0:
+            break
+    store_last(work, 0, last_lane(running_maximum(best)))
+    return work[0, 0, 0], best_i, best_j
 
 
 @kernel
-def _traced(a: Any, b: Any, costs: Any, score: int) -> Any:
-    moves, rows = np.empty(len(a) * len(b), np.uint8), np.empty(len(a) + 1, np.int64)
-    _, _, tops, _ = costs
-    key, i, j = _sweep(a, b, _rests(a, tops), _rests(b, tops), costs, max(score, 1), moves, rows)
-    gains, (gap_open, extend, zero), _, _ = costs
-    steps, place, move = np.empty(len(a) + len(b), np.uint8), len(a) + len(b), _START
-    while key != zero:  # what is left of it is the key of the columns before these
-        place, own = place - 1, moves[rows[i] + j]
-        move = own & 3 if move == _START else move
-        if move == _PAIRED:
-            steps[place] = _MATCH if a[i - 1] == b[j - 1] else _MISMATCH
-            key, i, j, move = key - gains[a[i - 1], b[j - 1]], i - 1, j - 1, _START
+def _traced(a: Any, b: Any, score: int, costs: Any, work: Any) -> Any:
+    (gains, steps, _, _), lanes = costs, work.shape[2]
+    moves = np.empty((len(a) * (len(b) // lanes + 1), 4), np.uint8)
+    rows, lacks = np.empty(len(a), np.int64), _prepare(a, b, costs, work)
+    key, i, j = _sweep(a, len(b), lacks, score, costs, work, moves, rows)
+    columns, place = np.empty(len(a) + len(b), np.uint8), len(a) + len(b)
+    while key != 0:  # what is left of it is the key of the columns before these
+        end = place
+        if _has(moves, rows[i], j, lanes, _IS_PAIRED):
+            place -= 1
+            columns[place] = _MATCH if a[i] == b[j] else _MISMATCH
+            key, i, j = key - gains[a[i], b[j]], i - 1, j - 1
             continue
-        if move == _DOWN:
-            steps[place], i, goes_on = _INSERTION, i - 1, own & _GOES_ON_DOWN
+        if _has(moves, rows[i], j, lanes, _IS_DOWN):
+            while _has(moves, rows[i], j, lanes, _GOES_ON_DOWN):
+                place, i = place - 1, i - 1
+            place, i, step = place - 1, i - 1, _INSERTION
         else:
-            steps[place], j, goes_on = _DELETION, j - 1, own & _GOES_ON_ACROSS
-        key, move = (key + extend, move) if goes_on else (key + gap_open, _START)
-    return i, j, steps[place:]
+            while not _has(moves, rows[i], j, lanes, _OPENS_ACROSS):
+                place, j = place - 1, j - 1
+            step = _DELETION
+        columns[place:end] = step
+        key += steps[_OPEN] + (end - place - 1) * steps[_EXTEND]
+    return i + 1, j + 1, columns[place:]
+
+
+@subroutine
+def _has(moves: Any, row: int, j: int, lanes: int, fact: int) -> Any:
+    return moves[row + j // lanes, fact] >> j % lanes & 1

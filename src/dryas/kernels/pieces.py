@@ -2,7 +2,7 @@
 
 Each target is cut into pieces of k letters. An error, which is a mismatch or a column of a gap,
 spoils at most one piece. So a long alignment with few errors leaves some number of them whole, and
-those lie in the query too, none over another. A target with fewer there cannot be close.
+those lie in the query too. A target with fewer there cannot be close.
 """
 
 from typing import Any, NamedTuple
@@ -18,8 +18,9 @@ LONGEST_PIECE = SPARE_CODES
 # The columns of a candidate. A diagonal is a place in the target less one in the query.
 QUERY, TARGET, SHARED, LOWEST_DIAGONAL, HIGHEST_DIAGONAL = range(5)
 
-_FAR = 1 << 30
-_MOST_CANDIDATES = 1 << 20  # at a time, unless one query has more
+_HALF = np.uint64(32)
+_PLENTY = 1 << 30  # of shared pieces, for a pair that needs none
+_MOST_CANDIDATES = 1 << 18  # at a time, unless one query has more
 
 
 def whole_pieces(k: int, shorter: Any, covered: Any, error_rate: Any) -> Any:
@@ -35,22 +36,21 @@ def whole_pieces(k: int, shorter: Any, covered: Any, error_rate: Any) -> Any:
 
 
 class Index(NamedTuple):
-    """Bucket h has `entries[buckets[h] : buckets[h + 1]]`, in the targets' order."""
+    """Bucket h has the entries from `buckets[h]` to `buckets[h + 1]`, in the targets' order."""
 
     k: int
     buckets: NDArray[np.int64]
-    entries: NDArray[np.int32]  # (pieces, 3): the rest of its hash, its target, its place there
-    lengths: NDArray[np.int64]
+    entries: NDArray[np.int64]  # of each piece: its mark in the high half, its target in the low
+    targets: Sequences
     needs: NDArray[np.int64]  # of each target: the pieces to share if it is the shorter of a pair
     needless: NDArray[np.intp]  # the targets that need none
 
 
 def index_of(targets: Sequences, k: int, needs: NDArray[np.int64]) -> Index:
     count = int((targets.lengths // k).sum())
-    buckets = np.zeros(2 ** count.bit_length() + 2, np.int64)
-    entries = np.empty((count, 3), np.int32)
+    buckets, entries = np.zeros(count + 3, np.int64), np.empty(count, np.int64)
     _fill(*targets, k, buckets, entries)
-    return Index(k, buckets[:-1], entries, targets.lengths, needs, np.flatnonzero(needs <= 0))
+    return Index(k, buckets[:-1], entries, targets, needs, np.flatnonzero(needs <= 0))
 
 
 def candidates(
@@ -60,48 +60,47 @@ def candidates(
     bounds: NDArray[np.int64],
     strands: int,
     first: int,
-) -> tuple[NDArray[np.int32], int]:
+) -> tuple[NDArray[np.int64], int]:
     """Those of some queries from `first` on, and the number of the next query.
 
     A query is compared with the targets before its bound. Each run of `strands` stays together.
     """
-    found = np.empty((_MOST_CANDIDATES + strands * len(index.lengths), 5), np.int32)
-    tallies = np.zeros((len(index.lengths), 4), np.int32)
-    count, after = _find(*index, *queries, needs, bounds, strands, first, tallies, found)
+    found = np.empty((_MOST_CANDIDATES + strands * len(index.needs), 5), np.int64)
+    parts = (*index[:3], *index.targets, *index[4:])  # Numba is slow to take a named tuple
+    count, after = _find(*parts, *queries, needs, bounds, strands, first, found)
     return found[:count], after
 
 
 @subroutine
 def _hash(codes: Any, place: int, k: int) -> Any:
-    """Of k codes. The two halves of the result choose a bucket, and tell its entries apart."""
+    """Of k codes. Its high half chooses a bucket, and its low half is the piece's mark."""
     low = word_at(codes, place) << 8 * max(8 - k, 0)
     high = word_at(codes, place + 8) << 8 * (16 - k) if k > 8 else 0
     mixed = np.uint64(low) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(high)
-    mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return mixed >> np.uint64(32), np.int32(mixed >> np.uint64(8))
+    mixed = (mixed ^ mixed >> _HALF) * np.uint64(0xD6E8FEB86659FD93)
+    return mixed ^ mixed >> _HALF
 
 
 @subroutine
 def _bucket(hashed: Any, count: int) -> Any:
-    return np.int64(hashed * np.uint64(count) >> np.uint64(32))
+    return (hashed >> _HALF) * np.uint64(count) >> _HALF
 
 
 @kernel
 def _fill(codes: Any, starts: Any, k: int, buckets: Any, entries: Any) -> None:
     """A counting sort."""
-    count = len(buckets) - 2
+    count, ends, free = len(buckets) - 2, buckets[2:], buckets[1:]
     for target in range(len(starts) - 1):
         for place in range(starts[target], starts[target + 1] - k + 1, k):
-            buckets[_bucket(_hash(codes, place, k)[0], count) + 2] += 1
+            ends[_bucket(_hash(codes, place, k), count)] += 1
     for bucket in range(count):
-        buckets[bucket + 2] += buckets[bucket + 1]
+        ends[bucket] += free[bucket]
     for target in range(len(starts) - 1):
         for place in range(starts[target], starts[target + 1] - k + 1, k):
-            hashed, mark = _hash(codes, place, k)
-            free = _bucket(hashed, count) + 1  # which ends as the start of the next bucket
-            entry, buckets[free] = buckets[free], buckets[free] + 1
-            entries[entry, 0], entries[entry, 1] = mark, target
-            entries[entry, 2] = place - starts[target]
+            hashed = _hash(codes, place, k)
+            bucket = _bucket(hashed, count)
+            entries[free[bucket]] = np.int64(hashed << _HALF) + target
+            free[bucket] += 1  # which ends as the start of the next bucket
 
 
 @kernel
@@ -109,7 +108,8 @@ def _find(
     k: int,
     buckets: Any,
     entries: Any,
-    lengths: Any,
+    target_codes: Any,
+    target_starts: Any,
     target_needs: Any,
     needless: Any,
     codes: Any,
@@ -118,64 +118,89 @@ def _find(
     bounds: Any,
     strands: int,
     first: int,
-    tallies: Any,
     found: Any,
 ) -> tuple[int, int]:
-    met, count = np.empty(len(lengths), np.int32), 0
+    """The index tallies each target's pieces roughly, and those with enough get a closer look."""
+    tallies, met = np.zeros(len(target_needs), np.int64), np.empty(len(target_needs), np.int64)
+    count, fewest = 0, max(target_needs.min(), 1)
     for query in range(first, len(needs)):
         if count >= _MOST_CANDIDATES and query % strands == 0:
             return count, query
-        length, bound, meetings = starts[query + 1] - starts[query], bounds[query], 0
-        for number in range(bound if needs[query] <= 0 else np.searchsorted(needless, bound)):
-            met[meetings] = target = number if needs[query] <= 0 else needless[number]
-            tallies[target, 0], tallies[target, 1] = _FAR, 0  # enough, on any diagonal
-            tallies[target, 2], tallies[target, 3] = -_FAR, _FAR
-            meetings += 1
-        own = codes[starts[query] :]
-        meetings = _tally(k, buckets, entries, own, length, bound, tallies, met, meetings)
+        length, bound = starts[query + 1] - starts[query], bounds[query]
+        hashes = np.empty(max(length - k + 1, 0), np.uint64)
+        for place in range(len(hashes)):
+            hashes[place] = _hash(codes, starts[query] + place, k)
+        zero = query << 32  # so that the tallies need no clearing
+        meetings = bound if needs[query] <= 0 else np.searchsorted(needless, bound)
+        for number in range(meetings):
+            met[number] = number if needs[query] <= 0 else needless[number]
+            tallies[met[number]] = zero + _PLENTY
+        enough = zero + max(min(needs[query], fewest), 1)
+        meetings += _tally(buckets, entries, hashes, bound, tallies, zero, enough, met[meetings:])
+        places = np.empty((0, 2), np.int32)
         for target in met[:meetings]:
-            shared, tallies[target, 0] = tallies[target, 0], 0
-            if shared >= (needs[query] if length <= lengths[target] else target_needs[target]):
-                found[count, QUERY], found[count, TARGET] = query, target
-                found[count, SHARED] = shared
-                found[count, LOWEST_DIAGONAL] = tallies[target, 2]
-                found[count, HIGHEST_DIAGONAL] = tallies[target, 3]
-                count += 1
+            start, stop = target_starts[target], target_starts[target + 1]
+            need = needs[query] if length <= stop - start else target_needs[target]
+            if tallies[target] - zero < need:
+                continue
+            shared, low, high = _PLENTY, -length, stop - start
+            if need > 0:
+                places = places if len(places) else _places_of(hashes)
+                shared, low, high = _shared(target_codes, start, stop, k, hashes, places)
+            found[count] = query, target, shared, low, high
+            count += shared >= need
     return count, len(needs)
 
 
 @subroutine
 def _tally(
-    k: int,
     buckets: Any,
     entries: Any,
-    codes: Any,
-    length: int,
+    hashes: Any,
     bound: int,
     tallies: Any,
+    zero: int,
+    enough: int,
     met: Any,
-    meetings: int,
 ) -> int:
-    """A target's tally: its pieces in the query, where the last one ends, and their diagonals.
-
-    Taking each piece that clears the last gives the most that can lie apart.
-    """
-    for place in range(length - k + 1):
-        hashed, mark = _hash(codes, place, k)
-        bucket = np.uint64(_bucket(hashed, len(buckets) - 1))
+    """Lists the targets that reach `enough` in `met`, and returns their number."""
+    meetings = 0
+    for hashed in hashes:
+        bucket, mark = _bucket(hashed, len(buckets) - 1), hashed << _HALF
         for entry in range(np.uint64(buckets[bucket]), np.uint64(buckets[bucket + np.uint64(1)])):
-            if entries[entry, 1] >= bound:
-                break
-            if entries[entry, 0] != mark:
-                continue
-            target, diagonal = np.uint64(entries[entry, 1]), entries[entry, 2] - place
-            if not tallies[target, 0]:
-                met[np.uint64(meetings)], meetings = target, meetings + 1
-                tallies[target, 1] = 0
-                tallies[target, 2] = tallies[target, 3] = diagonal
-            is_clear = place >= tallies[target, 1]
-            tallies[target, 0] += is_clear
-            tallies[target, 1] = place + k if is_clear else tallies[target, 1]
-            tallies[target, 2] = min(tallies[target, 2], diagonal)
-            tallies[target, 3] = max(tallies[target, 3], diagonal)
+            target = np.uint64(entries[entry]) ^ mark  # past any bound, if the marks differ
+            if target < np.uint64(bound):
+                tallies[target] = tally = max(tallies[target], zero) + 1
+                if tally == enough:
+                    met[meetings], meetings = target, meetings + 1
     return meetings
+
+
+@subroutine
+def _places_of(hashes: Any) -> Any:
+    """A hash table of where each first and last occurs."""
+    places = np.full((4 * len(hashes) + 1, 2), -1, np.int32)
+    for place, hashed in enumerate(hashes):
+        slot = _slot(hashed, hashes, places)
+        places[slot, 0], places[slot, 1] = place if places[slot, 0] < 0 else places[slot, 0], place
+    return places
+
+
+@subroutine
+def _slot(hashed: Any, hashes: Any, places: Any) -> Any:
+    slot = int(np.int64(_bucket(hashed, len(places))))
+    while places[slot, 0] >= 0 and hashes[places[slot, 0]] != hashed:
+        slot = slot + 1 if slot + 1 < len(places) else 0
+    return slot
+
+
+@subroutine
+def _shared(codes: Any, start: int, stop: int, k: int, hashes: Any, places: Any) -> Any:
+    """How many of a target's pieces the query has, and their lowest and highest diagonals."""
+    shared, low, high = 0, stop - start, -len(hashes)
+    for place in range(0, stop - start - k + 1, k):
+        slot = _slot(_hash(codes, start + place, k), hashes, places)
+        if places[slot, 0] >= 0:
+            low, high = min(low, place - places[slot, 1]), max(high, place - places[slot, 0])
+            shared += 1
+    return shared, low, high

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -42,7 +43,7 @@ class AlignResult:
     resumed_blocks: int  # of those, how many an earlier run had finished
     pairs: int = 0  # of distinct sequences
     aligned: int = 0  # of those, how many the index did not rule out
-    cigars: list[str] = field(default_factory=list, repr=False)  # with `details`, of each record
+    cigars: Sequence[str] = field(default=(), repr=False)  # with `details`, of each record
     alignment: str = field(default="", repr=False)  # with `details` of two sequences, a picture
 
 

@@ -73,7 +73,7 @@ class _Finder:
                 self.aligned,
             )
             try:
-                parts.append(self._in_waves(found.astype(np.int64), index))
+                parts.append(self._in_waves(found, index))
             except _NotWorthwhileError:
                 self.aligned = aligned
                 parts.append(self.among_all(range(first // strands, after // strands)))

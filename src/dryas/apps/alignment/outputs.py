@@ -87,7 +87,7 @@ def print_pairs(
     file: IO[bytes],
     pairs: NDArray[Any],
     ids: Sequence[list[str]],
-    cigars: list[str] | None,
+    cigars: Sequence[str] | None,
     kind: str,
 ) -> None:
     """All but `a` is empty in the row of a query without a hit."""

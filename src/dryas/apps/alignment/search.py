@@ -20,7 +20,7 @@ from dryas.apps.alignment.strips import MOST_LETTERS, MOST_PARTITIONS, Place
 from dryas.kernels.sequences import Sequences
 
 _STRIPS = 32  # of queries, to balance
-_FEWEST_QUERIES, _MOST_QUERIES = 32, 512  # in a strip
+_FEWEST_LETTERS = 32_000  # in a strip of queries, which then outweighs a task's fixed cost
 
 
 class Search:
@@ -52,13 +52,11 @@ class Search:
 
     def cut(self) -> list[list[int]]:
         """The borders of the queries' strips, and of the targets'."""
-        count, starts = len(self._queries), self._targets.starts
-        height = int(np.clip(count // _STRIPS, _FEWEST_QUERIES, _MOST_QUERIES))
-        rows = [*range(0, count, height), count]
-        wanted = 1 if self.has_index else self._targets.letters // MOST_LETTERS + 1
-        strips = max(1, min(wanted, MOST_PARTITIONS // len(rows)))
-        inner = np.searchsorted(starts, np.arange(1, strips) * self._targets.letters // strips)
-        return [rows, sorted({0, *inner.tolist(), len(starts) - 1})]
+        letters = int(self._lengths.sum())
+        height = min(max(letters // _STRIPS, _FEWEST_LETTERS), MOST_LETTERS)
+        rows = _borders(self._lengths, letters // height)
+        wanted = 1 if self.has_index else self._targets.letters // MOST_LETTERS
+        return [rows, _borders(self._targets.lengths, min(wanted, MOST_PARTITIONS // len(rows)))]
 
     def blocks(self, borders: list[list[int]]) -> list[Block]:
         rows, columns = (enumerate(pairwise(each)) for each in borders)
@@ -89,3 +87,9 @@ class Search:
 
     def found(self) -> Found:
         return Found.joined((found for _, found in self.compute(self.cut())), self._rule)
+
+
+def _borders(lengths: NDArray[np.int64], strips: int) -> list[int]:
+    """Of at most so many strips, but at least one, with about as many letters in each."""
+    shares = np.arange(1, strips) * lengths.sum() // max(strips, 1)
+    return sorted({0, *np.searchsorted(lengths.cumsum(), shares, "right").tolist(), len(lengths)})
