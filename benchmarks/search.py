@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
 from contextlib import chdir, suppress
 from functools import partial
@@ -99,7 +100,10 @@ def differences(sequences, names, ours, theirs, was_on_offer=lambda *_: True):
 
 
 def check_against_every_pair(found):
-    everything = dryas.apps.align(READS, against=REFERENCES, min_coverage=0.9, strand="both", top=1)
+    with warnings.catch_warnings(action="ignore"):  # that there is no index
+        everything = dryas.apps.align(
+            READS, against=REFERENCES, min_coverage=0.9, strand="both", top=1
+        )
     close = everything.values[everything.values["distance"] <= np.float32(0.03)]
     ids, references = everything.ids, everything.against_ids
     if found != {ids[a]: references[b] for a, b in close[["a", "b"]].tolist()}:

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import dryas
-from dryas.apps import align
-from tests.alignments import relatives
+from dryas.apps import align, cluster
+from tests.alignments import drawn, relatives, with_errors
 from tests.programs import BIN, ROOT, dryas_command, eventually
+from tests.stored import journals
 
 # The input of tests/stored/align-1, which holds two of its three blocks.
 STORED = ["ACGT", "ACGGT", "ACGTT" * 20, "ACGAT" * 21]
@@ -79,3 +80,43 @@ def test_a_stopped_command_continues(write, tmp_path, stop, status):
     assert "continued after" in dryas_command("align", path, "-o", output).stderr
     np.testing.assert_array_equal(np.load(output), align(sequences).values)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["d.ids.txt", "d.npy", "in.fa"]
+
+
+def test_a_version_1_journal_of_a_list_is_continued(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "search-1", tmp_path, dirs_exist_ok=True)
+    result, fresh = journals.search(tmp_path), journals.search(tmp_path)
+    assert (result.resumed_blocks, result.blocks, fresh.resumed_blocks) == (2, 4, 0)
+    assert (result.values.tobytes(), result.cigars) == (fresh.values.tobytes(), fresh.cigars)
+
+
+def test_a_version_1_journal_of_clusters_is_continued(tmp_path):
+    shutil.copytree(ROOT / "tests" / "stored" / "cluster-1", tmp_path, dirs_exist_ok=True)
+    result = journals.cluster(tmp_path)
+    continued = (tmp_path / "members.csv").read_text()
+    assert (result.resumed, journals.cluster(tmp_path).resumed) == (6, 0)
+    assert continued == (tmp_path / "members.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "change", [{"identity": 0.96}, {"min_coverage": 0.8}, {"order": "input"}, {"strand": "forward"}]
+)
+def test_clusters_with_other_settings_reuse_nothing(tmp_path, change):
+    shutil.copytree(ROOT / "tests" / "stored" / "cluster-1", tmp_path, dirs_exist_ok=True)
+    options = {"strand": "both", **change}
+    assert cluster(journals.READS, output=tmp_path / "members.csv", **options).resumed == 0
+
+
+@pytest.mark.parametrize(
+    "words", ["cluster", "align --max-distance 0.03 --min-coverage 0.9 --top 1 --details"]
+)
+def test_a_killed_search_continues(write, tmp_path, words):
+    choose = random.Random(0)
+    genes = [drawn(choose, 500) for _ in range(500)]
+    reads = (with_errors(choose, choose.choice(genes), 7) for _ in range(6000))
+    path = write("".join(f">s{i}\n{each}\n" for i, each in enumerate(reads)), "in.fa")
+    command = [*words.split(), path, "-o", output := tmp_path / "out.csv"]
+    with subprocess.Popen([BIN / "dryas", *command, "--workers", "1"]) as run:
+        eventually(lambda: any(each.stat().st_size > 5000 for each in tmp_path.glob("*.partial")))
+        run.kill()
+    assert "continued after" in dryas_command(*command).stderr
+    assert output.read_text() == dryas_command(*command[:-2]).stdout

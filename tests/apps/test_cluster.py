@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -12,7 +13,7 @@ import dryas
 from dryas.apps import align, cluster
 from dryas.apps.centroids import greedy
 from tests.alignments import drawn, family, turned, with_errors
-from tests.programs import dryas_command
+from tests.programs import BIN, ROOT, dryas_command, output_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:some distances rest on a short overlap")
 
@@ -180,3 +181,21 @@ def test_distinct_families_cluster_as_in_vsearch(write, tmp_path):
 def test_a_bad_request_is_refused(sequences, options, message):
     with pytest.raises(dryas.InputError, match=message):
         cluster(sequences, **options)
+
+
+def test_the_manuals_three_commands_go_from_fastq_to_counts_and_a_map(data, tmp_path):
+    lines = gzip.decompress((data / "sequences" / "sam1F.fastq.gz").read_bytes()).splitlines(True)
+    (tmp_path / "reads").mkdir()
+    for name, own in ("gut", lines[:2400]), ("skin", lines[2400:]):
+        (tmp_path / "reads" / f"{name}.fastq.gz").write_bytes(gzip.compress(b"".join(own)))
+    references = (data / "sequences" / "ten_16s.100.fa.gz").read_bytes()
+    (tmp_path / "references.fa").write_bytes(gzip.decompress(references))
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)
+    output_of("bash", "-ec", script.replace("dryas ", f"{BIN}/dryas "), cwd=tmp_path)
+
+    counts, names, places = (pd.read_csv(tmp_path / f"{n}.csv") for n in ("counts", "names", "map"))
+    assert counts[["gut", "skin"]].sum().tolist() == [600, 900]
+    labels = counts.centroid + ";size=" + (counts.gut + counts.skin).astype(str)
+    assert labels.tolist() == names.a.tolist() == places.id.tolist()
+    assert names.b.str.contains("Bacteroides").any()
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")

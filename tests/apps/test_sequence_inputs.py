@@ -82,7 +82,7 @@ def test_a_question_mark_scores_as_the_unknown_letter(letters, unknown):
 )
 def test_protein_that_is_scored_as_dna_gets_a_warning(protein):
     with pytest.warns(dryas.DryasWarning, match="sequence2 looks like protein.*--matrix"):
-        align(["ACGT" * 20, protein])
+        align(["ACGT" * 20, protein], measure="score")
     assert align([protein], matrix="EDNAFULL").alphabet == "nucleotide"
 
 
@@ -90,6 +90,7 @@ def test_dna_with_doubts_gets_no_warning(data):
     rng = random.Random(0)
     primers = ["GTGYCAGCMGCCGCGGTAA", "GGDACWGGWTGAACWGTWTAYCCHCC", "GARGGNTAYGAYGGNAARTGG"]
     others = ["NNK" * 20, "N" * 90 + "ACGR", "".join(rng.choices("ACGT" * 5 + "RYRYSWKM", k=300))]
-    assert align(primers + others).alphabet == "nucleotide"
+    assert align(primers + others, measure="score").alphabet == "nucleotide"
     references = data / "sequences" / "ten_16s.100.fa.gz"
-    assert align(primers, against=dryas.read_fasta(references).take(300)).alphabet == "nucleotide"
+    genes = dryas.read_fasta(references).take(300)
+    assert align(primers, against=genes, measure="score", strand="forward").alphabet == "nucleotide"

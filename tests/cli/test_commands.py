@@ -156,6 +156,7 @@ def test_the_dimuon_example_finds_the_z_boson(data, tmp_path):
         ("kmeans {} -k 2", "x;y\n0;1\n5;5\n"),
         ("pagerank {}", "a b\nb c\n"),
         ("embed {}", ">a\nACGT\n>b\nACGA\n"),
+        ("cluster {}", ">a\nACGT\n>b\nACGA\n"),
         ("align {} -o d.tsv; cat d.tsv", ">a\nACGT\n>b\nACGA\n"),
     ],
 )

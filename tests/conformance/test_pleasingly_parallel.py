@@ -8,7 +8,7 @@ import time
 import pytest
 
 import dryas
-from tests.alignments import relatives
+from tests.alignments import family, relatives
 
 
 @pytest.mark.parametrize("options", [{}, {"measure": "kimura"}, {"max_distance": 0.2}])
@@ -18,6 +18,22 @@ def test_align_has_the_same_bits_as_on_serial(options):
     assert got.blocks > 5
     with dryas.engine("serial"):
         assert dryas.apps.align(sequences, **options).values.tobytes() == got.values.tobytes()
+
+
+def test_a_search_and_clusters_are_the_same_as_on_serial():
+    choose = random.Random(0)
+    reads = [each for _ in range(30) for each in family(choose, 12, 400, 0.03)]
+
+    def run():
+        limits = {"min_coverage": 0.9, "strand": "both"}
+        hits = dryas.apps.align(reads, max_distance=0.03, top=2, details=True, **limits)
+        found = dryas.apps.cluster(reads, **limits)
+        assert hits.blocks > 1
+        return hits.values.tobytes(), hits.cigars, found.clusters.tolist(), found.distances.tolist()
+
+    got = run()
+    with dryas.engine("serial"):
+        assert run() == got
 
 
 def test_each_commits_what_succeeds(write, tmp_path):

@@ -43,6 +43,8 @@ print("kmeans", digest(found.centers, found.labels, found.inertia))
 sequences = ["".join(random.choice(list("ACGT"), n)) for n in random.integers(90, 150, 400)]
 aligned = dryas.apps.align(sequences)
 print("align", aligned.blocks, digest(aligned.values))
+hits = dryas.apps.align([each[:90] + sequences[0] for each in sequences[:30]], details=True)
+print("details", digest(hits.values), hits.cigars)
 mapped = dryas.apps.embed(random.normal(size=(3000, 3)), sample=150)
 print("embed", digest(mapped.coordinates, mapped.stress))
 print("pagerank", digest(dryas.apps.pagerank(random.integers(900, size=(9000, 2))).ranks))
