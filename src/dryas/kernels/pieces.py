@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.sequences import SPARE_CODES, Sequences
+from dryas.kernels.simd import prefetch
 from dryas.kernels.unaligned import word_at
 
 LONGEST_PIECE = SPARE_CODES
@@ -36,11 +37,11 @@ def whole_pieces(k: int, shorter: Any, covered: Any, error_rate: Any) -> Any:
 
 
 class Index(NamedTuple):
-    """Bucket h has the entries from `buckets[h]` to `buckets[h + 1]`, in the targets' order."""
+    """Bucket h has the entries from `buckets[h]` to `buckets[h + 1]`."""
 
     k: int
     buckets: NDArray[np.int64]
-    entries: NDArray[np.int64]  # of each piece: its mark in the high half, its target in the low
+    entries: NDArray[np.uint64]  # of each piece: its hash in the high half, its target in the low
     targets: Sequences
     needs: NDArray[np.int64]  # of each target: the pieces to share if it is the shorter of a pair
     needless: NDArray[np.intp]  # the targets that need none
@@ -48,9 +49,11 @@ class Index(NamedTuple):
 
 def index_of(targets: Sequences, k: int, needs: NDArray[np.int64]) -> Index:
     count = int((targets.lengths // k).sum())
-    buckets, entries = np.zeros(count + 3, np.int64), np.empty(count, np.int64)
-    _fill(*targets, k, buckets, entries)
-    return Index(k, buckets[:-1], entries, targets, needs, np.flatnonzero(needs <= 0))
+    buckets, entries = np.zeros(count + 2, np.int64), np.empty(count, np.uint64)
+    _list_pieces(*targets, k, entries)
+    entries.sort()
+    _count_buckets(entries, buckets[1:])
+    return Index(k, buckets.cumsum(out=buckets), entries, targets, needs, np.flatnonzero(needs <= 0))
 
 
 def candidates(
@@ -73,34 +76,31 @@ def candidates(
 
 @subroutine
 def _hash(codes: Any, place: int, k: int) -> Any:
-    """Of k codes. Its high half chooses a bucket, and its low half is the piece's mark."""
+    """Of k codes, in 32 bits. A collision can only let a pair pass."""
     low = word_at(codes, place) << 8 * max(8 - k, 0)
     high = word_at(codes, place + 8) << 8 * (16 - k) if k > 8 else 0
     mixed = np.uint64(low) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(high)
-    mixed = (mixed ^ mixed >> _HALF) * np.uint64(0xD6E8FEB86659FD93)
-    return mixed ^ mixed >> _HALF
+    return (mixed ^ mixed >> _HALF) * np.uint64(0xD6E8FEB86659FD93) >> _HALF
 
 
 @subroutine
 def _bucket(hashed: Any, count: int) -> Any:
-    return (hashed >> _HALF) * np.uint64(count) >> _HALF
+    return hashed * np.uint64(count) >> _HALF
 
 
 @kernel
-def _fill(codes: Any, starts: Any, k: int, buckets: Any, entries: Any) -> None:
-    """A counting sort."""
-    count, ends, free = len(buckets) - 2, buckets[2:], buckets[1:]
+def _list_pieces(codes: Any, starts: Any, k: int, entries: Any) -> None:
+    count = 0
     for target in range(len(starts) - 1):
         for place in range(starts[target], starts[target + 1] - k + 1, k):
-            ends[_bucket(_hash(codes, place, k), count)] += 1
-    for bucket in range(count):
-        ends[bucket] += free[bucket]
-    for target in range(len(starts) - 1):
-        for place in range(starts[target], starts[target + 1] - k + 1, k):
-            hashed = _hash(codes, place, k)
-            bucket = _bucket(hashed, count)
-            entries[free[bucket]] = np.int64(hashed << _HALF) + target
-            free[bucket] += 1  # which ends as the start of the next bucket
+            entries[count] = _hash(codes, place, k) << _HALF | np.uint64(target)
+            count += 1
+
+
+@kernel
+def _count_buckets(entries: Any, sizes: Any) -> None:
+    for entry in entries:
+        sizes[_bucket(entry >> _HALF, len(sizes))] += 1
 
 
 @kernel
@@ -130,6 +130,7 @@ def _find(
         hashes = np.empty(max(length - k + 1, 0), np.uint64)
         for place in range(len(hashes)):
             hashes[place] = _hash(codes, starts[query] + place, k)
+            prefetch(buckets, _bucket(hashes[place], len(buckets) - 1))
         zero = query << 32  # so that the tallies need no clearing
         meetings = bound if needs[query] <= 0 else np.searchsorted(needless, bound)
         for number in range(meetings):
@@ -165,10 +166,12 @@ def _tally(
 ) -> int:
     """Lists the targets that reach `enough` in `met`, and returns their number."""
     meetings = 0
+    for hashed in hashes:  # a large index is mostly not in the cache
+        prefetch(entries, buckets[_bucket(hashed, len(buckets) - 1)])
     for hashed in hashes:
-        bucket, mark = _bucket(hashed, len(buckets) - 1), hashed << _HALF
+        bucket, high = _bucket(hashed, len(buckets) - 1), hashed << _HALF
         for entry in range(np.uint64(buckets[bucket]), np.uint64(buckets[bucket + np.uint64(1)])):
-            target = np.uint64(entries[entry]) ^ mark  # past any bound, if the marks differ
+            target = entries[entry] ^ high  # past any bound, if the hashes differ
             if target < np.uint64(bound):
                 tallies[target] = tally = max(tallies[target], zero) + 1
                 if tally == enough:

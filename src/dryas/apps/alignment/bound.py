@@ -48,7 +48,9 @@ def piece_length(rule: Rule, query_lengths: Any, target_lengths: Any) -> int | N
     for k in range(pieces.LONGEST_PIECE, 1, -1):
         whole = needs(rule, k, shorter, rule.max_distance)
         is_shortest = letters ** (k - 1) < _RARITY * longer
-        if is_shortest or k * whole >= _WHOLE_SHARE * covered(rule, shorter):
+        # In a large index, short pieces would be met by chance more often than for cause.
+        is_crowded = letters ** (k - 1) < _RARITY * target_lengths.sum() / k
+        if is_shortest or k * whole >= _WHOLE_SHARE * covered(rule, shorter) / (1 + is_crowded):
             return k if whole > 0 else None
     return None
 
