@@ -132,7 +132,7 @@ class _Finder:
         # The alignment passes through a shared piece, and strays by a diagonal for each error.
         low = np.maximum(candidates[:, LOWEST_DIAGONAL] - errors, covered - m)
         high = np.minimum(candidates[:, HIGHEST_DIAGONAL] + errors, n - covered)
-        self._spend((errors + 1) * (high - low + 1).clip(0))
+        self._spend(np.minimum(m, n) * ((high - low).clip(0) // 64 + 3))
         diagonals = np.column_stack([low, high])
         passes = may_be_close(*self._queries, *self._targets, pairs, diagonals, covered, rates)
         self._spend(((errors + 2) * np.maximum(m, n) * self._rule.strands)[passes])
