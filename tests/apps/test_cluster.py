@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -129,7 +130,11 @@ def test_the_command_writes_members_centroids_and_counts(samples, tmp_path):
             "r3,1,r2,0,+",
         ],
         [">=g;x=1;size=8", GENES[0], ">r2;size=4", GENES[1]],
-        ["cluster\tcentroid\tgut.1\tskin\tblank", "0\t'=g;x=1;size=5;\t7\t1\t0", "1\tr2\t0\t4\t0"],
+        [
+            "cluster\tcentroid\tgut.1\tskin\tblank",
+            "0\t'=g;x=1;size=8\t7\t1\t0",
+            "1\tr2;size=4\t0\t4\t0",
+        ],
     ]
     assert "5 nucleotide sequences, standing for 12 reads; 4 distinct" in done.stderr
     printed = dryas_command("cluster", *samples, "--strand", "both").stdout
@@ -143,7 +148,25 @@ def test_files_of_one_name_get_columns_of_their_own(tmp_path):
         (tmp_path / day / "reads.fa").write_text(f">{day}\n{gene}\n")
     cluster(str(tmp_path / "*" / "reads.fa"), counts=tmp_path / "counts.csv")
     table = pd.read_csv(tmp_path / "counts.csv", index_col="centroid")
-    assert table.loc["tue"].to_dict() == {"cluster": 1, "mon/reads.fa": 0, "tue/reads.fa": 1}
+    assert table.loc["tue;size=1"].to_dict() == {"cluster": 1, "mon/reads.fa": 0, "tue/reads.fa": 1}
+
+
+def test_a_short_centroid_that_gathers_long_reads_gets_a_warning():
+    reads = {"a": GENES[0], "b": GENES[1] + GENES[0][:20], "dimer;size=9": GENES[0][:20]}
+    with pytest.warns(dryas.DryasWarning, match="dimer;size=9 has only 20 letters"):
+        assert cluster(reads, order="abundance").sizes.tolist() == [11]
+
+
+def test_a_distance_given_for_an_identity_gets_a_warning():
+    for run in partial(cluster, identity=0.03), partial(align, max_distance=0.97, min_coverage=0.9):
+        with pytest.warns(dryas.DryasWarning, match="one minus the identity"):
+            run(GENES)
+
+
+def test_a_flag_of_vsearch_points_to_the_commands_own_help(samples):
+    done = dryas_command("cluster", samples[0], "--id", "0.97")
+    assert done.returncode == 2
+    assert done.stderr.endswith("--id 0.97; see dryas cluster --help\n")
 
 
 def test_empty_and_unknown_sequences_stand_alone():
@@ -195,7 +218,6 @@ def test_the_manuals_three_commands_go_from_fastq_to_counts_and_a_map(data, tmp_
 
     counts, names, places = (pd.read_csv(tmp_path / f"{n}.csv") for n in ("counts", "names", "map"))
     assert counts[["gut", "skin"]].sum().tolist() == [600, 900]
-    labels = counts.centroid + ";size=" + (counts.gut + counts.skin).astype(str)
-    assert labels.tolist() == names.a.tolist() == places.id.tolist()
+    assert counts.centroid.tolist() == names.a.tolist() == places.id.tolist()
     assert names.b.str.contains("Bacteroides").any()
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")

@@ -15,7 +15,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from dryas.cli.flags import add_matrix_flag, add_strand_flag, given_keywords
-from dryas.cli.phrases import counted, ruled_out, say, say_written
+from dryas.cli.phrases import counted, say, say_written
 
 if TYPE_CHECKING:
     from dryas.apps import AlignResult
@@ -27,7 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help=".npy, .tsv, .csv, .phy, or .b6 as BLAST writes it")
     measures = "identity (default), coverage-identity, score, jukes-cantor or kimura"
     add("--measure", metavar="NAME", help=measures)
-    add("--against", action="append", metavar="FASTA", help="the columns' sequences")
+    against = "the columns' sequences, or references; for several, repeat it or quote a glob"
+    add("--against", action="append", metavar="FASTA", help=against)
     close = "list only pairs this close; without --min-coverage, by default in coverage-identity"
     add("--max-distance", type=float, metavar="X", help=close)
     covered = "list only pairs that align over this share of the shorter sequence, such as 0.9"
@@ -72,7 +73,8 @@ def _say_what_is_listed(result: "AlignResult", arguments: Namespace) -> None:
     from dryas.apps.alignment.listing import why_no_index
 
     if result.aligned < result.pairs:
-        say(ruled_out(result.aligned, result.pairs))
+        pairs = counted(result.pairs, "distinct pair")
+        say(f"aligned {result.aligned:,} of {pairs}; the index ruled out the rest")
     else:
         reason = why_no_index(result.measure, arguments.max_distance, arguments.min_coverage)
         say(f"aligned every pair, since {reason}")

@@ -13,7 +13,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dryas.cli.flags import add_matrix_flag, add_strand_flag, given_keywords
-from dryas.cli.phrases import counted, ruled_out, say, say_written
+from dryas.cli.phrases import counted, say, say_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,9 +48,9 @@ def main(arguments: Namespace) -> None:
     say(f"{sequences}{standing}; {result.distinct:,} distinct")
     if result.resumed:
         say(f"continued after {result.resumed:,} of those")
-    if result.aligned < result.pairs:
-        say(ruled_out(result.aligned, result.pairs))
-    elif result.pairs:
+    if result.aligned < result.comparisons:
+        say(f"{counted(result.aligned, 'alignment')}; the index ruled out all other pairs")
+    elif result.comparisons:
         say("aligned every pair, since an index rules out too few of these at these limits")
     clusters, lone = counted(len(result.sizes), "cluster"), int((result.sizes == 1).sum())
     say(f"{clusters}, {lone:,} of them of one read; the largest has {result.sizes.max():,}")

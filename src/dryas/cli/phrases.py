@@ -15,7 +15,3 @@ def say_written(*paths: str | None) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def ruled_out(aligned: int, pairs: int) -> str:
-    return f"aligned {aligned:,} of {pairs:,} distinct pairs; the index ruled out the rest"

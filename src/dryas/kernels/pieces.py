@@ -53,7 +53,9 @@ def index_of(targets: Sequences, k: int, needs: NDArray[np.int64]) -> Index:
     _list_pieces(*targets, k, entries)
     entries.sort()
     _count_buckets(entries, buckets[1:])
-    return Index(k, buckets.cumsum(out=buckets), entries, targets, needs, np.flatnonzero(needs <= 0))
+    return Index(
+        k, buckets.cumsum(out=buckets), entries, targets, needs, np.flatnonzero(needs <= 0)
+    )
 
 
 def candidates(

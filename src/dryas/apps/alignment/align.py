@@ -100,6 +100,7 @@ def align(
         chosen.scheme(counts), measure, max_distance, min_coverage, complement, top, details
     )
     request.check_size(sets, rule)
+    request.warn_if_loose(rule, chosen)
     work = (Listing if is_listed else Matrix)(
         [chosen.encode(each.sequences) for each in sets], rule
     )
@@ -142,7 +143,7 @@ def _warn_of_overlap(pair: tuple[int, int] | None, sets: list[inputs.SequenceSet
         warn(
             f"some distances rest on a short overlap: {sets[0].ids[pair[0]]} and "
             f"{sets[-1].ids[pair[1]]} align over less than half of the shorter one, and the rest "
-            "does not count; use --measure coverage-identity, or align with --min-coverage"
+            "does not count; use --measure coverage-identity, or in align --min-coverage"
         )
 
 

@@ -8,8 +8,9 @@ from dryas.apps.alignment.bound import is_bounded
 from dryas.apps.alignment.inputs import SequenceSet
 from dryas.apps.alignment.measures import MEASURES
 from dryas.apps.alignment.rule import Rule
+from dryas.apps.alignment.scoring import Scoring
 from dryas.apps.options import check_whole
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
 from dryas.kernels.pairs import MOST_TRACED_CELLS
 
 MOST_COLUMNS = 500_000
@@ -43,6 +44,15 @@ def check_measure(
     if name.endswith("identity") and not (min_coverage is None and top is None):
         check_share("the maximum distance", max_distance, 0.03)
     return name
+
+
+def warn_if_loose(rule: Rule, scoring: Scoring) -> None:
+    """Such a limit is most likely an identity given for a distance, or the reverse."""
+    if scoring.nucleotide and is_bounded(rule) and (rule.max_distance or 0) > 0.5:
+        warn(
+            "unrelated DNA can pass at an identity of under 50%; a distance is one minus the "
+            "identity, so 97% is --max-distance 0.03 in align, and --identity 0.97 in cluster"
+        )
 
 
 def check_output(path: Path | None, kind: str | None, *, is_square: bool, details: bool) -> None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.alignment import bound, inputs, scoring
 from dryas.apps.alignment.journal import Journal, fingerprint_of, open_journal
-from dryas.apps.alignment.request import check_share
-from dryas.apps.alignment.rule import Rule
+from dryas.apps.alignment.request import check_share, warn_if_loose
+from dryas.apps.alignment.rule import SHORT_OVERLAP, Rule
 from dryas.apps.alignment.strands import check_strand, complement_of
 from dryas.apps.alignment.strips import Side
 from dryas.apps.centroids import outputs
@@ -40,7 +40,7 @@ class ClusterResult:
     alphabet: str  # "nucleotide" or "protein"
     distinct: int  # sequences
     resumed: int  # of those, how many an earlier run had placed
-    pairs: int  # that this run compared
+    comparisons: int  # that this run made; a pair may be compared more than once
     aligned: int  # of those, how many the index did not rule out
 
 
@@ -80,6 +80,8 @@ def cluster(
     complement = complement_of(chosen, strand, [records])
     rule = Rule(chosen.scheme(4), "identity", 1 - identity, float(min_coverage), complement)
 
+    warn_if_loose(rule, chosen)
+
     side = Side(chosen.encode(records.sequences))
     turns = _turns(side, sizes, by)
     in_turn = [side.distinct[slot] for slot in turns.tolist()]
@@ -104,8 +106,9 @@ def cluster(
             np.where(members["is_reverse"], "-", "+"),
             side.firsts[turns[founders]],
             *(table.sum(axis=1), table, files, chosen.alphabet),
-            *(len(turns), resumed, greedy.pairs, greedy.aligned),
+            *(len(turns), resumed, greedy.comparisons, greedy.aligned),
         )
+        _warn_of_short_centroids(result, side.lengths[side.slots])
         outputs.write(result, records.sequences, named)
     return result
 
@@ -132,6 +135,18 @@ def _settle(greedy: Greedy, journal: Journal) -> int:
 
     dryas.iterate(step, saved, max_rounds=len(borders) - 1 - saved)
     return borders[saved]
+
+
+def _warn_of_short_centroids(result: ClusterResult, lengths: NDArray[np.int64]) -> None:
+    """A primer dimer is close to all that contains it, so it may gather unrelated reads."""
+    own = result.centroids[result.clusters]
+    if len(gathering := own[lengths[own] < SHORT_OVERLAP * lengths]):
+        worst = int(np.bincount(gathering).argmax())
+        warn(
+            f"the centroid {result.ids[worst]} has only {lengths[worst]} letters, less than half "
+            "as many as some of its members, which may be unlike one another; remove the short "
+            "sequences, or use --order length"
+        )
 
 
 def _counted(

@@ -37,7 +37,7 @@ class Greedy:
     def __init__(self, sequences: list[bytes], rule: Rule) -> None:
         self._sequences, self._rule = sequences, rule
         self.members = np.full(len(sequences), np.array((_FREE, np.inf, False), MEMBER))
-        self.pairs = self.aligned = 0
+        self.comparisons = self.aligned = 0
 
     def centroids(self) -> Numbers:
         return np.flatnonzero(self.members["centroid"] == np.arange(len(self.members)))
@@ -87,5 +87,6 @@ class Greedy:
             asking, met, replace(self._rule, **changes), np.searchsorted(targets, queries)
         )
         found = search.found()
-        self.pairs, self.aligned = self.pairs + search.pairs, self.aligned + found.aligned
+        self.comparisons += search.pairs
+        self.aligned += found.aligned
         return found.hits

@@ -53,15 +53,15 @@ def print_members(file: IO[bytes], result: "ClusterResult", separator: str) -> N
 
 
 def _print_centroids(file: IO[bytes], result: "ClusterResult", sequences: list[str]) -> None:
-    own = zip(_names(result), result.sizes.tolist(), result.centroids.tolist(), strict=True)
-    file.writelines(f">{name};size={size}\n{sequences[at]}\n".encode() for name, size, at in own)
+    own = zip(_labels(result), result.centroids.tolist(), strict=True)
+    file.writelines(f">{label}\n{sequences[position]}\n".encode() for label, position in own)
 
 
 def _print_counts(file: IO[bytes], result: "ClusterResult", separator: str) -> None:
-    header = each_once(["cluster", "centroid", *(_samples(result.files) or ["reads"])])
+    header = each_once(["cluster", "centroid", *_samples(result.files)])
     file.write(f"{separator.join(_cells(header, separator).to_pylist())}\n".encode())
     numbers = as_text(result.clusters[result.centroids])
-    names = _cells([result.ids[each] for each in result.centroids.tolist()], separator)
+    names = _cells(_labels(result), separator)
     height = _COUNTS_AT_A_TIME // len(header) + 1
     for start in range(0, len(names), height):
         rows = slice(start, start + height)
@@ -69,23 +69,22 @@ def _print_counts(file: IO[bytes], result: "ClusterResult", separator: str) -> N
         print_columns(file, [numbers[rows], names[rows], counts], separator)
 
 
-def _names(result: "ClusterResult") -> list[str]:
+def _labels(result: "ClusterResult") -> list[str]:
     """Of the centroids in FASTA, where a name ends at a space and should not repeat."""
     ids = [without_size(result.ids[each]) for each in result.centroids.tolist()]
-    return each_once([name.replace(" ", "_") or "sequence" for name in ids])
+    names = each_once([name.replace(" ", "_") or "sequence" for name in ids])
+    return [f"{name};size={size}" for name, size in zip(names, result.sizes.tolist(), strict=True)]
 
 
 def _samples(files: Sequence[str]) -> list[str]:
-    """Their names without suffixes; or, if two are then alike, as much of the paths as differs."""
-    names = [Path(path).name for path in files]
-    stems = [
-        name[: name.lower().rfind(suffix)] if (suffix := split_name(Path(name))[0]) else name
-        for name in names
-    ]
-    if max(Counter(stems).values(), default=1) == 1:
-        return stems
-    shared = os.path.commonpath(list(map(os.path.abspath, files)))
-    return [os.path.relpath(path, shared) for path in files]
+    """Their names without suffixes. Those that are then alike keep the end of their paths."""
+    if not files:
+        return ["reads"]
+    names = [(Path(path).name, split_name(Path(path))[0]) for path in files]
+    stems = [name[: name.lower().rfind(suffix)] for name, suffix in names]
+    uses, shared = Counter(stems), os.path.commonpath(list(map(os.path.abspath, files)))
+    pairs = zip(files, stems, strict=True)
+    return [stem if uses[stem] == 1 else os.path.relpath(path, shared) for path, stem in pairs]
 
 
 def _cells(names: Sequence[str], separator: str) -> Any:
