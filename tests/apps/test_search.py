@@ -18,6 +18,7 @@ from tests.alignments import (
     drawn,
     family,
     measured,
+    packed,
     relatives,
     replayed,
     turned,
@@ -149,6 +150,25 @@ def test_no_span_has_fewer_whole_pieces_than_the_bound(k):
             spans = np.arange(covered, 2 * shorter)
             whole = (spans - k + 1) // k - np.floor(rate * np.minimum(spans, shorter))
             assert pieces.whole_pieces(k, shorter, covered, rate) <= max(whole.min(), 0)
+
+
+def test_a_run_of_one_letter_hides_no_later_hit():
+    """Its tally passes 2³²."""
+    gene = drawn(random.Random(0), 60, "CGT")
+    index = pieces.index_of(packed(["A" * 95_000 + gene]), 2, np.array([9]))
+    found, _ = pieces.candidates(
+        index, packed(["A" * 95_000, gene]), np.array([9, 9]), np.array([1, 1]), 1, 0
+    )
+    assert found[:, pieces.QUERY].tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore:these records are empty")
+def test_an_empty_record_among_long_ones_is_close_to_none():
+    gene = drawn(random.Random(0), 100)
+    sequences = [gene, "", gene[1:]]
+    assert align(sequences).values[1].tolist() == [1, 0, 1]
+    assert align(sequences, top=1).values["b"].tolist() == [2, -1, 0]
+    assert align(sequences, **CLOSE).values.tolist() == [(0, 2, 0)]
 
 
 def test_97_matches_in_100_columns_are_97_percent():

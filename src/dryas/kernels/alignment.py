@@ -50,7 +50,7 @@ def _counts(
     keys, scout_keys = _choose_keys(scheme, m, n), _choose_keys(score_only(scheme), m, n, m + n)
     search = partial(best_values, queries, targets, _costs(scheme, keys))
     corridor = _corridor(queries, targets)
-    scouting = _steps(queries, targets, scout_keys) / _steps(queries, targets, keys)
+    scouting = _steps(queries, targets, scout_keys) / max(_steps(queries, targets, keys), 1)
     if scouting + (corridor.high - corridor.low + 6 * DEPTH) / max(m, n, 1) > _WORTHWHILE:
         return unpacked(search(wanted), keys)
 

@@ -82,7 +82,7 @@ def _passes(a: Any, b: Any, low: int, high: int, covered: int, error_rate: float
 @subroutine
 def _capped(rises: Any, falls: Any, first: int, end: int, edge: int, cap: int) -> int:
     """Lowers each value of the row to the cap at most, and returns the edge."""
-    value = edge
+    value = np.int64(edge)
     for word in range(first, end):
         rise, fall, over = rises[word], falls[word], np.uint64(0)
         for bit in range(np.uint64(64)):
@@ -95,7 +95,7 @@ def _capped(rises: Any, falls: Any, first: int, end: int, edge: int, cap: int) -
 
 @subroutine
 def _has_at_most(
-    rises: Any, falls: Any, first: int, end: int, value: int, most: int, exactly: bool
+    rises: Any, falls: Any, first: int, end: int, value: Any, most: int, exactly: bool
 ) -> bool:
     """Whether the row has a value so low; or if not `exactly`, whether it may."""
     for word in range(first, end):
@@ -108,4 +108,4 @@ def _has_at_most(
             if lowest <= most or not exactly:
                 return True
         value += count_bits(rise) - count_bits(fall)
-    return value <= most
+    return bool(value <= most)

@@ -32,6 +32,7 @@ from dryas.kernels.target import REGISTER_BYTES
 
 MOST_TRACED_CELLS = 10**9
 
+_FIRST_SLACK = 400  # at most; a band so narrow costs little more than its rows do
 _EXACT = 2**52  # in a float64
 _OPEN, _EXTEND, _ZERO, _A_REGISTER, _DEAD = range(5)  # the steps
 _H, _F, _LACKS, _RAMP, _PROFILE = range(5)  # the rows of the work; a profile has one for each code
@@ -102,7 +103,10 @@ def _best_keys(
             a, b = b, a
         lacks = _prepare(a, b, costs, work)
         perfect = int(-max(lacks[0].real, work[_LACKS, 0, 0].real) / point)
-        slack, known = (perfect if least[pair] else 24 + perfect // 20), max(least[pair], 1)
+        slack, known = (
+            (perfect if least[pair] else min(24 + perfect // 20, _FIRST_SLACK)),
+            max(least[pair], 1),
+        )
         while True:
             sought = max(perfect - slack, known)
             best[pair] = _sweep(a, len(b), lacks, sought, costs, work, None, None)[0]

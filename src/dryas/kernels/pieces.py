@@ -20,7 +20,7 @@ LONGEST_PIECE = SPARE_CODES
 QUERY, TARGET, SHARED, LOWEST_DIAGONAL, HIGHEST_DIAGONAL = range(5)
 
 _HALF = np.uint64(32)
-_PLENTY = 1 << 30  # of shared pieces, for a pair that needs none
+_TALLY_BITS = 40  # enough for the product of two lengths
 _MOST_CANDIDATES = 1 << 18  # at a time, unless one query has more
 
 
@@ -44,7 +44,7 @@ class Index(NamedTuple):
     entries: NDArray[np.uint64]  # of each piece: its hash in the high half, its target in the low
     targets: Sequences
     needs: NDArray[np.int64]  # of each target: the pieces to share if it is the shorter of a pair
-    needless: NDArray[np.intp]  # the targets that need none
+    least_need: int  # of those above 0
 
 
 def index_of(targets: Sequences, k: int, needs: NDArray[np.int64]) -> Index:
@@ -53,9 +53,8 @@ def index_of(targets: Sequences, k: int, needs: NDArray[np.int64]) -> Index:
     _list_pieces(*targets, k, entries)
     entries.sort()
     _count_buckets(entries, buckets[1:])
-    return Index(
-        k, buckets.cumsum(out=buckets), entries, targets, needs, np.flatnonzero(needs <= 0)
-    )
+    least_need = int(needs.min(where=needs > 0, initial=count + 1))
+    return Index(k, buckets.cumsum(out=buckets), entries, targets, needs, least_need)
 
 
 def candidates(
@@ -69,6 +68,7 @@ def candidates(
     """Those of some queries from `first` on, and the number of the next query.
 
     A query is compared with the targets before its bound. Each run of `strands` stays together.
+    A sequence that needs no piece is too short for the index, and is left out.
     """
     found = np.empty((_MOST_CANDIDATES + strands * len(index.needs), 5), np.int64)
     parts = (*index[:3], *index.targets, *index[4:])  # Numba is slow to take a named tuple
@@ -113,7 +113,7 @@ def _find(
     target_codes: Any,
     target_starts: Any,
     target_needs: Any,
-    needless: Any,
+    least_need: int,
     codes: Any,
     starts: Any,
     needs: Any,
@@ -124,34 +124,29 @@ def _find(
 ) -> tuple[int, int]:
     """The index tallies each target's pieces roughly, and those with enough get a closer look."""
     tallies, met = np.zeros(len(target_needs), np.int64), np.empty(len(target_needs), np.int64)
-    count, fewest = 0, max(target_needs.min(), 1)
+    count = 0
     for query in range(first, len(needs)):
         if count >= _MOST_CANDIDATES and query % strands == 0:
             return count, query
-        length, bound = starts[query + 1] - starts[query], bounds[query]
+        if needs[query] <= 0:
+            continue
+        length = starts[query + 1] - starts[query]
         hashes = np.empty(max(length - k + 1, 0), np.uint64)
         for place in range(len(hashes)):
             hashes[place] = _hash(codes, starts[query] + place, k)
             prefetch(buckets, _bucket(hashes[place], len(buckets) - 1))
-        zero = query << 32  # so that the tallies need no clearing
-        meetings = bound if needs[query] <= 0 else np.searchsorted(needless, bound)
-        for number in range(meetings):
-            met[number] = number if needs[query] <= 0 else needless[number]
-            tallies[met[number]] = zero + _PLENTY
-        enough = zero + max(min(needs[query], fewest), 1)
-        meetings += _tally(buckets, entries, hashes, bound, tallies, zero, enough, met[meetings:])
+        zero = query << _TALLY_BITS  # so that the tallies need no clearing
+        enough = zero + min(needs[query], least_need)
+        meetings = _tally(buckets, entries, hashes, bounds[query], tallies, zero, enough, met)
         places = np.empty((0, 2), np.int32)
         for target in met[:meetings]:
             start, stop = target_starts[target], target_starts[target + 1]
             need = needs[query] if length <= stop - start else target_needs[target]
-            if tallies[target] - zero < need:
-                continue
-            shared, low, high = _PLENTY, -length, stop - start
-            if need > 0:
+            if target_needs[target] > 0 and tallies[target] - zero >= need:
                 places = places if len(places) else _places_of(hashes)
                 shared, low, high = _shared(target_codes, start, stop, k, hashes, places)
-            found[count] = query, target, shared, low, high
-            count += shared >= need
+                found[count] = query, target, shared, low, high
+                count += shared >= need
     return count, len(needs)
 
 

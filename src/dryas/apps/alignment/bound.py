@@ -15,6 +15,7 @@ from dryas.kernels.sequences import Sequences
 _ROUNDING = 1e-6  # far more than float32's, in a distance or a share
 _WHOLE_SHARE = 0.6  # of an alignment, to lie in whole pieces; with less, too many pairs pass
 _RARITY = 16  # a piece is to lie by chance in only one of so many sequences
+_SHORTER_SHARE = 0.1  # of the letters, which may lie in sequences shorter than the usual
 _LOOSEST = 0.25  # distance
 
 
@@ -43,7 +44,7 @@ def piece_length(rule: Rule, query_lengths: Any, target_lengths: Any) -> int | N
     """What suits the usual pair. None if no index would rule it out."""
     if not is_bounded(rule) or (rule.max_distance or 0) > _LOOSEST:
         return None
-    shorter, longer = sorted(int(np.median(each)) for each in (query_lengths, target_lengths))
+    shorter, longer = sorted(map(_usual, (query_lengths, target_lengths)))
     letters = 20 if rule.scheme.counts.shape[1] > 18 else 4  # more codes than DNA has
     for k in range(pieces.LONGEST_PIECE, 1, -1):
         whole = needs(rule, k, shorter, rule.max_distance)
@@ -53,6 +54,12 @@ def piece_length(rule: Rule, query_lengths: Any, target_lengths: Any) -> int | N
         if is_shortest or k * whole >= _WHOLE_SHARE * covered(rule, shorter) / (1 + is_crowded):
             return k if whole > 0 else None
     return None
+
+
+def _usual(lengths: Any) -> int:
+    """By letters, as is the cost of the sequences that are too short for the index."""
+    ascending = np.sort(lengths)
+    return int(ascending[np.searchsorted(ascending.cumsum(), _SHORTER_SHARE * ascending.sum())])
 
 
 def index_of(rule: Rule, k: int, targets: Sequences) -> pieces.Index:

@@ -42,7 +42,8 @@ def picture(pair: Any, cigar: str, ids: Sequence[str], a: str, b: str) -> str:
     is_reverse = "strand" in pair.dtype.names and pair["strand"] == "-"
     a_start, a_end, b_start, b_end = (int(pair[name]) for name in RANGES)
     a, b, steps = a[a_start - 1 : a_end], b[b_start - 1 : b_end], _steps_of(cigar)
-    upper = _rows(reverse_complement(a) if is_reverse else a, steps, "D")
+    turned = reverse_complement(a).replace("T", "U" if "U" in a else "T")
+    upper = _rows(turned if is_reverse else a, steps, "D")
     lower = _rows(b, steps, "I")
     numbered = [
         _numbered(upper, *((a_end, -1) if is_reverse else (a_start, 1))),

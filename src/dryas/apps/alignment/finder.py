@@ -2,7 +2,7 @@
 
 A pair meets three tests, each dearer than the last: the pieces that it shares, its fewest errors,
 and its alignment. The first two only drop pairs that the last would. Where they would cost more
-than they save, every pair is aligned.
+than they save, every pair is aligned, and so is each pair with a sequence too short for the index.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,11 @@ def find(
 ) -> Iterator[tuple[Place, Found]]:
     for block in blocks:
         finder = _Finder(rule, targets, block)
-        hits = finder.among_all(range(len(block.queries))) if index is None else finder.by(index)
+        hits = (
+            finder.among_all(block.bounds > block.first_target)
+            if index is None
+            else finder.by(index)
+        )
         cigars = finder.trace(hits) if rule.details else []
         hits["query"] += block.first_query
         yield block.place, Found(hits, finder.aligned, cigars)
@@ -62,28 +66,32 @@ class _Finder:
         self.aligned = 0
 
     def by(self, index: pieces.Index) -> Hits:
-        rule, strands, parts, first = self._rule, self._rule.strands, [], 0
+        rule, strands, first = self._rule, self._rule.strands, 0
         bounds = np.repeat(self._block.bounds, strands)
         needs = bound.needs(rule, index.k, self._lengths, rule.max_distance)
         cells = self._lengths * self._targets.starts[bounds].astype(float)
+        is_short, is_short_target = needs[::strands] <= 0, index.needs <= 0
+        parts = [self.among_all(is_short), self.among_all(~is_short, is_short_target)]
         while first < len(bounds):
             found, after = pieces.candidates(index, self._queries, needs, bounds, strands, first)
-            self._steps_left, aligned = (
-                _FREE_STEPS + cells[first:after].sum() / _CELLS_A_STEP,
-                self.aligned,
-            )
+            self._steps_left = _FREE_STEPS + cells[first:after].sum() / _CELLS_A_STEP
+            aligned = self.aligned
             try:
                 parts.append(self._in_waves(found, index))
             except _NotWorthwhileError:
-                self.aligned = aligned
-                parts.append(self.among_all(range(first // strands, after // strands)))
+                self.aligned, rows = aligned, np.arange(0, len(bounds), strands)
+                is_own = (first <= rows) & (rows < after) & ~is_short
+                parts.append(self.among_all(is_own, ~is_short_target))
             first = after
-        return np.concatenate(parts)
+        return only_top(parts, rule)
 
-    def among_all(self, queries: range) -> Hits:
+    def among_all(self, is_asking: Any, is_met: Any = None) -> Hits:
+        """Aligns each of these queries with each of those targets, or with all."""
         rule, block, parts = self._rule, self._block, []
-        own = np.arange(queries.start, queries.stop)
-        others = np.arange(block.first_target, block.bounds[own].max())
+        own = np.flatnonzero(is_asking)
+        others = np.arange(block.first_target, block.bounds[own].max(initial=0))
+        if not len(others := others if is_met is None else others[is_met[others]]):
+            return NO_HITS
         strips = list(strips_of(self._queries, own * rule.strands, rule.scheme))
         for targets, columns in strips_of(self._targets, others, rule.scheme):
             for numbers, rows in strips:
@@ -92,7 +100,7 @@ class _Finder:
                 asking = numbers[:, None] // rule.strands
                 hits = kept_hits(rule, asking, targets, is_reverse, counts, shorter)
                 parts.append(only_top([hits[hits["target"] < block.bounds[hits["query"]]]], rule))
-        self.aligned += int((block.bounds[own] - block.first_target).clip(0).sum())
+        self.aligned += int(np.searchsorted(others, block.bounds[own]).sum())
         return only_top(parts, rule)
 
     def trace(self, hits: Hits) -> list[str]:
@@ -122,7 +130,7 @@ class _Finder:
             shorter = np.minimum(*self._lengths_of(candidates[:, QUERY], candidates[:, TARGET]))
             has_enough = candidates[:, SHARED] >= bound.needs(rule, index.k, shorter, own)
             candidates, size = candidates[has_enough & (own >= 0)], size * _WAVE_GROWTH
-        return hits.copy()
+        return hits
 
     def _with_few_errors(self, candidates: Any, limits: Any) -> Any:
         pairs = np.ascontiguousarray(candidates[:, [QUERY, TARGET]])

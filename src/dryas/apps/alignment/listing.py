@@ -40,19 +40,19 @@ class Listing:
         elif not self._is_one_set:
             self._targets = Side(encoded[1])
         self._wider = replace(rule, top=rule.top and rule.top + self._is_one_set)
-        self.search = Search(self._queries.distinct, self._targets.distinct, self._wider, bounds)
+        self._search = Search(self._queries.distinct, self._targets.distinct, self._wider, bounds)
         # The slots' order and the bounds decide the blocks too.
         self.sides = [self._queries, self._targets]
         self.settings = [*self._wider.settings, "list", bounds is not None and bounds.tolist()]
 
     def cut(self) -> list[list[int]]:
-        return self.search.cut()
+        return self._search.cut()
 
     def compute(self, journal: Journal, folder: Path | None, kind: str | None) -> None:
-        if not self.search.has_index and self.search.cells > _LONG_JOB:
+        if not self._search.has_index and self._search.cells > _LONG_JOB:
             asked = self._rule.measure_name, self._rule.max_distance, self._rule.min_coverage
             warn(f"every pair will be aligned, since {why_no_index(*asked)}")
-        for place, found in self.search.compute(journal.borders, done=journal.spans):
+        for place, found in self._search.compute(journal.borders, done=journal.spans):
             journal.add(place, found.to_bytes())
 
     def assemble(self, journal: Journal, file: IO[bytes], folder: Path | None) -> Values:
@@ -84,7 +84,7 @@ class Listing:
                 yield int(a[0]) if len(a) else -1, pairs
 
         values = store_pairs(file, records(), dtype, folder)
-        return Values(values, undefined, short_overlap, found.aligned, self.search.pairs, cigars)
+        return Values(values, undefined, short_overlap, self._search.pairs, found.aligned, cigars)
 
     def _spread(self, hits: Any, itemsize: int, folder: Path | None) -> Iterator[tuple[Any, ...]]:
         """Runs of the final list: the positions a and b, and the number of each pair's hit."""

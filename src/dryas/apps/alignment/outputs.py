@@ -35,8 +35,8 @@ class Values(NamedTuple):
     array: NDArray[Any]
     undefined: int
     short_overlap: tuple[int, int] | None  # a pair whose value rests on one
-    aligned: int
     pairs: int
+    aligned: int
     cigars: list[str]
 
 

@@ -62,7 +62,9 @@ class Rule:
         return self.measure.formula(shorter=shorter, **named).astype(self.measure.dtype)
 
     def keeps(self, values: Table, counts: Sequence[Table], shorter: Table) -> NDArray[np.bool_]:
-        kept = np.ones(values.shape, bool) if self.top is None else ~np.isnan(values)
+        kept = np.ones(values.shape, bool)
+        if self.top is not None:  # a hit has an alignment, and a place in the order
+            kept &= (counts[0] > 0) & ~np.isnan(values)
         if self.max_distance is not None:
             kept &= values <= np.float32(self.max_distance)
         if self.min_coverage is not None:
