@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.apps.alignment.inputs import SequenceSet
 from dryas.apps.alignment.scoring import COMPLEMENTS, Scoring
@@ -45,23 +46,29 @@ def complement_of(
 def _warn_of_both_strands(queries: SequenceSet, targets: SequenceSet) -> None:
     """If a query of a sample shares far more pieces with a target once it is turned round."""
     rows, columns = _sample(queries.sequences), _sample(targets.sequences)
-    own = [queries.sequences[row] for row in rows]
-    turned = _packed([each for read in own for each in (read, reverse_complement(read))])
-    others = _packed([targets.sequences[column] for column in columns])
-    index = pieces.index_of(others, _PIECE, np.ones(len(columns), np.int64))
-    each = np.ones(2 * len(rows), np.int64)
-    found, _ = pieces.candidates(index, turned, each, each * len(columns), 2, 0)
-    shared = np.zeros((2 * len(rows), len(columns)), np.int64)
-    shared[found[:, pieces.QUERY], found[:, pieces.TARGET]] = found[:, pieces.SHARED]
-    shorter = np.minimum.outer(turned.lengths[::2], others.lengths)
-    telling = np.maximum(2 * shared[::2] + _FEWEST_PIECES, shorter // (10 * _PIECE))
-    if (surplus := shared[1::2] - telling).max() >= 0:
+    own, others = [queries.sequences[row] for row in rows], [targets.sequences[c] for c in columns]
+    index = pieces.index_of(_packed(others), _PIECE, np.full(len(others), _FEWEST_PIECES))
+    turned = _shared(index, list(map(reverse_complement, own)))
+    if not turned.any():  # as is usual, and quick to find
+        return
+    shorter = np.minimum.outer(list(map(len, own)), index.targets.lengths)
+    telling = np.maximum(2 * _shared(index, own) + _FEWEST_PIECES, shorter // (10 * _PIECE))
+    if (surplus := turned - telling).max() >= 0:
         row, column = np.unravel_index(surplus.argmax(), surplus.shape)
         warn(
             f"{queries.ids[rows[row]]} is like the reverse complement of "
             f"{targets.ids[columns[column]]}, and only the forward strand is searched; pass "
             "--strand both, or --strand forward if that is meant"
         )
+
+
+def _shared(index: pieces.Index, queries: list[str]) -> NDArray[np.int64]:
+    """How many pieces each has of each target; 0 for only a few."""
+    shared = np.zeros((len(queries), len(index.needs)), np.int64)
+    needs, bounds = np.full(len(queries), _FEWEST_PIECES), np.full(len(queries), len(index.needs))
+    found, _ = pieces.candidates(index, _packed(queries), needs, bounds, 1, 0)
+    shared[found[:, pieces.QUERY], found[:, pieces.TARGET]] = found[:, pieces.SHARED]
+    return shared
 
 
 def _sample(sequences: Sequence[str]) -> list[int]:
