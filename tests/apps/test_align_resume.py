@@ -8,7 +8,7 @@ import pytest
 
 import dryas
 from dryas.apps import align, cluster
-from tests.alignments import drawn, relatives, with_errors
+from tests.alignments import drawn, relatives
 from tests.programs import BIN, ROOT, dryas_command, eventually
 from tests.stored import journals
 
@@ -111,8 +111,8 @@ def test_clusters_with_other_settings_reuse_nothing(tmp_path, change):
 )
 def test_a_killed_search_continues(write, tmp_path, words):
     choose = random.Random(0)
-    genes = [drawn(choose, 500) for _ in range(500)]
-    reads = (with_errors(choose, choose.choice(genes), 7) for _ in range(6000))
+    genes = [drawn(choose, 500) for _ in range(2000)]
+    reads = (choose.choice(genes) + drawn(choose, 8) for _ in range(20_000))
     path = write("".join(f">s{i}\n{each}\n" for i, each in enumerate(reads)), "in.fa")
     command = [*words.split(), path, "-o", output := tmp_path / "out.csv"]
     with subprocess.Popen([BIN / "dryas", *command, "--workers", "1"]) as run:

@@ -103,10 +103,8 @@ def _best_keys(
             a, b = b, a
         lacks = _prepare(a, b, costs, work)
         perfect = int(-max(lacks[0].real, work[_LACKS, 0, 0].real) / point)
-        slack, known = (
-            (perfect if least[pair] else min(24 + perfect // 20, _FIRST_SLACK)),
-            max(least[pair], 1),
-        )
+        slack = perfect if least[pair] else min(24 + perfect // 20, _FIRST_SLACK)
+        known = max(least[pair], 1)
         while True:
             sought = max(perfect - slack, known)
             best[pair] = _sweep(a, len(b), lacks, sought, costs, work, None, None)[0]
@@ -125,11 +123,8 @@ def _prepare(a: Any, b: Any, costs: Any, work: Any) -> Any:
     """
     gains, _, tops, _ = costs
     rows, lacks = work.reshape(len(work), -1), np.zeros(len(a) + 1, work.dtype)
-    end, total, is_used = (
-        min(len(b) + work.shape[2], rows.shape[1]),
-        0.0,
-        np.zeros(len(tops), np.bool_),
-    )
+    end = min(len(b) + work.shape[2], rows.shape[1])  # of the last register
+    total, is_used = 0.0, np.zeros(len(tops), np.bool_)
     for i in range(len(a) - 1, -1, -1):
         lacks[np.uint64(i)] = total = total - tops[a[np.uint64(i)]]
         is_used[a[np.uint64(i)]] = True
@@ -154,11 +149,8 @@ def _sweep(
     _, stride, lanes = work.shape
     steps[_DEAD] = (sought - 1) * point  # the highest key with a lower score
     gap_open, extend, zero = fill(steps, _OPEN), fill(steps, _EXTEND), fill(steps, _ZERO)
-    dead, ramp, a_register = (
-        fill(steps, _DEAD),
-        load(work, _RAMP * stride),
-        fill(steps, _A_REGISTER),
-    )
+    dead, ramp = fill(steps, _DEAD), load(work, _RAMP * stride)
+    a_register = fill(steps, _A_REGISTER)  # the cost of a gap across a whole one
     toll, every = ramp + gap_open - extend, (1 << lanes) - 1
     best, best_i, best_j, kept = zero, -1, -1, 0
     first, last, registers = 0, -1, (n + lanes - 1) // lanes

@@ -34,14 +34,13 @@ class Listing:
         if self._is_triangle:  # a query meets the targets that have a copy after it
             last = {sequence: position for position, sequence in enumerate(encoded[0])}
             self._targets = Side(encoded[0], key=lambda sequence: -last[sequence])
-            bounds = len(last) - np.searchsorted(
-                sorted(last.values()), self._queries.firsts, "right"
-            )
+            ended = np.searchsorted(sorted(last.values()), self._queries.firsts, "right")
+            bounds = len(last) - ended
         elif not self._is_one_set:
             self._targets = Side(encoded[1])
+        # One more hit makes up for the query itself.
         self._wider = replace(rule, top=rule.top and rule.top + self._is_one_set)
         self._search = Search(self._queries.distinct, self._targets.distinct, self._wider, bounds)
-        # The slots' order and the bounds decide the blocks too.
         self.sides = [self._queries, self._targets]
         self.settings = [*self._wider.settings, "list", bounds is not None and bounds.tolist()]
 

@@ -58,7 +58,7 @@ class Search:
         wanted = 1 if self.has_index else self._targets.letters // MOST_LETTERS
         return [rows, _borders(self._targets.lengths, min(wanted, MOST_PARTITIONS // len(rows)))]
 
-    def blocks(self, borders: list[list[int]]) -> list[Block]:
+    def _blocks(self, borders: list[list[int]]) -> list[Block]:
         rows, columns = (enumerate(pairwise(each)) for each in borders)
         return [
             Block(
@@ -75,7 +75,7 @@ class Search:
     def compute(
         self, borders: list[list[int]], done: Container[Place] = ()
     ) -> Iterator[tuple[Place, Found]]:
-        if not (blocks := [each for each in self.blocks(borders) if each.place not in done]):
+        if not (blocks := [each for each in self._blocks(borders) if each.place not in done]):
             return iter(())
         k = self._k if len(borders[1]) == 2 else None  # an earlier run may have cut the targets
         index = bound.index_of(self._rule, k, self._targets) if k else None
