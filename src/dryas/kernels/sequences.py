@@ -29,5 +29,8 @@ class Sequences(NamedTuple):
     def letters(self) -> int:
         return int(self.starts[-1])
 
+    def lengths_at(self, numbers: NDArray[np.intp]) -> NDArray[np.int64]:
+        return self.starts[numbers + 1] - self.starts[numbers]
+
     def at(self, number: int) -> NDArray[np.uint8]:
         return self.codes[self.starts[number] : self.starts[number + 1]]

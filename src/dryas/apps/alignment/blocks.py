@@ -131,7 +131,7 @@ def _align(
     for place, rows, columns in blocks:
         shorter = np.minimum.outer(rows.lengths, (columns or rows).lengths)
         counts, _ = rule.all_counts(rows, columns)
-        values = rule.values(counts, shorter).astype(_stored(rule))
+        values = rule.values(counts, shorter).astype(_stored(rule), copy=False)
         is_short = rule.rests_on_little(counts, shorter) & rule.keeps(values, counts, shorter)
         short = np.argwhere(np.triu(is_short, 1) if columns is None else is_short)[:1].ravel()
         if rule.max_distance is None:

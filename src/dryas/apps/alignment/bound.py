@@ -46,12 +46,13 @@ def piece_length(rule: Rule, query_lengths: Any, target_lengths: Any) -> int | N
         return None
     shorter, longer = sorted(map(_usual, (query_lengths, target_lengths)))
     letters = 20 if rule.scheme.counts.shape[1] > 18 else 4  # more codes than DNA has
+    indexed, spanned = target_lengths.sum(), covered(rule, shorter)
     for k in range(pieces.LONGEST_PIECE, 1, -1):
         whole = needs(rule, k, shorter, rule.max_distance)
         is_shortest = letters ** (k - 1) < _RARITY * longer
         # In a large index, short pieces would be met by chance more often than for cause.
-        is_crowded = letters ** (k - 1) < _RARITY * target_lengths.sum() / k
-        if is_shortest or k * whole >= _WHOLE_SHARE * covered(rule, shorter) / (1 + is_crowded):
+        is_crowded = letters ** (k - 1) < _RARITY * indexed / k
+        if is_shortest or k * whole >= _WHOLE_SHARE * spanned / (1 + is_crowded):
             return k if whole > 0 else None
     return None
 

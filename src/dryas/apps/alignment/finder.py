@@ -135,12 +135,13 @@ class _Finder:
     def _with_few_errors(self, candidates: Any, limits: Any) -> Any:
         pairs = np.ascontiguousarray(candidates[:, [QUERY, TARGET]])
         m, n = self._lengths_of(*pairs.T)
-        covered, rates = bound.covered(self._rule, np.minimum(m, n)), bound.error_rates(limits)
-        errors = (rates * np.minimum(m, n)).astype(np.int64)
+        shorter = np.minimum(m, n)
+        covered, rates = bound.covered(self._rule, shorter), bound.error_rates(limits)
+        errors = (rates * shorter).astype(np.int64)
         # The alignment passes through a shared piece, and strays by a diagonal for each error.
         low = np.maximum(candidates[:, LOWEST_DIAGONAL] - errors, covered - m)
         high = np.minimum(candidates[:, HIGHEST_DIAGONAL] + errors, n - covered)
-        self._spend(np.minimum(m, n) * ((high - low).clip(0) // 64 + 3))
+        self._spend(shorter * ((high - low).clip(0) // 64 + 3))
         diagonals = np.column_stack([low, high])
         passes = may_be_close(*self._queries, *self._targets, pairs, diagonals, covered, rates)
         self._spend(((errors + 2) * np.maximum(m, n) * self._rule.strands)[passes])
@@ -164,8 +165,7 @@ class _Finder:
         return np.compress(scores < to_win, hits)
 
     def _lengths_of(self, rows: Any, targets: Any) -> tuple[Any, Any]:
-        starts = self._targets.starts
-        return self._lengths[rows], starts[targets + 1] - starts[targets]
+        return self._lengths[rows], self._targets.lengths_at(targets)
 
     def _aligner(self, rows: Any, targets: Any) -> PairAligner:
         m, n = (int(each.max(initial=0)) for each in self._lengths_of(rows, targets))

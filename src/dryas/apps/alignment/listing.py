@@ -16,6 +16,7 @@ from dryas.apps.alignment.outputs import NO_HIT, Values, store_pairs
 from dryas.apps.alignment.rule import Rule
 from dryas.apps.alignment.search import Search
 from dryas.apps.alignment.strips import Side
+from dryas.columns.kinds import offsets_of
 from dryas.errors import warn
 from dryas.system.atomic import check_space
 
@@ -92,7 +93,7 @@ class Listing:
         first_copies = np.searchsorted(targets.slots[copies], np.arange(len(targets.distinct) + 1))
         widths = np.diff(first_copies).clip(0, top)
         first_hits = np.searchsorted(hits["query"], np.arange(len(self._queries.distinct) + 1))
-        sizes = np.diff(np.append(0, widths[hits["target"]].cumsum())[first_hits])[slots]
+        sizes = np.diff(offsets_of(widths[hits["target"]])[first_hits])[slots]
         listed = sizes.clip(0, self._rule.top).sum() // (1 + self._is_triangle)
         check_space(folder, 2 * itemsize * int(listed), "keep fewer pairs, as with --top")
         runs = np.unique(sizes.cumsum() // _PAIRS_AT_A_TIME, return_index=True)[1]

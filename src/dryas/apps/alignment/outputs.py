@@ -8,7 +8,15 @@ from typing import IO, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
+from dryas.apps.alignment.tables import (
+    VALUES_AT_A_TIME,
+    as_text,
+    print_columns,
+    print_header,
+    print_rows,
+    scalar,
+)
+from dryas.columns.arrow import encoded, pc, to_arrow
 from dryas.formats import npy
 from dryas.formats.names import as_cell, as_plain_text, each_once
 
@@ -28,7 +36,6 @@ ID_FILES = ".ids.txt", ".against.ids.txt"  # beside a .npy file, one for each se
 TEXT_BYTES = 11  # of a value, about
 
 _SEPARATORS = {"tsv": "\t", "csv": ",", "phylip": " "}
-_VALUES_AT_A_TIME = 1 << 18
 
 
 class Values(NamedTuple):
@@ -72,15 +79,12 @@ def print_matrix(
     if kind == "phylip":
         # Strict readers take ten characters for the name, and others up to a space.
         labels = [name.ljust(10) for name in each_once([name.replace(" ", "_") for name in ids])]
-        header = str(len(ids))
+        header = [str(len(ids))]
     else:
         labels = _cells(ids, separator)
-        header = separator.join(["", *_cells(column_ids, separator)])
-    file.write(f"{header}\n".encode())
-    height = max(1, _VALUES_AT_A_TIME // values.shape[1])
-    for start in range(0, len(values), height):
-        lines = joined_rows(values[start : start + height], separator)
-        print_columns(file, [encoded(labels[start : start + height]), lines], separator)
+        header = ["", *_cells(column_ids, separator)]
+    print_header(file, header, separator)
+    print_rows(file, [encoded(labels)], values, separator)
 
 
 def print_pairs(
@@ -93,15 +97,15 @@ def print_pairs(
     """All but `a` is empty in the row of a query without a hit."""
     separator, names = _SEPARATORS[kind], pairs.dtype.names or ()
     firsts, seconds = (encoded(_cells(each, separator)) for each in ids)
-    file.write(f"{separator.join([*names, *['cigar'] * (cigars is not None)])}\n".encode())
-    for start in range(0, len(pairs), _VALUES_AT_A_TIME):
-        some = pairs[start : start + _VALUES_AT_A_TIME]
+    print_header(file, names if cigars is None else [*names, "cigar"], separator)
+    for start in range(0, len(pairs), VALUES_AT_A_TIME):
+        some = pairs[start : start + VALUES_AT_A_TIME]
         columns = [
             seconds.take(to_arrow(some["b"].clip(0))),
             *(as_text(some[n]) for n in names[2:]),
         ]
         if (lacks_hit := some["b"] == NO_HIT).any():
-            columns = [pc.if_else(to_arrow(lacks_hit), _text(""), each) for each in columns]
+            columns = [pc.if_else(to_arrow(lacks_hit), scalar(""), each) for each in columns]
         if cigars is not None:
             columns.append(encoded(cigars[start : start + len(some)]))
         print_columns(file, [firsts.take(to_arrow(some["a"])), *columns], separator)
@@ -109,9 +113,9 @@ def print_pairs(
 
 def print_blast(file: IO[bytes], pairs: NDArray[Any], ids: Sequence[list[str]]) -> None:
     """The twelve columns of `-outfmt 6`. There is no E-value, and the score is the raw one."""
-    firsts, seconds = (encoded(each_once(list(map(as_plain_text, each)))) for each in ids)
-    for start in range(0, len(pairs), _VALUES_AT_A_TIME):
-        some = pairs[start : start + _VALUES_AT_A_TIME]
+    firsts, seconds = (encoded(_unique(each)) for each in ids)
+    for start in range(0, len(pairs), VALUES_AT_A_TIME):
+        some = pairs[start : start + VALUES_AT_A_TIME]
         some = some[some["columns"] > 0]
         is_reverse = "strand" in (some.dtype.names or ()) and some["strand"] == "-"
         ends = np.array([some["b_start"], some["b_end"]])
@@ -125,28 +129,9 @@ def print_blast(file: IO[bytes], pairs: NDArray[Any], ids: Sequence[list[str]]) 
         print_columns(file, [*names, *map(as_text, numbers)], "\t")
 
 
-def as_text(values: NDArray[Any]) -> Any:
-    """Arrow writes the shortest digits that read back as the same float32."""
-    if values.dtype.kind == "U":
-        return encoded(values.tolist())
-    return to_arrow(values).cast(pa.large_string())
-
-
-def print_columns(file: IO[bytes], columns: list[Any], separator: str) -> None:
-    cells = pc.binary_join_element_wise(*columns, _text(separator))
-    lines = pc.binary_join_element_wise(cells, _text(""), _text("\n"))
-    file.write(text_buffers(lines)[1].data)
-
-
-def _text(value: str) -> Any:
-    return encoded([value])[0]
+def _unique(ids: list[str]) -> list[str]:
+    return each_once(list(map(as_plain_text, ids)))
 
 
 def _cells(ids: list[str], separator: str) -> list[str]:
-    return [as_cell(name, separator) for name in each_once([as_plain_text(each) for each in ids])]
-
-
-def joined_rows(rows: NDArray[Any], separator: str) -> Any:
-    offsets = to_arrow(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1])
-    lists = pa.ListArray.from_arrays(offsets, as_text(rows.reshape(-1)))
-    return pc.binary_join(lists, _text(separator))
+    return [as_cell(name, separator) for name in _unique(ids)]

@@ -59,7 +59,7 @@ def strips_of(
     sequences: Sequences, numbers: NDArray[np.intp], scheme: Scheme
 ) -> Iterator[tuple[NDArray[np.intp], Sequences]]:
     """Some of the sequences, in strips as large as may be, each with its sequences' numbers."""
-    lengths = sequences.starts[numbers + 1] - sequences.starts[numbers]
+    lengths = sequences.lengths_at(numbers)
     ascending = numbers[np.argsort(lengths, kind="stable")]
     for start, stop in pairwise(cut(np.sort(lengths), scheme, MOST_LETTERS)):
         own = ascending[start:stop]

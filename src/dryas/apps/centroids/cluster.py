@@ -79,7 +79,6 @@ def cluster(
     chosen = scoring.choose([records], matrix, both_strands=strand == "both")
     complement = complement_of(chosen, strand, [records])
     rule = Rule(chosen.scheme(4), "identity", 1 - identity, float(min_coverage), complement)
-
     warn_if_loose(rule, chosen)
 
     side = Side(chosen.encode(records.sequences))
@@ -115,10 +114,11 @@ def cluster(
 
 def _turns(side: Side, sizes: NDArray[np.int64], order: str) -> NDArray[np.intp]:
     """The slots in order. Ties go to the more abundant or the longer, and then by input order."""
+    if order == "input":
+        return np.arange(len(side.distinct))
     reads = np.zeros(len(side.distinct), np.int64)
     np.add.at(reads, side.slots, sizes)
-    keys = {"length": [-reads, -side.lengths], "abundance": [-side.lengths, -reads]}
-    return np.lexsort(keys.get(order, [side.firsts]))
+    return np.lexsort([-reads, -side.lengths] if order == "length" else [-side.lengths, -reads])
 
 
 def _settle(greedy: Greedy, journal: Journal) -> int:

@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
-from dryas.apps.alignment.outputs import as_text, joined_rows, print_columns
+import numpy as np
+
+from dryas.apps.alignment.tables import as_text, cells, print_columns, print_header, print_rows
 from dryas.apps.centroids.abundance import without_size
 from dryas.apps.outputs import Output, path_of
 from dryas.columns.arrow import encoded, to_arrow
 from dryas.formats.compression import open_output, split_name
-from dryas.formats.names import as_cell, as_plain_text, each_once
+from dryas.formats.names import each_once
 from dryas.system.atomic import replacing
 
 if TYPE_CHECKING:
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 
 _TABLES = {".csv": ",", ".tsv": "\t"}
 _FASTA = ".fa", ".fasta", ".fna", ".faa", ".fas"
-_COUNTS_AT_A_TIME = 1 << 18
 
 
 def paths_of(members: Output, centroids: Output, counts: Output) -> list[Path | None]:
@@ -41,8 +42,8 @@ def write(result: "ClusterResult", sequences: list[str], named: list[Path | None
 
 
 def print_members(file: IO[bytes], result: "ClusterResult", separator: str) -> None:
-    file.write(f"{separator.join(['id', 'cluster', 'centroid', 'distance', 'strand'])}\n".encode())
-    ids = _cells(result.ids, separator)
+    print_header(file, ["id", "cluster", "centroid", "distance", "strand"], separator)
+    ids = encoded(cells(result.ids, separator))
     centroids = ids.take(to_arrow(result.centroids[result.clusters]))
     columns = [
         as_text(result.clusters),
@@ -59,14 +60,9 @@ def _print_centroids(file: IO[bytes], result: "ClusterResult", sequences: list[s
 
 def _print_counts(file: IO[bytes], result: "ClusterResult", separator: str) -> None:
     header = each_once(["cluster", "centroid", *_samples(result.files)])
-    file.write(f"{separator.join(_cells(header, separator).to_pylist())}\n".encode())
-    numbers = as_text(result.clusters[result.centroids])
-    names = _cells(_labels(result), separator)
-    height = _COUNTS_AT_A_TIME // len(header) + 1
-    for start in range(0, len(names), height):
-        rows = slice(start, start + height)
-        counts = joined_rows(result.counts[rows], separator)
-        print_columns(file, [numbers[rows], names[rows], counts], separator)
+    print_header(file, cells(header, separator), separator)
+    numbers, names = np.arange(len(result.centroids)), cells(_labels(result), separator)
+    print_rows(file, [as_text(numbers), encoded(names)], result.counts, separator)
 
 
 def _labels(result: "ClusterResult") -> list[str]:
@@ -85,7 +81,3 @@ def _samples(files: Sequence[str]) -> list[str]:
     uses, shared = Counter(stems), os.path.commonpath(list(map(os.path.abspath, files)))
     pairs = zip(files, stems, strict=True)
     return [stem if uses[stem] == 1 else os.path.relpath(path, shared) for path, stem in pairs]
-
-
-def _cells(names: Sequence[str], separator: str) -> Any:
-    return encoded([as_cell(as_plain_text(name), separator) for name in names])
