@@ -17,8 +17,10 @@ import pytest
 import dryas
 from dryas.apps import points
 from dryas.apps.clustering import lloyd
+from dryas.apps.clustering.dataset import Dataset
 from dryas.apps.ranking import bands
 from dryas.apps.ranking.graph import Shard
+from dryas.apps.ranking.step import Step
 from dryas.formats import csv_cuts
 from dryas.formats.saving import Saved, Saver
 from tests.counting.stand_ins import MB, Ballast, give_ballast_its_weight, source, zeros
@@ -102,11 +104,11 @@ def kmeans_round(nbytes, patch):
     partitions = points._partitions(count + 1, DIMENSIONS, CLUSTERS)
     rows = count // partitions
     resident = source(nbytes, partitions, lambda _: zeros(rows * DIMENSIONS).reshape(rows, -1))
-    held = points.Points(resident.cache(), count, np.float64, 0.0, None)
+    held = points.Points(resident.cache(), np.float64, None, count=count, variances=np.zeros(1))
     held.query.count()
-    patch.setattr(lloyd, "_totals", _totals)
+    patch.setattr(lloyd, "totals_of", _totals)
     start = np.random.default_rng(0).random((CLUSTERS, DIMENSIONS))
-    return partial(lloyd.lloyd, held, start, 1, 0, None, None)
+    return partial(lloyd.lloyd, Dataset(held), start, 1, 0, None, None)
 
 
 @cache
@@ -140,7 +142,7 @@ def pagerank_round(nbytes, patch):
     ranks.count()
 
     def one_round():
-        assert len(list(bands.totals_of(banded.advanced(ranks, 0.85, 0)))) == 8 * count
+        assert len(list(bands.totals_of(banded.advanced(ranks, Step(0.85, 0))))) == 8 * count
 
     return one_round
 
@@ -175,7 +177,7 @@ def _answers(pairs):
         yield from ((asker, zeros(len(nodes))) for asker, nodes in requests)
 
 
-def _settled(damping, base, inputs):
+def _settled(step, inputs):
     (band, portions), _ = inputs
     return bands.Ranks(band.number, portions, portions, np.zeros((8, 3)))
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dryas.apps.alignment.align import align as align
     from dryas.apps.centroids.cluster import ClusterResult as ClusterResult
     from dryas.apps.centroids.cluster import cluster as cluster
+    from dryas.apps.clustering.choosing import KMeansScore as KMeansScore
     from dryas.apps.clustering.kmeans import KMeansResult as KMeansResult
     from dryas.apps.clustering.kmeans import kmeans as kmeans
     from dryas.apps.embedding.embed import EmbedResult as EmbedResult
@@ -22,6 +23,7 @@ else:
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
         "centroids.cluster": ("ClusterResult", "cluster"),
+        "clustering.choosing": ("KMeansScore",),
         "clustering.kmeans": ("KMeansResult", "kmeans"),
         "embedding.embed": ("EmbedResult", "embed"),
         "matrices.matmul": ("matmul",),

@@ -15,7 +15,6 @@ from dryas.formats.compression import check_output_name, open_output, split_name
 
 Output: TypeAlias = str | os.PathLike[str] | None
 
-MOST_DOTS = 20_000
 _PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 
 
@@ -47,14 +46,3 @@ def save_table(
         else:
             with io.TextIOWrapper(binary, "utf-8", newline="") as file:
                 print_rows(file, {".csv": ",", ".tsv": "\t"}.get(suffix, " "))
-
-
-def colours(labels: NDArray[Any]) -> Any:
-    from matplotlib import colormaps
-
-    return colormaps["tab20"]((2 * labels + labels // 10) % 20)  # the strong shades first
-
-
-def draw_dots(axes: Any, x: NDArray[Any], y: NDArray[Any], labels: NDArray[Any]) -> None:
-    size = float(np.clip(20_000 / len(x), 2, 30))
-    axes.scatter(x, y, c=colours(labels), s=size, linewidths=0, rasterized=True)

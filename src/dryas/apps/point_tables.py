@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError, warn
+from dryas.formats.csv_cells import FORTRAN_TO_E, NUMBER_NULLS
 from dryas.formats.names import listed
+
+MISSING = (*NUMBER_NULLS, "?", ".", "-", "na", "None")  # no number is meant, so they may be dropped
+REMOVE_THE_ROW = "remove the row, as kmeans does with --drop-missing"
 
 
 class Field(NamedTuple):
@@ -64,8 +68,8 @@ def usual_choice(where: str, fields: Sequence[Field]) -> list[bool]:
 
 def list_length(batch: Any, name: str, where: str) -> int:
     """That of the column's first list, which all must have."""
-    if not (length := len(_lists(batch.column(name)[:1], name, where).flatten())):
-        raise InputError(f"{where}: the first list in {name!r} is missing or empty; remove the row")
+    if not (length := len(_lists(batch.column(name), name, where).drop_null()[:1].flatten())):
+        raise InputError(f"{where}: the first list in {name!r} is empty; remove the row")
     return length
 
 
@@ -91,14 +95,23 @@ def table_as_points(
             name = table.schema.field(position).name
             lists = _lists(column, name, where)
             found = to_numpy(pc.list_value_length(lists).drop_null())
-            if len(odd := found[found != length]) or lists.null_count:
+            if len(odd := found[found != length]):
                 raise InputError(
-                    f"{where}: a list in {name!r} has {odd[0] if len(odd) else 'no'} numbers, but "
-                    f"the first has {length}; give each point the same"
+                    f"{where}: a list in {name!r} has {odd[0]} numbers, but the first has "
+                    f"{length}; give each point the same"
                 )
-            points[:, at : at + length] = _numbers(lists.flatten()).reshape(-1, length)
+            own, rows = points[:, at : at + length], slice(None)
+            if lists.null_count:
+                own[:], rows = np.nan, np.flatnonzero(to_numpy(lists.is_valid()))  # type: ignore[assignment]
+            own[rows] = _numbers(lists.flatten()).reshape(-1, length)
         at += length or 1
     return points
+
+
+def text_as_numbers(cells: Any) -> Any:
+    """An Arrow column as float64. A cell that is no number raises `pyarrow.ArrowInvalid`."""
+    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), *FORTRAN_TO_E)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells).cast(pa.float64())
 
 
 def _numbers(column: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dryas.apps.point_tables import names_rows, table_as_points
+from dryas.apps.point_tables import MISSING, REMOVE_THE_ROW, names_rows, table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import (
@@ -68,23 +68,28 @@ def _raise_doubts(layout: Layout, sample: list[Line], numeric: list[bool]) -> No
             )
 
 
-def load(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any]) -> Iterator[Any]:
+def load(pieces: list[tuple[Layout, Piece]], by_path: dict[str, Any], gaps: bool) -> Iterator[Any]:
     from dryas.formats import csv_blocks
 
+    nulls = [*MISSING, *(f" {cell}" for cell in MISSING)] if gaps else []
     for layout, piece in pieces:
         positions = by_path[piece.path]
-        with csv_blocks.locating_faults(layout, partial(_first_complaint, layout, positions)):
-            for table in csv_blocks.parse(layout, piece, dict.fromkeys(positions, pa.float64())):
+        types = dict.fromkeys(positions, pa.float64())
+        with csv_blocks.locating_faults(layout, partial(_first_complaint, layout, positions, gaps)):
+            for table in csv_blocks.parse(layout, piece, types, nulls=nulls):
                 for batch in table.to_batches():
                     points = table_as_points(batch, range(len(positions)), np.float64)
-                    if not np.isfinite(points).all():
+                    if not (gaps or np.isfinite(points).all()):
                         raise pa.ArrowInvalid("a number is not finite")
                     yield points
 
 
-def _first_complaint(layout: Layout, positions: Sequence[int], cells: list[str]) -> str | None:
+def _first_complaint(
+    layout: Layout, positions: Sequence[int], gaps: bool, cells: list[str]
+) -> str | None:
     for position in positions:
-        if not layout.is_number(cell := cells[position]) or not isfinite(as_float(cell)):
+        is_number = layout.is_number(cell := cells[position])
+        if not (is_number or cell in MISSING if gaps else is_number and isfinite(as_float(cell))):
             return _complaint(layout, position, cell)
     return None
 
@@ -95,8 +100,8 @@ def _column(layout: Layout, position: int) -> str:
 
 def _complaint(layout: Layout, position: int, cell: str) -> str:
     column = _column(layout, position)
-    if cell in NUMBER_NULLS or layout.is_number(cell):
-        return f"{column} is {cell or 'empty'}; fill in a finite number, or remove the row"
+    if cell in MISSING or layout.is_number(cell):
+        return f"{column} is {cell or 'empty'}; fill in a finite number, or {REMOVE_THE_ROW}"
     if DRESSED_NUMBER.fullmatch(cell):
         return (
             f"{cell!r} in {column} is not a plain number; save numbers with one kind of decimal "

@@ -1,28 +1,25 @@
 """Makes files, an array or a query into checked, resident points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import dryas
 from dryas.apps import point_files
-from dryas.apps.point_files import (
-    Columns,
-    as_points,
-    choose_fields,
-    coordinate_type,
-)
+from dryas.apps.point_columns import Choice, Columns, choose_fields
+from dryas.apps.point_files import as_points, coordinate_type
 from dryas.apps.point_objects import held_points, of_record
 from dryas.apps.point_tables import Field, names_rows, table_as_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
-from dryas.formats.stamps import stamped_now
+from dryas.formats.stamps import StampedPath, stamped_now
 from dryas.kernels.moments import moments
 from dryas.kernels.nearest import Floats
 
@@ -36,52 +33,90 @@ _LARGEST_SPREAD = 1e300
 @dataclass(frozen=True)
 class Points:
     query: dryas.Query[Any]  # cached; its batches are (n, d) arrays of `dtype`
-    count: int
     dtype: type
-    variance: float  # the mean of the coordinates' variances
     columns: Columns
-    files: Sequence[str] = ()
+    files: Sequence[StampedPath] = ()
     title_rows: int = 0
     labels: Any = None  # of the rows of a table in memory
+    # `surveyed` fills these in:
+    count: int = 0
+    means: Any = None  # of each coordinate
+    variances: Any = None
 
     @property
     def dimensions(self) -> int:
         return len(self.columns.chosen_names)
 
+    def rows_at(self, positions: NDArray[np.intp]) -> Floats:
+        """In input order."""
+        is_chosen = np.zeros(self.count, bool)
+        is_chosen[positions] = True
+        return np.array(self.where(is_chosen).to_numpy())
 
-def load_points(source: Any, k: int, wanted: Sequence[str] | None, hints: Hints) -> Points:
-    """`k` sets the size of a partition, which should be worth a task."""
-    files: Sequence[str] = ()
-    title_rows, labels = 0, None
+    def where(self, is_chosen: NDArray[np.bool_]) -> dryas.Query[Any]:
+        pairs = self.query.zip(dryas.from_numpy(is_chosen))
+        return pairs.map_batches(lambda both: both[0][both[1]], releases_gil=True)
+
+
+def load_points(source: Any, k: int, choice: Choice, hints: Hints, *, gaps: bool = False) -> Points:
+    """`k` sets the size of a partition, which should be worth a task.
+
+    With `gaps`, a missing value is NaN, and the caller must check the points.
+    """
     if is_paths(source):
         files = stamped_now(find_files(source))
         columns, dtype, loaders, title_rows = point_files.plan(
-            files, wanted, hints, partial(_partitions, k=k)
+            files, choice, hints, partial(_partitions, k=k), gaps
         )
         query = dryas.from_iterable(range(len(loaders)), partitions=len(loaders)).map_batches(
             partial(_load, loaders), releases_gil=True
         )
+        points = regrouped(Points(query, dtype, columns, files, title_rows), k)
     elif isinstance(source, dryas.Query):
-        columns, dtype = _describe(source, wanted)
+        columns, dtype = _describe(source, choice)
         query = source.map_batches(partial(_convert, columns, dtype), releases_gil=True)
+        points = regrouped(Points(query, dtype, columns), k)
     else:
-        array, columns, labels = held_points(source, wanted)
-        dtype, parts = (
-            array.dtype.type,
-            _partitions(len(array), max(array.shape[1], len(columns.names)), k),
-        )
+        array, columns, labels = held_points(source, choice)
+        parts = _partitions(len(array), max(array.shape[1], len(columns.names)), k)
         query = dryas.from_numpy(array, partitions=parts)
+        points, _ = surveyed(Points(query, array.dtype.type, columns, labels=labels))
+    return points if gaps else checked(points)
 
-    query = query.cache()
-    surveys = _survey(query)
-    count, dimensions = sum(survey[0] for survey in surveys), len(columns.chosen_names)
-    size, ideal = count * dimensions * np.dtype(dtype).itemsize, _partitions(count, dimensions, k)
-    too_few = size <= _LARGEST_TO_REGROUP and 4 * len(surveys) <= ideal  # one gzip file, say
-    if count and (files or isinstance(source, dryas.Query)) and (size <= _SMALL_BYTES or too_few):
-        query = dryas.from_numpy(query.to_numpy(), partitions=ideal).cache()
-        surveys = _survey(query)
-    variance = _variance(query, surveys, describe_source(files)) if count else 0.0
-    return Points(query, count, dtype, variance, columns, files, title_rows, labels)
+
+def surveyed(points: Points) -> tuple[Points, int]:
+    """They become resident, and are counted and measured. With the number of their batches."""
+    query = points.query.cache()
+    if not (surveys := query.map_batches(_survey, releases_gil=True).collect()):
+        return replace(points, query=query, count=0, variances=np.zeros(0)), 0
+    counts, means, spreads = map(np.array, zip(*surveys, strict=True))
+    with np.errstate(all="ignore"):
+        shift = np.average(offsets := means - means[0], axis=0, weights=counts)
+        spread = (spreads + counts[:, None] * np.square(offsets - shift)).sum(axis=0)
+        count, mean = int(counts.sum()), means[0] + shift
+    variances = np.maximum(spread, 0) / count
+    return replace(points, query=query, count=count, means=mean, variances=variances), len(surveys)
+
+
+def regrouped(points: Points, k: int) -> Points:
+    """As `surveyed`, and split afresh if they are few or their batches are too few."""
+    points, batches = surveyed(points)
+    size = points.count * points.dimensions * np.dtype(points.dtype).itemsize
+    ideal = _partitions(points.count, points.dimensions, k)
+    too_few = size <= _LARGEST_TO_REGROUP and 4 * batches <= ideal  # one gzip file, say
+    if points.count and (size <= _SMALL_BYTES or too_few):
+        query = dryas.from_numpy(points.query.to_numpy(), partitions=ideal)
+        points, _ = surveyed(replace(points, query=query))
+    return points
+
+
+def checked(points: Points) -> Points:
+    if not sum(points.variances.tolist()) * points.count < _LARGEST_SPREAD:
+        where, row = describe_source(points.files), 0
+        for batch in points.query.map_batches(lambda batch: [batch], releases_gil=True):
+            row += len(point_files.refuse_non_finite(batch, where, row))
+        raise InputError(f"{where} has values too far apart to square; scale them down")
+    return points
 
 
 def describe_source(files: Sequence[str]) -> str:
@@ -97,7 +132,7 @@ def _partitions(count: int, dimensions: int, k: int) -> int:
     return 1 << min(wanted.bit_length() - 1, 16)
 
 
-def _describe(query: dryas.Query[Any], wanted: Sequence[str] | None) -> tuple[Columns, type]:
+def _describe(query: dryas.Query[Any], choice: Choice) -> tuple[Columns, type]:
     head = query.take(1)
     if not head:
         raise InputError("the query has no records; give one with a point in each")
@@ -105,12 +140,12 @@ def _describe(query: dryas.Query[Any], wanted: Sequence[str] | None) -> tuple[Co
         values = head[0] if isinstance(head[0], dict) else head[0]._asdict()
         fields = [_field(position, *item) for position, item in enumerate(values.items())]
         batches = query.map_batches(lambda batch: [batch[:1]], releases_gil=True)
-        return choose_fields("the query", fields, wanted, lambda: batches.take(1)[0]), np.float64
+        return choose_fields("the query", fields, choice, lambda: batches.take(1)[0]), np.float64
     first = np.atleast_1d(head[0])
     dtype = coordinate_type(first.dtype)
     if dtype is None or first.ndim != 1:
         raise InputError(f"the record {head[0]!r} is not a point; map it to a row of numbers")
-    return of_record(head[0], len(first), wanted), dtype
+    return of_record(head[0], len(first), choice), dtype
 
 
 def _field(position: int, name: str, value: Any) -> Field:
@@ -146,23 +181,5 @@ def _convert(columns: Columns, dtype: type, batch: Any) -> Floats:
     return as_points(batch, columns.chosen, dtype)
 
 
-def _survey(query: dryas.Query[Any]) -> list[tuple[int, Any, float]]:
-    return query.map_batches(_survey_batch, releases_gil=True).collect()
-
-
-def _survey_batch(points: Floats) -> list[tuple[int, Any, float]]:
+def _survey(points: Floats) -> list[tuple[int, Any, Any]]:
     return [(len(points), *moments(points))]
-
-
-def _variance(query: dryas.Query[Any], surveys: list[tuple[int, Any, float]], where: str) -> float:
-    counts, means, spreads = map(np.array, zip(*surveys, strict=True))
-    with np.errstate(all="ignore"):
-        offsets = means - means[0]
-        offsets -= np.average(offsets, axis=0, weights=counts)
-        spread = spreads.sum() + (counts * np.square(offsets).sum(axis=1)).sum()
-    if not spread < _LARGEST_SPREAD:
-        row = 0
-        for batch in query.map_batches(lambda points: [points], releases_gil=True):
-            row += len(point_files.refuse_non_finite(batch, where, row))
-        raise InputError(f"{where} has values too far apart to square; scale them down")
-    return max(0.0, float(spread) / counts.sum() / means.shape[1])

@@ -1,18 +1,22 @@
-"""Run an outside program on each input file.
+"""Run an outside program on each input file, or for each row of a sheet.
 
-Each run has a scratch folder with a copy of its input. If it exits with status 0, what it
-printed and wrote moves to DIR/<input name>/. The same command again does only what is missing,
-or what was made from a file that has changed.
+Each run has a scratch folder with its input, the files that the command names, and their indexes.
+If it exits with status 0, what it printed and wrote moves to DIR/<name>/. The same command again
+does only what is missing, or what was made from a file that has changed.
 
-In COMMAND, {} is the input's name, and {.} is that without its suffix. No shell reads it.
+In COMMAND, {} and {/} are the input's name, {.} and {/.} are that without its suffix, and {#} is
+the run's number. With --sheet, {column} is a value of the row. No shell reads the command.
 
-example:
+examples:
   dryas each 'cap3 {} -p 95' reads/*.fa -o assemblies --retries 2 --timeout 600
+  dryas each 'bwa mem ref.fa {r1} {r2} -o {sample}.sam' --sheet samples.csv -o aligned
 """
 
+import os
 from argparse import ArgumentParser, Namespace
 from textwrap import indent
 
+from dryas.cli.flags import given_keywords
 from dryas.cli.phrases import counted, say
 from dryas.formats.names import listed
 
@@ -23,7 +27,12 @@ _LINES_SHOWN = 8
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("program", metavar="COMMAND", help="in quotes")
-    add("files", nargs="+", metavar="FILES", help="files, folders or globs")
+    # With nargs="*", argparse would not find files that follow a flag.
+    add("files", nargs="+", metavar="FILES", help="files, folders or globs").required = False
+    add("--sheet", metavar="FILE", help="in place of FILES: a table with a row for each run")
+    about = "a further file or folder that every run needs; may be repeated"
+    add("--with", dest="with_", action="append", metavar="FILE", help=about)
+    add("--dry-run", action="store_true", help="print the commands, and run none")
     add("-o", "--output", required=True, metavar="DIR", help="gets a folder for each input")
     add("--retries", type=int, default=0, metavar="N", help="further attempts (default: 0)")
     add("--timeout", type=float, metavar="SECONDS", help="for one attempt (default: none)")
@@ -31,17 +40,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> int:
     from dryas.apps import each
+    from dryas.apps.programs.log import FAILED, LOG
 
-    options = {key: getattr(arguments, key) for key in ("output", "retries", "timeout")}
-    result = each(arguments.program, arguments.files, **options)
+    options = given_keywords(arguments)
+    result = each(options.pop("program"), **options)
+    if result.references:
+        say(f"every run gets {listed(result.references)}")
+    if arguments.dry_run:
+        print(*result.commands, sep="\n", end="\n" * bool(result.commands))
+        say(
+            f"{len(result.commands):,} to run, {len(result.skipped):,} done before; nothing was run"
+        )
+        return 0
     for failure in result.failures[:_FAILURES_SHOWN]:
         last_lines = failure.stderr.splitlines()[-_LINES_SHOWN:]
         say(f"{failure.name}: {failure.reason}", *(indent(line, "  ") for line in last_lines))
     if others := [failure.name for failure in result.failures[_FAILURES_SHOWN:]]:
         say(f"also failed: {listed(others)}")
     counts = len(result.done), len(result.skipped), len(result.failures)
+    runs = counted(sum(counts), "row" if arguments.sheet else "input")
     say(
-        f"{counted(sum(counts), 'input')}: {counts[0]:,} done, {counts[1]:,} done before, "
+        f"{runs}: {counts[0]:,} done, {counts[1]:,} done before, "
         f"{counts[2]:,} failed; results are in {arguments.output}"
     )
+    if result.commands:
+        say(f"each run's command, time and status are in {os.path.join(arguments.output, LOG)}")
+    if any(failure.stderr_path for failure in result.failures):
+        say(f"each failure's whole standard error is in {os.path.join(arguments.output, FAILED)}")
     return 1 if result.failures else 0

@@ -5,7 +5,7 @@ sample only. Without -o, the coordinates go to standard output.
 
 examples:
   dryas embed families/*.fa -o map.csv --plot map.png
-  dryas embed points.csv --method gtm -o map.csv
+  dryas embed points.csv --method gtm --plot map.png --color species
 """
 
 import sys
@@ -21,6 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("items", nargs="+", metavar="INPUT", help="points, a matrix from dryas align, or FASTA")
     add("-o", "--output", metavar="FILE", help="write the coordinates: .csv, .tsv or .npy")
     add("--plot", metavar="FILE", help="draw the map, a colour a file: .png, .svg or .pdf")
+    add(
+        "--color", metavar="COLUMN|FILE", help="colour the plot by a column, or by a file of labels"
+    )
     add("--method", metavar="NAME", help="mds (default) or gtm")
     add("--sample", type=int, metavar="N", help="items to fit (default: 1000, or for gtm 5000)")
     add("--dims", type=int, metavar="N", help="2 (default) or 3")

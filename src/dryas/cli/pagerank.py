@@ -3,7 +3,9 @@
 GRAPH is edge lists (text, CSV or Parquet), adjacency lists, or a Matrix Market file, compressed or
 not. The ranks go to standard output as node,rank, highest first, unless -o names a file.
 
-example: dryas pagerank links.txt.gz -o ranks.csv --top 10
+examples:
+  dryas pagerank links.txt.gz -o ranks.csv --top 10
+  dryas pagerank genes.tsv --undirected --seeds TP53,BRCA1 --top 20
 """
 
 import sys
@@ -22,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--format", type=str.lower, metavar="NAME", help=formats)
     add("--undirected", action="store_true", help="each edge goes both ways")
     add("--weighted", action="store_true", help="a third column has weights, and repeats add up")
+    add("--seeds", metavar="A,B|FILE", help="rank by nearness to these nodes: jump only to them")
     add("--damping", type=float, metavar="X", help="the chance of following a link (default: 0.85)")
     add("--tol", type=float, metavar="X", help="the relative step that ends it (default: 1e-6)")
     add("--iterations", type=int, metavar="N", help="run exactly N rounds")

@@ -7,7 +7,7 @@ again to find it.
 import csv
 import io
 import re
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO, TypeAlias
 
@@ -31,7 +31,11 @@ _QUOTING = "pass quote=None if quotes are plain text here, or escape='\\\\' if i
 
 
 def parse(
-    layout: Layout, piece: Piece, types: Mapping[int, Any], at_once: int = 1
+    layout: Layout,
+    piece: Piece,
+    types: Mapping[int, Any],
+    at_once: int = 1,
+    nulls: Sequence[str] = (),
 ) -> Generator[Any, None, None]:
     """Tables of the columns at the given positions. A fault raises `pyarrow.ArrowInvalid`."""
     dialect, wanted = layout.dialect, [str(position) for position in types]
@@ -39,7 +43,7 @@ def parse(
     convert = arrow_csv.ConvertOptions(
         column_types=dict(zip(wanted + trailing, [*types.values(), pa.string()], strict=False)),
         include_columns=wanted + trailing,
-        null_values=[],
+        null_values=nulls,
         decimal_point=layout.decimal,
     )
     keeps_empty_lines = layout.keep_blank_rows and layout.width == 1

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 # A spreadsheet drops a byte order mark at the start of a file.
-_FORMULA = re.compile(r'\ufeff?"?\s*(=|[-+@](?![\w.]*$))')
+_FORMULA = re.compile(r'\ufeff?"?\s*(=|[-+@](?![\w.]*$|[\d.]+[eE][-+]\d+$))')
 
 
 def numbered(count: int) -> list[str]:
@@ -34,7 +34,7 @@ def each_once(names: Sequence[str]) -> list[str]:
 
 
 def as_plain_text(name: str) -> str:
-    """An apostrophe stops a spreadsheet from taking it for a formula. -5 and @name are safe."""
+    """An apostrophe stops a spreadsheet from taking it for a formula. -1e-5 and @name are safe."""
     # Unlike a format, `join` takes the text itself from a subclass such as an enum.
     return "".join(("'", name)) if _FORMULA.match(name) else name
 

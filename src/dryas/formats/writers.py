@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
-from numbers import Number
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
@@ -39,7 +38,6 @@ _PLAIN_TYPES = (
     *("null", "bool", "int", "uint", "float", "double", "decimal128", "string", "large_string"),
     *("binary", "large_binary", "date32", "time64", "duration", "timestamp[us", "timestamp[ns"),
 )
-_NUMERAL = re.compile(r"[-+][\d.]+[eE][-+]\d+")
 
 
 class Writer:
@@ -117,10 +115,7 @@ def _inert_text(value: Any) -> str:
     if isinstance(value, str):
         return as_plain_text(value)
     text = whole_text(value)
-    is_number = isinstance(value, np.number | dt.timedelta) or (
-        isinstance(value, Number) and _NUMERAL.fullmatch(text)
-    )
-    return text if is_number else as_plain_text(text)
+    return text if isinstance(value, np.number | dt.timedelta) else as_plain_text(text)
 
 
 def _number_lines(columns: list[NDArray[Any]], delimiter: str) -> bytes:

@@ -130,12 +130,21 @@ def pull(nodes: int, sources: Any, targets: Any, weights: Doubles, shares: Doubl
 
 @kernel
 def settle(
-    inflow: Doubles, damping: float, base: float, portions: Doubles, ranks: Doubles, shares: Doubles
+    inflow: Doubles,
+    damping: float,
+    base: float,
+    chances: Doubles,
+    portions: Doubles,
+    ranks: Doubles,
+    shares: Doubles,
 ) -> tuple[float, float, float]:
-    """Updates `ranks` and fills `shares`. Gives the sinks' rank, and the squared step and norm."""
+    """Updates `ranks` and fills `shares`. Gives the sinks' rank, and the squared step and norm.
+
+    Each node gets `base`, times its chance if there are any.
+    """
     stranded = step = norm = 0.0
     for node in range(len(inflow)):
-        rank = base + damping * inflow[node]
+        rank = (base * chances[node] if len(chances) else base) + damping * inflow[node]
         stranded += rank * (portions[node] == 0)
         step += (rank - ranks[node]) * (rank - ranks[node])
         norm += rank * rank

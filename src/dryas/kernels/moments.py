@@ -8,8 +8,8 @@ from dryas.kernels.simd import item
 
 
 @kernel
-def moments(points: Floats) -> tuple[Doubles, float]:
-    """Of (n, d) points: their mean (d,), and the sum of their squared distances from it."""
+def moments(points: Floats) -> tuple[Doubles, Doubles]:
+    """Of (n, d) points: each coordinate's mean, and the sum of its squared deviations."""
     n, d = points.shape
     width = d * max(1, 128 // d)  # several rows at a time, so that narrow points fill the lanes
     # Distances from the first point stay small where the data is far from zero.
@@ -21,12 +21,12 @@ def moments(points: Floats) -> tuple[Doubles, float]:
             offset = item(points, start + j) - first[j]
             sums[j] += offset
             squares[j] += offset * offset
-    mean, spread = np.empty(d), 0.0
+    mean, spread = np.empty(d), np.zeros(d)
     for column in range(d):
         total = 0.0
         for j in range(column, width, d):
             total += sums[j]
-            spread += squares[j]
+            spread[column] += squares[j]
         mean[column] = first[column] + total / n
-        spread -= total * (total / n)
+        spread[column] -= total * (total / n)
     return mean, spread

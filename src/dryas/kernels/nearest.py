@@ -55,9 +55,12 @@ def codebook(centers: Doubles, origin: Floats) -> Codebook:
     return book
 
 
-def cluster_totals(points: Floats, book: Codebook) -> Doubles:
-    """(k, d + 1): for each center, its points' sum from the origin, and then their number."""
-    return _cluster_totals(points, *book)
+def cluster_totals(points: Floats, book: Codebook, masses: Doubles | None = None) -> Doubles:
+    """(k, d + 1): for each center, its points' sum from the origin, and then their number.
+
+    With `masses`, each point counts that many times.
+    """
+    return _cluster_totals(points, masses, *book)
 
 
 def nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
@@ -85,7 +88,7 @@ def _lay_out(columns: Doubles, origin: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _cluster_totals(
-    points: Floats, origin: Floats, weights: Floats, columns: Doubles, sieve: Any
+    points: Floats, masses: Any, origin: Floats, weights: Floats, columns: Doubles, sieve: Any
 ) -> Doubles:
     (n, d), k = points.shape, columns.shape[1]
     run, tile, scratch = _workspace(points, k)
@@ -100,7 +103,7 @@ def _cluster_totals(
         count = min(run, n - start)
         rows = _rows_with_room(points, start, count)
         credit = _label(rows, count, origin, weights, columns, sieve, credit, tile, scratch, labels)
-        _add_up(rows, count, labels, keep, shift, sums)
+        _add_up(rows, count, masses, start, labels, keep, shift, sums)
     totals = np.empty((k, d + 1))
     for center in range(k):
         for j in range(d + 1):
@@ -132,7 +135,14 @@ def _nearest(
 
 @subroutine
 def _add_up(
-    rows: Floats, count: int, labels: Labels, keep: Doubles, shift: Doubles, sums: Doubles
+    rows: Floats,
+    count: int,
+    masses: Any,
+    start: int,
+    labels: Labels,
+    keep: Doubles,
+    shift: Doubles,
+    sums: Doubles,
 ) -> None:
     """Adds `row × keep + shift` to its center's sum, by registers of columns and then by quads."""
     d, width = rows.shape[1], len(shift)
@@ -140,12 +150,16 @@ def _add_up(
     for i in range(count if wide else 0):
         for j in range(0, wide, SHORT_LANES):
             offset = simd.double(simd.load_short(rows, i * d + j)) + simd.load_short(shift, j)
+            if masses is not None:  # which is settled when it is compiled
+                offset = offset * item(masses, start + i)
             at = item(labels, i) * width + j
             store(sums, at, simd.load_short(sums, at) + offset)
     for j in range(wide, d + 1, 4):
         factor, term = simd.load_quad(keep, j), simd.load_quad(shift, j)
         for i in range(count):
             offset = multiply_add(simd.load_quad(rows, i * d + j), factor, term)
+            if masses is not None:
+                offset = offset * item(masses, start + i)
             at = item(labels, i) * width + j
             store(sums, at, simd.load_quad(sums, at) + offset)
 

@@ -56,7 +56,7 @@ def replacing(paths: Sequence[Path]) -> Iterator[list[Path]]:
     names = " or ".join(map(str, targets))  # a failed write does not say which file it was
     with ExitStack() as stack:
         drafts = [
-            stack.enter_context(_draft_of(target, names)) / f"output{path.suffix}"
+            stack.enter_context(_draft_of(target, names)) / f"output{''.join(path.suffixes[-2:])}"
             for path, target in zip(paths, targets, strict=True)
         ]
         yield drafts

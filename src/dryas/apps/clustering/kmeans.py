@@ -1,148 +1,159 @@
-"""`kmeans`: checks the request, runs each start to its end, and writes the best."""
+"""`kmeans`: checks the request, fits each k, and labels the points by the best."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-import dryas
-from dryas.apps.clustering import outputs, starts
-from dryas.apps.clustering.lloyd import label, lloyd
-from dryas.apps.options import check_tol, check_whole, checksum, column_names
-from dryas.apps.outputs import Output, path_of, plot_path, save_table
-from dryas.apps.points import Points, describe_source, load_points
+from dryas.apps.clustering import dataset, starts
+from dryas.apps.clustering.choosing import KMeansScore, scores_of, values_of
+from dryas.apps.clustering.dataset import Dataset
+from dryas.apps.clustering.fitting import Fit, Fitting, check_enough_points
+from dryas.apps.clustering.lloyd import label
+from dryas.apps.clustering.outputs import Outputs
+from dryas.apps.clustering.saved import Saved, read_saved
+from dryas.apps.clustering.space import Space
+from dryas.apps.dots import count_each
+from dryas.apps.options import column_names
+from dryas.apps.outputs import Output
+from dryas.apps.point_columns import Choice
 from dryas.errors import InputError, warn
-from dryas.formats.compression import split_name
 from dryas.formats.csv_layout import Hints
-from dryas.formats.files import find_files, is_paths
-from dryas.kernels.nearest import MOST_CENTERS
-from dryas.system.atomic import check_writable, replacing
 
 
 @dataclass(frozen=True, eq=False)
 class KMeansResult:
-    centers: NDArray[Any]  # (k, d); float32 if the points are
-    labels: NDArray[np.int32]  # each point's nearest center, in input order
-    inertia: float  # the sum of squared distances to those centers
+    centers: NDArray[Any]  # (k, d), in the input's units; float32 if the points are
+    labels: NDArray[np.int32]  # each point's nearest center, in input order; −1 for a dropped row
+    inertia: float  # the weighted sum of squared distances to those centers, or of 1 − cosine
     rounds: int
     converged: bool  # the centers came to rest before the round limit
     columns: tuple[str, ...] | None  # the coordinates' names, if the input has any
     left_out: tuple[str, ...]  # columns that hold no coordinates
     title_rows: int  # rows of text above the table, which were skipped
     resumed_at: int  # the rounds that came from a checkpoint
+    scales: NDArray[np.float64] | None = None  # (2, d): means and deviations, if standardized
+    scores: tuple[KMeansScore, ...] = ()  # of each k, if several were tried
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of points in each cluster."""
+        return count_each(self.labels, len(self.centers))
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows that `drop_missing` skipped."""
+        return int(np.count_nonzero(self.labels < 0))
 
 
 def kmeans(
     points: Any,
-    k: int,
+    k: int | str | Iterable[int] | None = None,
     *,
     init: Any = "kmeans++",
     seed: int = 0,
     restarts: int = 1,
     max_iter: int = 300,
     tol: float = 1e-4,
+    standardize: bool = False,
+    drop_missing: bool = False,
+    weights: Any = None,
+    metric: Literal["euclidean", "cosine"] = "euclidean",
     columns: Sequence[str] | str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
     encoding: str = "utf-8",
     output: Output = None,
     labels: Output = None,
+    table: Output = None,
     plot: Output = None,
     checkpoint: Output = None,
 ) -> KMeansResult:
-    """Cluster points, from paths, an array or a query, by exact Lloyd rounds.
+    """Cluster points, from paths, an array, a data frame or a query, by exact Lloyd rounds.
 
-    `init` is "kmeans++", "first", or the centers as an array or a file. Of `restarts` seeded
-    starts, the least inertia wins. Rounds stop at `max_iter`, or when the centers' squared steps
-    add up to at most `tol` times the mean variance of the coordinates. `output`, `labels` and
-    `plot` name files to write; they appear together or not at all. With a `checkpoint` folder, the
-    same call continues where a stopped one was.
+    Of several values of `k`, such as `range(2, 21)` or "2-20", the best silhouette wins. `init` is
+    "kmeans++", "random", "first", or the centers as an array, a file or an earlier result; with
+    `max_iter=0` those only label the points. Of `restarts` seeded starts, the least inertia wins.
+    Rounds stop at `max_iter`, or when the centers' squared steps add up to at most `tol` times the
+    mean variance of the coordinates. `weights` is a column's name, or a number for each row.
+    `output`, `labels`, `table` and `plot` name files to write; they appear together or not at all.
+    With a `checkpoint` folder, the same call continues where a stopped one was.
 
     >>> dryas.apps.kmeans([0.0, 1.0, 10.0, 11.0], 2, init="first").centers
     array([[ 0.5],
            [10.5]])
     """
-    check_whole("k", k, 1, MOST_CENTERS)
-    check_whole("seed", seed, 0)
-    check_whole("restarts", restarts, 1)
-    check_whole("max_iter", max_iter, 0)
-    check_tol(tol)
-    method = _start_method(init)
-    if restarts > 1 and method != "kmeans++":
-        raise InputError("restarts would repeat the same start; leave it out, or use kmeans++")
-    table, picture = path_of(output, (".csv", ".tsv", ".txt", ".npy")), plot_path(plot)
-    if (listing := path_of(labels)) and split_name(listing)[0] in (".parquet", ".xlsx"):
-        raise InputError(f"cannot write {listing}; end its name in .txt, .csv or .npy")
-    paths = [path for path in (table, listing, picture) if path]
-    check_writable(paths, find_files(points) if is_paths(points) else [])
-
+    fitting = Fitting(starts.method_of(init), seed, restarts, max_iter, tol)
+    if (measure := str(metric).lower()) not in ("euclidean", "cosine"):
+        raise InputError(f"metric must be euclidean or cosine, not {metric!r}")
     hints = Hints(header, delimiter=delimiter, encoding=encoding)
-    data = load_points(points, int(k), column_names(columns), hints)
-    if k > data.count:
-        raise InputError(
-            f"k is {k}, but {describe_source(data.files)} has only {data.count} points; lower k"
-        )
-    given = starts.given_centers(init, data, k, encoding) if method == "given" else None
+    outputs = Outputs(points, hints, output, labels, table, plot)
+    saved = read_saved(init, encoding) if fitting.method == "given" else None
+    if k is None and saved is None:
+        raise InputError("k is missing; give the number of clusters, or a range such as 2-20")
+    ks = values_of(len(saved.centers) if saved and k is None else k)
+    if saved and ks[1:]:
+        raise InputError("given centers settle k; give one value, or leave it out")
 
-    key = None
-    if checkpoint is not None:
-        checksums = data.query.map_batches(checksum, releases_gil=True).collect()
-        key = {"the input": checksums, "k": int(k), "tol": float(tol), "the seed": int(seed)}
-        key["init"] = method, given
+    by_direction = measure == "cosine" and not standardize
+    is_complete = dataset.has_direction if by_direction else dataset.is_finite
+    choice = Choice(column_names(columns), like=saved.names if saved else ())
+    data = dataset.load_dataset(
+        points, ks[-1], choice, hints, weights, is_complete if drop_missing else None
+    )
+    check_enough_points(data, 1 if fitting.only_labels else ks[-1])
+    saved = saved and saved.matched(data.points, ks[-1])
+    scales = _scales(data, standardize, saved if fitting.only_labels else None)
+    if scales is None and max_iter:
+        dataset.warn_of_dominant_column(data.points)
+    data = dataset.moved(data, Space(scales, measure == "cosine"))
 
-    def run(restart: int) -> KMeansResult:
-        if method == "kmeans++":
-            start = starts.kmeans_plus_plus(data, k, np.random.default_rng([seed, restart]))
-        else:
-            start = np.array(data.query.take(k), np.float64) if given is None else given
-        folder = checkpoint
-        if checkpoint is not None and restart:
-            folder = os.path.join(checkpoint, f"start-{restart}")
-        return _result(data, lloyd(data, start, max_iter, tol, folder, key))
-
-    if (distinct := starts.few_distinct_points(data, k)) is not None:
-        warn(f"there are only {len(distinct)} distinct points, so {k} centers include repeats")
-        at_rest = np.resize(distinct, (k, data.dimensions)), 0.0
-        best = _result(data, dryas.Loop(at_rest, rounds=0, converged=True))
+    if ks[1:]:
+        (centers, loop), scores = _best_k(data, ks, fitting, checkpoint)
     else:
-        best = min(map(run, range(restarts)), key=lambda result: result.inertia)
-    with replacing(paths) as drafts:
-        for path, draft in zip(paths, drafts, strict=True):
-            if path == table:
-                print_rows = partial(outputs.print_centers, best.centers, best.columns)
-                save_table(path, draft, best.centers, print_rows)
-            elif path == listing:
-                save_table(path, draft, best.labels, partial(outputs.print_labels, best.labels))
-            else:
-                outputs.save_plot(draft, data, best.centers)
-    return best
-
-
-def _start_method(init: Any) -> str:
-    if not isinstance(init, str):
-        return "given"
-    name = init.lower().replace("k-means", "kmeans")
-    if name in ("kmeans++", "first"):
-        return name
-    if not os.path.exists(os.path.expanduser(init)):
-        raise InputError(f"init must be kmeans++, first or a file of centers; {init} is none")
-    return "given"
-
-
-def _result(points: Points, loop: dryas.Loop[Any]) -> KMeansResult:
-    rounded = loop.state[0].astype(points.dtype)
-    names = points.columns.chosen_names if points.columns.named else None
-    return KMeansResult(
-        rounded,
-        *label(points, rounded),
+        (centers, loop), scores = fitting.best(data, ks[0], saved and saved.centers, checkpoint), ()
+    own_labels, inertia = label(data, centers)
+    chosen = data.points.columns
+    result = KMeansResult(
+        centers,
+        data.for_each_row(own_labels),
+        inertia,
         loop.rounds,
         loop.converged,
-        names,
-        points.columns.left_out,
-        points.title_rows,
+        chosen.chosen_names if chosen.named else None,
+        chosen.left_out,
+        data.points.title_rows,
         loop.resumed_at,
+        scales,
+        scores,
     )
+    outputs.write(data, result, own_labels)
+    return result
+
+
+def _scales(data: Dataset, standardize: bool, labeller: Saved | None) -> Any:
+    """New points must be scaled as the fitted ones were, and not by their own spread."""
+    if labeller and labeller.scales is not None:
+        return labeller.scales
+    if labeller and standardize:
+        warn(
+            f"{labeller.where} has no saved scales, so these points are standardized by their own "
+            "spread, and may get other labels than in the fit; give the result or the file that "
+            "a run with --standardize made"
+        )
+    return dataset.scales_of(data) if standardize else None
+
+
+def _best_k(
+    data: Dataset, ks: list[int], fitting: Fitting, checkpoint: Output
+) -> tuple[Fit, tuple[KMeansScore, ...]]:
+    """Of equal silhouettes, the least k wins."""
+    fits = [
+        fitting.best(data, k, None, checkpoint and os.path.join(checkpoint, f"k-{k}")) for k in ks
+    ]
+    scores = scores_of(data, [fit.centers for fit in fits], fitting.seed)
+    best = np.nan_to_num([score.silhouette for score in scores], nan=-2).argmax()
+    return fits[best], tuple(scores)

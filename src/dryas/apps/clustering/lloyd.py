@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import dryas
+from dryas.apps.clustering.dataset import Dataset
+from dryas.apps.clustering.space import Space
 from dryas.apps.outputs import Output
-from dryas.apps.points import Points
 from dryas.kernels.nearest import (
     Codebook,
     Doubles,
@@ -22,40 +23,56 @@ _State: TypeAlias = tuple[Doubles, float]  # the centers, and the sum of their s
 
 
 def lloyd(
-    points: Points, start: Doubles, max_iter: int, tol: float, folder: Output, key: Any
+    data: Dataset, start: Doubles, max_iter: int, tol: float, folder: Output, key: Any
 ) -> dryas.Loop[_State]:
-    origin = amid(start, points.dtype)
+    origin, least_step = amid(start, data.points.dtype), tol * data.points.variances.mean()
 
     def one_round(state: _State) -> _State:
         old, _ = state
         book = codebook(old, origin)
-        totals = points.query.map_batches(partial(_totals, book), releases_gil=True).reduce(np.add)
+        totals = data.each_batch(partial(totals_of, book)).reduce(np.add)
         if not totals[:, -1].all():
-            totals = _reseeded(points, book, origin, totals)
-        sums, counts = totals[:, :-1], totals[:, -1:]
-        centers = np.where(counts > 0, origin + sums / np.maximum(counts, 1), old)
+            totals = _reseeded(data, book, origin, totals)
+        sums, masses = totals[:, :-1], totals[:, -1:]
+        centers = np.where(masses > 0, origin + sums / np.where(masses > 0, masses, 1), old)
+        if data.space.is_cosine:  # where the directions cancel out, the center stays
+            centers = Space(is_cosine=True).inward(centers)
+            centers = np.where(np.isfinite(centers), centers, old)
         return centers, float(np.square(centers - old).sum())
-
-    def is_at_rest(_: _State, new: _State) -> bool:
-        return new[1] <= tol * points.variance
 
     first: _State = start, np.inf
     return dryas.iterate(
         one_round,
         first,
-        until=is_at_rest,
+        until=lambda _, new: new[1] <= least_step,
         max_rounds=max_iter,
         checkpoint=folder,
         checkpoint_key=key,
     )
 
 
-def label(points: Points, centers: Floats) -> tuple[Labels, float]:
+def book_of(data: Dataset, centers: Floats) -> Codebook:
+    """`centers` are in the input's own units, here and in the three functions below."""
+    moved = data.space.inward(centers.astype(np.float64))
+    return codebook(moved, amid(moved, data.points.dtype))
+
+
+def label(data: Dataset, centers: Floats) -> tuple[Labels, float]:
     """Each point's label, in input order, and the inertia."""
-    book = codebook(centers, amid(centers, points.dtype))
-    parts = points.query.map_batches(partial(_labels_and_inertia, book), releases_gil=True)
+    parts = data.each_batch(partial(_labels_and_inertia, book_of(data, centers)))
     labels, inertias = zip(*parts.collect(), strict=True)
-    return np.concatenate(labels), float(np.sum(inertias))
+    return np.concatenate(labels), data.space.inertia(inertias)
+
+
+def inertia_of(data: Dataset, centers: Floats) -> float:
+    of_batch = partial(_labels_and_inertia, book_of(data, centers))
+    return data.space.inertia(data.each_batch(lambda *batch: [of_batch(*batch)[0][1]]).collect())
+
+
+def distances_from(data: Dataset, centers: Floats) -> Doubles:
+    """Of each point from its nearest center."""
+    book = book_of(data, centers)
+    return data.space.distances(data.each_batch(lambda p, *_: nearest(p, book)[1]).to_numpy())
 
 
 def amid(centers: Floats, dtype: type) -> Floats:
@@ -65,31 +82,39 @@ def amid(centers: Floats, dtype: type) -> Floats:
     return origin.clip(-largest, largest).astype(dtype)
 
 
-def _totals(book: Codebook, points: Floats) -> list[Doubles]:
-    return [cluster_totals(points, book)]
+def totals_of(book: Codebook, points: Floats, weights: Doubles | None = None) -> list[Doubles]:
+    return [cluster_totals(points, book, weights)]
 
 
-def _labels_and_inertia(book: Codebook, points: Floats) -> list[tuple[Labels, float]]:
-    labels, distances = nearest(points, book)
-    return [(labels, float(distances.sum()))]
+def _labels_and_inertia(
+    book: Codebook, points: Floats, weights: Doubles | None = None
+) -> list[tuple[Labels, float]]:
+    labels, squares = nearest(points, book)
+    return [(labels, float((squares if weights is None else squares * weights).sum()))]
 
 
-def _reseeded(points: Points, book: Codebook, origin: Floats, totals: Doubles) -> Doubles:
+def _reseeded(data: Dataset, book: Codebook, origin: Floats, totals: Doubles) -> Doubles:
     """Give each empty cluster one of the points that are farthest from their centers."""
     empty = np.flatnonzero(totals[:, -1] == 0)
-    strays = points.query.map_batches(partial(_farthest, book, len(empty)), releases_gil=True)
+    strays = data.each_batch(partial(_farthest, book, len(empty)))
     farthest = sorted(strays.collect(), key=lambda stray: -stray[0])
     totals = totals.copy()
-    for cluster, (distance, donor, point) in zip(empty, farthest, strict=False):
+    for cluster, (distance, donor, point, weight) in zip(empty, farthest, strict=False):
         if distance > 0:
-            totals[cluster] = np.append(point.astype(np.float64) - origin, 1)
+            totals[cluster] = weight * np.append(point.astype(np.float64) - origin, 1)
             totals[donor] -= totals[cluster]
     return totals
 
 
-def _farthest(book: Codebook, count: int, points: Floats) -> list[tuple[float, int, Any]]:
+def _farthest(
+    book: Codebook, count: int, points: Floats, weights: Doubles | None = None
+) -> list[tuple[float, int, Any, float]]:
     labels, distances = nearest(points, book)
-    return [(distances[i], labels[i], points[i].copy()) for i in highest(distances, count)]
+    weights = np.ones(len(points)) if weights is None else weights
+    distances[weights == 0] = 0
+    return [
+        (distances[i], labels[i], points[i].copy(), weights[i]) for i in highest(distances, count)
+    ]
 
 
 def highest(values: Doubles, count: int) -> Any:

@@ -1,19 +1,91 @@
-"""Prints centers and labels, and draws the clusters."""
+"""The files of a run: centers, scales, labels, the input's rows with their clusters, and a plot."""
 
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from dryas.apps.clustering.lloyd import amid
-from dryas.apps.outputs import MOST_DOTS, draw_dots
-from dryas.apps.points import Points
-from dryas.formats.names import as_cell, as_plain_text
-from dryas.kernels.nearest import Floats, Labels, codebook, nearest
+import dryas
+from dryas.apps.clustering.dataset import Dataset
+from dryas.apps.clustering.lloyd import distances_from
+from dryas.apps.clustering.plots import save_plot
+from dryas.apps.clustering.saved import scales_path
+from dryas.apps.outputs import Output, path_of, plot_path, save_table
+from dryas.apps.point_rows import rows_of
+from dryas.apps.point_tables import text_as_numbers
+from dryas.columns.arrow import pa
+from dryas.errors import InputError, warn
+from dryas.formats.compression import split_name
+from dryas.formats.csv_layout import Hints
+from dryas.formats.files import find_files, is_paths
+from dryas.formats.names import as_cell, as_plain_text, each_once
+from dryas.formats.stamps import require_unchanged
+from dryas.kernels.nearest import Floats, Labels
+from dryas.system.atomic import check_writable, replacing
+
+if TYPE_CHECKING:
+    from dryas.apps.clustering.kmeans import KMeansResult
 
 _LABELS_AT_A_TIME = 1 << 16
+
+
+class Outputs:
+    def __init__(
+        self,
+        source: Any,
+        hints: Hints,
+        centers: Output,
+        labels: Output,
+        table: Output,
+        plot: Output,
+    ) -> None:
+        """A name that will not do is refused now, before the work."""
+        self._source, self._hints = source, hints
+        paths = {
+            "centers": path_of(centers, (".csv", ".tsv", ".txt", ".npy")),
+            "labels": path_of(labels),
+            "table": path_of(table, (".csv", ".tsv", ".parquet")),
+            "plot": plot_path(plot),
+        }
+        self._paths = {kind: path for kind, path in paths.items() if path}
+        if paths["labels"] and split_name(paths["labels"])[0] in (".parquet", ".xlsx"):
+            raise InputError(f"cannot write {paths['labels']}; end its name in .txt, .csv or .npy")
+        if paths["centers"]:
+            self._paths["scales"] = scales_path(paths["centers"])
+        check_writable([*self._paths.values()], find_files(source) if is_paths(source) else [])
+
+    def write(self, data: Dataset, result: "KMeansResult", labels: Labels) -> None:
+        """`labels` are those of the points, without any dropped rows."""
+        paths = dict(self._paths)
+        outdated = paths.pop("scales", None) if result.scales is None else None
+        with replacing([*paths.values()]) as drafts:
+            for (kind, path), draft in zip(paths.items(), drafts, strict=True):
+                if kind == "plot":
+                    save_plot(draft, data, result.centers, labels, result.scores)
+                elif kind == "table":
+                    self._write_table(draft, data, result)
+                elif kind == "labels":
+                    save_table(path, draft, result.labels, partial(print_labels, result.labels))
+                else:
+                    rows = getattr(result, kind)
+                    save_table(path, draft, rows, partial(print_centers, rows, result.columns))
+        if outdated:
+            outdated.unlink(missing_ok=True)
+
+    def _write_table(self, draft: Path, data: Dataset, result: "KMeansResult") -> None:
+        columns, is_parquet = data.points.columns, draft.suffix.lower() == ".parquet"
+        for name in sorted({"cluster", "distance"} & {*columns.names}):
+            new = each_once([*columns.names, name])[-1]
+            warn(f"the input has a column {name!r} already, so the table's own is named {new!r}")
+        distances = data.for_each_row(distances_from(data, result.centers))
+        found = dryas.from_numpy(np.c_[result.labels, distances])
+        numeric = [columns.names[position] for position in columns.chosen if is_parquet]
+        pairs = rows_of(self._source, self._hints, columns.names).zip(found)
+        rows = pairs.map_batches(partial(_with_clusters, numeric), releases_gil=True)
+        (rows.write_parquet if is_parquet else rows.write_csv)(draft)
+        require_unchanged(data.points.files)
 
 
 def print_centers(centers: Floats, names: Sequence[str] | None, file: TextIO, sep: str) -> None:
@@ -25,43 +97,18 @@ def print_centers(centers: Floats, names: Sequence[str] | None, file: TextIO, se
 
 def print_labels(labels: Labels, file: TextIO, sep: str) -> None:
     """One on each line, so `sep` goes unused."""
-    lines = [f"{label}\n" for label in range(labels.max() + 1)]
+    lines = [f"{label}\n" for label in (*range(labels.max() + 1), -1)]
     for start in range(0, len(labels), _LABELS_AT_A_TIME):
         some = labels[start : start + _LABELS_AT_A_TIME].tolist()
         file.write("".join([lines[label] for label in some]))
 
 
-def save_plot(path: Path, points: Points, centers: Floats) -> None:
-    """A scatter plot. Above two dimensions, it shows the two principal components."""
-    from matplotlib.figure import Figure
-
-    stride = -(-points.count // MOST_DOTS)
-    sample = points.query.map_batches(partial(_every, stride), releases_gil=True).to_numpy()
-    sample.flags.writeable = False
-    labels, _ = nearest(sample, codebook(centers, amid(centers, points.dtype)))
-    names = points.columns.chosen_names
-    if points.dimensions == 1:
-        sample, centers = np.c_[sample, labels], np.c_[centers, np.arange(len(centers))]
-        names = (names[0], "cluster")
-    elif points.dimensions > 2:
-        mean = sample.mean(axis=0, dtype=np.float64)
-        plane = np.linalg.svd((sample - mean)[:: len(sample) // 2000 + 1], full_matrices=False).Vh
-        plane = np.vstack([plane, np.zeros_like(mean)])[:2].T  # one point spans no plane
-        sample, centers = (sample - mean) @ plane, (centers - mean) @ plane
-        names = ("principal component 1", "principal component 2")
-
-    figure = Figure(figsize=(8, 6.5), dpi=120, layout="constrained")
-    axes = figure.add_subplot()
-    draw_dots(axes, sample[:, 0], sample[:, 1], labels)
-    x, y = centers.T
-    axes.scatter(x, y, c="black", marker="X", s=60, edgecolors="white", label="centers")
-    shown = "" if stride == 1 else f" ({len(sample):,} shown)"
-    axes.set_title(f"{len(centers)} clusters of {points.count:,} points{shown}")
-    axes.set_xlabel(names[0], parse_math=False)
-    axes.set_ylabel(names[1], parse_math=False)
-    figure.legend(loc="outside upper right", frameon=False)
-    figure.savefig(path)
-
-
-def _every(stride: int, points: Floats) -> Any:
-    return points[::stride]
+def _with_clusters(numeric: list[str], both: tuple[Any, Any]) -> Any:
+    """The `numeric` columns become numbers, if they are text."""
+    rows, (labels, distances) = both[0], both[1].T
+    columns = [
+        text_as_numbers(column) if name in numeric and "string" in str(column.type) else column
+        for name, column in zip(rows.schema.names, rows.columns, strict=True)
+    ]
+    columns += (pa.array(each, mask=labels < 0) for each in (labels.astype(np.int32), distances))
+    return pa.record_batch(columns, names=each_once([*rows.schema.names, "cluster", "distance"]))

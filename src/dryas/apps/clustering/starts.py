@@ -1,49 +1,68 @@
 """Where the centers start."""
 
+import itertools
 import math
+import os
 import zlib
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dryas.apps.clustering.lloyd import amid, highest
-from dryas.apps.points import Points, describe_source, load_points
+from dryas.apps.clustering.dataset import Dataset
+from dryas.apps.clustering.lloyd import amid, highest, totals_of
+from dryas.apps.points import Points
 from dryas.errors import InputError
-from dryas.formats.csv_layout import Hints
-from dryas.formats.files import is_paths
-from dryas.kernels.nearest import Codebook, Doubles, Floats, cluster_totals, codebook, nearest
+from dryas.kernels.nearest import Codebook, Doubles, Floats, codebook, nearest
 from dryas.kernels.seeding import greedy_centers
 
 _MOST_SERIAL_VALUES = 1 << 20  # coordinates; with more, seeding runs in parallel
 _SAMPLING_ROUNDS = 4
 
 
-def given_centers(init: Any, points: Points, k: int, encoding: str) -> Doubles:
-    """Centers from an array or a file. Where both have a header, columns are matched by name."""
-    given = load_points(init, 1, None, Hints(encoding=encoding))
-    centers: Doubles = given.query.to_numpy().astype(np.float64)
-    names, wanted = given.columns.chosen_names, points.columns.chosen_names
-    if given.columns.named and points.columns.named and set(wanted) <= set(names):
-        centers = centers[:, [names.index(name) for name in wanted]]
-    if centers.shape != (k, points.dimensions):
-        where = describe_source(given.files) if is_paths(init) else "init"
+def method_of(init: Any) -> str:
+    """The name of a way to start, or "given" for centers in an array or a file."""
+    if not isinstance(init, str):
+        return "given"
+    name, is_file = (
+        init.lower().replace("k-means", "kmeans"),
+        os.path.exists(os.path.expanduser(init)),
+    )
+    if name in ("kmeans++", "first") or (name == "random" and not is_file):
+        return name
+    if not is_file:
         raise InputError(
-            f"{where} has {len(centers)} centers of {centers.shape[1]} coordinates, but k is {k} "
-            f"and the points have {points.dimensions}; make them agree"
+            f"init must be kmeans++, random, first or a file of centers; {init} is none"
         )
-    return centers
+    return "given"
 
 
-def kmeans_plus_plus(points: Points, k: int, random: np.random.Generator) -> Doubles:
+def kmeans_plus_plus(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
     """Greedy k-means++: on all the points if they are few, and otherwise on a weighted sample."""
-    if points.count * points.dimensions <= _MOST_SERIAL_VALUES or points.count <= 16 * k:
-        candidates, weights = points.query.to_numpy(), np.ones(points.count)
-    else:
-        candidates, weights = _oversample(points, k, random)
-    columns = np.array(candidates.T, np.float64, order="C")
-    trials = 2 + 2 * int(math.log(k))
-    return np.array(candidates[greedy_centers(columns, weights, random.random((k, trials)))], float)
+    points, trials = data.points, 2 + 2 * int(math.log(k))
+    for restart in itertools.count():
+        random = np.random.default_rng([seed, restart])
+        if points.count * points.dimensions <= _MOST_SERIAL_VALUES or points.count <= 16 * k:
+            candidates = points.query.to_numpy()
+            weights = np.ones(points.count) if data.weights is None else data.weights
+        else:
+            candidates, weights = _oversample(data, k, random)
+        columns = np.array(candidates.T, np.float64, order="C")
+        chosen = greedy_centers(columns, weights, random.random((k, trials)))
+        yield np.array(candidates[chosen], float)
+
+
+def random_points(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
+    """By their weights. From the same seed, scikit-learn draws the same points."""
+    random, count = np.random.RandomState(seed % (1 << 32)), data.points.count
+    weights = np.ones(count) if data.weights is None else data.weights
+    while True:
+        chosen = random.choice(count, k, replace=False, p=weights / weights.sum())
+        yield np.array(data.points.rows_at(chosen)[chosen.argsort().argsort()], np.float64)
+
+
+SEEDED = {"kmeans++": kmeans_plus_plus, "random": random_points}
 
 
 def few_distinct_points(points: Points, k: int) -> Floats | None:
@@ -66,36 +85,38 @@ def _distinct(most: int, points: Floats) -> Floats:
     return np.frombuffer(b"".join(list(seen)[:most]), points.dtype).reshape(-1, points.shape[1])
 
 
-def _oversample(points: Points, k: int, random: np.random.Generator) -> tuple[Doubles, Doubles]:
+def _oversample(data: Dataset, k: int, random: np.random.Generator) -> tuple[Doubles, Doubles]:
     """k-means‖ (Bahmani and others): draw about k points a round, each with a chance in
     proportion to its squared distance from those drawn so far. A point weighs what it stands for.
     """
 
     def draw(book: Codebook | None, count: int) -> Doubles:
         race = partial(_race, book, count, int(random.integers(1 << 62)))
-        keys, rows = zip(*points.query.map_batches(race, releases_gil=True).collect(), strict=True)
+        keys, rows = zip(*data.each_batch(race).collect(), strict=True)
         all_keys = np.concatenate(keys)
         winners = highest(all_keys, count)
         return np.array(np.concatenate(rows)[winners[all_keys[winners] > 0]], np.float64)
 
     drawn = draw(None, 1)
     for _ in range(_SAMPLING_ROUNDS):
-        book = codebook(drawn, amid(drawn, points.dtype))
+        book = codebook(drawn, amid(drawn, data.points.dtype))
         drawn = np.unique(np.concatenate([drawn, draw(book, k + 16)]), axis=0)
-    book = codebook(drawn, amid(drawn, points.dtype))
-    weights = points.query.map_batches(partial(_counts, book), releases_gil=True).reduce(np.add)
+    book = codebook(drawn, amid(drawn, data.points.dtype))
+    weights = data.each_batch(partial(_masses, book)).reduce(np.add)
     return drawn, np.array(weights)
 
 
-def _race(book: Codebook | None, count: int, seed: int, points: Floats) -> list[tuple[Any, Any]]:
+def _race(
+    book: Codebook | None, count: int, seed: int, points: Floats, weights: Any = 1.0
+) -> list[tuple[Any, Any]]:
     """Weight over an exponential variate: the highest keys are a sample without replacement."""
     random = np.random.default_rng([seed, len(points), zlib.crc32(points[:64].tobytes())])
-    keys = 1 / (random.standard_exponential(len(points)) + 1e-30)
+    keys = weights / (random.standard_exponential(len(points)) + 1e-30)
     if book is not None:
         keys *= np.minimum(nearest(points, book)[1], 1e270)
     winners = highest(keys, count)
     return [(keys[winners], points[winners])]
 
 
-def _counts(book: Codebook, points: Floats) -> list[Doubles]:
-    return [cluster_totals(points, book)[:, -1].copy()]
+def _masses(book: Codebook, *batch: Any) -> list[Doubles]:
+    return [totals_of(book, *batch)[0][:, -1].copy()]

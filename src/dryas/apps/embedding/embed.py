@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.alignment.inputs import are_files
-from dryas.apps.embedding import gtm, inputs, mds, outputs
+from dryas.apps.dots import Groups
+from dryas.apps.embedding import colouring, gtm, inputs, mds, outputs
 from dryas.apps.embedding.inputs import Kind
 from dryas.apps.options import check_whole, column_names
 from dryas.apps.outputs import Output, path_of, plot_path, save_table
+from dryas.apps.point_columns import Choice
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files
@@ -56,12 +58,14 @@ def embed(
     encoding: str = "utf-8",
     output: Output = None,
     plot: Output = None,
+    color: Any = None,
 ) -> EmbedResult:
     """Map items to 2 or 3 dimensions: fit a random sample, and place the others among it.
 
     Items are points as for `kmeans`; or for "mds" also a matrix of distances, such as `align`
     gives, or sequences, which are aligned against the sample only. `kind` settles which, where it
-    is unclear. `init` is a row for each item, from which "mds" starts.
+    is unclear. `init` is a row for each item, from which "mds" starts. The `plot` has a colour for
+    each file, unless `color` gives a column, a file of labels, a label for each item, or a dict.
 
     >>> dryas.apps.embed([[0, 0, 0], [3, 0, 0], [0, 4, 0]]).stress < 1e-9
     True
@@ -74,16 +78,30 @@ def embed(
     files = find_files(items) if are_files(items) else []
     table, picture = path_of(output, (".csv", ".tsv", ".npy")), plot_path(plot)
     paths = [path for path in (table, picture) if path is not None]
-    check_writable(paths, files)
+    if color is not None and picture is None:
+        raise InputError("color is for the picture; add --plot")
+    label_file = colouring.file_and_column(color)
+    check_writable(paths, [*files, *(label_file or ())[:1]])
+
+    colours, choice = None, Choice(column_names(columns))
+    if isinstance(color, str) and not label_file:
+        if kind != "points":
+            raise InputError(f"there is no file {color!r}, and {kind} have no columns to colour by")
+        colours = colouring.of_column(items, color, hints).colouring()
+        choice = choice._replace(apart=color if isinstance(colours, Groups) else None)
 
     draw = partial(_draw, name, sample or _USUAL_SAMPLE[name], seed)
     as_found = stamped_now(files)  # a matrix is mapped, and is read until the end
     if kind == "points":
-        loaded = inputs.of_points(items, draw, column_names(columns), hints)
+        loaded = inputs.of_points(items, draw, choice, hints)
     elif kind == "distances":
         loaded = inputs.of_distances(items, draw, hints)
     else:
         loaded = inputs.of_sequences(items, draw, measure, strand)
+    if label_file:
+        colours = colouring.of_file(*label_file, loaded.ids, encoding).colouring()
+    elif color is not None and colours is None:
+        colours = colouring.of_values(color, loaded.ids).colouring()
     if name == "gtm":
         fitted = gtm.fit_and_place(loaded, dims)
     else:
@@ -100,7 +118,9 @@ def embed(
             save_table(table, drafts[0], fitted.coordinates, print_rows)
         if picture is not None:
             title = f"{name.upper()} of {len(loaded.ids):,} items, fitted on {len(loaded.sample):,}"
-            outputs.save_plot(drafts[-1], fitted.coordinates, sources, files, title)
+            has_key = colours is not None or len(files) > 1
+            colours = colours or colouring.by_file(files or [""], sources)
+            outputs.save_plot(drafts[-1], fitted.coordinates, colours, has_key, title)
     return EmbedResult(
         loaded.ids,
         fitted.coordinates,

@@ -1,7 +1,7 @@
 """Tells points, distances and sequences apart, and draws the sample from each."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.alignment.inputs import SequenceSet, are_files, is_sequence, load
 from dryas.apps.embedding import distance_files, distance_objects
+from dryas.apps.point_columns import Choice
 from dryas.apps.point_files import format_of, row_labels
 from dryas.apps.point_objects import column_labels, is_distance_matrix
-from dryas.apps.points import Points, load_points
+from dryas.apps.points import load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import Piece, find_files, is_paths, suffix_of
@@ -78,26 +79,17 @@ def _is_fasta(path: str, encoding: str) -> bool:
     return bool(_FASTA_START.match(start)) or suffix_of(path) in _FASTA_SUFFIXES
 
 
-def of_points(source: Any, draw: Draw, columns: Sequence[str] | None, hints: Hints) -> Items:
-    points = load_points(source, _POINT_WORK, columns, hints)
-    by_file = [row_labels(path, hints, columns) for path in points.files]
+def of_points(source: Any, draw: Draw, choice: Choice, hints: Hints) -> Items:
+    points = load_points(source, _POINT_WORK, choice, hints)
+    by_file = [row_labels(path, hints, choice.wanted) for path in points.files]
     labels = [label for own in by_file for label in own] or [None] * points.count
     if points.labels is not None:
         labels = list(map(str, points.labels))
     ids = [str(row) if label is None else label for row, label in enumerate(labels)]
     sample = draw(points.count)
     counts = list(map(len, by_file)) or [points.count]
-    return Items(
-        ids, counts, sample, points.query, _rows_at(points, sample), points.columns.left_out
-    )
-
-
-def _rows_at(points: Points, sample: NDArray[np.intp]) -> NDArray[Any]:
-    is_chosen = np.zeros(points.count, bool)
-    is_chosen[sample] = True
-    pairs = points.query.zip(dryas.from_numpy(is_chosen))
-    chosen = pairs.map_batches(lambda both: both[0][both[1]], releases_gil=True)
-    return np.array(chosen.to_numpy(), np.float64)
+    rows = points.rows_at(sample).astype(np.float64)
+    return Items(ids, counts, sample, points.query, rows, points.columns.left_out)
 
 
 def of_sequences(source: Any, draw: Draw, measure: str | None, strand: str | None) -> Items:

@@ -1,84 +1,102 @@
-"""A command line with `{}` for the input. No shell reads it, so a file's name stays an argument."""
+"""A command line with placeholders. No shell reads it, so a name or a value stays an argument."""
 
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from dryas.apps.programs.receipts import Seen, digest_of_set, look_at
-from dryas.errors import InputError
+from dryas.errors import InputError, warn
+from dryas.formats.names import listed
 
-_PLACEHOLDER = re.compile(r"\{(\.?)\}")
+# As in GNU parallel, `/` drops the folders and `.` the last suffix. ${name} is a shell's own.
+_PLACEHOLDER = re.compile(r"(?:(?<!\$)|(?=\{\.?\}))\{(?P<key>[^{}]*?)(?P<parts>/?\.?)\}")
+# Not awk's {print}, nor a regular expression's A{3}.
+_LOOKALIKE = re.compile(r"(?<!\$)(?!\{print\}|(?<=[A-Za-z\])])\{\d+\})\{([\w./#%+-]+|=.*?=)\}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _PLAIN_WORD = re.compile(r"[\w./=:,+@%{}-]*")
-_SCRIPTS = (".py", ".sh", ".pl", ".r", ".rb", ".jl", ".js", ".jar")
-_OF_A_PROCESS = "/dev/", "/proc/"  # such as /dev/stdout
 _SHELL_REMEDY = """pass the name to a shell yourself, as in: sh -c 'sort "$1" > sorted' sh {}"""
+
+INPUT, NUMBER = "", "#"  # the keys of {} and {#}
 
 
 @dataclass(frozen=True)
 class Command:
     typed: tuple[str, ...]
-    words: tuple[str, ...]  # with the program and scripts made absolute
-    # The driver looks at these once, for all inputs.
-    files: dict[str, Seen]  # the program, and the other files that it names
-    file_sets: dict[str, str]  # a digest for each absolute path that stands for many files
+    program: str  # its absolute path
+    keys: Mapping[str, str]  # from the spellings in the command to INPUT, NUMBER or a column
 
-    def arguments(self, name: str) -> list[str]:
-        """`{}` is the name, and `{.}` is that without its last suffix."""
-        name = f"./{name}" if name.startswith("-") else name
+    def filled(self, word: str, values: Mapping[str, str]) -> str:
+        """Inside a longer text, such as a shell's script, an odd value could become code."""
+        is_plain = _PLAIN_WORD.fullmatch(_PLACEHOLDER.sub(self._blanked, word))
 
-        def filled(placeholder: re.Match[str]) -> str:
-            return os.path.splitext(name)[0] if placeholder[1] else name
+        def value_of(placeholder: re.Match[str]) -> str:
+            if (key := self.keys.get(placeholder["key"])) is None:
+                return placeholder[0]
+            value, parts = values[key], placeholder["parts"]
+            value = os.path.basename(value) if "/" in parts else value
+            if not (is_plain or re.fullmatch(r"[\w./+@%-]+", value)):
+                what = "name" if key == INPUT else "value"
+                raise InputError(
+                    f"the {what} {value!r} is not safe inside {word!r}; {_SHELL_REMEDY}"
+                )
+            if (
+                key == INPUT
+                and value.startswith("-")
+                and not ("/" in parts and placeholder.start())
+            ):
+                value = f"./{value}"
+            return os.path.splitext(value)[0] if "." in parts else value
 
-        return [_PLACEHOLDER.sub(filled, word) for word in self.words]
+        return _PLACEHOLDER.sub(value_of, word)
 
-    def check_name(self, name: str) -> None:
-        """Inside a longer text, such as a shell's script, an odd name could become code."""
-        for word in self.typed:
-            in_text = _PLACEHOLDER.search(word) and not _PLAIN_WORD.fullmatch(word)
-            if in_text and not re.fullmatch(r"[\w.+@%-]+", name):
-                raise InputError(f"the name {name!r} is not safe inside {word!r}; {_SHELL_REMEDY}")
+    def has_placeholder(self, word: str) -> bool:
+        return any(each["key"] in self.keys for each in _PLACEHOLDER.finditer(word))
+
+    @property
+    def is_of_version_1(self) -> bool:
+        """Whether it has only {} and {.}, which meant the same in the first records of runs."""
+        found = (each for word in self.typed for each in _PLACEHOLDER.finditer(word))
+        return all(each[0] in ("{}", "{.}") for each in found if each["key"] in self.keys)
+
+    def _blanked(self, placeholder: re.Match[str]) -> str:
+        return "" if placeholder["key"] in self.keys else placeholder[0]
 
 
-def parse(command: str | Sequence[str | os.PathLike[str]]) -> Command:
+def parse(command: str | Sequence[str | os.PathLike[str]], columns: Sequence[str]) -> Command:
+    """`columns` are those of a sheet, if the runs are its rows."""
     typed = _split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
     if not typed:
         raise InputError("the command is empty; give one such as 'wc -l {}'")
-    if not any(map(_PLACEHOLDER.search, typed)):
-        typed.append("{}")
     if (program := shutil.which(os.path.expanduser(typed[0]))) is None:
         raise InputError(
             f"there is no program {typed[0]!r} that can be run; install it, or give its path"
         )
-    words, file_sets = [os.path.abspath(program)], {}
-    in_place, copied = {typed[0]: words[0]}, {}
-    for word in typed[1:]:
-        option, value = re.fullmatch(r"((?:[-\w]+=)?)(.*)", word, re.DOTALL).groups()  # type: ignore[union-attr]
-        value = os.path.expanduser(value) if value.startswith("~/") else value
-        if os.path.isfile(value) and not os.path.isabs(value):
-            # A script may import its neighbours; but any other file might be overwritten.
-            if value.lower().endswith(_SCRIPTS) or ".." in Path(value).parts:
-                value = os.path.abspath(value)
-            else:
-                copied[os.path.normpath(value)] = os.path.abspath(value)
-        if os.path.isabs(value) and not value.startswith(_OF_A_PROCESS):
-            if digest := digest_of_set(value):
-                file_sets[value] = digest
-            if os.path.isfile(value):
-                in_place[word] = value
-        words.append(option + value)
-    try:
-        copies = {name: look_at(path) for name, path in copied.items()}
-        files = {name: look_at(path, is_copied=False) for name, path in in_place.items()} | copies
-    except OSError as error:
-        raise InputError(
-            f"the command names {error.filename}, which cannot be read: {error.strerror}"
-        ) from None
-    return Command(tuple(typed), tuple(words), files, file_sets)
+    known = {_plain(name): name for name in columns if name} | {name: name for name in columns}
+    known |= {INPUT: INPUT, NUMBER: NUMBER}
+    spellings = {each["key"] for word in typed for each in _PLACEHOLDER.finditer(word)}
+    keys = {
+        s: known[s if s in known else _plain(s)] for s in spellings if {s, _plain(s)} & {*known}
+    }
+    choices = [f"{{{name}}}" for name in columns if name] or ["{}", "{.}", "{/}", "{/.}"]
+    if columns and (INPUT in keys.values() or not keys):
+        raise InputError(f"with a sheet, the command takes its columns: {listed(choices, 30)}")
+    if not keys:
+        typed, keys = [*typed, "{}"], {INPUT: INPUT}
+    parsed = Command(tuple(typed), os.path.abspath(program), keys)
+    lookalikes = (each[0] for word in typed for each in _LOOKALIKE.finditer(word))
+    if odd := [text for text in dict.fromkeys(lookalikes) if not parsed.has_placeholder(text)]:
+        warn(
+            f"the program gets {listed(odd)} as it stands; the placeholders are "
+            f"{listed([*choices, '{#}'], 30)}"
+        )
+    return parsed
+
+
+def _plain(name: str) -> str:
+    """{read_1} stands for the column "Read 1"."""
+    return name.casefold().replace(" ", "_")
 
 
 def _split(command: str) -> list[str]:

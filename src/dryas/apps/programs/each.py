@@ -1,22 +1,31 @@
-"""`each`: checks the request, and makes its inputs the partitions of a query."""
+"""`each`: checks the request, and makes the runs that are due the partitions of a query."""
 
 import os
+import shlex
 import time
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, compress
 from pathlib import Path
+from typing import Any
 
 import dryas
 from dryas.apps.options import check_whole
 from dryas.apps.programs.command import parse
-from dryas.apps.programs.launcher import SCRATCH, InputFile, Launcher, ProgramFailure
-from dryas.apps.programs.receipts import RECEIPT
-from dryas.errors import InputError
-from dryas.formats.files import Paths, find_files, is_url
-from dryas.system.scratch import sweep_abandoned
+from dryas.apps.programs.copies import share
+from dryas.apps.programs.launcher import SCRATCH, Launcher, ProgramFailure
+from dryas.apps.programs.log import FAILED
+from dryas.apps.programs.receipts import RECEIPT, Seen, command_in, look_at
+from dryas.apps.programs.references import Needs
+from dryas.apps.programs.runs import Planner, Run
+from dryas.apps.programs.sheet import read_sheet
+from dryas.errors import InputError, warn
+from dryas.formats.files import Paths
+from dryas.formats.names import listed
+from dryas.system.scratch import Scratch, sweep_abandoned
 
 _MOST_PARTITIONS = 65_536
 _STOP_SECONDS = 2
@@ -29,86 +38,124 @@ class EachResult:
     done: list[str]
     skipped: list[str]  # an earlier run had done them, with this command and these files
     failures: list[ProgramFailure]
+    commands: Sequence[str] = ()  # that were run, or in a dry run would be
+    references: Sequence[str] = ()  # the files that every run gets
 
 
 def each(
     command: str | Sequence[str | os.PathLike[str]],
-    files: Paths,
+    files: Paths | None = None,
     *,
     output: str | os.PathLike[str],
+    sheet: str | os.PathLike[str] | None = None,
+    with_: Paths = (),
     retries: int = 0,
     timeout: float | None = None,
+    dry_run: bool = False,
 ) -> EachResult:
     """Run a program on each file, and keep what it prints and writes in `output/<file's name>/`.
 
-    `{}` in the command stands for the file. A run that exits with another status than 0, or lasts
-    over `timeout` seconds, is tried `retries` more times; then it is listed in the result.
+    `{}` in the command stands for the file. With a `sheet` in place of files, each row is a run,
+    `{column}` stands for a value, and the first column names the folder. Every run gets the files
+    that the command names, their indexes, and those `with_`. A run that exits with another status
+    than 0, or lasts over `timeout` seconds, is tried `retries` more times; then it is listed in
+    the result. A `dry_run` only lists the commands.
     """
     check_whole("retries", retries, 0)
     if timeout is not None and not timeout > 0:
         raise InputError(f"the timeout must be a number of seconds above 0, not {timeout!r}")
+    if (files is None) == (sheet is None):
+        raise InputError("give either the input files, or a sheet with a row for each run")
     folder = Path(output).expanduser().absolute()
-    launcher = Launcher(parse(command), folder, retries, timeout)
-    if url := next(filter(is_url, paths := find_files(files, as_data=False)), None):
-        raise InputError(f"{url} is a URL, but a program needs a file; download it first")
-    inputs = _plan(paths, folder)
-    for file in inputs:
-        launcher.command.check_name(os.path.basename(file.path))
-        if os.path.lexists(place := folder / file.name) and not (place / RECEIPT).exists():
+    table = None if sheet is None else read_sheet(sheet)
+    planner = Planner(parsed := parse(command, table.columns if table else ()))
+    common = planner.common
+    planner.finder.add(common, [with_] if isinstance(with_, str | os.PathLike) else list(with_))
+    runs = list(planner.for_rows(table) if table else planner.for_files(files or (), folder))
+    launcher = Launcher(parsed, common, _look_once(common, runs), folder, retries, timeout)
+
+    earlier = [run for run in runs if os.path.lexists(folder / run.name)]
+    for place in (folder / run.name for run in earlier):
+        if not (place / RECEIPT).exists():
             raise InputError(
                 f"{place} is in the way of that input's results; choose another folder"
             )
-    try:
-        (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot write in {folder}: {error.strerror}; choose another folder"
-        ) from None
-
-    sweep_abandoned(folder / SCRATCH)
-    query = dryas.from_iterable(inputs, partitions=min(len(inputs), _MOST_PARTITIONS))
-    try:
-        run = partial(map, launcher.run)
-        outcomes = query.map_partitions(run, releases_gil=True, has_effects=True).collect()
-    except BaseException:
-        launcher.stopped = True
-        _wait_until_empty(folder / SCRATCH)
-        raise
-    finally:
-        with suppress(OSError):  # another run is using it
-            (folder / SCRATCH).rmdir()
-    return EachResult(
-        [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is True],
-        [file.name for file, outcome in zip(inputs, outcomes, strict=True) if outcome is False],
-        [outcome for outcome in outcomes if isinstance(outcome, ProgramFailure)],
+    are_done = _in_tasks(partial(launcher.is_done, may_upgrade=not dry_run), earlier)
+    skipped = dict.fromkeys(run.name for run in compress(earlier, are_done))
+    due = [run for run in runs if run.name not in skipped]
+    _warn_of_other_commands(
+        parsed.typed, folder, [r.name for r in earlier if r.name not in skipped]
     )
 
+    outcomes = _run_all(launcher, due) if due and not dry_run else []
+    if failures := list(filter(None, outcomes)):
+        _warn_of_folders([common, *(run.needs for run in due)], list(common.copied))
+    done = [run.name for run, failure in zip(due, outcomes, strict=False) if failure is None]
+    return EachResult(done, [*skipped], failures, [run.line for run in due], [*common.copied])
 
-def _plan(files: list[str], output: Path) -> list[InputFile]:
-    @cache
-    def holds_results(folder: Path) -> bool:
-        return output in folder.parents and (
-            (folder / RECEIPT).exists() or holds_results(folder.parent)
+
+def _in_tasks(f: Callable[[Run], Any], runs: list[Run]) -> list[Any]:
+    query = dryas.from_iterable(runs, partitions=min(len(runs), _MOST_PARTITIONS) or 1)
+    mapped = query.map_partitions(partial(map, f), releases_gil=True, has_effects=True)
+    return mapped.collect() if runs else []
+
+
+def _repeated(paths_of_runs: Any) -> list[str]:
+    return [path for path, uses in Counter(chain(*paths_of_runs)).items() if uses > 1]
+
+
+def _look_once(common: Needs, runs: list[Run]) -> dict[str, Seen]:
+    """At the files that several runs need. A task looks at its own."""
+    own = ({*run.needs.copied.values(), *run.needs.in_place.values()} for run in runs)
+    paths = [*common.in_place.values(), *common.copied.values(), *_repeated(own)]
+    try:
+        return {path: look_at(path) for path in dict.fromkeys(paths)}
+    except OSError as error:
+        raise InputError(
+            f"the command names {error.filename}, which cannot be read: {error.strerror}"
+        ) from None
+
+
+def _run_all(launcher: Launcher, runs: list[Run]) -> list[ProgramFailure | None]:
+    try:
+        (scratch := launcher.output / SCRATCH).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {launcher.output}: {error.strerror}; choose another folder"
+        ) from None
+    sweep_abandoned(scratch)
+    common, for_all = launcher.common.copied.values(), Scratch(scratch)
+    repeated = _repeated([*[common] * len(runs[:2]), *({*r.needs.copied.values()} for r in runs)])
+    try:
+        launcher = replace(launcher, shared=share(repeated, Path(for_all.path)))
+        return _in_tasks(launcher.run, runs)
+    except BaseException:
+        launcher.stopped = True
+        for_all.remove()
+        _wait_until_empty(scratch)
+        raise
+    finally:
+        for_all.remove()
+        for folder in scratch, launcher.output / FAILED:
+            with suppress(OSError):  # it is in use
+                folder.rmdir()
+
+
+def _warn_of_other_commands(typed: Sequence[str], output: Path, names: list[str]) -> None:
+    commands = {name: command_in(output / name) for name in names}
+    if others := [name for name, command in commands.items() if command not in ([], list(typed))]:
+        warn(
+            f"this replaces the results of another command ({shlex.join(commands[others[0]])}) in "
+            f"{output}: {listed(others, 3)}"
         )
 
-    @cache
-    def listing(folder: str) -> list[str]:
-        return sorted(os.listdir(folder))
 
-    def companions(path: str) -> tuple[str, ...]:
-        folder, name = os.path.split(path)
-        first, last = (bisect_left(listing(folder), name + mark) for mark in "./")
-        found = (os.path.join(folder, each) for each in listing(folder)[first:last])
-        return tuple(filter(os.path.isfile, found))
-
-    paths = [path for path in dict.fromkeys(files) if not holds_results(Path(path).parent)]
-    if not paths:
-        raise InputError(f"every input is an earlier result in {output}; choose another folder")
-    names = [os.path.basename(path) for path in paths]
-    if len(set(names)) < len(names):  # as in samples/*/reads.fa
-        common = os.path.commonpath(paths)
-        names = [os.path.relpath(path, common) for path in paths]
-    return list(map(InputFile, names, paths, map(companions, paths)))
+def _warn_of_folders(needs: list[Needs], given: list[str]) -> None:
+    """A folder that the command names may be for output, so it is not copied unasked."""
+    for folder in dict.fromkeys(chain.from_iterable(each.folders for each in needs)):
+        if not any(Path(name).is_relative_to(folder) for name in given):
+            warn(f"the runs did not get the folder {folder}; if they need it, add --with {folder}")
+            return
 
 
 def _wait_until_empty(scratch: Path) -> None:

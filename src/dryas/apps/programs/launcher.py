@@ -1,16 +1,21 @@
-"""One input's run: in a scratch folder, which becomes its output folder only on exit status 0."""
+"""One run: in a scratch folder, which becomes its output folder only on exit status 0."""
 
+import datetime as dt
+import math
 import os
-import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+from dryas.apps.programs import copies
 from dryas.apps.programs.command import Command
+from dryas.apps.programs.log import add_to_log, stderr_path
 from dryas.apps.programs.receipts import Receipt, Seen, look_at
+from dryas.apps.programs.references import Needs
+from dryas.apps.programs.runs import Run
 from dryas.system.children import Child, last_words
 from dryas.system.scratch import Scratch
 
@@ -24,68 +29,74 @@ class ProgramFailure:
     name: str
     reason: str
     stderr: str  # the end of it
-
-
-class InputFile(NamedTuple):
-    name: str  # of the output folder
-    path: str
-    companions: tuple[str, ...]  # files named after the input, such as its .qual
+    stderr_path: str | None = None  # of a file with the whole of it
 
 
 @dataclass
 class Launcher:
     command: Command
+    common: Needs  # of every run
+    seen: Mapping[str, Seen]  # by path: the files that the driver has looked at once for all
     output: Path
     retries: int
     timeout: float | None
+    shared: copies.Shared = field(default_factory=dict)
     stopped: bool = field(default=False, init=False)  # only threads of the driver see it change
 
-    def run(self, file: InputFile) -> ProgramFailure | bool:
-        """Whether it had to run, or how its last attempt failed."""
+    def is_done(self, run: Run, *, may_upgrade: bool) -> bool:
+        with suppress(OSError):  # which running it will report
+            return self._receipt(run).is_in(self.output / run.name, may_upgrade=may_upgrade)
+        return False
+
+    def run(self, run: Run) -> ProgramFailure | None:
+        """How its last attempt failed, if it did."""
         try:
-            beside = {os.path.basename(path): look_at(path) for path in file.companions}
-            others, file_sets = self.command.files | beside, self.command.file_sets
-            receipt = Receipt(self.command.typed, look_at(file.path), others, file_sets)
-            if receipt.is_in(self.output / file.name):
-                return False
+            receipt = self._receipt(run)
+            if receipt.is_in(self.output / run.name):  # a task may run twice
+                return None
             for _ in range(self.retries + 1):
-                failure = self._attempt(file, receipt)
+                failure = self._attempt(run, receipt, copies.unspoilt(self.shared))
                 if failure is None or self.stopped:
                     break
         except OSError as error:
-            return ProgramFailure(file.name, f"could not be run ({error})", "")
-        return failure or True
+            return ProgramFailure(run.name, f"could not be run ({error})", "")
+        return failure
 
-    def _attempt(self, file: InputFile, receipt: Receipt) -> ProgramFailure | None:
+    def _receipt(self, run: Run) -> Receipt:
+        copied = self.common.copied | run.needs.copied
+        paths = self.common.in_place | run.needs.in_place | copied
+        others = {name: self.seen.get(path) or look_at(path) for name, path in paths.items()}
+        own = look_at(run.input, is_input=True) if run.input else None
+        file_sets = self.common.file_sets | run.needs.file_sets
+        return Receipt(self.command.typed, run.values, own, others, copied.keys(), file_sets)
+
+    def _attempt(self, run: Run, receipt: Receipt, shared: copies.Shared) -> ProgramFailure | None:
+        files = self.common.copied | run.needs.copied
+        files |= {os.path.basename(run.input): run.input} if run.input else {}
+        shared = {path: shared[path] for path in files.values() if path in shared}
         scratch = Scratch(self.output / SCRATCH)
         try:
             logs = Path(scratch.path)
-            work = logs / "work"
-            own_name = os.path.basename(file.path)
-            copies = _copy_inputs({**receipt.others, own_name: receipt.input}, work)
-            if (reason := self._execute(own_name, work, logs)) is not None:
-                with (logs / "stderr").open("rb") as log:
-                    return ProgramFailure(file.name, reason, last_words(log))
-            _remove_unchanged(copies, work)
-            for name in ("stdout", "stderr"):
-                taken = (work / name).exists()
-                (logs / name).rename(work / (f"{name}.printed" if taken else name))
-            receipt.write(work)
-            (destination := self.output / file.name).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):
-                destination.rename(logs / "outdated")
-            work.rename(destination)
-            return None
+            copied = copies.copy_in(files, work := logs / "work", shared)
+            reason = self._execute(run, work, logs)
+            if copies.unspoilt(shared) == shared or self.stopped:
+                if reason is not None:
+                    return self._failure(run, reason, logs / "stderr")
+                copies.remove_unchanged(copied, work)
+                self._commit(run, receipt, work, logs)
+                return None
         finally:
             scratch.remove()
+        return self._attempt(run, receipt, copies.unspoilt(shared))  # it may have read the change
 
-    def _execute(self, name: str, work: Path, logs: Path) -> str | None:
-        deadline = time.monotonic() + (self.timeout or float("inf"))
+    def _execute(self, run: Run, work: Path, logs: Path) -> str | None:
+        """Why it failed, if it did."""
+        started, deadline = dt.datetime.now(dt.UTC), time.monotonic() + (self.timeout or math.inf)
         with (
             (logs / "stdout").open("wb") as stdout,
             (logs / "stderr").open("wb") as stderr,
             Child(
-                self.command.arguments(name),
+                [self.command.program, *run.words[1:]],
                 cwd=work,
                 env={**os.environ, "PWD": str(work)},
                 stdin=subprocess.DEVNULL,
@@ -93,32 +104,29 @@ class Launcher:
                 stderr=stderr,
             ) as child,
         ):
-            while not self.stopped and (left := deadline - time.monotonic()) > 0:
+            code = None
+            while code is None and not self.stopped and (left := deadline - time.monotonic()) > 0:
                 with suppress(subprocess.TimeoutExpired):
-                    return child.end() if child.process.wait(min(left, _POLL_SECONDS)) else None
-        return "was stopped" if self.stopped else f"timed out after {self.timeout:g} s"
+                    code = child.process.wait(min(left, _POLL_SECONDS))
+            status = child.end()
+        if code is None:
+            status = "was stopped" if self.stopped else f"timed out after {self.timeout:g} s"
+        add_to_log(self.output, run.name, started, status, run.line)
+        return None if code == 0 else status
 
+    def _failure(self, run: Run, reason: str, stderr: Path) -> ProgramFailure:
+        (kept := stderr_path(self.output, run.name)).parent.mkdir(parents=True, exist_ok=True)
+        with stderr.open("rb") as file:
+            return ProgramFailure(run.name, reason, last_words(file), str(stderr.replace(kept)))
 
-def _copy_inputs(files: dict[str, Seen], work: Path) -> dict[Path, tuple[int, int] | None]:
-    """Copies and not links, so that no program can change the originals."""
-    sources = {work / name: each.path for name, each in files.items() if each.is_copied}
-    for copy, source in sources.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(source, copy)
-        copy.chmod(copy.stat().st_mode | 0o200)
-    return {copy: _version(copy) for copy in sources}
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        return path.stat().st_size, path.stat().st_mtime_ns
-    return None
-
-
-def _remove_unchanged(copies: dict[Path, tuple[int, int] | None], work: Path) -> None:
-    for copy, version in copies.items():
-        if _version(copy) == version:
-            copy.unlink()
-            with suppress(OSError):  # a folder that holds something else
-                for folder in copy.relative_to(work).parents[:-1]:
-                    (work / folder).rmdir()
+    def _commit(self, run: Run, receipt: Receipt, work: Path, logs: Path) -> None:
+        for name in ("stdout", "stderr"):
+            taken = (work / name).exists()
+            (logs / name).rename(work / (f"{name}.printed" if taken else name))
+        receipt.write(work)
+        (destination := self.output / run.name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            destination.rename(logs / "outdated")
+        work.rename(destination)
+        with suppress(OSError):
+            stderr_path(self.output, run.name).unlink()

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +17,7 @@ from dryas.system.atomic import replacing
 RECEIPT = ".dryas-each.json"
 VERSION = 2
 
-_MOST_TO_READ = 1 << 30  # bytes, of a file that is not copied
+_MOST_TO_READ = 1 << 30  # bytes, of a file that is not the input
 _MOST_FILES = 10_000  # of a set, since they are looked at again after each run
 
 
@@ -27,15 +27,14 @@ class Seen(NamedTuple):
     path: str
     status: tuple[int, int]
     digest: str
-    is_copied: bool
 
 
-def look_at(path: str, *, is_copied: bool = True) -> Seen:
+def look_at(path: str, *, is_input: bool = False) -> Seen:
     status, found = _status(path), os.stat(path)
-    if not is_copied and (found.st_size > _MOST_TO_READ or not os.access(path, os.R_OK)):
-        return Seen(path, status, f"{found.st_size} bytes at {found.st_mtime_ns}", is_copied)
+    if not is_input and (found.st_size > _MOST_TO_READ or not os.access(path, os.R_OK)):
+        return Seen(path, status, f"{found.st_size} bytes at {found.st_mtime_ns}")
     with open(path, "rb") as file:
-        return Seen(path, status, hashlib.file_digest(file, "sha256").hexdigest(), is_copied)
+        return Seen(path, status, hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def digest_of_set(path: str) -> str | None:
@@ -57,11 +56,13 @@ def digest_of_set(path: str) -> str | None:
 @dataclass(frozen=True)
 class Receipt:
     command: Sequence[str]
-    input: Seen
+    values: Mapping[str, str]  # of its placeholders, if it has more than {} and {.}
+    input: Seen | None  # None for a row of a sheet
     others: Mapping[str, Seen]  # by the name that the command, or the input's folder, has for each
+    copied: Collection[str]  # the names of those that the run gets a copy of
     file_sets: Mapping[str, str]  # their digests, by path
 
-    def is_in(self, folder: Path) -> bool:
+    def is_in(self, folder: Path, *, may_upgrade: bool = True) -> bool:
         try:
             saved = json.loads((folder / RECEIPT).read_bytes())
             made = (folder / RECEIPT).stat().st_mtime_ns
@@ -73,15 +74,16 @@ class Receipt:
         if saved != self._of_input(version=1):
             return bool(saved == self._content())
         # Version 1 has no digests of the other files, but its own time shows which are newer.
-        if any(_last_change(each) > made for each in self.others.values()):
+        if any(self._last_change(name) > made for name in self.others):
             return False
-        with suppress(OSError), replacing([folder / RECEIPT]) as (draft,):
-            draft.write_text(json.dumps(self._content()), encoding="utf-8")
+        if may_upgrade:
+            with suppress(OSError), replacing([folder / RECEIPT]) as (draft,):
+                draft.write_text(json.dumps(self._content()), encoding="utf-8")
         return True
 
     def write(self, folder: Path) -> None:
         """If a file changed meanwhile, nobody knows what the run read, and it will be run again."""
-        seen = self.input, *self.others.values()
+        seen = filter(None, (self.input, *self.others.values()))
         is_sure = all(_status(each.path) == each.status for each in seen)
         content = self._content() | ({} if is_sure else {"files": None})
         # A set that has changed is where the program writes, and not what it reads.
@@ -90,11 +92,25 @@ class Receipt:
         (folder / RECEIPT).write_text(json.dumps(content), encoding="utf-8")
 
     def _of_input(self, version: int) -> dict[str, Any]:
-        return {"version": version, "command": list(self.command), "input": self.input.digest}
+        content = {"version": version, "command": list(self.command)}
+        content |= {"input": self.input.digest} if self.input else {}
+        return content | ({"values": dict(self.values)} if self.values else {})
 
     def _content(self) -> dict[str, Any]:
         files = {name: each.digest for name, each in self.others.items()}
         return self._of_input(VERSION) | {"files": files}
+
+    def _last_change(self, name: str) -> int:
+        """A program's `st_ctime` is often only that of a container's start."""
+        file = self.others[name]
+        return file.status[0] if name in self.copied else os.stat(file.path).st_mtime_ns
+
+
+def command_in(folder: Path) -> list[str]:
+    """The one that made these results; empty if their record is damaged."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return list(map(str, json.loads((folder / RECEIPT).read_bytes())["command"]))
+    return []
 
 
 def _files_at(path: str) -> Iterator[str]:
@@ -110,8 +126,3 @@ def _status(path: str) -> tuple[int, int]:
     with suppress(OSError):
         return os.stat(path).st_ctime_ns, os.stat(path).st_size
     return 0, 0
-
-
-def _last_change(file: Seen) -> int:
-    """A program's `st_ctime` is often only that of a container's start."""
-    return file.status[0] if file.is_copied else os.stat(file.path).st_mtime_ns

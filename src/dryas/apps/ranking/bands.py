@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.ranking.graph import Shard
 from dryas.apps.ranking.numbering import map_without_gil
+from dryas.apps.ranking.step import Step
 from dryas.columns.large import frozen
 from dryas.columns.sort_order import sort_unsigned
-from dryas.kernels.graphs import Doubles, pull, runs, settle
+from dryas.kernels.graphs import Doubles, pull, runs
 
 BAND_WORK = 1 << 24  # edges and nodes
 _MOST_BANDS = 4096
@@ -63,10 +64,10 @@ class Bands:
             for band, (start, stop) in enumerate(pairwise(self._borders))
         )
 
-    def advanced(self, old: dryas.Query[Ranks], damping: float, base: float) -> dryas.Query[Ranks]:
+    def advanced(self, old: dryas.Query[Ranks], step: Step) -> dryas.Query[Ranks]:
         answers = old.zip(self._requests).map_partitions(_answers, releases_gil=True)
         with_inboxes = self._bands.zip(self._delivered(answers))
-        return map_without_gil(with_inboxes, partial(_settled, damping, base)).cache()
+        return map_without_gil(with_inboxes, partial(_settled, step)).cache()
 
     def _by_band(self, values: Doubles) -> dryas.Query[Doubles]:
         return dryas.from_partitions(
@@ -120,7 +121,7 @@ def _answers(pairs: Iterable[tuple[Ranks, list[Request]]]) -> Iterator[tuple[int
         yield from ((asker, (False, own.shares.take(nodes))) for asker, nodes in requests)
 
 
-def _settled(damping: float, base: float, inputs: tuple[tuple[Band, Doubles], list[Any]]) -> Ranks:
+def _settled(step: Step, inputs: tuple[tuple[Band, Doubles], list[Any]]) -> Ranks:
     (band, portions), inbox = inputs
     (ranks,) = (values.copy() for is_own, values in inbox if is_own)  # a task may run twice
     incoming = np.concatenate([np.empty(0), *(values for is_own, values in inbox if not is_own)])
@@ -128,7 +129,5 @@ def _settled(damping: float, base: float, inputs: tuple[tuple[Band, Doubles], li
     for first, nodes, sources, targets, weights in band.shards:
         own = slice(first - band.shards[0].first, first - band.shards[0].first + nodes)
         inflow = pull(nodes, frozen(sources), frozen(targets), frozen(weights), frozen(incoming))
-        totals.append(
-            settle(frozen(inflow), damping, base, frozen(portions[own]), ranks[own], shares[own])
-        )
+        totals.append(step.settle(first, inflow, portions[own], ranks[own], shares[own]))
     return Ranks(band.number, ranks, shares, np.array(totals))

@@ -15,7 +15,7 @@ from dryas.apps.ranking.matrices import (
     reads_as_matrix,
 )
 from dryas.apps.ranking.pairs import Input, from_query, partitions_for, with_nodes
-from dryas.apps.ranking.readers.description import Reading, name_both_ends
+from dryas.apps.ranking.readers.description import Reading, name_both_ends, warn_of_unused_weights
 from dryas.errors import InputError
 
 
@@ -61,6 +61,8 @@ def _from_graph(graph: Any, how: Reading) -> Input:
         raise InputError(
             f"this {type(graph).__name__} is not of NetworkX or igraph; give its edges"
         )
+    if not how.weighted and any(weight != 1 for _, _, weight in edges):
+        warn_of_unused_weights("the edges' attribute 'weight'")
     found = with_nodes(edges, nodes, f"a graph of {kind}", how)
     return found._replace(is_undirected=not graph.is_directed())
 

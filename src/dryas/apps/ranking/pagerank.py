@@ -18,6 +18,7 @@ from dryas.apps.ranking.pairs import Input
 from dryas.apps.ranking.readers.description import Format, Reading
 from dryas.apps.ranking.readers.edges import Edges
 from dryas.apps.ranking.rounds import power_method
+from dryas.apps.ranking.seeds import find_seeds
 from dryas.columns.arrow import pa, to_arrow
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import InputError, warn
@@ -46,6 +47,7 @@ def pagerank(
     format: Format | None = None,
     undirected: bool = False,
     weighted: bool = False,
+    seeds: Any = None,
     damping: float = 0.85,
     tol: float = 1e-6,
     iterations: int | None = None,
@@ -59,10 +61,11 @@ def pagerank(
 ) -> PageRankResult:
     """Rank the nodes of a graph: paths, a matrix, a table, a dict, pairs, or a library's graph.
 
-    Ranks sum to 1, and a sink spreads its rank evenly. A repeated edge counts once, unless
-    `weighted`. Rounds stop when a step is shorter than `tol` times the length of the ranks, or
-    after exactly `iterations`. `top` shortens the result; the file `output` has every node.
-    With a `checkpoint` folder, the same call continues where a stopped one was.
+    Ranks sum to 1. Jumps, and the rank of a sink, go evenly to all nodes, or else to the `seeds`:
+    nodes, a dict of their weights, or a file. A repeated edge counts once, unless `weighted`.
+    Rounds stop when a step is shorter than `tol` times the length of the ranks, or after exactly
+    `iterations`. `top` shortens the result; the file `output` has every node. With a `checkpoint`
+    folder, the same call continues where a stopped one was.
 
     >>> result = dryas.apps.pagerank([("a", "b")])
     >>> result.nodes, result.ranks.round(4)
@@ -70,13 +73,15 @@ def pagerank(
     """
     _check_options(format, damping, tol, iterations, top)
     if path := path_of(output, _SUFFIXES):
-        check_writable([path], find_files(graph) if is_paths(graph) else [])
+        inputs = find_files(graph) if is_paths(graph) else []
+        check_writable([path], [*inputs, *[str(seeds)] * isinstance(seeds, str | Path)])
 
     how = Reading(bool(weighted), format, column_names(columns), header, encoding, delimiter)
     source = read_graph(graph, how)
     built = _build(source, undirected=undirected, weighted=how.weighted)
+    found = None if seeds is None else find_seeds(seeds, built, encoding)
     least_step, max_rounds = (tol, MOST_ROUNDS) if iterations is None else (0, iterations)
-    ranks, loop = power_method(built, float(damping), least_step, max_rounds, checkpoint)
+    ranks, loop = power_method(built, float(damping), found, least_step, max_rounds, checkpoint)
     built.shards.uncache()
     if not (converged := loop.state.change < tol):
         warn(
@@ -85,7 +90,7 @@ def pagerank(
         )
 
     ranks = ranks.take(built.numbers)
-    order = stable_argsort(~ranks.view(np.uint64))  # positive floats sort as their bits do
+    order = stable_argsort(~ranks.view(np.uint64))  # floats from 0 up sort as their bits do
     nodes, ranks = built.ids.take(order), ranks.take(order)
     if path:
         _write(path, nodes, ranks)

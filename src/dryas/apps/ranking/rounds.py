@@ -12,10 +12,11 @@ from dryas.apps.options import checksum
 from dryas.apps.ranking import bands
 from dryas.apps.ranking.graph import Graph, Shard
 from dryas.apps.ranking.numbering import map_without_gil
+from dryas.apps.ranking.step import Seeds, Step
 from dryas.apps.ranking.tallies import is_large
 from dryas.columns.large import frozen
 from dryas.errors import InputError
-from dryas.kernels.graphs import Doubles, pull, settle
+from dryas.kernels.graphs import Doubles, pull
 
 
 class State(NamedTuple):
@@ -36,7 +37,7 @@ class SpreadState(NamedTuple):
 
 
 def power_method(
-    graph: Graph, damping: float, tol: float, max_rounds: int, checkpoint: Any
+    graph: Graph, damping: float, seeds: Seeds | None, tol: float, max_rounds: int, checkpoint: Any
 ) -> tuple[Doubles, dryas.Loop[Any]]:
     """The ranks, and how the loop ended. It stops early once the change is below `tol`."""
     count, is_sink = len(graph.outflow), graph.outflow == 0
@@ -45,31 +46,34 @@ def power_method(
     if np.isinf(portions).any() or np.isinf(graph.outflow).any():
         raise InputError("some weights are too near 0 or infinity to add up; rescale them")
 
-    def base_of(state: State | SpreadState) -> float:
-        return (1 - damping + damping * state.stranded) / count
+    def step_from(state: State | SpreadState) -> Step:
+        jumping = 1 - damping + damping * state.stranded
+        return Step(damping, jumping if seeds else jumping / count, seeds)
 
     def whole_round(state: State) -> State:
         inflows = graph.shards.map_partitions(partial(_pull, state.shares), releases_gil=True)
-        base = base_of(state)
+        step = step_from(state)
         shares, totals = np.empty(count), np.zeros(3)
         for first, inflow in inflows.collect():
             own = slice(first, first + len(inflow))
-            totals += settle(
-                frozen(inflow), damping, base, frozen(portions[own]), state.ranks[own], shares[own]
-            )
+            totals += step.settle(first, inflow, portions[own], state.ranks[own], shares[own])
         return State(state.ranks, shares, *_stranded_and_change(totals))
 
     def spread_round(banded: bands.Bands, state: State | SpreadState) -> SpreadState:
         old = banded.spread(state.ranks, state.shares) if isinstance(state, State) else state.ranks
-        new = banded.advanced(old, damping, base_of(state))
+        new = banded.advanced(old, step_from(state))
         return SpreadState(new, *_stranded_and_change(sum(bands.totals_of(new), np.zeros(3))))
 
     start = State(np.full(count, 1 / count), portions / count, is_sink.sum() / count, math.inf)
+    if seeds:  # so that a node which they cannot reach has no rank at all
+        chances = seeds.chances_of(0, count)
+        start = State(chances, chances * portions, chances[is_sink].sum(), math.inf)
     key = None
     if checkpoint is not None:
         sums = map_without_gil(graph.shards, lambda s: checksum(s.sources, s.targets, s.weights))
         key = {"the graph": (sums.collect(), checksum(graph.numbers)), "damping": damping}
         key["tol, or whether iterations are given,"] = float(tol)
+        key |= {"the seeds": checksum(*seeds)} if seeds else {}
     one_round: Any = whole_round
     if is_large(count):
         one_round = partial(spread_round, bands.Bands(graph.shards, portions))

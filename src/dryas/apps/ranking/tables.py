@@ -12,6 +12,7 @@ from dryas.apps.ranking.readers.description import (
     Reading,
     name_both_ends,
     plain_name,
+    warn_of_unused_weights,
 )
 from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
 from dryas.errors import InputError, warn
@@ -66,7 +67,11 @@ def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
     if how.columns is not None:
         if len(how.columns) not in (2, 2 + how.weighted):
             raise InputError("columns names a source and a target, and with weighted a weight")
-        return [_find(names, each, where) for each in how.columns]
+        named = [_find(names, each, where) for each in how.columns]
+        unused = [n for n in names if plain_name(n) in COLUMN_NAMES[2] and n not in named]
+        if unused and how.weighted and len(named) == 2:
+            warn(f"{where}: the column {unused[0]!r} is not used; add it to --columns")
+        return named
     rest = [name for name in names if plain_name(name) not in ("", "unnamed0")]  # pandas' index
     if len(rest) < 2:
         raise InputError(f"{where} has one column, but an edge needs a source and a target")
@@ -75,6 +80,8 @@ def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
     chosen = [name or next(others, None) for name in known[: 2 + how.weighted]]
     if None in chosen[:2]:
         raise InputError(f"{where} has the columns {', '.join(names)}; name two with --columns")
+    if known[2] and not how.weighted:
+        warn_of_unused_weights(f"{where}: the column {known[2]!r}")
     if (
         len(rest) > 2
         and not known[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from dryas.errors import warn
 from dryas.formats.csv_dialect import WHITESPACE
 from dryas.formats.csv_layout import Hints
 
@@ -48,6 +49,10 @@ class GraphFile:
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def warn_of_unused_weights(holder: str) -> None:
+    warn(f"{holder} is not used, so all edges count alike; pass --weighted to use it")
 
 
 def name_both_ends(cells: Iterable[object]) -> bool:

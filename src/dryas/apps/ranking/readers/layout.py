@@ -6,7 +6,12 @@ from dataclasses import replace
 
 from dryas.apps.ranking.readers import kinds
 from dryas.apps.ranking.readers.comments import are_marks_nodes, is_comment, warn_of_marked_edges
-from dryas.apps.ranking.readers.description import GraphFile, Reading, name_both_ends
+from dryas.apps.ranking.readers.description import (
+    GraphFile,
+    Reading,
+    name_both_ends,
+    warn_of_unused_weights,
+)
 from dryas.errors import InputError, warn
 from dryas.formats import csv_reading
 from dryas.formats.csv_cells import count_up, looks_numeric
@@ -67,6 +72,12 @@ def _described(
     is_quoted = any(line.startswith('"') for line in data)
     has_dicts = rows[-1].cells[-1] == "{}"
     is_table = (delimiter not in " \t" or is_quoted) and not has_dicts
+    if (
+        has_dicts
+        and not how.weighted
+        and re.search(r"[\"']weight[\"']:", sample.lines[rows[-1].number - 1])
+    ):
+        warn_of_unused_weights(f"{sample.path}: the attribute 'weight'")
     top = reading.top if reading.top < _MOST_TITLES else 0
     if (header := how.header) is None:
         header = how.format != "adjacency" and _is_header(reading, top, is_table)

@@ -1,0 +1,69 @@
+"""The whole rows that points were taken from, with their text and ids."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import dryas
+from dryas.apps import point_text
+from dryas.apps.point_files import format_of
+from dryas.apps.point_objects import is_table, table_of
+from dryas.columns.arrow import pa, pc
+from dryas.formats.csv_layout import Hints
+from dryas.formats.files import find_files, is_paths
+from dryas.formats.names import numbered
+
+_ROWS_A_PARTITION = 1 << 16
+
+
+def rows_of(source: Any, hints: Hints, names: Sequence[str] = ()) -> dryas.Query[Any]:
+    """A `Row` for each point. Text is kept as it was typed. `names` are for columns without any."""
+    if is_paths(source):
+        first, *others = (_of_file(path, hints, names) for path in find_files(source))
+        return first.concat(*others) if others else first
+    if hasattr(source, "iloc"):
+        frame = source.to_frame() if source.ndim == 1 else source
+        is_labelled = frame.index.name or not frame.index.equals(frame.reset_index(drop=True).index)
+        source = frame.reset_index(allow_duplicates=True) if is_labelled else frame
+    elif fields := getattr(getattr(source, "dtype", None), "names", None):
+        source = pa.table({name: source[name] for name in fields})
+    if isinstance(source, dryas.Query):
+        return _named(source, names)
+    partitions = 1 + len(source) // _ROWS_A_PARTITION
+    if is_table(source):
+        return dryas.from_arrow(table_of(source), partitions=partitions)
+    return _named(dryas.from_numpy(np.asarray(source), partitions=partitions), names)
+
+
+def _of_file(path: str, hints: Hints, names: Sequence[str]) -> dryas.Query[Any]:
+    if format_of(path) != "text":
+        read = dryas.read_npy if format_of(path) == "npy" else dryas.read_parquet
+        return _named(read(path), names)
+    layout, numeric = point_text.describe(path, hints, are_chosen=True)
+    as_points_are = hints._replace(comment=point_text.COMMENT)._asdict()
+    rows = dryas.read_csv(path, types=dict.fromkeys(layout.names, str), nulls=[], **as_points_are)
+    if layout.decimal == ",":
+        rows = rows.map_batches(partial(_with_decimal_points, numeric), releases_gil=True)
+    if layout.has_header or len(names) != len(layout.names):
+        return rows
+    return rows.map_batches(lambda batch: batch.rename_columns(list(names)), releases_gil=True)
+
+
+def _named(rows: dryas.Query[Any], names: Sequence[str]) -> dryas.Query[Any]:
+    def as_table(batch: Any) -> Any:
+        if not isinstance(batch, np.ndarray):
+            return batch
+        columns = list(batch.reshape(len(batch), -1).T)
+        return pa.record_batch(columns, names=list(names) or numbered(len(columns)))
+
+    return rows.map_batches(as_table, releases_gil=True)
+
+
+def _with_decimal_points(numeric: list[bool], batch: Any) -> Any:
+    columns = [
+        pc.replace_substring(column, ",", ".") if is_numeric else column
+        for column, is_numeric in zip(batch.columns, numeric, strict=True)
+    ]
+    return pa.record_batch(columns, names=batch.schema.names)
