@@ -7,15 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 MOST_DOTS = 20_000
-MOST_COLOURS = 40
+_COLOURS = 40
 _FAINT = "#dddddd"
 
 
 class Groups:
-    """`members` has each item's position in `names`, or −1 if it has none."""
+    """`members` has each item's position in `names`, or −1 if it has none.
 
-    def __init__(self, title: str, names: Sequence[str], members: NDArray[Any]) -> None:
-        self._title, self._names, self._members = title, names, members
+    Where there are more groups than colours, the smallest are grey, unless colours may `repeat`.
+    """
+
+    def __init__(
+        self, title: str, names: Sequence[str], members: NDArray[Any], *, repeat: bool = False
+    ) -> None:
+        self._title, self._names, self._members, self._repeat = title, names, members, repeat
         self._sizes = count_each(members, len(names))
         self._by_size = np.argsort(-self._sizes, kind="stable")
 
@@ -26,7 +31,7 @@ class Groups:
         """A legend of the largest groups, no two of which share a colour, and of `others`."""
         from matplotlib.lines import Line2D
 
-        colours, largest = self._colours(), np.sort(self._by_size[:MOST_COLOURS])
+        colours, largest = self._colours(), np.sort(self._by_size[:_COLOURS])
         entries = [(self._names[g][:40], self._sizes[g], colours[g]) for g in largest]
         if unlabelled := len(self._members) - self._sizes.sum():
             entries.append(("no label", unlabelled, colours[-1]))
@@ -49,9 +54,10 @@ class Groups:
         strong_first = np.argsort(np.arange(20) % 2, kind="stable")
         palette = np.vstack([colormaps[name](strong_first) for name in ("tab20", "tab20b")])
         turn = np.arange(len(self._names))
-        if len(turn) > MOST_COLOURS:
+        if len(turn) > _COLOURS:
             turn = np.argsort(self._by_size)
-        return np.vstack([palette[turn % MOST_COLOURS], colors.to_rgba(_FAINT)])
+        turn = turn % _COLOURS if self._repeat else turn.clip(max=_COLOURS)
+        return np.vstack([palette, colors.to_rgba(_FAINT)])[np.append(turn, _COLOURS)]
 
 
 class Measure:

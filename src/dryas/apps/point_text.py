@@ -50,7 +50,9 @@ def _raise_doubts(layout: Layout, sample: list[Line], numeric: list[bool]) -> No
             "remove it, or keep it by choosing --columns"
         )
     firsts = [cells[0] for _, cells in sample]
-    if sum(numeric) > 2 and numeric[0] and len(firsts) > 4 and count_up(firsts):
+    ids = [int(cell) for cell in firsts if cell.isdecimal() and len(cell) < 20]
+    are_ids = count_up(firsts) or (len(ids) == len(firsts) > 100 and ids == sorted(set(ids)))
+    if sum(numeric) > 2 and numeric[0] and len(firsts) > 4 and are_ids:
         warn(f"{path}: {_column(layout, 0)} counts the rows, but is a coordinate; choose --columns")
     for position, name in enumerate(layout.names):
         if numeric[position] or names_rows(position, name):

@@ -107,7 +107,7 @@ def kmeans(
     check_enough_points(data, 1 if fitting.only_labels else ks[-1])
     saved = saved and saved.matched(data.points, ks[-1])
     scales = _scales(data, standardize, saved if fitting.only_labels else None)
-    if scales is None and max_iter:
+    if scales is None and max_iter and ks != [1]:
         dataset.warn_of_dominant_column(data.points)
     data = dataset.moved(data, Space(scales, measure == "cosine"))
 

@@ -53,7 +53,7 @@ def _draw_clusters(axes: Any, data: Dataset, centers: Floats, labels: Labels) ->
         dots, centers = np.c_[dots, labels[shown]], np.c_[centers, np.arange(k)]
         names = (names[0], "cluster")
 
-    groups = Groups("cluster", list(map(str, range(k))), labels)
+    groups = Groups("cluster", list(map(str, range(k))), labels, repeat=True)
     groups.draw(axes, dots, shown)
     crosses = axes.scatter(*centers.T, c="black", marker="X", s=60, edgecolors="white")
     crosses.set_label("centers")
