@@ -19,31 +19,35 @@ except ImportError:  # it is built for x86 alone
 PEERS = ("scikit-learn", "scikit-learn, Elkan", "intelex", "faiss")
 
 
-def with_dryas(points, k):
-    return dryas.apps.kmeans(points, k, init="first", max_iter=ROUNDS, tol=0).centers
+def with_dryas(points, k, weights, metric):
+    options = {"init": "first", "max_iter": ROUNDS, "tol": 0, "weights": weights, "metric": metric}
+    return dryas.apps.kmeans(points, k, **options).centers
 
 
-def with_estimator(estimator, algorithm, points, k):
+def with_estimator(estimator, algorithm, points, k, weights, _):
     model = estimator(k, init=points[:k], n_init=1, max_iter=ROUNDS, tol=0, algorithm=algorithm)
-    return model.fit(points).cluster_centers_
+    return model.fit(points, sample_weight=weights).cluster_centers_
 
 
-def with_faiss(points, k):
-    model = faiss.Kmeans(points.shape[1], k, niter=ROUNDS, max_points_per_centroid=len(points))
-    model.train(points, init_centroids=points[:k])
+def with_faiss(points, k, weights, metric):
+    if is_spherical := metric == "cosine":
+        faiss.normalize_L2(points := points.copy())
+    options = {"niter": ROUNDS, "max_points_per_centroid": len(points), "spherical": is_spherical}
+    model = faiss.Kmeans(points.shape[1], k, **options)
+    model.train(points, weights, init_centroids=points[:k])
     return model.centroids
 
 
-def same_inertia(points, ours, theirs):
+def same_inertia(points, options, ours, theirs):
     """Peers round their sums, so centers drift apart along flat directions; inertia does not."""
 
     def inertia(centers):
-        return dryas.apps.kmeans(points, len(centers), init=centers, max_iter=0).inertia
+        return dryas.apps.kmeans(points, init=centers, max_iter=0, **options).inertia
 
     return np.isclose(inertia(ours), inertia(theirs), rtol=1e-3)
 
 
-def compare(title, points, k, *, exempt=()):
+def compare(title, points, k, *, exempt=(), weights=None, metric="euclidean"):
     contenders = {
         "dryas": with_dryas,
         "scikit-learn": partial(with_estimator, KMeans, "lloyd"),
@@ -51,11 +55,13 @@ def compare(title, points, k, *, exempt=()):
     }
     if IntelKMeans is not None:
         contenders["intelex"] = partial(with_estimator, IntelKMeans, "lloyd")
+    if metric == "cosine":  # which only faiss has
+        contenders = {"dryas": with_dryas}
     if points.dtype == np.float32:  # faiss has no float64
         contenders["faiss"] = with_faiss
     times = race(
-        {name: partial(run, points, k) for name, run in contenders.items()},
-        partial(same_inertia, points),
+        {name: partial(run, points, k, weights, metric) for name, run in contenders.items()},
+        partial(same_inertia, points, {"weights": weights, "metric": metric}),
         exempt=exempt,
     )
     ours = times.pop("dryas")
@@ -75,3 +81,7 @@ if __name__ == "__main__":
             # Here clusters fall empty, and faiss refills them its own way. Its time still counts.
             exempt = ["faiss"] if name + variant == "high, separated" else []
             compare(name + variant, gaussian_points(n, d, k, **options), k, exempt=exempt)
+    for name, (n, d, k) in SHAPES.items():
+        points, weights = gaussian_points(n, d, k), np.random.default_rng(0).random(n, np.float32)
+        compare(f"{name}, weighted", points, k, weights=weights)
+        compare(f"{name}, cosine", points, k, metric="cosine")

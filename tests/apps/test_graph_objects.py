@@ -1,5 +1,7 @@
 """Graphs in memory, and the ids of nodes. NetworkX gives the expected ranks."""
 
+import warnings
+
 import igraph
 import networkx as nx
 import numpy as np
@@ -27,7 +29,10 @@ def assert_ranked_as(graph, source, **options):
     for weight in "weight", None:
         simple = graph if weight else (nx.DiGraph if graph.is_directed() else nx.Graph)(graph)
         expected = nx.pagerank(simple, weight=weight, tol=1e-13, max_iter=999)
-        ranks = ranks_of(source, weighted=bool(weight), tol=1e-12, **options)
+        with warnings.catch_warnings():
+            if not weight:
+                warnings.filterwarnings("ignore", ".*'weight' is not used")
+            ranks = ranks_of(source, weighted=bool(weight), tol=1e-12, **options)
         assert ranks == pytest.approx(expected, rel=1e-8)
 
 

@@ -136,7 +136,7 @@ def test_a_column_name_stays_text_in_a_spreadsheet_and_a_plot(tmp_path, write):
         ([1, 2], {"k": 3}, "only 2 points"),
         ([1, 2], {"k": 0}, "k must be"),
         ([1, 2], {"k": 1, "tol": -1}, "tol must be"),
-        ([1, 2], {"k": 1, "init": "random"}, "init must be"),
+        ([1, 2], {"k": 1, "init": "forgy"}, "init must be"),
         ([1, 2], {"k": 2, "init": [[1, 2]]}, "1 centers of 2 coordinates"),
         ([1, 2], {"k": 1, "init": "first", "restarts": 2}, "same start"),
         ([[1, 2], [3]], {"k": 1}, "differ in length"),

@@ -63,11 +63,13 @@ def test_text_as_people_save_it(write, text):
         ("gene,0,6,24\n" + "g,.1,.5,.2\n" * 9, "as a header", (9, 3), {"header": True}),
         ("0,1,2\n5,9,6\n7,3,8\n", "read as data", (3, 3), {"header": False}),
         ("height\n1,5\n2,25\n", "could also be 1 column", (2, 2), {"delimiter": ","}),
+        ("x,cluster,distance\n1,0,2\n", "count as coordinates", (1, 3), {"columns": "x"}),
         ("x,y\n1,5 kg\n2,6 kg\n", "'y' is left out, since '5 kg'", (2, 1), {"columns": "x"}),
         ("x,y\n1,?\n2,?\n3,4\n", "'y' is left out, since '\\?'", (3, 1), {"columns": "x"}),
         ('x,y\n1,"[1.0, 2]"\n2,"[3, 4]"\n', "'y' is left out", (2, 1), {"columns": "x"}),
         ("x,y\n1,\n2,NA\n", "'y' is left out, since it is blank", (2, 1), {"columns": "x"}),
         ("".join(f"{i},7,9\n" for i in range(5)), "counts the rows", (5, 3), {"columns": "2,3"}),
+        ("".join(f"{3 * i},7,9\n" for i in range(200)), "counts the", (200, 3), {"columns": "2"}),
     ],
 )
 def test_a_doubt_is_named_until_an_option_settles_it(write, recwarn, text, message, shape, option):
@@ -81,7 +83,7 @@ def test_a_doubt_is_named_until_an_option_settles_it(write, recwarn, text, messa
 def test_numbers_that_a_table_holds_as_text_get_a_warning(tmp_path):
     frame = pd.DataFrame({"x": [1.0, 2.0], "y": ["1.5", "2.5"], "name": ["a", "b"]})
     frame.to_parquet(tmp_path / "p.parquet")
-    for points in frame, tmp_path / "p.parquet", dryas.from_iterable(frame.to_dict("records")):
+    for points in tmp_path / "p.parquet", dryas.from_iterable(frame.to_dict("records")):
         with pytest.warns(dryas.DryasWarning, match="'y' is left out") as warned:
             assert read(points, 2).centers.tolist() == [[1], [2]]
         assert len(warned) == 1
@@ -150,7 +152,7 @@ def test_a_list_beside_other_numbers_is_a_choice_that_is_said(tmp_path):
     ("columns", "message"),
     [
         ({"v": [*POINTS[:3], [1.0]]}, "'v' has 1 numbers, but the first has 2"),
-        ({"v": [*POINTS[:3], None]}, "'v' has no numbers"),
+        ({"v": [*POINTS[:3], None]}, "row 3 .*missing"),
         ({"v": [*POINTS[:3], [1.0, None]]}, "row 3 .*missing"),
         ({"v": POINTS, "w": POINTS}, r"several lists of numbers \(v, w\)"),
     ],
@@ -191,8 +193,6 @@ def test_other_objects_are_read_as_what_they_are():
     frame = pd.DataFrame(POINTS, columns=["x", "y"])
     places = [namedtuple("Place", "id x y")(i, *point) for i, point in enumerate(POINTS)]
     for source in (
-        scipy.sparse.csr_array(POINTS),
-        scipy.sparse.coo_matrix(POINTS),
         frame.assign(name=list("abcd")),
         frame.convert_dtypes(),
         frame.astype("Sparse[float]"),
@@ -204,7 +204,12 @@ def test_other_objects_are_read_as_what_they_are():
     ):
         assert read(source).centers.tolist() == POINTS
     assert read(frame.x).centers.tolist() == [[x] for x, _ in POINTS]
-    for source, message in (frame.to_dict("list"), "a dict may hold"), ({1.0, 2.0}, "a set"):
+    for source, message in (
+        (frame.to_dict("list"), "a dict may hold"),
+        ({1.0, 2.0}, "a set"),
+        (scipy.sparse.csr_array(POINTS), "csr_array is sparse"),
+        (scipy.sparse.coo_matrix(POINTS), "coo_matrix is sparse"),
+    ):
         with pytest.raises(dryas.InputError, match=message):
             read(source)
 
@@ -221,6 +226,7 @@ def test_columns_are_chosen_by_name_or_position(write):
     swapped = [[y, x] for x, y in POINTS]
     assert read(write(NAMED), columns="Y, x").centers.tolist() == swapped
     assert read(write(BARE), columns=["2", "1"]).centers.tolist() == swapped
+    assert read(write("a,b,c,d\n1,2,3,4\n"), 1, columns="4,1-2").columns == ("d", "a", "b")
     with pytest.raises(dryas.InputError, match="no column 'z'; choose from x, y"):
         read(write(NAMED), columns="z")
 

@@ -12,10 +12,11 @@ POINTS = "name,x,y\na,0,0\nb,10,10\nc,0,2\nd,10,12\n"
 def test_centers_go_to_standard_output_and_the_summary_does_not(write):
     done = dryas_command("kmeans", write(POINTS), "-k", 2, "--init", "first")
     assert (done.returncode, done.stdout) == (0, "x,y\n0.0,1.0\n10.0,11.0\n")
-    assert done.stderr.splitlines()[-3:] == [
+    assert done.stderr.splitlines()[-4:] == [
         "4 points in 2 dimensions (x, y)",
         "left out as text or row labels: name",
         "2 clusters, inertia 4, converged after 2 rounds",
+        "sizes: 2, 2",
     ]
 
 
@@ -38,7 +39,7 @@ def test_centers_labels_and_a_plot_are_written(write, tmp_path):
         (POINTS + "e,1\n", [], "input.csv, line 6"),
         ("", [], "input.csv has no rows"),
         (POINTS, ["-k", 5], "input.csv has only 4 points"),
-        (POINTS, ["-k", "many"], "invalid int value"),
+        (POINTS, ["-k", "many"], "k must be a number"),
         (POINTS, ["--labels", "nowhere/l.txt"], "no folder nowhere"),
         (POINTS, ["--labels", "input.csv"], "is also an input"),
         (POINTS, ["--plot", "p.doc"], "end its name in .png"),

@@ -23,3 +23,19 @@ def test_kmeans_of_a_file_has_the_same_bits_as_on_serial(data):
         assert bits(dryas.apps.kmeans(data / "points" / "letterdata.csv", 26, max_iter=10)) == bits(
             got
         )
+
+
+def test_a_table_with_every_option_is_the_same_as_on_serial(tmp_path):
+    values = np.random.default_rng(0).random((3000, 4))
+    values[::7, 1] = np.nan
+    np.savetxt(tmp_path / "in.csv", values, delimiter=",", header="a,b,c,w", comments="")
+
+    def run():
+        options = {"weights": "w", "standardize": True, "metric": "cosine", "drop_missing": True}
+        table = tmp_path / "out.csv"
+        result = dryas.apps.kmeans(tmp_path / "in.csv", [2, 3], max_iter=2, table=table, **options)
+        return bits(result), result.scores, table.read_text()
+
+    got = run()
+    with dryas.engine("serial"):
+        assert run() == got

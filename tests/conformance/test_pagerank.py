@@ -21,12 +21,12 @@ def test_pagerank_has_the_same_bits_as_on_serial(data, name):
         )
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_a_graph_in_bands_has_the_bits_of_a_whole_one(monkeypatch, weighted):
+@pytest.mark.parametrize("options", [{}, {"weighted": True, "seeds": {1: 2, 7: 1, 290: 5}}])
+def test_a_graph_in_bands_has_the_bits_of_a_whole_one(monkeypatch, options):
     rng = np.random.default_rng(0)
     edges = np.c_[rng.zipf(1.3, 3000) % 400, rng.integers(0, 300, 3000), rng.integers(0, 9, 3000)]
     monkeypatch.setattr("dryas.apps.ranking.graph._SHARD_NODES", 50)
-    rank = partial(dryas.apps.pagerank, edges, weighted=weighted, iterations=2, tol=1)
+    rank = partial(dryas.apps.pagerank, edges, iterations=2, tol=9, **options)
     with dryas.engine("serial"):
         expected = bits(rank())
     monkeypatch.setattr("dryas.apps.ranking.tallies._MOST_WHOLE", 10)

@@ -3,6 +3,7 @@ import platform
 import numpy as np
 import pytest
 
+from dryas.columns.large import frozen
 from dryas.kernels import byte_products
 from dryas.kernels.nearest import cluster_totals, codebook, nearest
 from tests.programs import python
@@ -73,6 +74,11 @@ def check_against_the_definition(random, n, d, k, dtype):
     expected = np.zeros((k, d + 1))
     np.add.at(expected, labels, np.c_[points.astype(np.float64) - origin, np.ones(n)])
     np.testing.assert_array_equal(cluster_totals(points, book), expected)
+
+    masses, expected = frozen(random.random(n)), np.zeros((k, d + 1))
+    rows = np.c_[points.astype(np.float64) - origin, np.ones(n)]
+    np.add.at(expected, labels, rows * masses[:, None])
+    np.testing.assert_array_equal(cluster_totals(points, book, masses), expected)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it narrows an x86 CPU")

@@ -57,7 +57,7 @@ class Groups:
         if len(turn) > _COLOURS:
             turn = np.argsort(self._by_size)
         turn = turn % _COLOURS if self._repeat else turn.clip(max=_COLOURS)
-        return np.vstack([palette, colors.to_rgba(_FAINT)])[np.append(turn, _COLOURS)]
+        return np.vstack([palette, colors.to_rgba(_FAINT)]).take(np.append(turn, _COLOURS), axis=0)
 
 
 class Measure:

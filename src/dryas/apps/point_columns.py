@@ -13,6 +13,8 @@ from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import resemble_numbers
 from dryas.formats.names import listed, numbered
 
+ADDED = "cluster", "distance"  # the last columns of a table that k-means has written
+
 
 class Choice(NamedTuple):
     """What the user has said. Without `wanted`, the coordinates are the numeric columns."""
@@ -26,7 +28,10 @@ class Choice(NamedTuple):
         theirs = {re.sub(r"\[\d+\]$", "", name) for name in self.like}
         if theirs and theirs <= set(names):
             return {position for position, name in enumerate(names) if name not in theirs}
-        return set() if self.apart is None else {find_column(where, names, self.apart)}
+        if self.apart is None:
+            return set()
+        position = find_column(where, names, self.apart)
+        return {position, position + 1} if tuple(names[position:]) == ADDED else {position}
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ def choose_columns(
 ) -> Columns:
     all_names = tuple(names or numbered(len(numeric)))
     if (wanted := choice.wanted) is not None:
-        chosen = tuple(find_column(where, all_names, name) for name in wanted)
+        chosen = tuple(at for name in wanted for at in _span(where, all_names, name))
         if not chosen or len(set(chosen)) < len(chosen):
             raise InputError(f"columns must name one or more columns, each once: {list(wanted)}")
         return Columns(all_names, names is not None, chosen)
@@ -63,6 +68,10 @@ def choose_columns(
     chosen = tuple(position for position in others if numeric[position])
     if not chosen:
         raise InputError(f"{where} has no column of numbers; check its separators and its header")
+    if tuple(all_names[position] for position in chosen[-2:]) == ADDED:
+        warn(
+            f"{where}: cluster and distance count as coordinates; if they are not, choose --columns"
+        )
     left_out = tuple(all_names[position] for position in others if not numeric[position])
     return Columns(all_names, names is not None, chosen, left_out)
 
@@ -98,6 +107,13 @@ def _warn_of_numbers_as_text(where: str, names: list[str], batch: Any) -> None:
                 f"{where}: {name!r} is left out, since it holds its numbers as text; convert it, "
                 "or choose --columns"
             )
+
+
+def _span(where: str, names: Sequence[str], name: str) -> range:
+    """One column, or those from one position to another, as in 2-11."""
+    is_span = name not in names and re.fullmatch(r"\s*\d+-\d+\s*", str(name))
+    ends = [find_column(where, names, end) for end in (name.split("-") if is_span else [name])]
+    return range(min(ends), max(ends) + 1)
 
 
 def find_column(where: str, names: Sequence[str], name: str) -> int:

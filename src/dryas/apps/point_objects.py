@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.apps.point_columns import Choice, Columns, choose_columns, choose_fields, find_column
+from dryas.apps.point_columns import Choice, Columns, choose_columns, choose_fields
 from dryas.apps.point_files import as_points, coordinate_type
 from dryas.apps.point_tables import Field, fields_of, names_rows, table_as_points, text_as_numbers
 from dryas.columns.arrow import pa
@@ -153,7 +153,7 @@ def _of_table(source: Any, choice: Choice) -> Held:
 def _as_in_a_csv(table: Any, fields: list[Field], choice: Choice) -> Any:
     """With numbers wherever a column shows numbers, though it holds them as text or categories."""
     names = table.column_names
-    wanted = {find_column(_WHERE, names, name) for name in choice.wanted or ()}
+    wanted = {*choose_columns(_WHERE, names, [], choice).chosen} if choice.wanted else set()
     spared = choice.spared(_WHERE, names)
     for position, (field, column) in enumerate(zip(fields, table.columns, strict=True)):
         if position not in wanted and (wanted or field.is_label or position in spared):

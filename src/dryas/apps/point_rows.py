@@ -29,6 +29,10 @@ def rows_of(source: Any, hints: Hints, names: Sequence[str] = ()) -> dryas.Query
         source = frame.reset_index(allow_duplicates=True) if is_labelled else frame
     elif fields := getattr(getattr(source, "dtype", None), "names", None):
         source = pa.table({name: source[name] for name in fields})
+    elif isinstance(source, list | tuple) and hasattr(source[0], "_asdict"):
+        source = pa.table(list(map(list, zip(*source, strict=True))), names or source[0]._fields)
+    elif np.ma.is_masked(source):
+        source = source.astype(float).filled(np.nan)
     if isinstance(source, dryas.Query):
         return _named(source, names)
     partitions = 1 + len(source) // _ROWS_A_PARTITION
@@ -44,26 +48,26 @@ def _of_file(path: str, hints: Hints, names: Sequence[str]) -> dryas.Query[Any]:
     layout, numeric = point_text.describe(path, hints, are_chosen=True)
     as_points_are = hints._replace(comment=point_text.COMMENT)._asdict()
     rows = dryas.read_csv(path, types=dict.fromkeys(layout.names, str), nulls=[], **as_points_are)
-    if layout.decimal == ",":
-        rows = rows.map_batches(partial(_with_decimal_points, numeric), releases_gil=True)
-    if layout.has_header or len(names) != len(layout.names):
-        return rows
-    return rows.map_batches(lambda batch: batch.rename_columns(list(names)), releases_gil=True)
+    own = layout.names if layout.has_header or len(names) != len(layout.names) else names
+    return rows.map_batches(partial(_tidied, own, numeric, layout.decimal), releases_gil=True)
 
 
 def _named(rows: dryas.Query[Any], names: Sequence[str]) -> dryas.Query[Any]:
     def as_table(batch: Any) -> Any:
         if not isinstance(batch, np.ndarray):
             return batch
-        columns = list(batch.reshape(len(batch), -1).T)
+        columns = list(batch.reshape(len(batch), -1).astype(batch.dtype.newbyteorder("=")).T)
         return pa.record_batch(columns, names=list(names) or numbered(len(columns)))
 
     return rows.map_batches(as_table, releases_gil=True)
 
 
-def _with_decimal_points(numeric: list[bool], batch: Any) -> Any:
+def _tidied(names: Sequence[str], numeric: list[bool], decimal: str, batch: Any) -> Any:
+    """Numbers lose the spaces around them, and get a decimal point."""
     columns = [
-        pc.replace_substring(column, ",", ".") if is_numeric else column
+        pc.replace_substring(pc.utf8_trim_whitespace(column), decimal, ".")
+        if is_numeric
+        else column
         for column, is_numeric in zip(batch.columns, numeric, strict=True)
     ]
-    return pa.record_batch(columns, names=batch.schema.names)
+    return pa.record_batch(columns, names=list(names))

@@ -16,7 +16,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from textwrap import indent
 
-from dryas.cli.flags import given_keywords
+from dryas.cli.flags import add_text_flags, given_keywords
 from dryas.cli.phrases import counted, say
 from dryas.formats.names import listed
 
@@ -36,11 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="DIR", help="gets a folder for each input")
     add("--retries", type=int, default=0, metavar="N", help="further attempts (default: 0)")
     add("--timeout", type=float, metavar="SECONDS", help="for one attempt (default: none)")
+    add_text_flags(parser, always_has_header=True)
 
 
 def main(arguments: Namespace) -> int:
     from dryas.apps import each
-    from dryas.apps.programs.log import FAILED, LOG
 
     options = given_keywords(arguments)
     result = each(options.pop("program"), **options)
@@ -63,8 +63,7 @@ def main(arguments: Namespace) -> int:
         f"{runs}: {counts[0]:,} done, {counts[1]:,} done before, "
         f"{counts[2]:,} failed; results are in {arguments.output}"
     )
-    if result.commands:
-        say(f"each run's command, time and status are in {os.path.join(arguments.output, LOG)}")
-    if any(failure.stderr_path for failure in result.failures):
-        say(f"each failure's whole standard error is in {os.path.join(arguments.output, FAILED)}")
+    if result.log:
+        stderr = ", and each failure's whole standard error is beside it" * bool(result.failures)
+        say(f"the log is {os.path.relpath(result.log)}{stderr}")
     return 1 if result.failures else 0

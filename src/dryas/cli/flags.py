@@ -14,9 +14,11 @@ _INPUTS = "points", "sequences", "graph", "items"
 _OF_THE_ENGINE = "address", "workers", "memory", "report", "properties"
 
 
-def add_text_flags(parser: ArgumentParser) -> None:
+def add_text_flags(parser: ArgumentParser, *, always_has_header: bool = False) -> None:
     add = parser.add_argument
-    add("--header", action=BooleanOptionalAction, help="the first row has names (default: detect)")
+    if not always_has_header:
+        about = "the first row has names (default: detect)"
+        add("--header", action=BooleanOptionalAction, help=about)
     about = "between columns; tab for a tab (default: detect)"
     add("--delimiter", type=_delimiter, metavar="CHAR", help=about)
     add("--encoding", metavar="NAME", help="of text files (default: utf-8)")

@@ -16,7 +16,7 @@ FORTRAN_TO_E = (
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 _MEASUREMENT = re.compile(
-    rf"[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
+    rf"(?!\d{{4}}-\d\d-)[<>≤≥~]? ?({DRESSED_NUMBER.pattern}|[-+.\dEe]+\d) ?[a-zA-Zµ°/²³]{{0,4}}"
     r"|[\[({]\s*-?\.?\d[-+.,\dEe\s]*[\])}]"
 )
 

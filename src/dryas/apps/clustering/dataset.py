@@ -41,6 +41,24 @@ class Dataset:
         return filled
 
     @cached_property
+    def moments(self) -> tuple[Doubles, Doubles]:
+        """Each coordinate's mean and variance, in which a point counts by its weight."""
+        means, variances = self.points.means, self.points.variances
+        if self.weights is not None:
+            for _ in range(2):  # the first pass finds an origin from which the second is exact
+                sums = self.each_batch(partial(_weighted_moments, means)).reduce(np.add)
+                shift, squares = sums / self.weights.sum()
+                means, variances = means + shift, np.maximum(squares - shift * shift, 0)
+        return means, variances
+
+    @cached_property
+    def mean_variance(self) -> float:
+        """As in scikit-learn it takes no account of weights, except that one of 0 is no point."""
+        if self.weights is None or self.weights.all():
+            return float(self.points.variances.mean())
+        return float(replace(self, weights=np.sign(self.weights)).moments[1].mean())
+
+    @cached_property
     def _weighted(self) -> dryas.Query[Any]:
         return self.points.query.zip(dryas.from_numpy(self.weights)).cache()
 
@@ -91,11 +109,7 @@ def has_direction(points: Floats) -> Any:
 
 def scales_of(data: Dataset) -> Doubles:
     """Each coordinate's mean and standard deviation, which is taken as 1 where nothing varies."""
-    means, variances = data.points.means, data.points.variances
-    if data.weights is not None:
-        sums = data.each_batch(partial(_weighted_moments, means)).reduce(np.add)
-        shift, squares = sums / data.weights.sum()
-        means, variances = means + shift, squares - shift * shift
+    means, variances = data.moments
     return np.array([means, np.sqrt(np.where(variances > 0, variances, 1))])
 
 

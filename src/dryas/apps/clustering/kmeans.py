@@ -37,6 +37,7 @@ class KMeansResult:
     resumed_at: int  # the rounds that came from a checkpoint
     scales: NDArray[np.float64] | None = None  # (2, d): means and deviations, if standardized
     scores: tuple[KMeansScore, ...] = ()  # of each k, if several were tried
+    metric: str = "euclidean"
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -98,6 +99,8 @@ def kmeans(
     if saved and ks[1:]:
         raise InputError("given centers settle k; give one value, or leave it out")
 
+    if saved and saved.is_cosine and fitting.only_labels:
+        measure = "cosine"
     by_direction = measure == "cosine" and not standardize
     is_complete = dataset.has_direction if by_direction else dataset.is_finite
     choice = Choice(column_names(columns), like=saved.names if saved else ())
@@ -129,6 +132,7 @@ def kmeans(
         loop.resumed_at,
         scales,
         scores,
+        measure,
     )
     outputs.write(data, result, own_labels)
     return result

@@ -25,7 +25,7 @@ _State: TypeAlias = tuple[Doubles, float]  # the centers, and the sum of their s
 def lloyd(
     data: Dataset, start: Doubles, max_iter: int, tol: float, folder: Output, key: Any
 ) -> dryas.Loop[_State]:
-    origin, least_step = amid(start, data.points.dtype), tol * data.points.variances.mean()
+    origin, least_step = amid(start, data.points.dtype), tol * data.mean_variance
 
     def one_round(state: _State) -> _State:
         old, _ = state

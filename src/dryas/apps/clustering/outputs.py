@@ -13,6 +13,7 @@ from dryas.apps.clustering.lloyd import distances_from
 from dryas.apps.clustering.plots import save_plot
 from dryas.apps.clustering.saved import scales_path
 from dryas.apps.outputs import Output, path_of, plot_path, save_table
+from dryas.apps.point_columns import ADDED
 from dryas.apps.point_rows import rows_of
 from dryas.apps.point_tables import text_as_numbers
 from dryas.columns.arrow import pa
@@ -76,7 +77,7 @@ class Outputs:
 
     def _write_table(self, draft: Path, data: Dataset, result: "KMeansResult") -> None:
         columns, is_parquet = data.points.columns, draft.suffix.lower() == ".parquet"
-        for name in sorted({"cluster", "distance"} & {*columns.names}):
+        for name in filter(columns.names.__contains__, ADDED):
             new = each_once([*columns.names, name])[-1]
             warn(f"the input has a column {name!r} already, so the table's own is named {new!r}")
         distances = data.for_each_row(distances_from(data, result.centers))
@@ -111,4 +112,4 @@ def _with_clusters(numeric: list[str], both: tuple[Any, Any]) -> Any:
         for name, column in zip(rows.schema.names, rows.columns, strict=True)
     ]
     columns += (pa.array(each, mask=labels < 0) for each in (labels.astype(np.int32), distances))
-    return pa.record_batch(columns, names=each_once([*rows.schema.names, "cluster", "distance"]))
+    return pa.record_batch(columns, names=each_once([*rows.schema.names, *ADDED]))

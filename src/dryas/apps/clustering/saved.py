@@ -22,6 +22,7 @@ class Saved(NamedTuple):
     scales: Doubles | None
     names: Sequence[str]  # of the coordinates, if they have any
     where: str
+    is_cosine: bool = False  # which only a result can tell
 
     def matched(self, points: Points, k: int) -> "Saved":
         """Where both have a header, columns are matched by name."""
@@ -30,10 +31,11 @@ class Saved(NamedTuple):
         if both_are_named and set(wanted) <= set(self.names):
             order = list(map(self.names.index, wanted))
         if (len(self.centers), len(order)) != (k, points.dimensions):
+            is_a_row = (points.count, points.dimensions) == (len(order), 1)
             raise InputError(
                 f"{self.where} has {len(self.centers)} centers of {len(order)} coordinates, but k "
                 f"is {k} and the points have {points.dimensions} ({listed(wanted)}); "
-                "make them agree"
+                f"make them agree{', and give one point as a table of one row' * is_a_row}"
             )
         used = [self.names[position] for position in order] if both_are_named else wanted
         if [name.casefold() for name in used] != [name.casefold() for name in wanted]:
@@ -43,15 +45,16 @@ class Saved(NamedTuple):
 
 
 def scales_path(centers: Path) -> Path:
-    """centers.scales.csv for centers.csv."""
+    """centers.dryas-scales.csv for centers.csv."""
     at = centers.name.lower().rindex(split_name(centers)[0])
-    return centers.with_name(f"{centers.name[:at]}.scales{centers.name[at:]}")
+    return centers.with_name(f"{centers.name[:at]}.dryas-scales{centers.name[at:]}")
 
 
 def read_saved(init: Any, encoding: str) -> Saved:
     """`init` is a result, an array or a file."""
     if hasattr(type(init), "scales"):
-        return Saved(init.centers.astype(np.float64), init.scales, init.columns or (), "init")
+        centers = init.centers.astype(np.float64)
+        return Saved(centers, init.scales, init.columns or (), "init", init.metric == "cosine")
     given = load_points(init, 1, Choice(), Hints(encoding=encoding))
     names = given.columns.chosen_names if given.columns.named else ()
     scales = None

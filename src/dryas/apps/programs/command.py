@@ -5,7 +5,9 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import dropwhile, islice, pairwise
 
 from dryas.errors import InputError, warn
 from dryas.formats.names import listed
@@ -13,9 +15,10 @@ from dryas.formats.names import listed
 # As in GNU parallel, `/` drops the folders and `.` the last suffix. ${name} is a shell's own.
 _PLACEHOLDER = re.compile(r"(?:(?<!\$)|(?=\{\.?\}))\{(?P<key>[^{}]*?)(?P<parts>/?\.?)\}")
 # Not awk's {print}, nor a regular expression's A{3}.
-_LOOKALIKE = re.compile(r"(?<!\$)(?!\{print\}|(?<=[A-Za-z\])])\{\d+\})\{([\w./#%+-]+|=.*?=)\}")
+_LOOKALIKE = re.compile(r"(?<!\$)(?!\{print\}|(?<=[A-Za-z\])])\{\d+\})\{(\+?[\w./#%-]+|=.*?=)\}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _PLAIN_WORD = re.compile(r"[\w./=:,+@%{}-]*")
+_SHELLS = "sh", "bash", "dash", "ksh", "zsh"
 _SHELL_REMEDY = """pass the name to a shell yourself, as in: sh -c 'sort "$1" > sorted' sh {}"""
 
 INPUT, NUMBER = "", "#"  # the keys of {} and {#}
@@ -25,43 +28,49 @@ INPUT, NUMBER = "", "#"  # the keys of {} and {#}
 class Command:
     typed: tuple[str, ...]
     program: str  # its absolute path
-    keys: Mapping[str, str]  # from the spellings in the command to INPUT, NUMBER or a column
+    known: Mapping[str, str]  # from each spelling of a key to INPUT, NUMBER or a column
+
+    def keys_in(self, *words: str) -> set[str]:
+        found = (self._meaning(each)[0] for word in words for each in _PLACEHOLDER.finditer(word))
+        return {key for key in found if key is not None}
 
     def filled(self, word: str, values: Mapping[str, str]) -> str:
         """Inside a longer text, such as a shell's script, an odd value could become code."""
-        is_plain = _PLAIN_WORD.fullmatch(_PLACEHOLDER.sub(self._blanked, word))
+        around = _PLACEHOLDER.sub(lambda each: each[0] * (self._meaning(each)[0] is None), word)
+        is_plain = _PLAIN_WORD.fullmatch(around) and word not in self.scripts
 
         def value_of(placeholder: re.Match[str]) -> str:
-            if (key := self.keys.get(placeholder["key"])) is None:
+            key, parts = self._meaning(placeholder)
+            if key is None:
                 return placeholder[0]
-            value, parts = values[key], placeholder["parts"]
-            value = os.path.basename(value) if "/" in parts else value
+            value = os.path.basename(values[key]) if "/" in parts else values[key]
             if not (is_plain or re.fullmatch(r"[\w./+@%-]+", value)):
-                what = "name" if key == INPUT else "value"
-                raise InputError(
-                    f"the {what} {value!r} is not safe inside {word!r}; {_SHELL_REMEDY}"
-                )
-            if (
-                key == INPUT
-                and value.startswith("-")
-                and not ("/" in parts and placeholder.start())
-            ):
-                value = f"./{value}"
+                remedy = _SHELL_REMEDY.replace("{}", placeholder[0])
+                raise InputError(f"{value!r} is not safe inside {word!r}; {remedy}")
+            is_a_path = not ("/" in parts and placeholder.start())
+            value = f"./{value}" if key == INPUT and is_a_path and value[0] == "-" else value
             return os.path.splitext(value)[0] if "." in parts else value
 
         return _PLACEHOLDER.sub(value_of, word)
 
-    def has_placeholder(self, word: str) -> bool:
-        return any(each["key"] in self.keys for each in _PLACEHOLDER.finditer(word))
+    @cached_property
+    def scripts(self) -> set[str]:
+        """The words that a shell is to run."""
+        after_a_shell = dropwhile(lambda word: os.path.basename(word) not in _SHELLS, self.typed)
+        found = (word for option, word in pairwise(after_a_shell) if re.fullmatch(r"-\w*c", option))
+        return set(islice(found, 1))
 
     @property
     def is_of_version_1(self) -> bool:
         """Whether it has only {} and {.}, which meant the same in the first records of runs."""
-        found = (each for word in self.typed for each in _PLACEHOLDER.finditer(word))
-        return all(each[0] in ("{}", "{.}") for each in found if each["key"] in self.keys)
+        return not self.keys_in(*(re.sub(r"\{\.?\}", "", word) for word in self.typed))
 
-    def _blanked(self, placeholder: re.Match[str]) -> str:
-        return "" if placeholder["key"] in self.keys else placeholder[0]
+    def _meaning(self, placeholder: re.Match[str]) -> tuple[str | None, str]:
+        """Its key, if it has one, and the parts of the value that it drops."""
+        if (whole := placeholder[0][1:-1]) in self.known:  # a column such as No.
+            return self.known[whole], ""
+        key = placeholder["key"]
+        return self.known.get(key, self.known.get(_plain(key))), placeholder["parts"]
 
 
 def parse(command: str | Sequence[str | os.PathLike[str]], columns: Sequence[str]) -> Command:
@@ -75,23 +84,17 @@ def parse(command: str | Sequence[str | os.PathLike[str]], columns: Sequence[str
         )
     known = {_plain(name): name for name in columns if name} | {name: name for name in columns}
     known |= {INPUT: INPUT, NUMBER: NUMBER}
-    spellings = {each["key"] for word in typed for each in _PLACEHOLDER.finditer(word)}
-    keys = {
-        s: known[s if s in known else _plain(s)] for s in spellings if {s, _plain(s)} & {*known}
-    }
+    parsed = Command(tuple(typed), os.path.abspath(program), known)
     choices = [f"{{{name}}}" for name in columns if name] or ["{}", "{.}", "{/}", "{/.}"]
-    if columns and (INPUT in keys.values() or not keys):
+    if columns and (not (keys := parsed.keys_in(*typed)) or INPUT in keys):
         raise InputError(f"with a sheet, the command takes its columns: {listed(choices, 30)}")
-    if not keys:
-        typed, keys = [*typed, "{}"], {INPUT: INPUT}
-    parsed = Command(tuple(typed), os.path.abspath(program), keys)
     lookalikes = (each[0] for word in typed for each in _LOOKALIKE.finditer(word))
-    if odd := [text for text in dict.fromkeys(lookalikes) if not parsed.has_placeholder(text)]:
+    if odd := [text for text in dict.fromkeys(lookalikes) if not parsed.keys_in(text)]:
         warn(
             f"the program gets {listed(odd)} as it stands; the placeholders are "
             f"{listed([*choices, '{#}'], 30)}"
         )
-    return parsed
+    return parsed if parsed.keys_in(*typed) else replace(parsed, typed=(*typed, "{}"))
 
 
 def _plain(name: str) -> str:

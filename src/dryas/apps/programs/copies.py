@@ -52,6 +52,15 @@ def remove_unchanged(copies: dict[Path, Version], work: Path) -> None:
                     (work / folder).rmdir()
 
 
+def unshare(work: Path, shared: Shared) -> None:
+    """A shared copy that the program has kept, under another name, must become its own."""
+    inodes = {copy.stat().st_ino: copy for copy, _ in shared.values()}
+    for path in list(work.rglob("*")) if shared else ():
+        if (found := path.lstat()).st_nlink > 1 and found.st_ino in inodes:
+            path.unlink()
+            _copy(str(inodes[found.st_ino]), path)
+
+
 def _copy(source: str, copy: Path) -> Path:
     shutil.copy2(source, copy)
     copy.chmod(copy.stat().st_mode | 0o200)

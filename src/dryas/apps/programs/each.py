@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,7 @@ from dryas.apps.options import check_whole
 from dryas.apps.programs.command import parse
 from dryas.apps.programs.copies import share
 from dryas.apps.programs.launcher import SCRATCH, Launcher, ProgramFailure
-from dryas.apps.programs.log import FAILED
+from dryas.apps.programs.log import Log
 from dryas.apps.programs.receipts import RECEIPT, Seen, command_in, look_at
 from dryas.apps.programs.references import Needs
 from dryas.apps.programs.runs import Planner, Run
@@ -40,6 +40,7 @@ class EachResult:
     failures: list[ProgramFailure]
     commands: Sequence[str] = ()  # that were run, or in a dry run would be
     references: Sequence[str] = ()  # the files that every run gets
+    log: str | None = None  # the path of a table of each attempt's command, time and status
 
 
 def each(
@@ -52,6 +53,8 @@ def each(
     retries: int = 0,
     timeout: float | None = None,
     dry_run: bool = False,
+    delimiter: str | None = None,
+    encoding: str = "utf-8",
 ) -> EachResult:
     """Run a program on each file, and keep what it prints and writes in `output/<file's name>/`.
 
@@ -67,12 +70,13 @@ def each(
     if (files is None) == (sheet is None):
         raise InputError("give either the input files, or a sheet with a row for each run")
     folder = Path(output).expanduser().absolute()
-    table = None if sheet is None else read_sheet(sheet)
-    planner = Planner(parsed := parse(command, table.columns if table else ()))
+    table = None if sheet is None else read_sheet(sheet, delimiter, encoding)
+    planner = Planner(parsed := parse(command, table.columns if table else ()), table)
     common = planner.common
     planner.finder.add(common, [with_] if isinstance(with_, str | os.PathLike) else list(with_))
     runs = list(planner.for_rows(table) if table else planner.for_files(files or (), folder))
-    launcher = Launcher(parsed, common, _look_once(common, runs), folder, retries, timeout)
+    log, seen = Log.of(folder), _look_once(common, runs)
+    launcher = Launcher(parsed, common, seen, folder, log, retries, timeout)
 
     earlier = [run for run in runs if os.path.lexists(folder / run.name)]
     for place in (folder / run.name for run in earlier):
@@ -89,9 +93,10 @@ def each(
 
     outcomes = _run_all(launcher, due) if due and not dry_run else []
     if failures := list(filter(None, outcomes)):
-        _warn_of_folders([common, *(run.needs for run in due)], list(common.copied))
+        _warn_of_what_was_passed_over([common, *(run.needs for run in due)], list(common.copied))
     done = [run.name for run, failure in zip(due, outcomes, strict=False) if failure is None]
-    return EachResult(done, [*skipped], failures, [run.line for run in due], [*common.copied])
+    commands, table_path = [run.line for run in due], str(log.table) if outcomes else None
+    return EachResult(done, [*skipped], failures, commands, [*common.copied], table_path)
 
 
 def _in_tasks(f: Callable[[Run], Any], runs: list[Run]) -> list[Any]:
@@ -100,13 +105,14 @@ def _in_tasks(f: Callable[[Run], Any], runs: list[Run]) -> list[Any]:
     return mapped.collect() if runs else []
 
 
-def _repeated(paths_of_runs: Any) -> list[str]:
-    return [path for path, uses in Counter(chain(*paths_of_runs)).items() if uses > 1]
+def _repeated(files_of_runs: Iterable[dict[str, str]]) -> list[str]:
+    uses = Counter(path for files in files_of_runs for path in {*files.values()})
+    return [path for path, count in uses.items() if count > 1]
 
 
 def _look_once(common: Needs, runs: list[Run]) -> dict[str, Seen]:
     """At the files that several runs need. A task looks at its own."""
-    own = ({*run.needs.copied.values(), *run.needs.in_place.values()} for run in runs)
+    own = (run.needs.copied | run.needs.in_place for run in runs)
     paths = [*common.in_place.values(), *common.copied.values(), *_repeated(own)]
     try:
         return {path: look_at(path) for path in dict.fromkeys(paths)}
@@ -119,13 +125,15 @@ def _look_once(common: Needs, runs: list[Run]) -> dict[str, Seen]:
 def _run_all(launcher: Launcher, runs: list[Run]) -> list[ProgramFailure | None]:
     try:
         (scratch := launcher.output / SCRATCH).mkdir(parents=True, exist_ok=True)
+        launcher.log.folder.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(
             f"cannot write in {launcher.output}: {error.strerror}; choose another folder"
         ) from None
     sweep_abandoned(scratch)
-    common, for_all = launcher.common.copied.values(), Scratch(scratch)
-    repeated = _repeated([*[common] * len(runs[:2]), *({*r.needs.copied.values()} for r in runs)])
+    for_all, repeated = Scratch(scratch), {*_repeated(run.needs.copied for run in runs)}
+    if len(runs) > 1:
+        repeated.update(launcher.common.copied.values())
     try:
         launcher = replace(launcher, shared=share(repeated, Path(for_all.path)))
         return _in_tasks(launcher.run, runs)
@@ -136,9 +144,8 @@ def _run_all(launcher: Launcher, runs: list[Run]) -> list[ProgramFailure | None]
         raise
     finally:
         for_all.remove()
-        for folder in scratch, launcher.output / FAILED:
-            with suppress(OSError):  # it is in use
-                folder.rmdir()
+        with suppress(OSError):  # another command is using it
+            scratch.rmdir()
 
 
 def _warn_of_other_commands(typed: Sequence[str], output: Path, names: list[str]) -> None:
@@ -150,11 +157,10 @@ def _warn_of_other_commands(typed: Sequence[str], output: Path, names: list[str]
         )
 
 
-def _warn_of_folders(needs: list[Needs], given: list[str]) -> None:
-    """A folder that the command names may be for output, so it is not copied unasked."""
-    for folder in dict.fromkeys(chain.from_iterable(each.folders for each in needs)):
-        if not any(Path(name).is_relative_to(folder) for name in given):
-            warn(f"the runs did not get the folder {folder}; if they need it, add --with {folder}")
+def _warn_of_what_was_passed_over(needs: list[Needs], given: list[str]) -> None:
+    for path in dict.fromkeys(chain.from_iterable(each.passed_over for each in needs)):
+        if not any(Path(name).is_relative_to(path) for name in given):
+            warn(f"the runs did not get {path}; if they need it, add --with {path}")
             return
 
 

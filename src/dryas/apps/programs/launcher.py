@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from dryas.apps.programs import copies
 from dryas.apps.programs.command import Command
-from dryas.apps.programs.log import add_to_log, stderr_path
+from dryas.apps.programs.log import Log
 from dryas.apps.programs.receipts import Receipt, Seen, look_at
 from dryas.apps.programs.references import Needs
 from dryas.apps.programs.runs import Run
@@ -38,6 +39,7 @@ class Launcher:
     common: Needs  # of every run
     seen: Mapping[str, Seen]  # by path: the files that the driver has looked at once for all
     output: Path
+    log: Log
     retries: int
     timeout: float | None
     shared: copies.Shared = field(default_factory=dict)
@@ -78,11 +80,14 @@ class Launcher:
         try:
             logs = Path(scratch.path)
             copied = copies.copy_in(files, work := logs / "work", shared)
+            for folder in self.common.folders:
+                (work / folder).mkdir(parents=True, exist_ok=True)
             reason = self._execute(run, work, logs)
             if copies.unspoilt(shared) == shared or self.stopped:
                 if reason is not None:
                     return self._failure(run, reason, logs / "stderr")
                 copies.remove_unchanged(copied, work)
+                copies.unshare(work, shared)
                 self._commit(run, receipt, work, logs)
                 return None
         finally:
@@ -111,13 +116,15 @@ class Launcher:
             status = child.end()
         if code is None:
             status = "was stopped" if self.stopped else f"timed out after {self.timeout:g} s"
-        add_to_log(self.output, run.name, started, status, run.line)
+        self.log.add(run.name, started, status, run.line)
         return None if code == 0 else status
 
     def _failure(self, run: Run, reason: str, stderr: Path) -> ProgramFailure:
-        (kept := stderr_path(self.output, run.name)).parent.mkdir(parents=True, exist_ok=True)
+        (kept := self.log.stderr_of(run.name)).parent.mkdir(parents=True, exist_ok=True)
         with stderr.open("rb") as file:
-            return ProgramFailure(run.name, reason, last_words(file), str(stderr.replace(kept)))
+            return ProgramFailure(
+                run.name, reason, last_words(file), shutil.move(stderr, str(kept))
+            )
 
     def _commit(self, run: Run, receipt: Receipt, work: Path, logs: Path) -> None:
         for name in ("stdout", "stderr"):
@@ -129,4 +136,4 @@ class Launcher:
             destination.rename(logs / "outdated")
         work.rename(destination)
         with suppress(OSError):
-            stderr_path(self.output, run.name).unlink()
+            self.log.stderr_of(run.name).unlink()

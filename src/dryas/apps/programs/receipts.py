@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -37,12 +37,20 @@ def look_at(path: str, *, is_input: bool = False) -> Seen:
         return Seen(path, status, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def digest_of_set(path: str) -> str | None:
+def _named_after(path: str) -> Iterable[str]:
+    return glob.iglob(f"{glob.escape(path)}.*")
+
+
+def digest_of_set(
+    path: str, named_after: Callable[[str], Iterable[str]] = _named_after
+) -> str | None:
     """Of the names, sizes and times of the many files that one word of a command can stand for.
 
     Those are in a folder, or named after a prefix, as an index is. None for none, or too many.
     """
-    files = list(islice(_files_at(path), _MOST_FILES + 1))
+    files = list(
+        islice(_files_in(path) if os.path.isdir(path) else named_after(path), _MOST_FILES + 1)
+    )
     if not 0 < len(files) <= _MOST_FILES:
         return None
     digest = hashlib.sha256()
@@ -113,10 +121,8 @@ def command_in(folder: Path) -> list[str]:
     return []
 
 
-def _files_at(path: str) -> Iterator[str]:
-    if not os.path.isdir(path):
-        yield from glob.iglob(f"{glob.escape(path)}.*")
-    elif not os.stat(path).st_mode & stat.S_ISVTX:  # everyone's, such as /tmp
+def _files_in(path: str) -> Iterator[str]:
+    if not os.stat(path).st_mode & stat.S_ISVTX:  # everyone's, such as /tmp
         for folder, _, names in os.walk(path):
             yield from (os.path.join(folder, name) for name in names)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -16,7 +16,9 @@ from dryas.formats.files import find_files
 _SCRIPTS = (".py", ".sh", ".pl", ".r", ".rb", ".jl", ".js", ".jar")
 _OF_A_PROCESS = "/dev/", "/proc/"  # such as /dev/stdout
 _IN_PLACE_OF_A_SUFFIX = ".dict", ".bai", ".crai"  # ref.dict goes with ref.fa
-_BEFORE_AN_OUTPUT = re.compile(r">+|--?(o|out[-\w]*|pre(fix)?)=?", re.IGNORECASE)
+# Files that merely share a name with a word of the command, as error.log does with `grep error`.
+_NO_INDEX = re.compile(r".*\.(log|out|err|txt|[ct]sv|md|gz|zip|py|sh|f(ast)?[aq]|[bs]am)", re.I)
+BEFORE_AN_OUTPUT = re.compile(r">+|--?(o|out[-\w]*|pre(fix)?)=?", re.IGNORECASE)
 _IN_A_SCRIPT = re.compile(r">+|[^\s\"'`<>|;&()=]+")
 
 
@@ -27,43 +29,35 @@ class Needs:
     copied: dict[str, str] = field(default_factory=dict)
     in_place: dict[str, str] = field(default_factory=dict)
     file_sets: dict[str, str] = field(default_factory=dict)  # digests of what paths stand for
-    folders: list[str] = field(default_factory=list)  # which are named, but not copied
+    passed_over: list[str] = field(default_factory=list)  # named, but perhaps meant for output
+    folders: list[str] = field(default_factory=list)  # empty ones, to write in
 
 
 class Finder:
     """It looks at each folder once, however many runs there are."""
 
-    def __init__(self) -> None:
-        self._listing, self._digest = cache(_listing), cache(digest_of_set)
+    def __init__(self, sheet: str | None) -> None:
+        """Files may lie beside the sheet, as well as in the working folder."""
+        self._base, self._listing = os.path.dirname(sheet or ""), cache(_listing)
+        self._digest = cache(lambda path: digest_of_set(path, self._named_after))
 
-    def named_after(self, path: str) -> list[str]:
+    def companions(self, path: str) -> list[str]:
         """Such as reads.fa.qual for reads.fa, or ref.1.bt2 for ref."""
-        folder, name = os.path.split(path)
-        first, last = (bisect_left(self._listing(folder), name + mark) for mark in "./")
-        found = (os.path.join(folder, each) for each in self._listing(folder)[first:last])
-        return list(filter(os.path.isfile, found))
+        return list(filter(os.path.isfile, self._named_after(path)))
 
-    def in_word(self, needs: Needs, before: str, word: str, base: str = "") -> str:
-        """Notes what a word names, and gives it as the program must get it.
-
-        `before` is the word before it, and `base` a folder to look in besides the working one.
-        """
-        if before == "-c":  # as of a shell, whose script can be given files but not be rewritten
-            for previous, name in pairwise(["", *_IN_A_SCRIPT.findall(word)]):
-                if _is_inside(name) and not _BEFORE_AN_OUTPUT.fullmatch(previous):
-                    self._copy(needs, name, self.locate(name, base))
-        option, value = re.fullmatch(r"((?:[-\w]+=)?)(.*)", word, re.DOTALL).groups()  # type: ignore[union-attr]
-        value = os.path.expanduser(value) if value.startswith("~/") else value
-        path = self.locate(value, base)
-        is_output = _BEFORE_AN_OUTPUT.fullmatch(option or before)
-        if not os.path.isabs(value) and (not is_output or (os.path.isfile(path) and not base)):
+    def in_word(self, needs: Needs, before: str, word: str) -> str:
+        """Notes what a word names, and gives it as the program must get it."""
+        option, value = _option_and_value(word)
+        path, is_output = self.locate(value), BEFORE_AN_OUTPUT.fullmatch(option or before)
+        is_meant = not is_output or (os.path.isfile(path) and not self._base)
+        if is_meant and not os.path.isabs(value):
             # A script may import its neighbours; but any other file might be overwritten.
-            if _is_inside(value) and not value.lower().endswith(_SCRIPTS):
+            if is_inside(value) and not _is_script(value):
                 self._copy(needs, value, path)
             elif self._files_of(path):
                 value = path
-            if os.path.isdir(path) and os.path.normpath(value) != ".":
-                needs.folders.append(value)
+            if os.path.isdir(path) and is_inside(value) and os.path.normpath(value) != ".":
+                needs.passed_over.append(value)
         if os.path.isabs(value) and not value.startswith(_OF_A_PROCESS):
             if digest := self._digest(value):
                 needs.file_sets[value] = digest
@@ -71,18 +65,38 @@ class Finder:
                 needs.in_place[word] = value
         return option + value
 
+    def in_script(self, needs: Needs, script: str) -> None:
+        """Without a sheet, a file there counts only if an index shows it to be a reference."""
+        for before, name in pairwise(["", *_IN_A_SCRIPT.findall(script)]):
+            if is_inside(name) and not BEFORE_AN_OUTPUT.fullmatch(before):
+                if self._base or self._has_index(self.locate(name)):
+                    self._copy(needs, name, self.locate(name))
+                elif os.path.isfile(name):
+                    needs.passed_over.append(name)
+
+    def in_value(self, needs: Needs, value: str) -> str:
+        """Of one that names a file: the name of its copy, which mirrors any path from outside."""
+        path = self.locate(value := os.path.expanduser(value))
+        if _is_script(value):
+            return self.in_word(needs, "", path)
+        if not is_inside(value) or value.startswith("-"):
+            parts = ("_" if part == ".." else part for part in value.lstrip("/").split("/"))
+            value = "/".join([".", *parts])
+        self._copy(needs, value, path)
+        return value
+
     def add(self, needs: Needs, extras: Sequence[str | os.PathLike[str]]) -> None:
         """Each keeps its path within the working folder; one from elsewhere keeps its own name."""
         for extra in (os.path.expanduser(each) for each in extras):
             for path in self._files_of(extra) or find_files(extra, as_data=False):
-                parent = "." if _is_inside(extra) else os.path.dirname(os.path.abspath(extra))
+                parent = "." if is_inside(extra) else os.path.dirname(os.path.abspath(extra))
                 name = os.path.relpath(path, parent)
-                name = name if _is_inside(name) else os.path.basename(name)  # from a glob
+                name = name if is_inside(name) else os.path.basename(name)  # from a glob
                 if needs.copied.setdefault(name, os.path.abspath(path)) != os.path.abspath(path):
                     raise InputError(f"two of a run's files would be named {name}; rename one")
 
-    def locate(self, name: str, base: str) -> str:
-        here, there = os.path.abspath(name), os.path.abspath(os.path.join(base, name))
+    def locate(self, name: str) -> str:
+        here, there = os.path.abspath(name), os.path.abspath(os.path.join(self._base, name))
         if here == there or not self._files_of(there):
             return here
         if os.path.isfile(here) and os.path.isfile(there) and not os.path.samefile(here, there):
@@ -90,23 +104,43 @@ class Finder:
         return here if os.path.isfile(here) else there
 
     def _copy(self, needs: Needs, name: str, path: str) -> None:
-        is_prefix = re.fullmatch(r"(?![\d.]+$)\w.*", os.path.basename(name))
-        for file in self._files_of(path) if is_prefix or os.path.isfile(path) else ():
+        for file in self._files_of(path) if os.path.basename(name).strip(".") else ():
             own = os.path.join(os.path.dirname(name), os.path.basename(file))
             needs.copied[os.path.normpath(own)] = file
 
     def _files_of(self, path: str) -> list[str]:
-        """A file with its indexes, or the files that a prefix stands for."""
-        own = list(_with_other_suffixes(path)) if os.path.isfile(path) else []
-        return own + self.named_after(path)
+        """A file with its indexes, or the files of an index that has this prefix."""
+        if not os.path.isfile(path):
+            return self.companions(path) if self._has_index(path) else []
+        stem = os.path.splitext(path.removesuffix(".gz"))[0]
+        others = filter(os.path.isfile, (stem + suffix for suffix in _IN_PLACE_OF_A_SUFFIX))
+        return [path, *others, *self.companions(path)]
+
+    def _has_index(self, path: str) -> bool:
+        return not all(map(_NO_INDEX.fullmatch, self.companions(path)))
+
+    def _named_after(self, path: str) -> list[str]:
+        folder, name = os.path.split(path)
+        first, last = (bisect_left(self._listing(folder), name + mark) for mark in "./")
+        return [os.path.join(folder, each) for each in self._listing(folder)[first:last]]
 
 
-def _with_other_suffixes(path: str) -> Iterator[str]:
-    stem = os.path.splitext(path.removesuffix(".gz"))[0]
-    return filter(os.path.isfile, (path, *(stem + suffix for suffix in _IN_PLACE_OF_A_SUFFIX)))
+def _is_script(name: str) -> bool:
+    return name.lower().endswith(_SCRIPTS)
 
 
-def _is_inside(name: str) -> bool:
+def with_home(word: str) -> str:
+    """As a shell would expand it."""
+    option, value = _option_and_value(word)
+    return option + os.path.expanduser(value) if value.startswith("~/") else word
+
+
+def _option_and_value(word: str) -> tuple[str, str]:
+    option = re.match(r"[-\w]+=", word)
+    return (option[0], word[option.end() :]) if option else ("", word)
+
+
+def is_inside(name: str) -> bool:
     return not os.path.isabs(name) and ".." not in Path(name).parts
 
 

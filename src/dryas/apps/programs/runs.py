@@ -4,13 +4,14 @@ import os
 import shlex
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from dryas.apps.programs.command import INPUT, NUMBER, Command
+from dryas.apps.programs.log import is_in_a_log
 from dryas.apps.programs.receipts import RECEIPT
-from dryas.apps.programs.references import Finder, Needs
+from dryas.apps.programs.references import BEFORE_AN_OUTPUT, Finder, Needs, is_inside, with_home
 from dryas.apps.programs.sheet import Sheet
 from dryas.errors import InputError
 from dryas.formats.files import Paths, find_files, is_url
@@ -29,11 +30,16 @@ class Run(NamedTuple):
 
 
 class Planner:
-    def __init__(self, command: Command) -> None:
-        self.finder, self.common = Finder(), Needs(in_place={command.typed[0]: command.program})
-        self._command, self._words = command, [command.typed[0]]
+    def __init__(self, command: Command, sheet: Sheet | None) -> None:
+        self.finder = Finder(sheet and sheet.path)
+        self.common = Needs(in_place={command.typed[0]: command.program})
+        self._command, self._keys = command, command.keys_in(*command.typed)
+        self._words = [command.typed[0]]
         for before, word in pairwise(command.typed):
-            self._words.append(self.finder.in_word(self.common, before, word))
+            self._words.append(self._found(self.common, before, word, with_home(word)))
+            folder = os.path.dirname(word.partition("{")[0])  # as in sorted/{.}.bam
+            if command.keys_in(word) and is_inside(folder) and os.path.isdir(folder):
+                self.common.folders.append(folder)
 
     def for_files(self, files: Paths, output: Path) -> Iterator[Run]:
         @cache
@@ -44,7 +50,8 @@ class Planner:
 
         if url := next(filter(is_url, found := find_files(files, as_data=False)), None):
             raise InputError(f"{url} is a URL, but a program needs a file; download it first")
-        paths = [path for path in dict.fromkeys(found) if not holds_results(Path(path).parent)]
+        found = list(filterfalse(is_in_a_log, dict.fromkeys(found)))
+        paths = [path for path in found if not holds_results(Path(path).parent)]
         if not paths:
             raise InputError(f"every input is an earlier result in {output}; choose another folder")
         names = [os.path.basename(path) for path in paths]
@@ -55,31 +62,33 @@ class Planner:
         for number, (name, path) in enumerate(zip(names, paths, strict=True), 1):
             values = self._used({INPUT: os.path.basename(path), NUMBER: str(number)})
             words = [self._command.filled(word, values) for word in self._words]
-            beside = {os.path.basename(each): each for each in self.finder.named_after(path)}
+            beside = {os.path.basename(each): each for each in self.finder.companions(path)}
             yield Run(name, words, values if is_recorded else {}, Needs(beside), path)
 
     def for_rows(self, sheet: Sheet) -> Iterator[Run]:
-        """A value may be a file, or a part of a file's name, here or beside the sheet."""
-        base, finder = os.path.dirname(sheet.path), self.finder
-
-        def is_file(value: str) -> bool:
-            return os.path.isfile(finder.locate(os.path.expanduser(value), base))
-
-        names = sheet.folder_names([is_file(row[sheet.columns[0]]) for row in sheet.rows])
-        for number, (name, row) in enumerate(zip(names, sheet.rows, strict=True), 1):
+        """A value may name a file, or be a part of a file's name."""
+        command, locate = self._command, self.finder.locate
+        is_file = cache(lambda value: os.path.isfile(locate(os.path.expanduser(value))))
+        inputs = (
+            w for before, w in pairwise(command.typed) if not BEFORE_AN_OUTPUT.fullmatch(before)
+        )
+        columns = sorted(command.keys_in(*inputs) - {NUMBER})
+        sheet.warn_of_missing_files(columns, is_file)
+        for number, (name, row) in enumerate(zip(sheet.names(is_file), sheet.rows, strict=True), 1):
             values, needs = self._used(row | {NUMBER: str(number)}), Needs()
-            found = {
-                key: finder.in_word(needs, "", f"./{value}" if value[0] == "-" else value, base)
-                for key, value in values.items()
-                if key != NUMBER and is_file(value)
-            }
+            copies = {c: self.finder.in_value(needs, row[c]) for c in columns if is_file(row[c])}
             words = self._words[:1]
             for word in self._words[1:]:
-                if self._command.has_placeholder(word):
-                    filled = self._command.filled(word, values | found)
-                    word = finder.in_word(needs, words[-1], filled, base)
-                words.append(word)
+                filled = command.filled(word, values | copies)
+                words.append(
+                    word if filled == word else self._found(needs, words[-1], word, filled)
+                )
             yield Run(name, words, values, needs)
 
+    def _found(self, needs: Needs, before: str, typed: str, word: str) -> str:
+        if typed in self._command.scripts:
+            self.finder.in_script(needs, word)
+        return self.finder.in_word(needs, before, word)
+
     def _used(self, values: dict[str, str]) -> dict[str, str]:
-        return {key: value for key, value in values.items() if key in self._command.keys.values()}
+        return {key: value for key, value in values.items() if key in self._keys}

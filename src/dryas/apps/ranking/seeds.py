@@ -2,8 +2,8 @@
 
 import csv
 import os
-from collections.abc import Iterable, Mapping
-from numbers import Integral
+from collections.abc import Hashable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class _Nodes:
     """Finds the position of an id, which may be a number that was typed as text."""
 
     def __init__(self, ids: NDArray[Any]) -> None:
-        self._ids = ids
+        self._ids, self.count = ids, len(ids)
         self._positions: dict[Any, int] = {}
         if ids.dtype == object:
             self._positions = {name: position for position, name in enumerate(ids)}
@@ -53,16 +53,18 @@ def find_seeds(given: Any, graph: Graph, encoding: str) -> Seeds:
     nodes = _Nodes(graph.ids)
     weights = _weights_by_name(given, nodes, encoding)
     if absent := [str(name) for name in weights if name not in nodes]:
-        other = ", and there is no such file" * (absent == [given])
+        other = ", and there is no such file" * (isinstance(given, str) and absent == [given])
         raise InputError(f"the graph has no node {listed(absent)}{other}; correct the seeds")
     by_number = {graph.numbers[nodes.find(name)]: weight for name, weight in weights.items()}
     numbers = np.array(sorted(by_number), np.intp)
     try:
-        chances = np.array([by_number[number] for number in numbers], np.float64)
+        chances = np.array([float(by_number[number]) for number in numbers])
     except (TypeError, ValueError):
         raise InputError("a dict of seeds gives each a number") from None
-    if not ((chances >= 0).all() and 0 < chances.sum() < np.inf):
-        raise InputError("give at least one seed, with weights that are 0 or more and not all 0")
+    if len(odd := chances[~((chances >= 0) & (chances < 1e300))]):
+        raise InputError(f"a seed's weight is {odd[0]}; give a finite number, 0 or more")
+    if not chances.any():
+        raise InputError("give at least one seed, whose weight is above 0")
     return Seeds(numbers, chances / chances.sum())
 
 
@@ -78,7 +80,16 @@ def _weights_by_name(given: Any, nodes: _Nodes, encoding: str) -> Mapping[Any, A
         return _from_file(given, nodes, encoding)
     if isinstance(given, str):
         return dict.fromkeys(_cells(given, nodes), 1)
-    return dict.fromkeys(given if isinstance(given, Iterable) else [given], 1)
+    names = list(given) if np.iterable(given) else [given]
+    if not all(isinstance(name, Hashable) for name in names):
+        raise InputError("seeds are a list of nodes, or a dict from nodes to their weights")
+    is_vector = len(names) == nodes.count > len(set(names))
+    if (is_vector or hasattr(given, "to_dict")) and all(isinstance(n, Real) for n in names):
+        raise InputError(
+            "these numbers could be nodes or their weights; give the seeds as a list of distinct "
+            "nodes, or as a dict from nodes to weights"
+        )
+    return dict.fromkeys(names, 1)
 
 
 def _from_file(path: Any, nodes: _Nodes, encoding: str) -> dict[str, float]:
