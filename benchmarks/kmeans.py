@@ -69,6 +69,14 @@ def compare(title, points, k, *, exempt=(), weights=None, metric="euclidean"):
     print_row(title, ours, *(times.get(peer, "-") for peer in PEERS), f"{lead:.1f}×")
 
 
+def compare_options():
+    for name, (n, d, k) in SHAPES.items():
+        points, weights = gaussian_points(n, d, k), np.random.default_rng(0).random(n, np.float32)
+        compare(f"{name}, weighted", points, k, weights=weights)
+        # In the last, too, a cluster falls empty.
+        compare(f"{name}, cosine", points, k, metric="cosine", exempt=["faiss"] * (name == "high"))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print_header("points", "dryas", *PEERS, "lead")
@@ -81,7 +89,4 @@ if __name__ == "__main__":
             # Here clusters fall empty, and faiss refills them its own way. Its time still counts.
             exempt = ["faiss"] if name + variant == "high, separated" else []
             compare(name + variant, gaussian_points(n, d, k, **options), k, exempt=exempt)
-    for name, (n, d, k) in SHAPES.items():
-        points, weights = gaussian_points(n, d, k), np.random.default_rng(0).random(n, np.float32)
-        compare(f"{name}, weighted", points, k, weights=weights)
-        compare(f"{name}, cosine", points, k, metric="cosine")
+    compare_options()

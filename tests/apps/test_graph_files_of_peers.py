@@ -91,7 +91,11 @@ def test_a_list_of_edges_or_neighbours_is_ranked_rightly(tmp_path, suffix):
         for weighted in False, True:
             weight = "weight" if weighted and has_weights else None
             expected = nx.pagerank(graph, weight=weight, tol=1e-13, max_iter=999)
-            assert ranks_of(path, weighted=weighted, tol=1e-12) == pytest.approx(expected, rel=1e-8)
+            with warnings.catch_warnings():
+                if not weighted:
+                    warnings.filterwarnings("ignore", ".*'weight' is not used")
+                ranks = ranks_of(path, weighted=weighted, tol=1e-12)
+            assert ranks == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("suffix", REFUSED)

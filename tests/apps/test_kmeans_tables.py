@@ -55,6 +55,14 @@ def test_the_table_in_other_formats(write, tmp_path):
     ]
 
 
+def test_parquet_has_numbers_where_a_whole_column_of_text_has(write, tmp_path):
+    text = "x,n,f,late,long\n" + "1,2,3,4,5\n" * 600_000 + "2,NA,3.5,four,12345678901234567\n"
+    cluster(write(text), columns="x", table=tmp_path / "t.parquet")
+    table = pq.read_table(tmp_path / "t.parquet").drop(["cluster", "distance"])
+    last = table[-1:].to_pylist()[0].values()
+    assert list(map(repr, last)) == ["2", "None", "3.5", "'four'", "'12345678901234567'"]
+
+
 def test_every_kind_of_input_gives_a_table(tmp_path, write):
     frame = pd.DataFrame({"x": [0, 10, np.nan, 0], "y": [0.0, 10, 3, 2]})
     named = frame.assign(name=list("abcd"))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ import dryas
 from dryas.apps.clustering.space import Space
 from dryas.apps.point_columns import Choice
 from dryas.apps.points import Points, checked, describe_source, load_points, regrouped, surveyed
+from dryas.columns.large import frozen
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
 from dryas.kernels.nearest import Doubles, Floats
 
 _NEARLY_ALL = 0.95  # of the variance
+_HEAVIEST = 1e100  # so that no sum overflows
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,12 @@ class Dataset:
     space: Space = Space()  # noqa: RUF009
 
     def each_batch(self, f: Callable[..., Any]) -> dryas.Query[Any]:
-        """`f` gets a batch of points, and also their weights if there are any."""
+        """`f` gets a batch of points, and their weights if there are any, and gives a list."""
         if self.weights is None:
             return self.points.query.map_batches(f, releases_gil=True)
-        return self._weighted.map_batches(lambda both: f(*both), releases_gil=True)
+        return self._weighted.map_partitions(
+            lambda pairs: chain.from_iterable(starmap(f, pairs)), releases_gil=True
+        )
 
     def for_each_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each point. A dropped row gets −1."""
@@ -60,7 +65,11 @@ class Dataset:
 
     @cached_property
     def _weighted(self) -> dryas.Query[Any]:
-        return self.points.query.zip(dryas.from_numpy(self.weights)).cache()
+        """Whole batches are paired, since pairing the rows would cut them into small ones."""
+        batches = self.points.query.map_batches(lambda batch: [batch], releases_gil=True).cache()
+        sizes = batches.map_partitions(partial(map, len), releases_gil=True)
+        pieces = np.split(frozen(np.asarray(self.weights)), np.cumsum(sizes.collect())[:-1])
+        return batches.zip(dryas.from_iterable(pieces)).cache()
 
 
 def load_dataset(
@@ -150,14 +159,12 @@ def _checked_weights(given: Any, points: Points, *, may_be_missing: bool) -> Dou
     if weights.shape not in ((points.count,), (points.count, 1)):
         raise InputError(f"there are {points.count:,} points, but weights of shape {weights.shape}")
     weights = weights.ravel()
-    is_odd = (weights < 0) if may_be_missing else ~((weights >= 0) & (weights < np.inf))
-    if is_odd.any():
+    is_odd = ~((weights >= 0) & (weights < _HEAVIEST))
+    if (is_odd := is_odd & np.isfinite(weights) if may_be_missing else is_odd).any():
         raise InputError(
             f"{describe_source(points.files)}, row {is_odd.argmax()} (counting from 0): the weight "
-            f"is {weights[is_odd][0]}; give a finite number, 0 or more"
+            f"is {weights[is_odd][0]}; give a number from 0 to {_HEAVIEST}"
         )
-    if weights[np.isfinite(weights)].max(initial=0) > 1e100:
-        raise InputError("some weights are too great to add up; scale them down")
     return weights
 
 

@@ -72,7 +72,10 @@ def inertia_of(data: Dataset, centers: Floats) -> float:
 def distances_from(data: Dataset, centers: Floats) -> Doubles:
     """Of each point from its nearest center."""
     book = book_of(data, centers)
-    return data.space.distances(data.each_batch(lambda p, *_: nearest(p, book)[1]).to_numpy())
+    squares = data.points.query.map_batches(
+        lambda batch: nearest(batch, book)[1], releases_gil=True
+    )
+    return data.space.distances(squares.to_numpy())
 
 
 def amid(centers: Floats, dtype: type) -> Floats:

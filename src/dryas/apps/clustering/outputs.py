@@ -2,27 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-import numpy as np
-
-import dryas
 from dryas.apps.clustering.dataset import Dataset
-from dryas.apps.clustering.lloyd import distances_from
 from dryas.apps.clustering.plots import save_plot
 from dryas.apps.clustering.saved import scales_path
+from dryas.apps.clustering.table import write_table
 from dryas.apps.outputs import Output, path_of, plot_path, save_table
-from dryas.apps.point_columns import ADDED
 from dryas.apps.point_rows import rows_of
-from dryas.apps.point_tables import text_as_numbers
-from dryas.columns.arrow import pa
-from dryas.errors import InputError, warn
+from dryas.errors import InputError
 from dryas.formats.compression import split_name
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
-from dryas.formats.names import as_cell, as_plain_text, each_once
-from dryas.formats.stamps import require_unchanged
+from dryas.formats.names import as_cell, as_plain_text
 from dryas.kernels.nearest import Floats, Labels
 from dryas.system.atomic import check_writable, replacing
 
@@ -66,27 +58,15 @@ class Outputs:
                 if kind == "plot":
                     save_plot(draft, data, result.centers, labels, result.scores)
                 elif kind == "table":
-                    self._write_table(draft, data, result)
+                    rows = rows_of(self._source, self._hints, data.points.columns.names)
+                    write_table(draft, rows, data, result.centers, result.labels)
                 elif kind == "labels":
                     save_table(path, draft, result.labels, partial(print_labels, result.labels))
                 else:
-                    rows = getattr(result, kind)
-                    save_table(path, draft, rows, partial(print_centers, rows, result.columns))
+                    array = getattr(result, kind)
+                    save_table(path, draft, array, partial(print_centers, array, result.columns))
         if outdated:
             outdated.unlink(missing_ok=True)
-
-    def _write_table(self, draft: Path, data: Dataset, result: "KMeansResult") -> None:
-        columns, is_parquet = data.points.columns, draft.suffix.lower() == ".parquet"
-        for name in filter(columns.names.__contains__, ADDED):
-            new = each_once([*columns.names, name])[-1]
-            warn(f"the input has a column {name!r} already, so the table's own is named {new!r}")
-        distances = data.for_each_row(distances_from(data, result.centers))
-        found = dryas.from_numpy(np.c_[result.labels, distances])
-        numeric = [columns.names[position] for position in columns.chosen if is_parquet]
-        pairs = rows_of(self._source, self._hints, columns.names).zip(found)
-        rows = pairs.map_batches(partial(_with_clusters, numeric), releases_gil=True)
-        (rows.write_parquet if is_parquet else rows.write_csv)(draft)
-        require_unchanged(data.points.files)
 
 
 def print_centers(centers: Floats, names: Sequence[str] | None, file: TextIO, sep: str) -> None:
@@ -102,14 +82,3 @@ def print_labels(labels: Labels, file: TextIO, sep: str) -> None:
     for start in range(0, len(labels), _LABELS_AT_A_TIME):
         some = labels[start : start + _LABELS_AT_A_TIME].tolist()
         file.write("".join([lines[label] for label in some]))
-
-
-def _with_clusters(numeric: list[str], both: tuple[Any, Any]) -> Any:
-    """The `numeric` columns become numbers, if they are text."""
-    rows, (labels, distances) = both[0], both[1].T
-    columns = [
-        text_as_numbers(column) if name in numeric and "string" in str(column.type) else column
-        for name, column in zip(rows.schema.names, rows.columns, strict=True)
-    ]
-    columns += (pa.array(each, mask=labels < 0) for each in (labels.astype(np.int32), distances))
-    return pa.record_batch(columns, names=each_once([*rows.schema.names, *ADDED]))
