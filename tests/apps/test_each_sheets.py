@@ -133,6 +133,19 @@ def test_a_sheets_files_are_safe_wherever_they_are(write, out, monkeypatch):
     assert all(path.is_relative_to(out) for path in out.parent.rglob("*.new"))
 
 
+@pytest.mark.parametrize("folder", ["../raw", "{}/raw"])
+def test_a_file_elsewhere_that_a_script_names_is_found_and_followed(
+    write, out, monkeypatch, folder
+):
+    write("old", "raw/a.fq"), write("ref ", "raw/ref")
+    monkeypatch.chdir(write("id\na\n", "work/s.csv").parent)
+    command = "sh -c 'cat RAW/ref RAW/{id}.fq | cat'".replace("RAW", folder.format(out.parent))
+    for text in "old", "new":
+        write(text, "raw/a.fq")
+        each(command, sheet="s.csv", output=out)
+        assert printed(out) == {"a": f"ref {text}"}
+
+
 def test_a_mistyped_file_in_a_sheet_gets_a_warning(write, out):
     write("", "a.fq")
     with pytest.warns(dryas.DryasWarning, match=r"there is no b\.fq"):
@@ -258,7 +271,7 @@ def test_a_large_reference_that_a_run_keeps_becomes_its_own(write, out, large):
 
 def test_a_dry_run_prints_what_is_due_and_writes_nothing(write, out):
     write("", "a"), write("", "b c")
-    arguments = "each", "cp {} {.}.{#}", "-o", "out", "a", "b c"
+    arguments = "each", "cp {} {.}.{#}", "-o", "out", ":::", "a", "b c"
     assert dryas_command(*arguments, "--dry-run").stdout == "cp a a.1\ncp 'b c' 'b c.2'\n"
     assert sorted(os.listdir()) == ["a", "b c"]
     each("cp {} {.}.{#}", "a", output=out)

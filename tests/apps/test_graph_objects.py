@@ -109,7 +109,7 @@ def test_dicts():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (nx.grid_2d_graph(2, 2), "id is an integer or a string, not"),
+        (list(nx.grid_2d_graph(2, 2).edges), "id is an integer or a string, not"),
         ({"u": [1, 2], "v": [2, 3]}, "pass format='edges' or format='adjacency'"),
         ({"a": "bc"}, "for 'a' has 'bc'"),
         (nx.node_link_data(graph_of()), "for 'directed' has True"),

@@ -202,6 +202,13 @@ def test_new_points_are_matched_by_name_and_scales_follow_their_centers(tmp_path
         kmeans(write("y,z\n1,2\n"), init=centers, max_iter=0)
 
 
+def test_centers_that_may_have_lost_their_scales_get_a_warning():
+    points = blobs() * [1, 1, 1000]
+    fitted = kmeans(points, 4, standardize=True)
+    with pytest.warns(dryas.DryasWarning, match="with its scales beside it"):
+        kmeans(points[:1], init=fitted.centers, max_iter=0)
+
+
 def test_stored_scales_open():
     centers = ROOT / "tests/stored/scales-1/centers.csv"
     result = kmeans(pd.DataFrame({"y": [100, 900], "x": [0.9, 0.1]}), init=centers, max_iter=0)

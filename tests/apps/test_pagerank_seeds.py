@@ -64,12 +64,22 @@ def test_a_file_of_seeds(write, text, weights):
     assert ranks_of(CITIES, seeds=str(write(text))) == expected
 
 
+def test_the_nodes_of_a_graph_may_be_any_objects():
+    grid = nx.grid_2d_graph(3, 4)
+    grid.add_node(0.5)
+    expected = nx.pagerank(grid, personalization={(0, 1): 1}, tol=1e-14, max_iter=999)
+    for seeds in (0, 1), [(0, 1)]:
+        assert ranks_of(grid, seeds=seeds, tol=1e-13) == pytest.approx(expected, abs=1e-11)
+
+
 def test_a_seed_is_found_however_it_is_given(write):
     for name, spellings in {"7": [7, "7", [7], "7,7"], "#1": ["#1", write("#1\n")]}.items():
         for seeds in spellings:
             assert ranks_of(CITIES, seeds=seeds) == ranks_of(CITIES, seeds={name: 1})
-    done = dryas_command("pagerank", write("1 2\n2 3\n3 2\n"), "--seeds", "3", "--damping", 0)
-    assert done.stdout == "node,rank\n3,1.0\n1,0.0\n2,0.0\n"
+    done = dryas_command(
+        "pagerank", write("1 2\n2 3\n3 2\n"), *"--seeds 3 --seeds 1 --damping 0".split()
+    )
+    assert done.stdout == "node,rank\n1,0.5\n3,0.5\n2,0.0\n"
 
 
 @pytest.mark.parametrize(

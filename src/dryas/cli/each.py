@@ -42,6 +42,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from dryas.apps import each
 
+    if arguments.files and arguments.files[0] == ":::":  # out of habit from GNU parallel
+        del arguments.files[0]
     options = given_keywords(arguments)
     result = each(options.pop("program"), **options)
     if result.references:

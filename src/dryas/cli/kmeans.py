@@ -79,7 +79,9 @@ def main(arguments: Namespace) -> None:
 def _say_what_was_read(result: "KMeansResult") -> None:
     points = counted(len(result.labels) - result.dropped, "point")
     names = f" ({listed(result.columns)})" if result.columns else ""
-    scaled = "" if result.scales is None else ", standardized"
+    scaled = ", standardized" * (result.scales is not None) + ", by cosine" * (
+        result.metric == "cosine"
+    )
     say(f"{points} in {counted(result.centers.shape[1], 'dimension')}{names}{scaled}")
     if result.dropped:
         say(f"dropped {counted(result.dropped, 'row')} with missing values")

@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--format", type=str.lower, metavar="NAME", help=formats)
     add("--undirected", action="store_true", help="each edge goes both ways")
     add("--weighted", action="store_true", help="a third column has weights, and repeats add up")
-    add("--seeds", metavar="A,B|FILE", help="rank by nearness to these nodes: jump only to them")
+    about = "rank by nearness to these nodes: jump only to them"
+    add("--seeds", action="append", metavar="A,B|FILE", help=about)
     add("--damping", type=float, metavar="X", help="the chance of following a link (default: 0.85)")
     add("--tol", type=float, metavar="X", help="the relative step that ends it (default: 1e-6)")
     add("--iterations", type=int, metavar="N", help="run exactly N rounds")
@@ -37,6 +38,7 @@ def main(arguments: Namespace) -> None:
     from dryas.apps import pagerank
     from dryas.formats.names import as_cell, as_plain_text
 
+    arguments.seeds = arguments.seeds and ",".join(arguments.seeds)
     result = pagerank(**given_keywords(arguments))
     if arguments.output is None or arguments.top is not None:
         nodes = result.nodes.tolist()

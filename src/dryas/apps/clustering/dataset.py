@@ -138,16 +138,14 @@ def moved(data: Dataset, space: Space) -> Dataset:
     return replace(data, points=points, space=space)
 
 
-def warn_of_dominant_column(points: Points) -> None:
-    variances = points.variances
-    if (
-        np.count_nonzero(variances) > 1
-        and (share := variances.max() / variances.sum()) > _NEARLY_ALL
-    ):
+def warn_of_dominant_column(points: Points, variances: Doubles, remedy: str) -> None:
+    if np.count_nonzero(variances) < 2:
+        return
+    if (share := variances.max() / variances.sum()) > _NEARLY_ALL:
         name = points.columns.chosen_names[variances.argmax()]
         warn(
             f"{name!r} has {share:.1%} of the variance, so the clusters depend on little else; "
-            "pass --standardize, or leave it out with --columns"
+            f"{remedy}"
         )
 
 

@@ -111,7 +111,8 @@ def kmeans(
     saved = saved and saved.matched(data.points, ks[-1])
     scales = _scales(data, standardize, saved if fitting.only_labels else None)
     if scales is None and max_iter and ks != [1]:
-        dataset.warn_of_dominant_column(data.points)
+        remedy = "pass --standardize, or leave it out with --columns"
+        dataset.warn_of_dominant_column(data.points, data.points.variances, remedy)
     data = dataset.moved(data, Space(scales, measure == "cosine"))
 
     if ks[1:]:
@@ -148,6 +149,9 @@ def _scales(data: Dataset, standardize: bool, labeller: Saved | None) -> Any:
             "spread, and may get other labels than in the fit; give the result or the file that "
             "a run with --standardize made"
         )
+    elif labeller and len(labeller.centers) > 2:
+        remedy = "if --standardize made these centers, give their file with its scales beside it"
+        dataset.warn_of_dominant_column(data.points, labeller.centers.var(axis=0), remedy)
     return dataset.scales_of(data) if standardize else None
 
 

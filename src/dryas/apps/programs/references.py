@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -65,14 +66,28 @@ class Finder:
                 needs.in_place[word] = value
         return option + value
 
-    def in_script(self, needs: Needs, script: str) -> None:
-        """Without a sheet, a file there counts only if an index shows it to be a reference."""
-        for before, name in pairwise(["", *_IN_A_SCRIPT.findall(script)]):
-            if is_inside(name) and not BEFORE_AN_OUTPUT.fullmatch(before):
-                if self._base or self._has_index(self.locate(name)):
-                    self._copy(needs, name, self.locate(name))
-                elif os.path.isfile(name):
-                    needs.passed_over.append(name)
+    def in_script(self, needs: Needs, script: str) -> str:
+        """As `in_word`. Without a sheet, it copies only what an index shows to be a reference."""
+        words = _IN_A_SCRIPT.findall(script)
+        outputs = {name for before, name in pairwise(words) if BEFORE_AN_OUTPUT.fullmatch(before)}
+
+        def found(name: str) -> str:
+            if name in outputs:
+                return name
+            if not is_inside(name):
+                path = self.in_word(needs, "", name)
+                if path != name and shlex.quote(path) != path:
+                    raise InputError(
+                        f"{path} is not safe inside a script; pass {name} as an argument"
+                    )
+                return path
+            if self._base or self._has_index(self.locate(name)):
+                self._copy(needs, name, self.locate(name))
+            elif os.path.isfile(name):
+                needs.passed_over.append(name)
+            return name
+
+        return _IN_A_SCRIPT.sub(lambda word: found(word[0]), script)
 
     def in_value(self, needs: Needs, value: str) -> str:
         """Of one that names a file: the name of its copy, which mirrors any path from outside."""

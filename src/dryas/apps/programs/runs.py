@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import filterfalse, pairwise
 from pathlib import Path
@@ -34,12 +35,13 @@ class Planner:
         self.finder = Finder(sheet and sheet.path)
         self.common = Needs(in_place={command.typed[0]: command.program})
         self._command, self._keys = command, command.keys_in(*command.typed)
-        self._words = [command.typed[0]]
+        words = [command.typed[0]]  # with what they name elsewhere made absolute
         for before, word in pairwise(command.typed):
-            self._words.append(self._found(self.common, before, word, with_home(word)))
+            words.append(self._found(self.common, before, word, with_home(word)))
             folder = os.path.dirname(word.partition("{")[0])  # as in sorted/{.}.bam
             if command.keys_in(word) and is_inside(folder) and os.path.isdir(folder):
                 self.common.folders.append(folder)
+        self._command = replace(command, typed=tuple(words))
 
     def for_files(self, files: Paths, output: Path) -> Iterator[Run]:
         @cache
@@ -61,7 +63,7 @@ class Planner:
         is_recorded = not self._command.is_of_version_1
         for number, (name, path) in enumerate(zip(names, paths, strict=True), 1):
             values = self._used({INPUT: os.path.basename(path), NUMBER: str(number)})
-            words = [self._command.filled(word, values) for word in self._words]
+            words = [self._command.filled(word, values) for word in self._command.typed]
             beside = {os.path.basename(each): each for each in self.finder.companions(path)}
             yield Run(name, words, values if is_recorded else {}, Needs(beside), path)
 
@@ -77,8 +79,8 @@ class Planner:
         for number, (name, row) in enumerate(zip(sheet.names(is_file), sheet.rows, strict=True), 1):
             values, needs = self._used(row | {NUMBER: str(number)}), Needs()
             copies = {c: self.finder.in_value(needs, row[c]) for c in columns if is_file(row[c])}
-            words = self._words[:1]
-            for word in self._words[1:]:
+            words = [command.typed[0]]
+            for word in command.typed[1:]:
                 filled = command.filled(word, values | copies)
                 words.append(
                     word if filled == word else self._found(needs, words[-1], word, filled)
@@ -87,7 +89,7 @@ class Planner:
 
     def _found(self, needs: Needs, before: str, typed: str, word: str) -> str:
         if typed in self._command.scripts:
-            self.finder.in_script(needs, word)
+            word = self.finder.in_script(needs, word)
         return self.finder.in_word(needs, before, word)
 
     def _used(self, values: dict[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from itertools import repeat
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,12 @@ def _from_graph(graph: Any, how: Reading) -> Input:
         )
     if not how.weighted and any(weight != 1 for _, _, weight in edges):
         warn_of_unused_weights("the edges' attribute 'weight'")
+    ids = None
+    if not all(isinstance(node, str | Integral) for node in nodes):  # such as a grid's pairs
+        ids, numbers = np.fromiter(nodes, object), {node: at for at, node in enumerate(nodes)}
+        nodes, edges = range(len(ids)), [(numbers[u], numbers[v], weight) for u, v, weight in edges]
     found = with_nodes(edges, nodes, f"a graph of {kind}", how)
-    return found._replace(is_undirected=not graph.is_directed())
+    return found._replace(is_undirected=not graph.is_directed(), ids=ids)
 
 
 def _from_mapping(source: Mapping[Any, Any], how: Reading) -> Input:

@@ -123,7 +123,8 @@ def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
     del edges
     if undirected or source.is_undirected or (matrix is not None and matrix.is_symmetric):
         numbered = numbered._replace(edges=map_without_gil(numbered.edges, Edges.both_ways).cache())
-    return build_graph(numbered, weighted=weighted)
+    built = build_graph(numbered, weighted=weighted)
+    return built if source.ids is None else built._replace(ids=source.ids)
 
 
 def _write(path: Path, nodes: NDArray[Any], ranks: NDArray[np.float64]) -> None:

@@ -25,6 +25,7 @@ class Input(NamedTuple):
     matrix: GraphFile | None = None
     is_text: bool = True  # its ids have no types of their own
     is_undirected: bool = False
+    ids: Any = None  # of each number in the edges, where the nodes are other objects
 
 
 def partitions_for(edges: int) -> int:

@@ -33,7 +33,7 @@ class _Nodes:
 
     def find(self, name: Any) -> int | None:
         if isinstance(name, bool) or not isinstance(name, str | Integral):
-            return None
+            return self._positions.get(name) if isinstance(name, Hashable) else None
         text = str(name)
         number = int(text) if text.removeprefix("-").isdecimal() and len(text) < 21 else None
         if self._positions:
@@ -80,7 +80,7 @@ def _weights_by_name(given: Any, nodes: _Nodes, encoding: str) -> Mapping[Any, A
         return _from_file(given, nodes, encoding)
     if isinstance(given, str):
         return dict.fromkeys(_cells(given, nodes), 1)
-    names = list(given) if np.iterable(given) else [given]
+    names = list(given) if np.iterable(given) and given not in nodes else [given]
     if not all(isinstance(name, Hashable) for name in names):
         raise InputError("seeds are a list of nodes, or a dict from nodes to their weights")
     is_vector = len(names) == nodes.count > len(set(names))
