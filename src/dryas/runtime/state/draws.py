@@ -14,6 +14,7 @@ from typing import Any
 from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError, warn
 from dryas.reflection.generators import PYTHONS_OWN, global_generators
 from dryas.runtime.state.reach import Reach
+from dryas.system.imported import if_imported
 
 _MERSENNE_BYTES = 625 * 4  # its words, and its position among them
 
@@ -78,7 +79,7 @@ def _seeds(reach: Reach) -> bool:
 def _global_state(generator: Any) -> Any:
     """It is read twice for each partition, and NumPy takes 30 µs to copy its own out."""
     if generator is not PYTHONS_OWN:
-        bits = sys.modules["numpy.random"].get_bit_generator()
+        bits = if_imported("numpy.random").get_bit_generator()
         if type(bits).__name__ == "MT19937":
             return ctypes.string_at(bits.ctypes.state_address, _MERSENNE_BYTES)
     return _state(generator)

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from dryas.system.blas import SINGLE_THREADED_ENVIRONMENT
+from dryas.system.imported import if_imported
 
 
 class _Scoped(NamedTuple):
@@ -68,7 +69,7 @@ class ThreadSettings(NamedTuple):
         for name, mine in ThreadSettings.here().values.items():
             if (value := self.values.get(name, mine)) != mine:
                 setting = _OF_A_THREAD[name]
-                stack.enter_context(setting.applied(sys.modules[setting.module], value))
+                stack.enter_context(setting.applied(if_imported(setting.module), value))
 
 
 # These describe a machine or hold its secrets, so a worker keeps its own.
