@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dryas.errors import InputError
 
@@ -24,6 +25,11 @@ def check_tol(tol: float) -> None:
 
 def column_names(columns: Sequence[str] | str | None) -> Sequence[str] | None:
     return columns.split(",") if isinstance(columns, str) else columns
+
+
+def draw_sample(count: int, most: int, seed: int) -> NDArray[np.intp]:
+    """Positions below `count`, ascending."""
+    return np.sort(np.random.default_rng(seed).choice(count, min(most, count), replace=False))
 
 
 def checksum(*arrays: Any) -> list[tuple[int, ...]]:

@@ -12,7 +12,8 @@ import dryas
 from dryas.apps.clustering.dataset import Dataset
 from dryas.apps.clustering.lloyd import book_of, inertia_of
 from dryas.apps.clustering.space import Space
-from dryas.apps.options import check_whole
+from dryas.apps.options import check_whole, draw_sample
+from dryas.columns.large import frozen
 from dryas.errors import InputError
 from dryas.kernels.nearest import MOST_CENTERS, Doubles, Floats, Labels, nearest
 
@@ -43,18 +44,38 @@ def values_of(k: Any) -> list[int]:
     return sorted(set(map(int, values)))
 
 
+class _Clusters:
+    """Those that the sample's points are in, numbered without gaps."""
+
+    def __init__(self, labels: Labels, weights: Doubles) -> None:
+        _, self._of_point, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        self._order, self._starts = np.argsort(labels, kind="stable"), np.cumsum(sizes) - sizes
+        self._weights, self._masses = weights, np.bincount(self._of_point, weights)
+
+    def silhouettes(self, rows: Any, distances: Doubles) -> Any:
+        """Of some points, from a column for each that has its weighted distances to all."""
+        if len(self._masses) < 2:
+            return np.full(len(rows), np.nan)
+        own, each = self._of_point[rows], np.arange(len(rows))
+        sums = np.add.reduceat(distances[self._order], self._starts)
+        means = sums / self._masses[:, None]
+        means[own, each] = np.inf
+        with np.errstate(all="ignore"):  # a point that is alone in its cluster scores 0
+            within = sums[own, each] / (self._masses[own] - self._weights[rows])
+            between = means.min(axis=0)
+            return np.nan_to_num((between - within) / np.maximum(between, within))
+
+
 def scores_of(data: Dataset, solutions: Sequence[Floats], seed: int) -> list[KMeansScore]:
     """Each solution is an array of centers. A point counts by its weight."""
-    weights = np.ones(data.points.count) if data.weights is None else data.weights
-    usable = np.flatnonzero(weights)
-    random = np.random.default_rng(seed)
-    drawn = np.sort(random.choice(usable, min(SAMPLE, len(usable)), replace=False))
-    sample, weights = data.points.rows_at(drawn), weights[drawn]
-    sample.flags.writeable = False
-    labelings = [nearest(sample, book_of(data, centers))[0] for centers in solutions]
-
+    usable = np.flatnonzero(weights := data.weights_or_ones())
+    drawn = usable[draw_sample(len(usable), SAMPLE, seed)]
+    sample, weights = frozen(data.points.rows_at(drawn)), weights[drawn]
+    groupings = [_Clusters(nearest(sample, book_of(data, each))[0], weights) for each in solutions]
     centered = sample - sample.mean(axis=0, dtype=np.float64)
-    of_rows = partial(_widths, data.space, centered, weights, labelings)
+    norms = np.square(centered).sum(axis=1)
+
+    of_rows = partial(_silhouettes, data.space, centered, norms, weights, groupings)
     firsts = dryas.from_iterable(range(0, len(sample), _ROWS_AT_A_TIME))
     widths = np.hstack(firsts.map_partitions(partial(map, of_rows), releases_gil=True).collect())
     return [
@@ -65,27 +86,17 @@ def scores_of(data: Dataset, solutions: Sequence[Floats], seed: int) -> list[KMe
     ]
 
 
-def _widths(
-    space: Space, sample: Doubles, weights: Doubles, labelings: list[Labels], first: int
+def _silhouettes(
+    space: Space,
+    sample: Doubles,
+    norms: Doubles,
+    weights: Doubles,
+    groupings: list[_Clusters],
+    first: int,
 ) -> Doubles:
-    """For each labeling, the silhouettes of a run of the sample's points."""
+    """For each grouping, those of a run of the sample's points."""
     rows = np.arange(first, min(first + _ROWS_AT_A_TIME, len(sample)))
-    norms, each = np.square(sample).sum(axis=1), np.arange(len(rows))
     squares = np.maximum(norms[:, None] + norms[rows] - 2 * (sample @ sample[rows].T), 0)
-    squares[rows, each] = 0
+    squares[rows, np.arange(len(rows))] = 0
     distances = space.distances(squares) * weights[:, None]
-
-    def of_labeling(labels: Labels) -> Any:
-        _, clusters, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        if len(sizes) < 2:
-            return np.full(len(rows), np.nan)
-        order, own = np.argsort(clusters, kind="stable"), clusters[rows]
-        sums = np.add.reduceat(distances[order], np.cumsum(sizes) - sizes)
-        masses = np.bincount(clusters, weights)
-        means = sums / masses[:, None]
-        means[own, each] = np.inf
-        with np.errstate(all="ignore"):  # a point that is alone in its cluster scores 0
-            within, between = sums[own, each] / (masses[own] - weights[rows]), means.min(axis=0)
-            return np.nan_to_num((between - within) / np.maximum(between, within))
-
-    return np.array(list(map(of_labeling, labelings)))
+    return np.array([clusters.silhouettes(rows, distances) for clusters in groupings])

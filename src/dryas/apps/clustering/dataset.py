@@ -37,6 +37,9 @@ class Dataset:
             lambda pairs: chain.from_iterable(starmap(f, pairs)), releases_gil=True
         )
 
+    def weights_or_ones(self) -> Doubles:
+        return np.ones(self.points.count) if self.weights is None else self.weights
+
     def for_each_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each point. A dropped row gets −1."""
         if self.kept is None:

@@ -9,6 +9,7 @@ import numpy as np
 from dryas.apps.clustering.choosing import KMeansScore
 from dryas.apps.clustering.dataset import Dataset
 from dryas.apps.dots import MOST_DOTS, Groups
+from dryas.apps.options import draw_sample
 from dryas.kernels.nearest import Floats, Labels
 
 
@@ -37,9 +38,7 @@ def _draw_scores(axes: Any, name: str, scores: Sequence[KMeansScore], best: int)
 def _draw_clusters(axes: Any, data: Dataset, centers: Floats, labels: Labels) -> None:
     """Above two dimensions, it shows the two principal components."""
     points, k = data.points, len(centers)
-    shown = np.sort(
-        np.random.default_rng(0).choice(points.count, min(points.count, MOST_DOTS), False)
-    )
+    shown = draw_sample(points.count, MOST_DOTS, 0)
     dots, names = points.rows_at(shown), points.columns.chosen_names
     if points.dimensions > 2:
         mean = dots.mean(axis=0, dtype=np.float64)

@@ -25,10 +25,8 @@ def method_of(init: Any) -> str:
     """The name of a way to start, or "given" for centers in an array or a file."""
     if not isinstance(init, str):
         return "given"
-    name, is_file = (
-        init.lower().replace("k-means", "kmeans"),
-        os.path.exists(os.path.expanduser(init)),
-    )
+    name = init.lower().replace("k-means", "kmeans")
+    is_file = os.path.exists(os.path.expanduser(init))
     if name in ("kmeans++", "first") or (name == "random" and not is_file):
         return name
     if not is_file:
@@ -44,8 +42,7 @@ def kmeans_plus_plus(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
     for restart in itertools.count():
         random = np.random.default_rng([seed, restart])
         if points.count * points.dimensions <= _MOST_SERIAL_VALUES or points.count <= 16 * k:
-            candidates = points.query.to_numpy()
-            weights = np.ones(points.count) if data.weights is None else data.weights
+            candidates, weights = points.query.to_numpy(), data.weights_or_ones()
         else:
             candidates, weights = _oversample(data, k, random)
         columns = np.array(candidates.T, np.float64, order="C")
@@ -55,10 +52,10 @@ def kmeans_plus_plus(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
 
 def random_points(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
     """By their weights. From the same seed, scikit-learn draws the same points."""
-    random, count = np.random.RandomState(seed % (1 << 32)), data.points.count
-    weights = np.ones(count) if data.weights is None else data.weights
+    random, weights = np.random.RandomState(seed % (1 << 32)), data.weights_or_ones()
+    chances = weights / weights.sum()
     while True:
-        chosen = random.choice(count, k, replace=False, p=weights / weights.sum())
+        chosen = random.choice(len(chances), k, replace=False, p=chances)
         yield np.array(data.points.rows_at(chosen)[chosen.argsort().argsort()], np.float64)
 
 

@@ -12,7 +12,7 @@ from dryas.apps.alignment.inputs import are_files
 from dryas.apps.dots import Groups
 from dryas.apps.embedding import colouring, gtm, inputs, mds, outputs
 from dryas.apps.embedding.inputs import Kind
-from dryas.apps.options import check_whole, column_names
+from dryas.apps.options import check_whole, column_names, draw_sample
 from dryas.apps.outputs import Output, path_of, plot_path, save_table
 from dryas.apps.point_columns import Choice
 from dryas.errors import InputError
@@ -166,7 +166,7 @@ def _draw(method: str, size: int, seed: int, count: int) -> NDArray[np.intp]:
         raise InputError("there is nothing to map; give at least one item")
     if min(size, count) > (most := _LARGEST_SAMPLE[method]):
         raise InputError(f"{method} takes a sample of at most {most:,}; lower it")
-    return np.sort(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
+    return draw_sample(count, size, seed)
 
 
 def _start(init: Any, count: int, dims: int) -> NDArray[np.float64] | None:

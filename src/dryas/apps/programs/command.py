@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import dropwhile, islice, pairwise
+from itertools import dropwhile, pairwise
 
 from dryas.errors import InputError, warn
 from dryas.formats.names import listed
@@ -37,7 +37,7 @@ class Command:
     def filled(self, word: str, values: Mapping[str, str]) -> str:
         """Inside a longer text, such as a shell's script, an odd value could become code."""
         around = _PLACEHOLDER.sub(lambda each: each[0] * (self._meaning(each)[0] is None), word)
-        is_plain = _PLAIN_WORD.fullmatch(around) and word not in self.scripts
+        is_plain = _PLAIN_WORD.fullmatch(around) and word != self.script
 
         def value_of(placeholder: re.Match[str]) -> str:
             key, parts = self._meaning(placeholder)
@@ -54,11 +54,11 @@ class Command:
         return _PLACEHOLDER.sub(value_of, word)
 
     @cached_property
-    def scripts(self) -> set[str]:
-        """The words that a shell is to run."""
+    def script(self) -> str | None:
+        """The word that a shell is to run, if there is one."""
         after_a_shell = dropwhile(lambda word: os.path.basename(word) not in _SHELLS, self.typed)
         found = (word for option, word in pairwise(after_a_shell) if re.fullmatch(r"-\w*c", option))
-        return set(islice(found, 1))
+        return next(found, None)
 
     @property
     def is_of_version_1(self) -> bool:

@@ -88,7 +88,7 @@ class Planner:
             yield Run(name, words, values, needs)
 
     def _found(self, needs: Needs, before: str, typed: str, word: str) -> str:
-        if typed in self._command.scripts:
+        if typed == self._command.script:
             word = self.finder.in_script(needs, word)
         return self.finder.in_word(needs, before, word)
 

@@ -55,10 +55,8 @@ def read_sheet(name: str | os.PathLike[str], delimiter: str | None, encoding: st
     layout, sample = sniff(path, Hints(True, delimiter=delimiter, comment="# ", encoding=encoding))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows; give it a header, and below that a row for each run")
-    columns, as_text = (
-        [*map(str.strip, layout.names)],
-        dict.fromkeys(range(len(layout.names)), pa.string()),
-    )
+    columns = [name.strip() for name in layout.names]
+    as_text = dict.fromkeys(range(len(columns)), pa.string())
     with csv_blocks.locating_faults(layout, lambda _: None):
         tables = list(csv_blocks.parse(layout, Piece(path), as_text))
     cells = [[*map(str.strip, row.values())] for table in tables for row in table.to_pylist()]
