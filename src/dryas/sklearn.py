@@ -30,7 +30,13 @@ __all__ = ["KMeans"]
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Stands in for `sklearn.cluster.KMeans` on dense data, on the current engine.
 
-    `init` is "k-means++", "random", "first" or an array of centers.
+    Args:
+        n_clusters: The number of clusters.
+        init: "k-means++", "random", "first" or an array of centers.
+        n_init: How many seeded starts to try. "auto" is 10 for "random", and otherwise 1.
+        max_iter: The round limit.
+        tol: Rounds stop when the centers' squared steps add up to this share of the mean variance.
+        random_state: The seed of the start, or a `RandomState` from which to draw one.
 
     >>> KMeans(2, random_state=0).fit([[0.0], [1.0], [10.0], [11.0]]).inertia_
     1.0
@@ -76,17 +82,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return self
 
     def predict(self, X: Any) -> Any:
-        """The nearest center of each row."""
+        """Return the number of each row's nearest center."""
         X, centers = self._checked(X), self.cluster_centers_
         return label(_dataset(X, len(centers), None), centers)[0]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The inertia of these rows, negated so that more is better."""
+        """Return the inertia of these rows, negated so that more is better."""
         X, centers = self._checked(X), self.cluster_centers_
         return -inertia_of(_dataset(X, len(centers), sample_weight), centers)
 
     def transform(self, X: Any) -> Any:
-        """The distance of each row from each center."""
+        """Return the distance of each row from each center."""
         X = self._checked(X)
         return cdist(X, self.cluster_centers_).astype(X.dtype)
 

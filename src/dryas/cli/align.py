@@ -37,10 +37,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--top", type=int, metavar="N", help="list each query's N nearest hits")
     add("--details", action="store_true", help="list each pair's counts, ranges and CIGAR")
     add_matrix_flag(parser)
-    add("--match", type=int, metavar="N", help="with --mismatch, in place of a matrix")
-    add("--mismatch", type=int, metavar="N", help="a score of 0 or less")
-    add("--gap-open", type=int, metavar="N", help="a gap's first column costs this (14, or 11)")
-    add("--gap-extend", type=int, metavar="N", help="each further column costs this (4, or 1)")
+    add("--match", type=int, metavar="N", help="the score of equal letters, in place of a matrix")
+    add("--mismatch", type=int, metavar="N", help="the score of different letters, 0 or less")
+    add("--gap-open", type=int, metavar="N", help="cost of a gap's first column (14; protein 11)")
+    add("--gap-extend", type=int, metavar="N", help="cost of each further column (4; protein 1)")
 
 
 def main(arguments: Namespace) -> None:

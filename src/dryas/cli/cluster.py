@@ -19,7 +19,7 @@ from dryas.cli.phrases import counted, say, say_written
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("sequences", nargs="+", metavar="FASTA", help="files, folders or globs")
-    add("--identity", type=float, metavar="X", help="matches for each column (default: 0.97)")
+    add("--identity", type=float, metavar="X", help="the least share of matches (default: 0.97)")
     covered = "the share of the shorter sequence that must align (default: 0.9)"
     add("--min-coverage", type=float, metavar="C", help=covered)
     add_strand_flag(parser)

@@ -26,16 +26,16 @@ _LINES_SHOWN = 8
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("program", metavar="COMMAND", help="in quotes")
+    add("program", metavar="COMMAND", help="the program and its arguments, in quotes")
     # With nargs="*", argparse would not find files that follow a flag.
     add("files", nargs="+", metavar="FILES", help="files, folders or globs").required = False
     add("--sheet", metavar="FILE", help="in place of FILES: a table with a row for each run")
     about = "a further file or folder that every run needs; may be repeated"
     add("--with", dest="with_", action="append", metavar="FILE", help=about)
     add("--dry-run", action="store_true", help="print the commands, and run none")
-    add("-o", "--output", required=True, metavar="DIR", help="gets a folder for each input")
+    add("-o", "--output", required=True, metavar="DIR", help="the folder for the runs' results")
     add("--retries", type=int, default=0, metavar="N", help="further attempts (default: 0)")
-    add("--timeout", type=float, metavar="SECONDS", help="for one attempt (default: none)")
+    add("--timeout", type=float, metavar="SECONDS", help="stop an attempt after this long")
     add_text_flags(parser, always_has_header=True)
 
 

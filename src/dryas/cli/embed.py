@@ -25,13 +25,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--color", metavar="COLUMN|FILE", help="colour the plot by a column, or by a file of labels"
     )
     add("--method", metavar="NAME", help="mds (default) or gtm")
-    add("--sample", type=int, metavar="N", help="items to fit (default: 1000, or for gtm 5000)")
-    add("--dims", type=int, metavar="N", help="2 (default) or 3")
-    add("--seed", type=int, metavar="N", help="of the sample (default: 0)")
+    add("--sample", type=int, metavar="N", help="how many to fit (default: 1000; for gtm 5000)")
+    add("--dims", type=int, metavar="N", help="the map's dimensions: 2 (default) or 3")
+    add("--seed", type=int, metavar="N", help="the seed that draws the sample (default: 0)")
     add("--kind", type=str.lower, help="points, distances or sequences (default: detect)")
-    add("--measure", metavar="NAME", help="of sequences, as for dryas align (default: identity)")
+    add("--measure", metavar="NAME", help="the distance between sequences, as for dryas align")
     add_strand_flag(parser)
-    add("--columns", metavar="A,B", help="names, or positions from 1 (default: all numeric)")
+    add("--columns", metavar="A,B", help="coordinates, by name or position (default: all numeric)")
     add_text_flags(parser)
 
 

@@ -17,11 +17,11 @@ _OF_THE_ENGINE = "address", "workers", "memory", "report", "properties"
 def add_text_flags(parser: ArgumentParser, *, always_has_header: bool = False) -> None:
     add = parser.add_argument
     if not always_has_header:
-        about = "the first row has names (default: detect)"
+        about = "whether the first row has names (default: detect)"
         add("--header", action=BooleanOptionalAction, help=about)
-    about = "between columns; tab for a tab (default: detect)"
+    about = "the character between columns, or the word tab (default: detect)"
     add("--delimiter", type=_delimiter, metavar="CHAR", help=about)
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    add("--encoding", metavar="NAME", help="the encoding of text files (default: utf-8)")
 
 
 def _delimiter(typed: str) -> str:
@@ -34,7 +34,7 @@ def add_strand_flag(parser: ArgumentParser) -> None:
 
 
 def add_matrix_flag(parser: ArgumentParser) -> None:
-    about = "default: EDNAFULL, or BLOSUM62 for protein"
+    about = "the scoring matrix (default: EDNAFULL, or BLOSUM62 for protein)"
     parser.add_argument("--matrix", metavar="NAME|FILE", help=about)
 
 
@@ -46,9 +46,11 @@ def add_checkpoint_flag(parser: ArgumentParser) -> None:
 def add_engine_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("engine").add_argument
     add("--engine", metavar="NAME", help="where to run (default: $DRYAS_ENGINE, or local)")
-    add("--address", metavar="HOST:PORT", help="of a Ray or Dask cluster to join")
-    add("--workers", type=int, metavar="N", help="default: $DRYAS_WORKERS, or every core")
-    add("--memory", metavar="SIZE", help="for held data, such as 4GB ($DRYAS_MEMORY)")
+    add("--address", metavar="HOST:PORT", help="the Ray or Dask cluster to join")
+    about = "how many workers to use (default: $DRYAS_WORKERS, or one for each core)"
+    add("--workers", type=int, metavar="N", help=about)
+    about = "the memory limit, such as 4GB (default: $DRYAS_MEMORY, or half of what is allowed)"
+    add("--memory", metavar="SIZE", help=about)
     about = "a setting of Hadoop's jobs; may be repeated ($DRYAS_PROPERTIES)"
     add("--property", dest="properties", action="append", metavar="KEY=VALUE", help=about)
     add("--report", metavar="FILE.html", help="write a page that shows where the time went")

@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     about = "rank by nearness to these nodes: jump only to them"
     add("--seeds", action="append", metavar="A,B|FILE", help=about)
     add("--damping", type=float, metavar="X", help="the chance of following a link (default: 0.85)")
-    add("--tol", type=float, metavar="X", help="the relative step that ends it (default: 1e-6)")
+    add("--tol", type=float, metavar="X", help="stop at this relative step (default: 1e-6)")
     add("--iterations", type=int, metavar="N", help="run exactly N rounds")
-    add("--columns", metavar="FROM,TO[,WEIGHT]", help="names, or positions from 1")
+    add("--columns", metavar="FROM,TO[,WEIGHT]", help="the edges' columns, by name or position")
     add_text_flags(parser)
     add_checkpoint_flag(parser)
 

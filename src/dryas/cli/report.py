@@ -13,8 +13,8 @@ from dryas.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("log", metavar="LOG")
-    parser.add_argument("-o", "--output", metavar="FILE", help="default: beside the log")
+    parser.add_argument("log", metavar="LOG", help="the event log, such as run.events.jsonl")
+    parser.add_argument("-o", "--output", metavar="FILE", help="the page (default: beside the log)")
 
 
 def main(arguments: Namespace) -> None:

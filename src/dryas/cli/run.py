@@ -20,7 +20,8 @@ class ScriptError(Exception):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]")
+    about = "the Python script, and its own arguments"
+    parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT [ARGS]", help=about)
 
 
 def main(arguments: Namespace) -> None:

@@ -36,23 +36,25 @@ def add_actions(parser: ArgumentParser) -> Iterator[ArgumentParser]:
         own.set_defaults(action=action, replicas=None)
         put = own.add_argument
         if action in (add, info, cat, renew):
-            put("name", metavar="NAME")
+            put("name", metavar="NAME", help="the dataset")
         elif action in (rm, verify, repair):
-            put("names", nargs="+" if action is rm else "*", metavar="NAME")
+            put("names", nargs="+" if action is rm else "*", metavar="NAME", help="the datasets")
         put("--root", action="append", metavar="PLACE", help="a folder or a URL; may be repeated")
         if action in (add, verify, repair):
             put("--replicas", type=int, metavar="N", help="copies (default: 3, or one a root)")
         if action in (add, renew):
-            put("--lease", type=_seconds, metavar="TIME", help="such as 7d (default: for good)")
+            about = "let it expire after this time, such as 7d (default: never)"
+            put("--lease", type=_seconds, metavar="TIME", help=about)
         if action is add:
             put("files", nargs="+", metavar="FILES", help="files, folders or globs")
             put("--whole", action="store_true", help="keep tables, too, byte for byte")
             put("--replace", action="store_true", help="take the place of a dataset of this name")
         elif action is cat:
-            put("files", nargs="*", metavar="FILE", help="of whole files, only these")
-            put("--allow-pickle", action="store_true", help="pickles can run any code")
+            put("files", nargs="*", metavar="FILE", help="print only these of its whole files")
+            put("--allow-pickle", action="store_true", help="load pickles, which can run any code")
         elif action is gc:
-            put("--grace", type=_seconds, default=3600, metavar="TIME", help="default: 1h")
+            about = "spare the files of writes that ended less long ago (default: 1h)"
+            put("--grace", type=_seconds, default=3600, metavar="TIME", help=about)
         yield own
 
 

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--pool", metavar="NAME", help="whose tasks to take (default: $DRYAS_POOL, or default)")
     add("--workers", type=int, metavar="N", help="tasks at a time (default: one a core)")
-    add("--memory", metavar="SIZE", help="half of which caches partitions ($DRYAS_MEMORY)")
+    add("--memory", metavar="SIZE", help="the memory limit, half of it for caches ($DRYAS_MEMORY)")
 
 
 def main(arguments: Namespace) -> None:

@@ -9,7 +9,7 @@ from dryas.errors import warn
 
 
 class Row(tuple[Any, ...]):
-    """An immutable, hashable record. A null is `None`.
+    """One record of a table. It is immutable and hashable, and a missing value in it is `None`.
 
     Read a column as `row.price`, `row["unit price"]` or `row[0]`. A row is also a tuple: it
     unpacks, and compares by its values. A column that has a method's name hides that method.
@@ -41,21 +41,21 @@ class Row(tuple[Any, ...]):
         return tuple.__contains__(self, value)
 
     def get(self, name: str, default: Any = None) -> Any:
-        """The column's value, even if that is `None`; or `default` if there is no such column."""
+        """Return the column's value, even if it is `None`; `default` if there is no such column."""
         position = self._positions.get(name)
         return default if position is None else tuple.__getitem__(self, position)
 
     def keys(self) -> tuple[str, ...]:
-        """The names of the columns, by which `dict(row)` and `{**row}` work."""
+        """Return the names of the columns. This makes `dict(row)` and `{**row}` work."""
         return tuple(self._positions)
 
     def _replace(self, /, **values: Any) -> "Row":
-        """A row with these values. A new name adds a column at the end."""
+        """Return a new row with these values. A new name adds a column at the end."""
         fields = self._asdict() | values
         return row_type(tuple(fields))(fields.values())
 
     def _asdict(self) -> dict[str, Any]:
-        """The row as a dict. The underscore, as on a named tuple, keeps clear of column names."""
+        """Return a dict. The underscore, as on a named tuple, keeps clear of column names."""
         return dict(zip(self._positions, self, strict=True))
 
     def __repr__(self) -> str:

@@ -9,7 +9,15 @@ from dryas.errors import InputError
 
 @dataclass(frozen=True)
 class Region:
-    """`Space.array` gives one for all of an array. Index it for a row, or slice it for several."""
+    """Some rows of a shared array.
+
+    `Space.array` gives one for all of an array. Index it for a row, or slice it for several.
+
+    Attributes:
+        name: The array's name.
+        start: The first row.
+        stop: The row after the last.
+    """
 
     name: str
     start: int

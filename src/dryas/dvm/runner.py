@@ -46,9 +46,15 @@ class Spawner:
         retries: int = 0,
         releases_gil: bool = False,
     ) -> None:
-        """Queue `function(runner, *arguments)`. It may also read what it `writes`.
+        """Queue a runner, which will call `function(runner, *arguments)`.
 
-        After a write conflict it gets up to `retries` more attempts, each on a new snapshot.
+        Args:
+            function: The runner's work.
+            *arguments: Further arguments for the function, which are copied now.
+            reads: A region, or several, that the runner may read.
+            writes: A region, or several, that it may read and write.
+            retries: How many more attempts it gets after a write conflict, each on a new snapshot.
+            releases_gil: Says that the function releases the GIL, so it may run on a thread.
         """
         regions = _listed(reads), _merged(_listed(writes))
         self._queue(Order(function, arguments, *regions, retries, releases_gil))
@@ -63,7 +69,10 @@ class Spawner:
         retries: int = 0,
         releases_gil: bool = False,
     ) -> None:
-        """Spawn such a runner on each commit to `region`, which it may read, unless one waits."""
+        """Spawn a runner on each commit to `region`, unless this watcher has one waiting.
+
+        The runner may read `region`. The other arguments are as for `spawn`.
+        """
         regions = [*_listed([region]), *_listed(reads)], _merged(_listed(writes))
         self._queue(Order(function, arguments, *regions, retries, releases_gil, region))
 
@@ -86,9 +95,10 @@ class AbortedError(BaseException):
 
 
 class Runner(Spawner):
-    """`runner[region]` is an array, which can be changed only inside the declared writes.
+    """What a runner's function gets first, and through which it reaches the shared arrays.
 
-    What it spawns or watches starts once it has committed.
+    `runner[region]` is an array, which can be changed only inside the declared writes. What the
+    runner spawns or watches starts once it has committed.
     """
 
     def __init__(self, order: Order, snapshot: list[NDArray[Any]]) -> None:
@@ -119,7 +129,7 @@ class Runner(Spawner):
         raise AbortedError
 
     def unwatch(self) -> None:
-        """In a watcher's runner: remove the watcher, if this commits."""
+        """Remove the watcher that spawned this runner, if the runner commits."""
         if self._order_given.trigger is None:
             raise InputError(f"{self._order_given.label} is not a watcher, so it cannot unwatch")
         self._commit.unwatches = True

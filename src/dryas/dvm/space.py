@@ -21,14 +21,32 @@ from dryas.sessions.session import Session
 
 @dataclass(frozen=True)
 class Abort:
+    """A runner whose writes were discarded.
+
+    Attributes:
+        runner: The name and place of its function.
+        arguments: The arguments that it was spawned with.
+        cause: "conflict" if an earlier commit wrote its rows, or "asked" if it called `abort`.
+        region: In a conflict, the rows that the earlier commit had written.
+    """
+
     runner: str
     arguments: tuple[Any, ...]
     cause: Literal["conflict", "asked"]
-    region: Region | None = None  # which an earlier commit had written
+    region: Region | None = None
 
 
 @dataclass
 class Outcome:
+    """What happened in a call of `Space.run`.
+
+    Attributes:
+        commits: How many runners committed their writes.
+        retries: How many attempts were repeated after a conflict.
+        waves: How many times the waiting runners were started together.
+        aborts: The runners that did not commit.
+    """
+
     commits: int = 0
     retries: int = 0
     waves: int = 0
@@ -62,7 +80,7 @@ class Space(Spawner):
         return Region(name, 0, len(array))
 
     def __getitem__(self, region: Region | str) -> Any:
-        """A copy of what has been committed."""
+        """Return a copy of what has been committed to a region, or to the array of this name."""
         if isinstance(region, str):
             return self._arrays[region].copy()
         return self._arrays[self._checked(region).name][region._index()].copy()
@@ -71,7 +89,7 @@ class Space(Spawner):
         raise CaptureError("a runner cannot use the space itself; use its first argument")
 
     def run(self) -> Outcome:
-        """Until no runner is left. An exception ends it, and the commits before that stand."""
+        """Run until no runner is left. An exception ends the run, but earlier commits stand."""
         session, outcome = current_session(), Outcome()
         orders, self._orders = self._orders, []
         wave = self._admit(orders)

@@ -17,7 +17,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Failure(Generic[T]):
-    """`error` is what the function raised, a `TimeoutError`, or a crash's `ChildProcessError`."""
+    """What `Query.try_map` gives in place of a result, for a record that failed.
+
+    Attributes:
+        record: The record that the function was given.
+        error: What the function raised; or `TimeoutError` for a hang, and `ChildProcessError` for a
+            crash.
+    """
 
     record: T
     error: BaseException

@@ -19,12 +19,19 @@ S = TypeVar("S")
 
 @dataclasses.dataclass(frozen=True)
 class Loop(Generic[S]):
-    """How a loop ended. `converged` says that `until` stopped it, and not the round limit."""
+    """How a call of `iterate` ended.
+
+    Attributes:
+        state: The last state.
+        rounds: How many times the step has been applied.
+        converged: True if `until` stopped the loop, and false if the round limit did.
+        resumed_at: How many of those rounds came from a checkpoint.
+    """
 
     state: S
     rounds: int
     converged: bool
-    resumed_at: int = dataclasses.field(default=0, compare=False)  # rounds that a checkpoint had
+    resumed_at: int = dataclasses.field(default=0, compare=False)
 
 
 def iterate(
@@ -36,14 +43,21 @@ def iterate(
     checkpoint: Path | None = None,
     checkpoint_key: Any = None,
 ) -> Loop[S]:
-    """Apply `step` to the state until `until(old, new)` holds, or `max_rounds` times.
+    """Apply `step` to a state again and again, and return a `Loop` with the last state.
 
-    Queries built before the loop and used in it are computed once, and stay resident until it ends.
-    Queries in the state are computed each round, and released when they are replaced.
+    A query that is built before the loop and used in it is computed once, and stays with the
+    workers until the loop ends. A query in the state is computed in each round, and is released
+    when it is replaced.
 
-    With a `checkpoint` folder the state is saved now and then, and the same call continues from
-    there. It is refused if the functions, what they capture, the input, `initial` or the process's
-    settings have changed; or, if you give a `checkpoint_key` to stand for all those, if that has.
+    Args:
+        step: Takes the state, and returns the next one.
+        initial: The first state: a value, a query, or a tuple, list, dict or dataclass of those.
+        until: The loop ends once `until(old, new)` is true.
+        max_rounds: The loop ends after this many rounds. Give this, `until`, or both.
+        checkpoint: A folder in which to save the state now and then. The same call continues from
+            there. It is refused if the functions, what they capture, the input, `initial` or the
+            process's settings have changed.
+        checkpoint_key: A value to compare in place of all those, when the loop continues.
 
     >>> numbers = dryas.range(1, 4)
     >>> dryas.iterate(lambda total: total + numbers.sum(), 0, max_rounds=5).state

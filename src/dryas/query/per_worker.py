@@ -10,9 +10,10 @@ T = TypeVar("T")
 
 
 def per_worker(factory: Callable[[], T]) -> Callable[[], T]:
-    """A function that returns `factory()`, which each process calls once, when it first needs it.
+    """Return a function that gives `factory()`, which each process makes once, on first use.
 
-    The value never travels, so it need not pickle. Threads of one process share it.
+    Use it for a model or a connection. The value never travels, so it need not pickle. The threads
+    of one process share it.
 
     >>> squares = dryas.per_worker(lambda: [i * i for i in range(1000)])
     >>> dryas.range(4).map(lambda i: squares()[i]).collect()

@@ -51,10 +51,12 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Query(Foldable[T]):
-    """Records in partitions. Nothing runs until a method asks for a result.
+    """A lazy collection of records, which is divided into partitions.
 
-    A result is what the same functions give in a plain loop, with the same bits on every engine.
-    Functions must not change their records or anything that they capture.
+    A source such as `dryas.read_csv` makes a query, and operators such as `map` make new queries
+    from it. Nothing runs until a method asks for a result. That result is what the same functions
+    give in a plain loop, with the same bits on every engine. Functions must not change their
+    records or anything that they capture.
 
     >>> dryas.range(10).filter(lambda x: x % 2).map(lambda x: x * x).collect()
     [1, 9, 25, 49, 81]
@@ -67,28 +69,29 @@ class Query(Foldable[T]):
     # Narrow operators, which keep the order of the records.
 
     def map(self, f: Callable[[T], U], *, threads: int = 1) -> Query[U]:
-        """`f(record)` for each record.
+        """Give `f(record)` for each record.
 
-        For an `f` that releases the GIL, a task may use up to `threads` of its worker's cores.
+        If `f` releases the GIL, each task may call it on up to `threads` of its worker's cores.
         """
         if _count("threads", threads, least=1) == 1:
             return self._mapped("map", f)
         return Query(nodes.Map(self._input(), narrow.ThreadedMap(f, threads, map_on_threads)))
 
     def filter(self, keep: Callable[[T], object]) -> Query[T]:
-        """The records for which `keep` is true."""
+        """Keep the records for which `keep(record)` is true."""
         return self._filtered("filter", keep)
 
     def flat_map(self, f: Callable[[T], Iterable[U]]) -> Query[U]:
-        """All the items of `f(record)`, for each record."""
+        """Give all the items of `f(record)` for each record. `f` may be a generator."""
         return Query(nodes.FlatMap(self._input(), narrow.FlatMap("flat_map", f)))
 
     def try_map(
         self, f: Callable[[T], U], *, retries: int = 0, timeout: float | None = None
     ) -> Query[U | Failure[T]]:
-        """Like `map`, but a record that raises, crashes or outlasts `timeout` gives a `Failure`.
+        """Like `map`, but a record that raises, crashes or hangs gives a `Failure`.
 
-        `f` runs in a process of its own, and gets `retries` more attempts at such a record.
+        `f` runs in a process of its own. An attempt may last `timeout` seconds, and a record that
+        fails gets `retries` more attempts.
 
         >>> dryas.from_iterable([2, 0]).try_map(lambda x: 1 / x).collect()
         [0.5, Failure(record=0, error=ZeroDivisionError('division by zero'))]
@@ -108,10 +111,14 @@ class Query(Foldable[T]):
         releases_gil: bool = False,
         has_effects: bool = False,
     ) -> Query[U]:
-        """The items of `f(records, *lists)` for each partition, whose records come as an iterator.
+        """Call `f` once for each partition, and give the items that it returns.
 
-        Each side query arrives whole, as a list. With `releases_gil`, `f` may run on threads.
-        With `has_effects`, a slow task is never given a duplicate.
+        Args:
+            f: Gets an iterator over the partition's records, and then a list for each side query.
+            *sides: Other queries, each of which reaches every call whole.
+            releases_gil: Says that `f` releases the GIL, so it may run on threads with no copying.
+            has_effects: Says that `f` acts outside dryas, so a slow task is never given a
+                duplicate.
 
         >>> dryas.range(4, partitions=2).map_partitions(lambda part: [sum(part)]).collect()
         [1, 5]
@@ -123,9 +130,10 @@ class Query(Foldable[T]):
     def map_batches(
         self, f: Callable[..., Any], *sides: Query[Any], releases_gil: bool = False
     ) -> Query[Any]:
-        """Like `map_partitions`, but `f` gets a read-only ndarray or Arrow batch, uncopied.
+        """Like `map_partitions`, but `f` gets many records as one NumPy array or Arrow batch.
 
-        It returns an ndarray, an Arrow batch or a list of records. It gets no empty batch.
+        The batch is read-only, is not copied, and is never empty. `f` returns an array, an Arrow
+        batch or a list of records.
 
         >>> dryas.from_numpy([1.0, 4.0]).map_batches(np.sqrt, releases_gil=True).to_numpy()
         array([1., 2.])
@@ -134,9 +142,11 @@ class Query(Foldable[T]):
         return Query(nodes.MapInBulk(self._input(), step, _sides(sides)))
 
     def pipe(self, argv: Sequence[str], *, exit_codes: Collection[int] | None = None) -> Query[str]:
-        """The lines that a program prints, given each partition's records as lines. No shell runs.
+        """Send the records through an outside program, and give the lines that it prints.
 
-        An exit status outside `exit_codes` is an error. That is 0, and for grep also 1.
+        The program starts once for each partition, and reads a line for each record. `argv` is its
+        name and its arguments; no shell reads them. An exit status outside `exit_codes` is an
+        error. By default only 0 is allowed, and for grep also 1.
 
         >>> dryas.from_iterable(["ab", "cd"]).pipe(["tr", "a-z", "A-Z"]).collect()
         ['AB', 'CD']
@@ -146,46 +156,49 @@ class Query(Foldable[T]):
         return Query(nodes.Pipe(self._input(), Pipe(argv, exit_codes)))
 
     def map_whole(self, f: Callable[[Iterable[T]], Iterable[U]]) -> Query[U]:
-        """The items of `f(records)`, for an iterator over all the records, in one task."""
+        """Call `f` in one task with an iterator over all the records, and give its items."""
         step = bulk.MapPartitions("map_whole", f, releases_gil=False)
         return Query(nodes.MapWhole(self._input(), step))
 
     # Operators on the query as one sequence.
 
     def enumerate(self) -> Query[tuple[int, T]]:
-        """Each record with its position in the whole query."""
+        """Give `(position, record)` for each record, counting from 0 over the whole query."""
         return Query(nodes.Enumerate(self._input()))
 
     def zip(self, other: Query[U]) -> Query[tuple[T, U]]:
-        """Pairs by position, until the shorter query ends. `map_batches` then gets two batches."""
+        """Pair the records of two queries by position, until the shorter one ends.
+
+        The function of a `map_batches` that follows gets a batch of each query.
+        """
         return Query(nodes.Zip(*_inputs(self, other)))
 
     def concat(self, *others: Query[T]) -> Query[T]:
-        """These records, and then those of each other query."""
+        """Give these records, and then those of each other query."""
         return Query(nodes.Concat(_inputs(self, *others)))
 
     def cross(self, other: Query[U]) -> Query[tuple[T, U]]:
-        """Every pair, in the order of `itertools.product`. Each worker gets all of `other`."""
+        """Give every pair, in the order of `itertools.product`. Each worker gets all of `other`."""
         return Query(nodes.Cross(*_inputs(self, other)))
 
     def limit(self, n: int) -> Query[T]:
-        """The first `n` records. Work and failures beyond them are dropped."""
+        """Keep the first `n` records. Later work is dropped, with any errors in it."""
         return Query(nodes.Limit(self._input(), _count("limit", n)))
 
     def skip(self, n: int) -> Query[T]:
-        """All but the first `n` records."""
+        """Keep all but the first `n` records."""
         return Query(nodes.Skip(self._input(), _count("skip", n)))
 
     def take_while(self, keep: Callable[[T], object]) -> Query[T]:
-        """The records before the first that fails the test. Work beyond it is dropped."""
+        """Keep the records before the first for which `keep` is false. Later work is dropped."""
         return Query(nodes.TakeWhile(self._input(), RecordFunction("take_while", keep, truth)))
 
     def skip_while(self, drop: Callable[[T], object]) -> Query[T]:
-        """The records from the first that fails the test."""
+        """Drop records as long as `drop` is true for them, and keep all the rest."""
         return Query(nodes.SkipWhile(self._input(), RecordFunction("skip_while", drop, truth)))
 
     def sliding_window(self, size: int) -> Query[tuple[T, ...]]:
-        """Each run of `size` neighbours, across the partitions' borders too.
+        """Give a tuple for each run of `size` neighbours, even where it spans partitions.
 
         >>> dryas.range(4).sliding_window(3).collect()
         [(0, 1, 2), (1, 2, 3)]
@@ -193,13 +206,15 @@ class Query(Foldable[T]):
         return Query(nodes.SlidingWindow(self._input(), _count("sliding_window", size, least=1)))
 
     def sample(self, fraction: float, *, seed: int = 0) -> Query[T]:
-        """Each record with this chance, in order. The seed and its position decide."""
+        """Keep each record with the chance `fraction`. Only `seed` and its position decide."""
         if not 0 <= fraction <= 1:
             raise InputError(f"sample needs a fraction from 0 to 1, not {fraction}")
         return Query(nodes.Sample(self._input(), fraction, operator.index(seed)))
 
     def sort_by(self, key: Callable[[T], Any], *, reverse: bool = False) -> Query[T]:
-        """The order of Python's stable `sorted`, with NaN greatest. `take` after it is a top-k.
+        """Sort the records by `key(record)`, stably, as `sorted` does. NaN is greatest.
+
+        If `take(n)` or `limit(n)` follows, dryas finds just those records and does not sort all.
 
         >>> dryas.from_iterable(["bb", "a", "cc"]).sort_by(len, reverse=True).take(2)
         ['bb', 'cc']
@@ -209,7 +224,9 @@ class Query(Foldable[T]):
     # Operators that bring equal keys together. Their order is repeatable, but unspecified.
 
     def group_by(self, key: Callable[[T], K], *, strategy: Strategy = "auto") -> Query[Group[K, T]]:
-        """A `Group` for each distinct key.
+        """Give a `Group` for each distinct `key(record)`, in a repeatable but unspecified order.
+
+        `strategy` chooses what moves between workers: "hash", "tree", "hierarchical" or "auto".
 
         >>> sorted(dryas.range(5).group_by(lambda x: x % 2).map(lambda g: (g.key, g.sum())))
         [(0, 6), (1, 4)]
@@ -218,7 +235,7 @@ class Query(Foldable[T]):
         return Query(nodes.GroupBy(self._input(), RecordFunction("group_by", key), strategy))
 
     def count_by(self, key: Callable[[T], K] | None = None) -> Query[tuple[K, int]]:
-        """(key, count) for each distinct key; by default, for each distinct record.
+        """Give `(key, count)` for each distinct key, or without `key` for each distinct record.
 
         >>> sorted(dryas.from_iterable("abca").count_by())
         [('a', 2), ('b', 1), ('c', 1)]
@@ -229,7 +246,9 @@ class Query(Foldable[T]):
     def aggregate_by(
         self, key: Callable[[T], K], aggregator: Aggregator[T, U], *, strategy: Strategy = "auto"
     ) -> Query[tuple[K, U]]:
-        """(key, result) for each distinct key.
+        """Fold the records of each distinct key with an `Aggregator`, and give `(key, result)`.
+
+        `strategy` is as for `group_by`.
 
         >>> joined = dryas.Aggregator(str, str.__add__, str.__add__)
         >>> sorted(dryas.from_iterable(["a", "bb", "c"]).aggregate_by(len, joined))
@@ -247,9 +266,14 @@ class Query(Foldable[T]):
         *,
         how: How = "inner",
     ) -> Query[tuple[T, U]]:
-        """A pair for each two records with equal keys. A key of None matches nothing.
+        """Give `(record, other_record)` for each two records with equal keys.
 
-        "left", "right" and "outer" also keep records without a match, beside None.
+        Args:
+            other: The query to match with, which should be the smaller one.
+            key: Gives the key of a record of this query. A key of None matches nothing.
+            other_key: Gives the key of a record of `other`. By default it is `key`.
+            how: "inner" gives only matches. "left", "right" and "outer" also pair None with each
+                unmatched record of this query, of `other`, or of both.
 
         >>> names = dryas.from_iterable([(1, "one")])
         >>> dryas.range(2).join(names, lambda n: n, lambda pair: pair[0], how="left").collect()
@@ -260,7 +284,9 @@ class Query(Foldable[T]):
     def group_join(
         self, other: Query[U], key: Callable[[T], K], other_key: Callable[[U], K] | None = None
     ) -> Query[tuple[T, list[U]]]:
-        """Each record, with a list of those of `other` that have its key, in their order.
+        """Give `(record, matches)` for each record, with a list of its matches in `other`.
+
+        The keys are as for `join`. Each list is in the order of `other`, and may be empty.
 
         >>> sorted(dryas.range(2).group_join(dryas.from_iterable(["a", "b"]), int, len))
         [(0, []), (1, ['a', 'b'])]
@@ -268,41 +294,41 @@ class Query(Foldable[T]):
         return self._joined("group_join", other, key, other_key, "left")
 
     def distinct(self, key: Callable[[T], Hashable] | None = None) -> Query[T]:
-        """The first record for each distinct key; by default, each distinct record."""
+        """Keep the first record for each distinct key, or without `key` each distinct record."""
         function = None if key is None else RecordFunction("distinct", key)
         return Query(nodes.Distinct(self._input(), function))
 
     def intersect(self, other: Query[T]) -> Query[T]:
-        """The distinct records that `other` has too."""
+        """Give the distinct records that are also in `other`."""
         return Query(nodes.Intersect(self._input(), _inputs(other)[0]))
 
     def difference(self, other: Query[T]) -> Query[T]:
-        """The distinct records that `other` lacks."""
+        """Give the distinct records that are not in `other`."""
         return Query(nodes.Difference(self._input(), _inputs(other)[0]))
 
     # Partitioning. Later operators on the same key then move nothing.
 
     def hash_partition(self, key: Callable[[T], Hashable], n: int) -> Query[T]:
-        """The records in `n` partitions, those with equal keys together and in input order."""
+        """Move the records into `n` partitions, with equal keys together and in input order."""
         function = RecordFunction("hash_partition", key)
         return Query(nodes.HashPartition(self._input(), function, check_partitions(n)))
 
     def range_partition(self, key: Callable[[T], Any], n: int) -> Query[T]:
-        """The records in `n` partitions of about equal size, with ascending ranges of keys."""
+        """Move the records into `n` partitions of about equal size, by ascending ranges of keys."""
         from dryas.checkpoint.version_1.digests import digest_of
 
         function = RecordFunction("range_partition", key)
         return Query(nodes.RangePartition(self._input(), function, check_partitions(n), digest_of))
 
     def partition_by(self, index: Callable[[T], int], n: int) -> Query[T]:
-        """Each record in partition `index(record)` of `n`, in input order."""
+        """Move each record to partition `index(record)`, from 0 to `n - 1`, in input order."""
         function = RecordFunction("partition_by", index)
         return Query(nodes.PartitionBy(self._input(), function, check_partitions(n)))
 
     def assume_partitioned(self, key: Callable[[T], Hashable]) -> Query[T]:
-        """Your word, which is not checked, that records with equal keys are in one partition.
+        """Promise that records with equal keys are in one partition already. It is not checked.
 
-        A grouping by this key then moves nothing. A join does not rely on it.
+        A grouping by this key then moves nothing. A join does not rely on the promise.
         """
         function = RecordFunction("assume_partitioned", key)
         return Query(nodes.AssumePartitioned(self._input(), function))
@@ -310,7 +336,7 @@ class Query(Foldable[T]):
     # Keeping data resident.
 
     def cache(self, *, checkpoint: Path | None = None, checkpoint_key: Any = None) -> Query[T]:
-        """This query, computed once, when it is first needed, and then kept by the engine.
+        """Give a query that is computed once, when it is first needed, and is then kept.
 
         With a `checkpoint` folder each finished partition is saved, and a later run of the same
         query computes only the others. `checkpoint_key` is as for `iterate`.
@@ -324,32 +350,34 @@ class Query(Foldable[T]):
         return self if is_cached(self._node) else Query(Cache(self._input(), Ticket()))
 
     def uncache(self) -> None:
-        """Release what `cache` keeps. That also happens when the query is garbage."""
+        """Release what `cache` keeps. That also happens when nothing refers to the query."""
         if isinstance(self._node, Cache):
             self._node.ticket = None
 
     # Methods that run the query, besides the folds that it shares with a `Group`.
 
     def count(self) -> int:
-        """The number of records."""
+        """Run the query, and return the number of records."""
         return int(_executor().fold(self._input(), folds.Count()))
 
     def any(self, test: Callable[[T], object]) -> bool:
-        """Whether a record passes the test. It stops at the first that does."""
+        """Return whether any record passes the test. It stops at the first that does."""
         return bool(self._filtered("any", test).take(1))
 
     def all(self, test: Callable[[T], object]) -> bool:
-        """Whether every record passes the test. It stops at the first that does not."""
+        """Return whether every record passes the test. It stops at the first that does not."""
         return not self._mapped("all", test)._filtered("all", operator.not_).take(1)
 
     def first(self) -> T:
-        """The first record; a `ValueError` if there is none."""
+        """Return the first record, or raise `ValueError` if there is none."""
         for record in self.take(1):
             return record
         raise ValueError("first of no records")
 
     def histogram(self, bins: Any = 10, *, range: Any = None) -> tuple[Any, Any]:
-        """The counts and the edges of `numpy.histogram`. Without a range, the query runs twice.
+        """Return the counts and the edges that `numpy.histogram` gives for the records.
+
+        Without a `range`, the query runs twice: first to find the least and the greatest value.
 
         >>> dryas.range(10).histogram(2, range=(0, 8))
         (array([4, 5]), array([0., 4., 8.]))
@@ -366,12 +394,12 @@ class Query(Foldable[T]):
         return counts, edges
 
     def collect(self) -> list[T]:
-        """All the records."""
+        """Run the query, and return all its records as a list."""
         with OwnErrors(), closing(_executor().batches(self._input())) as batches:
             return listed(batches)
 
     def take(self, n: int) -> list[T]:
-        """The first `n` records. Work and failures beyond them are dropped."""
+        """Return a list of the first `n` records. Later work is dropped, with any errors in it."""
         executor, node, n = _executor(), self._input(), _count("take", n)
         with OwnErrors(), closing(executor.blocks_on_demand(node, n)) as blocks:
             first = list(islice(records(chain.from_iterable(blocks)), n))
@@ -379,7 +407,7 @@ class Query(Foldable[T]):
         return first
 
     def partitions(self, *, progress: bool = False) -> Iterator[list[T]]:
-        """Each partition's records in turn. A reader that prints nothing may ask for `progress`."""
+        """Yield a list of each partition's records in turn. `progress` shows the progress bar."""
         stream = _executor().blocks(self._input(), lazy=True, quiet=not progress)
         with OwnErrors(), closing(stream) as blocks:
             for block in blocks:
@@ -391,13 +419,13 @@ class Query(Foldable[T]):
             yield from records(chain.from_iterable(blocks))
 
     def to_numpy(self) -> Any:
-        """A new array with a row for each record."""
+        """Run the query, and return a new array with a row for each record."""
         with OwnErrors(), closing(_executor().batches(self._input())) as batches:
             arrays = list(map(to_array, batches))
         return np.concatenate([each for each in arrays if len(each)] or arrays[:1] or [np.empty(0)])
 
     def to_arrow(self) -> Any:
-        """A `pyarrow.Table`. Rows, dicts, dataclasses and named tuples name its columns.
+        """Return a `pyarrow.Table`. Rows, dicts, dataclasses and named tuples name its columns.
 
         >>> dryas.range(2).map(lambda x: {"x": x, "half": x / 2}).to_arrow().to_pydict()
         {'x': [0, 1], 'half': [0.0, 0.5]}
@@ -405,19 +433,23 @@ class Query(Foldable[T]):
         return outputs.to_arrow(_executor(), self._input())
 
     def to_pandas(self) -> Any:
-        """The same table as a `pandas.DataFrame`, which may also hold what Arrow cannot."""
+        """Return the table of `to_arrow` as a data frame, which may also hold what Arrow cannot."""
         return outputs.to_pandas(_executor(), self._input())
 
     # Writers. A path with a suffix is one file; one without is a folder with a file a partition.
 
     def write_text(self, path: Path) -> None:
-        """`str(record)` on each line. A suffix such as `.gz` compresses it, as for CSV and JSON."""
+        """Write `str(record)` on each line.
+
+        For every writer, a path with a suffix is one file, and a path without one is a folder with
+        a file for each partition. A suffix such as `.gz` compresses text, CSV and JSON.
+        """
         outputs.write(_executor(), self._input(), path, writers.Writer())
 
     def write_csv(self, path: Path, *, escape_formulas: bool = True) -> None:
-        """A header and a row for each record; with tabs, if the name ends in `.tsv`.
+        """Write a header and a row for each record; with tabs, if the name ends in `.tsv`.
 
-        Text that a spreadsheet would run as a formula gets an apostrophe before it.
+        With `escape_formulas`, text that a spreadsheet would run gets an apostrophe before it.
         """
         executor, node = _executor(), self._input()
         delimiter = "\t" if split_name(path)[0] == ".tsv" else ","
@@ -425,11 +457,11 @@ class Query(Foldable[T]):
         outputs.write(executor, node, path, writer)
 
     def write_jsonl(self, path: Path) -> None:
-        """Each record as JSON, on a line of its own."""
+        """Write each record as JSON, on a line of its own."""
         outputs.write(_executor(), self._input(), path, writers.JsonLinesWriter())
 
     def write_parquet(self, path: Path, *, partition_by: Sequence[str] = ()) -> None:
-        """The table of `to_arrow`.
+        """Write the table that `to_arrow` would give, as Parquet.
 
         With `partition_by` it is a folder, in which those columns name folders such as `day=1`.
         """
@@ -440,7 +472,7 @@ class Query(Foldable[T]):
         outputs.write(executor, node, path, writer)
 
     def write_npy(self, path: Path) -> None:
-        """The array of `to_numpy`."""
+        """Write the array that `to_numpy` would give, in NumPy's `.npy` format."""
         outputs.write(_executor(), self._input(), path, writers.NpyWriter())
 
     def write_dataset(
@@ -452,10 +484,14 @@ class Query(Foldable[T]):
         lease: Duration | None = None,
         allow_pickle: bool = False,
     ) -> None:
-        """The partitions as Parquet in a `Store`, where they appear together once all are there.
+        """Write the records to a `Store`, where the dataset appears once it is whole.
 
-        With a `lease`, in seconds or as a timedelta, the dataset expires. `allow_pickle` lets in
-        records that Arrow cannot hold.
+        Args:
+            store: The store to write to.
+            name: The dataset's name.
+            replace: Take the place of a dataset of this name, which would otherwise be an error.
+            lease: Let the dataset expire after this time, in seconds or as a timedelta.
+            allow_pickle: Accept records that Arrow cannot hold, by pickling them.
         """
         from dryas.plan import datasets
 
@@ -463,7 +499,7 @@ class Query(Foldable[T]):
         datasets.write(_executor(), self._input(), store, name, **options)
 
     def explain(self) -> str:
-        """The stages that would run, their exchanges, and which functions are compiled."""
+        """Describe the stages that would run and say which functions compile, without running."""
         return _executor().explain(self._input())
 
     def __repr__(self) -> str:
@@ -515,7 +551,9 @@ class Query(Foldable[T]):
 
 
 def collect(*queries: Query[Any]) -> tuple[list[Any], ...]:
-    """The records of each query, from one job, in which work that they share runs once.
+    """Run several queries as one job, and return a list of records for each.
+
+    Work that the queries share is done once.
 
     >>> squares = dryas.range(4).map(lambda x: x * x)
     >>> dryas.collect(squares.filter(lambda x: x < 2), squares.map(str))

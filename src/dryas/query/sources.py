@@ -44,7 +44,7 @@ _MOST_SLICES = 1 << 13  # of columns, in all of a wide table's partitions
 
 
 def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query[T]:
-    """The items, which are read now. A short list gets a partition for each item.
+    """Make a query of the items, which are read now. A short list gets a partition for each.
 
     >>> dryas.from_iterable("abc").map(str.upper).collect()
     ['A', 'B', 'C']
@@ -57,7 +57,7 @@ def from_iterable(items: Iterable[T], *, partitions: int | None = None) -> Query
 
 
 def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = None) -> Query[T]:
-    """A partition for each iterable; `partitions` splits their records afresh."""
+    """Make a query with a partition for each iterable, unless `partitions` splits them afresh."""
     lists = [list(part) for part in parts] or [[]]
     if partitions is not None and partitions != len(lists):
         return from_iterable((item for part in lists for item in part), partitions=partitions)
@@ -70,14 +70,14 @@ def from_partitions(parts: Iterable[Iterable[T]], *, partitions: int | None = No
 def range(
     start_or_stop: int, stop: int | None = None, step: int = 1, /, *, partitions: int | None = None
 ) -> Query[int]:
-    """The integers of Python's `range`, made inside the tasks."""
+    """Make a query of the integers of Python's `range`, which are made inside the tasks."""
     start, stop = (0, start_or_stop) if stop is None else (start_or_stop, stop)
     numbers = builtins.range(start, stop, step)
     return _sliced("range", numbers, partitions, Numbers(np.arange(0)))
 
 
 def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
-    """The rows of an array, uncopied and read-only. Arrays of equal length split alike."""
+    """Make a query of an array's rows, read-only and not copied. Equal lengths split alike."""
     rows: Any = read_only(np.asanyarray(array) if np.ma.isMaskedArray(array) else np.asarray(array))
     if rows.ndim == 0:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
@@ -87,7 +87,7 @@ def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
 
 
 def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
-    """The rows of a table of Arrow, pandas or Polars, or of anything that gives an Arrow stream.
+    """Make a query of the rows of an Arrow, pandas or Polars table, or of any Arrow stream.
 
     >>> import pyarrow
     >>> dryas.from_arrow(pyarrow.table({"x": [1, None]})).collect()
@@ -110,12 +110,15 @@ def from_arrow(table: Any, *, partitions: int | None = None) -> Query[Row]:
 
 
 def read_npy(paths: Paths, *, partitions: int | None = None) -> Query[Any]:
-    """The rows of `.npy` files. Up to 16 GB, one splits as `from_numpy` would split its array."""
+    """Read the rows of `.npy` files. Up to 16 GB, a file splits as `from_numpy` would split it."""
     return _of_files(paths, partitions, file_sources.plan_npy)
 
 
 def read_files(paths: Paths, *, partitions: int | None = None) -> Query[Row]:
-    """A row for each file: its absolute `path`, and as `data` its bytes as they are stored."""
+    """Read whole files. Each is a `Row` with its absolute `path`, and its bytes as `data`.
+
+    The bytes are as they are stored, so a compressed file is not decompressed.
+    """
     return _of_files(paths, partitions, file_sources.plan_files, as_data=False)
 
 
@@ -134,7 +137,10 @@ def read_text(
 def read_text(
     paths: Paths, *, with_path: bool = False, encoding: str = "utf-8", partitions: int | None = None
 ) -> Query[Any]:
-    """The lines of files, without line ends or a BOM; `with_path`, as (absolute path, line)."""
+    """Read the lines of text files, without their line ends or a byte order mark.
+
+    If `with_path` is true, a record is `(path, line)`, with the absolute path of the line's file.
+    """
     plan = file_sources.plan_text_with_paths if with_path else file_sources.plan_text
     return _of_files(paths, partitions, partial(plan, encoding), encoding)
 
@@ -142,8 +148,9 @@ def read_text(
 def read_json(
     paths: Paths, *, lines: bool = False, encoding: str = "utf-8", partitions: int | None = None
 ) -> Query[Any]:
-    """What `json.loads` gives for each line, each item of a file's one array, or each document.
+    """Read JSON as plain values, as `json.loads` gives them.
 
+    A record is the value on each line, each item of a file's one array, or each whole document.
     With `lines`, a file whose only line is an array gives that array, and not its items.
     """
     import json
@@ -175,15 +182,30 @@ def read_csv(
     encoding: str = "utf-8",
     partitions: int | None = None,
 ) -> Query[R]:
-    """The rows of delimited text. The delimiter, the decimal mark and any title are found.
+    """Read delimited text, as a `Row` for each row.
 
-    A column is `int`, `float`, `bool` or `str`, judged from the start of the data unless `types`
-    says, which also takes `date` and `datetime`. An empty cell is null, and so are NA, N/A, null
-    and \\N among numbers; `nulls` replaces that list. Lines that start with `comment` are skipped.
-    With `quote=None` quotes are plain text, and `escape` makes the one after it so. `skip` is the
-    number of lines above the table. A row without any value is skipped, with a warning unless
-    `keep_blank_rows` says. `schema` is a dataclass or a NamedTuple, whose instances the records
-    then are. With `folder_columns`, a folder such as `year=2024` adds a column after the file's.
+    dryas finds the delimiter, the decimal mark, any title above the table, and the columns' types
+    from the start of the data. The keywords are for where it cannot, or finds them wrongly.
+
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        header: Whether the table's first row holds the names of the columns.
+        names: Names for the columns, in place of the header's.
+        delimiter: The character between columns.
+        quote: The character around a value that holds delimiters. With None, quotes are plain text.
+        escape: A character that makes the one after it plain text.
+        comment: Lines that start with this are skipped.
+        skip: The number of lines above the table.
+        keep_blank_rows: Whether a row without any value is kept. By default it is skipped, with a
+            warning if it could be a row of missing values.
+        types: The type of some columns, by name: `int`, `float`, `bool`, `str`, `date` or
+            `datetime`.
+        nulls: The spellings of a missing value, which is read as None. By default those are an
+            empty cell and, among numbers, `NA`, `N/A`, `#N/A`, `null` and `\\N`.
+        schema: A dataclass or a NamedTuple. The records are then its instances.
+        folder_columns: Let a folder such as `year=2024` add a column after the file's own.
+        encoding: The encoding of the files.
+        partitions: The number of partitions. By default it follows from the data.
     """
     from dryas.formats.csv_layout import Hints
 
@@ -212,7 +234,11 @@ def read_jsonl(
     encoding: str = "utf-8",
     partitions: int | None = None,
 ) -> Query[R]:
-    """A row for the JSON object on each line. A key that an object lacks is null."""
+    """Read JSON Lines as a table, with a `Row` for the object on each line.
+
+    A key that an object lacks is None. `schema` is as for `read_csv`. For values that are not all
+    alike, use `read_json`.
+    """
     plan = partial(file_sources.plan_jsonl, schema, encoding)
     return _of_files(paths, partitions, plan, schema, encoding)
 
@@ -224,16 +250,17 @@ def read_parquet(
     folder_columns: bool = False,
     partitions: int | None = None,
 ) -> Query[R]:
-    """The rows of Parquet files, which may differ in the columns that a query does not use.
+    """Read Parquet files, as a `Row` for each row.
 
-    With `folder_columns`, a folder such as `year=2024` adds a column after the file's own.
+    The files may differ in the columns that the query does not use. `schema` and `folder_columns`
+    are as for `read_csv`.
     """
     folders = Folders(Listing(paths).base) if folder_columns else None
     return _of_files(paths, partitions, partial(file_sources.plan_parquet, schema, folders), schema)
 
 
 def read_fasta(paths: Paths, *, quality: bool = False, partitions: int | None = None) -> Query[Row]:
-    """The records of FASTA or FASTQ files, as rows of `id`, `description` and `sequence`.
+    """Read FASTA or FASTQ, as a `Row` of `id`, `description` and `sequence` for each record.
 
     A sequence is in upper case, without gaps, stops or spaces. `quality` adds a column of that
     name, with FASTQ's character for each letter; it is None in FASTA.
@@ -250,9 +277,10 @@ def read_dataset(
     allow_pickle: bool = False,
     partitions: int | None = None,
 ) -> Query[D]:
-    """The records that `write_dataset` stored, partitioned as they were unless `partitions` says.
+    """Read the records that `write_dataset` stored, in their partitions unless you give a number.
 
-    A dataclass or a named tuple comes back as a `Row`, unless it is the `schema`.
+    A dataclass or a named tuple comes back as a `Row`, unless it is the `schema`. A dataset of
+    pickles needs `allow_pickle`, since a pickle can run any code as it loads.
     """
     from dryas.plan import datasets
 

@@ -11,11 +11,21 @@ from dryas.system.memory import for_each_task
 
 @dataclass(frozen=True)
 class Capabilities:
-    other_processes: bool  # tasks may leave the driver, so functions and records must pickle
-    keeps_data_resident: bool  # a handle's partitions are read again without being recomputed
+    """What an engine can do. The planner and the conformance tests go by it.
+
+    Attributes:
+        other_processes: Tasks may leave the driver, so functions and records must pickle.
+        keeps_data_resident: A handle's partitions are read again without being recomputed.
+        survives_worker_loss: A job still finishes if a worker dies.
+        duplicates_stragglers: A slow task gets a duplicate.
+        spans_machines: The workers may be on other machines, so data should stay out of the driver.
+    """
+
+    other_processes: bool
+    keeps_data_resident: bool
     survives_worker_loss: bool
     duplicates_stragglers: bool = False
-    spans_machines: bool = False  # so data should stay out of the driver
+    spans_machines: bool = False
 
 
 EVERY_CAPABILITY = Capabilities(True, True, True, True, True)
@@ -23,15 +33,28 @@ EVERY_CAPABILITY = Capabilities(True, True, True, True, True)
 
 @dataclass(frozen=True)
 class Settings:
+    """What every engine is started with. None leaves the choice to the engine.
+
+    Attributes:
+        workers: The number of workers that the user asked for.
+        memory: The memory limit, in bytes.
+        emit: Takes the events from which the progress bar and the run report are made.
+    """
+
     workers: int | None = None
-    memory: int | None = None  # bytes
+    memory: int | None = None
     emit: Listener = ignore
 
 
 class Engine(Protocol):
-    """Made as `factory(settings, **options)`, from an entry point in the group `dryas.engines`.
+    """What runs jobs.
 
-    Where partitions of a stage fail, both methods raise the `TaskError` of the lowest.
+    It is made as `factory(settings, **options)`, from an entry point in the group `dryas.engines`.
+    Where partitions of a stage fail, `stream` and `keep` raise the `TaskError` of the lowest.
+
+    Attributes:
+        capabilities: What this engine can do.
+        workers: How many tasks it runs at once.
     """
 
     capabilities: Capabilities

@@ -23,22 +23,39 @@ StageFunction: TypeAlias = Callable[[int, Sequence[Sequence[Any]]], Output]
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """A number of partitions, and the pure function that computes each.
+
+    Attributes:
+        name: What the progress bar and the report call it.
+        partitions: How many values it makes.
+        function: Takes a partition's number, and for each edge the values that it delivers. It
+            returns an `Output`, and may be called twice for one partition.
+        edges: Where its input comes from.
+        releases_gil: Its tasks may share a process, as threads.
+        splits: The number of consumers of the exchange that it feeds, or 0. If it feeds one, each
+            of its values is `{consumer: share}`.
+        holds_gil_after_all: If it only expects to release the GIL, this says whether its tasks in
+            this process have held it instead.
+        has_effects: It acts outside dryas, so no two attempts at a task may run at once.
+        releases_gil_after_all: If it holds the GIL at first, this says whether its tasks in this
+            process no longer do; or None, if they are about to find out.
+        any_split: Its readers cannot tell if one partition takes over the next ones' input. Any
+            edge but the first is then a broadcast.
+        nbytes: The rough size of what its `Given` values are or point to, or 0 if that is not
+            known.
+    """
+
     name: str
     partitions: int
     function: StageFunction
     edges: tuple[Edge, ...]
     releases_gil: bool = False
-    splits: int = 0  # the consumers of the exchange that it feeds; a value is {consumer: share}
-    # If it only expects to release the GIL: whether its tasks in this process have held it instead.
+    splits: int = 0
     holds_gil_after_all: Callable[[], bool] | None = None
-    has_effects: bool = False  # outside dryas, so no two attempts at a task may run at once
-    # If it holds the GIL at first: whether its tasks in this process no longer do; None, if they
-    # are about to find out.
+    has_effects: bool = False
     releases_gil_after_all: Callable[[], bool | None] | None = None
-    # Its readers cannot tell if one partition takes over the next ones' input. Any edge but the
-    # first is a broadcast.
     any_split: bool = False
-    nbytes: int = 0  # roughly, of what its `Given` values are or point to; 0 if that is not known
+    nbytes: int = 0
 
 
 @dataclass(frozen=True, eq=False)

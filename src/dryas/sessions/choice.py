@@ -29,11 +29,17 @@ def engine(
     report: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> "EngineChoice":
-    """Run the queries inside this block on the named engine, and stop it afterwards.
+    """Run the queries inside a `with` block on the named engine, and stop it afterwards.
 
-    `workers` and `memory` (bytes, or text such as "4GB") default to `DRYAS_WORKERS` and
-    `DRYAS_MEMORY`. `report` names an HTML page to write, which shows where the time went. Other
-    keywords are the engine's own. Threads with no block of their own use this one too.
+    It also works as a function's decorator. Threads with no block of their own use this one too.
+
+    Args:
+        name: "local", "serial", "mpi", "ray", "dask", "hadoop", "azure", or a plug-in's name.
+        workers: How many workers to use. By default it is `DRYAS_WORKERS`, or one for each core.
+        memory: The memory limit, in bytes or as text such as "4GB". By default it is
+            `DRYAS_MEMORY`, or half of what the process is allowed.
+        report: The path of an HTML page to write, which shows where the time went.
+        **options: The engine's own, such as `address` for Ray and Dask.
 
     >>> with dryas.engine("local", workers=2):
     ...     dryas.range(5).sum()

@@ -31,17 +31,34 @@ _LONGEST = dt.timedelta(days=36_525)
 
 @dataclass(frozen=True)
 class DatasetInfo:
+    """What `Store.info` says of a dataset.
+
+    Attributes:
+        name: The dataset's name.
+        kind: Whether it holds records in Parquet, pickled records, or whole files.
+        schema: The type of its records, such as "Row(city: str, size: int)".
+        records: The number of its records or whole files.
+        partitions: The number of its partitions.
+        nbytes: The size of one copy.
+        replicas: How many copies it is meant to have.
+        sealed: When it became whole.
+        expires: When its lease ends, or None if it has none.
+        is_partitioned: Whether it is partitioned by a key that a later query can use.
+        files: The names of its whole files, or else the path of one copy of each partition that has
+            records.
+    """
+
     name: str
     kind: Literal["records", "pickles", "files"]
-    schema: str  # such as "Row(city: str, size: int)"
+    schema: str
     records: int
     partitions: int
-    nbytes: int  # of one copy
+    nbytes: int
     replicas: int
     sealed: dt.datetime
     expires: dt.datetime | None
-    is_partitioned: bool  # by a key that a later query can use
-    files: list[str]  # the names of whole files, or else a copy of each partition that has records
+    is_partitioned: bool
+    files: list[str]
 
 
 class Store:
@@ -75,7 +92,7 @@ class Store:
         return f"Store({list(map(str, self._roots))}, replicas={self._replicas})"
 
     def names(self) -> list[str]:
-        """Of the datasets that are sealed, and have not expired."""
+        """Return the names of the datasets that are whole and have not expired."""
         catalog = Catalog.for_reading(self._roots)
         return [name for name in catalog.names() if catalog.entry(name).is_live]
 
@@ -83,7 +100,7 @@ class Store:
         return Catalog.for_reading(self._roots).entry(checked_name(name)).is_live
 
     def info(self, name: str) -> DatasetInfo:
-        """What a dataset holds, without reading it."""
+        """Describe a dataset, without reading it."""
         manifest, located = self._open(name)
         encodings = {part.encoding for part in manifest.parts}
         are_files = "file" in encodings
@@ -106,7 +123,10 @@ class Store:
     def add_files(
         self, name: str, paths: Paths, *, replace: bool = False, lease: Duration | None = None
     ) -> None:
-        """Keep files byte for byte, a partition each. `read_dataset` gives `Row(name, data)`."""
+        """Keep files byte for byte, as a dataset. `read_dataset` gives `Row(name, data)` for each.
+
+        `replace` and `lease` are as for `Query.write_dataset`.
+        """
         files, seconds = find_files(paths, as_data=False), seconds_of(lease, "lease")
         if url := next(filter(is_url, files), None):
             raise InputError(f"{url} is a URL; download it first")
@@ -118,7 +138,7 @@ class Store:
             upload.seal(parts, seconds, form={"row": [["name", "str"], ["data", "bytes"]]})
 
     def read_file(self, name: str, file: str) -> Iterator[bytes]:
-        """One of the files that `add_files` kept, in pieces, however large it is."""
+        """Yield the bytes of one file that `add_files` kept, in pieces, however large it is."""
         return next(self._read_files(name, [file]))
 
     def remove(self, name: str) -> None:
@@ -130,7 +150,7 @@ class Store:
         upkeep.remove(catalog, name, entry)
 
     def renew(self, name: str, lease: Duration | None) -> None:
-        """Let a dataset's lease run for so long from now; with None, for good."""
+        """Let a dataset expire once `lease` has passed from now; with None, it never expires."""
         catalog, seconds = Catalog.for_writing(self._existing()), seconds_of(lease, "lease")
         entry = catalog.entry(name := checked_name(name))
         manifest = entry.manifest or catalog.manifest(name)
@@ -144,13 +164,16 @@ class Store:
         return [fault for name in chosen for fault in upkeep.verify(catalog, name, self._replicas)]
 
     def repair(self, *names: str) -> list[Fault]:
-        """Restore the copies, and spread them over any new root. It lists what is still wrong."""
+        """Restore missing and damaged copies, fill any new root, and list what is still wrong."""
         catalog, load = Catalog.for_writing(self._existing()), Counter[str]()
         chosen = _chosen(catalog, names)
         return [f for name in chosen for f in upkeep.repair(catalog, name, self._replicas, load)]
 
     def gc(self, *, grace: Duration = 3600) -> list[str]:
-        """Remove expired datasets, and files replaced or abandoned at least `grace` ago."""
+        """Remove expired datasets and the files of replaced or abandoned writes, and list them.
+
+        Such files stay until `grace` has passed, in seconds or as a timedelta.
+        """
         catalog, seconds = Catalog.for_writing(self._existing()), seconds_of(grace, "grace") or 0
         names = sorted({*catalog.names(), *catalog.names("data")})
         return [line for name in names for line in upkeep.collect_garbage(catalog, name, seconds)]

@@ -19,7 +19,14 @@ from dryas.store.upload import ALIVE, HEARTBEAT_SECONDS, REPLACED, tidy
 
 @dataclass(frozen=True)
 class Fault:
-    """What is wrong with a dataset. `repair` mends every kind but "lost"."""
+    """Something that is wrong with a dataset, as `Store.verify` lists it.
+
+    Attributes:
+        dataset: The dataset's name.
+        kind: "missing" or "damaged" for a copy, which `repair` mends; "lost" if no good copy is
+            left.
+        detail: What is wrong, in words.
+    """
 
     dataset: str
     kind: Literal["missing", "damaged", "lost"]

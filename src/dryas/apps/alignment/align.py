@@ -25,26 +25,43 @@ from dryas.system.atomic import check_writable, replacing
 
 @dataclass(frozen=True, eq=False)
 class AlignResult:
-    """`values` is a matrix, or a record for each pair: the positions a and b, and its columns.
+    """What `align` returns.
 
-    With `top`, a query without a hit has one record, whose b is −1.
+    Attributes:
+        ids: The ids of the sequences, in input order. They label the matrix's rows.
+        against_ids: The ids that label its columns. Without `against`, they are `ids` again.
+        values: The matrix, in float32, or int32 for scores, and mapped from a file. For a list of
+            pairs it has a record for each, with the positions `a` and `b` and the list's other
+            columns. With `top`, a query without a hit has one record, whose `b` is −1.
+        measure: The measure that the values are in.
+        alphabet: "nucleotide" or "protein".
+        matrix: The name of the scoring matrix.
+        gap_open: The cost of a gap's first column.
+        gap_extend: The cost of each further column.
+        undefined: How many pairs have the distance NaN.
+        blocks: How many blocks the work was cut into.
+        resumed_blocks: How many of those an earlier run had finished.
+        pairs: The number of pairs of distinct sequences.
+        aligned: How many of those the index did not rule out.
+        cigars: With `details`, the CIGAR of each record.
+        alignment: With `details` of just two sequences, their alignment drawn as text.
     """
 
-    ids: list[str]  # of the rows, in input order
-    against_ids: list[str]  # of the columns; `ids` again, without `against`
-    values: NDArray[Any]  # float32, or int32 for scores; mapped from a file
+    ids: list[str]
+    against_ids: list[str]
+    values: NDArray[Any]
     measure: str
-    alphabet: str  # "nucleotide" or "protein"
+    alphabet: str
     matrix: str
     gap_open: int
     gap_extend: int
-    undefined: int  # pairs whose distance is NaN
+    undefined: int
     blocks: int
-    resumed_blocks: int  # of those, how many an earlier run had finished
-    pairs: int = 0  # of distinct sequences
-    aligned: int = 0  # of those, how many the index did not rule out
-    cigars: Sequence[str] = field(default=(), repr=False)  # with `details`, of each record
-    alignment: str = field(default="", repr=False)  # with `details` of two sequences, a picture
+    resumed_blocks: int
+    pairs: int = 0
+    aligned: int = 0
+    cigars: Sequence[str] = field(default=(), repr=False)
+    alignment: str = field(default="", repr=False)
 
 
 def align(
@@ -66,11 +83,25 @@ def align(
 ) -> AlignResult:
     """Align every pair of sequences, or each against each of another set, by Smith-Waterman-Gotoh.
 
-    A set is FASTA or FASTQ paths, a `read_fasta` query, a mapping from ids, or a list of sequences.
-    `measure` is "identity", "coverage-identity", "score", "jukes-cantor" or "kimura". The result is
-    a matrix, or a list of pairs with `max_distance`, `min_coverage`, `top` or `details`. Given the
-    first two, an index skips the pairs that cannot qualify. `strand` is "forward" or "both". With
-    an `output`, a stopped run can continue.
+    The result is a matrix. With `max_distance`, `min_coverage`, `top` or `details` it is a list of
+    pairs, and given the first two, an index skips the pairs that cannot qualify.
+
+    Args:
+        sequences: FASTA or FASTQ paths, a `read_fasta` query, a mapping from ids, or a list.
+        measure: "identity", "coverage-identity", "score", "jukes-cantor" or "kimura". The default
+            is the first; but the second with `max_distance` or `top` and no `min_coverage`.
+        against: The references, or the columns' sequences, given as `sequences` are.
+        max_distance: List only the pairs at this distance or less.
+        min_coverage: List only the pairs that align over this share of the shorter sequence.
+        strand: "forward", or "both" to try reverse complements too.
+        top: List only so many nearest hits for each query.
+        details: List each pair's counts, ranges and CIGAR too.
+        matrix: A scoring matrix's name or file. By default it is EDNAFULL, or BLOSUM62 for protein.
+        match: The score of two equal letters, in place of a matrix.
+        mismatch: The score of two different letters, which is 0 or less.
+        gap_open: The cost of a gap's first column. By default it is 14, or 11 for protein.
+        gap_extend: The cost of each further column. By default it is 4, or 1 for protein.
+        output: A file to write. With one, the same call continues a run that was stopped.
 
     >>> dryas.apps.align({"a": "ACGTACGT", "b": "ACGTTCGT"}).values
     array([[0.   , 0.125],

@@ -27,21 +27,37 @@ _LONG_JOB = 500_000  # letters, all of whose pairs may take some seconds
 
 @dataclass(frozen=True, eq=False)
 class ClusterResult:
-    """Records are in input order. Clusters are numbered from 0, in the order of their founding."""
+    """What `cluster` returns. Clusters are numbered from 0, in the order of their founding.
+
+    Attributes:
+        ids: Each record's id, in input order.
+        clusters: Each record's cluster.
+        distances: Each record's distance from its centroid.
+        strands: For each record, "-" if its reverse complement is what aligns, or else "+".
+        centroids: For each cluster, the position of the record that is its centroid.
+        sizes: Each cluster's number of reads. A record counts as many as its `;size=` says.
+        counts: The reads by cluster and file. It has one column if the input is not files.
+        files: The files that the columns of `counts` stand for.
+        alphabet: "nucleotide" or "protein".
+        distinct: The number of distinct sequences.
+        resumed: How many of those an earlier run had placed.
+        comparisons: How many comparisons this run made. A pair may be compared more than once.
+        aligned: How many of those the index did not rule out.
+    """
 
     ids: list[str]
-    clusters: NDArray[np.intp]  # of each record
-    distances: NDArray[np.float32]  # from its centroid
-    strands: NDArray[np.str_]  # "-" if its reverse complement is what aligns, or else "+"
-    centroids: NDArray[np.intp]  # of each cluster, as the position of a record
-    sizes: NDArray[np.int64]  # of each cluster, in reads: a record counts as its `;size=`
-    counts: NDArray[np.int64]  # (clusters, files), in reads; one column if there are no files
+    clusters: NDArray[np.intp]
+    distances: NDArray[np.float32]
+    strands: NDArray[np.str_]
+    centroids: NDArray[np.intp]
+    sizes: NDArray[np.int64]
+    counts: NDArray[np.int64]
     files: list[str]
-    alphabet: str  # "nucleotide" or "protein"
-    distinct: int  # sequences
-    resumed: int  # of those, how many an earlier run had placed
-    comparisons: int  # that this run made; a pair may be compared more than once
-    aligned: int  # of those, how many the index did not rule out
+    alphabet: str
+    distinct: int
+    resumed: int
+    comparisons: int
+    aligned: int
 
 
 def cluster(
@@ -56,12 +72,20 @@ def cluster(
     centroids: Output = None,
     counts: Output = None,
 ) -> ClusterResult:
-    """Greedy clusters: each sequence in turn joins its nearest close centroid, or becomes one.
+    """Cluster sequences: each in turn joins its nearest close centroid, or becomes a centroid.
 
-    Sequences are as for `align`, and are taken by "length", "abundance" or "input" order. A pair is
-    close if its best local alignment has this `identity`, over `min_coverage` of the shorter one.
-    `output` gets a row for each record, `centroids` FASTA, and `counts` the reads by cluster and
-    file. With any of the three, a stopped run can continue.
+    If you name any of the three output files, the same call continues a run that was stopped.
+
+    Args:
+        sequences: The sequences, given as for `align`.
+        identity: For a close pair, the least share of the alignment's columns that are matches.
+        min_coverage: For a close pair, the least share of the shorter sequence that aligns.
+        strand: "forward", or "both" to try reverse complements too.
+        order: Take the sequences by "length", by "abundance" or in "input" order.
+        matrix: The scoring matrix, as for `align`.
+        output: A table to write, with a row for each record.
+        centroids: A FASTA file to write, with each cluster's centroid.
+        counts: A table to write, with the reads by cluster and file.
 
     >>> dryas.apps.cluster(["ACGTACGTAC", "GGGGGGCC", "ACGTTCGTAC"], identity=0.9).clusters
     array([0, 1, 0])

@@ -23,9 +23,17 @@ _ROWS_AT_A_TIME = 256
 
 
 class KMeansScore(NamedTuple):
+    """How well one value of k fits, where `kmeans` has tried several.
+
+    Attributes:
+        k: The number of clusters.
+        inertia: The inertia of that clustering.
+        silhouette: A score from −1 to 1, where higher is better. It is NaN for one cluster.
+    """
+
     k: int
     inertia: float
-    silhouette: float  # from −1 to 1, and higher is better; NaN for one cluster
+    silhouette: float
 
 
 def values_of(k: Any) -> list[int]:

@@ -26,17 +26,34 @@ from dryas.formats.csv_layout import Hints
 
 @dataclass(frozen=True, eq=False)
 class KMeansResult:
-    centers: NDArray[Any]  # (k, d), in the input's units; float32 if the points are
-    labels: NDArray[np.int32]  # each point's nearest center, in input order; −1 for a dropped row
-    inertia: float  # the weighted sum of squared distances to those centers, or of 1 − cosine
+    """What `kmeans` returns.
+
+    Attributes:
+        centers: An array of shape (k, d) in the input's units. It is float32 if the points are.
+        labels: The number of each point's nearest center, in input order; −1 for a dropped row.
+        inertia: The weighted sum of the squared distances to those centers, or of 1 − cosine.
+        rounds: The number of rounds.
+        converged: Whether the centers came to rest before the round limit.
+        columns: The names of the coordinates, if the input has any.
+        left_out: The columns that hold no coordinates.
+        title_rows: How many rows of text above the table were skipped.
+        resumed_at: How many rounds came from a checkpoint.
+        scales: With `standardize`, the columns' means and standard deviations, in two rows.
+        scores: A score for each k, if several were tried.
+        metric: "euclidean" or "cosine".
+    """
+
+    centers: NDArray[Any]
+    labels: NDArray[np.int32]
+    inertia: float
     rounds: int
-    converged: bool  # the centers came to rest before the round limit
-    columns: tuple[str, ...] | None  # the coordinates' names, if the input has any
-    left_out: tuple[str, ...]  # columns that hold no coordinates
-    title_rows: int  # rows of text above the table, which were skipped
-    resumed_at: int  # the rounds that came from a checkpoint
-    scales: NDArray[np.float64] | None = None  # (2, d): means and deviations, if standardized
-    scores: tuple[KMeansScore, ...] = ()  # of each k, if several were tried
+    converged: bool
+    columns: tuple[str, ...] | None
+    left_out: tuple[str, ...]
+    title_rows: int
+    resumed_at: int
+    scales: NDArray[np.float64] | None = None
+    scores: tuple[KMeansScore, ...] = ()
     metric: str = "euclidean"
 
     @property
@@ -73,15 +90,30 @@ def kmeans(
     plot: Output = None,
     checkpoint: Output = None,
 ) -> KMeansResult:
-    """Cluster points, from paths, an array, a data frame or a query, by exact Lloyd rounds.
+    """Cluster points by exact k-means. The files that it writes appear together or not at all.
 
-    Of several values of `k`, such as `range(2, 21)` or "2-20", the best silhouette wins. `init` is
-    "kmeans++", "random", "first", or the centers as an array, a file or an earlier result; with
-    `max_iter=0` those only label the points. Of `restarts` seeded starts, the least inertia wins.
-    Rounds stop at `max_iter`, or when the centers' squared steps add up to at most `tol` times the
-    mean variance of the coordinates. `weights` is a column's name, or a number for each row.
-    `output`, `labels`, `table` and `plot` name files to write; they appear together or not at all.
-    With a `checkpoint` folder, the same call continues where a stopped one was.
+    Args:
+        points: Paths, an array, a data frame, an Arrow table or a query.
+        k: The number of clusters. Of several, such as `range(2, 21)` or "2-20", the one with the
+            best silhouette wins. It may be left out if `init` gives the centers.
+        init: "kmeans++", "random", "first", or centers as an array, a file or an earlier result.
+        seed: The seed of a random start.
+        restarts: How many seeded starts to try. The one with the least inertia wins.
+        max_iter: The round limit. With 0, the centers of `init` only label the points.
+        tol: Rounds stop when the centers' squared steps add up to this share of the mean variance.
+        standardize: Give every column the mean 0 and the standard deviation 1 first.
+        drop_missing: Skip the rows that lack a value, which would otherwise be an error.
+        weights: How many times each row counts, as a column's name or a number for each row.
+        metric: "cosine" compares only the directions of the points.
+        columns: The coordinates, as names or positions from 1. By default all numbers are.
+        header: Whether the first row of text has names. By default dryas finds out.
+        delimiter: The character between the columns of text. By default dryas finds it.
+        encoding: The encoding of text files.
+        output: A file for the centers: `.csv`, `.tsv` or `.npy`.
+        labels: A file for each point's cluster, as text or `.npy`.
+        table: A file for the input's rows, with their cluster and distance added.
+        plot: A file for a picture of the clusters.
+        checkpoint: A folder in which to save the rounds. The same call continues from there.
 
     >>> dryas.apps.kmeans([0.0, 1.0, 10.0, 11.0], 2, init="first").centers
     array([[ 0.5],

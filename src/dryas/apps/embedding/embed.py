@@ -27,18 +27,35 @@ _LARGEST_SAMPLE = {"mds": 20_000, "gtm": 10_000_000}
 
 @dataclass(frozen=True, eq=False)
 class EmbedResult:
-    ids: list[str]  # in input order; a row's position from 0, if it has no name
-    coordinates: NDArray[np.float64]  # (items, dims)
-    stress: float | None  # of "mds": normalized, over each item's distances to the sample
-    likelihood: float | None  # of "gtm": the mean log-likelihood of an item
-    history: list[float]  # that score over the sample, at the start of each round
+    """What `embed` returns.
+
+    Attributes:
+        ids: Each item's id, in input order. A row without a name has its position from 0.
+        coordinates: The map, as an array of shape (items, dims).
+        stress: For "mds", the normalized stress over each item's distances to the sample.
+        likelihood: For "gtm", the mean log-likelihood of an item.
+        history: That score over the sample, at the start of each round.
+        rounds: The number of rounds that the fit took.
+        converged: Whether the fit came to rest before the round limit.
+        sample: The positions of the items that were fitted.
+        sources: For each item, the position of its file in `files`.
+        files: The input files.
+        kind: Whether the input was read as "points", "distances" or "sequences".
+        left_out: The columns that hold no coordinates.
+    """
+
+    ids: list[str]
+    coordinates: NDArray[np.float64]
+    stress: float | None
+    likelihood: float | None
+    history: list[float]
     rounds: int
     converged: bool
-    sample: NDArray[np.intp]  # the positions of the items that were fitted
-    sources: NDArray[np.intp]  # the position of each item's file in `files`
+    sample: NDArray[np.intp]
+    sources: NDArray[np.intp]
     files: list[str]
     kind: Kind
-    left_out: tuple[str, ...]  # columns that hold no coordinates
+    left_out: tuple[str, ...]
 
 
 def embed(
@@ -62,10 +79,25 @@ def embed(
 ) -> EmbedResult:
     """Map items to 2 or 3 dimensions: fit a random sample, and place the others among it.
 
-    Items are points as for `kmeans`; or for "mds" also a matrix of distances, such as `align`
-    gives, or sequences, which are aligned against the sample only. `kind` settles which, where it
-    is unclear. `init` is a row for each item, from which "mds" starts. The `plot` has a colour for
-    each file, unless `color` gives a column, a file of labels, a label for each item, or a dict.
+    Args:
+        items: Points, as for `kmeans`. For "mds" they may also be a matrix of distances such as
+            `align` gives, or sequences, which are aligned against the sample only.
+        method: "mds" for multidimensional scaling, or "gtm" for generative topographic mapping.
+        sample: How many items to fit. By default it is 1,000, or 5,000 for "gtm".
+        dims: The map's dimensions, 2 or 3.
+        seed: The seed by which the sample is drawn.
+        init: Coordinates for each item, from which "mds" starts.
+        kind: "points", "distances" or "sequences", for input that could be more than one of them.
+        measure: The distance between sequences, as for `align`.
+        strand: "forward" or "both", as for `align`.
+        columns: The points' coordinates, as names or positions from 1.
+        header: Whether the first row of text has names. By default dryas finds out.
+        delimiter: The character between the columns of text. By default dryas finds it.
+        encoding: The encoding of text files.
+        output: A file for the coordinates: `.csv`, `.tsv` or `.npy`.
+        plot: A file for a picture of the map.
+        color: What colours the picture: a column, a file of labels, a label for each item, or a
+            dict from ids to labels. By default each input file has a colour.
 
     >>> dryas.apps.embed([[0, 0, 0], [3, 0, 0], [0, 4, 0]]).stress < 1e-9
     True

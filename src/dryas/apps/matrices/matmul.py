@@ -25,10 +25,16 @@ _Blocks: TypeAlias = Iterator[tuple[range, range, NDArray[Any]]]
 
 
 def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) -> NDArray[Any]:
-    """`a @ b`, of arrays or `.npy` files, on a mesh of `mesh` × `mesh` blocks.
+    """Return the product `a @ b` of two arrays or `.npy` files, computed in blocks.
 
-    The product is float32 if both are, and otherwise float64. With an `output` it is mapped from
-    that `.npy` file, and neither it nor a factor's file has to fit in memory.
+    It is float32 if both factors are, complex if either is, and otherwise float64.
+
+    Args:
+        a: The left factor.
+        b: The right factor.
+        mesh: Cut each matrix into `mesh` × `mesh` blocks. By default it follows from the shapes.
+        output: A `.npy` file to write, from which the result is then mapped. With it, neither the
+            product nor a factor's file has to fit in memory.
 
     >>> dryas.apps.matmul([[1, 2], [3, 4]], [[1], [1]], mesh=2)
     array([[3.],

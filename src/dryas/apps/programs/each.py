@@ -33,14 +33,23 @@ _STOP_SECONDS = 2
 
 @dataclass(frozen=True)
 class EachResult:
-    """Names are those of the folders in the output, in input order."""
+    """What `each` returns. A run has the name of its folder, and the lists are in input order.
+
+    Attributes:
+        done: The runs that succeeded in this call.
+        skipped: The runs that an earlier call had done, with this command and these files.
+        failures: The runs that failed.
+        commands: The commands that were run, or in a dry run would be.
+        references: The files that every run gets.
+        log: The path of a table with each attempt's command, time and status.
+    """
 
     done: list[str]
-    skipped: list[str]  # an earlier run had done them, with this command and these files
+    skipped: list[str]
     failures: list[ProgramFailure]
-    commands: Sequence[str] = ()  # that were run, or in a dry run would be
-    references: Sequence[str] = ()  # the files that every run gets
-    log: str | None = None  # the path of a table of each attempt's command, time and status
+    commands: Sequence[str] = ()
+    references: Sequence[str] = ()
+    log: str | None = None
 
 
 def each(
@@ -58,11 +67,21 @@ def each(
 ) -> EachResult:
     """Run a program on each file, and keep what it prints and writes in `output/<file's name>/`.
 
-    `{}` in the command stands for the file. With a `sheet` in place of files, each row is a run,
-    `{column}` stands for a value, and the first column names the folder. Every run gets the files
-    that the command names, their indexes, and those `with_`. A run that exits with another status
-    than 0, or lasts over `timeout` seconds, is tried `retries` more times; then it is listed in
-    the result. A `dry_run` only lists the commands.
+    A run that fails for good is listed in the result, and raises nothing.
+
+    Args:
+        command: The program and its arguments, in which `{}` stands for the input file. Every run
+            also gets the files that the command names, and their indexes.
+        files: The input files, folders or globs.
+        output: The folder that gets a folder of results for each run.
+        sheet: In place of `files`, a table with a row for each run. `{column}` in the command
+            stands for a row's value, and the first column names the run's folder.
+        with_: Further files or folders that every run needs.
+        retries: How many more attempts a run gets if it exits with a status other than 0.
+        timeout: The seconds after which an attempt is stopped, and counts as failed.
+        dry_run: Only list the commands that are due.
+        delimiter: The character between the sheet's columns. By default dryas finds it.
+        encoding: The sheet's encoding.
     """
     check_whole("retries", retries, 0)
     if timeout is not None and not timeout > 0:

@@ -27,10 +27,19 @@ _POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class ProgramFailure:
+    """A run of `each` that failed.
+
+    Attributes:
+        name: The run's name.
+        reason: How it ended, in words.
+        stderr: The end of its standard error.
+        stderr_path: The path of a file with the whole of its standard error.
+    """
+
     name: str
     reason: str
-    stderr: str  # the end of it
-    stderr_path: str | None = None  # of a file with the whole of it
+    stderr: str
+    stderr_path: str | None = None
 
 
 @dataclass

@@ -31,14 +31,27 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 
 @dataclass(frozen=True, eq=False)
 class PageRankResult:
-    nodes: NDArray[Any]  # their ids, by falling rank and then by id; int64, or else objects
-    ranks: NDArray[np.float64]  # of each of those
+    """What `pagerank` returns.
+
+    Attributes:
+        nodes: The nodes' ids, by falling rank and then by id. They are int64, or else objects.
+        ranks: The rank of each of those nodes.
+        rounds: The number of rounds.
+        converged: Whether the ranks came to rest.
+        node_count: The number of nodes in the whole graph, even with `top`.
+        edge_count: The number of edges. Each direction counts, and repeats count only if weighted.
+        read_as: How the input was understood, such as "adjacency lists".
+        resumed_at: How many rounds came from a checkpoint.
+    """
+
+    nodes: NDArray[Any]
+    ranks: NDArray[np.float64]
     rounds: int
     converged: bool
-    node_count: int  # in the whole graph
-    edge_count: int  # each direction apart, and repeats only if weighted
-    read_as: str  # such as "adjacency lists"
-    resumed_at: int  # the rounds that came from a checkpoint
+    node_count: int
+    edge_count: int
+    read_as: str
+    resumed_at: int
 
 
 def pagerank(
@@ -59,13 +72,25 @@ def pagerank(
     output: Output = None,
     checkpoint: Output = None,
 ) -> PageRankResult:
-    """Rank the nodes of a graph: paths, a matrix, a table, a dict, pairs, or a library's graph.
+    """Rank the nodes of a graph by PageRank. The ranks sum to 1.
 
-    Ranks sum to 1. Jumps, and the rank of a sink, go evenly to all nodes, or else to the `seeds`:
-    nodes, a dict of their weights, or a file. A repeated edge counts once, unless `weighted`.
-    Rounds stop when a step is shorter than `tol` times the length of the ranks, or after exactly
-    `iterations`. `top` shortens the result; the file `output` has every node. With a `checkpoint`
-    folder, the same call continues where a stopped one was.
+    Args:
+        graph: Paths, pairs, a table, a matrix, a dict, or a graph of NetworkX or igraph.
+        format: "edges", "adjacency" or "mtx". By default dryas finds out.
+        undirected: Let each edge go both ways.
+        weighted: Use the edges' weights, and add up repeats. Otherwise a repeat counts once.
+        seeds: Rank by nearness to these nodes, given as a list, a dict of weights, or a file.
+            Jumps, and the rank of a sink, then go to them and not evenly to all nodes.
+        damping: The chance of following a link, and not jumping.
+        tol: Rounds stop when a step is shorter than this times the length of the ranks.
+        iterations: Run exactly this many rounds.
+        top: Return only so many of the highest nodes. The file `output` still has all.
+        columns: The columns of source, target and perhaps weight, as names or positions from 1.
+        header: Whether the first row of text has names. By default dryas finds out.
+        delimiter: The character between the columns of text. By default dryas finds it.
+        encoding: The encoding of text files.
+        output: A file for every node's rank: `.csv`, `.tsv` or `.parquet`.
+        checkpoint: A folder in which to save the rounds. The same call continues from there.
 
     >>> result = dryas.apps.pagerank([("a", "b")])
     >>> result.nodes, result.ranks.round(4)

@@ -12,10 +12,18 @@ S = TypeVar("S")
 
 
 class Aggregator(Generic[T, U]):
-    """Starts from `zero()`, takes in records with `add`, and joins two states with `merge`.
+    """A summary of your own, which is built for each partition and then merged.
 
-    `merge` must be associative, and gets the earlier state first. `add` and `merge` may change and
-    return their first argument. `finish` makes the result of the last state.
+    Give it to `Query.aggregate`, `Query.aggregate_by` or `Group.aggregate`. What it keeps as it
+    goes is its *state*, which may be any value that pickles.
+
+    Args:
+        zero: Returns a new state that stands for no records.
+        add: `add(state, record)` returns the state with one more record in it. It may change
+            `state` and return that.
+        merge: `merge(earlier, later)` returns the state for the records of both. It must be
+            associative. It may change `earlier` and return that.
+        finish: Turns the last state into the result. By default the state is the result.
 
     >>> longest = Aggregator(lambda: 0, lambda most, word: max(most, len(word)), max)
     >>> dryas.from_iterable(["a", "abc"]).aggregate(longest)

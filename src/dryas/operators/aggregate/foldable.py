@@ -31,7 +31,10 @@ class Foldable(Generic[T]):
     __slots__ = ()
 
     def sum(self, f: Callable[[T], Any] | None = None, *, skip_none: bool = False) -> Any:
-        """The exact sum of numbers, or of arrays element by element, rounded once to float64.
+        """Return the exact sum of the records, or of `f(record)`, rounded once to float64.
+
+        Integers stay integers, and arrays are added element by element. Here and in the other
+        statistics, `skip_none=True` leaves out the values that are None.
 
         >>> dryas.from_iterable([1e16, 1.0, -1e16, 1.0]).sum()
         2.0
@@ -39,7 +42,7 @@ class Foldable(Generic[T]):
         return self._answer(Request("sum", f, None, None, bool(skip_none)))
 
     def mean(self, f: Callable[[T], Any] | None = None, *, skip_none: bool = False) -> Any:
-        """The exact sum over the count.
+        """Return the exact sum of the records, or of `f(record)`, divided by their number.
 
         >>> dryas.from_iterable([1, None, 2]).mean(skip_none=True)
         1.5
@@ -55,7 +58,10 @@ class Foldable(Generic[T]):
         self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None, skip_none: bool = False
     ) -> U: ...
     def min(self, f: Any = None, *, key: Any = None, skip_none: bool = False) -> Any:
-        """The least `f(record)`, or the first record with the least `key`. NaN propagates."""
+        """Return the least record or `f(record)`; with `key`, the first with the least key.
+
+        If a value is NaN, so is the answer.
+        """
         return self._answer(Request("min", f, key, None, bool(skip_none)))
 
     @overload
@@ -67,11 +73,14 @@ class Foldable(Generic[T]):
         self, f: Callable[[T], U], *, key: Callable[[U], Any] | None = None, skip_none: bool = False
     ) -> U: ...
     def max(self, f: Any = None, *, key: Any = None, skip_none: bool = False) -> Any:
-        """The greatest `f(record)`, or the first record with the greatest `key`. NaN propagates."""
+        """Return the greatest record or `f(record)`; with `key`, the first with the greatest key.
+
+        If a value is NaN, so is the answer.
+        """
         return self._answer(Request("max", f, key, None, bool(skip_none)))
 
     def median(self, f: Callable[[T], Any] | None = None, *, skip_none: bool = False) -> Any:
-        """The middle value, or the mean of the two in the middle. NaN propagates.
+        """Return the middle value, or the mean of the two in the middle; NaN if a value is NaN.
 
         >>> dryas.from_iterable([9, 1, 2, 4]).median()
         3.0
@@ -85,7 +94,7 @@ class Foldable(Generic[T]):
         *,
         skip_none: bool = False,
     ) -> Any:
-        """The value at `q` from 0 to 1, by NumPy's default rule; for several, a list.
+        """Return the quantile `q`, from 0 to 1, as `numpy.quantile` does; for several, a list.
 
         >>> dryas.range(11).quantile([0.25, 0.9])
         [2.5, 9.0]
@@ -96,7 +105,9 @@ class Foldable(Generic[T]):
     def var(
         self, f: Callable[[T], Any] | None = None, *, ddof: int = 1, skip_none: bool = False
     ) -> Any:
-        """The exact variance, rounded once. It is NaN for `ddof` values or fewer.
+        """Return the exact variance, rounded once. It divides by the count less `ddof`.
+
+        It is NaN if there are no more values than `ddof`.
 
         >>> dryas.from_iterable([1e9 + 1, 1e9 + 2, 1e9 + 3]).var()
         1.0
@@ -106,13 +117,13 @@ class Foldable(Generic[T]):
     def std(
         self, f: Callable[[T], Any] | None = None, *, ddof: int = 1, skip_none: bool = False
     ) -> Any:
-        """The square root of the exact variance, rounded once."""
+        """Return the standard deviation: the square root of the exact variance, rounded once."""
         return self._answer(Request("std", f, None, _ddof(ddof), bool(skip_none)))
 
     def count_distinct(
         self, f: Callable[[T], Hashable] | None = None, *, skip_none: bool = False
     ) -> int:
-        """How many values differ, as in a set; but all NaNs are one. None is a value too.
+        """Return how many values differ, as in a set. All NaNs are one, and None is a value too.
 
         >>> dryas.from_iterable([1, 1.0, "a", None]).count_distinct()
         3
@@ -121,11 +132,14 @@ class Foldable(Generic[T]):
         return cast("int", self._answer(request))
 
     def reduce(self, f: Callable[[T, T], T]) -> T:
-        """Fold in order with `f`, which must be associative: each partition is folded first."""
+        """Combine the records in order with `f(a, b)`, as `functools.reduce` does.
+
+        `f` must be associative, since each partition is combined first, and then those results.
+        """
         return cast("T", self._answer(Request("reduce", f)))
 
     def aggregate(self, aggregator: Aggregator[T, U]) -> U:
-        """Fold each partition with the aggregator, and merge the states in order."""
+        """Return the `Aggregator`'s result. The partitions' states are merged in their order."""
         return cast("U", self._answer(Request("aggregate", option=checked(aggregator))))
 
     def _answer(self, request: Request) -> Any:

@@ -31,11 +31,11 @@ class FoldableGroup(Foldable[T]):
     __slots__ = ()
 
     def first(self) -> T:
-        """Its first record, in input order."""
+        """Return the group's first record, in input order."""
         return cast("T", self._answer(Request("first")))
 
     def top(self, n: int, key: Callable[[T], Any], *, skip_none: bool = False) -> list[T]:
-        """The `n` records with the greatest keys, as `heapq.nlargest` gives them. NaN is greatest.
+        """Return the `n` records with the greatest keys, as `heapq.nlargest`. NaN is greatest.
 
         >>> (group,) = dryas.from_iterable(["ant", "aphid", "asp"]).group_by(lambda word: word[0])
         >>> group.top(2, len)
@@ -46,7 +46,12 @@ class FoldableGroup(Foldable[T]):
 
 
 class Group(FoldableGroup[T], Generic[K, T]):
-    """A key and its records, in input order. The methods mean what they do on `Query`.
+    """The records that share a key, as `Query.group_by` gives them.
+
+    Iterate over it for the records, in input order. Its methods mean what they do on `Query`.
+
+    Attributes:
+        key: The value that the key function gave for these records.
 
     >>> (group,) = dryas.from_iterable(["bee", "ant"]).group_by(len)
     >>> group.key, list(group), group.min()
@@ -69,7 +74,7 @@ class Group(FoldableGroup[T], Generic[K, T]):
         return f"Group(key={self.key!r}, {len(self)} records)"
 
     def count(self) -> int:
-        """The number of its records."""
+        """Return the number of the group's records, as `len(group)` does."""
         return len(self._records)
 
     def _answer(self, request: Request) -> Any:
