@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-EVERY_EXTRA := -e ".[plot,sklearn,mpi,ray,dask,hadoop,azure]"
+EXTRAS := -e ".[plot,sklearn,mpi,dask,hadoop,azure]" # Ray comes with the group "test"
 
 # The tests start Python some thousand times, and each start would compile dryas again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -87,7 +87,7 @@ $(VENV)/.run: pyproject.toml constraints.txt | $(VENV)/.created
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/.created
-	$(INSTALL) $(EVERY_EXTRA) --group test
+	$(INSTALL) $(EXTRAS) --group test
 	touch $@
 
 $(VENV)/.check $(VENV)/.bench: $(VENV)/.%: $(VENV)/.test

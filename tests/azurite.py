@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dryas.system.children import Child
+from tests.needs import need
 from tests.programs import eventually, output_of
 
 _HOME = Path(sys.prefix) / "azurite"
@@ -32,6 +33,7 @@ def _answers(port):
 @contextmanager
 def azurite():
     """Yields the connection string of an empty account."""
+    need("npm")
     program = _HOME / "node_modules" / ".bin" / "azurite"
     with open(f"{_HOME}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # another test process may be installing it

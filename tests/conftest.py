@@ -10,10 +10,12 @@ import pytest
 from dryas.columns.large import kernels
 from tests.azurite import azurite
 from tests.minio import minio
+from tests.needs import DATA, need
 from tests.programs import BIN, MPIEXEC
 
 ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "hadoop", "azure", "mpi")
 CLUSTER_ENGINES = ("ray", "dask", "hadoop", "azure", "mpi")
+NEEDS_OF_ENGINES = {"ray": "Ray", "hadoop": "JDK"}
 CLUSTER_FILES = "across_hosts azure hadoop mpi ray_and_dask unlike_machines".split()
 LONGEST_FILES = "faults installing local commands".split()  # in time, though they have few tests
 
@@ -27,11 +29,15 @@ def pytest_addoption(parser):
     parser.addoption("--ranks", default="3", help="how many, for `--engine mpi` (default: 3)")
 
 
+def engine_of(item):
+    return getattr(item, "callspec", None) and item.callspec.params.get("engine")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """When tests run side by side, those that share an engine or a file stay in one process."""
     for item in items:
-        engine = getattr(item, "callspec", None) and item.callspec.params.get("engine")
+        engine = engine_of(item)
         name = item.path.stem.removeprefix("test_")
         is_shared = engine and "conformance" in item.path.parts
         item.add_marker(pytest.mark.xdist_group(engine if is_shared else name))
@@ -39,6 +45,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.cluster)
     if "PYTEST_XDIST_WORKER" in os.environ:  # so that no core waits for a long one at the end
         items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST_FILES)
+
+
+def pytest_runtest_setup(item):
+    if needed := NEEDS_OF_ENGINES.get(engine_of(item)):
+        need(needed)
 
 
 def pytest_collection_finish():
@@ -63,10 +74,8 @@ def pytest_cmdline_main(config):
 
 @pytest.fixture(scope="session")
 def data():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
-    return folder
+    need("public data")
+    return DATA
 
 
 @pytest.fixture(scope="session")

@@ -3,21 +3,18 @@
 import errno
 import os
 
-import pytest
-
-from tests.programs import run
+from tests.needs import need
 
 _MOUNT = 'mount -t tmpfs -o size=1m,nr_inodes=200 tmpfs "$1" && shift && exec "$@"'
 
 
 def with_small_disks(*folders):
     """The start of a command, which will find an empty disk at each folder. Only it sees them."""
+    need("user namespaces")
     launcher = ["unshare", "-rm"]
     for folder in folders:
         folder.mkdir(exist_ok=True)
         launcher += ["sh", "-c", _MOUNT, "sh", folder]
-    if run("sh", "-c", '"$@"', "sh", *launcher, "true").returncode:
-        pytest.skip("this machine does not let a test mount a tmpfs")
     return launcher
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dryas.system.children import Child
 from tests.azurite import free_ports
+from tests.needs import need
 from tests.programs import eventually, output_of
 
 _HOME = Path(sys.prefix) / "minio"
@@ -29,6 +30,7 @@ def minio(folder):
     with open(f"{_HOME}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # another test process may be installing it
         if not program.exists():
+            need("micromamba")
             output_of("micromamba", "create", "-y", "-p", _HOME, "-c", "conda-forge", _PACKAGE)
     address, secret = f"127.0.0.1:{free_ports(1)[0]}", os.urandom(16).hex()
     settings = {

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.needs import need
 from tests.programs import ROOT, output_of
 
 QUERY = "import dryas; print(dryas.range(10**6).map(lambda x: sum([x])).sum(), dryas.__file__)"
@@ -15,6 +16,7 @@ READ_ONLY = 'mount --bind "$0" "$0" && mount -o remount,ro,bind "$0" && exec "$@
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """Of the files as they are now, committed or not."""
+    need("git", "user namespaces")
     folder = tmp_path_factory.mktemp("repository")
     shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "LICENSE":

@@ -3,12 +3,12 @@ import shutil
 
 import numpy as np
 import pytest
-import skbio
 from Bio.Align import PairwiseAligner, substitution_matrices
 
 import dryas
 from dryas.apps import align
 from tests.alignments import best_alignment, measured, relatives
+from tests.needs import scikit_bio
 
 MEASURES = ["identity", "coverage-identity", "score", "jukes-cantor", "kimura"]
 DNA, PROTEIN = ("NUC.4.4", 14, 4), ("BLOSUM62", 11, 1)
@@ -122,7 +122,7 @@ def test_scikit_bio_reads_the_text_and_repeated_ids_get_a_suffix(tmp_path, name,
     records = list(zip(ids, relatives(random.Random(0), 4, 90), strict=True))
     with pytest.warns(dryas.DryasWarning, match="repeat.*: x"):
         result = align(records, output=tmp_path / name)
-    read = skbio.DistanceMatrix.read(tmp_path / name, format=form)
+    read = scikit_bio().DistanceMatrix.read(tmp_path / name, format=form)
     assert result.ids == ids
     assert read.ids == ("x", "a_rather_long_name", "x_3", "x_2")
     np.testing.assert_array_equal(read.data.astype(np.float32), result.values)

@@ -1,7 +1,6 @@
 import gzip
 import random
 import re
-import shutil
 import subprocess
 from collections import Counter
 from functools import partial
@@ -14,6 +13,7 @@ import dryas
 from dryas.apps import align, cluster
 from dryas.apps.centroids import greedy
 from tests.alignments import drawn, family, turned, with_errors
+from tests.needs import need
 from tests.programs import BIN, ROOT, dryas_command, output_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:some distances rest on a short overlap")
@@ -175,8 +175,8 @@ def test_empty_and_unknown_sequences_stand_alone():
     assert result.clusters.tolist() == [0, 3, 1, 1, 2, 3]
 
 
-@pytest.mark.skipif(not shutil.which("vsearch"), reason="it needs vsearch")
 def test_distinct_families_cluster_as_in_vsearch(write, tmp_path):
+    need("vsearch")
     choose = random.Random(0)
     genes = [drawn(choose, 400) for _ in range(12)]
     reads = [with_errors(choose, choose.choice(genes), 2) for _ in range(200)]

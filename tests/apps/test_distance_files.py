@@ -7,7 +7,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-import skbio
 from Bio import AlignIO
 from Bio.Align import MultipleSeqAlignment
 from Bio.Phylo.TreeConstruction import DistanceMatrix
@@ -20,6 +19,7 @@ from dryas.apps.embedding.distance_files import is_matrix_file, read_matrix
 from dryas.apps.embedding.phylip import is_phylip
 from dryas.formats.csv_layout import Hints
 from tests.alignments import relatives
+from tests.needs import scikit_bio
 
 VALUES = squareform(pdist(np.random.default_rng(0).random((12, 2)))).round(4)
 PARTS = {
@@ -67,7 +67,7 @@ def test_phylip_as_biopython_and_scikit_bio_write_it(tmp_path):
         DistanceMatrix(ids, rows).format_phylip(file)
     assert_read(path, ids)
     for form in "phylip_dm", "lsmat":
-        skbio.DistanceMatrix(VALUES, ids).write(path, form)
+        scikit_bio().DistanceMatrix(VALUES, ids).write(path, form)
         assert_read(path, ids)
     places = dryas.apps.embed(path).coordinates
     np.testing.assert_allclose(squareform(pdist(places)), VALUES, atol=1e-3)
@@ -172,7 +172,7 @@ def test_distances_in_memory_are_not_taken_for_points():
     frame = pd.DataFrame(VALUES, ids, ids)
     triangle = [row[: i + 1] for i, row in enumerate(VALUES.tolist())]
     expected = dryas.apps.embed(VALUES)
-    named = skbio.DistanceMatrix(VALUES, ids), DistanceMatrix(ids, triangle)
+    named = scikit_bio().DistanceMatrix(VALUES, ids), DistanceMatrix(ids, triangle)
     for source in *named, frame, frame[ids[::-1]], frame.reset_index(), pl.from_pandas(frame):
         result = dryas.apps.embed(source)
         assert (result.kind, result.ids) == ("distances", ids)

@@ -11,6 +11,7 @@ import pytest
 import dryas
 from dryas.apps import each
 from tests.apps.test_each import shell, visible
+from tests.needs import need
 from tests.programs import dryas_command, output_of
 
 pytestmark = pytest.mark.filterwarnings("error::dryas.DryasWarning")
@@ -33,6 +34,7 @@ def logged():
 
 @pytest.mark.parametrize("command", ["echo {/} {/.} x{#}.{/.}y", "echo {#}"])
 def test_placeholders_mean_what_they_do_in_gnu_parallel(write, out, command):
+    need("GNU parallel")
     paths = [write("", f"in.d/{name}") for name in ("z.fq.gz", "plain", "a.b")]
     each(command, paths, output=out)
     expected = output_of("parallel", "-k", command, ":::", *paths, HOME=str(out.parent))
@@ -73,6 +75,7 @@ def test_other_braces_do_not(write, out, word):
 
 
 def test_bwa_aligns_paired_reads_to_an_indexed_reference(write, out):
+    need("BWA")
     genome = "".join(random.Random(0).choices("ACGT", k=3000))
     write(f">chr\n{genome}\n", "genome/ref.fa")
     output_of("bwa", "index", "genome/ref.fa")

@@ -7,27 +7,32 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import skbio
 from Bio.Align import MultipleSeqAlignment
 from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
 
 import dryas
 from dryas.apps import align, embed
+from tests.needs import scikit_bio
 
 pytestmark = pytest.mark.filterwarnings("error::dryas.DryasWarning")
 
 GENES = {"a": "ACGTACGTAC", "b": "ACGTTCGTAC", "c": "ACGAACGTTC"}
 COLUMNS = {"id": list(GENES), "length": [10] * 3, "sequence": list(GENES.values())}
 RECORDS = [SeqRecord(Seq(letters), name) for name, letters in GENES.items()]
-OF_SKBIO = [skbio.DNA(letters, {"id": name}) for name, letters in GENES.items()]
+
+
+def of_scikit_bio():
+    return [scikit_bio().DNA(letters, {"id": name}) for name, letters in GENES.items()]
+
+
 FORMS = {
     "records": lambda: RECORDS,
     "iterator": lambda: iter(RECORDS),
     "records by id": lambda: {record.id: record for record in RECORDS},
     "Biopython's alignment": lambda: MultipleSeqAlignment(RECORDS),
-    "scikit-bio": lambda: OF_SKBIO,
-    "scikit-bio's alignment": lambda: skbio.TabularMSA(OF_SKBIO),
+    "scikit-bio": of_scikit_bio,
+    "scikit-bio's alignment": lambda: scikit_bio().TabularMSA(of_scikit_bio()),
     "series": lambda: pd.Series(GENES),
     "pandas": lambda: pd.DataFrame(COLUMNS),
     "pandas with labels": lambda: pd.DataFrame(COLUMNS).set_index("id")[["sequence"]],
@@ -45,8 +50,9 @@ def test_objects_are_read_as_their_sequences(form):
     assert embed(FORMS[form]()).ids == list(GENES)
 
 
-@pytest.mark.parametrize("one", [RECORDS[0], RECORDS[0].seq, OF_SKBIO[0]], ids=type)
-def test_one_sequence_is_not_a_list_of_its_letters(one):
+@pytest.mark.parametrize("form", ["record", "Seq", "scikit-bio"])
+def test_one_sequence_is_not_a_list_of_its_letters(form):
+    one = {"record": RECORDS[0], "Seq": RECORDS[0].seq}.get(form) or of_scikit_bio()[0]
     assert align(one, against=GENES, measure="score").values.tolist()[0][:2] == [50, 41]
 
 

@@ -17,12 +17,19 @@ def test_kmeans_has_the_same_bits_as_on_serial(dtype):
         assert bits(dryas.apps.kmeans(points.astype(dtype), 70, max_iter=5)) == bits(got)
 
 
-def test_kmeans_of_a_file_has_the_same_bits_as_on_serial(data):
-    got = dryas.apps.kmeans(data / "points" / "letterdata.csv", 26, max_iter=10)
+def test_kmeans_of_a_file_has_the_same_bits_as_on_serial(write):
+    """It has a column of text, and small whole numbers, whose distances often tie."""
+    random = np.random.default_rng(0)
+    letters = random.integers(26, size=20_000)
+    points = random.integers(9, size=(26, 16))[letters] + random.integers(8, size=(20_000, 16))
+    rows = [["letter", *(f"x{at}" for at in range(16))]]
+    rows += (
+        [f'"{chr(65 + n)}"', *point] for n, point in zip(letters, points.tolist(), strict=True)
+    )
+    path = write("".join(",".join(map(str, row)) + "\n" for row in rows))
+    got = dryas.apps.kmeans(path, 26, max_iter=10)
     with dryas.engine("serial"):
-        assert bits(dryas.apps.kmeans(data / "points" / "letterdata.csv", 26, max_iter=10)) == bits(
-            got
-        )
+        assert bits(dryas.apps.kmeans(path, 26, max_iter=10)) == bits(got)
 
 
 def test_a_table_with_every_option_is_the_same_as_on_serial(tmp_path):

@@ -2,6 +2,7 @@ import dataclasses
 import itertools
 import math
 import operator
+import random
 from collections import Counter
 
 import numpy as np
@@ -72,8 +73,14 @@ def test_hash_partition_spreads_keys_with_a_common_factor():
     assert sorted(itertools.chain(*parts)) == list(range(0, 6400, 64))
 
 
-def test_word_count_equals_counter(data):
-    book = data / "text" / "pg-frankenstein.txt"
+def test_word_count_equals_counter(write):
+    choose = random.Random(0)
+    known = [
+        "".join(choose.choices("aeinrstEITéæ,'", k=choose.randint(1, 9))) for _ in range(20_000)
+    ]
+    drawn = iter(choose.choices(known, [1 / rank for rank in range(1, 20_001)], k=80_000))
+    lines = (" ".join(itertools.islice(drawn, choose.randrange(21))) for _ in range(8000))
+    book = write("\n".join(lines), "book.txt")
     words = dryas.read_text(book).flat_map(lambda line: line.lower().split())
     counts = words.group_by(lambda word: word).map(lambda g: (g.key, g.count()))
     got = counts.collect()

@@ -1,3 +1,4 @@
+import gzip
 from functools import partial
 
 import numpy as np
@@ -5,7 +6,11 @@ import pytest
 
 import dryas
 
-GRAPHS = {"Wiki-Vote.txt.gz": {}, "WormNet.v3.benchmark.txt.gz": {"undirected": True}}
+# The heading of each file, the form of its lines, and how it is ranked.
+GRAPHS = {
+    "numbers": ("# Directed graph\r\n# FromNodeId\tToNodeId\r\n", "{}\t{}\r\n", {}),
+    "names": ("", "C{}D.8\tC{}D.8\n", {"undirected": True}),
+}
 
 
 def bits(result):
@@ -13,12 +18,15 @@ def bits(result):
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_pagerank_has_the_same_bits_as_on_serial(data, name):
-    got = dryas.apps.pagerank(data / "graphs" / name, tol=1e-3, **GRAPHS[name])
+def test_pagerank_has_the_same_bits_as_on_serial(write, name):
+    """A few nodes have most of the edges, and some have none that leave."""
+    heading, line, options = GRAPHS[name]
+    edges = (np.random.default_rng(0).random((100_000, 2)) ** 3 * [6000, 8000]).astype(int)
+    text = heading + "".join(line.format(*edge) for edge in edges.tolist())
+    path = write(gzip.compress(text.encode(), 1), "edges.txt.gz")
+    got = dryas.apps.pagerank(path, tol=1e-3, **options)
     with dryas.engine("serial"):
-        assert bits(dryas.apps.pagerank(data / "graphs" / name, tol=1e-3, **GRAPHS[name])) == bits(
-            got
-        )
+        assert bits(dryas.apps.pagerank(path, tol=1e-3, **options)) == bits(got)
 
 
 @pytest.mark.parametrize("options", [{}, {"weighted": True, "seeds": {1: 2, 7: 1, 290: 5}}])

@@ -1,12 +1,10 @@
 """The cluster engines on three hosts, with the traffic read from the network's own counters."""
 
-import os
-import shutil
-
 import numpy as np
 import pytest
 
 from tests.hosts import Hosts
+from tests.needs import need
 
 A, B, C = Hosts.addresses
 SIZE = 48_000_000  # bytes, of the static data and of what is exchanged
@@ -54,8 +52,7 @@ dryas.iterate(step, 0, max_rounds={ROUNDS + 2})
 
 @pytest.fixture
 def hosts():
-    if not os.environ.get("CI") and (os.geteuid() != 0 or not shutil.which("ip")):
-        pytest.skip("network namespaces need root and iproute2")
+    need("root", "ip", "user namespaces")
     network = Hosts()
     try:
         network.create()
@@ -90,6 +87,7 @@ def start_dask(hosts):
 
 
 def start_ray(hosts):
+    need("Ray")
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "test"}
     settings |= {"RAY_health_check_period_ms": "1000", "RAY_health_check_initial_delay_ms": "1000"}
     for host in A, B, C:

@@ -15,6 +15,7 @@ import dryas
 from dryas.engines.hadoop import launcher
 from dryas.engines.hadoop.properties import given_properties, size_container
 from tests.endings import like_macos, stop, under_way
+from tests.needs import need
 from tests.programs import BIN, dryas_command, eventually, is_running, output_of, python
 
 # A site's command, as far as dryas uses it. RunJar is what the real one starts.
@@ -36,6 +37,7 @@ def configuration(properties, extra=""):
 
 @pytest.fixture(scope="module")
 def hadoop():
+    need("JDK")
     with dryas.engine("hadoop", workers=2):
         yield
 
@@ -63,6 +65,7 @@ def test_a_dead_python_is_retried_a_bounded_number_of_times(hadoop, tmp_path):
 @pytest.fixture
 def site(tmp_path, write):
     """Its environment."""
+    need("JDK")
     write(configuration({"hadoop.tmp.dir": tmp_path / "site"}), "conf/core-site.xml")
     jars = Path(pyspark.__file__).with_name("jars")
     write(HADOOP.format(jars=jars, conf=tmp_path / "conf"), "bin/hadoop").chmod(0o755)
@@ -173,6 +176,7 @@ def test_without_java_the_remedy_is_named(write):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_driver(tmp_path, sent):
+    need("JDK")
     environment = {**os.environ, "DRYAS_ENGINE": "hadoop", "TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", SLEEPER], cwd=tmp_path, env=environment) as driver:
         eventually((tmp_path / "up").exists)

@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -236,10 +235,9 @@ def test_slurms_allocation_limits_the_workers():
     assert python(WORKERS, SLURM_CPUS_PER_TASK="1") == "1\n"
 
 
-@pytest.mark.skipif(not shutil.which("taskset"), reason="taskset is not installed")
 def test_the_cpu_affinity_limits_the_workers():
-    core = min(os.sched_getaffinity(0))
-    assert output_of("taskset", "-c", core, sys.executable, "-c", WORKERS) == "1\n"
+    confined = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert python(f"{confined}\n{WORKERS}") == "1\n"
 
 
 def test_a_cgroups_quota_limits_the_workers(write):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import psutil
 import pytest
 
@@ -38,8 +39,11 @@ def test_the_conformance_suite_passes():
     assert " passed" in output_of(*suite, "-p", "no:cacheprovider", cwd=ROOT)
 
 
-def test_kmeans_runs_once_with_the_bits_of_local(data):
-    arguments = ["kmeans", data / "points" / "birch1.txt.gz", "-k", 100]
+def test_kmeans_runs_once_with_the_bits_of_local(tmp_path):
+    random = np.random.default_rng(0)
+    grid = 90_000 * random.integers(1, 11, size=(100_000, 2))
+    np.savetxt(path := tmp_path / "grid.txt.gz", random.normal(grid, 20_000), "%10d")
+    arguments = ["kmeans", path, "-k", 100]
     done = run(*MPIEXEC, "-n", 4, BIN / "dryas", *arguments, "--engine", "mpi")
     assert (done.returncode, done.stderr.count("100 clusters")) == (0, 1)
     assert done.stdout == dryas_command(*arguments).stdout

@@ -9,13 +9,14 @@ import pytest
 
 import dryas
 from tests.endings import like_macos, stop, under_way
+from tests.needs import need
 from tests.programs import BIN, dryas_command, eventually, output_of, python, run
 
 BOTH = ["ray", "dask"]
 
 
 @pytest.fixture(scope="class", params=BOTH)
-def cluster(request):
+def engine(request):
     with dryas.engine(request.param, workers=2):
         yield
 
@@ -28,7 +29,7 @@ def die_once(marker):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.usefixtures("cluster")
+@pytest.mark.usefixtures("engine")
 class TestLosingAWorker:
     def test_in_the_middle_of_an_exchange(self, tmp_path):
         def total(group):
@@ -120,6 +121,7 @@ print({use})
 
 
 def test_ray_starts_under_uv_and_with_more_memory_than_there_is(write, tmp_path):
+    need("Ray")
     source = "import dryas; print(dryas.range(5).map(lambda x: sum([x])).sum())"
     write(f"'{sys.executable}' -c '{source}'; exit", "run")
     settings = {"DRYAS_ENGINE": "ray", "DRYAS_WORKERS": "1", "DRYAS_MEMORY": "100TB"}
@@ -180,6 +182,7 @@ def test_nothing_outlives_the_driver(engine, sent, tmp_path):
 
 
 def test_ray_outlasts_the_thread_and_the_block_that_started_it_and_spares_a_handler():
+    need("Ray")
     source = """
         import signal, dryas
         from concurrent.futures import ThreadPoolExecutor

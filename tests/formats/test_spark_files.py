@@ -10,6 +10,7 @@ import pytest
 
 import dryas
 from tests.formats.test_peer_parquet import KEYED, check
+from tests.needs import need
 
 pytestmark = [pytest.mark.cluster, pytest.mark.filterwarnings("error::dryas.DryasWarning")]
 
@@ -42,6 +43,7 @@ COLUMNS = {
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     """One local session, on loopback, whose Java process ends with the module."""
+    need("JDK")
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 

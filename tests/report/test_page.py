@@ -14,6 +14,7 @@ import dryas
 from dryas.report.charts import COLUMNS, spread
 from dryas.report.findings import findings
 from dryas.report.run import Run, read_log
+from tests.needs import need
 from tests.programs import BIN, MPIEXEC, ROOT, dryas_command, output_of, run
 
 CHROMIUM = """
@@ -26,6 +27,7 @@ class Shown(HTMLParser):
     """A page as Chromium has built it, with no network."""
 
     def __init__(self, page):
+        need("Chromium", "user namespaces")
         super().__init__()
         self.tags, self.text = [], ""
         profile = f"--user-data-dir={page.parent / 'profile'}"

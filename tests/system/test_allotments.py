@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dryas.system import cgroups, slurm
+from tests.needs import need
 from tests.programs import output_of, python
 
 MB = 1 << 20
@@ -118,6 +119,7 @@ def test_a_system_without_cgroups_has_no_limits(tmp_path):
 
 def test_real_limits_on_a_parent_group_are_found():
     """Its groups are made inside those that the test runs in, whose own limits still hold."""
+    need("root")
     settings = {"memory": ("limit_in_bytes", 400 * MB), "cpu": ("cfs_quota_us", 100_000)}
     with ExitStack() as made:
         script = ""
@@ -132,7 +134,7 @@ def test_real_limits_on_a_parent_group_are_found():
                 (job / f"{controller}.{file}").write_text(str(value))
                 script += f"echo $$ > '{job}/step/cgroup.procs' && "
         except (OSError, IndexError):
-            pytest.skip("this machine does not let a test make cgroups of version 1")
+            pytest.skip("this machine has no cgroups of version 1 in which a test can make its own")
         assert (
             output_of("sh", "-c", script + 'exec "$0" -c "$1"', sys.executable, LIMITS) == "1 200\n"
         )

@@ -12,6 +12,7 @@ import pytest
 import dryas
 from dryas.system import atomic
 from dryas.system.atomic import replacing, replacing_folder
+from tests.needs import need
 from tests.programs import output_of, run
 
 # Kills itself just before its nth change to the file system. NFS cannot swap two folders.
@@ -160,6 +161,7 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_output(tmp_path):
         with refused("memory://a.txt"):
             dryas.from_numpy(values).write_text("memory://a.txt")
     """
+    need("user namespaces")
     mounted = 'mount -t tmpfs -o size=256k none "$2" && exec "$0" -c "$1" "$2"'
     command = "sh", "-c", mounted, sys.executable, textwrap.dedent(script), tmp_path
     output_of("unshare", "--map-root-user", "--mount", *command, DRYAS_ENGINE="serial")
