@@ -11,7 +11,7 @@ from dryas.apps import point_tables
 from dryas.apps.point_tables import Field
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import resemble_numbers
-from dryas.formats.names import listed, numbered
+from dryas.formats.names import find_column, numbered
 
 ADDED = "cluster", "distance"  # the last columns of a table that k-means has written
 
@@ -114,16 +114,3 @@ def _span(where: str, names: Sequence[str], name: str) -> range:
     is_span = name not in names and re.fullmatch(r"\s*\d+-\d+\s*", str(name))
     ends = [find_column(where, names, end) for end in (name.split("-") if is_span else [name])]
     return range(min(ends), max(ends) + 1)
-
-
-def find_column(where: str, names: Sequence[str], name: str) -> int:
-    if not isinstance(name, str):
-        raise InputError(f"columns are named by text, such as 'x' or 'column1', not by {name!r}")
-    if name in names:
-        return names.index(name)
-    alike = [i for i, each in enumerate(names) if each.casefold() == name.strip().casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    if name.strip().isdecimal() and 1 <= int(name) <= len(names):
-        return int(name) - 1
-    raise InputError(f"{where} has no column {name!r}; choose from {listed(names, 30)}")

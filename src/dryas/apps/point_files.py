@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps import point_tables, point_text
-from dryas.apps.point_columns import Choice, Columns, choose_columns, choose_fields, find_column
+from dryas.apps.point_columns import Choice, Columns, choose_columns, choose_fields
 from dryas.apps.point_tables import REMOVE_THE_ROW, Field, table_as_points
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.csv_layout import Hints, Layout
 from dryas.formats.files import Piece, suffix_of
+from dryas.formats.names import find_column
 
 Loader: TypeAlias = Callable[[], Iterator[NDArray[Any]]]
 Partitions: TypeAlias = Callable[[int, int], int]

@@ -1,6 +1,5 @@
 """Points that are in memory: in an array, a sparse matrix, a data frame or an Arrow table."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,16 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.apps.foreign import (
+    column_labels,
+    dense,
+    fields_as_table,
+    has_row_labels,
+    is_distance_matrix,
+    is_table,
+    table_of,
+    unmasked,
+)
 from dryas.apps.point_columns import Choice, Columns, choose_columns, choose_fields
 from dryas.apps.point_files import as_points, coordinate_type
 from dryas.apps.point_tables import Field, fields_of, names_rows, table_as_points, text_as_numbers
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import mostly_numeric
-from dryas.formats.names import each_once, listed
+from dryas.formats.names import listed
 
 _WHERE = "the input"
-_MOST_FROM_SPARSE = 1 << 28  # values, once the zeros are filled in
 
 
 class Held(NamedTuple):
@@ -26,23 +34,8 @@ class Held(NamedTuple):
     labels: Any = None  # of the rows
 
 
-def column_labels(table: Any) -> list[Any]:
-    """Of pandas, Polars or Arrow."""
-    return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
-
-
-def is_table(source: Any) -> bool:
-    return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
-
-
-def is_distance_matrix(source: Any) -> bool:
-    """Whether its class says so: that of `align`, scikit-bio or Biopython."""
-    marks = "redundant_form", "format_phylip"
-    return hasattr(source, "against_ids") or any(hasattr(type(source), mark) for mark in marks)
-
-
 def held_points(source: Any, choice: Choice) -> Held:
-    is_pandas = hasattr(source, "iloc")
+    source = fields_as_table(unmasked(source))
     if is_distance_matrix(source):
         raise InputError(
             f"this {type(source).__name__} holds distances, not points; map it with embed first"
@@ -55,27 +48,9 @@ def held_points(source: Any, choice: Choice) -> Held:
     if hasattr(type(source), "to_frame") and len(source.shape) == 1:  # a series
         held = held_points(source.to_frame(name="values"), choice)
         return held._replace(columns=replace(held.columns, named=False))
-    is_plain = is_pandas and np.asarray(source.head(1)).dtype.kind in "biuf"
-    held = (
-        _of_table(source, choice)
-        if is_table(source) and not is_plain
-        else _of_array(source, choice)
-    )
-    if is_pandas and (source.index.name or source.index.dtype.kind not in "iu"):
-        return held._replace(labels=source.index)
-    return held
-
-
-def dense(source: Any) -> Any:
-    """A sparse matrix with its zeros filled in; anything else as it is."""
-    if not hasattr(source, "toarray"):
-        return source
-    if math.prod(source.shape) > _MOST_FROM_SPARSE:
-        raise InputError(
-            f"a sparse matrix of shape {source.shape} is too large to fill in unasked; give its "
-            "toarray(), or reduce its dimensions first"
-        )
-    return source.toarray()
+    is_plain = hasattr(source, "iloc") and np.asarray(source.head(1)).dtype.kind in "biuf"
+    held = (_of_table if is_table(source) and not is_plain else _of_array)(source, choice)
+    return held._replace(labels=source.index) if has_row_labels(source) else held
 
 
 def _of_array(source: Any, choice: Choice) -> Held:
@@ -84,10 +59,6 @@ def _of_array(source: Any, choice: Choice) -> Held:
         array = np.asarray(source)
     except ValueError:
         raise InputError("the points' rows differ in length; give each the same") from None
-    if array.dtype.names and array.ndim == 1:
-        return _of_table(pa.table({name: source[name] for name in array.dtype.names}), choice)
-    if np.ma.is_masked(source) and coordinate_type(array.dtype):
-        array = source.astype(float).filled(np.nan)
     if array.ndim not in (1, 2) or not array.size or not (dtype := coordinate_type(array.dtype)):
         what = (
             f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
@@ -115,22 +86,6 @@ def of_record(first: Any, width: int, choice: Choice) -> Columns:
 def _without_labels(names: list[str], choice: Choice) -> Columns:
     usual = [not names_rows(position, name) for position, name in enumerate(names)]
     return choose_columns(_WHERE, names, usual, choice)
-
-
-def table_of(source: Any) -> Any:
-    """A data frame as an Arrow table, without pandas' row labels."""
-    from dryas.formats.arrow_memory import as_table
-
-    if hasattr(source, "iloc"):
-        from pandas.api.types import infer_dtype
-
-        source = source.set_axis(each_once(list(map(str, source))), axis=1).reset_index(drop=True)
-        for name, column in source.items():
-            if hasattr(column, "sparse"):
-                source[name] = column.sparse.to_dense()
-            elif "mixed" in infer_dtype(column) and str in set(map(type, column)):
-                source[name] = column.map(str, na_action="ignore")  # as a CSV has them
-    return as_table(source)
 
 
 def _of_table(source: Any, choice: Choice) -> Held:

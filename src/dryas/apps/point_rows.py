@@ -8,8 +8,8 @@ import numpy as np
 
 import dryas
 from dryas.apps import point_text
+from dryas.apps.foreign import fields_as_table, is_table, table_of, unmasked
 from dryas.apps.point_files import format_of
-from dryas.apps.point_objects import is_table, table_of
 from dryas.columns.arrow import pa, pc
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
@@ -23,18 +23,15 @@ def rows_of(source: Any, hints: Hints, names: Sequence[str] = ()) -> dryas.Query
     if is_paths(source):
         first, *others = (_of_file(path, hints, names) for path in find_files(source))
         return first.concat(*others) if others else first
+    if isinstance(source, dryas.Query):
+        return _named(source, names)
+    source = fields_as_table(unmasked(source))
     if hasattr(source, "iloc"):
         frame = source.to_frame() if source.ndim == 1 else source
         is_labelled = frame.index.name or not frame.index.equals(frame.reset_index(drop=True).index)
         source = frame.reset_index(allow_duplicates=True) if is_labelled else frame
-    elif fields := getattr(getattr(source, "dtype", None), "names", None):
-        source = pa.table({name: source[name] for name in fields})
     elif isinstance(source, list | tuple) and hasattr(source[0], "_asdict"):
         source = pa.table(list(map(list, zip(*source, strict=True))), names or source[0]._fields)
-    elif np.ma.is_masked(source):
-        source = source.astype(float).filled(np.nan)
-    if isinstance(source, dryas.Query):
-        return _named(source, names)
     partitions = 1 + len(source) // _ROWS_A_PARTITION
     if is_table(source):
         return dryas.from_arrow(table_of(source), partitions=partitions)

@@ -36,14 +36,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     from dryas.apps import pagerank
-    from dryas.formats.names import as_cell, as_plain_text
+    from dryas.formats.names import as_cell
 
     arguments.seeds = arguments.seeds and ",".join(arguments.seeds)
     result = pagerank(**given_keywords(arguments))
     if arguments.output is None or arguments.top is not None:
         nodes = result.nodes.tolist()
         if result.nodes.dtype.kind in "OU":
-            nodes = [as_cell(as_plain_text(str(node)), ",") for node in nodes]
+            nodes = [as_cell(str(node), ",") for node in nodes]
         print("node,rank")
         rows = zip(nodes, result.ranks.tolist(), strict=True)
         sys.stdout.writelines(f"{node},{rank}\n" for node, rank in rows)

@@ -22,9 +22,9 @@ from dryas.system.drafts import clear_abandoned
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 
+MOST_PARTITIONS = 65_536  # of any source
 _FINE_SPLIT = 64  # partitions of a small input
 _LARGEST_PIECE = 16 << 20  # bytes
-_MOST_PIECES = 65_536
 _MOST_TO_CHECKSUM = 1 << 30  # bytes
 
 
@@ -218,7 +218,7 @@ def _own_name(path: str) -> str:
 
 def pieces_for(nbytes: int) -> int:
     """How many partitions keep so much input from making any of them large."""
-    return min(nbytes // _LARGEST_PIECE, _MOST_PIECES)
+    return min(nbytes // _LARGEST_PIECE, MOST_PARTITIONS)
 
 
 class ByteSplit:

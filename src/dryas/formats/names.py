@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from dryas.errors import InputError
+
 # A spreadsheet drops a byte order mark at the start of a file.
 _FORMULA = re.compile(r'\ufeff?"?\s*(=|[-+@](?![\w.]*$|[\d.]+[eE][-+]\d+$))')
 
@@ -17,6 +19,20 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     """For a message."""
     shown = ", ".join(name or "(unnamed)" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def find_column(where: str, names: Sequence[str], name: str) -> int:
+    """By its name, in any letter case that leaves no doubt, or by its position from 1."""
+    if not isinstance(name, str):
+        raise InputError(f"columns are named by text, such as 'x' or 'column1', not by {name!r}")
+    if name in names:
+        return names.index(name)
+    alike = [i for i, each in enumerate(names) if each.casefold() == name.strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    if name.strip().isdecimal() and 1 <= int(name) <= len(names):
+        return int(name) - 1
+    raise InputError(f"{where} has no column {name!r}; choose from {listed(names, 30)}")
 
 
 def each_once(names: Sequence[str]) -> list[str]:
@@ -40,10 +56,9 @@ def as_plain_text(name: str) -> str:
 
 
 def as_cell(name: str, delimiter: str) -> str:
-    """In quotes if it would break its row, since what follows a break could be a formula."""
-    if any(mark in name for mark in (delimiter, '"', "\r", "\n")):
-        return quoted(name)
-    return name
+    """As plain text, and in quotes if it would break its row, which could start a formula."""
+    text = as_plain_text(name)
+    return quoted(text) if any(mark in text for mark in (delimiter, '"', "\r", "\n")) else text
 
 
 def quoted(name: str) -> str:

@@ -4,8 +4,8 @@ import operator
 from itertools import pairwise
 
 from dryas.errors import InputError
+from dryas.formats.files import MOST_PARTITIONS
 
-MOST_PARTITIONS = 65_536
 COARSE_BYTES = 4 << 20
 _COARSE_NUMBERS = 1 << 18
 _FINE_SPLIT = 256  # short inputs split this finely, since one record may be hours of work

@@ -15,6 +15,7 @@ from dryas.columns.batches import listed, records, to_array
 from dryas.errors import InputError
 from dryas.formats import writers
 from dryas.formats.compression import split_name
+from dryas.formats.csv_writer import CsvWriter
 from dryas.formats.files import Path
 from dryas.formats.partitioning import PartitionedWriter
 from dryas.lambdas.apply import truth
@@ -453,7 +454,7 @@ class Query(Foldable[T]):
         """
         executor, node = _executor(), self._input()
         delimiter = "\t" if split_name(path)[0] == ".tsv" else ","
-        writer = writers.CsvWriter(executor.snapshot.schema_of(node), delimiter, escape_formulas)
+        writer = CsvWriter(executor.snapshot.schema_of(node), delimiter, escape_formulas)
         outputs.write(executor, node, path, writer)
 
     def write_jsonl(self, path: Path) -> None:

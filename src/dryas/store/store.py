@@ -12,7 +12,7 @@ from time import time
 from typing import Literal, TypeAlias
 
 from dryas.errors import InputError, MissingFileError, StoreError, warn
-from dryas.formats.files import Paths, find_files, is_url
+from dryas.formats.files import MOST_PARTITIONS, Paths, find_files, is_url
 from dryas.store import upkeep
 from dryas.store.catalog import Catalog
 from dryas.store.copies import Copies, checked, locate
@@ -25,7 +25,6 @@ from dryas.store.upload import Upload
 Duration: TypeAlias = float | dt.timedelta  # seconds
 
 _USUAL_REPLICAS = 3
-_MOST_FILES = 65_536
 _LONGEST = dt.timedelta(days=36_525)
 
 
@@ -130,8 +129,8 @@ class Store:
         files, seconds = find_files(paths, as_data=False), seconds_of(lease, "lease")
         if url := next(filter(is_url, files), None):
             raise InputError(f"{url} is a URL; download it first")
-        if len(files) > _MOST_FILES:
-            raise InputError(f"a dataset holds at most {_MOST_FILES:,} files; make several")
+        if len(files) > MOST_PARTITIONS:
+            raise InputError(f"a dataset holds at most {MOST_PARTITIONS:,} files; make several")
         common = os.path.commonpath([os.path.dirname(file) for file in files])
         with self._uploading(name, replace) as upload:
             parts = [_put_file(upload, *each, common) for each in enumerate(files)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dryas
-from dryas.apps.point_objects import column_labels
+from dryas.apps.foreign import column_labels, has_row_labels, is_table
 from dryas.errors import InputError, warn
 from dryas.formats import fasta
 from dryas.formats.files import Piece, find_files, is_paths
@@ -95,13 +95,12 @@ def is_sequence(value: Any) -> bool:
 
 
 def _records_of(source: Any) -> Iterable[Any]:
-    if hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__"):
+    if is_table(source):
         return _rows_of(source)
     if is_sequence(source) or hasattr(type(source), "seq"):  # or each letter would be a record
         return [source]
-    if hasattr(source, "iloc") and hasattr(source, "index"):  # a series, or an alignment
-        has_labels = source.index.name or source.index.dtype.kind not in "iu"
-        return zip(source.index, source, strict=True) if has_labels else source
+    if has_row_labels(source):  # a series, or an alignment
+        return zip(source.index, source, strict=True)
     if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
         raise InputError(
             f"expected FASTA files, a query or a list of sequences, not a {type(source).__name__}"

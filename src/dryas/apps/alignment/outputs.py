@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dryas.apps.alignment.tables import (
     VALUES_AT_A_TIME,
     as_text,
+    cells,
     print_columns,
     print_header,
     print_rows,
@@ -18,7 +19,7 @@ from dryas.apps.alignment.tables import (
 )
 from dryas.columns.arrow import encoded, pc, to_arrow
 from dryas.formats import npy
-from dryas.formats.names import as_cell, as_plain_text, each_once
+from dryas.formats.names import as_plain_text, each_once
 
 Rows: TypeAlias = Iterable[tuple[int, NDArray[Any]]]  # with their positions, in any order
 
@@ -81,8 +82,8 @@ def print_matrix(
         labels = [name.ljust(10) for name in each_once([name.replace(" ", "_") for name in ids])]
         header = [str(len(ids))]
     else:
-        labels = _cells(ids, separator)
-        header = ["", *_cells(column_ids, separator)]
+        labels = cells(_unique(ids), separator)
+        header = ["", *cells(_unique(column_ids), separator)]
     print_header(file, header, separator)
     print_rows(file, [encoded(labels)], values, separator)
 
@@ -96,7 +97,7 @@ def print_pairs(
 ) -> None:
     """All but `a` is empty in the row of a query without a hit."""
     separator, names = _SEPARATORS[kind], pairs.dtype.names or ()
-    firsts, seconds = (encoded(_cells(each, separator)) for each in ids)
+    firsts, seconds = (encoded(cells(_unique(each), separator)) for each in ids)
     print_header(file, names if cigars is None else [*names, "cigar"], separator)
     for start in range(0, len(pairs), VALUES_AT_A_TIME):
         some = pairs[start : start + VALUES_AT_A_TIME]
@@ -131,7 +132,3 @@ def print_blast(file: IO[bytes], pairs: NDArray[Any], ids: Sequence[list[str]]) 
 
 def _unique(ids: list[str]) -> list[str]:
     return each_once(list(map(as_plain_text, ids)))
-
-
-def _cells(ids: list[str], separator: str) -> list[str]:
-    return [as_cell(name, separator) for name in _unique(ids)]

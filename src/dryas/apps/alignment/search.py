@@ -16,7 +16,8 @@ from dryas.apps.alignment import bound
 from dryas.apps.alignment.finder import Block, find
 from dryas.apps.alignment.hits import Found
 from dryas.apps.alignment.rule import Rule
-from dryas.apps.alignment.strips import MOST_LETTERS, MOST_PARTITIONS, Place
+from dryas.apps.alignment.strips import MOST_LETTERS, Place
+from dryas.formats.files import MOST_PARTITIONS
 from dryas.kernels.sequences import Sequences
 
 _STRIPS = 32  # of queries, to balance

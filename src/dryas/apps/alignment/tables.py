@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
-from dryas.formats.names import as_cell, as_plain_text
+from dryas.formats.names import as_cell
 
 VALUES_AT_A_TIME = 1 << 18
 
 
 def cells(names: Iterable[str], separator: str) -> list[str]:
-    return [as_cell(as_plain_text(name), separator) for name in names]
+    return [as_cell(name, separator) for name in names]
 
 
 def as_text(values: NDArray[Any]) -> Any:

@@ -14,7 +14,7 @@ from dryas.errors import InputError
 from dryas.formats.compression import split_name
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import find_files, is_paths
-from dryas.formats.names import as_cell, as_plain_text
+from dryas.formats.names import as_cell
 from dryas.kernels.nearest import Floats, Labels
 from dryas.system.atomic import check_writable, replacing
 
@@ -72,7 +72,7 @@ class Outputs:
 def print_centers(centers: Floats, names: Sequence[str] | None, file: TextIO, sep: str) -> None:
     """The shortest digits that read back as the same numbers."""
     if names:
-        print(*(as_cell(as_plain_text(name), sep) for name in names), sep=sep, file=file)
+        print(*(as_cell(name, sep) for name in names), sep=sep, file=file)
     file.writelines(f"{sep.join(map(str, center))}\n" for center in centers)
 
 

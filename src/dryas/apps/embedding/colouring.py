@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dryas.apps.dots import Groups, Measure
-from dryas.apps.point_columns import find_column
 from dryas.apps.point_files import format_of
 from dryas.apps.point_rows import rows_of
 from dryas.apps.point_tables import MISSING
@@ -16,7 +15,7 @@ from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import as_float, count_up, looks_numeric
 from dryas.formats.csv_layout import Hints
 from dryas.formats.files import Piece
-from dryas.formats.names import listed, numbered
+from dryas.formats.names import find_column, listed, numbered
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.text import open_text
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dryas.apps.embedding.distance_files import Matrix, looks_like_distances
-from dryas.apps.point_objects import column_labels, is_distance_matrix
+from dryas.apps.foreign import column_labels, is_distance_matrix, unmasked
 from dryas.errors import InputError, warn
 
 
@@ -50,7 +50,7 @@ def as_matrix(source: Any) -> Matrix:
         )
     if hasattr(source, "columns"):
         return _of_table(source)
-    values = source.astype(float).filled(np.nan) if np.ma.is_masked(source) else np.asarray(source)
+    values = np.asarray(unmasked(source))
     if values.ndim == 1 and (count := _items_with_pairs(len(values))) and _are_lengths(values):
         upper = np.zeros((count, count), values.dtype)
         upper[np.triu(np.ones_like(upper, bool), 1)] = values

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 import dryas
 from dryas.apps.alignment.inputs import SequenceSet, are_files, is_sequence, load
 from dryas.apps.embedding import distance_files, distance_objects
+from dryas.apps.foreign import column_labels, is_distance_matrix
 from dryas.apps.point_columns import Choice
 from dryas.apps.point_files import format_of, row_labels
-from dryas.apps.point_objects import column_labels, is_distance_matrix
 from dryas.apps.points import load_points
 from dryas.errors import InputError
 from dryas.formats.csv_layout import Hints

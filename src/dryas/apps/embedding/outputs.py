@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.dots import MOST_DOTS, Groups, Measure
-from dryas.formats.names import as_cell, as_plain_text
+from dryas.formats.names import as_cell
 
 _AXES = "xyz"
 
 
 def print_table(ids: Sequence[str], coordinates: NDArray[Any], file: TextIO, sep: str) -> None:
     print("id", *_AXES[: coordinates.shape[1]], sep=sep, file=file)
-    names = (as_cell(as_plain_text(name), sep) for name in ids)
+    names = (as_cell(name, sep) for name in ids)
     columns = (map("{:.7g}".format, column.tolist()) for column in coordinates.T)
     file.writelines(f"{sep.join(row)}\n" for row in zip(names, *columns, strict=True))
 

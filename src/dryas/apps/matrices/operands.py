@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.apps.point_objects import column_labels, dense
+from dryas.apps.foreign import column_labels, dense
 from dryas.apps.point_tables import names_rows
 from dryas.errors import InputError
 from dryas.formats import npy

@@ -23,11 +23,10 @@ from dryas.apps.programs.references import Needs
 from dryas.apps.programs.runs import Planner, Run
 from dryas.apps.programs.sheet import read_sheet
 from dryas.errors import InputError, warn
-from dryas.formats.files import Paths
+from dryas.formats.files import MOST_PARTITIONS, Paths
 from dryas.formats.names import listed
 from dryas.system.scratch import Scratch, sweep_abandoned
 
-_MOST_PARTITIONS = 65_536
 _STOP_SECONDS = 2
 
 
@@ -119,7 +118,7 @@ def each(
 
 
 def _in_tasks(f: Callable[[Run], Any], runs: list[Run]) -> list[Any]:
-    query = dryas.from_iterable(runs, partitions=min(len(runs), _MOST_PARTITIONS) or 1)
+    query = dryas.from_iterable(runs, partitions=min(len(runs), MOST_PARTITIONS) or 1)
     mapped = query.map_partitions(partial(map, f), releases_gil=True, has_effects=True)
     return mapped.collect() if runs else []
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dryas.formats.names import as_cell, as_plain_text
+from dryas.formats.names import as_cell
 
 _SUFFIX = ".dryas-log"
 _HEADER = "name\tstarted\tseconds\tstatus\tcommand\n"
@@ -36,7 +36,7 @@ class Log(NamedTuple):
         """Each task adds its own line, so that a command which is killed has its log too."""
         seconds = f"{(dt.datetime.now(dt.UTC) - started).total_seconds():.3f}"
         cells = name, started.astimezone().isoformat(" ", "seconds"), seconds, status, command
-        line = "\t".join(as_cell(as_plain_text(cell), "\t") for cell in cells)
+        line = "\t".join(as_cell(cell, "\t") for cell in cells)
         with self.table.open("ab") as file:
             with suppress(OSError):  # where there are no locks, appending alone must do
                 fcntl.flock(file, fcntl.LOCK_EX)

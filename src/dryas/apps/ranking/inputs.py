@@ -9,7 +9,7 @@ import numpy as np
 import dryas
 from dryas.apps.ranking.objects import from_object
 from dryas.apps.ranking.pairs import Input
-from dryas.apps.ranking.readers.description import GraphFile, Reading
+from dryas.apps.ranking.readers.description import GraphFile, GraphHints
 from dryas.apps.ranking.readers.edges import MOST_NODES, Edges
 from dryas.apps.ranking.readers.layout import sniff_graph
 from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
@@ -20,13 +20,13 @@ from dryas.formats.stamps import stamped_now
 from dryas.formats.text import can_be_cut
 
 
-def read_graph(source: Any, how: Reading) -> Input:
+def read_graph(source: Any, how: GraphHints) -> Input:
     if is_paths(source):
         return _from_files(stamped_now(find_files(source)), how)
     return from_object(source, how)
 
 
-def _from_files(paths: Sequence[str], how: Reading) -> Input:
+def _from_files(paths: Sequence[str], how: GraphHints) -> Input:
     if _is_parquet(paths[0]):
         return Input(*table_edges(dryas.read_parquet(paths), paths[0], how))
     files = sniff_graph(paths, how)
@@ -46,7 +46,7 @@ def _is_parquet(path: str) -> bool:
         return bool(file.read(5) == b"PAR1\x15" or path.lower().endswith(".parquet"))
 
 
-def _from_lines(files: dict[str, GraphFile], how: Reading) -> Input:
+def _from_lines(files: dict[str, GraphFile], how: GraphHints) -> Input:
     file = next(iter(files.values()))
     if file.nodes > MOST_NODES:
         raise InputError(f"{file.path} has {file.nodes:,} nodes; the limit is {MOST_NODES:,}")

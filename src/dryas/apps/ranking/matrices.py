@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dryas
-from dryas.apps.point_objects import column_labels
+from dryas.apps.foreign import column_labels
 from dryas.apps.ranking.pairs import EDGES_AT_A_TIME, Input, with_nodes
-from dryas.apps.ranking.readers.description import Reading, name_both_ends
+from dryas.apps.ranking.readers.description import GraphHints, name_both_ends
 from dryas.apps.ranking.readers.edges import MOST_NODES, NO_WEIGHTS, Edges, as_weights, narrowed
 from dryas.columns.arrow import pa
 from dryas.errors import InputError, warn
@@ -25,7 +25,7 @@ def is_square_of_numbers(rows: Any) -> bool:
     return is_square and np.asarray(rows).ndim == 2 and np.asarray(rows).dtype.kind in "biuf"
 
 
-def reads_as_matrix(square: NDArray[Any], how: Reading) -> bool:
+def reads_as_matrix(square: NDArray[Any], how: GraphHints) -> bool:
     """With few columns, it could be a list of as many edges."""
     if how.format or how.columns:
         return how.format in _AS_A_MATRIX
@@ -43,7 +43,7 @@ def reads_as_matrix(square: NDArray[Any], how: Reading) -> bool:
     return is_matrix
 
 
-def from_frame(frame: Any, how: Reading) -> Input | None:
+def from_frame(frame: Any, how: GraphHints) -> Input | None:
     """None unless it is an adjacency matrix."""
     if how.columns or how.format == "edges" or not hasattr(frame, "columns"):
         return None
@@ -92,7 +92,7 @@ def _has_labels_of_nodes(frame: Any) -> bool:
 
 
 def from_dense(
-    values: NDArray[Any], how: Reading, rows: Sequence[Any] = (), columns: Sequence[Any] = ()
+    values: NDArray[Any], how: GraphHints, rows: Sequence[Any] = (), columns: Sequence[Any] = ()
 ) -> Input:
     if not np.isfinite(values).all():
         raise InputError("the graph's matrix has NaN or infinity; put 0 where there is no edge")
@@ -105,7 +105,7 @@ def from_dense(
     return with_nodes(edges, [*rows, *columns], "a matrix", how)
 
 
-def from_sparse(matrix: Any, how: Reading) -> Input:
+def from_sparse(matrix: Any, how: GraphHints) -> Input:
     """Repeats add up, and a zero is no edge, whether it is stored or not."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] > MOST_NODES:
         raise InputError(f"a graph's matrix is square, not of shape {matrix.shape}")
@@ -118,7 +118,7 @@ def from_sparse(matrix: Any, how: Reading) -> Input:
     return _numbered(entries.row, entries.col, entries.data, matrix.shape[0], how)
 
 
-def _numbered(sources: Any, targets: Any, values: Any, nodes: int, how: Reading) -> Input:
+def _numbered(sources: Any, targets: Any, values: Any, nodes: int, how: GraphHints) -> Input:
     ends = np.column_stack([sources, targets])
     weights = as_weights(pa.array(values)) if how.weighted else NO_WEIGHTS
     parts = [

@@ -16,11 +16,15 @@ from dryas.apps.ranking.matrices import (
     reads_as_matrix,
 )
 from dryas.apps.ranking.pairs import Input, from_query, partitions_for, with_nodes
-from dryas.apps.ranking.readers.description import Reading, name_both_ends, warn_of_unused_weights
+from dryas.apps.ranking.readers.description import (
+    GraphHints,
+    name_both_ends,
+    warn_of_unused_weights,
+)
 from dryas.errors import InputError
 
 
-def from_object(source: Any, how: Reading) -> Input:
+def from_object(source: Any, how: GraphHints) -> Input:
     if hasattr(source, "tocoo"):
         return from_sparse(source, how)
     if hasattr(type(source), "is_directed"):
@@ -47,7 +51,7 @@ def from_object(source: Any, how: Reading) -> Input:
     return from_query(split(rows, partitions=partitions_for(len(rows))), how)
 
 
-def _from_graph(graph: Any, how: Reading) -> Input:
+def _from_graph(graph: Any, how: GraphHints) -> Input:
     nodes: Sequence[Any]
     if hasattr(graph, "adj"):
         kind, nodes, edges = "NetworkX", list(graph), list(graph.edges(data="weight", default=1))
@@ -72,7 +76,7 @@ def _from_graph(graph: Any, how: Reading) -> Input:
     return found._replace(is_undirected=not graph.is_directed(), ids=ids)
 
 
-def _from_mapping(source: Mapping[Any, Any], how: Reading) -> Input:
+def _from_mapping(source: Mapping[Any, Any], how: GraphHints) -> Input:
     """From each edge to its weight, or from each node to its neighbours."""
     if all(isinstance(key, tuple) for key in source) and not any(
         map(_holds_tuples, source.values())

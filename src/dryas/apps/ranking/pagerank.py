@@ -15,7 +15,7 @@ from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import read_graph
 from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
 from dryas.apps.ranking.pairs import Input
-from dryas.apps.ranking.readers.description import Format, Reading
+from dryas.apps.ranking.readers.description import Format, GraphHints
 from dryas.apps.ranking.readers.edges import Edges
 from dryas.apps.ranking.rounds import power_method
 from dryas.apps.ranking.seeds import find_seeds
@@ -101,7 +101,7 @@ def pagerank(
         inputs = find_files(graph) if is_paths(graph) else []
         check_writable([path], [*inputs, *[str(seeds)] * isinstance(seeds, str | Path)])
 
-    how = Reading(bool(weighted), format, column_names(columns), header, encoding, delimiter)
+    how = GraphHints(bool(weighted), format, column_names(columns), header, encoding, delimiter)
     source = read_graph(graph, how)
     built = _build(source, undirected=undirected, weighted=how.weighted)
     found = None if seeds is None else find_seeds(seeds, built, encoding)

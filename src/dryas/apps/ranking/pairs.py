@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dryas
-from dryas.apps.ranking.readers.description import GraphFile, Reading
+from dryas.apps.ranking.readers.description import GraphFile, GraphHints
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
 from dryas.apps.ranking.tables import table_edges
 from dryas.columns.arrow import pa
@@ -32,7 +32,7 @@ def partitions_for(edges: int) -> int:
     return max(min(edges >> 16, 16), edges // EDGES_AT_A_TIME, 1)
 
 
-def from_query(source: dryas.Query[Any], how: Reading) -> Input:
+def from_query(source: dryas.Query[Any], how: GraphHints) -> Input:
     first = next(iter(source.take(1)), None)
     if isinstance(first, dryas.Row | dict):
         return Input(*table_edges(source, "the table", how))
@@ -43,7 +43,7 @@ def from_query(source: dryas.Query[Any], how: Reading) -> Input:
     return Input(edges, "pairs", is_text=False)
 
 
-def with_nodes(edges: list[Any], nodes: Sequence[Any], description: str, how: Reading) -> Input:
+def with_nodes(edges: list[Any], nodes: Sequence[Any], description: str, how: GraphHints) -> Input:
     pairs = dryas.from_iterable(edges, partitions=partitions_for(len(edges)))
     query = pairs.map_partitions(partial(_from_pairs, how.weighted))
     lone = _as_edges(np.empty((0, 2), np.int32), NO_WEIGHTS, nodes, np.arange(len(nodes)))

@@ -9,7 +9,7 @@ import dryas
 from dryas.apps.ranking.readers.description import (
     COLUMN_NAMES,
     GraphFile,
-    Reading,
+    GraphHints,
     name_both_ends,
     plain_name,
     warn_of_unused_weights,
@@ -18,11 +18,12 @@ from dryas.apps.ranking.readers.edges import BadEdgeError, Edges, from_columns
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import as_float, count_up
 from dryas.formats.csv_layout import Layout, sniff
+from dryas.formats.names import find_column
 
 TableEdges: TypeAlias = tuple[dryas.Query[Edges], str]  # with how they were read
 
 
-def read_table(file: GraphFile, how: Reading) -> TableEdges:
+def read_table(file: GraphFile, how: GraphHints) -> TableEdges:
     assert file.table is not None
     layout, _ = sniff(file.path, file.table)
     assert layout is not None
@@ -32,7 +33,7 @@ def read_table(file: GraphFile, how: Reading) -> TableEdges:
     return _edges(rows, chosen, file.path, layout)
 
 
-def table_edges(rows: dryas.Query[Any], where: str, how: Reading) -> TableEdges:
+def table_edges(rows: dryas.Query[Any], where: str, how: GraphHints) -> TableEdges:
     if not (head := rows.take(1)):
         raise InputError(f"{where} holds no edges")
     names = list(head[0] if isinstance(head[0], dict) else head[0]._asdict())
@@ -62,12 +63,12 @@ def _edges(
     return edges, f"edges from {chosen[0]} to {chosen[1]}{weights}"
 
 
-def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
+def _choose(names: Sequence[str], where: str, how: GraphHints) -> list[str]:
     """Source, target and any weight: as asked, or by their names, or else in their order."""
     if how.columns is not None:
         if len(how.columns) not in (2, 2 + how.weighted):
             raise InputError("columns names a source and a target, and with weighted a weight")
-        named = [_find(names, each, where) for each in how.columns]
+        named = [names[find_column(where, names, str(each))] for each in how.columns]
         unused = [n for n in names if plain_name(n) in COLUMN_NAMES[2] and n not in named]
         if unused and how.weighted and len(named) == 2:
             warn(f"{where}: the column {unused[0]!r} is not used; add it to --columns")
@@ -89,17 +90,6 @@ def _choose(names: Sequence[str], where: str, how: Reading) -> list[str]:
     ):
         warn(f"{where}: edges are read from {chosen[0]} to {chosen[1]}; name others with --columns")
     return [name for name in chosen if name is not None]
-
-
-def _find(names: Sequence[str], wanted: str, where: str) -> str:
-    wanted = str(wanted).strip()
-    if wanted in names:
-        return wanted
-    if alike := [name for name in names if name.lower() == wanted.lower()]:
-        return alike[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise InputError(f"{where} has no column {wanted!r}; it has {', '.join(names)}")
 
 
 def _from_batch(chosen: list[str], where: str, layout: Layout | None, batch: Any) -> list[Edges]:

@@ -17,7 +17,7 @@ COLUMN_NAMES = _SOURCE_NAMES, _TARGET_NAMES, ["weight", "weights"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class GraphHints:
     """What the user has said about the input."""
 
     weighted: bool

@@ -8,17 +8,16 @@ from dryas.apps.ranking.readers import kinds
 from dryas.apps.ranking.readers.comments import are_marks_nodes, is_comment, warn_of_marked_edges
 from dryas.apps.ranking.readers.description import (
     GraphFile,
-    Reading,
+    GraphHints,
     name_both_ends,
     warn_of_unused_weights,
 )
 from dryas.errors import InputError, warn
-from dryas.formats import csv_reading
 from dryas.formats.csv_cells import count_up, looks_numeric
 from dryas.formats.csv_choice import best_reading, warn_of_both
 from dryas.formats.csv_dialect import WHITESPACE, Line
 from dryas.formats.csv_layout import Hints, first_lines
-from dryas.formats.csv_reading import Sample
+from dryas.formats.csv_reading import Fit, Reading, Sample
 from dryas.formats.signatures import refuse_other_formats
 
 _SAMPLE_LINES = 2000
@@ -26,7 +25,7 @@ _MOST_TITLES = 8
 _ATTRIBUTES = re.compile(r"(?<=[\s,;|])\{([\"'].*)?\}(?=\s*$)")  # NetworkX's
 
 
-def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
+def sniff_graph(paths: Sequence[str], how: GraphHints) -> list[GraphFile]:
     """Files without an edge are left out. The format is judged from all the files together."""
     files: list[GraphFile] = []
     rows: list[list[str]] = []
@@ -53,7 +52,7 @@ def sniff_graph(paths: Sequence[str], how: Reading) -> list[GraphFile]:
 
 
 def _described(
-    sample: Sample, hints: Hints, how: Reading
+    sample: Sample, hints: Hints, how: GraphHints
 ) -> tuple[GraphFile, list[list[str]]] | None:
     """With its first rows of data."""
     lines = [_ATTRIBUTES.sub("{}", line) for line in sample.lines]
@@ -107,15 +106,15 @@ def _described(
     return file, [cells for _, cells in rows[top + header :]]
 
 
-def _or_spaced(reading: csv_reading.Reading, hints: Hints) -> csv_reading.Reading:
+def _or_spaced(reading: Reading, hints: Hints) -> Reading:
     """Names such as gi|1 hold a delimiter. Split rightly, more are at both ends of edges."""
 
-    def at_both_ends(each: csv_reading.Reading) -> int:
+    def at_both_ends(each: Reading) -> int:
         pairs = [cells[:2] for _, cells in each.rows if len(cells) > 1]
         return len({source for source, _ in pairs} & {target for _, target in pairs})
 
     spaced = best_reading(reading.sample, hints._replace(delimiter=WHITESPACE))
-    if spaced.fit > csv_reading.Fit.EVERY_LINE or f"{reading.dialect.delimiter} " in spaced.text:
+    if spaced.fit > Fit.EVERY_LINE or f"{reading.dialect.delimiter} " in spaced.text:
         return reading
     if at_both_ends(spaced) == at_both_ends(reading) and spaced.below:
         warn_of_both(reading, spaced)
@@ -134,7 +133,7 @@ def _are_words(row: Line, rest: list[Line]) -> bool:
     return not any(map(looks_numeric, row.cells[:2])) and numbered >= max(1, len(rest) - 1)
 
 
-def _is_header(reading: csv_reading.Reading, top: int, is_table: bool) -> bool:
+def _is_header(reading: Reading, top: int, is_table: bool) -> bool:
     path, (first, *rest) = reading.sample.path, reading.rows[top:]
     recurs = not set(first.cells[:2]).isdisjoint(cell for row in rest for cell in row.cells)
     if not first.cells[0] and count_up([row.cells[0] for row in rest]):  # by pandas
