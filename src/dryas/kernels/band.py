@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import models, register_model
 from numpy.typing import NDArray
 
-from dryas.kernels.simd import CACHE_LINE, define_operator, instruction, shuffle
+from dryas.kernels.deferred import Deferred, extending, types
+from dryas.kernels.jit import instruction
+from dryas.kernels.simd import CACHE_LINE, define_operator, shuffle
 from dryas.kernels.target import REGISTER_BYTES, REGISTER_COUNT
 
 DEPTH = REGISTER_COUNT // 5  # four bands and a few constants then fill the registers
@@ -34,16 +34,21 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-class Band(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, depth: int) -> None:
-        self.dtype, self.depth = dtype, depth
-        super().__init__(f"Band({dtype} x {depth})")
+def _band_type() -> Any:
+    class Band(types.Type):  # type: ignore[misc]
+        def __init__(self, dtype: Any, depth: int) -> None:
+            self.dtype, self.depth = dtype, depth
+            super().__init__(f"Band({dtype} x {depth})")
+
+    @extending.register_model(Band)
+    class _BandModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+        def __init__(self, manager: Any, band: Band) -> None:
+            super().__init__(manager, band, ir.ArrayType(_vector(band.dtype), band.depth))
+
+    return Band
 
 
-@register_model(Band)
-class _BandModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, band: Band) -> None:
-        super().__init__(manager, band, ir.ArrayType(_vector(band.dtype), band.depth))
+Band: Any = Deferred(_band_type)
 
 
 def _vector(dtype: Any, nbytes: int = REGISTER_BYTES) -> Any:

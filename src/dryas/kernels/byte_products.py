@@ -3,9 +3,10 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 
-from dryas.kernels.simd import SHORT_LANES, call, instruction, joined, shuffle, split
+from dryas.kernels.deferred import types
+from dryas.kernels.jit import instruction
+from dryas.kernels.simd import SHORT_LANES, call, joined, shuffle, split
 from dryas.kernels.target import FEATURES, REGISTER_BYTES
 
 _IS_FUSED = "+avx512vnni" in FEATURES and REGISTER_BYTES == 64

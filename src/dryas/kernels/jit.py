@@ -1,45 +1,73 @@
-"""`kernel`: compiles a function without the GIL, once per machine."""
+"""Marks the functions that Numba compiles, once per machine."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import update_wrapper
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core import event
+import numpy as np
 
-from dryas.kernels.code_cache import CodeCache
+from dryas.kernels import code_cache
+from dryas.kernels.deferred import Deferred, extending, numba
+from dryas.kernels.linker import ObjectCode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_PREFIX = "dryas.kernels."
+_NUMBERS: dict[type, type] = {bool: np.bool_, int: np.int64, float: np.float64}
 
 
 def kernel(function: F) -> F:
-    """For a function that Python calls. Its machine code is kept on disk."""
-    dispatcher = njit(nogil=True, error_model="numpy")(function)
-    # Numba has no public way to give a function another cache.
-    dispatcher._cache = CodeCache(f"{function.__module__}.{function.__name__}")
-    return cast(F, dispatcher)
+    """For a function that Python calls, with arrays, numbers, None and tuples of those.
+
+    It runs without the GIL, and its machine code is kept on disk.
+    """
+    return cast(F, update_wrapper(_Kernel(function), function))
 
 
 def subroutine(function: F) -> F:
     """For a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(F, njit(**options)(function))
+    return cast(F, Deferred(lambda: numba.njit(**options)(function)))
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says, once, why the first run pauses."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(_PREFIX):
-            self.said = True
-            logging.getLogger("dryas").warning("dryas: compiling kernels, once for this machine")
-
-    def on_end(self, ended: Any) -> None:
-        pass
+def instruction(typer: Callable[..., Any]) -> Any:
+    """`typer(_, *argument types)` gives the signature, and a function that emits the code."""
+    return Deferred(lambda: extending.intrinsic(typer))
 
 
-event.register("numba:compile", _CompileNotice())
+class _Kernel(Deferred):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+        super().__init__(lambda: numba.njit(**options)(function))
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._variants: dict[Hashable, Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:  # type: ignore[override]
+        kinds = tuple(map(_kind, arguments))
+        if (variant := self._variants.get(kinds)) is None:
+            variant = code_cache.variant(self._name, kinds, lambda: self._compiled(arguments))
+            self._variants[kinds] = variant
+        return variant(*arguments)
+
+    def _compiled(self, arguments: tuple[Any, ...]) -> ObjectCode:
+        dispatcher = self._made()
+        signature = tuple(map(dispatcher.typeof_pyval, arguments))
+        dispatcher.compile(signature)
+        result = dispatcher.overloads[signature]
+        _, _, (object_file, _) = result.library.serialize_using_object_code()
+        symbols = result.fndesc.llvm_cpython_wrapper_name, result.fndesc.env_name
+        return ObjectCode(object_file, *symbols, result.environment.consts)
+
+    def __reduce__(self) -> str:
+        return self._name.rpartition(".")[2]
+
+
+def _kind(value: Any) -> Hashable:
+    """All that Numba's type of an argument depends on."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    if isinstance(value, int) and value >= 1 << 63:
+        return np.uint64
+    return _NUMBERS.get(type(value), type(value))

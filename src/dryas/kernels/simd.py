@@ -12,11 +12,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
 
-from dryas.kernels.jit import subroutine
+from dryas.kernels.deferred import Deferred, cgutils, extending, types
+from dryas.kernels.jit import instruction, subroutine
 from dryas.kernels.target import REGISTER_BYTES, REGISTER_COUNT
 
 # Four vectors of running sums then fill half of the registers, which hides an FMA's latency.
@@ -25,17 +23,22 @@ SHORT_LANES = REGISTER_BYTES // 4
 CACHE_LINE = 64
 
 
-class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype} x {lanes})")
+def _vector_type() -> Any:
+    class Vector(types.Type):  # type: ignore[misc]
+        def __init__(self, dtype: Any, lanes: int) -> None:
+            self.dtype, self.lanes = dtype, lanes
+            super().__init__(f"Vector({dtype} x {lanes})")
+
+    @extending.register_model(Vector)
+    class _VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+        def __init__(self, manager: Any, vector: Vector) -> None:
+            element = manager.lookup(vector.dtype).get_value_type()
+            super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+    return Vector
 
 
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+Vector: Any = Deferred(_vector_type)
 
 
 def _full(dtype: Any) -> Vector:
@@ -48,11 +51,6 @@ def _line(dtype: Any) -> Vector:
 
 def _block_rows(dtype: Any) -> int:
     return max(4, 8 * REGISTER_BYTES // int(dtype.bitwidth))
-
-
-def instruction(typer: Callable[..., Any]) -> Any:
-    """`typer(_, *argument types)` gives the signature, and a function that emits the code."""
-    return intrinsic(typer)
 
 
 # Building blocks of the generated code.
@@ -355,14 +353,16 @@ def least(_: Any, vector: Any) -> Any:
     return _across_lanes(vector, lambda builder, x, y: _choose(builder, x, y, x, y))
 
 
-def define_operator(kind: type, python_operator: Any, typer: Callable[[Any, Any], Any]) -> None:
+def define_operator(kind: Any, python_operator: Any, typer: Callable[[Any, Any], Any]) -> None:
     """Where an operand is of this kind, the operator is the instruction that `typer` gives."""
     operation = instruction(lambda _, a, b: typer(a, b))
 
     def for_kind(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
-        return (lambda a, b: operation(a, b)) if kind in (type(a), type(b)) else None
+        is_ours = isinstance(a, kind) or isinstance(b, kind)
+        return (lambda a, b: operation(a, b)) if is_ours else None
 
-    overload(python_operator, jit_options={"no_cfunc_wrapper": True})(for_kind)
+    options = {"no_cfunc_wrapper": True}
+    Deferred(lambda: extending.overload(python_operator, jit_options=options)(for_kind))
 
 
 define_operator(Vector, operator.add, lambda a, b: _lanewise((a, b), ir.IRBuilder.fadd))

@@ -4,10 +4,25 @@ Each process has its own, and a driver's need not be its workers'. So nothing th
 these numbers may be pickled or saved, and no result may depend on them.
 """
 
-from numba.core.registry import cpu_target
+import os
 
-# From the code generator itself, which heeds NUMBA_CPU_NAME, NUMBA_CPU_FEATURES, NUMBA_ENABLE_AVX.
-TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+from llvmlite import binding
+
+_AVX_IS_OFF = "corei7-avx", "core-avx-i", "sandybridge", "ivybridge", "nocona"  # Numba's default
+
+
+def _features(cpu: str) -> str:
+    """Those that Numba's code generator will choose, which takes long to load and ask."""
+    if "NUMBA_CPU_FEATURES" in os.environ or os.environ.get("NUMBA_CPU_NAME") == "generic":
+        return os.environ.get("NUMBA_CPU_FEATURES", "")
+    features: str = binding.get_host_cpu_features().flatten()
+    has_avx = int(os.environ.get("NUMBA_ENABLE_AVX", cpu not in _AVX_IS_OFF))
+    return features if has_avx else features.replace("+avx", "-avx")
+
+
+TRIPLE: str = binding.get_process_triple()
+CPU: str = os.environ.get("NUMBA_CPU_NAME", binding.get_host_cpu_name())
+FEATURES = _features(CPU)
 
 
 def _registers() -> tuple[int, int]:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+
+from dryas.kernels.deferred import types
+from dryas.kernels.jit import instruction
 
 
 def _at(context: Any, builder: Any, kind: Any, operands: Any, bits: int) -> Any:
@@ -13,7 +14,7 @@ def _at(context: Any, builder: Any, kind: Any, operands: Any, bits: int) -> Any:
     return builder.bitcast(builder.gep(data, [place]), ir.IntType(bits).as_pointer())
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@instruction
 def word_at(_: Any, data: Any, place: Any) -> Any:
     """Eight bytes."""
 
@@ -23,7 +24,7 @@ def word_at(_: Any, data: Any, place: Any) -> Any:
     return types.int64(data, types.int64), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@instruction
 def breaks_at(_: Any, data: Any, place: Any) -> Any:
     """A bit for each line feed among 64 bytes."""
 
@@ -36,7 +37,7 @@ def breaks_at(_: Any, data: Any, place: Any) -> Any:
     return types.int64(data, types.int64), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@instruction
 def add_with_square(_: Any, words: Any, place: Any, value: Any) -> Any:
     """Adds the value to the integer in two words, and its square to that in the next three."""
 
@@ -52,7 +53,7 @@ def add_with_square(_: Any, words: Any, place: Any, value: Any) -> Any:
 
 
 def _copier(bits: int) -> Any:
-    @intrinsic  # type: ignore[untyped-decorator]
+    @instruction
     def copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             word = builder.load(_at(context, builder, source, values[2:], bits), align=1)

@@ -9,7 +9,11 @@ from types import CodeType, FrameType
 
 from dryas.errors import PACKAGE_FOLDER
 
-_LOADERS = ("<frozen importlib._bootstrap>", os.path.join("numba", "core", "compiler_lock.py"))
+_LOADERS = (
+    "<frozen importlib._bootstrap>",
+    os.path.join("numba", "core", "compiler_lock.py"),
+    os.path.join(PACKAGE_FOLDER, "kernels", "code_cache.py"),
+)
 _COMPILER = os.path.join(PACKAGE_FOLDER, "compiler", "lowering", "")  # its cached properties lock
 _LOADING_SECONDS = 10
 
