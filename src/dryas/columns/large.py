@@ -1,7 +1,7 @@
 """What pays only on large columns: above all Numba's loops, which give the results of NumPy's.
 
-Loading Numba takes about as long as it saves on 16 million values, so a process first does that
-many without it. A small job therefore never waits for it.
+A process first does 16 million values without them, so that a small job never waits for them to
+load, or to compile on a new machine.
 """
 
 from importlib import import_module
