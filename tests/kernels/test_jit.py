@@ -33,7 +33,7 @@ def test_kernels_from_disk_need_no_numba_and_leave_it_usable():
 
 def test_each_layout_and_type_of_an_argument_has_its_own_code():
     for amounts in np.arange(3.0), np.arange(6.0)[::2], np.arange(3):
-        add_at(totals := np.zeros(3), np.uint32([2, 0, 2]), amounts)
+        add_at(totals := np.zeros(3), np.uint32([2, 0, 2]), amounts=amounts)
         assert totals.tolist() == [amounts[1], 0, amounts[0] + amounts[2]]
 
 

@@ -1,5 +1,6 @@
 """Marks the functions that Numba compiles, once per machine."""
 
+import inspect
 from collections.abc import Callable, Hashable
 from functools import update_wrapper
 from typing import Any, TypeVar, cast
@@ -38,13 +39,16 @@ class _Kernel(Deferred):
     def __init__(self, function: Callable[..., Any]) -> None:
         options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
         super().__init__(lambda: numba.njit(**options)(function))
-        self._name = f"{function.__module__}.{function.__name__}"
+        self._function = function
         self._variants: dict[Hashable, Callable[..., Any]] = {}
 
-    def __call__(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if keywords:
+            arguments = inspect.signature(self._function).bind(*arguments, **keywords).args
         kinds = tuple(map(_kind, arguments))
         if (variant := self._variants.get(kinds)) is None:
-            variant = code_cache.variant(self._name, kinds, lambda: self._compiled(arguments))
+            name = f"{self._function.__module__}.{self._function.__name__}"
+            variant = code_cache.variant(name, kinds, lambda: self._compiled(arguments))
             self._variants[kinds] = variant
         return variant(*arguments)
 
@@ -58,7 +62,7 @@ class _Kernel(Deferred):
         return ObjectCode(object_file, *symbols, result.environment.consts)
 
     def __reduce__(self) -> str:
-        return self._name.rpartition(".")[2]
+        return self._function.__name__
 
 
 def _kind(value: Any) -> Hashable:
