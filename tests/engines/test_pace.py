@@ -5,9 +5,10 @@ import operator
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter, defaultdict
 from decimal import Decimal, localcontext
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +23,33 @@ from dryas.system.thread_pool import ThreadPool
 ROWS = 60_000
 
 
-def test_a_run_goes_on_only_through_partitions_that_no_other_has():
+def test_a_run_goes_on_past_the_partitions_that_others_have():
     queue = WorkQueue(range(9), 2)
     partitions = queue.continuing(queue.take(), 60)
-    assert [next(partitions) for _ in range(3)] == [0, 1, 2]
-    assert queue.take() == range(3, 4)
-    assert list(partitions) == []
-    assert list(queue.continuing(queue.take(), 0)) == [4]
+    assert [next(partitions) for _ in range(2)] == [0, 1]
+    assert list(queue.continuing(queue.take(), 0)) == [2]
+    assert [next(partitions) for _ in range(2)] == [3, 4]
+    queue.finish(0, ["a", "b", "d"], KeyError())
+    queue.finish(2, ["c"], None)
+    values = queue.results(lambda run: pytest.fail(f"{run} comes after a failure"))
+    assert [next(values) for _ in range(4)] == ["a", "b", "c", "d"]
+    with pytest.raises(KeyError):
+        next(values)
+
+
+def test_threads_that_share_a_short_stage_keep_its_order_and_its_first_error():
+    def nap(failing, numbers):
+        time.sleep(1e-3)
+        return [1 / (n not in failing) * n for n in numbers]
+
+    numbers = dryas.range(8, partitions=8)
+    with dryas.engine("local", workers=2):
+        for _ in range(10):
+            naps = numbers.map_partitions(partial(nap, ()), releases_gil=True)
+            assert naps.collect() == list(range(8))
+            with pytest.raises(ZeroDivisionError) as seen:
+                numbers.map_partitions(partial(nap, (4, 5)), releases_gil=True).collect()
+            assert "partition 4" in seen.value.__notes__[0]
 
 
 def test_an_alarm_rings_unless_it_is_cancelled():

@@ -45,6 +45,7 @@ class WorkQueue:
         self._end = partitions.stop
         self._caller_works = True
         self._caller_busy = threading.Lock()
+        self._continued: dict[int, list[int]] = {}  # a run's partitions, by its first
         self._values: dict[int, Any] = {}
         self._failures: dict[int, BaseException] = {}
 
@@ -67,16 +68,17 @@ class WorkQueue:
             return run
 
     def continuing(self, run: range, seconds: float) -> Iterator[int]:
-        """The caller's run, and then for so long the partitions after it that no other has."""
-        deadline, following = time.monotonic() + seconds, run.stop
+        """A run, and then for so long whichever partition is next. Together they are one run."""
+        deadline = time.monotonic() + seconds
+        partitions = self._continued[run.start] = list(run)
         yield from run
         while self._caller_works and time.monotonic() < deadline:
             with self._changed:
-                if not following == self._next < self._horizon():
+                if self._next >= self._horizon():
                     return
+                partitions.append(self._next)
                 self._next += 1
-            yield following
-            following += 1
+            yield partitions[-1]
 
     def wait_for_work(self, seconds: float) -> bool:
         """Whether the stage is still running."""
@@ -94,7 +96,8 @@ class WorkQueue:
             return self._changed.wait_for(lambda: self.exhausted, seconds)
 
     def finish(self, first: int, values: list[Any], failure: BaseException | None) -> None:
-        """Record the values from partition `first` on, and the failure of the one after them."""
+        """Record the leading values of the run that begins at `first`, and the next's failure."""
+        partitions = self._continued.pop(first, None) or range(first, self._partitions.stop)
         if self._store is not None:
             try:
                 with self._storing:
@@ -103,9 +106,9 @@ class WorkQueue:
             except Exception as error:  # such as a full disk, which the caller must hear of
                 values, failure = [], error
         with self._changed:
-            self._values.update(enumerate(values, first))
+            self._values.update(zip(partitions, values, strict=False))
             if failure is not None:
-                self._failures[first + len(values)] = failure
+                self._failures[partitions[len(values)]] = failure
                 self._end = 0
             self._changed.notify_all()
 

@@ -4,7 +4,7 @@ The calling thread starts on every stage at once, so short work pays for no hand
 releases the GIL gets helper threads beside it. Any other moves to the process pool if it lasts, as
 does a compiled stage once most of its batches have run as Python; but if its functions turn into
 machine code first, it gets threads instead. A stage that was brief the last time, as in the last
-round of a loop, gets helpers only if it lasts.
+round of a loop, gets helpers only if it lasts. `pace.py` says what counts as brief.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dryas.engines.local.alarm import Alarm
-from dryas.engines.local.pace import Pace, is_merging
+from dryas.engines.local.pace import SHORT_SECONDS, Pace, ShortStages, is_merging
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
 from dryas.runtime.events import Slowest, Spilled
 from dryas.runtime.holding.budget import Budget
@@ -44,8 +44,6 @@ _POOL_START_SECONDS = 0.1
 _DISPATCH_SECONDS = 0.003  # a stage shorter than this never repays even a running pool
 _MERGING_SECONDS = 0.03  # nor one this short, which has many small shares to be sent
 _POLL_SECONDS = 0.002
-_BRIEF_SECONDS = 0.002
-_MOST_BRIEF = 1024
 
 
 class LocalEngine:
@@ -59,7 +57,7 @@ class LocalEngine:
         self._isolate = isolate
         self._threads = ThreadPool()
         self._alarm = Alarm(self._threads)
-        self._brief: set[str] = set()  # stages that last took too little time to share
+        self._short = ShortStages()
         self._scratch = Scratch()
         self._budget = Budget(for_held_data(settings.memory), self._scratch)
         self._task_memory = for_each_task(settings.memory, self.workers)
@@ -110,12 +108,15 @@ class LocalEngine:
         may_hold_gil = not stage.releases_gil or stage.holds_gil_after_all is not None
 
         pace = Pace(stage, self._task_memory, is_freed, lazy)
-        was_brief = stage.name in self._brief and not (lazy or self._isolate)
+        was_short = stage in self._short and not (lazy or self._isolate)
+        was_brief = was_short and self._short.was_brief(stage)
+        is_one_task_a_thread = was_brief or (was_short and not (may_hold_gil or stage.any_split))
 
-        def compute(run: range, *, goes_on: bool = False) -> Outcome:
-            goes_on &= len(run) == 1 or not stage.any_split
-            partitions = queue.continuing(run, _BRIEF_SECONDS) if goes_on else run
+        def compute(run: range) -> Outcome:
+            goes_on = is_one_task_a_thread and (len(run) == 1 or not stage.any_split)
+            partitions = queue.continuing(run, SHORT_SECONDS) if goes_on else run
             result = self._compute(stage, sources, queue.check, partitions)
+            pace.cpu += result.cpu
             slots = list(map(Shares if stage.splits else Slot, result.values))
             if not queue.exhausted:
                 pace.learn(result, slots)
@@ -151,19 +152,14 @@ class LocalEngine:
                 self._alarm.set(start_helpers)
             else:
                 start_helpers()
-            yield from queue.results(partial(compute, goes_on=was_brief), lambda: pace.lengths)
+            yield from queue.results(compute, lambda: pace.lengths)
         finally:
             self._alarm.cancel(start_helpers)
             queue.cancel()
-            self._note_time(stage, time.perf_counter() - started, holds_gil)
-
-    def _note_time(self, stage: Stage, seconds: float, holds_gil: Callable[[], bool]) -> None:
-        if seconds > _BRIEF_SECONDS:
-            self._brief.discard(stage.name)
-        elif len(self._brief) < _MOST_BRIEF:
-            self._brief.add(stage.name)
-        if seconds > _DISPATCH_SECONDS and holds_gil():
-            self._patience -= seconds
+            seconds = time.perf_counter() - started
+            self._short.note(stage, seconds, pace.cpu)
+            if seconds > _DISPATCH_SECONDS and holds_gil():
+                self._patience -= seconds
 
     def _compute(
         self, stage: Stage, sources: list[list[Any]], check: Callable[[], None], run: Iterable[int]
