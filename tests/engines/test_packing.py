@@ -1,9 +1,11 @@
 """Threads go on using a value while another packs it for a worker."""
 
 import gc
+import pickle
 import weakref
 
 import numpy as np
+import pytest
 
 from dryas.columns.batches import Keyed
 from dryas.columns.kinds import Numbers, Objects
@@ -38,3 +40,18 @@ def test_packing_a_record_does_not_keep_its_class_alive():
     del Local
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i4", "f2", "f8", "c16", "M8[s]", "U2", "i4,f8"])
+def test_a_small_array_arrives_as_numpy_itself_would_send_it(dtype, writable):
+    whole = np.arange(24).astype(dtype).reshape(2, 3, 4)
+    whole.flags.writeable = writable
+    for array in (whole, whole.T, whole[:, ::2], whole[:0], whole[1, 2, 3, ...]):
+        ours, theirs = unpack(pack(array)), pickle.loads(pickle.dumps(array, 5))
+        assert (ours.dtype, ours.shape, ours.strides) == (
+            theirs.dtype,
+            theirs.shape,
+            theirs.strides,
+        )
+        assert (ours.tobytes(), ours.flags.writeable) == (theirs.tobytes(), theirs.flags.writeable)

@@ -14,6 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from dryas.errors import CaptureError, TaskError
 from dryas.reflection.closures import captured_values, globals_used
@@ -29,7 +30,8 @@ _SMALL_PICKLE = 64 * 1024  # bytes; a pickler first writes when it has this much
 
 _defined_here: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 _growing: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
-_by_name: dict[int, object] = {}  # dryas's own classes and functions that have been met, by id
+# By id, dryas's own classes and functions that have been met, and those that most pickles have.
+_by_name: dict[int, object] = {id(each): each for each in (partial, np.ndarray)}
 _ordinary: dict[int, bool] = {}  # those of the classes that are no special case: whether each grows
 
 
@@ -164,12 +166,18 @@ class _ShortStream(io.BytesIO):
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: Any, goes_in_band: Callable[[pickle.PickleBuffer], bool]) -> None:
+        reducers: dict[type, Any] = {}
+        for table in reversed(type(self).dispatch_table.maps):  # whose `ChainMap` is slow to ask
+            reducers.update(table)
+        self.dispatch_table = reducers
         super().__init__(stream, protocol=5, buffer_callback=goes_in_band)
         self.functions: list[FunctionType] = []
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in _by_name:
             return NotImplemented
+        if type(value) is np.ndarray:
+            return _reduced_array(value)
         if (grows := _ordinary.get(id(type(value)))) is not None:
             return _as_it_is_now(value) if grows else NotImplemented
         if isinstance(value, type | FunctionType) and _goes_by_name(value):
@@ -227,7 +235,7 @@ class _DataPickler(Pickler):
 
 class _CopyingPickler(_DataPickler):
     def reducer_override(self, value: Any) -> Any:
-        if (numpy := if_imported("numpy")) and isinstance(value, numpy.ndarray):
+        if isinstance(value, np.ndarray):
             return value.__reduce__()  # or else one in read-only memory would stay read-only
         return super().reducer_override(value)
 
@@ -236,6 +244,16 @@ def _goes_by_name(value: type | FunctionType) -> bool:
     """Whether it is plainly dryas's own. To ask cloudpickle would take much of an empty round."""
     module, name = value.__module__ or "", value.__qualname__
     return module.startswith("dryas.") and getattr(sys.modules.get(module), name, None) is value
+
+
+def _reduced_array(array: Any) -> Any:
+    """NumPy's own way takes several times as long over a small one, above all over its type."""
+    dtype, flags = array.dtype, array.flags
+    is_plain = dtype.kind in "biufc" and dtype.metadata is None and flags.forc
+    if not (is_plain and 0 < array.nbytes < LARGE_BUFFER):
+        return NotImplemented
+    memory = pickle.PickleBuffer(array)
+    return np.ndarray, (array.shape, dtype.str, memory, 0, None, "F" if flags.fnc else "C")
 
 
 def _grows_in_use(cls: type) -> bool:

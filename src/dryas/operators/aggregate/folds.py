@@ -180,9 +180,12 @@ class Reduce(TreeFold[list[Any]]):
     def drain(self, batches: Iterator[Batch]) -> list[Any]:
         for batch in batches:
             for first in (values := iter(records_in(batch))):
-                is_short = isinstance(batch, Iterator) or len(batch) == 1
-                rest = chain([values if is_short else batch[1:]], batches)  # type: ignore[index]
-                return [_folded(self.functions[0], first, rest)]
+                second: Batch | None = values
+                if not isinstance(batch, Iterator):
+                    second = batch[1:] if len(batch) > 1 else next(batches, None)
+                if second is None:
+                    return [first]
+                return [_folded(self.functions[0], first, chain([second], batches))]
         return []
 
     def merged(self, states: Iterator[list[Any]]) -> list[Any]:

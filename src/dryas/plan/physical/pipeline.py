@@ -2,7 +2,6 @@
 
 import os
 import reprlib
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,8 @@ from typing import Any, cast
 from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only, thickened
 from dryas.columns.row import Row
 from dryas.errors import NO_RECORD, DryasError, TaskError
+from dryas.operators.aggregate.folds import Reduce
+from dryas.operators.bulk import MapBatches, MapPartitions
 from dryas.operators.function import UserFunction
 from dryas.operators.fusion import FusedPartitions, Fusion
 from dryas.operators.narrow import Filter, FlatMap, Map, Parse, RecordStep
@@ -42,6 +43,7 @@ class Pipeline:
     partitions: int
     may_join: bool = False  # the small batches of partitions that an engine computes together
     may_fuse: bool = False
+    _order_matters = False  # a sum has met objects whose `+` may round
 
     @property
     def operators(self) -> list[Operator]:
@@ -53,11 +55,11 @@ class Pipeline:
 
     def __call__(self, partition: int, inputs: Sequence[Sequence[Any]]) -> Output:
         tally, later = [0, 0], (self.partitions - partition - 1) / _CORES
-        is_joined, order_matters = isinstance(inputs[0], EndToEnd), self._order_matters
-        task = workload.get()._replace(later=later, memory=self.memory, on_order=order_matters.set)
+        is_joined = isinstance(inputs[0], EndToEnd)
+        task = workload.get()._replace(later=later, memory=self.memory, on_order=self._note_order)
         token = workload.set(task)
         try:
-            _part_if(is_joined and order_matters.is_set())
+            _part_if(is_joined and self._order_matters)
             batches: Iterator[Any] = self._input(inputs[0], tally)
             edge, steps = 1, self._fused
             if self.may_join and not self.sink.any_split:
@@ -72,7 +74,7 @@ class Pipeline:
                 batches = thickened(batches) if is_joined else batches
                 edge += side_count
             value = self.sink.drain(_within(self.memory, batches) if is_joined else batches)
-            _part_if(is_joined and order_matters.is_set())
+            _part_if(is_joined and self._order_matters)
         except TaskError as failure:
             raise explained(failure, f"partition {partition}") from None
         except Exception as error:
@@ -83,9 +85,8 @@ class Pipeline:
             explained(value[-1], f"partition {partition}")
         return Output(value, *tally)
 
-    @cached_property
-    def _order_matters(self) -> threading.Event:
-        return threading.Event()
+    def _note_order(self) -> None:
+        vars(self)["_order_matters"] = True
 
     @cached_property
     def _fused(self) -> Steps:
@@ -120,6 +121,10 @@ class Pipeline:
                     found.pure.append(function.call)
                 if function.watch:
                     found.others.append(function.watch)
+            elif isinstance(each, (MapBatches, MapPartitions)):
+                found.others.extend([each.function, each.watch])
+            elif type(each) is Reduce:
+                found.others.append(each.functions[0].call)
             elif vars(each):  # unlike a sum, say, it holds something
                 found.others.append(each)
         return found

@@ -4,6 +4,7 @@ Only a draw shows whether a generator is used or just carried along, as in a fit
 state is compared before and after each call.
 """
 
+import _random
 import ctypes
 import random
 import sys
@@ -17,6 +18,9 @@ from dryas.runtime.state.reach import Reach
 from dryas.system.imported import if_imported
 
 _MERSENNE_BYTES = 625 * 4  # its words, and its position among them
+# Those of Python's global generator, which are all that its base class adds to an object.
+_HEADER, _WHOLE = object.__basicsize__, _random.Random.__basicsize__
+_PYTHONS_WORDS = (ctypes.c_char * (_WHOLE - _HEADER)).from_address(id(PYTHONS_OWN) + _HEADER)
 
 
 class Draws:
@@ -77,11 +81,12 @@ def _seeds(reach: Reach) -> bool:
 
 
 def _global_state(generator: Any) -> Any:
-    """It is read twice for each partition, and NumPy takes 30 µs to copy its own out."""
-    if generator is not PYTHONS_OWN:
-        bits = if_imported("numpy.random").get_bit_generator()
-        if type(bits).__name__ == "MT19937":
-            return ctypes.string_at(bits.ctypes.state_address, _MERSENNE_BYTES)
+    """It is read twice for each partition, and so in place: to have it copied out takes 30 µs."""
+    if generator is PYTHONS_OWN:
+        return _PYTHONS_WORDS.raw, generator.gauss_next
+    bits = if_imported("numpy.random").get_bit_generator()
+    if type(bits).__name__ == "MT19937":
+        return ctypes.string_at(bits.ctypes.state_address, _MERSENNE_BYTES)
     return _state(generator)
 
 

@@ -19,7 +19,7 @@ from dryas.runtime.job import Job, Stage
 from dryas.runtime.program import this_process
 from dryas.runtime.shipping import CarriesState, Packed, met_in_data
 from dryas.runtime.state.draws import Draws
-from dryas.runtime.state.reach import NOTHING, reach_of
+from dryas.runtime.state.reach import Reach, reach_of
 from dryas.runtime.state.settings import ThreadSettings, packed_settings, unpacked_settings
 from dryas.system.workload import Workload, workload
 
@@ -41,6 +41,10 @@ class UserCode(NamedTuple):
     pure: list[Any]  # functions that the compiler has read, and which so draw nothing
     others: list[Any]
 
+    @staticmethod
+    def of(function: Any) -> "UserCode":
+        return function.user_code() if hasattr(function, "user_code") else UserCode([], [function])
+
 
 class DriverState(NamedTuple):
     driver: tuple[str, int]  # host and process
@@ -51,7 +55,7 @@ class DriverState(NamedTuple):
     packages: set[str]
     hash_of_text: int | None  # if the function calls `hash`
     on_threads: bool
-    is_inert: bool  # then the function need not be searched
+    its_packages: set[str] | None  # if they are all that a search of the function would find
 
     @property
     def is_home(self) -> bool:
@@ -96,7 +100,7 @@ class Portable(CarriesState, Generic[R]):
         self._on_threads, self._token = on_threads, os.urandom(8)
         self._thread, self._context = threading.get_ident(), copy_context()
         self._settings = ThreadSettings.here()
-        self._code: UserCode = getattr(function, "user_code", lambda: UserCode([], [function]))()
+        self._code = UserCode.of(function)
         self._reach = reach_of(self._code.others, quick=True)
         self._draws = Draws(self._reach, on_threads=on_threads)
         self._at_outset: Any = function
@@ -164,6 +168,8 @@ class Portable(CarriesState, Generic[R]):
             from dryas.runtime.state.libraries import inventories_for
 
             inventories = inventories_for(reach)
+        own = self._reach
+        needs_a_search = own.functions or own.generators or inventories or not own.is_whole
         return DriverState(
             this_process(),
             self._token,
@@ -171,9 +177,9 @@ class Portable(CarriesState, Generic[R]):
             variables,
             inventories,
             reach.packages,
-            hash("dryas") if any(each.hashes for each in self._reach.functions.values()) else None,
+            hash("dryas") if any(each.hashes for each in own.functions.values()) else None,
             self._on_threads,
-            self._reach.is_inert and self._reach.is_whole and not inventories,
+            None if needs_a_search else own.packages,
         )
 
 
@@ -224,7 +230,11 @@ class Arrived(CarriesState):
         self._state, self._function, self._is_home = state, function, state.is_home
         self._of_process, self._of_thread = unpacked_settings(state.settings)
         self._of_thread.load_libraries(state.packages)
-        reach = NOTHING if state.is_inert else reach_of([function])
+        if state.its_packages is None:
+            code = UserCode.of(function)
+            reach = reach_of([*code.pure, *code.others])
+        else:
+            reach = Reach(packages=state.its_packages)
         self._draws = Draws(reach, on_threads=state.on_threads)
         self._libraries = None
         if state.inventories and not self._is_home:

@@ -57,12 +57,12 @@ class Reach:
         return {name: value for name, value in present if name in self.variables[module]}
 
 
-NOTHING = Reach()
+_NOTHING = Reach()
 
 
 def reach_of(roots: list[Any], *, quick: bool = False) -> Reach:
     """A quick search passes over large containers, and imports nothing."""
-    return _Search(quick).run(roots) if roots else NOTHING
+    return _Search(quick).run(roots) if roots else _NOTHING
 
 
 class _Search:
