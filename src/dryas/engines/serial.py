@@ -7,7 +7,7 @@ from typing import Any
 from dryas.runtime.engine import Capabilities, Settings
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.task import run_task
-from dryas.runtime.together import Together, wants_them_apart
+from dryas.runtime.together import run_together, wants_them_apart
 from dryas.runtime.walk import held, inputs_of, walk
 
 _MOST_PRODUCERS = 257  # of an exchange; more partitions go together, or their shares would swamp it
@@ -39,13 +39,10 @@ class SerialEngine:
             yield from self._task(stage, sources, partitions[first : first + length])
 
     def _task(self, stage: Stage, sources: list[list[Any]], run: range) -> list[Any]:
-        inputs = partial(inputs_of, stage, sources)
-        if len(run) == 1:
-            result = run_task(stage.function, run, inputs)
-        else:
-            together = Together(stage.function, run, inputs)
-            if wants_them_apart((result := run_task(together, run, together.inputs)).failure):
-                return [self._task(stage, sources, range(p, p + 1))[0] for p in run]
+        compute = run_task if len(run) == 1 else run_together
+        result = compute(stage.function, run, partial(inputs_of, stage, sources))
+        if len(run) > 1 and wants_them_apart(result.failure):
+            return [self._task(stage, sources, range(p, p + 1))[0] for p in run]
         self._emit(result.event(stage.name, "driver"))
         if result.failure is not None:
             raise result.failure

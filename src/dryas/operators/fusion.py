@@ -60,9 +60,12 @@ class Fusion(Step[Batch, Any]):
 
     def _outputs(self, pieces: Iterator[Batch | _Done], context: Context) -> Iterator[Any]:
         for is_done, run in groupby(pieces, lambda piece: type(piece) is _Done):
-            outputs: Iterator[Any] = map(attrgetter("output") if is_done else lambda e: e, run)
-            for step in () if is_done else self._steps:
-                outputs = iter(step.apply(outputs, context))
+            outputs: Iterator[Any] = run
+            if is_done:
+                outputs = map(attrgetter("output"), outputs)
+            else:
+                for step in self._steps:
+                    outputs = iter(step.apply(outputs, context))
             yield from outputs
 
     def _pieces(self, batch: Batch) -> Iterator[Batch | _Done]:

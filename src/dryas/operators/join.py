@@ -157,7 +157,8 @@ class PartitionedJoin(Step[Keyed, Batch]):
             used = np.zeros(len(index.counts), bool)
             for position, keyed in enumerate(gathered(streamed(), _FEWEST_STREAMED)):
                 values, numbers = keyed.field(1), index.numbers_of(keyed.field(0))
-                used[numbers if pairing.keeps_indexed else []] = True
+                if pairing.keeps_indexed:
+                    used[numbers] = True
                 keep_all = pairing.keeps_streamed and is_last
                 if pairing.keeps_streamed and not is_last:
                     unmatched[position] = unmatched.get(position, True) & (numbers < 0)

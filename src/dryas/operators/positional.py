@@ -17,6 +17,7 @@ from dryas.operators.shuffle.hash import stable_hash, stable_hashes
 from dryas.operators.step import Context, Light, Sink, Step
 
 _MOST_PAIRS = 1 << 18  # in a batch
+_WIDEST = 64  # of the windows that are held as a column for each place
 
 
 def placed(batches: Iterable[Batch], start: int) -> Iterator[tuple[int, SizedBatch]]:
@@ -116,7 +117,7 @@ class Windows(Step[Batch, Batch]):
     label = "sliding_window"
 
     def example_after(self, example: Column) -> Column:
-        return Records.of_tuples(*[example] * self.size) if self.size <= 64 else Objects([])
+        return Records.of_tuples(*[example] * self.size) if self.size <= _WIDEST else Objects([])
 
     def apply(self, batches: Iterator[Batch], context: Context) -> Iterable[Batch]:
         following = _between(context.other_batches(), 0, 0, self.size - 1)
@@ -128,7 +129,7 @@ class Windows(Step[Batch, Batch]):
                 rest = rest[count:]
 
     def _windows(self, values: Column, count: int) -> Batch:
-        if count < FEWEST_ROWS or self.size > 64 or isinstance(values, Objects):
+        if count < FEWEST_ROWS or self.size > _WIDEST or isinstance(values, Objects):
             return self._one_by_one(iter(values))
         return Records.of_tuples(*(values[i : i + count] for i in range(self.size)))
 

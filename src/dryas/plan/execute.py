@@ -23,9 +23,7 @@ from dryas.plan.physical.pipeline import explained
 from dryas.plan.rewrites import rewritten
 from dryas.plan.snapshot import Snapshot
 from dryas.reflection.copies import copied
-from dryas.runtime.events import JobEnded, JobStarted
 from dryas.runtime.job import Handle, Job, Stage
-from dryas.runtime.state.portable import with_state
 from dryas.sessions.session import Session
 
 
@@ -77,13 +75,9 @@ class Executor:
         return explain(lambda: self._plan(node, Materialize(any_split=True)))
 
     def keep(self, ticket: Ticket, stage: Stage) -> Handle:
-        self.session.emit(JobStarted(job := Job(stage), quiet=False))
-        try:
-            handle = Handle(self.session.engine.keep(with_state(job)).parts, stage.name)
-            self.snapshot.check()
-            self.session.resident[ticket] = handle
-        finally:
-            self.session.emit(JobEnded())
+        handle = self.session.keep(Job(stage))
+        self.snapshot.check()
+        self.session.resident[ticket] = handle
         return handle
 
     def values(
@@ -112,9 +106,9 @@ class Executor:
         if merge and self.session.engine.capabilities.spans_machines:
             stage = merging.with_levels(stage, merge)
         with closing(self.run(stage, lazy=lazy)) as values:
-            return (
-                merging.combined(values, stage.partitions, merge, read) if merge else read(values)
-            )
+            if merge is None:
+                return read(values)
+            return merging.combined(values, stage.partitions, merge, read)
 
     def _plan(self, node: Node, sink: Sink[Batch, object]) -> Drain:
         return cast("Drain", rewritten(Drain(self.snapshot.frozen(node), sink)))

@@ -1,5 +1,7 @@
 """The one state of the input files and of the caches that all the jobs behind a result see."""
 
+from __future__ import annotations
+
 import re
 import weakref
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""What users hold: `Query`, its sources, `iterate`, and the choice of an engine."""
+"""What users hold: `Query`, its sources, and `iterate`."""

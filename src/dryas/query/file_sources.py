@@ -1,6 +1,5 @@
-"""Plans the sources that read files: once when they are built, and again if the files change."""
+"""For each format, the scan of some files: their parts, and how a task reads one."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,19 +11,17 @@ import numpy as np
 from dryas.columns.from_python import lift
 from dryas.columns.kinds import NumPyRows, Specimens
 from dryas.columns.row import Row, row_type
-from dryas.errors import task_warnings
 from dryas.formats import npy, text
-from dryas.formats.files import ByteSplit, Listing, identify, open_raw, size_of
+from dryas.formats.files import ByteSplit, open_raw, size_of
 from dryas.formats.folder_columns import Folders, warn_of_unread_folders, with_folders
 from dryas.formats.folder_names import types_written
-from dryas.formats.parts import warn_of_several_writes
 from dryas.formats.signatures import refuse_other_formats
-from dryas.formats.stamps import Stamp, StampedPath, changed, stamped, stamps_of
 from dryas.formats.surveys import Survey, in_driver
 from dryas.formats.table import RecordClass, TableReader
 from dryas.operators.step import Gil
 from dryas.plan.deferred import DeferredParts
 from dryas.plan.nodes import Scan
+from dryas.query.file_input import Plan
 from dryas.query.partition_counts import COARSE_BYTES, split_coarsely, split_evenly
 from dryas.sessions.surveys import in_tasks
 
@@ -34,71 +31,12 @@ if TYPE_CHECKING:
 
 _SMALLEST_PIECE = 64  # bytes of text
 _SHORT_TEXT = 256 << 10  # bytes, which Python gets through before Arrow has loaded
-_ATTEMPTS = 3  # to find a folder at rest
 # From these on, tasks and not the driver place the cuts, and look at each file.
 _MANY_BYTES = 32 << 20
 _MANY_FILES = 128
 _FILES_AT_A_TIME = 16  # since a partition costs about as much as a look at one
 
 _FileRow = row_type(("path", "data"))
-
-Plan = Callable[[int | None, Sequence[str]], Scan]  # from the partitions, if chosen, and the files
-
-
-class FileInput:
-    def __init__(self, listing: Listing, partitions: int | None, plan: Plan, *options: Any) -> None:
-        """The `options` are what identifies the records to a checkpoint, besides the files."""
-        self._listing, self._partitions = listing, partitions
-        self._plan, self._options = plan, options
-        self._latest: tuple[Scan, bool] | None = None  # with whether its stamps can be trusted
-        self._changed_at = 0  # by `time.monotonic_ns`
-
-    def changed_at(self) -> int:
-        return self._changed_at
-
-    def current(self) -> Scan:
-        """The source of the files as they are now."""
-        files = list(self._listing)
-        stamps = stamps_of(files)
-        source, is_trusted = self._latest or (None, False)
-        planned = source.files if source else ()
-        if source is None or files != planned or not all(map(StampedPath.matches, planned, stamps)):
-            source = self._planned(*self._at_rest(files, stamps))
-            self._changed_at = time.monotonic_ns()
-        elif not is_trusted or stamps != [file.stamp for file in planned]:
-            token = task_warnings.set([])  # they have been given
-            try:
-                source = self._planned(files, stamps)
-            finally:
-                task_warnings.reset(token)
-        return source
-
-    def _at_rest(
-        self, files: list[str], stamps: list[Stamp | None]
-    ) -> tuple[list[str], list[Stamp | None]]:
-        """Or else a folder that was just replaced might lend its files the earlier one's names."""
-        for _ in range(_ATTEMPTS):
-            if self._listing.names_files(files) or (again := list(self._listing)) == files:
-                return files, stamps
-            files, stamps = again, stamps_of(again)
-        raise changed(", ".join(self._listing.paths))
-
-    def _planned(self, files: list[str], stamps: list[Stamp | None]) -> Scan:
-        paths = stamped(files, stamps)
-        is_trusted = not any(path.stamp.is_recent for path in paths)
-        warn_of_several_writes(files)
-        source = self._plan(self._partitions, paths)
-        if self._partitions is not None:  # a split that the user chose is kept
-            source = replace(source, coarse=None)
-        if not source.nbytes:
-            source = replace(source, nbytes=_size(paths))
-        from_names = [source.origin()] if source.origin else []  # what the files' paths add
-        origin = partial(identify, self._listing, source.label, *self._options, *from_names)
-        source = replace(
-            source, origin=origin, files=paths, replan=self.current, changed_at=self.changed_at
-        )
-        self._latest = source, is_trusted
-        return source
 
 
 def plan_npy(partitions: int | None, files: Sequence[str]) -> Scan:

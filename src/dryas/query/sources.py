@@ -22,7 +22,7 @@ from dryas.operators.step import Gil
 from dryas.plan.graph import expected_partitions
 from dryas.plan.nodes import Map, Resplit, Scan
 from dryas.query import file_sources
-from dryas.query.file_sources import FileInput, Plan
+from dryas.query.file_input import FileInput, Plan
 from dryas.query.partition_counts import check_partitions, split_coarsely, split_evenly
 from dryas.query.query import Query
 

@@ -1,5 +1,7 @@
 """Pickles functions, records and failures for other processes, and explains what cannot go."""
 
+from __future__ import annotations
+
 import io
 import marshal
 import pickle
@@ -112,7 +114,7 @@ class Packed:
         self.frames = frames
 
     @staticmethod
-    def of(value: object) -> "Packed":
+    def of(value: object) -> Packed:
         return Packed(pack(value))
 
     def open(self, *, writable: bool = False) -> Any:
@@ -167,9 +169,9 @@ class _ShortStream(io.BytesIO):
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: Any, goes_in_band: Callable[[pickle.PickleBuffer], bool]) -> None:
         reducers: dict[type, Any] = {}
-        for table in reversed(type(self).dispatch_table.maps):  # whose `ChainMap` is slow to ask
+        for table in reversed(self.dispatch_table.maps):  # a `ChainMap` is slow to ask
             reducers.update(table)
-        self.dispatch_table = reducers
+        self.dispatch_table: Any = reducers
         super().__init__(stream, protocol=5, buffer_callback=goes_in_band)
         self.functions: list[FunctionType] = []
 

@@ -70,7 +70,8 @@ def run_task(
     outer = vars(_this_thread).copy()
     _this_thread.in_task, _this_thread.cores = True, cores
     warnings: list[str] = []
-    token, around, tally = task_warnings.set(warnings), workload.get(), dict[tuple[str, str], int]()
+    tally: dict[tuple[str, str], int] = {}
+    token, around = task_warnings.set(warnings), workload.get()
     workload.set(around._replace(check=check or around.check, tally=tally))
     try:
         with single_threaded_blas:

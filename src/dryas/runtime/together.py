@@ -6,7 +6,9 @@ from itertools import chain
 from typing import Any
 
 from dryas.errors import TaskError
+from dryas.runtime.events import Slowest
 from dryas.runtime.job import Output, StageFunction
+from dryas.runtime.task import TaskResult, one_core, run_task
 
 
 class ApartError(Exception):
@@ -15,6 +17,18 @@ class ApartError(Exception):
 
 def wants_them_apart(failure: BaseException | None) -> bool:
     return isinstance(failure, TaskError) and isinstance(failure.error, ApartError)
+
+
+def run_together(
+    function: StageFunction,
+    run: range,
+    inputs: Callable[[int], Sequence[Sequence[Any]]],
+    cores: Callable[[], int] = one_core,
+    check: Callable[[], None] | None = None,
+) -> TaskResult:
+    """As `run_task`. No one partition is the slowest."""
+    together = Together(function, run, inputs)
+    return run_task(together, run, together.inputs, cores, check)._replace(slowest=Slowest())
 
 
 class EndToEnd(Sequence[Any]):

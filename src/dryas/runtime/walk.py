@@ -1,5 +1,7 @@
 """The one walk over a job's stages. An engine says what a reference to a partition is."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar

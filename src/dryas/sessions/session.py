@@ -73,6 +73,13 @@ class Session:
         finally:
             self.emit(JobEnded())
 
+    def keep(self, job: Job) -> Handle:
+        self.emit(JobStarted(job, quiet=False))
+        try:
+            return Handle(self.engine.keep(with_state(job)).parts, job.result.name)
+        finally:
+            self.emit(JobEnded())
+
     def close(self) -> None:
         _sessions.discard(self)
         self.resident.clear()

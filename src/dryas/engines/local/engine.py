@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 from dryas.engines.local.alarm import Alarm
 from dryas.engines.local.pace import SHORT_SECONDS, Pace, ShortStages, is_merging
 from dryas.runtime.engine import EVERY_CAPABILITY, Settings
-from dryas.runtime.events import Slowest, Spilled
+from dryas.runtime.events import Spilled
 from dryas.runtime.holding.budget import Budget
 from dryas.runtime.holding.parcel import Opened
 from dryas.runtime.holding.shares import Shares
@@ -28,7 +28,7 @@ from dryas.runtime.holding.slot import Slot, is_reused
 from dryas.runtime.job import Handle, Job, Stage
 from dryas.runtime.state.portable import prepare_to_move
 from dryas.runtime.task import TaskResult, run_task
-from dryas.runtime.together import Together, wants_them_apart
+from dryas.runtime.together import run_together, wants_them_apart
 from dryas.runtime.walk import held, inputs_of, walk
 from dryas.runtime.work_queue import Outcome, WorkQueue
 from dryas.system.cores import allotted_cores, share_of_cores
@@ -170,9 +170,7 @@ class LocalEngine:
 
         cores = partial(share_of_cores, min(self.workers, stage.partitions))
         if stage.any_split and isinstance(run, range) and len(run) > 1:
-            together = Together(stage.function, run, inputs)
-            result = run_task(together, run, together.inputs, cores, check)
-            result = result._replace(slowest=Slowest())  # no one partition is
+            result = run_together(stage.function, run, inputs, cores, check)
         else:
             result = run_task(stage.function, run, inputs, cores, check)
         if not wants_them_apart(result.failure):

@@ -70,8 +70,13 @@ class Offload:
             for partition in run:
                 if not self._queue.cancelled:
                     self._see_through(range(partition, partition + 1))
-        # Partition by partition, so that only the one that kills its process takes the blame.
-        for partition in run if isinstance(outcome, WorkerLostError) else ():
+        elif isinstance(outcome, WorkerLostError):
+            self._repeat_one_by_one(run)
+        return 1
+
+    def _repeat_one_by_one(self, run: range) -> None:
+        """So that only the partition that kills its process takes the blame."""
+        for partition in run:
             alone = range(partition, partition + 1)
             for _ in range(ATTEMPTS - 1):
                 self._emit(TaskRepeated(self._stage.name, alone, "lost"))
@@ -87,7 +92,6 @@ class Offload:
                 break
             if self._queue.cancelled or getattr(outcome, "failure", None):
                 break
-        return 1
 
     def _run(self, run: range) -> TaskResult | WorkerLostError | ApartError | None:
         """None if the run needs no more work, though this attempt gave no result."""

@@ -9,6 +9,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, cast
 
+from dryas.runtime.events import Slowest
 from dryas.runtime.holding.parcel import Opened, Parcel, bale_of, wrap
 from dryas.runtime.job import Output
 from dryas.runtime.program import Program
@@ -67,7 +68,8 @@ class Worker:
             compute_and_wrap, request.inputs, inputs, partial(share_of_cores, request.sharers)
         )
         failure = None if result.failure is None else wrap(result.failure, self._scratch)
-        return result._replace(failure=None), failure
+        slowest = Slowest() if is_joined else result.slowest
+        return result._replace(failure=None, slowest=slowest), failure
 
     def forget_until_orphaned(self, notices: int) -> None:
         with open(notices, "rb") as keys:

@@ -37,11 +37,11 @@ def join() -> World:
     introductions: Any = everyone.gather((VERSIONS, own.cores, default_limit(machine.size)))
     if own.number:
         _serve(own)
-    all_cores, memories = ([each[field] for each in introductions] for field in (1, -1))
-    world = World(own, all_cores, min(memories))
+    all_versions, all_cores, memories = zip(*introductions, strict=True)
+    world = World(own, list(all_cores), min(memories))
     atexit.register(world.stop)
     os.register_at_fork(after_in_child=lambda: atexit.unregister(world.stop))
-    for rank, (versions, *_) in enumerate(introductions):
+    for rank, versions in enumerate(all_versions):
         check_versions(f"rank {rank}", versions)
     return world
 

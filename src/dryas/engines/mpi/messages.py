@@ -12,14 +12,15 @@ from dryas.runtime.program import Program
 from dryas.runtime.shipping import Packed
 
 GIVEN = -1  # in place of a holding: the values come with the task
+# A partition reads the producer of its own number; those that its task lists; all; or shares.
+Reads: TypeAlias = Literal["own", "listed", "all", "shares"]
 
 
 class Input(NamedTuple):
     """One edge of a stage."""
 
     holding: int
-    # A partition reads the producer of its own number; those that its task lists; all; or shares.
-    reads: Literal["own", "listed", "all", "shares"]
+    reads: Reads
     producers: int
     is_reused: bool
 

@@ -1,5 +1,7 @@
 """What every rank does, the driver's too: pass orders on, and compute."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Rank:
-    def __init__(self, number: int, ranks: int, cores: int, post: "Post") -> None:
+    def __init__(self, number: int, ranks: int, cores: int, post: Post) -> None:
         self.number, self.ranks, self.cores, self.post = number, ranks, cores, post
         self.shelf = Shelf()
         self._children = children(number, ranks)
@@ -57,10 +59,10 @@ class Rank:
             if table is not None and edge.reads == "shares":
                 return table.sent_to(partition)
             producers: Sequence[int] = range(edge.producers)
-            if edge.reads != "all":
-                producers = (
-                    [partition] if edge.reads == "own" else task.reads[at].get(partition, ())
-                )
+            if edge.reads == "own":
+                producers = [partition]
+            elif edge.reads == "listed":
+                producers = task.reads[at].get(partition, ())
             if table is None:
                 return [given()[at][producer] for producer in producers]
             slots = list(map(table.slot, producers))

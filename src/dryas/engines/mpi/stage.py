@@ -1,5 +1,7 @@
 """Runs one stage on the ranks: where its data lies, or else handed out on demand."""
 
+from __future__ import annotations
+
 import sys
 import threading
 import time
@@ -15,6 +17,7 @@ from dryas.engines.mpi.messages import (
     Input,
     Kept,
     Move,
+    Reads,
     Route,
     Shuffle,
     Spread,
@@ -244,10 +247,7 @@ class StageRun:
 
 def _input(edge: Edge, parts: Parts) -> Input:
     holding = parts.number if isinstance(parts, Holding) else GIVEN
+    reads: Reads = "shares" if type(edge) is Exchange else "all"
     if isinstance(edge, Narrow):
-        return Input(
-            holding, "own" if edge.reads is None else "listed", len(parts), is_reused(edge)
-        )
-    return Input(
-        holding, "shares" if type(edge) is Exchange else "all", len(parts), is_reused(edge)
-    )
+        reads = "own" if edge.reads is None else "listed"
+    return Input(holding, reads, len(parts), is_reused(edge))

@@ -12,10 +12,7 @@ from dryas.columns.records import Records
 from dryas.columns.sort_order import stable_argsort
 from dryas.operators.aggregate.catalog import GATHERING, statistic_of
 from dryas.operators.aggregate.foldable import Request
-from dryas.operators.aggregate.partial_folds import (
-    attempt,
-    holds_failure,
-)
+from dryas.operators.aggregate.partial_folds import attempt, holds_failure
 from dryas.operators.aggregate.partial_tables import (
     GroupFold,
     Merger,

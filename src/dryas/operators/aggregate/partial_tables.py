@@ -109,11 +109,8 @@ def _decoded(column: Column) -> Column:
     """Or else each share of these records, however few, would carry a whole large dictionary."""
     if isinstance(column, Records):
         fields = list(map(_decoded, column.stored))
-        return (
-            column
-            if all(map(is_, fields, column.stored))
-            else Records(column.shape, fields, len(column))
-        )
+        is_unchanged = all(map(is_, fields, column.stored))
+        return column if is_unchanged else Records(column.shape, fields, len(column))
     if isinstance(column, Arrow) and len(getattr(column.array, "dictionary", ())) > _MOST_CODES:
         return Arrow(column.array.dictionary_decode())
     return column

@@ -52,10 +52,8 @@ class Moments(NamedTuple):
     def plus(self, other: "Moments") -> "Moments":
         unit = math.lcm(self.unit, other.unit)
         a, b = unit // self.unit, unit // other.unit
-        total, squares = (
-            a * self.total + b * other.total,
-            a * a * self.squares + b * b * other.squares,
-        )
+        total = a * self.total + b * other.total
+        squares = a * a * self.squares + b * b * other.squares
         kinds, is_finite = self.kinds | other.kinds, self.is_finite and other.is_finite
         return Moments(total, squares, unit, kinds, is_finite)
 

@@ -157,7 +157,10 @@ class Chain(NamedTuple, Generic[Flow]):
         )
         name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
         return Stage(
-            *(name, chain.partitions, pipeline, chain.edges),
+            name,
+            chain.partitions,
+            pipeline,
+            chain.edges,
             releases_gil=gil not in (Gil.HELD, Gil.AT_FIRST),
             splits=splits,
             holds_gil_after_all=pipeline.mostly_trips if gil is Gil.COMPILED else None,

@@ -1,5 +1,7 @@
 """Turns a plan into stages. Narrow operators fuse; an exchange, a cache or a fork ends a stage."""
 
+from __future__ import annotations
+
 from dryas.columns.batches import Batch
 from dryas.operators.sinks import Gather
 from dryas.plan import nodes
@@ -19,8 +21,9 @@ def lower(root: nodes.Drain, memory: int) -> Lowering[Stage]:
     order = nodes_of(root.parent)
     takes_several_jobs = any(node.looks_at_data for node in order)
     readers = dict.fromkeys(order, 0)
-    for each in [each for node in order for each in node.inputs]:
-        readers[each] += 1
+    for node in order:
+        for each in node.inputs:
+            readers[each] += 1
     chains: dict[Node, Chain[Batch]] = {}
     given: dict[int, Given] = {}  # scans of different columns share their parts, which travel once
 
@@ -49,6 +52,8 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
     match node:
         case nodes.Map() | nodes.Filter() | nodes.FlatMap() | nodes.TryMap() | nodes.Pipe():
             return chain.then(node.step)
+        case nodes.Project() | nodes.Write():
+            return chain.then(node.step)
         case nodes.MapInBulk():
             sides = []
             for side, other in zip(node.sides, inputs[1:], strict=True):
@@ -68,8 +73,6 @@ def _lowered(node: Node, inputs: list[Chain[Batch]], memory: int) -> Lowering[Ch
         case nodes.Observe():
             yield Announce(node.listener, chain.arrangement)
             return chain
-        case nodes.Project() | nodes.Write():
-            return chain.then(node.step)
         case nodes.StandIn():
             return chain
 

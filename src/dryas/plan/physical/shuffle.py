@@ -7,6 +7,7 @@ import numpy as np
 from dryas.columns.batches import Batch
 from dryas.columns.from_python import lift_if_many
 from dryas.columns.kinds import Column, Objects
+from dryas.formats.files import MOST_PARTITIONS
 from dryas.lambdas.expressions import expression_of
 from dryas.operators import sort as sorting
 from dryas.operators.function import RecordFunction, WithKeys
@@ -23,7 +24,6 @@ ASSUMED = "assumed"
 
 _SAMPLES_A_PARTITION = 48
 _FEWEST_SORTED = 8  # partitions, since slow work may follow
-_MOST_SORTED = 65_536
 
 
 def hash_partition(node: nodes.HashPartition, chain: Chain[Batch]) -> Chain[Batch]:
@@ -60,7 +60,7 @@ def sort(node: nodes.Sort, chain: Chain[Batch]) -> Lowering[Chain[Batch]]:
     (size,) = sizes_of((yield from sample_of(chain, Glances(measures=[Measure()]))), 1)
     count = max(size.partitions, min(fewest, size.records))
     if not node.is_pinned:  # a consumer holds all its records
-        count = max(count, min(size.nbytes // LARGEST_PARTITION, _MOST_SORTED))
+        count = max(count, min(size.nbytes // LARGEST_PARTITION, MOST_PARTITIONS))
     borders = yield from _borders(chain, node.key, count, reverse=node.reverse)
     cut = sorting.CutAtBorders(*borders, node.reverse)
     moved = chain.then(WithKeys(node.key)).then(cut).exchanged(Route(), count)

@@ -73,11 +73,12 @@ _first_seen: dict[str, Inventory] = {}
 
 def inventories_for(reach: Reach) -> dict[str, bytes]:
     """By package, compressed."""
-    # The user's package counts among them if it has an extension, but its variables travel.
-    own = {name.partition(".")[0] for name in current_program().modules}
-    loaded = (name for name in reach.packages - _NOT_COMPARED - own if name in sys.modules)
+    if compared := reach.packages - _NOT_COMPARED:
+        # The user's package counts among them if it has an extension, but its variables travel.
+        compared -= {name.partition(".")[0] for name in current_program().modules}
+    loaded = filter(sys.modules.__contains__, compared)
     inventories = {name: _census_of(name).packed for name in loaded if not name.startswith("_")}
-    for name in reach.packages & _NOT_COMPARED & sys.modules.keys():
+    for name in filter(sys.modules.__contains__, reach.packages & _NOT_COMPARED):
         members = vars(sys.modules[name])
         named = (key for key in reach.names & members.keys() if _is_a_patch(members[key]))
         if patches := {f"{name}.{key}": _PATCHED for key in named}:
@@ -149,10 +150,8 @@ def _differences(package: str, packed: bytes, census: "Census") -> list[tuple[st
 
 
 def _is_harmless(name: str, theirs: Any, mine: Any) -> bool:
-    has_found_itself = "._" in name and {theirs, mine} == {
-        None,
-        _INSTALLED,
-    }  # in one process so far
+    # A library may have looked up its own folder in only one of the processes so far.
+    has_found_itself = "._" in name and {theirs, mine} == {None, _INSTALLED}
     return has_found_itself or bool(_HARMLESS.search(name))
 
 
