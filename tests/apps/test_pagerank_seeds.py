@@ -64,6 +64,22 @@ def test_a_file_of_seeds(write, text, weights):
     assert ranks_of(CITIES, seeds=str(write(text))) == expected
 
 
+def test_a_folder_of_seeds_is_read_whole(tmp_path):
+    weights = {"New York": 3, "Rome": 1}
+    rows = [{"node": node, "weight": weight} for node, weight in weights.items()]
+    dryas.from_iterable(rows, partitions=3).write_csv(tmp_path / "seeds")
+    assert ranks_of(CITIES, seeds=tmp_path / "seeds") == ranks_of(CITIES, seeds=weights)
+
+
+def test_a_comma_that_could_separate_thousands_gets_a_notice(write):
+    with pytest.warns(dryas.DryasWarning, match="weight 1,500 is read with a decimal comma"):
+        ranks_of(write("1\t2\t1,500\n1\t3\t900\n"), weighted=True)
+    with pytest.warns(dryas.DryasWarning, match="weight 1,500 is read with a decimal comma"):
+        ranks_of(CITIES, seeds=write("Rome\t1,500\nNew York\t900\n"))
+    expected = ranks_of([(1, 2, 1.5), (1, 3, 0.5)], weighted=True)
+    assert ranks_of(write("1\t2\t1,500\n1\t3\t0,500\n"), weighted=True) == expected
+
+
 def test_the_nodes_of_a_graph_may_be_any_objects():
     grid = nx.grid_2d_graph(3, 4)
     grid.add_node(0.5)

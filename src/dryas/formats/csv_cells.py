@@ -8,6 +8,7 @@ NUMBER_NULLS = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "\\N")
 DRESSED_NUMBER = re.compile(
     r"[-+−(]?[$€£]? ?[-−]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]\d+)?(?<=\d) ?[%€)]?"
 )
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")  # or a number with a decimal comma
 # A pattern and its replacement, for 1D+03, 1.5d3, 1.D0 and 0.1234-100; 2D6 and 1.2D3 are codes.
 FORTRAN_TO_E = (
     r"([\d.])[dD]([-+]\d)|(\.\d*)(?:d(\d)|D(0))|(\.\d{4,})([-+][1-3]\d\d)\b",

@@ -7,6 +7,7 @@ from typing import Literal
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import (
     NUMBER_NULLS,
+    THOUSANDS,
     above_numbers,
     are_years,
     count_up,
@@ -28,7 +29,6 @@ MOST_COLUMNS = 1 << 21
 _SAMPLE_CHARACTERS = 1 << 17
 _MOST_CHARACTERS = 1 << 22  # of remarks above the table, or in search of a closing quote
 _SKIPPED = " \n"
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _TOTAL = re.compile(r'"?((grand )?totals?|sum):?"?\s*[,;|\t ]', re.IGNORECASE)
 
 
@@ -217,5 +217,5 @@ def _decimal_mark(delimiter: str, data: list[Line]) -> str:
         return "."
     points = sum("." in cell and looks_numeric(cell) for _, cells in data for cell in cells)
     # 1,234 could be either, so it is not read as a number at all.
-    could_be_thousands = delimiter != ";" and all(map(_THOUSANDS.fullmatch, with_comma))
+    could_be_thousands = delimiter != ";" and all(map(THOUSANDS.fullmatch, with_comma))
     return "." if points >= len(with_comma) or could_be_thousands else ","

@@ -15,7 +15,15 @@ from dryas.apps.ranking.readers.layout import sniff_graph
 from dryas.apps.ranking.readers.lines import BLOCK_BYTES, read_edges
 from dryas.apps.ranking.tables import read_table, table_edges
 from dryas.errors import InputError
-from dryas.formats.files import ByteSplit, Piece, find_files, is_paths, open_bytes, size_of
+from dryas.formats.files import (
+    ByteSplit,
+    Piece,
+    find_files,
+    is_paths,
+    size_of,
+    suffix_of,
+)
+from dryas.formats.signatures import format_name
 from dryas.formats.stamps import stamped_now
 from dryas.formats.text import can_be_cut
 
@@ -27,7 +35,7 @@ def read_graph(source: Any, how: GraphHints) -> Input:
 
 
 def _from_files(paths: Sequence[str], how: GraphHints) -> Input:
-    if _is_parquet(paths[0]):
+    if suffix_of(paths[0]) == ".parquet" or format_name(paths[0]) == "Parquet":
         return Input(*table_edges(dryas.read_parquet(paths), paths[0], how))
     files = sniff_graph(paths, how)
     if not files:
@@ -39,11 +47,6 @@ def _from_files(paths: Sequence[str], how: GraphHints) -> Input:
         inputs.append(_from_lines(plain, how))
     first, *others = inputs
     return first._replace(edges=first.edges.concat(*(o.edges for o in others))) if others else first
-
-
-def _is_parquet(path: str) -> bool:
-    with open_bytes(path) as file:
-        return bool(file.read(5) == b"PAR1\x15" or path.lower().endswith(".parquet"))
 
 
 def _from_lines(files: dict[str, GraphFile], how: GraphHints) -> Input:

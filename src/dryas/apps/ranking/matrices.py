@@ -29,7 +29,8 @@ def reads_as_matrix(square: NDArray[Any], how: GraphHints) -> bool:
     """With few columns, it could be a list of as many edges."""
     if how.format or how.columns:
         return how.format in _AS_A_MATRIX
-    if len(square) == 1 or square.dtype == bool or (square[:, :2] % 1).any():
+    ends = square[:, :2]
+    if len(square) == 1 or square.dtype == bool or not np.isfinite(ends).all() or (ends % 1).any():
         return True
     is_hollow_or_flags = not square.diagonal().any() or np.isin(square, (0, 1)).all()
     if len(square) > 8 or (len(square) > 3 and (is_hollow_or_flags or not square.all())):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.ranking.graph import Graph
-from dryas.apps.ranking.readers.description import plain_name
+from dryas.apps.ranking.readers.description import plain_name, warn_of_thousands
 from dryas.apps.ranking.step import Seeds
 from dryas.errors import InputError
 from dryas.formats.csv_cells import as_float, looks_numeric
@@ -77,7 +77,7 @@ def _weights_by_name(given: Any, nodes: _Nodes, encoding: str) -> Mapping[Any, A
             f"{given} is both a node and a file; add a comma for the node, or write ./{given}"
         )
     if isinstance(given, os.PathLike) or (is_file and given not in nodes):
-        return _from_file(given, nodes, encoding)
+        return _from_files(given, nodes, encoding)
     if isinstance(given, str):
         return dict.fromkeys(_cells(given, nodes), 1)
     names = list(given) if np.iterable(given) and given not in nodes else [given]
@@ -92,16 +92,17 @@ def _weights_by_name(given: Any, nodes: _Nodes, encoding: str) -> Mapping[Any, A
     return dict.fromkeys(names, 1)
 
 
-def _from_file(path: Any, nodes: _Nodes, encoding: str) -> dict[str, float]:
+def _from_files(path: Any, nodes: _Nodes, encoding: str) -> dict[str, float]:
     """One line of nodes; or a node on each line, perhaps with its weight, and perhaps a header."""
-    path, *_ = find_files(path)
-    refuse_other_formats(path, "text, with a node on each line")
-    with open_text(Piece(path), encoding, newline=None) as file:
-        lines = [line.strip() for line in file]
+    lines: list[str] = []
+    for each in find_files(path):
+        refuse_other_formats(each, "text, with a node on each line")
+        with open_text(Piece(each), encoding, newline=None) as file:
+            lines += map(str.strip, file)
     data = (line for line in lines if line in nodes or not line.startswith("#"))
     rows = list(filter(None, (_cells(line, nodes) for line in data)))
     if rows[1:] and rows[0][0] not in nodes and plain_name(rows[0][0]) in _HEADERS:
-        rows = rows[1:]
+        rows = [row for row in rows if row != rows[0]]  # each of a folder's files may have it
     elif len(rows) == 1:
         return dict.fromkeys(rows[0], 1)
     if all(len(row) == 1 for row in rows):
@@ -113,6 +114,7 @@ def _from_file(path: Any, nodes: _Nodes, encoding: str) -> dict[str, float]:
         )
     if len(weights := {name: as_float(weight) for name, weight in rows}) < len(rows):
         raise InputError(f"{path} gives a node more than one weight; list each once")
+    warn_of_thousands(path, (weight for _, weight in rows))
     return weights
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from dryas.errors import warn
+from dryas.formats.csv_cells import THOUSANDS
 from dryas.formats.csv_dialect import WHITESPACE
 from dryas.formats.csv_layout import Hints
 
@@ -53,6 +54,16 @@ def plain_name(name: str) -> str:
 
 def warn_of_unused_weights(holder: str) -> None:
     warn(f"{holder} is not used, so all edges count alike; pass --weighted to use it")
+
+
+def warn_of_thousands(path: str, weights: Iterable[str]) -> None:
+    """A weight's comma is taken for a decimal one, and one such as 0,5 shows that it is."""
+    with_commas = [weight for weight in weights if "," in weight]
+    if with_commas and all(map(THOUSANDS.fullmatch, with_commas)):
+        warn(
+            f"{path}: the weight {with_commas[0]} is read with a decimal comma; if the commas "
+            "separate thousands, remove them"
+        )
 
 
 def name_both_ends(cells: Iterable[object]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dryas.apps.ranking.readers import edges
 from dryas.apps.ranking.readers.comments import CELL_ERRORS, is_comment, warn_of_marked_edges
-from dryas.apps.ranking.readers.description import GraphFile
+from dryas.apps.ranking.readers.description import GraphFile, warn_of_thousands
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
@@ -88,7 +88,7 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
         fields = rows if is_adjacency else pc.list_slice(rows, 0, 2)
         ids, names = edges.numbered(fields.flatten())
         if weighted:
-            weights = edges.as_weights(pc.replace_substring(pc.list_element(rows, 2), ",", "."))
+            weights = _weights(file, pc.list_element(rows, 2))
     elif weighted:
         ids, weights = ids.reshape(-1, 3)[:, :2], ids[2::3].astype(np.float64)
     ids = edges.narrowed(ids)
@@ -100,6 +100,13 @@ def _parse(file: GraphFile, block: bytes, *, weighted: bool) -> Edges:
         _check_positions(file, ids.reshape(-1, 2), names)
         return _without_zeros(file, block, Edges(ids.reshape(-1, 2), weights))
     return Edges(ids.reshape(-1, 2), weights, names=names)
+
+
+def _weights(file: GraphFile, cells: Any) -> Any:
+    if len(with_commas := cells.filter(pc.match_substring(cells, ","))):
+        warn_of_thousands(file.path, with_commas[:1000].to_pylist())
+        cells = pc.replace_substring(cells, ",", ".")
+    return edges.as_weights(cells)
 
 
 def _without_zeros(file: GraphFile, block: bytes, entries: Edges) -> Edges:
