@@ -95,6 +95,12 @@ def test_from_fasta_to_a_picture_to_clusters(data, write, tmp_path):
     )
 
 
+def test_each_sequence_knows_its_file(write):
+    files = [write(">a\nACGTAC\n>b\nACGTTC\n", "x.fa"), write(">c\nACCTAC\n", "y.fa")]
+    result = embed(files)
+    assert (result.ids, result.sources.tolist()) == (["a", "b", "c"], [0, 0, 1])
+
+
 def test_ids_come_from_the_first_column_of_text(write, tmp_path):
     pd.DataFrame({"name": ["=c"], "u": [5.0], "v": [1.0]}).to_parquet(tmp_path / "more.parquet")
     files = [write("u,name,v\n0,a,0\n0,b,2\n"), tmp_path / "more.parquet", write("u,v\n3,3\n", "x")]

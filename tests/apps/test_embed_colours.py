@@ -46,6 +46,10 @@ def test_a_column_of_labels_gives_the_colours_and_is_no_coordinate(write, draw):
         np.testing.assert_array_equal(result.coordinates, plain.coordinates)
 
 
+def test_a_column_may_have_the_name_of_a_rows_method(write, draw):
+    assert draw(write(POINTS.replace("kind", "keys")), "keys")[1] == GROUPS
+
+
 def test_a_measurement_gets_a_colour_bar_and_stays_a_coordinate(draw):
     frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=list("xyz"))
     result, _, figure = draw(frame, "z")

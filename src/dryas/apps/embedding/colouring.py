@@ -60,7 +60,7 @@ def file_and_column(color: Any) -> tuple[str, str | None] | None:
 
 def of_column(items: Any, name: str, hints: Hints) -> Labels:
     rows = rows_of(items, hints)
-    names = list(dict(rows.take(1)[0]))
+    names = list(rows.take(1)[0]._asdict())
     name = names[find_column(f"there is no file {name!r}, and the input", names, name)]
 
     def values_in(batch: Any) -> Any:
@@ -122,8 +122,8 @@ def _read(path: str, ids: Sequence[str], encoding: str) -> tuple[list[str], list
     """Names and columns. Among labels that are words, only the items can show a header."""
     if format_of(path) != "text":
         table = rows_of(path, Hints()).collect()
-        columns = zip(*table, strict=True)
-        return [*table[0].keys()], [["" if c is None else str(c) for c in own] for own in columns]
+        columns = [["" if c is None else str(c) for c in own] for own in zip(*table, strict=True)]
+        return list(table[0]._asdict()), columns
     first, *others = rows = _rows_of_text(path, ids, encoding)
     is_new = {*ids, *chain.from_iterable(others)}.isdisjoint(filter(None, first))
     could_be_names = bool(others) and is_new and not any(map(looks_numeric, first))

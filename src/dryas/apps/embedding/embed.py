@@ -143,7 +143,7 @@ def embed(
     if not np.isfinite(fitted.score):
         raise InputError("some items lie too far from the others to map; rescale or remove them")
 
-    sources = np.repeat(np.arange(len(loaded.counts)), loaded.counts)
+    sources = np.array(loaded.sources or [0] * len(loaded.ids), np.intp)
     with replacing(paths) as drafts:
         if table is not None:
             print_rows = partial(outputs.print_table, loaded.ids, fitted.coordinates)

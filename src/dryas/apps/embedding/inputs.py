@@ -1,8 +1,8 @@
 """Tells points, distances and sequences apart, and draws the sample from each."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
@@ -34,10 +34,10 @@ _POINT_WORK = 4096  # as k-means counts work
 @dataclass(frozen=True)
 class Items:
     ids: list[str]
-    counts: list[int]  # of the items in each file
     sample: NDArray[np.intp]
     rows: dryas.Query[Any]  # batches of points; or else of distances to the sample
     sample_rows: NDArray[Any]
+    sources: Sequence[int] = ()  # the position of each item's file, if there can be several
     left_out: tuple[str, ...] = ()
 
 
@@ -87,22 +87,20 @@ def of_points(source: Any, draw: Draw, choice: Choice, hints: Hints) -> Items:
         labels = list(map(str, points.labels))
     ids = [str(row) if label is None else label for row, label in enumerate(labels)]
     sample = draw(points.count)
-    counts = list(map(len, by_file)) or [points.count]
+    sources = [position for position, own in enumerate(by_file) for _ in own]
     rows = points.rows_at(sample).astype(np.float64)
-    return Items(ids, counts, sample, points.query, rows, points.columns.left_out)
+    return Items(ids, sample, points.query, rows, sources, points.columns.left_out)
 
 
 def of_sequences(source: Any, draw: Draw, measure: str | None, strand: str | None) -> Items:
-    sets = list(map(load, find_files(source) if are_files(source) else [source]))
-    ids = [name for each in sets for name in each.ids]
-    files = [path for each in sets for path in each.files]
-    sequences = [sequence for each in sets for sequence in each.sequences]
-    sample = draw(len(ids))
-    everything = SequenceSet(ids, sequences, files)
-    chosen = SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], files)
+    named = load(source)
+    ids, sequences, sample = named.ids, named.sequences, draw(len(named.ids))
+    chosen = SequenceSet([ids[i] for i in sample], [sequences[i] for i in sample], named.files)
     against = None if len(sample) == len(ids) else chosen
-    values = dryas.apps.align(everything, against=against, measure=measure, strand=strand).values
-    return _of_matrix(values, ids, [len(each.ids) for each in sets], sample, None)
+    values = dryas.apps.align(named, against=against, measure=measure, strand=strand).values
+    positions = {path: position for position, path in enumerate(named.files)}
+    sources = [positions[path] for path in named.sources]
+    return replace(_of_matrix(values, ids, sample, None), sources=sources)
 
 
 def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
@@ -121,7 +119,7 @@ def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
         raise InputError(f"a matrix of shape {values.shape} does not fit {len(ids):,} items")
     if matrix.column_ids in (None, ids):
         sample = draw(count)
-        return _of_matrix(values, ids, [count], sample, sample)
+        return _of_matrix(values, ids, sample, sample)
     row_of = {name: row for row, name in enumerate(ids)}
     if absent := [name for name in matrix.column_ids or () if name not in row_of]:
         raise InputError(
@@ -129,12 +127,10 @@ def of_distances(source: Any, draw: Draw, hints: Hints) -> Items:
         )
     columns = draw(values.shape[1])
     sample = np.array([row_of[name] for name in matrix.column_ids or ()])[columns]
-    return _of_matrix(values, ids, [count], sample, columns)
+    return _of_matrix(values, ids, sample, columns)
 
 
-def _of_matrix(
-    values: NDArray[Any], ids: list[str], counts: list[int], sample: Any, columns: Any
-) -> Items:
+def _of_matrix(values: NDArray[Any], ids: list[str], sample: Any, columns: Any) -> Items:
     """`columns` are those of the sample, or None for all."""
     among = _checked(None, values[sample] if columns is None else values[np.ix_(sample, columns)])
     # An empty sequence is unlike itself, but a score is greatest there.
@@ -149,7 +145,7 @@ def _of_matrix(
     count = min(max(1, len(values) * len(sample) // _VALUES_A_PARTITION), 4096)
     rows = dryas.from_numpy(values, partitions=count)
     checked = rows.map_batches(partial(_checked, columns), releases_gil=True)
-    return Items(ids, counts, sample, checked, among)
+    return Items(ids, sample, checked, among)
 
 
 def _checked(columns: Any, rows: NDArray[Any]) -> NDArray[Any]:
