@@ -80,9 +80,8 @@ def main(arguments: Namespace) -> None:
 def _say_what_was_read(result: "KMeansResult") -> None:
     points = counted(len(result.labels) - result.dropped, "point")
     names = f" ({listed(result.columns)})" if result.columns else ""
-    scaled = ", standardized" * (result.scales is not None) + ", by cosine" * (
-        result.metric == "cosine"
-    )
+    scaled = ", standardized" * (result.scales is not None)
+    scaled += ", by cosine" * (result.metric == "cosine")
     say(f"{points} in {counted(result.centers.shape[1], 'dimension')}{names}{scaled}")
     if result.dropped:
         say(f"dropped {counted(result.dropped, 'row')} with missing values")

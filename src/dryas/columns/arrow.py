@@ -4,7 +4,7 @@ Arrow's own converters import pandas, which takes longer than most queries do.
 """
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from itertools import chain, pairwise
@@ -84,6 +84,17 @@ def _listed(array: Any) -> Any:
 def is_lossy(kind: Any) -> bool:
     """Whether Arrow's own conversions may lose something of this type: a map, or nanoseconds."""
     return "[ns" in (name := str(kind)) or "map<" in name
+
+
+def decoded_type(kind: Any) -> Any:
+    """That of a dictionary's values; any other as it is."""
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def widest_type(kinds: Iterable[Any]) -> Any:
+    """One that holds the values of all. Raises `pyarrow.ArrowException` if there is none."""
+    schemas = [pa.schema([("", each)]) for each in dict.fromkeys(kinds)]
+    return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
 
 
 def python_values(array: Any) -> Any:

@@ -5,7 +5,7 @@ from itertools import chain
 from types import NoneType
 from typing import Any
 
-from dryas.columns.arrow import is_lossy, pa
+from dryas.columns.arrow import is_lossy, pa, widest_type
 from dryas.columns.maps import Pairs
 from dryas.columns.nanoseconds import Fine, nanoseconds_of, ticks_of
 
@@ -32,9 +32,7 @@ def _has_more_than_arrow_sees(values: list[Any]) -> bool:
 def _type_of(values: list[Any]) -> Any:
     types, present = set(map(type, values)) - {NoneType}, [v for v in values if v is not None]
     if Pairs in types:
-        kinds = dict.fromkeys(each.arrow_type for each in present if type(each) is Pairs)
-        schemas = [pa.schema([("", each)]) for each in kinds]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        return widest_type(each.arrow_type for each in present if type(each) is Pairs)
     if types == {list}:
         return pa.list_(_type_of(list(chain.from_iterable(present))))
     if types == {dict}:

@@ -14,6 +14,7 @@ from dryas.errors import InputError, warn
 from dryas.formats.folder_names import folders_in, parsed, type_of
 from dryas.formats.table import (
     AVOID_COLUMN,
+    ORDERED_AS_IN_PYTHON,
     Bounds,
     RecordClass,
     RowGroupReader,
@@ -21,8 +22,6 @@ from dryas.formats.table import (
     arrow_type,
     columns_in,
 )
-
-_ORDERED_AS_IN_PYTHON = ("int", "uint", "string", "large_string", "date32", "double")
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class FolderReader(RowGroupReader):
         ordered = [
             column
             for column in self.added.intersection(wanted.values())
-            if str(self.schema.field(column).type).startswith(_ORDERED_AS_IN_PYTHON)
+            if str(self.schema.field(column).type).startswith(ORDERED_AS_IN_PYTHON)
         ]
 
         def bounds_of(piece: Any) -> dict[str, Bounds | None]:

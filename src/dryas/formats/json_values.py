@@ -98,7 +98,7 @@ def _values(path: str, file: TextIO, *, is_array: bool) -> Iterator[str]:
         while block.endswith("\\") and (more := file.read(1)):
             block += more
         data = block.encode()
-        places, marks, depths, in_string = _structure(data, depth, in_string)
+        places, marks, depths, in_string = structure(data, depth, in_string)
         is_end = (marks == ord("," if is_array else "\n")) & (depths <= is_array)
         folded = np.frombuffer(bytearray(data.replace(b"\n", b"\r")), np.uint8)
         folded[places[is_end]] = ord("\n")
@@ -126,7 +126,7 @@ def _values(path: str, file: TextIO, *, is_array: bool) -> Iterator[str]:
     yield pending.decode() + "\n"
 
 
-def _structure(data: bytes, depth: int, in_string: bool) -> tuple[Any, Any, Any, bool]:
+def structure(data: bytes, depth: int, in_string: bool) -> tuple[Any, Any, Any, bool]:
     """Where the punctuation outside strings is, what it is, and the depth after each mark."""
     plain = data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
     places = np.flatnonzero(np.frombuffer(plain.translate(_MARKS), bool))

@@ -6,46 +6,32 @@ import json
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from dryas.columns.arrow import to_numpy
+from dryas.columns.arrow import to_numpy, widest_type
 from dryas.errors import InputError, warn
 from dryas.formats import text
 from dryas.formats.files import Piece
+from dryas.formats.jsonl_parsing import are_alike, complaint_of, first_fault, has_leaf, parse_block
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.table import RecordClass, TableReader, arrow_type
 from dryas.formats.times import IN_UTC, as_times, has_zone
 
 LONGEST_LINE = 256 << 20  # characters
-DEEPEST = 100  # objects and arrays, one inside another
 MOST_CELLS = 1 << 28  # keys × lines of the sample; Arrow keeps a place for each absent value
 
 _BLOCK = 4 << 20  # characters
 _SAMPLE = 16 << 20
 _PLACES, _SPOT = 64, 1 << 20  # a key with only nulls is sought in so many blocks of this size
-_BEYOND_ARROW = (b"NaN", b"Infinity", b"[null")  # it refuses the first two, and garbles the third
-_NOT_AN_OBJECT = re.compile(rb"\n[ \t]*[^{\s]")
 _LONG_INTEGER = re.compile(r"[:,\[]\s*-?(\d{16,400})\s*(?=[,\]}])")
-_NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_CLASSES = {  # of the values that a type of Arrow's takes
-    pa.null().id: (),
-    pa.bool_().id: (bool,),
-    pa.int64().id: (int,),
-    pa.float64().id: (int, float),
-    pa.string().id: (str,),
-    pa.list_(pa.null()).id: (list,),
-    pa.struct([]).id: (dict,),
-}
-_TOO_DEEP = f"this is nested past the limit of {DEEPEST} levels; flatten it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +53,11 @@ class JsonLinesReader(TableReader):
                     yield from table.to_batches()
             except pa.ArrowInvalid as error:
                 blocks = text.read_blocks(Piece(piece.path), self.encoding, _BLOCK, LONGEST_LINE)
-                raise _fault(piece.path, blocks, self._table, self.stored, error) from None
+                raise first_fault(piece.path, blocks, self._table, self.stored, error) from None
 
     def _table(self, block: str) -> Any:
         names = self.schema.names
-        table = _parse(block, self.stored, names if self.skips_other_keys else None)
+        table = parse_block(block, self.stored, names if self.skips_other_keys else None)
         return pa.table([_as_field(table[field.name], field) for field in self.schema], self.schema)
 
 
@@ -125,7 +111,7 @@ def _samples(files: Sequence[str], encoding: str) -> Iterator[tuple[str, str]]:
 def _values_by_key(path: str, start: str) -> dict[str, list[Any]]:
     values = defaultdict(list)
     for number, line in enumerate(io.StringIO(start), 1):
-        if complaint := _complaint(line):
+        if complaint := complaint_of(line):
             raise InputError(f"{path}, line {number}: {complaint}")
         for key, value in json.loads(line).items() if line.strip() else ():
             values[key].append(value)
@@ -138,7 +124,7 @@ def _infer(samples: list[tuple[str, str]], files: Sequence[str], encoding: str) 
     for path, start in samples:
         _refuse_endless_keys(path, start)
         types = _widened(types, path, start)
-    if not (names := [name for name, kind in types.items() if _has_leaf(pa.types.is_null, kind)]):
+    if not (names := [name for name, kind in types.items() if has_leaf(pa.types.is_null, kind)]):
         return pa.schema(types)
     for part in (parts := list(filter(None, text.split(files, encoding, _PLACES)))):
         blocks = (
@@ -147,7 +133,7 @@ def _infer(samples: list[tuple[str, str]], files: Sequence[str], encoding: str) 
         with suppress(InputError):  # what is wrong there counts only if the query gets so far
             for block in islice(blocks, _PLACES // len(parts)):
                 try:
-                    _parse(block, pa.schema(types), names)
+                    parse_block(block, pa.schema(types), names)
                 except pa.ArrowInvalid:
                     wider = _widened(types, part[0].path, block)
                     types |= {name: wider[name] for name in names}
@@ -157,36 +143,23 @@ def _infer(samples: list[tuple[str, str]], files: Sequence[str], encoding: str) 
 def _widened(known: dict[str, Any], path: str, block: str) -> dict[str, Any]:
     """A key with two types keeps the first. The second is an error for a query that uses it."""
     try:
-        found = {each.name: each.type for each in _parse(block).schema}
+        found = {each.name: each.type for each in parse_block(block).schema}
     except pa.ArrowInvalid:
         found = {key: _first_type(own) for key, own in _values_by_key(path, block).items()}
     types = dict(known)
     for key, kind in zip(found, map(_dates_as_text, found.values()), strict=True):
         if types.setdefault(key, kind) != kind:
-            both = [pa.schema({key: each}) for each in (types[key], kind)]
             with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
-                types[key] = pa.unify_schemas(both, promote_options="permissive")[0].type
+                types[key] = widest_type([types[key], kind])
     return types
 
 
 def _first_type(values: list[Any]) -> Any:
     """That of as many of the first values as have one."""
-    if not _are_alike(values):
+    if not are_alike(values):
         ends = range(1, len(values))
-        values = values[: bisect_left(ends, True, key=lambda end: not _are_alike(values[:end]))]
+        values = values[: bisect_left(ends, True, key=lambda end: not are_alike(values[:end]))]
     return pa.infer_type(values)
-
-
-def _are_alike(values: list[Any]) -> bool:
-    try:
-        return not _misfit(values, pa.infer_type(values))
-    except (ValueError, TypeError):
-        return False
-
-
-def _has_leaf(test: Callable[[Any], bool], kind: Any) -> bool:
-    members = (kind.field(index).type for index in range(kind.num_fields))
-    return test(kind) or any(_has_leaf(test, each) for each in members)
 
 
 def _warn_of_columns_as_objects(samples: list[tuple[str, str]], schema: Any) -> None:
@@ -204,7 +177,7 @@ def _refuse_endless_keys(path: str, sample: str) -> None:
     for share in 1024, 256, 64, 16, 4:
         with suppress(pa.ArrowInvalid):  # left for the parse that finds its line
             start = sample[: sample.find("\n", len(sample) // share) + 1]
-            keys = sum(1 for column in _parse(start).columns for _ in _leaves(column))
+            keys = sum(1 for column in parse_block(start).columns for _ in _leaves(column))
             if keys == known and len(start) > 1 << 14:
                 return
             if (known := keys) * lines > MOST_CELLS:
@@ -239,17 +212,6 @@ def _warn_of_rounding(path: str, table: Any, block: str) -> None:
                 )
 
 
-def _is_too_deep(data: bytes) -> bool:
-    if b"[" * (DEEPEST + 1) not in data.translate(bytes.maketrans(b"{", b"["), _NOT_OPENERS):
-        return False
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    is_quote = marks == ord('"')
-    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
-    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
-    return bool(steps.cumsum(dtype=np.int32).max(initial=0) > DEEPEST)
-
-
 def _dates_as_text(kind: Any) -> Any:
     """JSON has no dates, but Arrow takes text that looks like one for a time."""
     if pa.types.is_struct(kind):
@@ -257,113 +219,3 @@ def _dates_as_text(kind: Any) -> Any:
     if pa.types.is_list(kind):
         return pa.list_(_dates_as_text(kind.value_type))
     return pa.string() if pa.types.is_temporal(kind) else kind
-
-
-def _parse(block: str, schema: Any = None, names: list[str] | None = None) -> Any:
-    """Without a `schema`, the types are inferred. Given `names` in it, other keys are free."""
-    data = block.encode() + b"\n"
-    if _NOT_AN_OBJECT.search(b"\n" + data):  # on a line of `null`, Arrow can crash
-        raise pa.ArrowInvalid("a line is not an object")
-    in_python = any(word in data for word in _BEYOND_ARROW)
-    # Depth overflows Arrow's stack, unless a schema stops it first.
-    if (schema is None or in_python) and _is_too_deep(data):
-        raise pa.ArrowInvalid(_TOO_DEEP)
-    wanted = pa.schema(map(schema.field, names)) if names else schema
-    if in_python:
-        return _parse_in_python(block, wanted, names)
-    if names is None:
-        return _parse_in_arrow(data, schema, "infer" if schema is None else "error")
-    # Arrow would also skip the new keys of an object inside a column that is wanted.
-    if not any(_has_leaf(pa.types.is_struct, kind) for kind in wanted.types):
-        return _parse_in_arrow(data, wanted, "ignore")
-    with suppress(pa.ArrowInvalid):
-        return _parse_in_arrow(data, schema, "error")
-    return _parse_in_python(block, wanted, names)
-
-
-def _parse_in_arrow(data: bytes, schema: Any, other_keys: str) -> Any:
-    read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    syntax = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=other_keys)
-    return pyarrow.json.read_json(pa.BufferReader(data), read, syntax)
-
-
-def _parse_in_python(block: str, schema: Any, names: list[str] | None) -> Any:
-    try:
-        objects = [json.loads(line) for line in block.split("\n") if line.strip()]
-        if names is not None:
-            objects = [{name: each.get(name) for name in names} for each in objects]
-        if schema is None:
-            schema = pa.schema(pa.infer_type(objects))
-        # Arrow would drop a new key, take `true` for 1.0, and take text for a list of letters.
-        if misfit := _misfit(objects, pa.struct(schema)):
-            raise ValueError(misfit)
-        return pa.Table.from_pylist(objects, schema)
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise pa.ArrowInvalid(str(error)) from None
-
-
-def _misfit(values: list[Any], kind: Any, key: str = "") -> str | None:
-    """How any of these values of a key differs from its type."""
-    values = [each for each in values if each is not None]
-    if others := set(map(type, values)).difference(_CLASSES[kind.id]):
-        known = "only nulls" if pa.types.is_null(kind) else kind
-        return f"the key {key!r} has {min(each.__name__ for each in others)} after {known}"
-    if pa.types.is_list(kind):
-        return _misfit(list(chain.from_iterable(values)), kind.value_type, key)
-    if not pa.types.is_struct(kind):
-        return None
-    prefix = key and f"{key}."
-    if new := set().union(*values).difference(kind.names):
-        return f"the key {prefix + min(new)!r} is new"
-    found = (_misfit([v.get(f.name) for v in values], f.type, prefix + f.name) for f in kind)
-    return next(filter(None, found), None)
-
-
-def _fault(
-    path: str, blocks: Iterable[str], parse: Callable[[str], Any], schema: Any, cause: Any
-) -> InputError:
-    """Arrow knows neither the line nor the key, so this looks for the shortest text that fails."""
-
-    def failure(lines: list[str]) -> str:
-        try:
-            parse("\n".join(lines))
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            return re.sub(r"^JSON parse error: | in row \d+$", "", str(error))
-        return ""
-
-    def complaint_in(lines: list[str]) -> tuple[int, str]:
-        index = bisect_left(range(len(lines)), True, key=lambda at: bool(failure(lines[: at + 1])))
-        if complaint := _complaint(lines[index]):
-            return index, complaint
-        reason = failure(lines[index : index + 1])
-        for key, value in json.loads(lines[index]).items():
-            if failure([json.dumps({key: value})]):
-                misfit = _misfit([{key: value}], pa.struct(schema)) or f"the key {key!r}: {reason}"
-                reason = misfit if _are_alike([value]) else f"the key {key!r} mixes types in a list"
-                break
-        return index, (
-            f"this row does not fit the columns before it ({reason}); correct it, pass schema=, "
-            "or use read_json"
-        )
-
-    before = 0
-    for block in blocks:
-        if failure(lines := block.removesuffix("\n").split("\n")):
-            index, complaint = complaint_in(lines)
-            return InputError(f"{path}, line {before + index + 1}: {complaint}")
-        before += len(lines)
-    return InputError(f"{path}: {cause}; correct the file")
-
-
-def _complaint(line: str) -> str | None:
-    remedy = "put one on each line, or use read_json"
-    if line.lstrip().startswith("["):
-        return f"this is an array, not a JSON object; {remedy}"
-    if len(line) > DEEPEST and _is_too_deep(line.encode()):
-        return _TOO_DEEP
-    try:
-        if not line.strip() or isinstance(json.loads(line), dict):
-            return None
-    except ValueError as error:
-        return f"this is not one whole JSON object ({error.args[0]}); {remedy}"
-    return f"this is not a JSON object; {remedy}"

@@ -2,30 +2,42 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from dryas.columns.arrow import decoded_type
 from dryas.columns.large import kernels
 from dryas.errors import InputError
-from dryas.formats.files import is_compressed, is_url, open_bytes, pieces_for
-from dryas.formats.signatures import refuse_other_formats
-from dryas.formats.stamps import Stamp, stamps_of, unchanged
+from dryas.formats.files import is_compressed, is_url, pieces_for
+from dryas.formats.parquet_files import (
+    TEXTS,
+    Footer,
+    blaming,
+    footer_of,
+    leaves_of,
+    open_parquet,
+    row_groups_of,
+)
+from dryas.formats.stamps import unchanged
 from dryas.formats.surveys import Survey, in_driver
-from dryas.formats.table import AVOID_COLUMN, Bounds, RowGroupReader, columns_in, without_views
+from dryas.formats.table import (
+    AVOID_COLUMN,
+    ORDERED_AS_IN_PYTHON,
+    Bounds,
+    RowGroupReader,
+    columns_in,
+    without_views,
+)
 from dryas.system.allocator import keep_freed_memory
 
 USUAL_PARTITIONS = 1024  # at most, unless more are asked for or they would be large
 _BATCH_ROWS = 1 << 18
-_SMALL_DICTIONARY = 32 << 10  # bytes; a column with a larger one may have given up on it
 _MOST_DECODED = 64 << 20  # bytes of a row group, which our own decoder holds whole
-_TEXTS = pa.string(), pa.large_string()
-_ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 
 
 class RowGroup(NamedTuple):
@@ -47,7 +59,7 @@ class ParquetReader(RowGroupReader):
         if not (groups := [group for part in parts for group in part]):
             return super().row_bytes(parts)
         path, number, _ = groups[len(groups) // 2]
-        with _open(path) as file:
+        with open_parquet(path) as file:
             group = file.metadata.row_group(number)
         total = 0
         for chunk in map(group.column, range(group.num_columns)):
@@ -64,7 +76,7 @@ class ParquetReader(RowGroupReader):
     def batches(self, part: list[RowGroup]) -> Iterator[Any]:
         for path, groups in groupby(part, lambda group: group.path):
             numbers = [group.number for group in groups]
-            footer = None if is_url(path) or is_compressed(path) else _footer(path)
+            footer = None if is_url(path) or is_compressed(path) else footer_of(path)
             if (
                 footer
                 and self.keeps_dictionaries
@@ -73,12 +85,12 @@ class ParquetReader(RowGroupReader):
                 yield from own
                 continue
             coded = self.schema.names if self.keeps_dictionaries else ()
-            with _open(path, coded, numbers, footer) as file:
+            with open_parquet(path, coded, numbers, footer) as file:
                 for number in numbers:
                     batches = file.iter_batches(_BATCH_ROWS, [number], self.schema.names, False)
                     yield from (self._conformed(batch, path) for batch in batches)
 
-    def _by_pages(self, path: str, footer: "_Footer", numbers: list[int]) -> Iterator[Any] | None:
+    def _by_pages(self, path: str, footer: Footer, numbers: list[int]) -> Iterator[Any] | None:
         """With our own decoder, once this process has read enough to repay loading it."""
         groups = list(map(footer.metadata.row_group, numbers))
         if not kernels.for_values(sum(each.num_rows for each in groups) * len(self.schema)):
@@ -89,16 +101,16 @@ class ParquetReader(RowGroupReader):
         keep_freed_memory()
         return chain.from_iterable(self._decoded(path, footer, each) for each in numbers)
 
-    def _decoded(self, path: str, footer: "_Footer", number: int) -> Iterator[Any]:
+    def _decoded(self, path: str, footer: Footer, number: int) -> Iterator[Any]:
         group, names, columns = footer.metadata.row_group(number), self.schema.names, {}
-        with unchanged(path), _blaming(path), open(path, "rb", 0) as file:
+        with unchanged(path), blaming(path), open(path, "rb", 0) as file:
             for name in names:
                 if decoder := footer.decoder_of(name):
                     chunk = group.column(footer.leaves[name])
                     if chunk.num_values == group.num_rows:
                         columns[name] = decoder.decoded(file.fileno(), chunk)
         if rest := [name for name in names if columns.get(name) is None]:
-            with _open(path, rest, [number], footer) as file:
+            with open_parquet(path, rest, [number], footer) as file:
                 table = file.read_row_group(number, rest, use_threads=False)
             columns |= {name: table[name] for name in rest}
         for batch in pa.table([columns[name] for name in names], names).to_batches(_BATCH_ROWS):
@@ -134,8 +146,8 @@ class ParquetReader(RowGroupReader):
     def _will_do(self, found: Any, kind: Any) -> bool:
         if found == kind or not self.keeps_dictionaries:
             return bool(found == kind)
-        found = found.value_type if (is_coded := pa.types.is_dictionary(found)) else found
-        if is_coded and (found == kind or (found in _TEXTS and kind in _TEXTS)):
+        is_coded, found = pa.types.is_dictionary(found), decoded_type(found)
+        if is_coded and (found == kind or (found in TEXTS and kind in TEXTS)):
             return True
         is_narrow = pa.types.is_decimal64(found) and pa.types.is_decimal(kind)
         return bool(is_narrow and found.scale == kind.scale)
@@ -172,16 +184,16 @@ def plan(
 
 def _outline(path: str) -> tuple[Any, list[int], int]:
     """A file's schema, the rows in each of its row groups, and their bytes."""
-    with _open(path) as file:
+    with open_parquet(path) as file:
         schema = without_views(file.schema_arrow)
-        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        groups = row_groups_of(file)
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"{path} has several columns named {repeated[0]!r}; rename them")
     return schema, [each.num_rows for each in groups], sum(e.total_byte_size for e in groups)
 
 
 def read_schema(path: str) -> Any:
-    with _open(path) as file:
+    with open_parquet(path) as file:
         return file.schema_arrow
 
 
@@ -205,7 +217,7 @@ def _common_schema(
         for is_empty, path, own in others:
             pair = [fields[name], own]
             if own.type != fields[name].type:
-                pair = [f.with_type(f.type.value_type) if _is_coded(f) else f for f in pair]
+                pair = [each.with_type(decoded_type(each.type)) for each in pair]
             try:
                 (fields[name],) = _widened([pa.schema([each]) for each in pair])
             except pa.ArrowException:
@@ -220,31 +232,27 @@ def _widened(schemas: list[Any]) -> Any:
     return pa.unify_schemas(schemas, promote_options="permissive")
 
 
-def _is_coded(field: Any) -> bool:
-    return bool(pa.types.is_dictionary(field.type))
-
-
 def _empty_columns(path: str) -> set[str]:
     def is_empty(group: Any, at: int) -> bool:
         found = group.column(at).statistics
         return group.num_rows in (0, found and found.has_null_count and found.null_count)
 
-    with _open(path) as file:
-        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        return {name for name, at in _leaves(file).items() if all(is_empty(g, at) for g in groups)}
+    with open_parquet(path) as file:
+        groups, leaves = row_groups_of(file), leaves_of(file)
+        return {name for name, at in leaves.items() if all(is_empty(g, at) for g in groups)}
 
 
 def _bounds_in(columns: dict[str, Any], path: str) -> list[dict[str, Bounds | None]]:
     """For each of a file's row groups. `columns` has the field behind each name."""
-    with _open(path) as file:
-        stored, leaves = file.schema_arrow, _leaves(file)
+    with open_parquet(path) as file:
+        stored, leaves = file.schema_arrow, leaves_of(file)
         ordered = {
             name: leaves[field.name]
             for name, field in columns.items()
             if (kind := stored.field(field.name).type) == field.type
-            and (str(kind).startswith(_ORDERED_AS_IN_PYTHON) or kind == "timestamp[us]")
+            and (str(kind).startswith(ORDERED_AS_IN_PYTHON) or kind == "timestamp[us]")
         }
-        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        groups = row_groups_of(file)
     return [{name: _bounds(group.column(at)) for name, at in ordered.items()} for group in groups]
 
 
@@ -260,90 +268,3 @@ def _bytes_of(group: Any, leaves: list[int | None]) -> int:
     if None in leaves:
         return int(group.total_byte_size + 8 * group.num_rows * len(leaves))
     return sum(max(group.column(at).total_uncompressed_size, 8 * group.num_rows) for at in leaves)
-
-
-def _leaves(file: Any) -> dict[str, int]:
-    """Of the columns that are not nested; the field b of a struct a has the path `a.b` too."""
-    columns = map(file.schema.column, range(len(file.schema)))
-    return {each.name: index for index, each in enumerate(columns) if each.path == each.name}
-
-
-def _with_small_dictionaries(file: Any, names: Sequence[str], groups: Sequence[int]) -> list[str]:
-    def is_small(chunk: Any) -> bool:
-        start = chunk.dictionary_page_offset if chunk.has_dictionary_page else None
-        return start is not None and chunk.data_page_offset - start < _SMALL_DICTIONARY
-
-    stored = file.schema_arrow
-    texts = [name for name in names if stored.field(name).type in _TEXTS]
-    leaves = _leaves(file) if texts else {}
-    chunks = [file.metadata.row_group(number) for number in groups]
-    return [name for name in texts if all(is_small(each.column(leaves[name])) for each in chunks)]
-
-
-@contextmanager
-def _open(
-    path: str,
-    coded: Sequence[str] = (),
-    groups: Sequence[int] = (),
-    footer: "_Footer | None" = None,
-) -> Iterator[Any]:
-    """The `coded` columns come as dictionaries, if that is how these row groups store them."""
-    with ExitStack() as stack:
-        source: Any = path
-        if is_compressed(path) or is_url(path):
-            source = stack.enter_context(open_bytes(path))
-            source = pa.BufferReader(source.read()) if is_compressed(path) else source
-        else:
-            stack.enter_context(unchanged(path))
-        options = {
-            "pre_buffer": is_url(path),  # it saves round trips, and costs a copy
-            "coerce_int96_timestamp_unit": "us",  # Spark's times; as ns they wrap round after 2262
-            "page_checksum_verification": True,
-        }
-        with _blaming(path):
-            metadata = (footer or _footer(path)).metadata if source is path else None
-            file = stack.enter_context(pq.ParquetFile(source, metadata=metadata, **options))
-            if names := _with_small_dictionaries(file, coded, groups):
-                file = pq.ParquetFile(
-                    source, metadata=file.metadata, read_dictionary=names, **options
-                )
-                stack.enter_context(file)
-            yield file
-
-
-@contextmanager
-def _blaming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        refuse_other_formats(path, "Parquet", ["Parquet"])
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path} cannot be read as Parquet ({reason}); write it again") from None
-
-
-class _Footer:
-    def __init__(self, file: Any) -> None:
-        self.metadata, self.leaves = file.metadata, _leaves(file)
-        self._schema, self._decoders = without_views(file.schema_arrow), dict[str, Any]()
-
-    def decoder_of(self, name: str) -> Any:
-        from dryas.formats.parquet_pages import Decoder
-
-        if name not in self._decoders and name in self.leaves:
-            stored = self.metadata.schema.column(self.leaves[name])
-            self._decoders[name] = Decoder.of(stored, self._schema.field(name).type)
-        return self._decoders.get(name)
-
-
-def _footer(path: str) -> _Footer:
-    """Of a file on a disk. It takes longer to parse than a row group does to read."""
-    with unchanged(path), _blaming(path):
-        (stamp,) = stamps_of([path])
-        is_settled = stamp is not None and not stamp.is_recent
-        return (_parsed_footer if is_settled else _parsed_footer.__wrapped__)(path, stamp)
-
-
-@lru_cache(maxsize=16)
-def _parsed_footer(path: str, _: Stamp | None) -> _Footer:
-    with pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
-        return _Footer(file)

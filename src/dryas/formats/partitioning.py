@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from dryas.columns.arrow import pa, pc, to_arrow, to_numpy
+from dryas.columns.arrow import decoded_type, pa, pc, to_arrow, to_numpy
 from dryas.columns.batches import Batch
 from dryas.errors import InputError
 from dryas.formats.folder_names import as_metadata, folder_for, folders_in, parsed, spelt
@@ -64,7 +64,7 @@ class PartitionedWriter(ParquetWriter):
         keys = [name for name in self.keys if name in piece.column_names]
         own, fields = piece.drop_columns(keys), list(map(piece.schema.field, keys))
         if len(piece):
-            types = pa.schema((each.name, _plain(each.type)) for each in fields)
+            types = pa.schema((each.name, decoded_type(each.type)) for each in fields)
             piece = own.replace_schema_metadata(as_metadata(types))
         else:  # the whole of an empty output, which has no folders
             piece = piece.select([*own.column_names, *keys])
@@ -93,13 +93,10 @@ class PartitionedSaver(Saver):
         return names or super().parts([self.writer.encode(iter([]))], survey)
 
 
-def _plain(kind: Any) -> Any:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
-
-
 def _as_text(values: Any, name: str) -> Any:
     kinds = "null boolean integer floating decimal string large_string date time timestamp"
-    if not any(getattr(pa.types, f"is_{each}")(_plain(values.type)) for each in kinds.split()):
+    own = decoded_type(values.type)
+    if not any(getattr(pa.types, f"is_{each}")(own) for each in kinds.split()):
         raise InputError(
             f"the column {name!r} holds {values.type}, which cannot name a folder; convert it"
         )

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from dryas.columns.arrow import Arrow, pa
+from dryas.columns.arrow import Arrow, decoded_type, pa
 from dryas.columns.kinds import Column, Objects, Repeated
 from dryas.columns.records import Records, Shape, field_names, shape_of
 from dryas.columns.row import Row
@@ -19,6 +19,8 @@ from dryas.errors import InputError
 from dryas.formats.folder_names import option_hint
 
 SCALAR_TYPES = (int, float, bool, str, dt.date, dt.datetime)
+# How the names of those of Arrow's types begin whose bounds can be trusted.
+ORDERED_AS_IN_PYTHON = ("int", "uint", "float", "double", "string", "large_string", "date32")
 AVOID_COLUMN = "read them separately, or leave that column out with map or schema="
 
 
@@ -233,7 +235,7 @@ def _spelling(name: str) -> str:
 
 
 def _as_declared(field: Any, declared: type | None, where: str) -> Any:
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = decoded_type(field.type)
     words = {
         int: ("int", "uint"),
         float: ("halffloat", "float", "double"),

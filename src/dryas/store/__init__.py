@@ -1,1 +1,1 @@
-"""What outlasts a run: sealed, replicated datasets, and checkpoints."""
+"""Sealed, replicated datasets, and the folders and documents that checkpoints use too."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy
+from dryas.columns.arrow import Arrow, opened, pa, pc, to_arrow, to_numpy, widest_type
 from dryas.columns.batches import SizedBatch, column_of
 from dryas.columns.exact_arrays import exact_array
 from dryas.columns.kinds import Column, Lists, Numbers, NumPyRows, Objects, offsets_of, with_nones
@@ -40,9 +40,8 @@ def encode(batches: Iterable[SizedBatch]) -> Encoded:
 
 
 def common_type(types: Iterable[Any]) -> Any:
-    schemas = [pa.schema([("value", each)]) for each in {pa.null(), *types}]
     try:
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        return widest_type([pa.null(), *types])
     except pa.ArrowException as error:
         raise UnfitError(f"two types in one place ({error})") from None
 

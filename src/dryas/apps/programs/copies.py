@@ -69,5 +69,6 @@ def _copy(source: str, copy: Path) -> Path:
 
 def _version(path: Path) -> Version:
     with suppress(OSError):
-        return path.stat().st_size, path.stat().st_mtime_ns
+        found = path.stat()
+        return found.st_size, found.st_mtime_ns
     return None

@@ -130,5 +130,6 @@ def _files_in(path: str) -> Iterator[str]:
 def _status(path: str) -> tuple[int, int]:
     """Unlike `st_mtime`, no copy can set `st_ctime` back."""
     with suppress(OSError):
-        return os.stat(path).st_ctime_ns, os.stat(path).st_size
+        found = os.stat(path)
+        return found.st_ctime_ns, found.st_size
     return 0, 0

@@ -55,7 +55,7 @@ def read_sheet(name: str | os.PathLike[str], delimiter: str | None, encoding: st
     layout, sample = sniff(path, Hints(True, delimiter=delimiter, comment="# ", encoding=encoding))
     if layout is None or not sample:
         raise InputError(f"{path} has no rows; give it a header, and below that a row for each run")
-    columns = [name.strip() for name in layout.names]
+    columns = list(layout.names)
     as_text = dict.fromkeys(range(len(columns)), pa.string())
     with csv_blocks.locating_faults(layout, lambda _: None):
         tables = list(csv_blocks.parse(layout, Piece(path), as_text))
