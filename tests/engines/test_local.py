@@ -254,6 +254,23 @@ def test_a_cgroups_quota_limits_the_workers(write):
     assert python(source) == "1\n"
 
 
+def test_a_blas_that_a_function_loads_has_one_thread_from_its_first_call():
+    source = """
+        import threadpoolctl, dryas
+
+        def threads():
+            return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+
+        def work(_):
+            import scipy.linalg
+            return threads()
+
+        with dryas.engine("serial"):
+            print(set(dryas.range(1).map(work).first()), len(set(threads())))
+    """
+    assert python(source, OPENBLAS_NUM_THREADS="2") == "{1} 1\n"
+
+
 def test_blas_gets_its_threads_back_whichever_thread_finishes_last():
     source = """
         import threading, time, faiss, numpy, threadpoolctl, dryas  # faiss has an OpenMP OpenBLAS

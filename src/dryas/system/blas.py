@@ -42,8 +42,7 @@ class _OneThread:
 
     def __enter__(self) -> None:
         with self._lock:
-            if len(sys.modules) != self._modules_seen:  # the search takes milliseconds
-                self._find_libraries()
+            self._find_new_libraries()
             if self._holders == 0:
                 self._process_before = _limit(self._for_process)
             self._holders += 1
@@ -58,6 +57,15 @@ class _OneThread:
             if self._holders == 0:
                 _restore(self._process_before)
 
+    def find_spec(self, name: str, *_: object) -> None:
+        """`import` asks it first. A function may load SciPy's own BLAS, and use it at once.
+
+        SciPy imports several modules for LAPACK after its BLAS, and before any use of either.
+        """
+        if self._holders and "lapack" in name:
+            with self._lock:
+                self._find_new_libraries()
+
     def forget_other_threads(self) -> None:
         """In a forked child, where they will never leave, nor release the lock."""
         own = self._threads_before.get(threading.get_ident(), [])
@@ -66,7 +74,9 @@ class _OneThread:
             _restore(self._process_before)
         self._holders = len(own)
 
-    def _find_libraries(self) -> None:
+    def _find_new_libraries(self) -> None:
+        if len(sys.modules) == self._modules_seen:  # the search takes milliseconds
+            return
         from threadpoolctl import ThreadpoolController
 
         self._for_process, self._for_thread = [], []
@@ -75,6 +85,8 @@ class _OneThread:
             per_thread = kind[0] == "mkl" or kind == ("openblas", "openmp")
             (self._for_thread if per_thread else self._for_process).append(library)
         self._modules_seen = len(sys.modules)
+        if self._holders:
+            self._process_before += _limit(self._for_process)
 
 
 def _limit(libraries: list[Any]) -> _Before:
@@ -95,4 +107,5 @@ def _set_threads(library: Any, threads: int) -> None:
 
 
 single_threaded_blas = _OneThread()
+sys.meta_path.insert(0, single_threaded_blas)
 os.register_at_fork(after_in_child=single_threaded_blas.forget_other_threads)
