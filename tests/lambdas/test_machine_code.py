@@ -16,6 +16,7 @@ import pytest
 
 import dryas
 from dryas.columns.kinds import Numbers
+from dryas.compiler.library import arrays
 from dryas.lambdas.tempo import Tempo
 from dryas.report.run import read_log
 from tests.lambdas.comparing import calls_during, outcome_of
@@ -398,6 +399,12 @@ def outer(line):
     ]
     python = "python (line 3: it calls shlex.split())"
     assert verdicts == [python, "compiled (but not line 8: it calls print())", python]
+
+
+@pytest.mark.skipif(not arrays.IS_KNOWN, reason="this NumPy is left to Python")
+def test_explain_knows_that_a_ufunc_compiles_though_the_types_are_unknown():
+    untyped = dryas.from_iterable([1.0]).map_partitions(list)
+    assert untyped.map(lambda x: [np.exp(x) for _ in range(2)]).explain().endswith(": compiled")
 
 
 def test_small_partitions_that_are_computed_together_give_the_same(compiling_at_once, tmp_path):

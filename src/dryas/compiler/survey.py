@@ -14,7 +14,7 @@ from dryas.compiler.flow import flow_of
 from dryas.compiler.inputs import is_data
 from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering.traps import Obstacle, Place, name_of
-from dryas.compiler.registry import IMPLEMENTATIONS
+from dryas.compiler.registry import IMPLEMENTATIONS, METHODS
 from dryas.reflection.authorship import is_own_function, is_own_name
 from dryas.reflection.closures import closure_values
 
@@ -97,7 +97,8 @@ def _is_known(callee: Any) -> bool:
     is_getter = cls in (operator.itemgetter, operator.attrgetter)
     is_listed = cls.__hash__ is not None or cls is callee
     is_implemented = is_listed and callee in IMPLEMENTATIONS
-    return is_method or is_getter or is_implemented or is_own_name(cls.__module__)
+    is_ufunc = callee is not cls and "__call__" in vars(METHODS.get(cls, object))
+    return is_method or is_getter or is_implemented or is_ufunc or is_own_name(cls.__module__)
 
 
 def _can_return(blocks: dict[int, ir.Block], stops: set[int]) -> bool:
