@@ -8,7 +8,7 @@ EXTRAS := -e ".[plot,sklearn,mpi,dask,hadoop,azure]" # Ray comes with the group 
 # The tests start Python some thousand times, and each start would compile dryas again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-bytecode test-lowest check setup bench
+.PHONY: run test test-quick test-bytecode test-lowest check setup bench docs serve-docs
 .PHONY: test-ranks test-openmpi test-slurm test-arm
 
 run: $(VENV)/.run
@@ -72,6 +72,13 @@ check: $(VENV)/.check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual, as a site in site/. Its search needs a server, which `make serve-docs` starts.
+docs: $(VENV)/.docs
+	PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
+
+serve-docs: docs
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory site
+
 setup: $(VENV)/.check $(VENV)/.bench $(VENV)/core/.installed
 
 bench: $(VENV)/.bench $(VENV)/core/.installed $(VENV)/tuplex/.tried
@@ -84,6 +91,10 @@ $(VENV)/.created:
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(VENV)/.created
 	$(INSTALL) -e ".[plot]"
+	touch $@
+
+$(VENV)/.docs: pyproject.toml constraints.txt | $(VENV)/.created
+	$(INSTALL) -e . --group docs
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/.created

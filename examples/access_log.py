@@ -1,7 +1,4 @@
-"""Prints the pages of a web site that fail most often: dryas run examples/access_log.py LOGS...
-
-The logs are in the common log format. Lines that are not are skipped.
-"""
+"""Prints the pages of a web site that fail most often: python examples/access_log.py LOGS..."""
 
 import re
 import sys
@@ -13,12 +10,17 @@ REQUEST = re.compile(r'\S+ \S+ \S+ \[([^ \]]+) [^\]]*\] "\w+ ([^ ?"]+)[^"]*" (\d
 
 
 def failures_in(line):
+    """One record if the line is a failed request, and otherwise none."""
     if (match := REQUEST.match(line)) and int(match[3]) >= 400:
-        yield match[2], int(match[3]), datetime.strptime(match[1], "%d/%b/%Y:%H:%M:%S")
+        time = datetime.strptime(match[1], "%d/%b/%Y:%H:%M:%S")
+        yield {"page": match[2], "status": int(match[3]), "time": time}
+
+
+def summary(group):
+    return group.count(), group.key, group.max(lambda failure: failure["time"])
 
 
 failures = dryas.read_text(sys.argv[1:]).flat_map(failures_in)
-pages = failures.group_by(lambda failure: (failure[0], failure[1]))
-summaries = pages.map(lambda g: (g.count(), g.key, g.max(lambda failure: failure[2])))
+summaries = failures.group_by(lambda failure: (failure["page"], failure["status"])).map(summary)
 for count, (page, status), latest in summaries.sort_by(lambda row: (-row[0], row[1])).take(10):
     print(f"{count} × {status} {page}, last at {latest}")

@@ -1,37 +1,38 @@
-"""A seeded Monte Carlo sweep: how large an epidemic grows, for each chance of passing it on."""
+"""How large an epidemic grows, for each chance of passing it on: python examples/sweep.py"""
 
 import numpy as np
 
 import dryas
 
 SEED, PEOPLE, CONTACTS, TRIALS = 7, 2000, 4, 50
-
-# Each worker builds the network once, and it never travels.
-network = dryas.per_worker(
-    lambda: np.random.default_rng(SEED).integers(PEOPLE, size=(PEOPLE, CONTACTS))
-)
+CHANCES = [0.2, 0.3, 0.4, 0.5, 0.6]
 
 
 def outbreak(chance, random):
+    """The share of the people who are infected in the end, starting from one."""
     infected = np.zeros(PEOPLE, bool)
     newly = random.integers(PEOPLE, size=1)
     while len(newly):
         infected[newly] = True
-        met = network()[newly].ravel()
-        caught = met[random.binomial(1, chance, len(met)) == 1]
+        met = random.integers(PEOPLE, size=CONTACTS * len(newly))
+        caught = met[random.random(len(met)) < chance]
         newly = np.unique(caught[~infected[caught]])
-    return infected.mean()
+    return float(infected.mean())
 
 
-def simulate(numbered):
-    position, chance = numbered
-    random = np.random.default_rng([SEED, position])  # the same draws on any engine
-    return chance, np.mean([outbreak(chance, random) for _ in range(TRIALS)])
+def simulate(point):
+    chance, trial = point
+    random = np.random.default_rng([SEED, round(chance * 1000), trial])
+    return {"chance": chance, "trial": trial, "share": outbreak(chance, random)}
 
 
-chances = dryas.from_iterable([0.1, 0.2, 0.3, 0.5, 0.9, 1.5])  # the last is a mistake
-for outcome in chances.enumerate().try_map(simulate, timeout=60):
-    if isinstance(outcome, dryas.Failure):
-        print(f"chance {outcome.record[1]}: failed with {outcome.error!r}")
-    else:
-        print("chance {}: {:.1%} infected".format(*outcome))
+def summary(group):
+    return group.key, group.mean(lambda run: run["share"]), group.std(lambda run: run["share"])
+
+
+points = dryas.from_iterable(CHANCES).cross(dryas.range(TRIALS))
+runs = points.map(simulate).cache(checkpoint="outbreaks")
+runs.write_csv("outbreaks.csv")
+
+for chance, mean, deviation in sorted(runs.group_by(lambda run: run["chance"]).map(summary)):
+    print(f"chance {chance}: {mean:.1%} ± {deviation / TRIALS**0.5:.1%} infected")

@@ -109,24 +109,6 @@ def test_the_k_means_listing_finds_two_clusters(write):
     assert found.stdout == "0.5,0.5\n11.0,10.0\n"
 
 
-def test_the_log_analysis_ranks_failures(write):
-    line = '10.0.0.1 - - [0{}/Mar/2024:12:00:00 +0000] "GET {} HTTP/1.1" {} 17\n'.format
-    log = [line(2, "/a?x=1", 404), line(1, "/a", 404), line(3, "/a", 200), line(4, "/b", 500)]
-    found = dryas_command("run", ROOT / "examples" / "access_log.py", write("".join(log) + "torn"))
-    assert found.stdout.splitlines() == [
-        "2 × 404 /a, last at 2024-03-02 12:00:00",
-        "1 × 500 /b, last at 2024-03-04 12:00:00",
-    ]
-
-
-def test_the_sweep_gives_the_same_numbers_on_any_workers():
-    one, three = (
-        dryas_command("run", "--workers", n, ROOT / "examples" / "sweep.py") for n in "13"
-    )
-    assert one.stdout == three.stdout
-    assert (one.stdout.count("infected"), one.stdout.count("failed with ValueError")) == (5, 1)
-
-
 def test_align_prints_its_matrix_and_says_what_it_chose(write):
     done = dryas_command("align", write(">a\nAAAA\n>b\nCCCC\n", "in.fa"), "--measure", "kimura")
     assert (done.returncode, done.stdout) == (0, "\ta\tb\na\t0\tnan\nb\tnan\t0\n")

@@ -1,7 +1,7 @@
 """dryas under a real SLURM, which `make test-slurm` starts. pytest does not find this by itself."""
 
 import os
-import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,7 +12,8 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import dryas
-from tests.programs import BIN, OPEN_MPI, ROOT, eventually, output_of, run
+from tests.programs import BIN, OPEN_MPI, eventually, output_of, run
+from tests.recipes import EXAMPLES, check_station_means, set_up
 
 CORES = len(os.sched_getaffinity(0))  # the nodes claim more
 
@@ -60,10 +61,16 @@ def batch_output(script, *flags):
 
 
 def test_the_manuals_script_runs_as_it_stands():
-    (script,) = re.findall(
-        r"```sh\n(#!/bin/bash\n.*?)```", (ROOT / "docs/engines.md").read_text(), re.S
-    )
-    assert batch_output(script) == f"16 16\n{SUMS}\n"
+    _, shown = set_up("slurm")
+    shutil.copy(EXAMPLES / "station_means.py", ".")
+    assert batch_output((EXAMPLES / "station_means.sbatch").read_text()) == shown
+    check_station_means()
+
+
+def test_every_node_of_a_job_gets_work():
+    script = "#!/bin/sh\nsrun dryas run --engine mpi analysis.py"
+    flags = "--nodes=16", "--ntasks-per-node=1", "--cpus-per-task=32"
+    assert batch_output(script, *flags) == f"16 16\n{SUMS}\n"
 
 
 @pytest.mark.parametrize(

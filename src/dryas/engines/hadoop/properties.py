@@ -15,7 +15,7 @@ from dryas.errors import InputError, warn
 
 VARIABLE = "DRYAS_PROPERTIES"
 
-# All sizes are in MB. docs/engines.md has the measurements.
+# All sizes are in MB. docs/hadoop.md says why Hadoop's defaults will not do.
 _BESIDE_HEAP = 2560  # in a container: Python, and the rest of the JVM
 _HEAP_BESIDE_SORT = 412  # the JVM holds only the sort buffer, and a few pieces of a bundle
 _RESIDENT_AT_REST = 512  # of Python with its libraries, and the JVM without its heap
