@@ -16,7 +16,7 @@ validation:
 theme:
   name: material
   font: false # the site loads nothing from other hosts
-  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight, toc.follow]
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, toc.follow]
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
@@ -41,7 +41,6 @@ plugins:
             inherited_members: true
             line_length: 80
             members_order: source
-            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_labels: false
