@@ -8,23 +8,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, NewType, Protocol, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import Arrow, opened, pa
+from dryas.columns.arrow import opened, pa, python_values
 from dryas.columns.concat import concatenate
 from dryas.columns.distinct import has_nan
 from dryas.columns.exact_arrays import exact_array
 from dryas.columns.from_python import FEWEST_ROWS, lift
 from dryas.columns.frozen import through_the_first_unfrozen
 from dryas.columns.joined import Joined
-from dryas.columns.kinds import Column, Numbers, NumPyRows, Objects
+from dryas.columns.kinds import ROWS_AT_A_TIME, Column, Numbers, NumPyRows, Objects
 from dryas.columns.lines import Lines, LinesInPlace
 from dryas.columns.records import Records, Subset
-from dryas.columns.row import Row
+from dryas.columns.row import Row, row_type
 from dryas.errors import TaskError
 from dryas.system.collector import collector_paused
 from dryas.system.imported import if_imported
@@ -88,9 +88,7 @@ def nbytes_of(batch: object) -> int:
 
 
 def records_in(batch: Batch) -> Iterable[Any]:
-    if not is_arrow(batch):
-        return batch
-    return iter(Records.of_table(batch) if hasattr(batch, "num_columns") else Arrow(batch))
+    return chain.from_iterable(_from_arrow(batch)) if is_arrow(batch) else batch
 
 
 def records(batches: Iterable[Batch]) -> Iterator[Any]:
@@ -278,3 +276,15 @@ def to_array(batch: SizedBatch) -> NDArray[Any]:
     if hasattr(batch, "columns"):
         return np.column_stack([to_array(column) for column in batch.columns])
     return np.asarray(cast(Any, batch).to_numpy(zero_copy_only=False))
+
+
+def _from_arrow(batch: ArrowBatch) -> Iterator[Iterable[Any]]:
+    """Quicker than to iterate over `Records.of_table`, which chains each column's values."""
+    for start in range(0, len(batch), ROWS_AT_A_TIME):
+        part: Any = batch[start : start + ROWS_AT_A_TIME]
+        if hasattr(part, "num_columns"):
+            columns = list(map(python_values, part.columns))
+            rows = zip(*columns, strict=True) if columns else repeat((), len(part))
+            yield map(row_type(tuple(part.schema.names)), rows)
+        else:
+            yield python_values(part)
