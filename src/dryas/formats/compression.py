@@ -4,7 +4,7 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -72,7 +72,7 @@ def refuse_packed(path: str, file: Any) -> None:
 def decompressed(path: str, file: Any, promised: str) -> Iterator[Any]:
     """A plain file is let through, since browsers unpack a download and keep its name."""
     if (codec := packing_of(file)) and codec in CODECS.values():
-        with io.BufferedReader(_Content(partial(_chunks, path, file, codec)), _CHUNK) as content:
+        with io.BufferedReader(_Content(_chunks(path, file, codec)), _CHUNK) as content:
             refuse_packed(path, content)
             yield content
     else:
@@ -103,8 +103,6 @@ def zip_member(path: str, file: Any) -> Iterator[Any]:
 
 
 def _chunks(path: str, file: Any, codec: str) -> Iterator[bytes]:
-    if file.tell():
-        file.seek(0)
     with ExitStack() as stack:
         stack.enter_context(_blaming(path, codec))
         if codec in ("bz2", "xz"):
@@ -115,9 +113,7 @@ def _chunks(path: str, file: Any, codec: str) -> Iterator[bytes]:
         elif codec == "zstd":
             import pyarrow as pa
 
-            # Arrow closes what it is given, and the file may be read again.
-            borrowed = _Content(lambda: iter(partial(file.read, _CHUNK), b""))
-            stream = stack.enter_context(pa.CompressedInputStream(borrowed, "zstd"))
+            stream = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
         else:
             import gzip
 
@@ -164,34 +160,18 @@ def _damaged(path: str, codec: str, cause: object) -> InputError:
 
 
 class _Content(io.RawIOBase):
-    """The bytes of some chunks, as a file. To go back in it is to start again."""
+    """The bytes of some chunks, as a file that is read once from its start."""
 
-    def __init__(self, chunks: Callable[[], Iterator[bytes]]) -> None:
-        self._start = chunks
-        self._chunks, self._rest, self._at = filter(None, chunks()), b"", 0
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), b""
 
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._at
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            raise io.UnsupportedOperation("the end of a compressed file is not known")
-        if (offset := offset + whence * self._at) < self._at:
-            self._chunks, self._rest, self._at = filter(None, self._start()), b"", 0
-        while self._at < offset and self.read(min(offset - self._at, _CHUNK)):
-            pass
-        return self._at
-
     def readinto(self, buffer: Any) -> int:
         chunk = self._rest or next(self._chunks, b"")
         count = min(len(buffer), len(chunk))
-        buffer[:count], self._rest, self._at = chunk[:count], chunk[count:], self._at + count
+        buffer[:count], self._rest = chunk[:count], chunk[count:]
         return count
 
 

@@ -160,7 +160,7 @@ def _files_under(path: str) -> Iterator[str]:
 
 @contextmanager
 def open_bytes(path: str) -> Iterator[Any]:
-    """The file's content, decompressed."""
+    """The file's content. If that has to be decompressed, it cannot seek."""
     codec = split_name(_own_name(path))[1]
     with (
         open_raw(path) as raw,

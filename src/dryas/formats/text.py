@@ -105,13 +105,20 @@ def long_line(path: str, encoding: str, longest: int) -> InputError:
 
 
 @contextmanager
-def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[TextIO]:
+def open_piece(piece: Piece) -> Iterator[Any]:
+    """The bytes of its lines."""
     with open_bytes(piece.path) as file:
         if not piece.start:
             refuse_packed(piece.path, file)
         if piece.stop is not None:
             stop, start = line_start(file, piece.stop), line_start(file, piece.start)
             file = io.BufferedReader(_Window(file, stop - start))
+        yield file
+
+
+@contextmanager
+def open_text(piece: Piece, encoding: str, *, newline: str | None) -> Iterator[TextIO]:
+    with open_piece(piece) as file:
         if codec_name(encoding).startswith("utf-8"):
             encoding = "utf-8" if piece.start else "utf-8-sig"
         try:

@@ -14,8 +14,8 @@ from dryas.apps.ranking.readers.description import GraphFile, warn_of_thousands
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
 from dryas.columns.arrow import pa, pc, to_numpy
 from dryas.errors import InputError
-from dryas.formats.files import Piece, open_bytes
-from dryas.formats.text import line_start, long_line, open_text, read_blocks
+from dryas.formats.files import Piece
+from dryas.formats.text import long_line, open_piece, open_text, read_blocks
 from dryas.kernels.graphs import scan_integers
 
 BLOCK_BYTES = 20 << 20
@@ -31,7 +31,7 @@ def read_edges(file: GraphFile, piece: Piece, *, weighted: bool) -> Iterator[Edg
             yield _parse(file, block, weighted=has_weights)
         except BadEdgeError as error:
             earlier = chain(
-                _blocks(Piece(file.path, 0, piece.start), file.encoding),
+                _blocks(Piece(file.path, 0, piece.start), file.encoding) if piece.start else (),
                 islice(_blocks(piece, file.encoding), index),
             )
             above = sum(len(each.splitlines()) for each in earlier)
@@ -49,17 +49,16 @@ def _blocks(piece: Piece, encoding: str) -> Iterator[bytes]:
         for lines in read_blocks(piece, encoding, BLOCK_BYTES, LONGEST_LINE):
             yield (lines.removesuffix("\n") + "\n").encode()
         return
-    with open_bytes(piece.path) as file:
-        stop = 2**63 if piece.stop is None else line_start(file, piece.stop)
-        at = line_start(file, piece.start)
-        while block := file.read(min(BLOCK_BYTES, stop - at)):
+    mark = b"" if piece.start else codecs.BOM_UTF8
+    with open_piece(piece) as file:
+        while block := file.read(BLOCK_BYTES):
             while not block.endswith(b"\n"):
                 rest = file.readline(LONGEST_LINE + 2)
                 if len(rest) > LONGEST_LINE + 1 and b"\r" not in rest:
                     raise long_line(piece.path, encoding, LONGEST_LINE)
                 block += rest or b"\n"
-            yield block if at else block.removeprefix(codecs.BOM_UTF8)
-            at = file.tell()
+            yield block.removeprefix(mark)
+            mark = b""
 
 
 def _line_of(file: GraphFile, block: bytes, row: int) -> int:
