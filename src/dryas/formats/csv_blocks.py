@@ -96,7 +96,7 @@ def rows_of(layout: Layout) -> Iterator[Line]:
         yield from layout.dialect.rows(_blocks(layout, Piece(layout.path), 1 << 16), layout.skip)
 
 
-def has_stray_quote(data: bytes, dialect: Dialect, quotes_before: int = 0) -> bool:
+def has_stray_quote(data: bytes, dialect: Dialect, quotes_before: int) -> bool:
     """One that opens no value, such as the inches in 5", and so spoils a count of the others."""
     if dialect.quote is None or dialect.quote.encode() not in data:
         return False

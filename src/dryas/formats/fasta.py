@@ -68,7 +68,7 @@ def first_header(path: str) -> tuple[int, str] | None:
         return _first_header(path, enumerate(map(str.strip, text), 1))
 
 
-def read_batches(pieces: list[Piece], names: Sequence[str] = Record._fields[:3]) -> Iterator[Any]:
+def read_batches(pieces: list[Piece], names: Sequence[str]) -> Iterator[Any]:
     """With the first few fields of each record."""
     pending: list[Record] = []
     letters = 0
