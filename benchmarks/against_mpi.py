@@ -14,7 +14,8 @@ import dryas
 from benchmarks.ranks import run_on_ranks
 from benchmarks.timing import print_header, print_row, summarize
 from benchmarks.workloads import ROUNDS, SHAPES, gaussian_points
-from dryas.kernels.nearest import cluster_totals, codebook, nearest
+from dryas.kernels.nearest import codebook, nearest
+from dryas.kernels.totals import cluster_totals
 
 RUNS = 11
 

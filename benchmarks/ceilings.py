@@ -26,7 +26,8 @@ from benchmarks.workloads import (
 )
 from dryas.columns.large import frozen
 from dryas.kernels import band, byte_products, simd
-from dryas.kernels.nearest import cluster_totals, codebook
+from dryas.kernels.nearest import codebook
+from dryas.kernels.totals import cluster_totals
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt"}
 TURNS = 10_000_000

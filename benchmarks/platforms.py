@@ -15,7 +15,8 @@ import dryas
 from benchmarks.ranks import run_on_ranks
 from benchmarks.timing import print_header, print_row
 from benchmarks.workloads import gaussian_points
-from dryas.kernels.nearest import cluster_totals, codebook
+from dryas.kernels.nearest import codebook
+from dryas.kernels.totals import cluster_totals
 from dryas.system.cores import allotted_cores
 from examples import dvm_kmeans
 from tests.azurite import azurite

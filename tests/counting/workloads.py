@@ -116,7 +116,7 @@ def _ones():
     return np.ones((CLUSTERS, DIMENSIONS + 1))
 
 
-def _totals(book, batch):
+def _totals(memory, book, batch):
     return [_ones().view()]  # a pickle would hold one object once
 
 

@@ -1,5 +1,6 @@
 import platform
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from dryas.kernels import alignment
 from dryas.kernels.alignment import best_counts, key_bytes
 from dryas.kernels.gotoh import best_values
+from dryas.kernels.keys import unpacked
 from tests.alignments import LETTERS, best_alignment, packed, relatives, scheme_of
 from tests.programs import BIN, ROOT, output_of
 
@@ -63,9 +65,9 @@ def test_the_corridor_changes_no_count(seed, monkeypatch):
     sequences = packed(sorted(shifted_and_repeated(choose, 600), key=len))
     searches = []
 
-    def search(*arguments):
+    def search(*arguments, **options):
         searches.append(arguments[3].sum())
-        return best_values(*arguments)
+        return best_values(*arguments, **options)
 
     monkeypatch.setattr(alignment, "best_values", search)
     got = best_counts(sequences, sequences, scheme)
@@ -73,6 +75,31 @@ def test_the_corridor_changes_no_count(seed, monkeypatch):
     assert 0 < unsettled < confined
     monkeypatch.setattr(alignment, "_WORTHWHILE", 0)
     np.testing.assert_array_equal(got, best_counts(sequences, sequences, scheme))
+    monkeypatch.setattr(alignment, "_DEAREST_GLIMPSE", 0)  # so every cell is computed
+    np.testing.assert_array_equal(got, best_counts(sequences, sequences, scheme))
+
+
+@pytest.mark.parametrize("narrowest", LANES)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_known_score_changes_no_value(seed, narrowest, monkeypatch):
+    """Even the best score itself, which leaves no live cell to spare."""
+    allowed = LANES[LANES.index(narrowest) : -1]
+    monkeypatch.setattr(alignment, "_RANGES", {t: alignment._RANGES[t] for t in allowed})
+    choose, draw = random.Random(seed), np.random.default_rng(seed)
+    for _ in range(12):
+        costs = choose.choice([(5, -4, 14, 4), (1, -1, 1, 1), (2, 0, 0, 0), (3, -9, 2, 0)])
+        scheme = scheme_of(*costs, 1 if narrowest is np.int16 else 3)
+        letters, length = choose.choice(["AG", LETTERS]), choose.choice([7, 40, 130])
+        related = [*relatives(choose, 9, length, letters), *shifted_and_repeated(choose, length)]
+        both = packed(sorted(choose.sample(related, choose.choice([2, 20])), key=len))
+        keys = alignment._choose_keys(scheme, *[int(both.lengths.max())] * 2)
+        search = partial(best_values, both, both, alignment._costs(scheme, keys))
+        whole = search(np.ones((len(both.lengths),) * 2, bool))
+        scores = unpacked(whole, keys)[0]
+        for share in (0.1, 1):
+            wanted, spare = draw.random(whole.shape) < share, draw.integers(9, size=whole.shape)
+            for known in (scores, scores - spare):
+                np.testing.assert_array_equal(search(wanted, known=known)[wanted], whole[wanted])
 
 
 @pytest.mark.parametrize("counts", [1, 3, 4, 5])

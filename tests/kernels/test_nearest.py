@@ -2,10 +2,13 @@ import platform
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from dryas.columns.large import frozen
 from dryas.kernels import byte_products
-from dryas.kernels.nearest import cluster_totals, codebook, nearest
+from dryas.kernels.bounds import bounded_totals
+from dryas.kernels.nearest import codebook, nearest
+from dryas.kernels.totals import cluster_totals
 from tests.programs import python
 
 
@@ -79,6 +82,56 @@ def check_against_the_definition(random, n, d, k, dtype):
     rows = np.c_[points.astype(np.float64) - origin, np.ones(n)]
     np.add.at(expected, labels, rows * masses[:, None])
     np.testing.assert_array_equal(cluster_totals(points, book, masses), expected)
+
+
+def moves(random, centers, points):
+    """Steps as Lloyd's are, of all the centers or a few; rests; and jumps, near and far."""
+    scale = np.abs(centers - centers[0]).mean(axis=0)
+    for _ in range(14):
+        centers, chosen = centers.copy(), random.random(len(centers)) < random.choice([0, 0.1, 1])
+        size = random.choice([1e-9, 1e-3, 0.03, 0.3])
+        centers[chosen] += (size * scale * random.normal(size=centers.shape))[chosen]
+        if random.random() < 0.2:
+            centers[random.integers(len(centers))] = points[random.integers(len(points))]
+        yield centers
+    yield np.vstack([centers[1:], np.full_like(centers[0], 1e200)])
+    yield centers
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(30))
+def test_bounds_change_no_label_and_no_bit_of_a_sum(seed, dtype):
+    random = np.random.default_rng(seed)
+    shapes = [
+        (5000, 1, 9),
+        (5000, 2, 60),
+        (3001, 3, 1),
+        (3001, 5, 38),
+        (700, 19, 7),
+        (300, 70, 130),
+    ]
+    n, d, k = shapes[seed % len(shapes)]
+    points, bounds = frozen(awkward_points(random, n, d, dtype)), None
+    masses = frozen(random.random(n)) if d == 5 and dtype is np.float64 else None
+    start = points[random.integers(n, size=k)].astype(np.float64)
+    for centers in moves(random, start, points):
+        book = codebook(centers, points[0])
+        totals, bounds = bounded_totals(points, book, masses, bounds)
+        with np.errstate(over="ignore"):
+            np.testing.assert_array_equal(bounds.labels, by_definition(points, centers)[0])
+        np.testing.assert_array_equal(totals, cluster_totals(points, book, masses))
+
+
+@pytest.mark.parametrize(("d", "k"), [(2, 60), (19, 7), (70, 130)])
+def test_a_gap_is_nearly_the_true_one_and_never_more(d, k):
+    random = np.random.default_rng(0)
+    centers = 3 * random.normal(size=(k, d))
+    points = frozen(centers[random.integers(k, size=900)] + random.normal(size=(900, d)))
+    _, bounds = bounded_totals(points, codebook(centers, np.zeros(d)), None, None)
+    own, second = np.sort(cdist(points, centers))[:, :2].T
+    shares = bounds.gaps[:900] / (second - own)
+    assert shares.max() < 1
+    assert np.median(shares) > 0.8
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it narrows an x86 CPU")

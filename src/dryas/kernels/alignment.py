@@ -2,13 +2,18 @@
 
 `gotoh` finds the best of their `keys`, in the narrowest lanes that fit. Each set ascends in length.
 
+It skips most cells of a related pair, once it knows a score that the pair reaches. So a scout first
+takes a glimpse along the main diagonal, in the narrow lanes that a score alone needs.
+
 Long sequences need wide lanes, which are slow. So their keys are first sought only in a corridor
-about the main diagonal. Then a scout finds the best score anywhere, in narrow lanes, with a bounty
-on leaving the corridor. If the two scores are equal, no alignment outside can even tie.
+about the main diagonal. Then the scout finds the best score anywhere, with a bounty on leaving the
+corridor. If the two scores are equal, no alignment outside can even tie.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +26,8 @@ from dryas.kernels.target import REGISTER_BYTES
 
 _STRAYING = 16  # a corridor allows for net gaps of one letter in this many
 _WORTHWHILE = 0.6  # of a whole search's work, for the corridor and the scout together
+_DEAREST_GLIMPSE = 0.3  # of the same
+_SAMPLED = 16  # one query in this many shows whether the sequences are related
 _RANGES: dict[type, int] = {np.int16: 2**15, np.int32: 2**31, np.float64: 2**52, np.int64: 2**63}
 
 
@@ -49,18 +56,45 @@ def _counts(
     m, n = _longest(queries), _longest(targets)
     keys, scout_keys = _choose_keys(scheme, m, n), _choose_keys(score_only(scheme), m, n, m + n)
     search = partial(best_values, queries, targets, _costs(scheme, keys))
-    corridor = _corridor(queries, targets)
+    scout = partial(best_values, queries, targets, _costs(score_only(scheme), scout_keys))
     scouting = _steps(queries, targets, scout_keys) / max(_steps(queries, targets, keys), 1)
-    if scouting + (corridor.high - corridor.low + 6 * DEPTH) / max(m, n, 1) > _WORTHWHILE:
-        return unpacked(search(wanted), keys)
+    corridor, match = _corridor(queries, targets), scheme.counts[0].max()
+    if scouting + _share(corridor, m, n) > _WORTHWHILE:
+        known = _glimpse(scout, scouting, queries.lengths[:, None], targets.lengths, match, wanted)
+        return unpacked(search(wanted, known=known), keys)
 
-    best = search(wanted, corridor)
+    best = search(wanted, within=corridor)
     score = unpacked(best, keys)[0]
     # The bounty would outweigh a low score. And an alignment of one column may collect none.
-    hopeful = wanted & (score > min(m, n) + scheme.counts[0].max())
-    scout = partial(best_values, queries, targets, _costs(score_only(scheme), scout_keys))
-    settled = hopeful & (score == scout(hopeful, corridor._replace(confined=False)))
-    return unpacked(np.where(settled, best, search(wanted & ~settled)), keys)
+    hopeful = wanted & (score > min(m, n) + match)
+    settled = hopeful & (score == scout(hopeful, known=score, bounty_outside=corridor))
+    return unpacked(np.where(settled, best, search(wanted & ~settled, known=score)), keys)
+
+
+def _glimpse(
+    scout: Callable[..., Any], scouting: float, m: Any, n: Any, match: int, wanted: NDArray[Any]
+) -> NDArray[np.int64] | None:
+    """A score that each pair of these lengths reaches, or None if finding one would not pay.
+
+    A score that is some share of a perfect one saves about that share of the search, or more.
+    """
+    shorter = np.minimum(m, n)
+    room = shorter // (2 * _STRAYING)
+    narrow = Corridor(np.minimum(n - m, 0) - room, np.maximum(n - m, 0) + room)
+    cost, sample = scouting * _share(narrow, m, n), np.zeros_like(wanted)
+    sample[::-_SAMPLED] = wanted[::-_SAMPLED]
+    if cost > _DEAREST_GLIMPSE or not sample.any():
+        return None
+    sampled = scout(sample, within=narrow)
+    shares = np.sort(sampled[sample] / np.maximum(match * shorter[sample], 1))
+    if shares[len(shares) // 16] < cost:  # a register is as slow as its worst lane
+        return None
+    return np.where(sample, sampled, scout(wanted & ~sample, within=narrow)).astype(np.int64)
+
+
+def _share(corridor: Corridor, m: Any, n: Any) -> float:
+    """Of all the cells, about how many a search of the corridor computes."""
+    return float(np.mean((corridor.high - corridor.low + 2 * DEPTH) / np.maximum(m, n).clip(1)))
 
 
 def _corridor(queries: Sequences, targets: Sequences) -> Corridor:
@@ -68,7 +102,7 @@ def _corridor(queries: Sequences, targets: Sequences) -> Corridor:
     m, n = _longest(queries), _longest(targets)
     low, high = int(targets.starts[1]) - m, n - int(queries.starts[1])
     room = min(m, n) // _STRAYING
-    return Corridor(min(low, 0) - room, max(high, 0) + room, confined=True)
+    return Corridor(min(low, 0) - room, max(high, 0) + room)
 
 
 def _longest(sequences: Sequences) -> int:
@@ -103,4 +137,5 @@ def _costs(scheme: Scheme, keys: Keys) -> Costs:
     gains = weights.gains + weights.gap_open + weights.gap_extend
     gains[PADDING] = gains[:, PADDING] = 0
     steps = np.array([weights.gap_extend, weights.gap_open - weights.gap_extend, keys.zero])
-    return Costs(gains.astype(keys.dtype), steps.astype(keys.dtype))
+    match = max(0, int(scheme.counts[0].max()))
+    return Costs(gains.astype(keys.dtype), steps.astype(keys.dtype), weights.point, match)

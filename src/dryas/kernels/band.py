@@ -11,6 +11,7 @@ ordered by the real part first. As in `simd`, nothing checks bounds, and only ke
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ DEEPEST = 32 // 5  # on any CPU
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """An empty array that starts on a cache line. Python calls this one."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = prod(shape) * dtype.itemsize
     memory = np.empty(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
@@ -134,21 +135,21 @@ def fill(_: Any, array: Any, index: Any) -> Any:
 
 
 @instruction
-def look_up(_: Any, table: Any, codes: Any, position: Any) -> Any:
-    """Register d is `table[codes[position − d], d]`, in a table of (codes, DEPTH) registers."""
+def look_up(_: Any, table: Any, offsets: Any, position: Any) -> Any:
+    """Register d is that of the band which lies `offsets[position − d]` bytes into the table."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        word, code_type = arguments[2].type, ir.IntType(codes.dtype.bitwidth)
+        word, byte, vector = arguments[2].type, ir.IntType(8), _vector(table.dtype)
         registers = []
         for d in range(DEPTH):
             index = builder.sub(arguments[2], word(d))
-            code = builder.load(_address(context, builder, codes, (arguments[1], index), code_type))
-            row = builder.add(builder.mul(builder.zext(code, word), word(DEPTH)), word(d))
-            where = _address(context, builder, table, (arguments[0], row), _vector(table.dtype))
+            offset = builder.load(_address(context, builder, offsets, (arguments[1], index), word))
+            band = _address(context, builder, table, (arguments[0], offset), byte)
+            where = builder.gep(builder.bitcast(band, vector.as_pointer()), [word(d)])
             registers.append(builder.load(where, align=1))
         return _joined(builder, registers)
 
-    return Band(table.dtype, DEPTH)(table, codes, types.intp), emit
+    return Band(table.dtype, DEPTH)(table, offsets, types.intp), emit
 
 
 @instruction
@@ -239,10 +240,12 @@ def _last_below(span: int, lane: int, _: int) -> int:
 
 @instruction
 def equal_lanes(_: Any, a: Any, b: Any) -> Any:
-    """A number in which bit i says whether lane i is equal. For floats, or pairs of them."""
+    """A number in which bit i says whether lane i is equal."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        same = builder.fcmp_ordered("==", *(_split(builder, each)[0] for each in arguments))
+        is_whole = isinstance(a.dtype, types.Integer)
+        compare = builder.icmp_signed if is_whole else builder.fcmp_ordered
+        same = compare("==", *(_split(builder, each)[0] for each in arguments))
         if isinstance(a.dtype, types.Complex):
             halves = (list(range(half, same.type.count, 2)) for half in (0, 1))
             same = builder.and_(*(shuffle(builder, same, same, half) for half in halves))

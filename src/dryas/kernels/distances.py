@@ -10,10 +10,10 @@ from dryas.kernels.simd import item, lane, load_quad
 
 
 @subroutine
-def label_by_definition(
+def distances_by_definition(
     rows: NDArray[Any], start: int, columns: NDArray[np.float64], distances: NDArray[np.float64]
-) -> int:
-    """The first of the nearest centers, which are the `columns`, to the point at `start`."""
+) -> None:
+    """From the point at `start` to each center. The centers are the `columns`."""
     d, k = columns.shape
     for center in range(k):
         distances[center] = 0.0
@@ -22,10 +22,18 @@ def label_by_definition(
         for center in range(k):  # LLVM runs this with a center in each lane
             difference = x - columns[j, center]
             distances[center] += difference * difference
-    label = 0
-    for center in range(k):
-        if distances[center] < distances[label]:
-            label = center
+
+
+@subroutine
+def label_by_definition(
+    rows: NDArray[Any], start: int, columns: NDArray[np.float64], distances: NDArray[np.float64]
+) -> int:
+    """The first of the nearest centers."""
+    distances_by_definition(rows, start, columns, distances)
+    label, least = 0, np.inf
+    for center in range(len(distances)):
+        if distances[center] < least:
+            label, least = center, distances[center]
     return label
 
 

@@ -10,6 +10,11 @@ antidiagonal a step, and leaves its last column for the next band: memory is lin
 Every value is held with (i + j) × extend added. Extending a gap then takes no instruction, and the
 price is that zero rises: it is `floor`, the same all along an antidiagonal. That leaves eight
 instructions a cell.
+
+Where a pair is known to reach some score, a cell is *dead* if it would fall short of that even were
+all the letters after it to match. So are the later cells of its diagonal, since each step along one
+adds at most a match (Ukkonen). After each band, the outer diagonals that are dead in every lane
+are dropped. The best alignment has no dead cell, so its value stays exact.
 """
 
 from typing import Any, NamedTuple
@@ -20,6 +25,7 @@ from numpy.typing import NDArray
 from dryas.kernels.band import (
     DEPTH,
     aligned,
+    equal_lanes,
     fill,
     highest,
     load,
@@ -33,27 +39,33 @@ from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.sequences import PADDING, Sequences
 from dryas.kernels.target import REGISTER_BYTES
 
+_EXTEND, _OPENING, _REWARDED_OPENING = range(3)  # the steps
+_FAR = 2**40
+
 
 class Costs(NamedTuple):
     """A scoring scheme, in the type that the lanes will have."""
 
     gains: NDArray[Any]  # (codes, codes), each with open + extend added; 0 with PADDING
     steps: NDArray[Any]  # extend, open − extend, and the value that stands for zero at first
+    point: Any  # the value of one of score
+    match: int  # the most that a pair of letters scores, or 0
 
 
 class Corridor(NamedTuple):
-    """The cells with `low` ≤ j − i ≤ `high`.
+    """The diagonals with `low` ≤ j − i ≤ `high`: numbers, or (queries, targets) arrays."""
 
-    When `confined`, only they and a few beside them are computed. Otherwise every cell is, and an
-    alignment gains 1 at each H that it has outside.
-    """
-
-    low: int
-    high: int
-    confined: bool
+    low: Any
+    high: Any
 
 
-EVERYWHERE = Corridor(-(2**40), 2**40, confined=True)
+EVERYWHERE = Corridor(-_FAR, _FAR)
+
+
+class _Tables(NamedTuple):
+    steps: NDArray[Any]
+    floors: NDArray[Any]  # of each antidiagonal, from the one before the first
+    lacks: NDArray[Any]  # the most that so many letters can add to a value, negated
 
 
 def best_values(
@@ -61,112 +73,146 @@ def best_values(
     targets: Sequences,
     costs: Costs,
     wanted: NDArray[np.bool_],
-    corridor: Corridor = EVERYWHERE,
+    *,
+    within: Corridor = EVERYWHERE,
+    known: NDArray[np.int64] | None = None,
+    bounty_outside: Corridor = EVERYWHERE,
 ) -> NDArray[Any]:
     """(queries, targets), as is `wanted`. Values that are not wanted mean nothing.
 
-    The targets ascend in length.
+    The targets ascend in length. Either only the cells `within` a corridor and a few beside them
+    are computed, or each pair has a score that it is `known` to reach. An alignment gains 1 at each
+    H that it has outside `bounty_outside`.
     """
     dtype = costs.gains.dtype
     lanes = REGISTER_BYTES // dtype.itemsize
     longest, widest = (int(each.lengths.max()) for each in (queries, targets))
     firsts = np.arange(0, wanted.shape[1], lanes)
-    widths = np.maximum.reduceat(wanted * targets.lengths, firsts, axis=1)
     best = np.zeros((len(wanted), len(firsts) * lanes), dtype)
-    profile = aligned((widest // DEPTH + 1, len(costs.gains), DEPTH, lanes), dtype)
-    border = aligned((longest + 2 * DEPTH, 2, lanes), dtype)
-    padded = np.empty(longest + 2 * DEPTH, np.uint8)
-    steps = np.append(costs.steps, costs.steps[1:2] - 1)
-    margin = 3 * DEPTH if corridor.confined else 0  # a step of a band spans 2 × DEPTH diagonals
-    limits = corridor.low - margin, corridor.high + margin, int(corridor.confined)
-    _all_pairs(
-        *queries, *targets, costs.gains, steps, widths, limits, profile, border, padded, best
+    lacks = (np.arange(min(longest, widest) + 1) * -costs.match * costs.point).astype(dtype)
+    dead = np.full(best.shape, -lacks[-1])  # of each pair, the highest value with too low a score
+    short = -1 if known is None else np.maximum(known, 1) - 1
+    np.copyto(dead[:, : wanted.shape[1]], short * costs.point, "unsafe", where=wanted)
+    if known is not None:
+        pairs = short // max(costs.match, 1) + 1  # of letters, which an alignment then needs
+        within = Corridor(pairs - queries.lengths[:, None], targets.lengths - pairs)
+    widths, lows, highs = (
+        np.maximum.reduceat(np.where(wanted, each, -_FAR), firsts, axis=1)
+        for each in (targets.lengths, -within.low, within.high)
     )
+    shapes = np.stack([widths, -lows, highs], axis=-1)
+    profile = aligned((widest // DEPTH + 1, len(costs.gains) + 1, DEPTH, lanes), dtype)
+    border = aligned((longest + 2 * DEPTH, 2, lanes), dtype)
+    extend, opening, zero = costs.steps
+    floors = zero + extend * np.arange(longest + widest + 3 * DEPTH).astype(dtype)
+    tables = _Tables(np.array([extend, opening, opening - 1], dtype), floors, lacks)
+    plain = tuple(bounty_outside)
+    _all_pairs(queries, targets, shapes, plain, dead, costs.gains, tables, profile, border, best)
     return best[:, : wanted.shape[1]]
 
 
 @kernel
 def _all_pairs(
-    query_codes: Any,
-    query_starts: Any,
-    target_codes: Any,
-    target_starts: Any,
+    queries: Sequences,
+    targets: Sequences,
+    shapes: Any,
+    plain: tuple[int, int],
+    dead: Any,
     gains: Any,
-    steps: Any,
-    widths: Any,
-    limits: Any,
+    tables: _Tables,
     profile: Any,
     border: Any,
-    padded: Any,
     best: Any,
 ) -> None:
-    """widths[query, group] is how many columns that query needs of a register of targets."""
-    lanes = profile.shape[3]
-    for group in range(widths.shape[1]):
-        starts = target_starts[group * lanes : (group + 1) * lanes + 1]
+    """shapes[query, group] has the columns and diagonals that it needs of a register of targets."""
+    lanes, padded = profile.shape[3], np.empty(len(border), np.intp)
+    for group in range(shapes.shape[1]):
+        starts = targets.starts[group * lanes : (group + 1) * lanes + 1]
         filled = False
         for query in range(len(best)):
-            if not widths[query, group]:
+            columns, low, high = shapes[query, group]
+            if columns <= 0:
                 continue
             if not filled:
-                _fill_profile(profile, gains, target_codes, starts, starts[-1] - starts[-2])
+                _fill_profile(profile, gains, tables.lacks, targets.codes, starts)
                 filled = True
-            length = query_starts[query + 1] - query_starts[query]
+            start = queries.starts[query]
+            length = queries.starts[query + 1] - start
             for i in range(length + 2 * DEPTH):
                 inside = DEPTH <= i < DEPTH + length
-                padded[i] = query_codes[query_starts[query] + i - DEPTH] if inside else PADDING
-            value = _sweep(padded, length, profile, widths[query, group], steps, limits, border)
+                code = queries.codes[start + i - DEPTH] if inside else PADDING
+                padded[i] = code * profile.strides[1]
+            shape, short = (length, columns, low, high), load(dead[query], group)
+            value = _sweep(padded, shape, plain, short, profile, tables, border)
             store_last(best[query], group, value)
 
 
 @subroutine
-def _fill_profile(profile: Any, gains: Any, codes: Any, starts: Any, width: int) -> None:
-    """profile[band, code, d, lane] is the gain of `code` at column band × DEPTH + d of a target."""
-    for band in range((width + DEPTH - 1) // DEPTH):
+def _fill_profile(profile: Any, gains: Any, lacks: Any, codes: Any, starts: Any) -> None:
+    """profile[band, code, d, lane] is the gain of `code` at column band × DEPTH + d of a target.
+
+    After the codes comes the target's lack: the most that its later bands can add, negated.
+    """
+    for band in range((starts[-1] - starts[-2] + DEPTH - 1) // DEPTH):
         for lane in range(profile.shape[3]):
+            left = starts[lane + 1] - starts[lane] - band * DEPTH if lane + 1 < len(starts) else 0
             for d in range(DEPTH):
-                letter = PADDING
-                if lane + 1 < len(starts) and starts[lane] + band * DEPTH + d < starts[lane + 1]:
-                    letter = codes[starts[lane] + band * DEPTH + d]
+                letter = codes[starts[lane] + band * DEPTH + d] if d < left else PADDING
                 for code in range(len(gains)):
                     profile[band, code, d, lane] = gains[letter, code]
+            profile[band, len(gains), 0, lane] = lacks[min(max(left - DEPTH, 0), len(lacks) - 1)]
 
 
 @subroutine
 def _sweep(
-    query: Any, length: int, profile: Any, columns: int, steps: Any, limits: Any, border: Any
+    query: Any, shape: Any, plain: Any, dead: Any, profile: Any, tables: _Tables, border: Any
 ) -> Any:
-    """One query against a register of targets. border[DEPTH − 1 + i] is row i's `opened` and E."""
-    extend, corner = fill(steps, 0), fill(steps, 2)
-    best = corner - corner
-    edge = corner - fill(steps, 1)
-    for row in range(DEPTH - 1, length + 2 * DEPTH):
-        store_last(border, 2 * row, edge)
-        store_last(border, 2 * row + 1, edge)
-        edge = edge + extend
+    """One query, as offsets into a band's gains, against a register of targets.
 
-    low, high, confined = limits
-    end, corner_antidiagonal = length + DEPTH - 1, 0
-    for band in range((columns + DEPTH - 1) // DEPTH):
-        enter = min(max((band + 2) * DEPTH - high, 0), end)
-        leave = min(max(band * DEPTH - low, enter), end)
-        zones = (enter, enter, leave, leave) if confined else (0, enter, leave, end)
-        while corner_antidiagonal < band * DEPTH + zones[0]:
-            corner, corner_antidiagonal = corner + extend, corner_antidiagonal + 1
-        gains, floor = profile[band], corner
-        opened = spread(floor - fill(steps, 1))  # H, less what a gap from there would cost
-        diagonal = opened - extend
+    border[DEPTH − 1 + i] is row i's `opened` and E.
+    """
+    (length, columns, low, high), (steps, floors, lacks) = shape, tables
+    extend, best = fill(steps, _EXTEND), dead - dead
+    for row in range(length + DEPTH + 1):
+        edge = fill(floors, row) - fill(steps, _OPENING)
+        store_last(border, 2 * (row + DEPTH - 1), edge)
+        store_last(border, 2 * (row + DEPTH - 1) + 1, edge)
+
+    def is_dead(row: int, column: int, lack: Any) -> Any:
+        """In every lane. The column is the last of a band, and `lack` is the targets' there."""
+        value = load(border, 2 * (row + DEPTH - 1)) + fill(steps, _OPENING)
+        needed = maximum(fill(lacks, min(length - 1 - row, len(lacks) - 1)), lack) + dead
+        alike = equal_lanes(maximum(value - fill(floors, row + column + 1), needed), needed)
+        return alike == (1 << profile.shape[3]) - 1
+
+    for first in range(0, columns, DEPTH):
+        gains, last = profile[first // DEPTH], first + DEPTH - 1
+        start, stop = max(first - high - 1, 0), min(last + 1 - low, length) + DEPTH - 1
+        enter = min(max(first + 2 * DEPTH - plain[1], start), stop)
+        zones = start, enter, min(max(first - plain[0], enter), stop), stop
+        floor = fill(floors, first + start)
+        opened = spread(floor - fill(steps, _OPENING))  # H, less what a gap from there would cost
+        pairing = opened - extend + look_up(gains, query, start + DEPTH)
         E = F = opened
-        for zone in range(3):  # above the corridor, in it, and below it
-            opening = fill(steps, 1 if zone == 1 else 3)
+        for zone in range(3):  # above the plain corridor, in it, and below it
+            opening = fill(steps, _OPENING if zone == 1 else _REWARDED_OPENING)
             for step in range(zones[zone], zones[zone + 1]):
                 floor = floor + extend
                 left = shift_in(load(border, 2 * (step + DEPTH - 1)), opened)
                 E = maximum(shift_in(load(border, 2 * (step + DEPTH - 1) + 1), E), left)
                 F = maximum(F, opened)
-                paired = maximum(diagonal + look_up(gains, query, step + DEPTH), floor)
+                paired = maximum(pairing, floor)
                 best = maximum(best, highest(paired) - floor)  # the best never ends in a gap
-                opened, diagonal = maximum(maximum(paired, F), E) - opening, left
+                pairing = left + look_up(gains, query, step + DEPTH + 1)  # for the next step
+                opened = maximum(maximum(paired, F), E) - opening
                 store_last(border, 2 * step, opened)
                 store_last(border, 2 * step + 1, E)
+
+        low, lack = max(low, last + 1 - length), load(gains, (len(gains) - 1) * DEPTH)
+        while low <= min(high, last) and is_dead(last - low, last, lack):
+            low += 1
+        while low <= high <= last and is_dead(last - high, last, lack):
+            high -= 1
+        if low > high:
+            break
     return best

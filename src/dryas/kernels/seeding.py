@@ -4,37 +4,55 @@ drawn with a chance in proportion to their squared distance from the centers so 
 Every loop over points keeps one point to a lane and fuses nothing, so no bit depends on the CPU.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
-from dryas.kernels.nearest import Doubles
+from dryas.kernels.nearest import Doubles, Floats
+from dryas.kernels.simd import item, load, store
 
-_BLOCK = 256  # points, which stay in the cache while every candidate is tried on them
+_BLOCK = 256  # points; a cost is summed in this many parts, whatever the width of a vector
+
+
+def greedy_centers(points: Floats, weights: Doubles, draws: Doubles) -> NDArray[np.int64]:
+    """The positions of k points. `draws` is (k, trials), uniform in [0, 1)."""
+    n, d = points.shape
+    padded = np.zeros((n + -n % _BLOCK, d + 1))
+    padded[:n, :d], padded[:n, d] = points, weights
+    blocks = padded.reshape(-1, _BLOCK, d + 1).transpose(0, 2, 1)
+    return _greedy_centers(np.ascontiguousarray(blocks), n, draws)
 
 
 @kernel
-def greedy_centers(columns: Doubles, weights: Doubles, draws: Doubles) -> NDArray[np.int64]:
-    """The positions of k points. `columns` is (d, n); `draws` is (k, trials), uniform in [0, 1)."""
-    n, (k, trials) = len(weights), draws.shape
+def _greedy_centers(blocks: Doubles, n: int, draws: Doubles) -> NDArray[np.int64]:
+    """blocks[b, j] has coordinate j of a block's points, and blocks[b, d] their weights."""
+    (k, trials), lanes = draws.shape, simd.lanes(blocks)
+    d, padded = blocks.shape[1] - 1, len(blocks) * _BLOCK
     chosen, candidates = np.empty(k, np.int64), np.empty(trials, np.int64)
-    closest, cumulative = np.full(n, np.inf), np.empty(n)
-    tried, costs = np.empty((trials, n)), np.empty((trials, _BLOCK))
+    closest, cumulative = np.zeros(padded), np.empty(n)
+    places, costs = np.empty((trials, d)), np.empty((trials, _BLOCK))
+    closest[:n] = np.inf
     for step in range(k):
         total = 0.0
         for i in range(n):
-            total += weights[i] * closest[i] if step else weights[i]
+            weight = item(blocks, _at(i, d, d))
+            total += weight * closest[i] if step else weight
             cumulative[i] = total
         count = trials if step else 1
         for trial in range(count):
             candidates[trial] = _first_above(cumulative, draws[step, trial] * total)
             costs[trial] = 0.0
-        for start in range(0, n, _BLOCK):
-            stop = min(n, start + _BLOCK)
+            for j in range(d):
+                places[trial, j] = item(blocks, _at(candidates[trial], j, d))
+        for i in range(0, padded, lanes):
+            so_far, weights = load(closest, i), load(blocks, _at(i, d, d))
             for trial in range(count):
-                distances = tried[trial, start:stop]
-                _squared_distances(columns, start, candidates[trial], distances)
-                _keep_closer(distances, closest[start:stop], weights[start:stop], costs[trial])
+                squares = simd.minimum(_squared_distances(blocks, i, places, trial), so_far)
+                part = trial * _BLOCK + i % _BLOCK
+                store(costs, part, load(costs, part) + weights * squares)
         winner, least = 0, np.inf
         for trial in range(count):
             cost = 0.0
@@ -43,27 +61,26 @@ def greedy_centers(columns: Doubles, weights: Doubles, draws: Doubles) -> NDArra
             if cost < least:
                 winner, least = trial, cost
         chosen[step] = candidates[winner]
-        for i in range(n):
-            closest[i] = tried[winner, i]
+        for i in range(0, padded, lanes):
+            squares = _squared_distances(blocks, i, places, winner)
+            store(closest, i, simd.minimum(squares, load(closest, i)))
     return chosen
 
 
 @subroutine
-def _squared_distances(columns: Doubles, start: int, point: int, out: Doubles) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(len(columns)):
-        column, center = columns[j, start:], columns[j, point]
-        for i in range(len(out)):
-            difference = column[i] - center
-            out[i] += difference * difference
+def _squared_distances(blocks: Doubles, first: int, places: Doubles, trial: int) -> Any:
+    """Of a vector of points from a candidate."""
+    d = places.shape[1]
+    squares, start = simd.fill(blocks, 0), _at(first, 0, d)
+    for j in range(d):
+        difference = load(blocks, start + j * _BLOCK) - item(places, trial * d + j)
+        squares = squares + difference * difference
+    return squares
 
 
 @subroutine
-def _keep_closer(distances: Doubles, closest: Doubles, weights: Doubles, costs: Doubles) -> None:
-    for i in range(len(distances)):
-        distances[i] = distances[i] if distances[i] < closest[i] else closest[i]
-        costs[i] += weights[i] * distances[i]
+def _at(point: int, row: int, d: int) -> int:
+    return (point // _BLOCK * (d + 1) + row) * _BLOCK + point % _BLOCK
 
 
 @subroutine

@@ -23,7 +23,7 @@ class Sequences(NamedTuple):
 
     @property
     def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def letters(self) -> int:

@@ -18,6 +18,7 @@ from dryas.kernels import byte_products, simd
 from dryas.kernels.byte_products import UNSIGNED_LIMIT, add_products
 from dryas.kernels.distances import squared_distance
 from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.scores import Verdicts
 from dryas.kernels.simd import CACHE_LINE, SHORT_LANES, item, load, load_short, multiply_add, store
 
 _LANES = simd.VECTOR_BYTES // 4  # centers in a group
@@ -85,8 +86,9 @@ def _lay_out(centers: Any, origin: Any) -> tuple[Any, Any]:
 
 
 @subroutine
-def sift(rows: Any, count: int, sieve: Sieve, labels: Any) -> int:
-    """Labels the rows, with −1 where it is too close to call. Gives how many it had to measure."""
+def sift(rows: Any, count: int, sieve: Sieve, verdicts: Verdicts) -> int:
+    """Judges the rows. Gives how many distances it had to measure, or leaves to be measured."""
+    labels, leads, squares = verdicts
     origin, words, terms, centers = sieve
     d, padded_d, padded_k = centers.shape[1], len(origin), terms.shape[1]
     offsets = simd.aligned(np.empty(_BLOCK * padded_d + CACHE_LINE, np.float32))
@@ -100,11 +102,15 @@ def sift(rows: Any, count: int, sieve: Sieve, labels: Any) -> int:
         _multiply(levels.view(np.int32), padded_d // 4, words, scores, rows, upcoming, d)
         _bound(scores, grids, terms, ceilings)
         for i in range(min(_BLOCK, count - first)):
-            label, left = _survivor(scores, i * padded_k, padded_k, ceilings[i])
+            ceiling, length = ceilings[i], grids[i, 1] * _STRETCH
+            label, left, runner_up = _survivor(scores, i * padded_k, padded_k, ceiling)
+            lead, square = (runner_up - ceiling) / _STRETCH, length * length + 2 * ceiling
             if left != 1:
-                label = _measure(scores, i * padded_k, ceilings[i], rows, (first + i) * d, centers)
+                at, start = i * padded_k, (first + i) * d
+                label, square, second = _measure(scores, at, ceiling, rows, start, centers)
+                lead = min(lead, (second - square) / 2) if label >= 0 else 0
                 measured += left if label >= 0 else len(centers)
-            labels[first + i] = label
+            labels[first + i], leads[first + i], squares[first + i] = label, lead, square
     return measured
 
 
@@ -186,19 +192,24 @@ def _bound(scores: Any, grids: Any, terms: Any, ceilings: Any) -> None:
 
 
 @subroutine
-def _survivor(scores: Any, at: int, k: int, ceiling: float) -> tuple[int, int]:
-    """The center whose score is below the ceiling, if there is just one; and how many there are."""
+def _survivor(scores: Any, at: int, k: int, ceiling: float) -> tuple[int, int, float]:
+    """The center that is below the ceiling, if just one is; how many are; and the lowest other."""
     label = count = 0
+    others = simd.fill(scores, np.inf)
     for group in range(0, k, _LANES):
-        left = simd.lanes_less(load(scores, at + group), ceiling)
+        score = load(scores, at + group)
+        left = simd.lanes_less(score, ceiling)
+        others = simd.minimum(simd.if_less(score, ceiling, np.inf, score), others)
         label += (left != 0) * (group + simd.lowest_bit(left))  # a branch could not be predicted
         count += simd.count_bits(left)
-    return label, count
+    return label, count, simd.least(others)
 
 
 @subroutine
-def _measure(scores: Any, at: int, ceiling: float, rows: Any, start: int, centers: Any) -> int:
-    """The nearest of the centers below the ceiling, or −1."""
+def _measure(
+    scores: Any, at: int, ceiling: float, rows: Any, start: int, centers: Any
+) -> tuple[int, float, float]:
+    """The nearest of the centers below the ceiling, or −1; and the two least squared distances."""
     (k, d), label = centers.shape, -1
     best = second = np.inf
     for group in range(0, k, _LANES):
@@ -209,4 +220,4 @@ def _measure(scores: Any, at: int, ceiling: float, rows: Any, start: int, center
             label = center if distance < best else label
             best, second = min(distance, best), min(max(distance, best), second)
     # The definition adds the same squares in another order.
-    return label if second > best * (1 + 2**-30) + 1e-300 else -1
+    return label if second > best * (1 + 2**-30) + 1e-300 else -1, best, second

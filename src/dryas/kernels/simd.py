@@ -128,6 +128,11 @@ def _lanewise(operands: tuple[Any, ...], build: Callable[..., Any]) -> Any:
 
 
 @subroutine
+def round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
+@subroutine
 def aligned(spare: Any) -> Any:
     """Of a flat array with `CACHE_LINE` elements to spare, the part that starts on a line."""
     return spare[-np.int64(spare.ctypes.data) % CACHE_LINE // spare.itemsize :]

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from dryas.apps.clustering.dataset import Dataset
-from dryas.apps.clustering.lloyd import amid, highest, totals_of
+from dryas.apps.clustering.lloyd import amid, highest
 from dryas.apps.points import Points
 from dryas.errors import InputError
 from dryas.kernels.nearest import Codebook, Doubles, Floats, codebook, nearest
 from dryas.kernels.seeding import greedy_centers
+from dryas.kernels.totals import cluster_totals
 
 _MOST_SERIAL_VALUES = 1 << 20  # coordinates; with more, seeding runs in parallel
 _SAMPLING_ROUNDS = 4
@@ -45,8 +46,7 @@ def kmeans_plus_plus(data: Dataset, k: int, seed: int) -> Iterator[Doubles]:
             candidates, weights = points.query.to_numpy(), data.weights_or_ones()
         else:
             candidates, weights = _oversample(data, k, random)
-        columns = np.array(candidates.T, np.float64, order="C")
-        chosen = greedy_centers(columns, weights, random.random((k, trials)))
+        chosen = greedy_centers(candidates, weights, random.random((k, trials)))
         yield np.array(candidates[chosen], float)
 
 
@@ -115,5 +115,5 @@ def _race(
     return [(keys[winners], points[winners])]
 
 
-def _masses(book: Codebook, *batch: Any) -> list[Doubles]:
-    return [totals_of(book, *batch)[0][:, -1].copy()]
+def _masses(book: Codebook, points: Floats, weights: Doubles | None = None) -> list[Doubles]:
+    return [cluster_totals(points, book, weights)[:, -1].copy()]
