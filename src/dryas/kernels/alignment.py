@@ -89,7 +89,8 @@ def _glimpse(
     shares = np.sort(sampled[sample] / np.maximum(match * shorter[sample], 1))
     if shares[len(shares) // 16] < cost:  # a register is as slow as its worst lane
         return None
-    return np.where(sample, sampled, scout(wanted & ~sample, within=narrow)).astype(np.int64)
+    known: NDArray[np.int64] = np.where(sample, sampled, scout(wanted & ~sample, within=narrow))
+    return known.astype(np.int64)
 
 
 def _share(corridor: Corridor, m: Any, n: Any) -> float:
