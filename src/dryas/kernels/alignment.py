@@ -56,7 +56,12 @@ def _counts(
     m, n = _longest(queries), _longest(targets)
     keys, scout_keys = _choose_keys(scheme, m, n), _choose_keys(score_only(scheme), m, n, m + n)
     search = partial(best_values, queries, targets, _costs(scheme, keys))
-    scout = partial(best_values, queries, targets, _costs(score_only(scheme), scout_keys))
+
+    def scout(pairs: NDArray[np.bool_], **limits: Any) -> NDArray[Any]:
+        return best_values(
+            queries, targets, _costs(score_only(scheme), scout_keys), pairs, **limits
+        )
+
     scouting = _steps(queries, targets, scout_keys) / max(_steps(queries, targets, keys), 1)
     corridor, match = _corridor(queries, targets), scheme.counts[0].max()
     if scouting + _share(corridor, m, n) > _WORTHWHILE:

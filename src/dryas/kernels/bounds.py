@@ -39,6 +39,7 @@ _LEAST_SQUARE, _GREATEST_SQUARE = 1e-37, 1e37  # beyond these, float32 may have 
 _LEAST_GAP = 1e-30
 _LOCAL_DIMENSIONS = 8  # with more, nearly every center is within reach of every other
 _UPKEEP = 12  # what bounds cost a point, in instructions on a register of points
+_LEAST_WORK = 1 << 22  # a tenth of a millisecond, which is less than a task costs
 
 
 class Bounds(NamedTuple):
@@ -52,8 +53,8 @@ class Bounds(NamedTuple):
 
 
 def bounds_pay(points: Floats, k: int) -> bool:
-    n, d = points.shape
-    return bool(k * (d + 4) >= _UPKEEP * SHORT_LANES and n >= 8 * k)
+    n, work = len(points), k * (points.shape[1] + 4)
+    return bool(work >= _UPKEEP * SHORT_LANES and n * work >= _LEAST_WORK and n >= 8 * k)
 
 
 def bounded_totals(

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dryas.kernels.jit import kernel
+from dryas.kernels.simd import item, prefetch
 
 Doubles: TypeAlias = NDArray[np.float64]
 Packed: TypeAlias = NDArray[np.uint64]
 
 _LF, _CR, _TAB, _SPACE, _HASH, _PERCENT, _ZERO = b"\n\r\t #%0"
 _MOST_DIGITS = 18
+_AHEAD, _BURST = 256, 16  # edges: how early a share is fetched; the sources in a cache line
 
 
 @kernel
@@ -119,12 +121,23 @@ def add_at(totals: Doubles, nodes: NDArray[np.uint32], amounts: Any) -> None:
 def pull(nodes: int, sources: Any, targets: Any, weights: Doubles, shares: Doubles) -> Doubles:
     """What flows into each node of a block: its sources' shares, each by its edge's weight."""
     inflow = np.zeros(nodes)
-    if len(weights):
-        for edge in range(len(sources)):
-            inflow[targets[edge]] += shares[sources[edge]] * weights[edge]
-    else:
-        for edge in range(len(sources)):
-            inflow[targets[edge]] += shares[sources[edge]]
+
+    def flow(edge: int) -> None:
+        share = shares[item(sources, edge)]
+        if len(weights):
+            share *= item(weights, edge)
+        inflow[item(targets, edge)] += share
+
+    # The sources ascend, but in steps too uneven for the CPU to foresee.
+    foreseen = max(len(sources) - _AHEAD, 0) // _BURST * _BURST
+    for first in range(0, foreseen, _BURST):
+        prefetch(sources, first + 4 * _AHEAD)
+        prefetch(targets, first + 4 * _AHEAD)
+        for edge in range(_BURST):
+            prefetch(shares, item(sources, first + edge + _AHEAD))
+            flow(first + edge)
+    for edge in range(foreseen, len(sources)):
+        flow(edge)
     return inflow
 
 

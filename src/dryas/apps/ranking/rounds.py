@@ -54,7 +54,7 @@ def power_method(
         inflows = graph.shards.map_partitions(partial(_pull, state.shares), releases_gil=True)
         step = step_from(state)
         shares, totals = np.empty(count), np.zeros(3)
-        for first, inflow in inflows.collect():
+        for first, inflow in inflows:  # so one is settled while the next are pulled
             own = slice(first, first + len(inflow))
             totals += step.settle(first, inflow, portions[own], state.ranks[own], shares[own])
         return State(state.ranks, shares, *_stranded_and_change(totals))
