@@ -14,6 +14,7 @@ from dryas.errors import SEED_EACH_RECORD, RepeatedDrawsError
 from dryas.reflection.authorship import is_imported
 from dryas.reflection.closures import SCALARS, globals_used
 from dryas.reflection.generators import is_generator
+from dryas.system.imported import if_imported
 
 F = TypeVar("F")
 
@@ -34,8 +35,16 @@ def describe(function: object) -> str:
         function = function.func
     if isinstance(function, FunctionType):
         code = function.__code__
-        return f"{function.__name__} at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+        return f"{function.__name__} at {_short_name(code.co_filename)}:{code.co_firstlineno}"
     return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+def _short_name(file: str) -> str:
+    """A notebook's cell is `In[3]`, as in its tracebacks; its file's name is only a hash."""
+    if ipython := if_imported("IPython"):
+        with suppress(AttributeError, TypeError):  # no shell is running, or this is not a cell
+            return str(ipython.get_ipython().compile.format_code_name(file)[1])
+    return os.path.basename(file)
 
 
 class _Snapshot:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from importlib import import_module
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, TracebackType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -23,6 +23,7 @@ from dryas.reflection.closures import captured_values, globals_used
 from dryas.reflection.generators import global_generator, global_generators
 from dryas.runtime import plain_functions
 from dryas.runtime.markers import home_of_marker, marker_at
+from dryas.runtime.tracebacks import frames_of, traceback_of
 from dryas.system.imported import if_imported
 
 Form = TypeVar("Form")
@@ -306,18 +307,25 @@ def _pickles(value: object) -> bool:
     return True
 
 
+class _ErrorPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, TracebackType):
+            return traceback_of, (frames_of(value),)
+        return super().reducer_override(value)
+
+
 def _failure_parts(error: BaseException) -> tuple[Any, ...]:
     """The exception whole if it survives a round trip, and otherwise its type and its words."""
-    from tblib import Traceback, pickling_support
+    from tblib import pickling_support
 
     pickling_support.install(error)
     try:
-        whole = cloudpickle.dumps(error)
-        pickle.loads(whole)
+        _ErrorPickler(stream := io.BytesIO()).dump(error)
+        pickle.loads(whole := stream.getvalue())
     except Exception:
-        whole = None
-    frames = Traceback(error.__traceback__).to_dict() if error.__traceback__ else None
-    return whole, type(error), str(error), getattr(error, "__notes__", []), frames
+        notes, frames = getattr(error, "__notes__", []), frames_of(error.__traceback__)
+        return None, type(error), str(error), notes, frames
+    return whole, type(error), "", getattr(error, "__notes__", []), None
 
 
 def _rebuild_failure(
@@ -330,7 +338,9 @@ def _rebuild_failure(
     else:
         error = cls.__new__(cls)
         error.args = (message,)
-        error.__traceback__ = Traceback.from_dict(frames).as_traceback() if frames else None
+        if isinstance(frames, dict):  # in a checkpoint of 0.1.0
+            frames = frames_of(Traceback.from_dict(frames).as_traceback())
+        error.__traceback__ = traceback_of(frames or [])
     if notes:
         error.__notes__ = notes
     return TaskError(error)
