@@ -3,10 +3,12 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
 import dryas
+from dryas.report import progress
 from dryas.runtime.engine import Settings
 from dryas.runtime.events import TaskFinished
 from dryas.sessions.session import Session, chosen_session
@@ -36,6 +38,19 @@ def test_slow_work_shows_a_bar_on_a_terminal_only(source, words):
     shown = on_a_terminal(source)
     assert all(word in shown for word in words)
     assert run(sys.executable, "-c", f"import dryas, time; {source}").stderr == ""
+
+
+def test_the_bar_counts_each_record_of_a_file_once_and_no_others(write, monkeypatch):
+    shown = []
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0)
+    display = SimpleNamespace(show=lambda *state: shown.append(state[-1]), hide=list)
+    monkeypatch.setattr(progress, "progress_bar", lambda: progress.ProgressBar(lambda: display))
+    with dryas.engine("serial"):
+        dryas.read_text(write("a\nb\n" * 50), partitions=2).group_by(len).map(list).count()
+        assert shown[-1] == "partitions, 100 records read"
+        dryas.from_iterable([["a block", "of work"]] * 3).count()
+        assert shown[-1] == "partitions"
 
 
 @pytest.mark.parametrize("options", [{}, {"isolate": True}])

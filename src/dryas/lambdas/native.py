@@ -21,6 +21,7 @@ from dryas.lambdas.tempo import (
     tempo_of,
 )
 from dryas.reflection.closures import SCALARS
+from dryas.system.stopwatches import compiling
 from dryas.system.workload import workload
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ class Native:
             return self._load(columns, later, running)
         loaded, self._busy_until = None, math.inf
         try:
-            with workload.get().while_compiling():
+            with compiling, workload.get().while_compiling():
                 return (loaded := self._load(columns, later, running))
         finally:  # the next function of its stage may be about to compile too
             self._busy_until = time.monotonic() + 2 * EVIDENCE_SECONDS if loaded else 0

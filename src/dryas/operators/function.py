@@ -29,7 +29,7 @@ from dryas.operators.step import Context, Gil, Step
 from dryas.reflection.copies import copied
 from dryas.reflection.mutations import Watch
 from dryas.system.allocator import keep_freed_memory
-from dryas.system.workload import workload
+from dryas.system.workload import IN_ARRAYS, UNTRIED, workload
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -38,7 +38,6 @@ Call: TypeAlias = Callable[[Any], Any]
 _DRIVERS: dict[Any, str] = {None: "map_rows", truth: "filter_rows", flatten: "flat_map_rows"}
 _OF_ONE_PROCESS = ("expression", "native", "mapper", "folder")
 _MEMORY_SHARES = 8  # of a task's memory, of which one column of results may take one
-_UNTRIED = "there was too little work to repay compiling"
 
 
 class UserFunction:
@@ -57,7 +56,7 @@ class UserFunction:
         """`example` has no rows, and the types of the records as far as they are known."""
         if (reason := why_off()) is not None:
             return copied(self, obstacle=reason)
-        planned = copied(self, obstacle=_UNTRIED, gil=Gil.AT_FIRST, _is_eager=compiles_at_once())
+        planned = copied(self, obstacle=UNTRIED, gil=Gil.AT_FIRST, _is_eager=compiles_at_once())
         planned._plan(example)
         return planned
 
@@ -275,6 +274,7 @@ class RecordFunction(UserFunction):
                 self._trials += -1 if results is None else 1
                 if results is not None:
                     self.batches_compiled += 1
+                    workload.get().note(self.label, IN_ARRAYS, len(batch))
                     yield Computed(batch, results)
                     continue
             # A short column is what is left of long ones, such as a few groups. They were the work.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
@@ -27,7 +27,7 @@ from dryas.operators.function import UserFunction
 from dryas.operators.narrow import Filter, FlatMap, Map, Parse, RecordStep
 from dryas.operators.shuffle.shares import Folded
 from dryas.operators.step import Context, Step
-from dryas.system.workload import workload
+from dryas.system.workload import IN_A_LOOP, workload
 
 KINDS: dict[type, Any] = {Map: "mapped", Parse: "mapped", Filter: "filtered", FlatMap: "flattened"}
 
@@ -144,8 +144,10 @@ class Fusion(Step[Batch, Any]):
         return next((cast(Records, each).field(0) for each in tuples), Objects([]))
 
     def _count(self, records: int) -> None:
-        for each in self.functions:
-            workload.get().note(each.label, "", records)
+        way = ""
+        for function, step in zip_longest(self.functions, self._steps):
+            workload.get().note(function.label, way, records)
+            way = way if isinstance(step, Map | None) else IN_A_LOOP
 
 
 class FusedGroups(Fusion):

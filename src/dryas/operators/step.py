@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from dryas.columns.batches import SizedBatch
+from dryas.columns.batches import SizedBatch, nbytes_of
 from dryas.columns.kinds import Column, Objects
 from dryas.reflection.copies import copied
 
@@ -45,6 +45,7 @@ class Context(NamedTuple):
     partition: int
     sides: Sequence[Sequence[Any]]  # the values that each further edge of the step brings
     memory: int  # bytes that the step may hold, beyond which it spills
+    received: dict[int, tuple[int, int]]  # the records and bytes of each of its `other_batches`
 
     @property
     def whole_sides(self) -> list[Any]:
@@ -52,8 +53,11 @@ class Context(NamedTuple):
         return [side for (side,) in self.sides]
 
     def other_batches(self) -> Iterator[SizedBatch]:
-        """Where the edges bring blocks."""
-        return (batch for side in self.sides for block in side for batch in block)
+        """Where the edges bring blocks. A step may go through them more than once."""
+        batches = (batch for side in self.sides for block in side for batch in block)
+        for position, batch in enumerate(batches):
+            self.received[position] = len(batch), nbytes_of(batch)
+            yield batch
 
 
 class Operator:

@@ -20,7 +20,11 @@ class Display(Protocol):
 
 
 class ProgressBar:
-    """Follows the outermost job or loop. It draws only on events, never over a debugger."""
+    """Follows the outermost job or loop. It draws only on events, never over a debugger.
+
+    It counts only the records that come from files. Later stages see those again, and the records
+    of an application are blocks of its work.
+    """
 
     def __init__(self, new_display: Callable[[], Display]) -> None:
         self._new_display = new_display
@@ -43,7 +47,7 @@ class ProgressBar:
                     if self._depth == 0:
                         self._end()
                 case events.TaskFinished() if self._unit:
-                    self._records += event.records
+                    self._records += event.records * event.stage.startswith("read_")
                     self._done += event.partitions * (self._unit == "partitions")
                     self._draw()
                 case events.RoundFinished() if self._depth == 1:
@@ -67,7 +71,7 @@ class ProgressBar:
         if time.monotonic() >= self._next_draw:
             self._next_draw = time.monotonic() + _REDRAW_SECONDS
             self._display = self._display or self._new_display()
-            words = f"{self._unit}, {self._records:,} records read"
+            words = self._unit + f", {self._records:,} records read" * bool(self._records)
             self._display.show(self._done, self._total, words)
 
 

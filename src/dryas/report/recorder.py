@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
@@ -28,6 +28,7 @@ from dryas.runtime import events
 from dryas.runtime.job import Given, Handle, Stage
 from dryas.system.atomic import check_writable
 from dryas.system.memory import peak_memory
+from dryas.system.workload import UNTRIED
 from dryas.version import __version__
 
 _FLUSH_SECONDS = 1
@@ -43,6 +44,7 @@ class Recorder(AbstractContextManager["Recorder"]):
         self._file = self._log.open("w", encoding="utf-8")
         self._rows: deque[Any] = deque()
         self._stages: dict[str, int] = {}
+        self._widest = Counter[str]()
         self._links: set[tuple[str, str]] = set()
         self._samples: list[Any] = []  # of each running loop's last state
         self._ended = threading.Event()
@@ -57,7 +59,8 @@ class Recorder(AbstractContextManager["Recorder"]):
         match event:
             case events.TaskFinished():
                 stage_number = self._stages.get(event.stage)
-                add(("task", stage_number, *event[1:-3], *event.slowest))
+                facts = event[1 : event._fields.index("slowest")]
+                add(("task", stage_number, *facts, *event.slowest, event.reading, event.compiling))
                 self._rows.extend(("function", stage_number, *each) for each in event.functions)
             case events.JobStarted():
                 for stage in event.job.stages():
@@ -99,10 +102,13 @@ class Recorder(AbstractContextManager["Recorder"]):
         if stage.name not in self._stages:
             number = self._stages[stage.name] = len(self._stages)
             lambdas = [
-                (label, obstacle, _source_line(function))
+                (label, obstacle or UNTRIED, _source_line(function))
                 for label, function, obstacle in getattr(stage.function, "lambdas", tuple)()
             ]
             self._rows.append(("stage", number, stage.name, stage.releases_gil, lambdas))
+        if stage.partitions > self._widest[stage.name]:
+            self._widest[stage.name] = stage.partitions
+            self._rows.append(("width", self._stages[stage.name], stage.partitions))
         for edge in stage.edges:
             if not isinstance(source := edge.source, Given):
                 name = source.made_by if isinstance(source, Handle) else source.name

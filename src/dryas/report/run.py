@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dryas.errors import InputError, MissingFileError
+from dryas.system.workload import IN_A_LOOP, IN_ARRAYS
 
-VERSION = 2  # of the log's format
+VERSION = 3  # of the log's format
 _MOST_REASONS = 3
 
 
@@ -26,20 +28,43 @@ class LoggedTask(NamedTuple):
     slowest_seconds: float
     slowest_partition: int
     slowest_records: int
+    reading: float = 0  # these two since version 3
+    compiling: float = 0
+
+
+def busy_seconds(tasks: Iterable[LoggedTask]) -> float:
+    """For how long at least one of them was running."""
+    total = covered = 0.0
+    for started, ended in sorted((task.started, task.ended) for task in tasks):
+        total += max(0, ended - max(started, covered))
+        covered = max(covered, ended)
+    return total
 
 
 @dataclass
 class Lambda:
     label: str
-    foreseen: str | None  # why the planner took it for Python's
+    foreseen: str | None  # why Python ran it, if no count says otherwise
     source: str
     compiled: int = 0  # records that machine code ran
-    fallen: Counter[str] = field(default_factory=Counter)  # records that it did not, by reason
+    in_arrays: int = 0  # and that operations over columns did
+    in_a_loop: int = 0  # that entered a fused loop, ahead of a filter or a `flat_map` before it
+    fallen: Counter[str] = field(default_factory=Counter)  # that Python did, by reason
+
+    def count(self, reason: str, records: int) -> None:
+        if not reason:
+            self.compiled += records
+        elif reason == IN_ARRAYS:
+            self.in_arrays += records
+        elif reason == IN_A_LOOP:
+            self.in_a_loop += records
+        else:
+            self.fallen[reason] += records
 
     @property
     def obstacle(self) -> str | None:
         """None if it was compiled."""
-        if self.compiled:
+        if self.compiled or self.in_arrays or self.in_a_loop:
             return None
         return self.fallen.most_common(1)[0][0] if self.fallen else self.foreseen
 
@@ -51,7 +76,10 @@ class Lambda:
             f"{count:,} fell back to Python ({reason})" if count else f"then Python ({reason})"
             for reason, count in self.fallen.most_common(_MOST_REASONS)
         ]
-        counted = f"compiled for {self.compiled:,} records" if self.compiled else "compiled"
+        records = self.compiled + self.in_arrays
+        counted = f"compiled for {records:,} records" if records else "compiled"
+        if self.in_a_loop:
+            counted = "compiled, in one loop with the functions before it"
         return "; ".join([counted, *reasons])
 
 
@@ -63,6 +91,7 @@ class LoggedStage:
     name: str
     releases_gil: bool
     lambdas: list[Lambda]
+    widest: int = 0  # the most partitions that it has had at once, if the log says
     inputs: dict[int, str] = field(default_factory=dict)  # the kind of each edge, by its source
     tasks: list[LoggedTask] = field(default_factory=list)
     spilled: int = 0
@@ -152,11 +181,12 @@ class _LogReader:
             case "stage", (number, name, releases_gil, functions):
                 lambdas = [Lambda(*each) for each in functions]
                 run.stages[number] = LoggedStage(number, name, releases_gil, lambdas)
+            case "width", (stage, partitions):
+                run.stages[stage].widest = partitions
             case "function", (stage, label, reason, count):
                 lambdas = [] if stage is None else run.stages[stage].lambdas
                 for each in [each for each in lambdas if each.label == label][:1]:
-                    each.compiled += 0 if reason else count
-                    each.fallen.update({reason: count} if reason else {})
+                    each.count(reason, count)
             case "edge", (source, target, edge):
                 run.stages[target].inputs[source] = edge
             case "job", (time,):

@@ -20,7 +20,7 @@ FunctionCount: TypeAlias = tuple[str, str, int]
 
 
 class Slowest(NamedTuple):
-    """Of a task's partitions."""
+    """Of a task's partitions, leaving out any time spent compiling."""
 
     seconds: float = 0
     partition: int = 0
@@ -33,7 +33,7 @@ class TaskFinished(NamedTuple):
     worker: str
     started: float  # seconds since the epoch
     ended: float
-    records: int  # read by the task
+    records: int  # that it received, but for those of a broadcast
     nbytes: int  # of the text, arrays and tables among its input; other objects count nothing
     cpu: float  # seconds
     spilled: int  # bytes
@@ -41,6 +41,8 @@ class TaskFinished(NamedTuple):
     slowest: Slowest
     warnings: Sequence[str]
     functions: Sequence[FunctionCount] = ()
+    reading: float = 0  # seconds, of its main input
+    compiling: float = 0  # seconds
 
 
 class TaskRepeated(NamedTuple):

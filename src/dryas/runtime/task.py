@@ -11,6 +11,7 @@ from dryas.runtime.job import StageFunction
 from dryas.system.blas import single_threaded_blas
 from dryas.system.memory import peak_memory
 from dryas.system.spool import spooled
+from dryas.system.stopwatches import compiling, reading
 from dryas.system.workload import workload
 
 
@@ -35,6 +36,8 @@ class TaskResult(NamedTuple):
     slowest: Slowest = Slowest()
     warnings: Sequence[str] = ()
     functions: Sequence[FunctionCount] = ()
+    reading: float = 0
+    compiling: float = 0
 
     def event(self, stage: str, worker: str) -> TaskFinished:
         return TaskFinished(stage, len(self.values), worker, *self[2:])
@@ -65,7 +68,8 @@ def run_task(
     Machine code calls `check` now and then, and stops if that raises.
     """
     values, failure, records, nbytes = [], None, 0, 0
-    started = last = time.time()
+    started, read, compiled = time.time(), reading.seconds, compiling.seconds
+    last = started - compiled
     slowest, cpu, spilled = Slowest(), time.thread_time(), spooled.nbytes
     outer = vars(_this_thread).copy()
     _this_thread.in_task, _this_thread.cores = True, cores
@@ -80,7 +84,7 @@ def run_task(
                 values.append(output.value)
                 records += output.records
                 nbytes += output.nbytes
-                if (now := time.time()) - last > slowest.seconds:
+                if (now := time.time() - compiling.seconds) - last > slowest.seconds:
                     slowest = Slowest(now - last, partition, output.records)
                 last = now
     except KeyboardInterrupt:
@@ -96,4 +100,7 @@ def run_task(
         vars(_this_thread).update(outer)
     costs = time.thread_time() - cpu, spooled.nbytes - spilled, peak_memory(), slowest
     notes = warnings, [(*key, count) for key, count in list(tally.items())]
-    return TaskResult(values, failure, started, time.time(), records, nbytes, *costs, *notes)
+    parts = reading.seconds - read, compiling.seconds - compiled
+    return TaskResult(
+        values, failure, started, time.time(), records, nbytes, *costs, *notes, *parts
+    )

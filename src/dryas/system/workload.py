@@ -5,6 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
+UNTRIED = "there was too little work to repay compiling"  # a reason that is no obstacle
+# These stand in place of a reason in a tally.
+IN_ARRAYS = "arrays"  # operations over columns ran the records
+IN_A_LOOP = "loop"  # they entered a fused loop, which does not count how many reach this function
+
 
 class Workload(NamedTuple):
     later: float = 0  # partitions that this core may expect after the one that it has

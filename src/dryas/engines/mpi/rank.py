@@ -107,4 +107,6 @@ class Rank:
             max(result.slowest for result in results),
             [message for result in results for message in result.warnings],
             [count for result in results for count in result.functions],
+            sum(result.reading for result in results) / threads,
+            sum(result.compiling for result in results) / threads,
         )

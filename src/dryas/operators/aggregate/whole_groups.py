@@ -40,8 +40,11 @@ class Members:
     def nbytes(self) -> int:
         if not self.are_listed:
             return _AS_OBJECTS * (self.keys.nbytes + self.records.nbytes)
-        count = sum(map(len, self.records))
-        return count * weigh(next(iter(self.records))[0], 2) + 150 * len(self.keys)
+        return self.record_count * weigh(next(iter(self.records))[0], 2) + 150 * len(self.keys)
+
+    @property
+    def record_count(self) -> int:
+        return sum(map(len, self.records)) if self.are_listed else len(self.keys)
 
     def take(self, rows: Rows) -> "Members":
         return Members(self.keys.take(rows), self.records.take(rows), self.are_listed)

@@ -12,10 +12,12 @@ from dryas.columns.batches import SizedBatch, coalesced, nbytes_of, read_only, t
 from dryas.columns.row import Row
 from dryas.errors import NO_RECORD, DryasError, TaskError
 from dryas.operators.aggregate.folds import Reduce
+from dryas.operators.aggregate.whole_groups import Members
 from dryas.operators.bulk import MapBatches, MapPartitions
 from dryas.operators.function import UserFunction
 from dryas.operators.fusion import FusedPartitions, Fusion
 from dryas.operators.narrow import Filter, FlatMap, Map, Parse, RecordStep
+from dryas.operators.shuffle.shares import Share
 from dryas.operators.sinks import Deliver, Prefix
 from dryas.operators.step import Context, Gil, Operator, Sink
 from dryas.plan.physical.fusing import Steps, fused
@@ -24,6 +26,7 @@ from dryas.runtime.plain_functions import is_plain
 from dryas.runtime.state.portable import UserCode
 from dryas.runtime.together import ApartError, EndToEnd
 from dryas.system.memory import resident_memory
+from dryas.system.stopwatches import reading
 from dryas.system.workload import workload
 
 _CORES = os.cpu_count() or 1  # that may share a stage; a cluster has more, which are not known here
@@ -57,7 +60,7 @@ class Pipeline:
         tally, later = [0, 0], (self.partitions - partition - 1) / _CORES
         is_joined = isinstance(inputs[0], EndToEnd)
         task = workload.get()._replace(later=later, memory=self.memory, on_order=self._note_order)
-        token = workload.set(task)
+        token, received = workload.set(task), list[dict[int, tuple[int, int]]]()
         try:
             _part_if(is_joined and self._order_matters)
             batches: Iterator[Any] = self._input(inputs[0], tally)
@@ -66,10 +69,12 @@ class Pipeline:
                 fusion, steps = cast(FusedPartitions, steps[0][0]), ()
                 partitions = (self._input([each], tally) for each in inputs[0])
                 batches = iter(
-                    fusion.apply_to_each(partitions, Context(partition, (), self.memory))
+                    fusion.apply_to_each(partitions, Context(partition, (), self.memory, {}))
                 )
             for step, side_count in steps:
-                context = Context(partition, inputs[edge : edge + side_count], self.memory)
+                received.append({})
+                sides = inputs[edge : edge + side_count]
+                context = Context(partition, sides, self.memory, received[-1])
                 batches = iter(step.apply(batches, context))
                 batches = thickened(batches) if is_joined else batches
                 edge += side_count
@@ -83,6 +88,9 @@ class Pipeline:
             workload.reset(token)
         if isinstance(self.sink, Deliver | Prefix) and value[-1] is not None:
             explained(value[-1], f"partition {partition}")
+        for records, nbytes in chain.from_iterable(map(dict.values, received)):
+            tally[0] += records
+            tally[1] += nbytes
         return Output(value, *tally)
 
     def _note_order(self) -> None:
@@ -146,13 +154,27 @@ class Pipeline:
 
     def _input(self, values: Sequence[Any], tally: list[int]) -> Iterator[SizedBatch]:
         try:
-            batches = chain.from_iterable(map(self.read, values))
+            batches = _timed(chain.from_iterable(map(self.read, values)))
             for batch in coalesced(batches) if self.may_join and len(values) > 1 else batches:
-                tally[0] += len(batch)
+                tally[0] += _records_in(batch)
                 tally[1] += nbytes_of(batch)
                 yield read_only(batch)
         except Exception as error:
             raise TaskError(error) from None
+
+
+def _timed(batches: Iterator[SizedBatch]) -> Iterator[SizedBatch]:
+    while True:
+        with reading:
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
+
+
+def _records_in(batch: Any) -> int:
+    is_of_groups = type(batch) is Share and type(batch.rows) is Members
+    return batch.rows.record_count if is_of_groups else len(batch)
 
 
 def _part_if(condition: bool) -> None:
