@@ -1,220 +1,152 @@
-"""Strikes a running program with seeded faults, and checks what it leaves.
+"""Strikes running programs with seeded faults, and checks what they leave.
 
-    python -m tests.faults.harness FAULTS [ENGINE ...]
-
-It runs in a mount namespace of its own, on a small disk in memory that can really be filled.
+It runs in a mount namespace of its own, on a small disk in memory that can really be filled, and
+starts its own object stores.
 """
 
 import os
-import random
-import shutil
-import subprocess
+import re
+import socket
 import sys
 import tempfile
-import time
+import threading
+import traceback
 import warnings
-from collections import Counter
-from contextlib import chdir, contextmanager, suppress
+from argparse import ArgumentParser
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
+from random import Random
 
-import psutil
+import fsspec
 
 import dryas
-from tests.programs import BIN, MPIEXEC, eventually, is_running, output_of
+from tests.azurite import azurite
+from tests.faults import driver
+from tests.faults.proxy import proxy
+from tests.faults.scenarios import RECORDS, SCENARIOS
+from tests.faults.steps import answer_steps
+from tests.faults.trial import Trials, hidden_in
+from tests.minio import minio
+from tests.programs import output_of
 
-PROGRAM = Path(__file__).with_name("program.py")
-LINKS = [(n % 150, n * n % 149) for n in range(600)]
-EARLIER = [(0, 0.0)]
-WORKER_TITLES = ("engines.local.worker", "ray::", "multiprocessing.spawn", "--engine mpi")
+ENGINES = "serial", "local", "local-isolated", "dask", "ray", "mpi"
+_COMMAND = "python -m tests.faults.harness"
+# A run on an object store costs several times as much as one on a disk.
+_IN_TURN = [*SCENARIOS, *(name for name, each in SCENARIOS.items() if not each.store)]
+_LIBRARIES = {"s3": "s3fs", "az": "adlfs", "dask": "distributed", "ray": "ray"}
 
 
-class Run:
-    def __init__(self, engine):
-        launch = [*MPIEXEC, "-n", "2"] if engine == "mpi" else []
-        workers = [] if engine == "mpi" else ["--workers", "2"]
-        self.mark = os.urandom(8).hex()
-        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [*launch, BIN / "dryas", "run", "--engine", engine, *workers, PROGRAM],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-            env={**os.environ, "FAULTS_RUN": self.mark},
-        )
-        self.process.stdout.readline()
-        self.started, self.known = time.monotonic(), set()
-        self.family()
+class Harness:
+    def __init__(self, folder, scenarios):
+        self._folder, self._scenarios = folder, scenarios
+        self._homes, self._trials = {None: f"{folder}/disk"}, None
+        self.tallies, self.violations = defaultdict(Counter), 0
 
-    def family(self):
-        """All that this run has started, even if it has lost its parent."""
-        with suppress(psutil.Error):
-            self.known.update(psutil.Process(self.process.pid).children(recursive=True))
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().get("FAULTS_RUN") == self.mark:
-                    self.known.add(process)
-        return sorted(filter(is_running, self.known), key=lambda process: process.pid)
+    def start(self, stack):
+        """The disk and the stores, each with the input in it, and what listens for steps."""
+        os.mkdir(self._homes[None])
+        output_of("mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", self._homes[None])
+        stack.callback(output_of, "umount", "--lazy", self._homes[None])
+        listener = socket.create_server(f"{self._folder}/steps", family=socket.AF_UNIX)
+        threading.Thread(target=answer_steps, args=(listener, self._at_step), daemon=True).start()
+        for store in {SCENARIOS[name].store for name in self._scenarios} - {None}:
+            self._start_store(store, stack)
+        numbers = dryas.range(RECORDS, partitions=4)
+        for home in self._homes.values():
+            numbers.write_text(f"{home}/input")
 
-    def workers(self):
-        def is_worker(process):
-            with suppress(psutil.Error):
-                title = " ".join(process.cmdline())
-                is_leaf = process.pid != self.process.pid and not process.children()
-                is_rays_own = "raylet/raylet" in title or "Agent" in title
-                return is_leaf and not is_rays_own and any(t in title for t in WORKER_TITLES)
+    def strike(self, engine, faults, first_seed):
+        with ExitStack() as stack:
+            self._trials = Trials(*_opened(engine, stack), self._homes)
+            stack.callback(self._trials.end_the_driver)
+            for seed in count(first_seed):
+                has_tried_all = seed >= first_seed + len(self._scenarios)
+                if has_tried_all and self.tallies["engine"][engine] >= faults:
+                    break
+                self._trial(engine, seed)
+        for home in self._homes.values():
+            assert not (left := hidden_in(home)), f"a late task on {engine} left {left}"
 
-        return list(filter(is_worker, self.family()))
-
-    def end(self):
-        """Its exit status, and what it said."""
+    def _trial(self, engine, seed):
+        name, trials = self._scenarios[seed % len(self._scenarios)], self._trials
+        trials.rehearse(name)
         try:
-            self.process.wait(120)
-            eventually(lambda: not self.family())
-        finally:
-            for process in self.family():
-                process.kill()
-            self.process.stdout.close()
-        with self.log:
-            self.log.seek(0)
-            return self.process.returncode, self.log.read()
+            ending = trials.run(name, Random(f"{engine} {seed}"))
+        except Exception:
+            ending, self.violations = "a violation", self.violations + 1
+            again = f"{_COMMAND} 1 {engine} --seed {seed} --scenario {name}"
+            print(again, traceback.format_exc(), sep="\n", flush=True)
+            trials.end_the_driver()
+        struck = trials.striker.struck
+        self.tallies["engine"][engine] += len(struck)
+        self.tallies["scenario"][name] += len(struck)
+        self.tallies["kind"].update(struck)
+        self.tallies["ending"][ending] += 1
+        print(f"{engine}, seed {seed}, {name}: {ending} after {struck}", file=sys.stderr)
+
+    def _start_store(self, store, stack):
+        if store == "s3":
+            os.environ.update(stack.enter_context(minio(Path(tempfile.mkdtemp(dir=self._folder)))))
+            name = "AWS_ENDPOINT_URL"
+        else:
+            name = "AZURE_STORAGE_CONNECTION_STRING"
+            os.environ[name] = stack.enter_context(azurite())
+        port = re.search(r"127\.0\.0\.1:(\d+)", os.environ[name])[1]  # of blobs, on Azure
+        own = stack.enter_context(proxy(int(port), self._fate_of))
+        os.environ[name] = os.environ[name].replace(f":{port}", f":{own}")
+        fsspec.filesystem(store).mkdir("faults")
+        self._homes[store] = f"{store}://faults"
+
+    def _at_step(self, pid):
+        if self._trials and self._trials.striker:
+            self._trials.striker.at_step(pid)
+
+    def _fate_of(self, request):
+        return self._trials and self._trials.striker and self._trials.striker.fate_of(request)
 
 
-def kill_worker(run, random):
-    for worker in random.sample(workers := run.workers(), min(1, len(workers))):
-        worker.kill()
-    return bool(workers)
+def _opened(engine, stack):
+    """A name and options. As at a site, Dask's cluster and its tasks outlive a driver."""
+    if engine == "dask":
+        from dryas.engines.dask.launcher import local_cluster
+
+        return engine, {"address": stack.enter_context(local_cluster(2, None))}
+    return ("local", {"isolate": True}) if engine == "local-isolated" else (engine, {})
 
 
-def kill_driver(run, random):
-    run.family()
-    run.process.kill()
-    return True
+def main(arguments):
+    used = {*arguments.engines, *(SCENARIOS[name].store for name in arguments.scenario)}
+    libraries = [library for name, library in _LIBRARIES.items() if name in used]
+    driver.forks.set_forkserver_preload([__spec__.name, *driver.PRELOADED, *libraries])
+    warnings.simplefilter("ignore", dryas.DryasWarning)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        os.environ["FAULTS_FOLDER"] = os.environ["XDG_CACHE_HOME"] = folder
+        stack.enter_context(dryas.engine("serial"))
+        (harness := Harness(folder, arguments.scenario)).start(stack)
+        for engine in arguments.engines:
+            harness.strike(engine, arguments.faults / len(arguments.engines), arguments.seed)
+    print(harness.tallies["kind"].total(), "faults fired")
+    for title, tally in harness.tallies.items():
+        print(f"by {title}:", ", ".join(f"{name} {number}" for name, number in tally.items()))
+    return 1 if harness.violations else 0
 
 
-def stall_worker(run, random):
-    for worker in random.sample(workers := run.workers(), min(1, len(workers))):
-        worker.suspend()
-        with suppress(subprocess.TimeoutExpired):
-            run.process.wait(random.uniform(0.5, 2.5))
-        with suppress(psutil.Error):
-            worker.resume()
-    return bool(workers)
-
-
-def fill_disk(run, random):
-    with open("filler", "ab", buffering=0) as filler, suppress(OSError):
-        while filler.write(bytes(1 << 20)):
-            pass
-    return True
-
-
-def delete_replica(run, random):
-    return _spoil(random, Path.unlink)
-
-
-def corrupt_replica(run, random):
-    def flip_a_bit(path):
-        with path.open("r+b") as file:
-            file.seek(at := random.randrange(path.stat().st_size))
-            os.pwrite(file.fileno(), bytes([file.read(1)[0] ^ 1 << random.randrange(8)]), at)
-
-    return _spoil(random, flip_a_bit)
-
-
-def _spoil(random, act):
-    """Of the input's partitions or catalog, always sparing one copy of each file."""
-    copies = {}
-    for path in sorted(Path().glob("root-*/*/links/**/*.*")):
-        copies.setdefault(path.name, []).append(path)
-    victims = [path for paths in copies.values() for path in paths[:-1]]
-    act(random.choice(victims))
-    return True
-
-
-FAULTS = kill_worker, kill_driver, stall_worker, fill_disk, delete_replica, corrupt_replica
-
-
-def store():
-    return dryas.Store(["root-0", "root-1", "root-2"], replicas=2)
-
-
-def outputs():
-    table = Path("totals.csv")
-    return dryas.read_dataset(store(), "totals").collect(), table.read_bytes()
-
-
-@contextmanager
-def fresh_folder(disk):
-    folder = tempfile.mkdtemp(dir=disk)
-    with chdir(folder):
-        dryas.from_iterable(LINKS, partitions=6).write_dataset(store(), "links")
-        dryas.from_iterable(EARLIER).write_dataset(store(), "totals")
-        Path("totals.csv").write_bytes(b"earlier")
-        yield
-    shutil.rmtree(folder)
-
-
-def trial(engine, random, expected, seconds):
-    """The faults that struck, and how the run ended."""
-    run, struck = Run(engine), []
-    for moment in sorted(random.uniform(0, seconds) for _ in range(random.randint(1, 4))):
-        time.sleep(max(0, run.started + moment - time.monotonic()))
-        fault = random.choice(FAULTS)
-        with suppress(psutil.NoSuchProcess):
-            if run.process.poll() is None and fault(run, random):
-                struck.append(fault.__name__)
-    status, said = run.end()
-    Path("filler").unlink(missing_ok=True)
-
-    story = f"{engine}, {struck}: status {status}\n{said}"
-    if status == 0:
-        ending = "the same bits"
-        assert outputs() == expected, story
-    elif "kill_driver" in struck or (engine == "mpi" and "kill_worker" in struck):
-        ending = "killed"
-    else:
-        ending = "a clear error"
-        assert "clear error:" in said, story
-        assert "Traceback" not in said, story
-        assert "fill_disk" in struck or struck.count("kill_worker") >= 3, story
-    for found, new, old in zip(outputs(), expected, (EARLIER, b"earlier"), strict=True):
-        assert found in (new, old), story
-    assert dryas.read_dataset(store(), "links").collect() == LINKS, story
-    if status:
-        status, said = Run("serial").end()
-        assert (status, outputs()) == (0, expected), f"{story}\nthen: {said}"
-    assert store().repair() == store().verify() == [], story
-    return struck, ending
-
-
-def main(disk, count, engines):
-    seconds, results = {}, []
-    for engine in dict.fromkeys(["serial", *engines]):
-        with fresh_folder(disk):
-            status, said = (run := Run(engine)).end()
-            assert status == 0, said
-            seconds[engine] = (
-                Path("totals.csv").stat().st_mtime - time.time() + time.monotonic() - run.started
-            )
-            results.append(outputs())
-    assert all(each == results[0] for each in results)
-    faults, endings = Counter(), Counter()
-    while faults.total() < count:
-        engine = engines[(seed := endings.total()) % len(engines)]
-        with fresh_folder(disk):
-            struck, ending = trial(engine, random.Random(seed), results[0], seconds[engine])
-        faults.update(struck)
-        endings[engine, ending] += 1
-    print(faults.total(), "faults:", dict(faults))
-    print(endings.total(), "runs:", dict(sorted(endings.items())))
+def parsed():
+    parser = ArgumentParser(_COMMAND, description=__doc__)
+    parser.add_argument(
+        "faults", type=int, help="how many must fire; each scenario runs at least once"
+    )
+    parser.add_argument("engines", nargs="+", choices=ENGINES, help="they get equal shares")
+    parser.add_argument("--seed", type=int, default=0, help="of the first run on each engine")
+    parser.add_argument("--scenario", nargs="+", choices=SCENARIOS, default=_IN_TURN)
+    return parser.parse_args()
 
 
 if __name__ == "__main__":
-    if "FAULTS_DISK" not in os.environ:
-        with tempfile.TemporaryDirectory() as place:
-            command = ["unshare", "-rm", sys.executable, "-m", __spec__.name, *sys.argv[1:]]
-            sys.exit(subprocess.call(command, env={**os.environ, "FAULTS_DISK": place}))
-    output_of("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", os.environ["FAULTS_DISK"])
-    warnings.simplefilter("ignore", dryas.DryasWarning)
-    with dryas.engine("serial"):
-        main(os.environ["FAULTS_DISK"], int(sys.argv[1]), sys.argv[2:] or ["local"])
+    options = parsed()
+    if os.environ.pop("FAULTS_ARE_APART", None):
+        sys.exit(main(options))
+    again = ["unshare", "-rm", sys.executable, "-m", __spec__.name, *sys.argv[1:]]
+    os.execvpe("unshare", again, {**os.environ, "FAULTS_ARE_APART": "1"})
