@@ -13,7 +13,7 @@ import dryas
 from dryas.system import atomic
 from dryas.system.atomic import replacing, replacing_folder
 from tests.needs import need
-from tests.programs import output_of, run
+from tests.programs import eventually, output_of, run
 
 # Kills itself just before its nth change to the file system. NFS cannot swap two folders.
 KILLED_WRITER = """
@@ -165,3 +165,15 @@ def test_a_full_disk_is_named_and_keeps_the_earlier_output(tmp_path):
     mounted = 'mount -t tmpfs -o size=256k none "$2" && exec "$0" -c "$1" "$2"'
     command = "sh", "-c", mounted, sys.executable, textwrap.dedent(script), tmp_path
     output_of("unshare", "--map-root-user", "--mount", *command, DRYAS_ENGINE="serial")
+
+
+def test_a_draft_goes_even_if_ctrl_c_cuts_its_removal_short(tmp_path):
+    source = """if True:
+        import os, sys, dryas
+        from dryas.system.atomic import replacing_folder
+        from pathlib import Path
+        with replacing_folder(Path("out")):
+            sys.addaudithook(lambda event, _: event == "shutil.rmtree" and os.kill(os.getpid(), 2))
+    """
+    assert "KeyboardInterrupt" in run(sys.executable, "-c", source, cwd=tmp_path).stderr
+    eventually(lambda: os.listdir(tmp_path) == ["out"], 20)

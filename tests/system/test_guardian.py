@@ -54,7 +54,7 @@ def test_a_forked_child_keeps_no_orphan_alive(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("command", [[sys.executable], [BIN / "dryas", "run"]], ids=["own", "run"])
 def test_a_signal_ends_the_program_once_all_is_cleared_up(tmp_path, number, command):
-    slow = "from dryas.system.guardian import after_death; after_death(time.sleep, 0.3)"
+    slow = "from dryas.system.guardian import Cleanup; Cleanup(time.sleep, 0.3)"
     source = f"""
         with dryas.engine(workers=1, isolate=True):
             dryas.range(1).map(lambda x: int(str(x))).count()

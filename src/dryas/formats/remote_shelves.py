@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from dryas.errors import InputError
 from dryas.formats import uploads
 from dryas.formats.urls import concurrently
-from dryas.system.guardian import after_death
+from dryas.system.guardian import Cleanup
 
 _LONGEST_COPY = 600  # seconds
 
@@ -71,14 +71,10 @@ class RemoteShelf:
 @contextmanager
 def shelf_at(url: str) -> Iterator[RemoteShelf]:
     marker = uploads.new_shelf_name()
-    with after_death(_clear, url, marker) as removal:
-        try:
-            with uploads.destination(url) as (system, folder):
-                system.pipe_file(f"{folder}/{marker}", b"dryas is writing this folder\n")
-            yield RemoteShelf(url, marker, os.getpid())
-        finally:
-            if removal.is_pending:  # and not in a forked child
-                _clear(url, marker)
+    with Cleanup(_clear, url, marker):
+        with uploads.destination(url) as (system, folder):
+            system.pipe_file(f"{folder}/{marker}", b"dryas is writing this folder\n")
+        yield RemoteShelf(url, marker, os.getpid())
 
 
 def _clear(url: str, marker: str) -> None:

@@ -15,7 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from dryas.system.forks import keep_private
-from dryas.system.guardian import after_death
+from dryas.system.guardian import Cleanup
 
 NEW = "new"  # in a draft: the folder that is to be published
 EARLIER = "earlier"  # and a folder that holds, under its own name, the output that made way for it
@@ -35,16 +35,14 @@ def draft_in(folder: Path) -> Iterator[Path]:
         _clear_once(folder, minute=int(time.monotonic() // 60))
     while True:
         draft = folder / f".dryas-draft-{_host()}-{os.urandom(6).hex()}"
-        lock, removal = None, after_death(_discard, draft.absolute())
+        lock, removal = None, Cleanup(_discard, draft.absolute())
         try:
             draft.mkdir(0o700)
             if (lock := _lock_own(draft)) is not None:
                 yield draft
                 return
         finally:
-            if removal.is_pending:  # and not in a forked child
-                with removal:
-                    _discard(draft)
+            removal.finish()
             if lock is not None:
                 os.close(lock)
 

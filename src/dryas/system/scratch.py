@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from dryas.system.forks import keep_private, no_fork
-from dryas.system.guardian import Duty, after_death
+from dryas.system.guardian import Cleanup, summon
 
 _PREFIX = "dryas-scratch-"
 
@@ -24,7 +24,7 @@ class Scratch:
 
     def __init__(self, parent: Path | None = None) -> None:
         self._parent = parent
-        self._made: tuple[str, int, Duty] | None = None  # its path, its lock, and its removal
+        self._made: tuple[str, int, Cleanup] | None = None  # its path, its lock, and its removal
 
     @property
     def path(self) -> str:
@@ -34,15 +34,14 @@ class Scratch:
         with no_fork:
             made, self._made = self._made, None
         if made is not None:
-            path, lock, removal = made
-            if removal.is_pending:
-                with removal:
-                    remove_folder(path)
+            _, lock, removal = made
+            removal.finish()
             os.close(lock)
 
-    def _make(self) -> tuple[str, int, Duty]:
+    def _make(self) -> tuple[str, int, Cleanup]:
         with no_fork:
             if self._made is None:
+                summon()  # which takes long enough for a kill to come between
                 # It takes the name that a sweep looks for only once it is locked.
                 draft = Path(tempfile.mkdtemp(prefix="dryas-", dir=self._parent)).absolute()
                 keep_private(lock := os.open(draft, os.O_RDONLY))
@@ -50,7 +49,7 @@ class Scratch:
                     fcntl.flock(lock, fcntl.LOCK_EX)
                 name = draft.name.replace("dryas-", f"{_PREFIX}{os.uname().nodename}-", 1)
                 path = str(draft.rename(draft.with_name(name)))
-                self._made = path, lock, after_death(remove_folder, path)
+                self._made = path, lock, Cleanup(remove_folder, path)
             return self._made
 
 

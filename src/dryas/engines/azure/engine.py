@@ -26,7 +26,7 @@ from dryas.engines.futures.engine import FuturesEngine
 from dryas.engines.futures.task_graph import Ref
 from dryas.errors import EngineError, InputError, warn
 from dryas.runtime.engine import Settings
-from dryas.system.guardian import after_death
+from dryas.system.guardian import Cleanup
 
 _HEARTBEAT_SECONDS = 60
 
@@ -86,8 +86,7 @@ class _Queues:
         account.sweep()
         self._place = Place(account, f"{account.prefix}{os.urandom(8).hex()}")
         with ExitStack() as started:
-            started.enter_context(after_death(account.remove, self._place.name))
-            started.callback(self._place.remove)
+            started.enter_context(Cleanup(account.remove, self._place.name))
             self._place.create()
             threading.Thread(target=self._do_chores, name="dryas", daemon=True).start()
             started.callback(self._chores.put, None)

@@ -11,7 +11,7 @@ from unittest import mock
 import psutil
 
 from dryas.engines.ray.connection import initialised
-from dryas.system.guardian import after_death
+from dryas.system.guardian import Cleanup
 from dryas.system.memory import default_limit
 from dryas.system.scratch import remove_folder
 
@@ -42,8 +42,7 @@ def local_ray(cores: int, memory: int | None = None) -> Iterator[None]:
                 logging_level=logging.ERROR,
             )
             session = running.enter_context(starting).address_info["session_dir"]
-        afterwards.enter_context(after_death(clear_up, session))
-        afterwards.callback(clear_up, session)
+        afterwards.enter_context(Cleanup(clear_up, session))
         yield
 
 

@@ -5,7 +5,7 @@ on that list when the socket between them closes. That works on any POSIX system
 and whatever the owner was doing.
 """
 
-from dryas.system.guardian.owner import Duty, after_death, retire, stop_after_death, summon
+from dryas.system.guardian.owner import Cleanup, Duty, retire, stop_after_death, summon
 from dryas.system.guardian.signals import reserve_signals
 
-__all__ = ["Duty", "after_death", "reserve_signals", "retire", "stop_after_death", "summon"]
+__all__ = ["Cleanup", "Duty", "reserve_signals", "retire", "stop_after_death", "summon"]

@@ -67,17 +67,14 @@ def summon() -> _Guardian:
     return _guardian
 
 
-class Duty(AbstractContextManager["Duty"]):
-    """What the guardian does if this process ends before `cancel`, or before the `with` ends."""
+class Duty:
+    """What the guardian does if this process ends before `cancel`."""
 
     def __init__(self, duty: bytes | tuple[int, int]) -> None:
         with no_fork:
             guardian, self._number = summon(), next(_numbers)
             guardian.duties.add(self)
             guardian.tell(self._number, duty)
-
-    def __exit__(self, *_: object) -> None:
-        self.cancel()
 
     @property
     def is_pending(self) -> bool:
@@ -91,9 +88,28 @@ class Duty(AbstractContextManager["Duty"]):
                 _guardian.tell(self._number, None)
 
 
-def after_death(function: Callable[..., object], *arguments: object) -> Duty:
-    """The function must be importable, and paths absolute. Later calls are made first."""
-    return Duty(pickle.dumps(partial(function, *arguments)))
+class Cleanup(Duty, AbstractContextManager["Cleanup"]):
+    """A call that is made when its `with` ends, or else by the guardian, the latest first.
+
+    The function must be importable, paths absolute, and a second call harmless.
+    """
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self._call = partial(function, *arguments)
+        super().__init__(pickle.dumps(self._call))
+
+    def __exit__(self, *_: object) -> None:
+        self.finish()
+
+    def finish(self) -> None:
+        """If Ctrl-C cuts the call short, it is still the guardian's to make."""
+        if self.is_pending:
+            try:
+                self._call()
+            except Exception:  # the guardian would fare no better
+                self.cancel()
+                raise
+            self.cancel()
 
 
 def stop_after_death(group: int, ending: int) -> Duty:
