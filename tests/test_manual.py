@@ -2,12 +2,14 @@
 
 import doctest
 import re
+import shlex
 from importlib import import_module
 
 import numpy as np
 import pytest
 
 import dryas
+from dryas.cli.main import _parser
 from tests.programs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -37,6 +39,15 @@ def test_a_pages_examples_hold(page, tmp_path, monkeypatch):
 def test_a_pages_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_commands_that_the_pages_show_are_understood():
+    text = "".join(page.read_text() for page in PAGES)
+    scripts = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    commands, parser = re.findall(r"\bdryas (.*)", scripts), _parser()
+    assert len(commands) > 30
+    for command in commands:
+        parser.parse_args(shlex.split(command, comments=True))
 
 
 @pytest.mark.parametrize("name", MODULES)
