@@ -1,4 +1,6 @@
 import os
+import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,11 @@ import scipy.sparse
 
 import dryas
 from dryas.apps import matmul
+from dryas.apps.matrices import fox
+from dryas.apps.matrices.mesh import Mesh, default_mesh
+from dryas.apps.matrices.operands import operand
+from dryas.apps.matrices.products import Terms
+from dryas.apps.matrices.results import Delivery, InMemory
 from tests.programs import dryas_command, python
 
 
@@ -88,10 +95,75 @@ def test_a_product_too_large_for_memory_asks_for_an_output():
         matmul(column, column.T)
 
 
-def test_a_mesh_with_more_steps_than_a_loop_keeps_of_its_history():
-    a, b = np.random.default_rng(0).integers(0, 9, (2, 34, 34))
+LAYOUTS = [
+    lambda x: x,
+    np.asfortranarray,
+    lambda x: x.repeat(2, 1)[:, ::2],
+    lambda x: np.asfortranarray(x)[::-1],
+    lambda x: np.broadcast_to(x[0], x.shape),
+    lambda x: np.frombuffer(b" " + x.tobytes(), x.dtype, offset=1).reshape(x.shape),
+]
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_blocks_that_travel_step_by_step_give_the_bits_of_those_that_stay(seed):
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype("fdD"[seed // 2 % 3])
+    rows, inner, columns = rng.permutation([rng.choice([1, 5, 300]), rng.choice([3, 290]), 280])
+    a = LAYOUTS[seed % 6](rng.normal(size=(rows, inner)).astype(dtype))
+    b = a.T if seed > 29 else LAYOUTS[seed // 6](rng.normal(size=(inner, columns)).astype(dtype))
+    mesh = Mesh(*map(int, rng.integers(1, [4, 4, 4, 3])))
+    # The last mesh has more steps than a loop keeps of its history.
+    mesh = Mesh(1, 2, 34) if seed == 35 else mesh
+    blocks = (
+        operand(a, "left").blocks(mesh.rows, mesh.layers * mesh.steps, dtype),
+        operand(b, "right").blocks(mesh.layers * mesh.steps, mesh.columns, dtype),
+    )
     with dryas.engine("serial"):
-        assert (matmul(a, b, mesh=34) == a @ b).all()
+        moved = fox.step_by_step(*fox.on_mesh(*pickle.loads(pickle.dumps(blocks)), mesh), mesh)
+        here, there = (
+            fox.each(terms, Terms.total).collect()
+            for terms in (fox.all_steps_at_once(*blocks, mesh), moved)
+        )
+    assert [each.tobytes() for each in here] == [each.tobytes() for each in there]
+    sums = [sum(here[at : at + mesh.layers]) for at in range(0, mesh.places, mesh.layers)]
+    whole = np.block([sums[at : at + mesh.columns] for at in range(0, len(sums), mesh.columns)])
+    np.testing.assert_allclose(whole, a @ b, atol=5000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("shape", [(3, 1_500_000, 2), (1_500_000, 3, 2), (2, 3, 1_500_000)])
+def test_a_long_product_is_cut_along_its_length(shape, tmp_path):
+    mesh = default_mesh(*shape)
+    assert [each > 1 for each in (mesh.rows, mesh.layers, mesh.columns)] == [n > 3 for n in shape]
+    a, b = (
+        np.random.default_rng(0).integers(9, size=n, dtype="i1") for n in (shape[:2], shape[1:])
+    )
+    for output in None, tmp_path / "c.npy":
+        assert np.array_equal(matmul(a, b, output=output), a.astype(float) @ b)
+
+
+def test_a_task_that_runs_twice_at_once_fills_its_block_once():
+    started, may_finish = threading.Event(), threading.Event()
+
+    class Slow:
+        shape, dtype = (2, 2), float
+
+        def __array__(self, *_, **__):
+            started.set()
+            may_finish.wait()
+            return np.ones((2, 2))
+
+    delivery = Delivery(InMemory(c := np.empty((2, 2))), [(range(2), range(2))])
+    terms = Terms(0, [np.eye(2), Slow()], [np.eye(2)] * 2)
+    runs = [threading.Thread(target=delivery, args=[terms]) for _ in range(2)]
+    runs[0].start()
+    started.wait()
+    runs[1].start()
+    runs[1].join(0.05)
+    may_finish.set()
+    for run in runs:
+        run.join()
+    assert c.tolist() == pickle.loads(pickle.dumps(delivery))(terms).tolist() == [[2, 1], [1, 2]]
 
 
 def test_frames_and_sparse_matrices_are_multiplied_as_what_they_are():

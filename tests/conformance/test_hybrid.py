@@ -16,7 +16,7 @@ def test_products_agree_with_numpy_and_have_the_bits_of_serial(shape, dtype, mes
     rng = np.random.default_rng(0)
     a, b = (rng.normal(size=size).astype(dtype) for size in (shape[:2], shape[1:]))
     np.save(tmp_path / "b.npy", b)
-    got = dryas.apps.matmul(a, tmp_path / "b.npy", mesh=mesh)
+    got = dryas.apps.matmul(a, tmp_path / "b.npy", mesh=mesh, output=tmp_path / "c.npy")
     np.testing.assert_allclose(got, a @ b, atol=100 * np.finfo(dtype).eps, strict=True)
     with dryas.engine("serial"):
         assert dryas.apps.matmul(a, tmp_path / "b.npy", mesh=mesh).tobytes() == got.tobytes()

@@ -16,7 +16,7 @@ from dryas.formats.files import is_compressed, is_url, open_bytes, size_of
 from dryas.formats.signatures import refuse_other_formats
 from dryas.formats.stamps import unchanged
 
-WIDE_ROW = 8 << 10  # bytes; from here on, a call for each row of a block costs little
+_WIDE_ROW = 8 << 10  # bytes; from here on, a call for each row of a block costs little
 _BAND_BYTES = 4 << 20
 _LONGEST_HEADER = 1 << 14  # bytes; NumPy takes 10,000, but only looks once it has read them all
 _MOST_EMPTY_ROWS = 1 << 32  # they take no bytes, so the file's size does not limit them
@@ -119,18 +119,27 @@ def read_block(path: str, header: Header, rows: range, columns: range) -> NDArra
         flipped = header._replace(shape=header.shape[::-1], fortran_order=False)
         return read_block(path, flipped, columns, rows).T
     block, size = np.empty((len(rows), len(columns)), header.dtype), header.dtype.itemsize
-    width = header.shape[1]
-    height = 1 if width * size >= WIDE_ROW else _BAND_BYTES // max(1, width * size)
+    if not block.size:
+        return block
+    stride = header.shape[1] * size
+    first = header.offset + rows.start * stride + columns.start * size
     with open_bytes(path) as file:
-        for top in range(0, len(rows) if len(columns) else 0, height):
-            band = block[top : top + height]
-            file.seek(header.offset + (rows[top] * width + columns.start) * size)
-            wanted = ((len(band) - 1) * width + len(columns)) * size
-            data = band.reshape(-1).view(np.uint8) if len(band) == 1 else np.empty(wanted, np.uint8)
-            if file.readinto(data) < wanted:
+
+        def read(top: int, data: NDArray[np.uint8]) -> None:
+            file.seek(first + top * stride)
+            if file.readinto(data) < len(data):
                 raise InputError(f"{path} is cut short; write it again")
-            if len(band) > 1:
-                band[:] = np.ndarray(band.shape, header.dtype, data, strides=(width * size, size))
+
+        if len(columns) == header.shape[1]:
+            read(0, block.reshape(-1).view(np.uint8))
+        elif stride >= _WIDE_ROW:
+            for top, row in enumerate(block.view(np.uint8)):
+                read(top, row)
+        else:
+            for top in range(0, len(rows), height := _BAND_BYTES // stride):
+                band = block[top : top + height]
+                read(top, data := np.empty((len(band) - 1) * stride + band[0].nbytes, np.uint8))
+                band[:] = np.ndarray(band.shape, header.dtype, data, strides=(stride, size))
     return block
 
 

@@ -10,3 +10,8 @@ def if_imported(name: str) -> Any:
         return None
     __import__(name)  # which waits, if another thread is part of the way through it
     return sys.modules[name]
+
+
+def is_masked_array(value: object) -> bool:
+    """NumPy loads its masked arrays on first use, which takes as long as a small job."""
+    return (masked := if_imported("numpy.ma")) is not None and isinstance(value, masked.MaskedArray)

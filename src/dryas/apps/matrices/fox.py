@@ -1,77 +1,101 @@
-"""Fox's algorithm on a q × q mesh of blocks, where partition i q + j holds block (i, j).
+"""Fox's algorithm, on a mesh of partitions that each add up one block of the product C = A B.
 
-In step k, each row of the mesh gets one block of A, from k places right of the diagonal. Every
-partition multiplies that by the block of B that it holds, and adds the result to its block of C.
-Then the blocks of B roll up one row.
+In step t, each row of the mesh is sent one block of A, from t places right of the diagonal, and
+the blocks of B have rolled up t rows. Every partition multiplies the two that it gets, and adds the
+result to its block of C.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 import dryas
+from dryas.apps.matrices.mesh import Mesh
+from dryas.apps.matrices.products import Terms
 
 
 class Tile(NamedTuple):
-    """One block of a matrix."""
+    """One block of a factor."""
 
-    place: int  # its partition
-    values: Any  # an array, or something that `np.asarray` loads
-
-
-Mesh: TypeAlias = dryas.Query[Tile]
+    row: int
+    column: int
+    values: Any  # an array, or a `Reference`
 
 
-def on_mesh(values: Iterable[Any]) -> Mesh:
-    """Of the blocks, row by row."""
-    return dryas.from_partitions([Tile(place, each)] for place, each in enumerate(values))
+Tiles: TypeAlias = dryas.Query[Tile]
+Blocks: TypeAlias = list[list[Any]]  # of a factor, row by row
+_Sent: TypeAlias = tuple[int, Any]  # a place, and the block that it needs
 
 
-def fox(a: Mesh, b: Mesh, q: int) -> Mesh:
-    """All steps but the last are run now, so that the reader can take C a block at a time."""
-
-    def one_step(state: tuple[int, Mesh, Mesh]) -> tuple[int, Mesh, Mesh]:
-        step, b, c = state
-        return step + 1, roll(b, q), multiply(broadcast(a, step, q), b, c)
-
-    step, b, c = dryas.iterate(one_step, (0, b, on_mesh([None] * q**2)), max_rounds=q - 1).state
-    return multiply(broadcast(a, step, q), b, c)
-
-
-def broadcast(a: Mesh, step: int, q: int) -> Mesh:
-    return _sent(a.map_partitions(partial(_along_row, step, q), releases_gil=True), q)
+def all_steps_at_once(a: Blocks, b: Blocks, mesh: Mesh) -> dryas.Query[Terms]:
+    """Each place gets its whole row and column of blocks, to take in the order of the steps."""
+    layers = [slice(at * mesh.steps, (at + 1) * mesh.steps) for at in range(mesh.layers)]
+    rows = [[row[layer] for layer in layers] for row in a]
+    columns = [[column[layer] for layer in layers] for column in zip(*b, strict=True)]
+    return dryas.from_partitions(
+        [Terms(mesh.place(i, j, layer), row[layer], column[layer], first=i % mesh.steps)]
+        for i, row in enumerate(rows)
+        for j, column in enumerate(columns)
+        for layer in range(mesh.layers)
+    )
 
 
-def roll(b: Mesh, q: int) -> Mesh:
-    return _sent(b.map_partitions(partial(_one_row_up, q), releases_gil=True), q)
+def on_mesh(a: Blocks, b: Blocks, mesh: Mesh) -> tuple[Tiles, Tiles]:
+    """Each block stays in the row or the column of the mesh that will need it."""
+    of_a: list[list[Tile]] = [[] for _ in range(mesh.places)]
+    of_b: list[list[Tile]] = [[] for _ in range(mesh.places)]
+    for inner in range(mesh.layers * mesh.steps):
+        layer, k = divmod(inner, mesh.steps)
+        for i in range(mesh.rows):
+            of_a[mesh.place(i, k % mesh.columns, layer)].append(Tile(i, inner, a[i][inner]))
+        for j in range(mesh.columns):
+            of_b[mesh.place(k % mesh.rows, j, layer)].append(Tile(inner, j, b[inner][j]))
+    return dryas.from_partitions(of_a).cache(), dryas.from_partitions(of_b).cache()
 
 
-def multiply(a: Mesh, b: Mesh, c: Mesh) -> Mesh:
-    return c.zip(a.zip(b)).map_partitions(_add_products, releases_gil=True)
+def step_by_step(a: Tiles, b: Tiles, mesh: Mesh) -> dryas.Query[Terms]:
+    """Runs all steps but the last, and gives each place's terms for that."""
+
+    def terms_of(step: int, c: dryas.Query[Any] | None) -> dryas.Query[Terms]:
+        terms = communicate(a, b, mesh, step).map_partitions(_paired, releases_gil=True)
+        return terms if c is None else each(c.zip(terms), _after)
+
+    def one_step(state: tuple[int, Any]) -> tuple[int, Any]:
+        return state[0] + 1, each(terms_of(*state), Terms.total)
+
+    return terms_of(*dryas.iterate(one_step, (0, None), max_rounds=mesh.steps - 1).state)
 
 
-def _sent(blocks: Mesh, q: int) -> Mesh:
-    return blocks.partition_by(itemgetter(0), q**2)
+def communicate(a: Tiles, b: Tiles, mesh: Mesh, step: int) -> dryas.Query[_Sent]:
+    broadcast = a.map_partitions(partial(_along_rows, mesh, step), releases_gil=True)
+    rolled = b.map_partitions(partial(_up_columns, mesh, step), releases_gil=True)
+    return broadcast.concat(rolled).partition_by(itemgetter(0), mesh.places)
 
 
-def _along_row(step: int, q: int, blocks: Iterable[Tile]) -> Iterator[Tile]:
-    for place, values in blocks:
-        row, column = divmod(place, q)
-        if column == (row + step) % q:
-            yield from (Tile(row * q + j, values) for j in range(q))
+def each(records: dryas.Query[Any], function: Callable[[Any], Any]) -> dryas.Query[Any]:
+    """A `map` that runs on threads."""
+    return records.map_partitions(partial(map, function), releases_gil=True)
 
 
-def _one_row_up(q: int, blocks: Iterable[Tile]) -> list[Tile]:
-    return [Tile((place - q) % q**2, values) for place, values in blocks]
+def _along_rows(mesh: Mesh, step: int, tiles: Iterable[Tile]) -> Iterator[_Sent]:
+    for row, inner, values in tiles:
+        layer, k = divmod(inner, mesh.steps)
+        if k == (row + step) % mesh.steps:
+            yield from ((mesh.place(row, j, layer), values) for j in range(mesh.columns))
 
 
-def _add_products(triples: Iterable[tuple[Tile, tuple[Tile, Tile]]]) -> Iterator[Tile]:
-    for c, (a, b) in triples:
-        with np.errstate(all="ignore"):
-            total = np.asarray(a.values) @ np.asarray(b.values)
-            if c.values is not None:
-                total += c.values  # and not the other way round, since a task may run twice
-        yield Tile(c.place, total)
+def _up_columns(mesh: Mesh, step: int, tiles: Iterable[Tile]) -> Iterator[_Sent]:
+    for inner, column, values in tiles:
+        layer, k = divmod(inner, mesh.steps)
+        rows = range((k - step) % mesh.steps, mesh.rows, mesh.steps)  # one, on a square mesh
+        yield from ((mesh.place(i, column, layer), values) for i in rows)
+
+
+def _paired(received: Iterable[_Sent]) -> list[Terms]:
+    (place, a), (_, b) = received
+    return [Terms(place, [a], [b])]
+
+
+def _after(pair: tuple[Any, Terms]) -> Terms:
+    return pair[1]._replace(earlier=pair[0])

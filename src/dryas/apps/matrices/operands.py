@@ -2,52 +2,63 @@
 
 import os
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dryas.apps.foreign import column_labels, dense
+from dryas.apps.matrices.mesh import cut
+from dryas.apps.matrices.products import packed
 from dryas.apps.point_tables import names_rows
 from dryas.errors import InputError
 from dryas.formats import npy
 from dryas.formats.files import find_files, is_compressed
 from dryas.formats.stamps import stamped_now
+from dryas.system.imported import is_masked_array
 
 
-@dataclass(frozen=True)
-class _Unread:
-    path: str
-    header: npy.Header
-    rows: range
-    columns: range
-    dtype: np.dtype[Any]
+class Reference:
+    """A block that stays where it is, in a file or an array, until `np.asarray` asks for it."""
+
+    __slots__ = "_columns", "_of", "_rows", "dtype"
+
+    def __init__(self, of: "Operand", rows: range, columns: range, dtype: np.dtype[Any]) -> None:
+        self._of, self._rows, self._columns, self.dtype = of, rows, columns, dtype
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._rows), len(self._columns)
 
     def __array__(self, *_: Any, **__: Any) -> NDArray[Any]:
-        block = npy.read_block(self.path, self.header, self.rows, self.columns)
+        source, rows, columns = self._of.source, self._rows, self._columns
+        if isinstance(source, npy.Header):
+            block = npy.read_block(self._of.name, source, rows, columns)
+        else:
+            block = source[rows.start : rows.stop, columns.start : columns.stop]
         return block.astype(self.dtype, copy=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process can read a file, but must be sent an array's values."""
+        if isinstance(self._of.source, npy.Header):
+            return Reference, (self._of, self._rows, self._columns, self.dtype)
+        return np.asarray, (packed(np.asarray(self)),)
 
 
 @dataclass(frozen=True)
 class Operand:
     name: str  # its path, if it has one
     shape: tuple[int, ...]  # as given
-    matrix_shape: tuple[int, int]  # a vector is a row on the left, and a column on the right
-    dtype: np.dtype[Any]
-    source: NDArray[Any] | npy.Header
+    source: NDArray[Any] | npy.Header  # a vector is a row on the left, and a column on the right
 
-    def blocks(self, q: int, dtype: np.dtype[Any]) -> list[Any]:
-        spans = [(i, j) for i in cut(self.matrix_shape[0], q) for j in cut(self.matrix_shape[1], q)]
-        if isinstance(self.source, npy.Header):
-            header = self.source._replace(shape=self.matrix_shape)
-            return [_Unread(self.name, header, *span, dtype) for span in spans]
-        matrix = self.source.reshape(self.matrix_shape).astype(dtype, copy=False)
-        return [matrix[i.start : i.stop, j.start : j.stop] for i, j in spans]
+    @property
+    def in_the_driver(self) -> int:
+        """Its elements that a task in another process must be sent."""
+        return 0 if isinstance(self.source, npy.Header) else self.source.size
 
-
-def cut(length: int, q: int) -> list[range]:
-    return [range(*ends) for ends in pairwise(length * index // q for index in range(q + 1))]
+    def blocks(self, down: int, across: int, dtype: np.dtype[Any]) -> list[list[Reference]]:
+        rows, columns = map(cut, self.source.shape, (down, across))
+        return [[Reference(self, i, j, dtype) for j in columns] for i in rows]
 
 
 def refuse_other_orders(a: Any, b: Any) -> None:
@@ -73,7 +84,7 @@ def operand(given: Any, side: str) -> Operand:
         source = npy.read_header(name)
     else:
         name = f"the {side} matrix"
-        if np.ma.is_masked(given):
+        if is_masked_array(given) and np.ma.is_masked(given):
             raise InputError(f"{name} has masked values; fill them in first")
         names = column_labels(given) if hasattr(given, "columns") else []
         if names and names_rows(0, first := str(names[0])):
@@ -88,4 +99,6 @@ def operand(given: Any, side: str) -> Operand:
         held = f"holds {dtype} of shape {shape}" if shape else f"is a {type(given).__name__}"
         raise InputError(f"{name} {held}; give a dense matrix of numbers")
     as_matrix: Any = shape if len(shape) == 2 else (1, *shape) if side == "left" else (*shape, 1)
-    return Operand(name, shape, as_matrix, dtype, source)
+    if isinstance(source, npy.Header):
+        return Operand(name, shape, source._replace(shape=as_matrix))
+    return Operand(name, shape, source.reshape(as_matrix))
