@@ -22,7 +22,8 @@ else:
     def __getattr__(name: str) -> object:
         if name in ("apps", "dvm", "sklearn"):
             return import_module(f"dryas.{name}")
-        api = import_module("dryas.api")
+        with import_module("dryas.system.collector").collector_paused():
+            api = import_module("dryas.api")
         if name == "__all__" or name in api.__all__:
             globals()[name] = getattr(api, name)
         if name not in globals():  # where that import has also put the submodules

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from dryas.apps.ranking.pagerank import PageRankResult as PageRankResult
     from dryas.apps.ranking.pagerank import pagerank as pagerank
 else:
+    from dryas.system.collector import collector_paused
+
     _HOMES = {
         "alignment.align": ("AlignResult", "align"),
         "centroids.cluster": ("ClusterResult", "cluster"),
@@ -37,7 +39,8 @@ else:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names:
-                return getattr(import_module(f"dryas.apps.{home}"), name)
+                with collector_paused():
+                    return getattr(import_module(f"dryas.apps.{home}"), name)
         raise AttributeError(f"module 'dryas.apps' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from dryas.columns.arrow import pa
 from dryas.errors import InputError
 from dryas.formats.names import each_once
+from dryas.system.imported import is_masked_array
 
 _MOST_FROM_SPARSE = 1 << 28  # values, once the zeros are filled in
 
@@ -35,7 +36,7 @@ def has_row_labels(source: Any) -> bool:
 
 def unmasked(array: Any) -> Any:
     """A masked array of numbers with NaN in its gaps; anything else as it is."""
-    has_gaps = np.ma.isMaskedArray(array) and array.dtype.kind in "biuf" and array.mask.any()
+    has_gaps = is_masked_array(array) and array.dtype.kind in "biuf" and array.mask.any()
     return array.astype(float).filled(np.nan) if has_gaps else array
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import pa, pc, to_numpy
+from dryas.columns.arrow import encoded, nulled, pa, pc, to_numpy
 from dryas.errors import InputError, warn
 from dryas.formats.csv_cells import FORTRAN_TO_E, NUMBER_NULLS
 from dryas.formats.names import listed
@@ -111,11 +111,12 @@ def table_as_points(
 def text_as_numbers(cells: Any) -> Any:
     """An Arrow column as float64. A cell that is no number raises `pyarrow.ArrowInvalid`."""
     cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), *FORTRAN_TO_E)
-    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells).cast(pa.float64())
+    return nulled(cells, pc.is_in(cells, encoded(MISSING))).cast(pa.float64())
 
 
 def _numbers(column: Any) -> Any:
-    if column.type in ("float", "double") and not column.null_count:
+    is_plain = column.type in ("float", "double") or pa.types.is_integer(column.type)
+    if is_plain and not column.null_count:
         return np.from_dlpack(column)  # to_numpy would import pandas
     return column.to_numpy(zero_copy_only=False)
 

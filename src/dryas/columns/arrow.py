@@ -218,6 +218,15 @@ def encoded(strings: Any) -> Any:
     return text_of(kinds.offsets_of(np.fromiter(lengths, np.int64, len(strings))), whole.encode())
 
 
+def scalar(text: str) -> Any:
+    return encoded([text])[0]
+
+
+def nulled(array: Any, is_null: Any) -> Any:
+    """With nulls where an array of flags is true."""
+    return pc.if_else(is_null, pa.nulls(1, array.type)[0], array)
+
+
 def _buffer(array: Any, dtype: str, count: int) -> NDArray[Any]:
     if not count:
         return np.zeros(0, dtype)

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dryas.columns.arrow import encoded, nulled
 from dryas.errors import warn
 from dryas.formats.csv_cells import FORTRAN_TO_E, NUMBER_NULLS, looks_numeric
 from dryas.formats.csv_layout import Layout
@@ -38,9 +39,9 @@ class Converter:
         if self.type is not str:
             cells = pc.ascii_trim_whitespace(cells)
         default = ("",) if self.type is str else NUMBER_NULLS
-        nulls = pa.array(default if self.nulls is None else self.nulls, pa.string())
+        nulls = encoded(default if self.nulls is None else self.nulls)
         if pc.any(missing := pc.is_in(cells, nulls)).as_py():
-            cells = pc.if_else(missing, None, cells)
+            cells = nulled(cells, missing)
         if self.type is str:
             if self.was_blank and any(
                 map(looks_numeric, cells.drop_null().unique()[:9].to_pylist())

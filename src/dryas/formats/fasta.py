@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate, chain, compress, islice
 from typing import Any, NamedTuple, TypeAlias
 
-from dryas.columns.arrow import pa
+from dryas.columns.arrow import encoded, pa
 from dryas.errors import InputError
 from dryas.formats.files import ByteSplit, Piece, open_bytes
 from dryas.formats.signatures import refuse_other_formats
@@ -117,7 +117,8 @@ def _refuse_other_formats(path: str) -> None:
 
 def _as_batch(records: list[Record], names: Sequence[str]) -> Any:
     columns = islice(zip(*records, strict=True), len(names))
-    return pa.record_batch([pa.array(each, pa.large_string()) for each in columns], names=names)
+    arrays = [pa.array(each, "large_string") if None in each else encoded(each) for each in columns]
+    return pa.record_batch(arrays, names=names)
 
 
 def _cuts_between_records(cuts_fastq: bool, run: tuple[str, list[int]]) -> list[int]:

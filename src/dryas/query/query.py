@@ -13,11 +13,8 @@ import numpy as np
 
 from dryas.columns.batches import listed, records, to_array
 from dryas.errors import InputError
-from dryas.formats import writers
 from dryas.formats.compression import split_name
-from dryas.formats.csv_writer import CsvWriter
 from dryas.formats.files import Path
-from dryas.formats.partitioning import PartitionedWriter
 from dryas.lambdas.apply import truth
 from dryas.lambdas.capture import capture, describe
 from dryas.lambdas.mapping import OneByOne
@@ -33,7 +30,7 @@ from dryas.operators.aggregate.selection import SortRuns
 from dryas.operators.aggregate.variance import Variance
 from dryas.operators.function import RecordFunction
 from dryas.operators.try_map import Failure, TryMap
-from dryas.plan import nodes, outputs
+from dryas.plan import nodes
 from dryas.plan.execute import Executor, OwnErrors
 from dryas.plan.graph import expected_partitions
 from dryas.plan.nodes import Cache, How, Node, Strategy, Ticket
@@ -431,13 +428,18 @@ class Query(Foldable[T]):
         >>> dryas.range(2).map(lambda x: {"x": x, "half": x / 2}).to_arrow().to_pydict()
         {'x': [0, 1], 'half': [0.0, 0.5]}
         """
+        from dryas.plan import outputs
+
         return outputs.to_arrow(_executor(), self._input())
 
     def to_pandas(self) -> Any:
         """Return the table of `to_arrow` as a data frame, which may also hold what Arrow cannot."""
+        from dryas.plan import outputs
+
         return outputs.to_pandas(_executor(), self._input())
 
     # Writers. A path with a suffix is one file; one without is a folder with a file a partition.
+    # They load on first use, since most small queries need none.
 
     def write_text(self, path: Path) -> None:
         """Write `str(record)` on each line.
@@ -445,13 +447,19 @@ class Query(Foldable[T]):
         For every writer, a path with a suffix is one file, and a path without one is a folder with
         a file for each partition. A suffix such as `.gz` compresses text, CSV and JSON.
         """
-        outputs.write(_executor(), self._input(), path, writers.Writer())
+        from dryas.formats.writers import Writer
+        from dryas.plan import outputs
+
+        outputs.write(_executor(), self._input(), path, Writer())
 
     def write_csv(self, path: Path, *, escape_formulas: bool = True) -> None:
         """Write a header and a row for each record; with tabs, if the name ends in `.tsv`.
 
         With `escape_formulas`, text that a spreadsheet would run gets an apostrophe before it.
         """
+        from dryas.formats.csv_writer import CsvWriter
+        from dryas.plan import outputs
+
         executor, node = _executor(), self._input()
         delimiter = "\t" if split_name(path)[0] == ".tsv" else ","
         writer = CsvWriter(executor.snapshot.schema_of(node), delimiter, escape_formulas)
@@ -459,22 +467,32 @@ class Query(Foldable[T]):
 
     def write_jsonl(self, path: Path) -> None:
         """Write each record as JSON, on a line of its own."""
-        outputs.write(_executor(), self._input(), path, writers.JsonLinesWriter())
+        from dryas.formats.writers import JsonLinesWriter
+        from dryas.plan import outputs
+
+        outputs.write(_executor(), self._input(), path, JsonLinesWriter())
 
     def write_parquet(self, path: Path, *, partition_by: Sequence[str] = ()) -> None:
         """Write the table that `to_arrow` would give, as Parquet.
 
         With `partition_by` it is a folder, in which those columns name folders such as `day=1`.
         """
+        from dryas.formats.partitioning import PartitionedWriter
+        from dryas.formats.writers import ParquetWriter
+        from dryas.plan import outputs
+
         executor, node = _executor(), self._input()
         schema = executor.snapshot.schema_of(node)
         keys = (partition_by,) if isinstance(partition_by, str) else tuple(partition_by)
-        writer = PartitionedWriter(schema, keys) if keys else writers.ParquetWriter(schema)
+        writer = PartitionedWriter(schema, keys) if keys else ParquetWriter(schema)
         outputs.write(executor, node, path, writer)
 
     def write_npy(self, path: Path) -> None:
         """Write the array that `to_numpy` would give, in NumPy's `.npy` format."""
-        outputs.write(_executor(), self._input(), path, writers.NpyWriter())
+        from dryas.formats.writers import NpyWriter
+        from dryas.plan import outputs
+
+        outputs.write(_executor(), self._input(), path, NpyWriter())
 
     def write_dataset(
         self,

@@ -25,6 +25,7 @@ from dryas.query import file_sources
 from dryas.query.file_input import FileInput, Plan
 from dryas.query.partition_counts import check_partitions, split_coarsely, split_evenly
 from dryas.query.query import Query
+from dryas.system.imported import is_masked_array
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar as WithDefault
@@ -78,7 +79,7 @@ def range(
 
 def from_numpy(array: Any, *, partitions: int | None = None) -> Query[Any]:
     """Make a query of an array's rows, read-only and not copied. Equal lengths split alike."""
-    rows: Any = read_only(np.asanyarray(array) if np.ma.isMaskedArray(array) else np.asarray(array))
+    rows: Any = read_only(np.asanyarray(array) if is_masked_array(array) else np.asarray(array))
     if rows.ndim == 0:
         raise InputError(f"from_numpy needs an array with rows, not the single value {array!r}")
     is_plain = type(rows) is np.ndarray and rows.dtype != object

@@ -15,9 +15,8 @@ from dryas.apps.alignment.tables import (
     print_columns,
     print_header,
     print_rows,
-    scalar,
 )
-from dryas.columns.arrow import encoded, pc, to_arrow
+from dryas.columns.arrow import encoded, pc, scalar, to_arrow
 from dryas.formats import npy
 from dryas.formats.names import as_plain_text, each_once
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import encoded, pa, pc, text_buffers, to_arrow
+from dryas.columns.arrow import encoded, pa, pc, scalar, text_buffers, to_arrow
 from dryas.formats.names import as_cell
 
 VALUES_AT_A_TIME = 1 << 18
@@ -21,10 +21,6 @@ def as_text(values: NDArray[Any]) -> Any:
     if values.dtype.kind == "U":
         return encoded(values.tolist())
     return to_arrow(values).cast(pa.large_string())
-
-
-def scalar(text: str) -> Any:
-    return encoded([text])[0]
 
 
 def print_header(file: IO[bytes], names: Iterable[str], separator: str) -> None:

@@ -13,7 +13,7 @@ from dryas.apps.clustering.lloyd import distances_from
 from dryas.apps.point_columns import ADDED
 from dryas.apps.point_files import format_of
 from dryas.apps.point_tables import text_as_numbers
-from dryas.columns.arrow import pa, pc
+from dryas.columns.arrow import nulled, pa, pc, to_arrow
 from dryas.errors import warn
 from dryas.formats.names import each_once
 from dryas.formats.stamps import require_unchanged
@@ -76,5 +76,6 @@ def _with_clusters(types: dict[str, str], both: tuple[Any, Any]) -> Any:
         else cells
         for name, cells in zip(rows.schema.names, rows.columns, strict=True)
     ]
-    columns += (pa.array(each, mask=labels < 0) for each in (labels.astype(np.int32), distances))
+    added, is_left_out = (labels.astype(np.int32), distances), to_arrow(labels < 0)
+    columns += (nulled(to_arrow(each), is_left_out) for each in added)
     return pa.record_batch(columns, names=each_once([*rows.schema.names, *ADDED]))

@@ -10,8 +10,14 @@ import dryas
 from dryas.apps.foreign import column_labels
 from dryas.apps.ranking.pairs import EDGES_AT_A_TIME, Input, with_nodes
 from dryas.apps.ranking.readers.description import GraphHints, name_both_ends
-from dryas.apps.ranking.readers.edges import MOST_NODES, NO_WEIGHTS, Edges, as_weights, narrowed
-from dryas.columns.arrow import pa
+from dryas.apps.ranking.readers.edges import (
+    MOST_NODES,
+    NO_WEIGHTS,
+    Edges,
+    as_column,
+    as_weights,
+    narrowed,
+)
 from dryas.errors import InputError, warn
 
 _AS_A_MATRIX = "adjacency", "mtx"
@@ -121,7 +127,7 @@ def from_sparse(matrix: Any, how: GraphHints) -> Input:
 
 def _numbered(sources: Any, targets: Any, values: Any, nodes: int, how: GraphHints) -> Input:
     ends = np.column_stack([sources, targets])
-    weights = as_weights(pa.array(values)) if how.weighted else NO_WEIGHTS
+    weights = as_weights(as_column(values)) if how.weighted else NO_WEIGHTS
     parts = [
         Edges(narrowed(ends[at : at + EDGES_AT_A_TIME]), weights[at : at + EDGES_AT_A_TIME])
         for at in range(0, len(ends) + 1, EDGES_AT_A_TIME)

@@ -22,6 +22,7 @@ from dryas.apps.ranking.readers.description import (
     warn_of_unused_weights,
 )
 from dryas.errors import InputError
+from dryas.system.imported import is_masked_array
 
 
 def from_object(source: Any, how: GraphHints) -> Input:
@@ -37,7 +38,7 @@ def from_object(source: Any, how: GraphHints) -> Input:
         )
     if isinstance(source, dryas.Query):
         return from_query(source, how)
-    if np.ma.is_masked(source):
+    if is_masked_array(source) and np.ma.is_masked(source):
         raise InputError("the graph's array has masked values; fill them in first")
     if not isinstance(source, Iterable):
         raise InputError(

@@ -19,7 +19,7 @@ from dryas.apps.ranking.readers.description import Format, GraphHints
 from dryas.apps.ranking.readers.edges import Edges
 from dryas.apps.ranking.rounds import power_method
 from dryas.apps.ranking.seeds import find_seeds
-from dryas.columns.arrow import pa, to_arrow
+from dryas.columns.arrow import encoded, pa, to_arrow
 from dryas.columns.sort_order import stable_argsort
 from dryas.errors import InputError, warn
 from dryas.formats.files import find_files, is_paths
@@ -153,7 +153,8 @@ def _build(source: Input, *, undirected: bool, weighted: bool) -> Graph:
 
 
 def _write(path: Path, nodes: NDArray[Any], ranks: NDArray[np.float64]) -> None:
-    ids = pa.array(list(map(str, nodes))) if nodes.dtype == object else to_arrow(nodes)
+    is_named = nodes.dtype == object
+    ids = encoded(list(map(str, nodes))).cast("string") if is_named else to_arrow(nodes)
     is_parquet = path.suffix.lower() == ".parquet"
     # Numbers that cannot be null go to CSV on threads, with no processes to start.
     schema = pa.schema([("node", ids.type, is_parquet), ("rank", pa.float64(), is_parquet)])

@@ -11,9 +11,16 @@ import numpy as np
 
 import dryas
 from dryas.apps.ranking.readers.description import GraphFile, GraphHints
-from dryas.apps.ranking.readers.edges import NO_WEIGHTS, Edges, as_weights, from_columns, narrowed
+from dryas.apps.ranking.readers.edges import (
+    NO_WEIGHTS,
+    Edges,
+    as_column,
+    as_weights,
+    from_columns,
+    narrowed,
+)
 from dryas.apps.ranking.tables import table_edges
-from dryas.columns.arrow import pa
+from dryas.columns.arrow import encoded
 from dryas.errors import InputError
 
 EDGES_AT_A_TIME = 1 << 20
@@ -56,14 +63,14 @@ def _from_array(weighted: bool, rows: Any) -> list[Edges]:
             f"an array of edges has rows of source, target and perhaps weight, not of shape "
             f"{rows.shape[1:]}, and an adjacency matrix is square"
         )
-    return [from_columns(*map(pa.array, rows.T[: 2 + weighted]))]
+    return [from_columns(*map(as_column, rows.T[: 2 + weighted]))]
 
 
 def _from_pairs(weighted: bool, records: Iterator[Any]) -> Iterator[Edges]:
     while chunk := list(islice(records, EDGES_AT_A_TIME)):
         numbers: dict[Any, int] = {}
         ends = [numbers.setdefault(end, len(numbers)) for edge in chunk for end in _ends(edge)]
-        weights = as_weights(pa.array(list(map(_weight, chunk)))) if weighted else NO_WEIGHTS
+        weights = as_weights(encoded(list(map(_weight, chunk)))) if weighted else NO_WEIGHTS
         yield _as_edges(np.array(ends, np.int32).reshape(-1, 2), weights, numbers, np.arange(0))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.columns.arrow import pa, pc, to_numpy
+from dryas.columns.arrow import pa, pc, scalar, to_arrow, to_numpy
 from dryas.errors import InputError
 from dryas.formats.csv_cells import as_float
 
@@ -44,6 +44,12 @@ def narrowed(ids: NDArray[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(ids, np.int32 if fits else np.int64)
 
 
+def as_column(values: NDArray[Any]) -> Any:
+    """Plain numbers do without Arrow's converter, which would import pandas."""
+    is_plain = type(values) is np.ndarray and values.dtype.kind in "iuf" and values.dtype.isnative
+    return to_arrow(values) if is_plain else pa.array(values)
+
+
 def from_columns(sources: Any, targets: Any, weights: Any = None) -> Edges:
     """Of Arrow arrays."""
     columns = [_as_ids(sources), _as_ids(targets)]
@@ -68,7 +74,8 @@ def numbered(ids: Any) -> tuple[NDArray[Any], list[Any] | None]:
 
 def as_weights(column: Any) -> NDArray[np.float64]:
     try:
-        weights = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        floats = column.cast(pa.float64(), safe=False)
+        weights = floats.to_numpy(zero_copy_only=False) if floats.null_count else to_numpy(floats)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         weights = np.array(list(map(_number_or_nan, column.to_pylist())))
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
@@ -93,7 +100,7 @@ def _as_ids(column: Any) -> Any:
         missing = column.is_null(nan_is_null=True)
     else:
         column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-        missing = pc.equal(column, "").fill_null(True)
+        missing = pc.or_kleene(pc.equal(column, scalar("")), column.is_null())
     if missing.true_count:
         raise BadEdgeError("an edge lacks one of its two nodes", missing.index(True).as_py())
     try:

@@ -12,7 +12,7 @@ from dryas.apps.ranking.readers import edges
 from dryas.apps.ranking.readers.comments import CELL_ERRORS, is_comment, warn_of_marked_edges
 from dryas.apps.ranking.readers.description import GraphFile, warn_of_thousands
 from dryas.apps.ranking.readers.edges import NO_WEIGHTS, BadEdgeError, Edges
-from dryas.columns.arrow import pa, pc, to_numpy
+from dryas.columns.arrow import encoded, pa, pc, scalar, text_of, to_numpy
 from dryas.errors import InputError
 from dryas.formats.files import Piece
 from dryas.formats.text import long_line, open_piece, open_text, read_blocks
@@ -111,10 +111,10 @@ def _weights(file: GraphFile, cells: Any) -> Any:
 def _without_zeros(file: GraphFile, block: bytes, entries: Edges) -> Edges:
     """A matrix's values are parsed only as weights, so its zeros are found in the text."""
     zero = rf"([ \t]+[-+]?(0+[.,]?|[.,]0)0*([eEdD][-+]?\d+)?){{{file.width - 2}}}[ \t]*"
-    text = pa.array([block], pa.large_binary())
+    text = _as_one_cell(block)
     if file.width == 2 or not pc.match_substring_regex(text, rf"{zero}[\r\n]")[0].as_py():
         return entries
-    lines = pc.binary_join(_split(file, block), pa.scalar(" ", pa.large_string()))
+    lines = pc.binary_join(_split(file, block), scalar(" "))
     kept = ~to_numpy(pc.match_substring_regex(lines, f"{zero}$"))
     weights = entries.weights[kept] if len(entries.weights) else NO_WEIGHTS
     return Edges(entries.ends[kept], weights, zeros=int(len(kept) - kept.sum()))
@@ -122,16 +122,20 @@ def _without_zeros(file: GraphFile, block: bytes, entries: Edges) -> Edges:
 
 def _with_weights_for_dicts(block: bytes, *, weighted: bool) -> bytes:
     """NetworkX gives an edge without a weight 1."""
-    text = pa.array([block], pa.large_binary())
+    text = _as_one_cell(block)
     if weighted:
         weight = r"\{[^\r\n]*?['\"]weight['\"]: ?(?:np\.\w+\()?([^,)}]*)[^\r\n]*\}"
         text = pc.replace_substring_regex(text, weight, r"\1")
     return bytes(pc.replace_substring_regex(text, r"\{(['\"][^\r\n]*)?\}", "1")[0].as_py())
 
 
+def _as_one_cell(block: bytes) -> Any:
+    return text_of(np.array([0, len(block)]), block).view(pa.large_binary())
+
+
 def _split(file: GraphFile, block: bytes) -> Any:
     """The fields of each line that is neither blank nor a comment."""
-    text = pa.array([block.decode().replace("\r", "\n")], pa.large_string())
+    text = encoded([block.decode().replace("\r", "\n")])
     lines = pc.utf8_trim_whitespace(pc.split_pattern(text, "\n").flatten())
     if file.format == "edges" and not file.marks_are_nodes and (b"#" in block or b"%" in block):
         marked = lines.filter(pc.match_substring_regex(lines, r"^[#%]\S"))
