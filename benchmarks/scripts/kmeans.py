@@ -1,11 +1,15 @@
-"""kmeans.py POINTS.csv K ROUNDS LABELS.txt, with PyArrow and scikit-learn."""
+"""kmeans.py POINTS.csv K ROUNDS LABELS.txt, with PyArrow and intelex."""
 
 import sys
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from sklearn.cluster import KMeans
+
+try:
+    from sklearnex.cluster import KMeans
+except ImportError:  # it is built for x86 alone
+    from sklearn.cluster import KMeans
 
 source, k, rounds, target = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
 points = np.column_stack(pyarrow.csv.read_csv(source).columns)

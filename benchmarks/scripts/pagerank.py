@@ -1,6 +1,8 @@
-"""pagerank.py EDGES.txt ROUNDS RANKS.csv, with PyArrow and SciPy."""
+"""pagerank.py EDGES.txt ROUNDS RANKS.csv, with PyArrow, and SciPy on a thread for each core."""
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +17,24 @@ table = csv.read_csv(
 )
 sources, targets = (column.to_numpy() for column in table.columns)
 count = max(sources.max(), targets.max()) + 1
-matrix = csr_array((np.ones(len(sources), bool), (targets, sources)), (count, count)).astype(float)
-degrees = np.bincount(matrix.indices, minlength=count)
+cores = os.cpu_count()
+borders = [0, *np.quantile(targets[::1000], np.arange(1, cores) / cores).astype(int), count]
+
+
+def block(first, stop):
+    own = (first <= targets) & (targets < stop)
+    edges = targets[own] - first, sources[own]
+    rows = csr_array((np.ones(len(edges[0]), bool), edges), (stop - first, count))
+    return rows.astype(float), np.bincount(rows.indices, minlength=count)
+
+
+threads = ThreadPoolExecutor(cores)
+blocks, counts = zip(*threads.map(block, borders, borders[1:]), strict=True)
+degrees = sum(counts)
 sinks, portions = np.flatnonzero(degrees == 0), 0.85 / np.maximum(degrees, 1)
 ranks = np.full(count, 1 / count)
 for _ in range(int(sys.argv[2])):
-    ranks = matrix @ (ranks * portions) + (0.15 + 0.85 * ranks[sinks].sum()) / count
+    inflow = threads.map(csr_array.dot, blocks, [ranks * portions] * cores)
+    ranks = np.concatenate(list(inflow)) + (0.15 + 0.85 * ranks[sinks].sum()) / count
 order = np.argsort(-ranks)
 csv.write_csv(pa.table({"node": order, "rank": ranks[order]}), sys.argv[3])
