@@ -30,7 +30,10 @@ from tests.programs import MPIEXEC, eventually, is_running
 _HANG_SECONDS = 240
 # A new driver is forked from a process that has imported these, since many are killed.
 forks = multiprocessing.get_context("forkserver")
-PRELOADED = ["dryas.api", "dryas.compiler.cache", "pandas", "pyarrow.compute", "pyarrow.parquet"]
+PRELOADED = """
+    dryas.api dryas.compiler.cache pandas pyarrow.compute pyarrow.parquet
+    tests.faults.trial tests.minio
+""".split()
 
 
 class Outcome(NamedTuple):
@@ -50,7 +53,11 @@ def serve(folder, engine, options):
     warnings.simplefilter("ignore", dryas.DryasWarning)
     stragglers.LEAST_SECONDS = 0.1
     events = []
-    scope = Scope(open_session(engine, Settings(workers=2), options, events.append))
+    try:
+        scope = Scope(open_session(engine, Settings(workers=2), options, events.append))
+    except Exception:
+        Client(f"{folder}/orders").send(traceback.format_exc())
+        raise
     scope.begin_block()
     try:
         with Client(f"{folder}/orders") as harness:
@@ -91,7 +98,8 @@ class Driver:
                 child.start()
                 self._reap = child.join
             self._line = listener.accept()
-        self.process = psutil.Process(self._line.recv())
+        assert isinstance(pid := self._line.recv(), int), f"the engine did not start:\n{pid}"
+        self.process = psutil.Process(pid)
         self._known, self._is_idle = {self.process}, True
 
     def run(self, *order):

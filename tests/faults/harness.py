@@ -119,7 +119,7 @@ def _opened(engine, stack):
 def main(arguments):
     used = {*arguments.engines, *(SCENARIOS[name].store for name in arguments.scenario)}
     libraries = [library for name, library in _LIBRARIES.items() if name in used]
-    driver.forks.set_forkserver_preload([__spec__.name, *driver.PRELOADED, *libraries])
+    driver.forks.set_forkserver_preload([*driver.PRELOADED, *libraries])
     warnings.simplefilter("ignore", dryas.DryasWarning)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         os.environ["FAULTS_FOLDER"] = os.environ["XDG_CACHE_HOME"] = folder
