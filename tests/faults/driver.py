@@ -98,7 +98,8 @@ class Driver:
                 child.start()
                 self._reap = child.join
             self._line = listener.accept()
-        assert isinstance(pid := self._line.recv(), int), f"the engine did not start:\n{pid}"
+        pid = self._line.recv()
+        assert isinstance(pid, int), f"the engine did not start:\n{pid}"
         self.process = psutil.Process(pid)
         self._known, self._is_idle = {self.process}, True
 
