@@ -48,6 +48,8 @@ def serve(driver: Connection, tracker: int, workers: int, limit: int, scratch: s
             "temporary-directory": scratch,
             "distributed.worker.daemon": False,  # or else a task could not use multiprocessing
             "distributed.scheduler.worker-ttl": None,  # native code may hold the GIL for hours
+            # Or else a worker that takes 15 s to start again is dropped, even the last one.
+            "distributed.deploy.lost-worker-timeout": "3650 days",
         }
     )
     cluster = LocalCluster(
