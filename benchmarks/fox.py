@@ -123,16 +123,16 @@ def fit(workers):
 
 
 def measure(m, engines, workers):
-    """Beside one core's `matmul`, the ceiling: the same products on bare threads, in place."""
+    """Beside one core's `matmul`, the ceiling: the same products on bare threads."""
     a, b = ([block(m, factor, place) for place in range(Q * Q)] for factor in (0, 1))
-    left, right, sums = whole(a), whole(b), np.empty((Q * Q, m, m))
+    left, right = whole(a), whole(b)
     terms = [Terms(0, a[i * Q : i * Q + Q], b[j::Q]) for i in range(Q) for j in range(Q)]
     runs = {
         name: partial(inside, multiply, inside(resident, m, 0), inside(resident, m, 1))
         for name, inside in engines.items()
     }
     with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
-        runs["bare"] = lambda: partial(whole, list(threads.map(Terms.total, terms, sums)))
+        runs["bare"] = lambda: partial(whole, list(threads.map(Terms.total, terms)))
         runs["one core"] = lambda: (left @ right).view
         return race(runs, lambda ours, theirs: agree(ours(), theirs()))
 
