@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from dryas.errors import InputError
 from dryas.formats.compression import check_output_name, open_output, split_name
+from dryas.formats.files import MOST_PARTITIONS
 
 Output: TypeAlias = str | os.PathLike[str] | None
 
 _PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
+_ROWS_A_PARTITION = 1 << 15
 
 
 def path_of(output: Output, suffixes: Collection[str] = ()) -> Path | None:
@@ -34,6 +36,11 @@ def plot_path(plot: Output) -> Path | None:
     if path and find_spec("matplotlib") is None:
         raise InputError("a plot needs Matplotlib; run: pip install matplotlib")
     return path
+
+
+def partitions_for_rows(count: int) -> int:
+    """To write them. By default a short source has a partition for each row."""
+    return min(1 + count // _ROWS_A_PARTITION, MOST_PARTITIONS)
 
 
 def save_table(

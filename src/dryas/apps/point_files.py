@@ -64,11 +64,13 @@ def row_labels(path: str, hints: Hints, wanted: Sequence[str] | None) -> list[st
     table = _describe(path, hints, wanted)
     if not table.names:
         return [None] * table.length
-    from dryas.formats import csv_blocks, parquet
+    from dryas.formats import csv_blocks
 
     labels = [f.is_label or not f.dtype for f in table.fields] or [not t for t in table.dtypes]
     at = labels.index(True) if any(labels) else 0
     if table.layout is None:
+        from dryas.formats import parquet
+
         parts, read, _ = parquet.plan([path], None)
         batches = (batch for part in parts for batch in read.only([table.names[at]])(part))
     else:

@@ -10,6 +10,7 @@ import numpy as np
 import dryas
 from dryas.apps.clustering.dataset import Dataset
 from dryas.apps.clustering.lloyd import distances_from
+from dryas.apps.outputs import partitions_for_rows
 from dryas.apps.point_columns import ADDED
 from dryas.apps.point_files import format_of
 from dryas.apps.point_tables import text_as_numbers
@@ -33,7 +34,8 @@ def write_table(
     if is_parquet and any(format_of(file) == "text" for file in files):
         types = _types_of_numbers(rows, data.points.columns.chosen_names)
     distances = data.for_each_row(distances_from(data, centers))
-    pairs = rows.zip(dryas.from_numpy(np.c_[labels, distances]))
+    added = dryas.from_numpy(np.c_[labels, distances], partitions=partitions_for_rows(len(labels)))
+    pairs = rows.zip(added)
     whole = pairs.map_batches(partial(_with_clusters, types), releases_gil=True)
     (whole.write_parquet if is_parquet else whole.write_csv)(path)
     require_unchanged(files)

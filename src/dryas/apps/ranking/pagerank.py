@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.options import check_tol, check_whole, column_names
-from dryas.apps.outputs import Output, path_of
+from dryas.apps.outputs import Output, partitions_for_rows, path_of
 from dryas.apps.ranking.graph import Graph, build_graph
 from dryas.apps.ranking.inputs import read_graph
 from dryas.apps.ranking.numbering import map_without_gil, measure, number_nodes
@@ -158,5 +158,6 @@ def _write(path: Path, nodes: NDArray[Any], ranks: NDArray[np.float64]) -> None:
     is_parquet = path.suffix.lower() == ".parquet"
     # Numbers that cannot be null go to CSV on threads, with no processes to start.
     schema = pa.schema([("node", ids.type, is_parquet), ("rank", pa.float64(), is_parquet)])
-    rows = dryas.from_arrow(pa.Table.from_arrays([ids, to_arrow(ranks)], schema=schema))
+    table = pa.Table.from_arrays([ids, to_arrow(ranks)], schema=schema)
+    rows = dryas.from_arrow(table, partitions=partitions_for_rows(len(table)))
     (rows.write_parquet if is_parquet else rows.write_csv)(path)
