@@ -23,6 +23,7 @@ from dryas.compiler.lowering.classes import is_instance
 from dryas.compiler.lowering.displays import noted
 from dryas.compiler.readers import Fixed, type_of
 from dryas.compiler.registry import IMPLEMENTATIONS, IMPLEMENTED_TYPES, intrinsic
+from dryas.compiler.state import WORD
 from dryas.compiler.types import BOOL, Type, Value, static, struct
 
 _AS_THEY_ARE = (ModuleType, type, Enum, property, staticmethod, classmethod, re.Pattern, UnionType)
@@ -180,7 +181,7 @@ def _captured(b: Builder, number: Value) -> Value:
         b.memo[Op.CAPTURED, entry] = _brought_in(b, entry)
     slot, kind = b.memo[Op.CAPTURED, entry] or b.unsupported("a captured value cannot be read")
     metadata = b.module.region(Op.CAPTURED) if b.scope is b.opening else "!invariant.load !{}"
-    loaded = memory.load_at(b, b.code.offset("%state", memory.WORD * slot), kind, metadata)
+    loaded = memory.load_at(b, b.code.offset("%state", WORD * slot), kind, metadata)
     return noted(loaded, entry) if type(value) in (str, bytes) else loaded
 
 
@@ -195,7 +196,7 @@ def _brought_in(b: Builder, entry: int) -> tuple[int, Type] | None:
         reader = parameter(b, *b.compilation.captures.passing(entry))
         made = b.apply(Method("read"), reader, b.constant(0))
         slot = b.slot((Op.CAPTURED, entry), len(made.parts))
-        address = code.offset("%state", memory.WORD * slot)
+        address = code.offset("%state", WORD * slot)
         memory.store_at(b, address, made, b.module.region(Op.CAPTURED))
         b.opened.lines.append(f"br label {start.label}")
         b.opened, found = code.block, (slot, made.type)
@@ -208,7 +209,7 @@ def parameter(b: Builder, first: int, signature: Hashable) -> Value:
     """A reader, from the words of an `Input`."""
     kind, parts = type_of(signature), []
     for index, llvm in enumerate(kind.layout, first):
-        word = f"ptr {b.code.offset('%words', memory.WORD * index)}, !invariant.load !{{}}"
+        word = f"ptr {b.code.offset('%words', WORD * index)}, !invariant.load !{{}}"
         is_flag = llvm == BOOL.layout[0]
         loaded = b.code.emit(f"load {'i64' if is_flag else llvm}, {word}")
         parts.append(b.code.emit(f"icmp ne i64 {loaded}, 0") if is_flag else loaded)

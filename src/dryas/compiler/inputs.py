@@ -26,7 +26,7 @@ from dryas.columns.row import Row
 from dryas.compiler import library
 from dryas.compiler.in_place import InPlaceReader, addresses_of, form_of
 from dryas.compiler.library.folds import Group
-from dryas.compiler.lowering.classes import IS_PYTHONS
+from dryas.compiler.lowering.attributes import IS_PYTHONS
 from dryas.compiler.readers import (
     CharReader,
     CodecReader,

@@ -15,6 +15,7 @@ from dryas.compiler.lowering.builder import Builder, Compilation, DeadEnd, Resha
 from dryas.compiler.lowering.traps import Obstacle, Traps, name_of
 from dryas.compiler.readers import type_of
 from dryas.compiler.stack import require_a_large_stack, with_room_for_frames
+from dryas.compiler.state import WORD
 from dryas.compiler.types import static
 from dryas.compiler.writers import Outlet, new_stream
 
@@ -56,10 +57,10 @@ def lower(function: Any, driver: Callable[..., None], signatures: Sequence[Hasha
     """Raises `NotCompiledError` unless some record could get through."""
     require_a_large_stack()
     library.load()
-    mutable_shapes: set[Hashable] = set()
+    findings: set[Hashable] = set()
     while True:
         try:
-            return _settled(Compilation(Captures(function), mutable_shapes), driver, signatures)
+            return _settled(Compilation(Captures(function), findings), driver, signatures)
         except RecursionError:
             raise NotCompiledError("it is too deeply nested") from None
         except Reshaped:
@@ -98,7 +99,7 @@ def _finished(b: Builder, results: Outlet) -> Lowered:
     b.module.declare("PyEval_SaveThread", "declare ptr @PyEval_SaveThread()")
     b.module.declare("PyEval_RestoreThread", "declare void @PyEval_RestoreThread(ptr)")
     compilation, entries = b.compilation, {"run": b.scope, "open": b.opening}
-    state = f"ptr align 8 dereferenceable({memory.WORD * compilation.state_size}) %state"
+    state = f"ptr align 8 dereferenceable({WORD * compilation.state_size}) %state"
     for name, scope in entries.items():
         signature = f"{{i64}} @{name}.body({state}, i64 %depth, ptr %words)"
         heading = f"define internal fastcc {signature} nounwind noinline"

@@ -7,11 +7,12 @@ from typing import Any
 
 from dryas.columns.records import Shape
 from dryas.columns.row import Row, row_type
-from dryas.compiler.library.lists import with_room
+from dryas.compiler.library.lists import List
 from dryas.compiler.library.text import Char, Str, text_at
+from dryas.compiler.lowering.attributes import Opaque
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.classes import Opaque
 from dryas.compiler.lowering.primitives import each, first, give_up
+from dryas.compiler.lowering.traps import NEVER_SET
 from dryas.compiler.registry import Immutable, bounded, intrinsic
 from dryas.compiler.types import BOOL, INT, Static, Struct, Type, Value, pointer_to, struct
 
@@ -83,7 +84,7 @@ class ListReader(Immutable):
     @bounded
     def read(self, row: int) -> Any:
         at, stop = self.offsets[row], self.offsets[row + 1]
-        made = with_room(stop - at)
+        made = List(stop - at)
         while at < stop:
             made.push(self.items.read(at))
             at += 1
@@ -111,7 +112,7 @@ class MixedReader(Immutable):
             self.numbers,
             self.parts,
         )
-        return found[0] if found else give_up("it uses a value that was never set")
+        return found[0] if found else give_up(NEVER_SET)
 
 
 class CodedReader(Immutable):
@@ -154,7 +155,7 @@ class OpaqueReader(Immutable):
 
 class EmptyReader(Immutable):
     def read(self, row: int) -> Any:
-        give_up("it uses a value that was never set")
+        give_up(NEVER_SET)
 
 
 @intrinsic(splits=False)

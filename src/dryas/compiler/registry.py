@@ -61,6 +61,14 @@ def methods_of(*originals: type) -> Callable[[C], C]:
     return register
 
 
+def extension(cls: C) -> C:
+    """Gives its methods to its base, so that one class can be written in several modules."""
+    for name, member in vars(cls).items():
+        if callable(member):
+            setattr(cls.__base__, name, member)
+    return cls
+
+
 class Codec(NamedTuple):
     cls: Any  # of the library
     to_plain: Callable[[Column], Any]
@@ -140,7 +148,7 @@ class Intrinsic:
     """A function that writes code. It is given the builder, then a `Value` for each argument."""
 
     lower: Callable[..., Any]
-    splits: bool  # it is called for each member of a `Union`, and never sees one
+    splits: bool = True  # it is called for each member of a `Union`, and never sees one
     keywords: bool = False  # their names come after the builder
 
     def __call__(self, *arguments: Any) -> Any:

@@ -3,12 +3,9 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any, TypeVar
 
 from dryas.compiler.ir import NotCompiledError
-
-F = TypeVar("F", bound=Callable[..., Any])
+from dryas.compiler.registry import F
 
 _MARGIN = 96 << 10  # for the last call, and for Python when that is asked whether to go on
 _TO_COMPILE = 1 << 20  # LLVM recurses too, and so does lowering

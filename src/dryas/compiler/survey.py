@@ -10,7 +10,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dryas.compiler import bytecode, ir, library
-from dryas.compiler.flow import flow_of
+from dryas.compiler.flow import flow_of, reached
 from dryas.compiler.inputs import is_data
 from dryas.compiler.ir import NotCompiledError, Op
 from dryas.compiler.lowering.traps import Obstacle, Place, name_of
@@ -102,11 +102,5 @@ def _is_known(callee: Any) -> bool:
 
 
 def _can_return(blocks: dict[int, ir.Block], stops: set[int]) -> bool:
-    seen, pending = set(stops), [0]
-    while pending:
-        if (at := pending.pop()) not in seen:
-            if isinstance(blocks[at].end, ir.Return):
-                return True
-            seen.add(at)
-            pending += (edge.target for edge in blocks[at].edges)
-    return False
+    passed = reached([0], lambda at: (edge.target for edge in blocks[at].edges), stops) - stops
+    return any(isinstance(blocks[at].end, ir.Return) for at in passed)

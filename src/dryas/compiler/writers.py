@@ -19,8 +19,8 @@ from dryas.compiler.ir import Method, NotCompiledError
 from dryas.compiler.library.lists import List, Listed
 from dryas.compiler.library.service import put, put_bytes
 from dryas.compiler.library.text import Char, Str
+from dryas.compiler.lowering.attributes import Opaque
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.classes import Opaque
 from dryas.compiler.lowering.memory import is_captured, unshare
 from dryas.compiler.lowering.primitives import give_up
 from dryas.compiler.registry import CODECS, EXITS, bounded, intrinsic, is_library, python_class

@@ -26,49 +26,49 @@ class Folder(Runner[NoReturn]):
 
     def into_one(self, state: list[Any], batches: Iterable[Batch]) -> Iterator[Stint]:
         """`state` is a list of one."""
-
-        def natively(column: Column, later: float) -> Generator[Stint, None, int]:
-            done, fell = self._fold(column, state, later)
-            if fell:
-                yield Stint(self.function, column[done : done + 1])
-            return done + fell
-
-        return chain.from_iterable(self.pieces(batch, natively) for batch in batches)
+        return self._stints(batches, lambda column, later: self._fold(column, state, later))
 
     def by_key(
         self, states: dict[Any, Any], zero: Callable[[], Any], batches: Iterable[Batch]
     ) -> Iterator[Stint]:
         """The batches hold (key, record)."""
 
-        def natively(pairs: Column, later: float) -> Generator[Stint, None, int]:
+        def fold(pairs: Column, later: float) -> tuple[int, bool]:
             keys, records = _unzipped(pairs)
             try:
                 groups = distinct(keys)
                 own = list(map(canonical, keys.take(groups.firsts)))
                 state = [[states[key] if key in states else zero() for key in own]]
             except Exception:  # Python will come to it, and blame the record
-                return 0
+                return 0, False
             coded = Records.of_tuples(Numbers(groups.codes.astype(np.int64)), records)
             done, fell = self._fold(coded, state, later)
             reached = int(np.searchsorted(groups.firsts, done))
             states.update(zip(own[:reached], state[0], strict=False))
-            if fell:
-                yield Stint(self.function, pairs[done : done + 1])
-            return done + fell
+            return done, fell
 
-        return chain.from_iterable(self.pieces(batch, natively) for batch in batches)
+        return self._stints(batches, fold)
 
     def by_code(self, states: list[Any], batch: Column) -> Iterator[Stint]:
         """The batch holds (the position of a state, record)."""
 
-        def natively(pairs: Column, later: float) -> Generator[Stint, None, int]:
+        def fold(pairs: Column, later: float) -> tuple[int, bool]:
             done, fell = self._fold(pairs, state := [states], later)
             states[:] = state[0]
+            return done, fell
+
+        return self._stints([batch], fold)
+
+    def _stints(
+        self, batches: Iterable[Batch], fold: Callable[[Column, float], tuple[int, bool]]
+    ) -> Iterator[Stint]:
+        def natively(column: Column, later: float) -> Generator[Stint, None, int]:
+            done, fell = fold(column, later)
             if fell:
-                yield Stint(self.function, pairs[done : done + 1])
+                yield Stint(self.function, column[done : done + 1])
             return done + fell
 
-        return self.pieces(batch, natively)
+        return chain.from_iterable(self.pieces(batch, natively) for batch in batches)
 
     def _fold(self, column: Column, state: list[Any], later: float) -> tuple[int, bool]:
         """How many records it added, and whether the next is one for Python."""

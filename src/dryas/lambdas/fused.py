@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Function = Callable[..., Any]
 
 FUSED = ("sum", "mean", "min", "max", "first", "reduce")  # the folds of a group that a loop can do
+_CUSTOM = ("reduce", "aggregate")
 
 
 class Link(NamedTuple):
@@ -41,7 +42,7 @@ class Grouping(NamedTuple):
     @property
     def keeps_order(self) -> bool:
         """Whether a partition must be folded in one go, since its bits depend on the shape."""
-        return any(each.name in ("reduce", "aggregate") for each in self.folds)
+        return any(each.name in _CUSTOM for each in self.folds)
 
 
 class FusedCode(Native):
@@ -105,8 +106,7 @@ class FusedCode(Native):
 
 
 def _read_by(fold: FusedFold) -> Paths:
-    is_of_a_value = fold.first and fold.name not in ("reduce", "aggregate")
-    return reads(fold.first) if fold.first and is_of_a_value else WHOLE
+    return reads(fold.first) if fold.first and fold.name not in _CUSTOM else WHOLE
 
 
 def _parts_of(fold: FusedFold) -> tuple[Any, Any, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 from dryas.compiler.library.text.binary import Binary, Bytes
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, external, give_up, scratch
+from dryas.compiler.lowering.traps import TOO_MUCH_MEMORY
 from dryas.compiler.registry import SYMBOLS, implements, stands_for
 
 _CONTEXT_WORDS = 27  # OpenSSL's largest, which is SHA-512's
@@ -65,7 +66,7 @@ def _constructor(algorithm: _Algorithm) -> Any:
 def _checksum(function: Any, first: int) -> Any:
     def checksum(data: Binary, value: int = first, /) -> int:
         if data.size >= _LONGEST:
-            give_up("it needs too much memory")
+            give_up(TOO_MUCH_MEMORY)
         # For no data at all, zlib would give its first value in place of this one.
         return function(value & 0xFFFFFFFF, data.data if data.size else scratch("u1", 1), data.size)
 

@@ -11,15 +11,14 @@ from dryas.compiler.library.hashes import (
     name_of_member,
     required_hash,
 )
-from dryas.compiler.library.numbers import bits_of, magnitude
+from dryas.compiler.library.numbers import bits_of, magnitude, truncated
 from dryas.compiler.lowering.findings import declare, is_declared
 from dryas.compiler.lowering.operators import call_method, has_method
-from dryas.compiler.lowering.primitives import each, folded, give_up, instruction, unsupported
+from dryas.compiler.lowering.primitives import each, folded, give_up, unsupported
 from dryas.compiler.registry import bounded
 
 _ODD = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio
 _PYTHONS_HASHES = "a key has a hash of its own"
-_truncated = instruction(int, "fptosi double {0} to i64")
 
 
 class Bottomless:
@@ -66,8 +65,8 @@ def hash_of(value: Any) -> int:
     if isinstance(value, int) and type(value) in (int, bool):
         return value + 0
     if type(value) is float:
-        is_whole = magnitude(value) < 2.0**63 and float(_truncated(value)) == value
-        return int(_truncated(value) if is_whole else bits_of(value))
+        is_whole = magnitude(value) < 2.0**63 and float(truncated(value)) == value
+        return int(truncated(value) if is_whole else bits_of(value))
     if value is None:
         return 0
     if is_hashed_by_name(value):

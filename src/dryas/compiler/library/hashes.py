@@ -13,6 +13,7 @@ from dryas.compiler.library.numbers import (
     magnitude,
     shifted_right,
     unsigned_remainder,
+    unsigned_size,
 )
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.operators import call_method
@@ -103,7 +104,7 @@ def _of_written(hashed: int) -> int:
 
 @bounded
 def _of_int(number: int) -> int:
-    rest = unsigned_remainder(select(number < 0, 0 - number, number), _MODULUS)
+    rest = unsigned_remainder(unsigned_size(number), _MODULUS)
     return _of_written(select(number < 0, 0 - rest, rest))
 
 

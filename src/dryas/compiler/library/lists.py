@@ -30,6 +30,7 @@ from dryas.compiler.lowering.memory import buffer, move_items, resized
 from dryas.compiler.lowering.operators import has_method
 from dryas.compiler.lowering.primitives import each, give_up
 from dryas.compiler.lowering.records import count_of, is_struct
+from dryas.compiler.lowering.traps import TOO_MUCH_MEMORY
 from dryas.compiler.registry import Immutable, bounded, implements, outlined, stands_for
 
 _LONGEST = 2**40
@@ -183,7 +184,7 @@ class List(Indexed):
     @bounded
     def __mul__(self, count: int) -> List:
         if (count > _LONGEST >> 20 and self.length > 1 << 10) or count > _LONGEST:
-            give_up("it needs too much memory")
+            give_up(TOO_MUCH_MEMORY)
         made = List(self.length * count if count > 0 else 0)
         if self.length == 1:
             item = self.items[0]
@@ -229,10 +230,6 @@ def as_lists(containers: Column) -> Lists:
     listed = list(containers)
     lengths = np.fromiter(map(len, listed), np.int64, len(listed))
     return Lists(offsets_of(lengths), Objects(list(chain.from_iterable(listed))))
-
-
-def with_room(capacity: int) -> List:
-    return List(capacity)
 
 
 @implements(list)

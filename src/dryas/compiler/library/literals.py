@@ -19,7 +19,7 @@ def _literal(b: Builder, holder: Value) -> Value:
     compilation, value = b.compilation, b.known(holder).value
     shared = b.apply(Op.CAPTURED, static(compilation.captures.constant(value)))
     shapes = [(dict, tuple(one)) for one in parts_of(value) if type(one) is dict]
-    if compilation.mutable_shapes.intersection([(Op.LITERAL, id(value)), *shapes]):
+    if compilation.findings.intersection([(Op.LITERAL, id(value)), *shapes]):
         return b.apply(_copied, shared)
     compilation.literals[Op.LITERAL, id(value)] = shared.type
     return shared

@@ -6,7 +6,9 @@ import operator
 import sys
 from typing import Any
 
-from dryas.compiler.lowering.operators import OVERFLOW, call_method, has_method
+import numpy as np
+
+from dryas.compiler.lowering.operators import call_method, has_method
 from dryas.compiler.lowering.primitives import (
     external,
     folded,
@@ -15,12 +17,15 @@ from dryas.compiler.lowering.primitives import (
     is_known,
     select,
 )
+from dryas.compiler.lowering.traps import INEXACT, OVERFLOW
 from dryas.compiler.machine import divides_slowly
 from dryas.compiler.registry import bounded, implements, methods_of, outlined
 
 LEAST, GREATEST = -(2**63), 2**63 - 1
 EXACT = 2**53  # a float holds every int up to here
 INFINITY = float("inf")
+TENS: Any = (10 ** np.arange(19)).data  # the powers of ten that an int holds
+FLOAT_TENS: Any = np.array([float(10**power) for power in range(23)]).data  # and a float, exactly
 _FLOATS_DIVIDE_FASTER = divides_slowly()
 
 quotient = instruction(int, "sdiv i64 {0}, {1}")  # towards zero; the divisor is neither 0 nor -1
@@ -34,6 +39,8 @@ float_with_bits = instruction(float, "bitcast i64 {0} to double")
 divided = instruction(float, "fdiv double {0}, {1}")
 truncated = instruction(int, "fptosi double {0} to i64")  # of a float that is known to fit
 floor = external("double llvm.floor.f64(double)")
+ceiling = external("double llvm.ceil.f64(double)")
+nearest_whole = external("double llvm.rint.f64(double)")  # a tie goes to the even one
 magnitude = external("double llvm.fabs.f64(double)")
 copysign = external("double llvm.copysign.f64(double, double)")
 count_ones = external("i64 llvm.ctpop.i64(i64)")
@@ -215,7 +222,7 @@ def _long_ratio(a: int, b: int) -> float:
     if not top or not bottom & (bottom - 1):
         return divided(float(a), float(b))
     if bottom > EXACT:
-        give_up("an integer is too large for a float")
+        give_up(INEXACT)
     whole, rest, scale = unsigned_quotient(top, bottom), unsigned_remainder(top, bottom), 1.0
     while whole < 2 * EXACT:
         shift = min(leading_zeros(whole) - 1, leading_zeros(bottom))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from dryas.compiler.library.equality import same
-from dryas.compiler.library.numbers import is_below, unsigned_quotient
-from dryas.compiler.lowering.operators import OVERFLOW
+from dryas.compiler.library.numbers import is_below, to_index, unsigned_quotient
 from dryas.compiler.lowering.primitives import give_up, instruction, select
+from dryas.compiler.lowering.traps import OVERFLOW
 from dryas.compiler.registry import Immutable, bounded, implements, stands_for, travels_by_value
 
 _HALF = 2**62
@@ -43,17 +43,13 @@ def stretch(span: slice, length: int) -> tuple[int, int, int]:
 
 
 def _ends(span: slice, length: int) -> tuple[int, int, int]:
-    step = 1 if span.step is None else _as_int(span.step)
+    step = 1 if span.step is None else to_index(span.step)
     if step == 0:
         raise ValueError
     if step > 0:
         return clamped(span.start, length, 0), clamped(span.stop, length, length), step
     start = _clamped_backward(span.start, length, length - 1)
     return start, _clamped_backward(span.stop, length, -1), step
-
-
-def _as_int(number: int) -> int:
-    return number
 
 
 @bounded
@@ -223,7 +219,7 @@ class Range(Immutable):
 
 @implements(range)
 def new_range(first: int, stop: Any = NotImplemented, step: int = 1, /) -> Range:
-    start, end = (0, first) if stop is NotImplemented else (first, _as_int(stop))
+    start, end = (0, first) if stop is NotImplemented else (first, to_index(stop))
     if step == 0:
         raise ValueError
     if not (_is_small(start) & _is_small(end) & _is_small(step)):

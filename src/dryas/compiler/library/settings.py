@@ -20,4 +20,4 @@ def requirement(obstacle: Callable[[Any, None], str]) -> Any:
             b.unsupported(reason)
         return static(None)
 
-    return Intrinsic(lower, splits=True)
+    return Intrinsic(lower)

@@ -11,9 +11,10 @@ from dryas.compiler.library.text import Char, Str
 from dryas.compiler.library.text.scanning import same_few_bytes
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.findings import declare, is_declared
-from dryas.compiler.lowering.memory import WORD, allocate, buffer, fields_of, resized
+from dryas.compiler.lowering.memory import allocate, buffer, fields_of, resized
 from dryas.compiler.lowering.primitives import copy_bytes, give_up, pointer, select
 from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined
+from dryas.compiler.state import WORD
 from dryas.compiler.types import NEVER, Value, pointer_to
 
 GONE = -1  # in place of the hash of an entry that has been removed

@@ -9,13 +9,14 @@ from itertools import count
 from string import Formatter
 from typing import Any, NoReturn
 
-from dryas.compiler.ir import Method, Op, unpack
-from dryas.compiler.library.text.strings import Text, extension
+from dryas.compiler.ir import Method, unpack
+from dryas.compiler.library.text.strings import Text
 from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.calls import spreads
 from dryas.compiler.lowering.operators import call_method
 from dryas.compiler.lowering.primitives import give_up
-from dryas.compiler.registry import implements, intrinsic, is_library
-from dryas.compiler.types import Scalar, Static, Struct, Value, static, struct
+from dryas.compiler.registry import extension, intrinsic, is_library
+from dryas.compiler.types import Scalar, Struct, Value, static, struct
 
 _CONVERSIONS = {"s": str, "r": repr, "a": ascii}
 _FIELD = re.compile(r"([^.[]*)((?:\.[^.[]+|\[[^]]+\])*)")
@@ -197,7 +198,7 @@ class _Templates(Text):
         return _interpolated(self, given)
 
 
-@implements((Op.SPREAD, Static(_Templates.format).key))
+@spreads(_Templates.format)
 def _format_items(template: Text, items: Any) -> Any:
     """`template.format(*items)`, where it is not known how many they are."""
     return _format_listed(template, list(items))

@@ -8,7 +8,7 @@ from typing import Any
 from dryas.columns.row import Row, row_type
 from dryas.compiler import ir
 from dryas.compiler.library.equality import combined, same
-from dryas.compiler.library.lists import List, Listed
+from dryas.compiler.library.lists import List, Listed, new_list
 from dryas.compiler.library.sequences import Forward, Indexed, are_equal, compared, position
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.lengths import likely_length
@@ -33,6 +33,7 @@ from dryas.compiler.lowering.records import (
     repeated,
     values_of,
 )
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS
 from dryas.compiler.registry import (
     Immutable,
     implements,
@@ -172,7 +173,7 @@ def as_dict(b: Builder, values: Value, names: Value | None = None) -> Value:
 @intrinsic(splits=False, keywords=True)
 def _with_columns(b: Builder, names: tuple[str, ...], row: Value, *values: Value) -> Value:
     if not isinstance(row.type, Struct) or len(names) != len(values):
-        b.unsupported("its arguments do not fit")
+        b.unsupported(BAD_ARGUMENTS)
     fields = dict(zip((*row.type.names, *names), (*row.items, *values)))
     return struct(row_type(tuple(fields)), fields.values(), tuple(fields))
 
@@ -239,10 +240,6 @@ class LongTuple(Immutable, _AnyTuple):
         return LongTuple(items)
 
 
-def new_list(items: Any) -> Any:
-    return list(items)
-
-
 @implements(tuple)
 def new_tuple(items: Any = (), /) -> Any:
     if is_struct(items) and isinstance(items, tuple):
@@ -296,7 +293,7 @@ def exactly(items: Any, count: int) -> Any:
     try:
         return unpack(items, count)
     except ValueError:
-        give_up("its arguments do not fit")
+        give_up(BAD_ARGUMENTS)
 
 
 @implements(ir.Op.STARRED)

@@ -165,9 +165,13 @@ def _names_in(cls: type) -> frozenset[str]:
 def _is_computed(in_class: Value | None) -> bool:
     """Whether it comes before whatever the instance has by that name."""
     cls = in_class.type.cls if in_class else object
-    is_own = cls.__flags__ & IS_PYTHONS and not cls.__flags__ & _IS_IMMUTABLE
     takes_part = hasattr(cls, "__set__") or hasattr(cls, "__delete__")
-    return cls is property or bool(is_own and takes_part)
+    return cls is property or (_is_written_in_python(cls) and takes_part)
+
+
+def _is_written_in_python(cls: type) -> bool:
+    """C code makes some of its classes at run time too, but those are immutable."""
+    return cls.__flags__ & (IS_PYTHONS | _IS_IMMUTABLE) == IS_PYTHONS
 
 
 def _inherited(b: Builder, start: Value, instance: Value, name: str) -> Value:
@@ -236,7 +240,7 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
         return _in_library(b, object, class_of(b, value.type), name)
     if is_library(cls):
         return _in_library(b, cls, python_class(cls), name)
-    if cls.__flags__ & IS_PYTHONS and not cls.__flags__ & _IS_IMMUTABLE:
+    if _is_written_in_python(cls):
         watch_class(b, cls)
     if (base := next((each for each in cls.__mro__[:-1] if name in vars(each)), None)) is None:
         # The library has a few methods of its own for its builtin classes.
@@ -244,7 +248,7 @@ def _in_class(b: Builder, value: Value, name: str) -> Value | None:
         return (
             _in_library(b, own, object, name) if own and b.in_library and name[0] != "_" else None
         )
-    if base in METHODS or base.__flags__ & _IS_IMMUTABLE or not base.__flags__ & IS_PYTHONS:
+    if base in METHODS or not _is_written_in_python(base):
         if (plain := as_plain(b, value)) is not value:
             return special(b, plain, name)
         if base not in METHODS or (isinstance(value.type, Static) and base is not cls):

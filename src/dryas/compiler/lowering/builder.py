@@ -13,7 +13,7 @@ from dryas.compiler.ir import Constant, NotCompiledError
 from dryas.compiler.lowering.assembly import RARELY, Block, Module, Routine, float_literal, float_of
 from dryas.compiler.lowering.garbage import Effects
 from dryas.compiler.lowering.inference import Inference
-from dryas.compiler.lowering.traps import Obstacle, Place, Traps
+from dryas.compiler.lowering.traps import NEVER_SET, Obstacle, Place, Traps
 from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic
 from dryas.compiler.state import State
 from dryas.compiler.types import (
@@ -55,17 +55,18 @@ class Arrival(NamedTuple):
 class Compilation:
     """What the passes over one function share."""
 
-    def __init__(self, captures: Captures, mutable_shapes: set[Any]) -> None:
+    def __init__(self, captures: Captures, findings: set[Any]) -> None:
         self.captures = captures
-        self.mutable_shapes = mutable_shapes  # of the dicts and dataclasses that the code changes
+        # The shapes of dicts and dataclasses, and the displays, that the code changes; and what the
+        # library has declared. These outlast a fresh start.
+        self.findings = findings
         self.inference, self.module, self.traps = Inference(), Module(), Traps()
         self.slots: dict[Hashable, int] = {}  # where values are in the program's state
         self.state_size = len(State)
         self.routine_names = map("@routine{}".format, count())
         self.constants: dict[Constant, Value] = {}  # the plain ones of the IR
-        self.lifetimes: list[
-            tuple[list[Any], list[Type]]
-        ] = []  # allocations, and who outlives them
+        # Some allocations, and the types of the values that outlive them.
+        self.lifetimes: list[tuple[list[Any], list[Type]]] = []
         self.literals: dict[Hashable, Type] = {}  # the displays that every record shares
         self.lasting: list[Type] = []  # of the objects to which the program's state points
         self.routines: dict[Hashable, Any] = {}  # outlined, and good for later passes too
@@ -141,7 +142,10 @@ class Builder:
         return Value(kind, (self.scope.code.emit(expression),))
 
     def apply(self, function: Any, *arguments: Value, keywords: tuple[str, ...] = ()) -> Value:
-        """Lowers a call of any function."""
+        """Lowers a call of any function.
+
+        `calls` and `displays` import this module, so it finds their parts by way of the registry.
+        """
         result: Value = IMPLEMENTATIONS[Static](self, function, arguments, keywords)
         return result
 
@@ -262,7 +266,7 @@ class Builder:
         if not isinstance(value.type, Union):
             return lower(value)
         if not (members := value.items):
-            self.give_up("it uses a value that was never set")
+            self.give_up(NEVER_SET)
         code, outer, arrivals = self.code, self.site, {}
         blocks = [code.new_block() for _ in members]
         cases = (

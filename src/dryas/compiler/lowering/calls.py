@@ -24,11 +24,12 @@ from dryas.columns.records import Shape, shape_of
 from dryas.compiler.ir import UNBOUND, Method, Op, unpack
 from dryas.compiler.library.tuples import exactly
 from dryas.compiler.lowering import classes, memory, routines
-from dryas.compiler.lowering.attributes import Bound, attribute, read, special
+from dryas.compiler.lowering.attributes import IS_PYTHONS, Bound, attribute, read, special
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.frames import Frame, Generator
 from dryas.compiler.lowering.parameters import bind, checked, spread
 from dryas.compiler.lowering.primitives import fold
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS
 from dryas.compiler.registry import (
     IMPLEMENTATIONS,
     IMPLEMENTED_TYPES,
@@ -187,7 +188,7 @@ def _call_wrapper(
         case operator.itemgetter() | operator.attrgetter() if len(arguments) == 1 and not keywords:
             items = [_got(b, function, arguments[0], key) for key in function.__reduce__()[1]]
             return items[0] if len(items) == 1 else struct(tuple, items)
-        case _ if (type(function).__flags__ & classes.IS_PYTHONS or type(function) in METHODS) and (
+        case _ if (type(function).__flags__ & IS_PYTHONS or type(function) in METHODS) and (
             method := special(b, static(function), "__call__")
         ):
             return b.call(method, *arguments, keywords=keywords)
@@ -232,7 +233,7 @@ def _call_intrinsic(
                 again = partial(_call_intrinsic, b, function, keywords=keywords)
                 return b.split_among(arguments, at, again)
     if (keywords and not function.keywords) or not function.takes(len(arguments)):
-        b.unsupported("its arguments do not fit")
+        b.unsupported(BAD_ARGUMENTS)
     lower = function.lower
     result: Value = lower(b, keywords, *arguments) if function.keywords else lower(b, *arguments)
     return result
@@ -285,7 +286,7 @@ def _resume(b: Builder, generator: Value) -> Value:
     )
 
 
-Generator.__next__ = Intrinsic(_resume, splits=True)  # type: ignore[attr-defined]
+Generator.__next__ = Intrinsic(_resume)  # type: ignore[attr-defined]
 
 
 @intrinsic(Op.FUNCTION, splits=False)

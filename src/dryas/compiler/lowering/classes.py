@@ -15,17 +15,15 @@ from dryas.compiler.ir import UNBOUND, invoke
 from dryas.compiler.lowering import memory
 from dryas.compiler.lowering.attributes import (
     IS_PYTHONS,
-    Opaque,
     class_of,
     read,
     special,
     watch_class,
 )
 from dryas.compiler.lowering.builder import Builder, Reshaped
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS
 from dryas.compiler.registry import Immutable, intrinsic, is_library
 from dryas.compiler.types import Object, Static, Struct, Value, is_static, static, struct
-
-__all__ = ["IS_PYTHONS", "Opaque", "class_of"]
 
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 # Their arguments are checked, or choose a subclass.
@@ -49,7 +47,7 @@ def construct(
             if has_code or keywords or issubclass(cls, _PARTICULAR_ERRORS)
             else struct(cls, ())
         )
-    if (shape := shape_of(cls)) and (cls, shape.names) not in b.compilation.mutable_shapes:
+    if (shape := shape_of(cls)) and (cls, shape.names) not in b.compilation.findings:
         watch_class(b, cls)
         return struct(cls, _fields(b, cls, arguments, keywords), shape.names)
     is_plain = all(each.__flags__ & IS_PYTHONS for each in cls.__mro__[:-1])
@@ -75,7 +73,7 @@ def _fields(
     try:
         given = invoke(signature.bind, arguments, keywords).arguments
     except TypeError:
-        b.unsupported("its arguments do not fit")
+        b.unsupported(BAD_ARGUMENTS)
     fields = getattr(cls, "__dataclass_fields__", {})
 
     def default(name: str) -> Value:
@@ -94,8 +92,8 @@ def _default_of(cls: type, name: str) -> Any:
 def reshape(b: Builder, kind: Struct) -> None:
     """Such values are to be objects from now on. If they are so already, this is an input."""
     shape: Hashable = kind.cls, kind.names
-    if shape not in b.compilation.mutable_shapes:
-        b.compilation.mutable_shapes.add(shape)
+    if shape not in b.compilation.findings:
+        b.compilation.findings.add(shape)
         raise Reshaped
     b.refuse("that changes the record or a captured value")
 

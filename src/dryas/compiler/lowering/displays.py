@@ -89,12 +89,12 @@ def _set(b: Builder, *items: Value) -> Value:
 
 
 @intrinsic(Op.DICT, splits=False)
-def dict_display(b: Builder, *pairs: Value) -> Value:
+def _dict(b: Builder, *pairs: Value) -> Value:
     keys, values = pairs[::2], pairs[1::2]
     names = [b.known(each) for each in keys]
     if names and all(type(name) is str for name in names):
         fields = dict(zip(names, values, strict=True))
-        if len(fields) <= WIDEST and (dict, tuple(fields)) not in b.compilation.mutable_shapes:
+        if len(fields) <= WIDEST and (dict, tuple(fields)) not in b.compilation.findings:
             return struct(dict, fields.values(), tuple(fields))
     made = b.apply(dict)
     if len(keys) > 4:
@@ -106,7 +106,7 @@ def dict_display(b: Builder, *pairs: Value) -> Value:
 
 
 @intrinsic(Op.MERGED)
-def merged(b: Builder, *given: Value) -> Value:
+def _merged(b: Builder, *given: Value) -> Value:
     mappings = [b.apply(as_keyed, each) for each in given]
     if all(isinstance(each.type, Struct) and each.type.cls is dict for each in mappings):
         pairs = [zip(name_values(b, each), each.items, strict=True) for each in mappings]

@@ -10,7 +10,7 @@ from dryas.compiler.types import Value, static
 @intrinsic()
 def declare(b: Builder, finding: Value) -> Value:
     """The function is lowered again if this is new."""
-    findings, known = b.compilation.mutable_shapes, b.known(finding)
+    findings, known = b.compilation.findings, b.known(finding)
     if known not in findings:
         findings.add(known)
         b.compilation.routines.clear()
@@ -22,4 +22,4 @@ def declare(b: Builder, finding: Value) -> Value:
 @intrinsic()
 def is_declared(b: Builder, finding: Value) -> Value:
     """Anywhere in the function. It is a constant."""
-    return b.constant(b.known(finding) in b.compilation.mutable_shapes)
+    return b.constant(b.known(finding) in b.compilation.findings)

@@ -10,7 +10,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from dryas.compiler import ir
-from dryas.compiler.flow import flow_of
+from dryas.compiler.flow import flow_of, reached
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.registry import intrinsic
 from dryas.compiler.types import NEVER, Object, Struct, Type, Value
@@ -62,11 +62,8 @@ def _of_a_generator(generator: Object, code: CodeType) -> tuple[list[Type], bool
     turns = [block.end for block in flow.blocks.values() if isinstance(block.end, ir.Next)]
     if len(turns) != 1:
         return [], False
-    reached, pending = set(), [turns[0].then.target]
-    while pending:  # as far as the `yield`
-        if (at := pending.pop()) not in reached:
-            reached.add(at)
-            pending += () if isinstance(flow.blocks[at].end, ir.Yield) else flow.successors[at]
-    keeps_all = all(flow.blocks[at].end is not turns[0] for at in reached)
+    yields = [at for at, block in flow.blocks.items() if isinstance(block.end, ir.Yield)]
+    on_the_way = reached([turns[0].then.target], flow.successors.__getitem__, yields)
+    keeps_all = all(flow.blocks[at].end is not turns[0] for at in on_the_way)
     first, names = flow.resumptions[0], (code.co_varnames[0], turns[0].iterator)
     return [generator.fields[first, e] for e in names if (first, e) in generator.fields], keeps_all

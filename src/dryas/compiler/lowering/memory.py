@@ -10,9 +10,9 @@ import numpy as np
 from dryas.compiler import ir
 from dryas.compiler.lowering import garbage
 from dryas.compiler.lowering.builder import Builder, Reshaped, has_member
+from dryas.compiler.lowering.traps import NEVER_SET, TOO_MUCH_MEMORY
 from dryas.compiler.registry import intrinsic, is_library, python_class
-from dryas.compiler.state import WORD as WORD
-from dryas.compiler.state import State
+from dryas.compiler.state import WORD, State
 from dryas.compiler.types import (
     BOOL,
     INT,
@@ -33,7 +33,6 @@ CHANGES = "that changes"  # the start of a reason
 _SHARED = (State.ROW, State.STOP)  # with Python, while a loop runs
 _MOST_ON_THE_STACK = 6  # items of a buffer
 _YIELDED = "yielded"  # among the origins of an object
-_TOO_MUCH = "it needs too much memory"
 
 
 class _Allocation:
@@ -67,7 +66,7 @@ def new(b: Builder, cls: type, key: Hashable = None, count: int = 1) -> Value:
     b.made.append(allocation := _Allocation(b, _made_here(b, cls, key), count))
     b.code.write(allocation)
     garbage.note_allocation(b, allocation.kind)
-    b.give_up_if(allocation.is_full, _TOO_MUCH)
+    b.give_up_if(allocation.is_full, TOO_MUCH_MEMORY)
     return Value(allocation.kind, (allocation.pointer,))
 
 
@@ -257,7 +256,7 @@ def _allocate(b: Builder, count: Value, stride: str) -> str:
     code = b.code
     top, limit = load_state(b, State.TOP), load_state(b, State.LIMIT)
     most = code.emit(f"udiv i64 {code.emit(f'sub i64 {limit}, {top}')}, {stride}")
-    b.give_up_if(code.emit(f"icmp ugt i64 {count.operand}, {most}"), _TOO_MUCH)
+    b.give_up_if(code.emit(f"icmp ugt i64 {count.operand}, {most}"), TOO_MUCH_MEMORY)
     end = code.emit(f"add i64 {top}, {code.emit(f'mul i64 {count.operand}, {stride}')}")
     if not stride.isdecimal() or int(stride) % WORD:
         end = code.emit(f"and i64 {code.emit(f'add i64 {end}, {WORD - 1}')}, {-WORD}")
@@ -269,7 +268,7 @@ def _type_in(b: Builder, owner: Value, name: Hashable) -> Type:
     assert isinstance(owner.type, Object)
     if (kind := owner.type.root.fields.get(name, NEVER)) is NEVER:
         owner.type.root.is_awaited = True
-        b.give_up("it uses a value that was never set")
+        b.give_up(NEVER_SET)
     return kind
 
 
@@ -290,7 +289,7 @@ def unshare(b: Builder, kind: Object) -> None:
     """If this may be a part of a display that records share, each is to have its own."""
     for key, whole in b.compilation.literals.items():
         if kind.root in reachable([whole]):
-            b.compilation.mutable_shapes.add(key)
+            b.compilation.findings.add(key)
             raise Reshaped
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from dryas.compiler.ir import Op
 from dryas.compiler.lowering import memory, primitives
-from dryas.compiler.lowering.attributes import is_annotation, special
-from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.classes import class_of
+from dryas.compiler.lowering.attributes import class_of, is_annotation, special
+from dryas.compiler.lowering.builder import Builder, has_member
 from dryas.compiler.lowering.counters import LONGEST_STEP, Step
-from dryas.compiler.lowering.parameters import OVERFLOW, as_float, as_int, as_plain
+from dryas.compiler.lowering.parameters import as_float, as_int, as_plain
+from dryas.compiler.lowering.traps import INEXACT, OVERFLOW
 from dryas.compiler.registry import IMPLEMENTATIONS, Intrinsic, intrinsic, is_library
 from dryas.compiler.types import (
     BOOL,
@@ -33,10 +33,7 @@ from dryas.compiler.types import (
     static,
 )
 
-__all__ = ["OVERFLOW", "advance", "call_method", "has_method"]
-
-_RING = {"add": "add", "sub": "sub", "mul": "mul"}
-_BITS = {"and": "and", "or": "or", "xor": "xor"}
+_RING, _BITS = ("add", "sub", "mul"), ("and", "or", "xor")  # LLVM has the same names for them
 _COMPARISONS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}  # mirrored
 _HOMES_OF_GENERICS = ("builtins", "collections", "typing", "re", "numpy")
 _OTHERS = "truediv floordiv mod divmod pow lshift rshift matmul".split()
@@ -59,7 +56,7 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
         plain = [_as_operand(b, name, each) for each in (x, y)]
         if plain != [x, y]:
             return _binary(name, b, *plain)
-    reflected = f"__{_COMPARISONS.get(name, f'r{name}')}__"
+    reflected = _reflected(name)
     attempts = [(x, f"__{name}__", y), (y, reflected, x)]
     left, right = class_of(b, x.type), class_of(b, y.type)
     if left is right and name not in _COMPARISONS:
@@ -69,6 +66,10 @@ def _binary(name: str, b: Builder, x: Value, y: Value) -> Value:
         if has_its_own or name in _COMPARISONS:
             attempts.reverse()
     return _first_that_answers(b, attempts, partial(_by_identity, b, name, x, y))
+
+
+def _reflected(name: str) -> str:
+    return f"__{_COMPARISONS.get(name, f'r{name}')}__"
 
 
 def _with_a_huge_int(b: Builder, name: str, x: Value, y: Value) -> Value:
@@ -101,7 +102,7 @@ def _fixed(b: Builder, name: str, x: Value, y: Value) -> Value | None:
 
 def _as_operand(b: Builder, name: str, value: Value) -> Value:
     """A member of an enum is its number or its text, unless its class has this operator."""
-    own = {f"__{name}__", f"__{_COMPARISONS.get(name, f'r{name}')}__", "__eq__"}
+    own = {f"__{name}__", _reflected(name), "__eq__"}
     return value if own & _methods_of(value) else as_plain(b, value)
 
 
@@ -117,7 +118,7 @@ def _first_that_answers(b: Builder, attempts: list[Any], otherwise: Callable[[],
     else:
         method, finish = special(b, owner, name), None
     answer = b.call(method, other) if method else b.constant(NotImplemented)
-    if finish is None and not any(is_static(each, NotImplemented) for each in _members(answer)):
+    if finish is None and not has_member(answer.type, NotImplemented):
         return answer
 
     def use(one: Value) -> Value:
@@ -126,10 +127,6 @@ def _first_that_answers(b: Builder, attempts: list[Any], otherwise: Callable[[],
         return finish(one) if finish else one
 
     return b.split(answer, use)
-
-
-def _members(value: Value) -> list[Value]:
-    return [Value(each) for each in getattr(value.type, "members", [value.type])]
 
 
 def _methods_of(value: Value) -> set[str]:
@@ -184,7 +181,7 @@ def _require_an_exact_comparison(b: Builder, integer: Value, x: Value, y: Value)
     emit = b.code.emit
     is_large = emit(f"icmp ugt i64 {emit(f'add i64 {integer.operand}, {2**53}')}, {2**54}")
     are_equal = emit(f"fcmp oeq double {x.operand}, {y.operand}")
-    b.give_up_if(emit(f"and i1 {is_large}, {are_equal}"), "an integer is too large for a float")
+    b.give_up_if(emit(f"and i1 {is_large}, {are_equal}"), INEXACT)
 
 
 def _on_ints(b: Builder, name: str, x: Value, y: Value) -> Value:
@@ -222,11 +219,9 @@ def _multiple(b: Builder, x: Value, factor: int) -> Value:
 
 for _name in (*_RING, *_BITS, *_COMPARISONS, *_OTHERS):
     _original = getattr(operator, f"__{_name}__", divmod)
-    IMPLEMENTATIONS[_original] = Intrinsic(partial(_binary, _name), splits=True)
+    IMPLEMENTATIONS[_original] = Intrinsic(partial(_binary, _name))
     if hasattr(operator, f"i{_name}"):
-        IMPLEMENTATIONS[getattr(operator, f"i{_name}")] = Intrinsic(
-            partial(_in_place, _name), splits=True
-        )
+        IMPLEMENTATIONS[getattr(operator, f"i{_name}")] = Intrinsic(partial(_in_place, _name))
 
 
 def _by_method(name: str, b: Builder, value: Value, *others: Value) -> Value:
@@ -240,9 +235,7 @@ def _unary(name: str, b: Builder, value: Value) -> Value:
 
 
 for _original in (operator.neg, operator.pos, operator.invert, operator.abs, abs):
-    IMPLEMENTATIONS[_original] = Intrinsic(
-        partial(_unary, f"__{_original.__name__}__"), splits=True
-    )
+    IMPLEMENTATIONS[_original] = Intrinsic(partial(_unary, f"__{_original.__name__}__"))
 
 
 @intrinsic(len)

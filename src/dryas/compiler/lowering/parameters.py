@@ -11,6 +11,7 @@ from typing import Any
 
 from dryas.compiler.ir import Method
 from dryas.compiler.lowering.builder import Builder
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS, OVERFLOW
 from dryas.compiler.registry import is_library, python_class
 from dryas.compiler.types import (
     BOOL,
@@ -25,10 +26,7 @@ from dryas.compiler.types import (
     struct,
 )
 
-OVERFLOW = "an integer needs more than 64 bits"
-
 _PLAIN: dict[type, Any] = {int: int.__index__, float: float.__float__, str: str.__str__}
-_MISFIT = "its arguments do not fit"
 _OPERATORS = "add sub mul truediv floordiv mod divmod pow and or xor lshift rshift matmul".split()
 _MAY_DECLINE = {f"__{side}{name}__" for name in _OPERATORS for side in ("", "r", "i")}
 _MAY_DECLINE |= {f"__{name}__" for name in "lt le eq ne gt ge".split()}
@@ -56,10 +54,10 @@ def bind(
     for name, value in zip(keywords, arguments[len(positional) :], strict=True):
         is_parameter = name in names[code.co_posonlyargcount :]
         if name in given if is_parameter else not has_more_names:
-            b.unsupported(_MISFIT)
+            b.unsupported(BAD_ARGUMENTS)
         (given if is_parameter else others)[name] = value
     if len(positional) > count and not has_more:
-        b.unsupported(_MISFIT)
+        b.unsupported(BAD_ARGUMENTS)
     for index, name in enumerate(names):
         if name not in given:
             given[name] = _default(b, defaults(index >= count), name, index - count)
@@ -74,7 +72,7 @@ def _default(b: Builder, defaults: Value, name: str, from_the_end: int) -> Value
         return defaults.field(name)
     if isinstance(kind, Struct) and kind.cls is tuple and -from_the_end <= len(kind.items):
         return defaults.items[from_the_end]
-    return b.unsupported(_MISFIT)
+    return b.unsupported(BAD_ARGUMENTS)
 
 
 def spread(

@@ -36,7 +36,7 @@ def instruction(result: type, *templates: str) -> Any:
             last = b.code.emit(template.format(*(each.operand for each in arguments), _=last))
         return Value(SCALARS[result], (last,))
 
-    return Intrinsic(lower, splits=True)
+    return Intrinsic(lower)
 
 
 def external(declaration: str, *, is_pure: bool = True) -> Any:
@@ -69,7 +69,7 @@ def external(declaration: str, *, is_pure: bool = True) -> Any:
             return b.emit(INT, f"sext i32 {b.code.emit(call)} to i64")
         return b.emit({"i64": INT, "double": FLOAT, "i1": BOOL}.get(result, pointer_to("u1")), call)
 
-    return Intrinsic(lower, splits=True)
+    return Intrinsic(lower)
 
 
 def folded(function: Callable[..., Any]) -> Any:
@@ -90,7 +90,7 @@ def folded(function: Callable[..., Any]) -> Any:
         except Exception as error:
             b.unsupported(str(error))
 
-    return Intrinsic(lower, splits=True)
+    return Intrinsic(lower)
 
 
 def fold(b: Builder, function: Callable[..., Any], values: tuple[Any, ...]) -> Any:
@@ -202,6 +202,9 @@ def copy_bytes(b: Builder, to: Value, source: Value, size: Value) -> Value:
     """Between pointers. The two spans may overlap."""
     move_bytes(b, to.operand, source.operand, size.operand, f", {b.module.region(Pointer)}")
     return static(None)
+
+
+set_bytes = external("ptr memset(ptr, i32, i64)", is_pure=False)
 
 
 def advanced(b: Builder, start: Value, count: Value) -> Value:

@@ -63,13 +63,6 @@ def field_of(b: Builder, record: Value, key: Value) -> Value:
     return static(NotImplemented)
 
 
-@intrinsic(splits=False)
-def with_values(b: Builder, record: Value, values: Value) -> Value:
-    """A record of the same class and fields."""
-    assert isinstance(record.type, Struct)
-    return struct(record.type.cls, values.items, record.type.names)
-
-
 @intrinsic()
 def joined(b: Builder, *tuples: Value) -> Value:
     return struct(tuple, (item for each in tuples for item in each.items))

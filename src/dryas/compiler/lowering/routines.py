@@ -18,7 +18,7 @@ from dryas.compiler.lowering.builder import Arrival, Builder, DeadEnd, Scope
 from dryas.compiler.lowering.fuel import burn_fuel
 from dryas.compiler.lowering.traps import PLACES
 from dryas.compiler.registry import intrinsic
-from dryas.compiler.state import State
+from dryas.compiler.state import WORD, State
 from dryas.compiler.types import (
     INT,
     NEVER,
@@ -164,8 +164,7 @@ def _lowered(
     b: Builder, site: int, key: Hashable, types: Sequence[Type], body: Body, convention: str
 ) -> Callee:
     callee = Callee(site, Scope(may_raise=True), next(b.compilation.routine_names), convention)
-    names = map("%a{}".format, count())
-    parameters = [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
+    parameters = parameters_for(types)
     code, first, inference = callee.scope.code, len(b.made), b.inference
     widen = inference.widen if site in inference.recursive_sites else _assume(b)
     b.active.append((key, site, callee))
@@ -182,12 +181,8 @@ def _lowered(
         b.active.pop()
     kind = inference.assumed.get((site, "result"), NEVER)
     b.compilation.lifetimes.append((b.made[first:], [*types, kind]))
-    listed = ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, parameters))])
-    define(
-        callee.scope,
-        f"define internal {convention} {returned(kind)} {callee.name}({listed}) nounwind",
-        kind,
-    )
+    signature = f"{returned(kind)} {callee.name}({listed(parameters)})"
+    define(callee.scope, f"define internal {convention} {signature} nounwind", kind)
     return callee
 
 
@@ -211,14 +206,11 @@ def _call(b: Builder, callee: Callee, arguments: Sequence[Value], frames: int) -
     if frames:
         depth = code.emit(f"add i64 %depth, {frames}")
         _require_room(b, depth)
-        burn_fuel(b, code.offset("%state", memory.WORD * State.FUEL))
+        burn_fuel(b, code.offset("%state", WORD * State.FUEL))
     b.scope.callees[callee.name] = callee
     kind = assumed.get((callee.site, "result"), NEVER)
-    llvm, listed = (
-        returned(kind),
-        ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))]),
-    )
-    call = f"call {callee.convention} {llvm} {callee.name}({listed})"
+    llvm = returned(kind)
+    call = f"call {callee.convention} {llvm} {callee.name}({listed(arguments, depth)})"
     whole = code.emit(f"{call} {b.call_attributes}")
     garbage.note_call(b, callee.scope.effects)
     if frames or callee.scope.traps or kind is NEVER:
@@ -255,6 +247,15 @@ def _fail(b: Builder, status: str, raised: Type) -> None:
         added = code.emit(f"select i1 {has_none}, i64 {place}, i64 0")
         status = code.emit(f"add i64 {status}, {added}")
     code.jump(b.trap(status))
+
+
+def parameters_for(types: Sequence[Type]) -> list[Value]:
+    names = map("%a{}".format, count())
+    return [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
+
+
+def listed(arguments: Sequence[Value], depth: str = "%depth") -> str:
+    return ", ".join(["ptr %state", f"i64 {depth}", *chain(*map(Value.typed, arguments))])
 
 
 def returned(result: Type) -> str:

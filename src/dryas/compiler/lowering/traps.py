@@ -13,6 +13,13 @@ from dryas.compiler.registry import python_class
 from dryas.compiler.types import Static, Struct, Type, Value, members_of
 
 PLACES = 1 << 16  # a code is `place * PLACES + reason`
+# The reasons that many parts give.
+OVERFLOW = "an integer needs more than 64 bits"
+INEXACT = "an integer is too large for a float"
+TOO_MUCH_MEMORY = "it needs too much memory"
+BAD_ARGUMENTS = "its arguments do not fit"
+NEVER_SET = "it uses a value that was never set"
+
 _SYMBOLS: dict[Any, str] = {function: symbol for symbol, function in OPERATORS.items()}
 _SYMBOLS |= {operator.contains: "`in`", operator.is_: "`is`", operator.is_not: "`is not`"}
 _SYMBOLS |= {operator.setitem: "[] =", operator.delitem: "del []", operator.neg: "-"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -50,12 +50,11 @@ def linked(function: F) -> F:
             units[key] = _lowered(function, types)
         return _call(b, units[key], arguments)
 
-    return cast(F, Intrinsic(lower, splits=True))
+    return cast(F, Intrinsic(lower))
 
 
 def _lowered(function: Callable[..., Any], types: Sequence[Type]) -> _Unit:
-    names = map("%a{}".format, count())
-    parameters = [Value(each, tuple(next(names) for _ in each.layout)) for each in types]
+    parameters = routines.parameters_for(types)
     compilation = Compilation(Captures(function), set())
     for _ in range(routines.MOST_PASSES):
         compilation.inference.has_changed, b = False, Builder(compilation)
@@ -69,18 +68,14 @@ def _lowered(function: Callable[..., Any], types: Sequence[Type]) -> _Unit:
     assert compilation.state_size == len(State), function
     assert not compilation.inference.has_changed, function
     memory.settle(b)
-    heading = f"define fastcc {routines.returned(kind)} @unit({_listed(parameters)}) nounwind"
-    routines.define(b.scope, heading, kind)
+    signature = f"{routines.returned(kind)} @unit({routines.listed(parameters)})"
+    routines.define(b.scope, f"define fastcc {signature} nounwind", kind)
     parts = routines.routines_under(b.scope)
     assembly = b.module.text(parts)
     name = f"{function.__name__}.{sha256(assembly.encode()).hexdigest()[:16]}"
     UNITS[name] = assembly, b.module.externals
     reasons = compilation.traps.reasons if b.scope.traps else []
     return _Unit(name, kind, reasons, b.scope.effects, any(each.writes for each in parts))
-
-
-def _listed(arguments: Sequence[Value]) -> str:
-    return ", ".join(["ptr %state", "i64 %depth", *chain(*map(Value.typed, arguments))])
 
 
 def _with_position(b: Builder, result: Value) -> Value:
@@ -99,7 +94,7 @@ def _call(b: Builder, unit: _Unit, arguments: Sequence[Value]) -> Value:
     effects = "" if unit.writes else routines.ONLY_READS
     b.module.declare(unit.name, f"declare {signature}({layout}) nounwind{effects}")
     code.writes |= unit.writes
-    whole = code.emit(f"call {signature}({_listed(arguments)})")
+    whole = code.emit(f"call {signature}({routines.listed(arguments)})")
     garbage.note_call(b, unit.effects)
     if unit.reasons:
         status = code.emit(f"extractvalue {llvm} {whole}, 0")

@@ -42,7 +42,7 @@ from dryas.compiler.library.numbers import divided, is_finite, usually
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import give_up, unsupported
 from dryas.compiler.lowering.records import count_of
-from dryas.compiler.registry import intrinsic, methods_of, rarely
+from dryas.compiler.registry import extension, intrinsic, methods_of, rarely
 from dryas.compiler.types import FLOAT, Value
 
 _ARITHMETIC: dict[str, Any] = {
@@ -50,8 +50,10 @@ _ARITHMETIC: dict[str, Any] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
 }
-_ARITHMETIC |= {"floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power}
 _BITS = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _SHIFTS = {"lshift": np.left_shift, "rshift": np.right_shift}
 _COMPARISONS = {"lt": np.less, "le": np.less_equal, "eq": np.equal, "ne": np.not_equal}
@@ -202,9 +204,8 @@ for _ufuncs, _on_scalars in [
         _define(_name, _ufunc, _on_scalars)
 
 
-class _OfScalar:
-    value: Any
-
+@extension
+class _OfScalar(Scalar):
     def __neg__(self) -> Any:
         kind = kind_of(self)
         return unsupported("") if kind is Bool else kind(converted(-self.value, kind))
@@ -232,7 +233,8 @@ class _OfScalar:
         return round(self.value) if ndigits is None else rounded(self, ndigits)
 
 
-class _OfArray:
+@extension
+class _OfArray(Array):
     def __neg__(self) -> Any:
         return applied(np.negative, self)
 
@@ -247,12 +249,6 @@ class _OfArray:
 
     def __contains__(self, wanted: Any) -> bool:
         return bool(as_array(applied(np.equal, self, wanted)).any())
-
-
-for _cls, _methods in [(Scalar, _OfScalar), (Array, _OfArray)]:
-    for _name, _method in vars(_methods).items():
-        if hasattr(_method, "__code__") and _name != "__annotate_func__":
-            setattr(_cls, _name, _method)
 
 
 @methods_of(np.ufunc)

@@ -25,23 +25,22 @@ from dryas.compiler.library.arrays.products import matmul
 from dryas.compiler.library.arrays.reductions import part_of
 from dryas.compiler.library.arrays.routines import routine, run_on, run_once
 from dryas.compiler.library.arrays.scalars import (
-    KINDS,
     Complex128,
     Float32,
     Float64,
+    Int32,
     Int64,
     load,
     promoted,
     require_real,
 )
-from dryas.compiler.library.numbers import divided, magnitude
+from dryas.compiler.library.numbers import as_real, divided, magnitude
 from dryas.compiler.lowering.primitives import folded, give_up, select, unsupported
 from dryas.compiler.lowering.records import joined
 from dryas.compiler.registry import bounded, outlined
 
 EPSILON = sys.float_info.epsilon
 _TAME = 1e150  # LAPACK may print complaints, or never end, once it has met an infinity
-_Int32 = KINDS[np.int32]
 _EigResult: Any = _linalg.EigResult
 # Until NumPy 2.5, the eigenvalues of a real matrix were real if they could be.
 _MAY_BE_REAL = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
@@ -253,7 +252,7 @@ def least_squares(a: Any, b: Any, rcond: Any = None) -> Any:
         give_up(MISFIT)
     cutoff = EPSILON * max(a.shape) if rcond is None else rcond
     solution, residuals, rank, values = fitted(a, sides, cutoff)
-    return solution[:, 0] if b.ndim == 1 else solution, residuals, _Int32(rank), values
+    return solution[:, 0] if b.ndim == 1 else solution, residuals, Int32(rank), values
 
 
 def fitted(a: Array, sides: Array, cutoff: float) -> Any:
@@ -264,7 +263,7 @@ def fitted(a: Array, sides: Array, cutoff: float) -> Any:
     outputs = solution.layout, residuals.layout, Layout(found, (), ()), values.layout
     loop = routine("lstsq", Float64, Float64, Float64)
     run_on(loop, (rows, columns, count, values.length), joined(inputs, outputs))
-    rank = load(_Int32, found)
+    rank = load(Int32, found)
     residuals = part_of(residuals, 0, 0, select((rank == columns) & (rows > columns), count, 0))
     return solution, residuals, rank, values
 
@@ -285,11 +284,7 @@ def pseudo_inverse(a: Any, rcond: float = 1e-15) -> Any:
 def matrix_rank(a: Any, /, tol: Any = None) -> Any:
     values = singular_values(a := _real_and_wide(a))
     cutoff = values.at(0) * (max(a.shape) * EPSILON) if tol is None else tol
-    return Int64(sum(each.value > _real(cutoff) for each in values))
-
-
-def _real(number: float) -> float:
-    return number
+    return Int64(sum(each.value > as_real(cutoff) for each in values))
 
 
 @function(np.linalg.cond)

@@ -12,7 +12,7 @@ from dryas.compiler.library.arrays.layouts import MISFIT, broadcast, padded
 from dryas.compiler.library.arrays.making import as_array, integer, shape_from, zeros
 from dryas.compiler.library.arrays.ndarray import (
     Array,
-    assign,
+    broadcast_copy,
     contiguous,
     items_of,
     new_array,
@@ -59,9 +59,7 @@ def _padded(a: Array, ndim: Any) -> Any:
 def _spread(a: Array, shape: Any) -> Array:
     if a.kind is UInt64:  # which NumPy does not take for a count
         unsupported("")
-    if a.ndim:
-        assign(made := new_array(a.kind, shape), a)
-    return made if a.ndim else a
+    return broadcast_copy(a, shape) if a.ndim else a
 
 
 def _number_at(a: Array, at: int) -> Any:

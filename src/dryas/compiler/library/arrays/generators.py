@@ -19,6 +19,7 @@ from dryas.compiler.library.arrays.ndarray import (
     copy_by_rows,
     flat,
     function,
+    is_scalar,
     items_of,
     new_array,
     require_writable,
@@ -27,7 +28,6 @@ from dryas.compiler.library.arrays.scalars import (
     Float64,
     Int64,
     for_each_type,
-    kind_of,
     load,
     store,
 )
@@ -188,8 +188,7 @@ class Generator:
 
     @for_each_type
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
-        is_count = kind_of(a) is not None and not isinstance(a, Array)
-        items = None if is_count else as_array(a)
+        items = None if is_scalar(a) else as_array(a)
         count = integer(a) if items is None else items.length
         if not replace:
             if p is not None or size is None:
@@ -208,8 +207,7 @@ class Generator:
 
     @for_each_type
     def permutation(self, x: Any) -> Array:
-        is_count = kind_of(x) is not None and not isinstance(x, Array)
-        self.shuffle(made := arange(integer(x)) if is_count else copy_by_rows(as_array(x)))
+        self.shuffle(made := arange(integer(x)) if is_scalar(x) else copy_by_rows(as_array(x)))
         return made
 
     @bounded

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,11 @@ from dryas.compiler.library.arrays.ndarray import (
     as_kind,
     assign,
     axes_between,
+    broadcast_copy,
     contiguous,
     flat,
     function,
+    is_scalar,
     items_of,
     new_array,
     transposed,
@@ -42,8 +45,7 @@ from dryas.compiler.library.arrays.scalars import (
     promoted,
 )
 from dryas.compiler.library.arrays.ufuncs import applied, unary, where
-from dryas.compiler.library.maths.floats import ceiling
-from dryas.compiler.library.numbers import is_below, truncated
+from dryas.compiler.library.numbers import ceiling, is_below, truncated
 from dryas.compiler.lowering.primitives import accumulated, each, folded, give_up, unsupported
 from dryas.compiler.lowering.records import count_of, is_struct, joined, repeated
 from dryas.compiler.registry import bounded
@@ -78,9 +80,9 @@ def _column(a: Array, at: Any) -> Any:
 @function(np.unravel_index)
 def unravel_index(indices: Any, shape: Any) -> Any:
     shape = shape_from(shape)
-    if count_of(shape) == 0 or accumulated(_product, 1, shape) == 0:
+    if count_of(shape) == 0 or math.prod(shape) == 0:
         give_up(_OUTSIDE)
-    if kind_of(indices) is not None and not isinstance(indices, Array):
+    if is_scalar(indices):
         return each(Int64, _coordinates(integer(indices), shape))
     indices = as_array(indices)
     if indices.ndim != 1 or indices.kind is not Int64:
@@ -89,16 +91,12 @@ def unravel_index(indices: Any, shape: Any) -> Any:
     return each(_column, repeated(rows, count_of(shape)), axes_between(0, count_of(shape)))
 
 
-def _product(so_far: int, length: int) -> int:
-    return so_far * length
-
-
 @function(np.ravel_multi_index)
 def ravel_index(multi_index: Any, dims: Any) -> Any:
     shape = shape_from(dims)
     if not is_struct(multi_index) or count_of(multi_index) != count_of(shape):
         unsupported("")
-    if count_of(shape) == 0 or accumulated(_product, 1, shape) == 0:
+    if count_of(shape) == 0 or math.prod(shape) == 0:
         give_up(_OUTSIDE)
     return Int64(accumulated(_with_index, 0, each(integer, multi_index), shape))
 
@@ -167,8 +165,7 @@ def meshgrid(*xi: Any, indexing: Any = "xy") -> Any:
 
 
 def _mesh(vector: Array, axis: Any, shape: Any) -> Array:
-    assign(made := new_array(vector.kind, shape), _along(vector, axis, count_of(shape)))
-    return made
+    return broadcast_copy(_along(vector, axis, count_of(shape)), shape)
 
 
 @for_each_type

@@ -31,6 +31,7 @@ from dryas.compiler.library.arrays.ndarray import (
     fill,
     flat,
     function,
+    is_scalar,
     lone,
     new_array,
     require_writable,
@@ -68,12 +69,8 @@ def _is_tuple(key: Any) -> bool:
     return is_struct(key) and isinstance(key, tuple)
 
 
-def _is_one(key: Any) -> bool:
-    return kind_of(key) is not None and not isinstance(key, Array)
-
-
-def _and_is_one(so_far: Any, key: Any) -> bool:
-    return so_far and _is_one(key)
+def _and_is_scalar(so_far: Any, key: Any) -> bool:
+    return so_far and is_scalar(key)
 
 
 @bounded
@@ -85,7 +82,7 @@ def _moved(address: int, index: Any, length: int, stride: int) -> int:
 def _as_key(key: Any) -> Any:
     if key is None or key is ... or isinstance(key, slice):
         return key
-    return integer(key) if _is_one(key) else as_array(key)
+    return integer(key) if is_scalar(key) else as_array(key)
 
 
 def _plus_axes(count: Any, key: Any) -> Any:
@@ -238,10 +235,10 @@ def _scatter(a: Array, selection: Any, values: Layout) -> None:
 
 @function(method="__getitem__")
 def get(a: Array, key: Any) -> Any:
-    if _is_one(key):
+    if is_scalar(key):
         return a.at(position(integer(key), a.length))
     keys, layout = key if _is_tuple(key) else (key,), a.layout
-    if count_of(keys) == a.ndim and accumulated(_and_is_one, True, keys):
+    if count_of(keys) == a.ndim and accumulated(_and_is_scalar, True, keys):
         at = accumulated(_moved, layout.address, keys, layout.shape, layout.strides)
         return a.kind(load(a.kind, at))
     if isinstance(key, tuple) and not is_struct(key):
@@ -254,14 +251,14 @@ def get(a: Array, key: Any) -> Any:
 def put(a: Array, key: Any, value: Any) -> None:
     require_writable(a)
     keys, layout = key if _is_tuple(key) else (key,), a.layout
-    if count_of(keys) == a.ndim and accumulated(_and_is_one, True, keys):
+    if count_of(keys) == a.ndim and accumulated(_and_is_scalar, True, keys):
         at = accumulated(_moved, layout.address, keys, layout.shape, layout.strides)
         store(a.kind, at, converted(number_in(value), a.kind))
         return
     if isinstance(key, tuple) and not is_struct(key):
         unsupported("the number of its indices varies")
     selection = _selection(layout, keys)
-    if _is_one(value):
+    if is_scalar(value):
         if selection.offsets is None:
             fill(view_of(a, selection.chosen), value)
         else:
@@ -280,7 +277,7 @@ def put(a: Array, key: Any, value: Any) -> None:
 
 @function(np.take, method="take")
 def take(a: Any, indices: Any) -> Any:
-    indices = indices if _is_one(indices) else as_array(indices)
+    indices = indices if is_scalar(indices) else as_array(indices)
     return unsupported("") if kind_of(indices) is Bool else get(flat(as_array(a)), indices)
 
 

@@ -23,7 +23,7 @@ from dryas.compiler.library.arrays.making import (
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     Cast,
-    assign,
+    broadcast_copy,
     copy_items,
     fill,
     flat,
@@ -218,14 +218,12 @@ def tile(a: Any, reps: Any, /) -> Any:
         unsupported("")
     if isinstance(reps, tuple) and count_of(reps) == 2:
         row = _tiled(a, reps[1])
-        assign(rows := new_array(a.kind, (axis_length(reps[0]), row.length)), row)
-        return rows
+        return broadcast_copy(row, (axis_length(reps[0]), row.length))
     return _tiled(a, reps)
 
 
 def _tiled(a: Array, reps: Any) -> Array:
-    assign(made := new_array(a.kind, (axis_length(reps), a.length)), a)
-    return flat(made)
+    return flat(broadcast_copy(a, (axis_length(reps), a.length)))
 
 
 @function(np.repeat, method="repeat")
@@ -233,13 +231,12 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if axis is not None:
         along, times = axis_from(axis, (a := as_array(a)).ndim), axis_length(repeats)
         spread = with_new_axis(a, along + 1)
-        assign(copies := new_array(a.kind, replaced(spread.shape, along + 1, times)), spread)
+        copies = broadcast_copy(spread, replaced(spread.shape, along + 1, times))
         return reshaped(copies, replaced(a.shape, along, a.shape[along] * times))
     a = flat(as_array(a))
     if as_array(repeats).ndim:
         return _repeated_unevenly(a, as_array(repeats))
-    assign(made := new_array(a.kind, (a.length, axis_length(repeats))), a[:, None])
-    return flat(made)
+    return flat(broadcast_copy(a[:, None], (a.length, axis_length(repeats))))
 
 
 def _repeated_unevenly(a: Array, counts: Array) -> Array:

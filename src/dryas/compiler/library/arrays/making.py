@@ -20,6 +20,7 @@ from dryas.compiler.library.arrays.ndarray import (
     fill,
     form_with,
     function,
+    is_scalar,
     new_array,
     require_writable,
     view_of,
@@ -43,18 +44,17 @@ from dryas.compiler.library.arrays.scalars import (
 )
 from dryas.compiler.library.lists import List
 from dryas.compiler.library.maths.complexes import Complex
-from dryas.compiler.library.maths.floats import ceiling
-from dryas.compiler.library.numbers import divided, is_below, is_finite, truncated
+from dryas.compiler.library.numbers import ceiling, divided, is_below, is_finite, truncated
 from dryas.compiler.library.sequences import Range
 from dryas.compiler.library.text.binary import Bytes
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import (
     copy_bytes,
     each,
-    external,
     give_up,
     pointer,
     select,
+    set_bytes,
     unsupported,
 )
 from dryas.compiler.lowering.records import count_of, is_struct, joined
@@ -77,8 +77,6 @@ from dryas.compiler.types import (
 DTYPE_VARIES = "the dtype of an array varies"
 _LONGEST_AXIS = 2**31
 _TOO_LONG = "an array's length is negative or huge"
-
-_set_bytes = external("ptr memset(ptr, i32, i64)", is_pure=False)
 
 
 def _leaves(b: Builder, whole: Type, depth: int) -> Iterator[tuple[Any, int]]:
@@ -261,8 +259,7 @@ def _constructor(kind: Any) -> Any:
     def construct(value: Any = 0, /) -> Any:
         if isinstance(value, str) and (kind is Float64 or kind is Int64):
             return kind(float(value) if kind.is_float else int(value))
-        is_one = kind_of(value) is not None and not isinstance(value, Array)
-        if is_one:
+        if is_scalar(value):
             return as_dtype(value, kind)
         made = as_array(value, kind.original)
         return made if made.ndim else kind(made.item())
@@ -303,7 +300,7 @@ def zeros(shape: Any, dtype: Any = None) -> Array:
 
 @bounded
 def cleared(made: Array) -> Array:
-    _set_bytes(pointer("u1", made.layout.address), 0, made.size * made.kind.width)
+    set_bytes(pointer("u1", made.layout.address), 0, made.size * made.kind.width)
     return made
 
 

@@ -19,9 +19,9 @@ from dryas.compiler.library.arrays.making import DTYPE_VARIES, as_array, kind_wi
 from dryas.compiler.library.arrays.ndarray import (
     Array,
     assign,
+    broadcast_copy,
     copy_of,
     function,
-    new_array,
     require_writable,
 )
 from dryas.compiler.library.arrays.scalars import Bool, Float64, Int64, for_each_type, kind_of, load
@@ -42,11 +42,6 @@ from dryas.compiler.registry import Immutable, bounded, outlined
 # Their results are the same wherever a run of contiguous items starts and ends.
 _MASKABLE = np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.exp, np.log, np.log2, np.log10
 _is_maskable = folded(lambda ufunc: ufunc in _MASKABLE)
-
-
-def _spread(a: Array, shape: Any) -> Any:
-    assign(made := new_array(a.kind, shape), a)
-    return made
 
 
 class _Masked(Immutable):
@@ -118,12 +113,12 @@ def add_at(a: Array, indices: Any, b: Any) -> None:
         give_up(MISFIT)
     keys = each(_own_indices, keys, repeated(keys[0].shape, count))
     target: Any = a
-    for at, amount in enumerate(_spread(amounts, keys[0].shape)):
+    for at, amount in enumerate(broadcast_copy(amounts, keys[0].shape)):
         target[each(Array.at, keys, repeated(at, count))] += amount
 
 
 def _own_indices(key: Array, shape: Any) -> Any:
-    return unsupported("") if key.kind.is_float or key.kind is Bool else _spread(key, shape)
+    return unsupported("") if key.kind.is_float or key.kind is Bool else broadcast_copy(key, shape)
 
 
 @function(np.select)
@@ -134,7 +129,10 @@ def first_that_holds(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if not 0 < len(condlist) == len(choicelist):
         give_up(MISFIT)
     shape = _mask(condlist[0]).shape
-    made, has_the_kind = _spread(as_array(default, kind.original), shape), _is_of(default, kind)
+    made, has_the_kind = (
+        broadcast_copy(as_array(default, kind.original), shape),
+        _is_of(default, kind),
+    )
     for at in range(len(condlist) - 1, -1, -1):
         assign(made, where(_mask(condlist[at]), as_array(choicelist[at], kind.original), made))
         has_the_kind |= _is_of(choicelist[at], kind)

@@ -30,13 +30,14 @@ from dryas.compiler.library.arrays.scalars import (
     UInt64,
     converted,
     for_each_type,
+    kind_of,
     load,
     number_in,
     require_quiet_underflow,
     require_real,
     store,
 )
-from dryas.compiler.library.lists import with_room
+from dryas.compiler.library.lists import List
 from dryas.compiler.library.sequences import Indexed
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import copy_bytes, folded, give_up, pointer, unsupported
@@ -131,7 +132,7 @@ class Array(Immutable, Indexed):
     def tolist(self) -> Any:
         if self.ndim == 0:
             return self.item()
-        made = with_room(self.length)
+        made = List(self.length)
         for each in self:
             made.push(each.tolist())
         return made
@@ -159,6 +160,11 @@ def array_of(b: Builder, kind: Value, layout: Value, source: Value | None = None
         b.unsupported("an array has too many axes")
     form = static(form_with(b.known(kind), ndim))
     return struct(Array, [form, kind, layout, source or static(LOCAL)], Array.__fields__)
+
+
+def is_scalar(value: Any) -> bool:
+    """Whether it is one number, of Python's or of NumPy's."""
+    return kind_of(value) is not None and not isinstance(value, Array)
 
 
 def view_of(a: Array, layout: Layout) -> Array:
@@ -286,6 +292,11 @@ def assign(target: Array, a: Array) -> None:
                 give_up(ODD_LAYOUT)  # some versions of NumPy overwrite what they have yet to read
         a = copy_by_rows(a)
     copy_items(Cast(a.kind, target.kind), padded(a.layout, target.ndim), target.layout)
+
+
+def broadcast_copy(a: Array, shape: Any) -> Array:
+    assign(made := new_array(a.kind, shape), a)
+    return made
 
 
 def fill(target: Array, number: Any) -> None:

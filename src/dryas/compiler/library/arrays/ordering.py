@@ -18,6 +18,7 @@ from dryas.compiler.library.arrays.ndarray import (
     Array,
     as_kind,
     assign,
+    broadcast_copy,
     contiguous,
     copy_by_rows,
     copy_of,
@@ -40,6 +41,7 @@ from dryas.compiler.library.arrays.ufuncs import as_operand
 from dryas.compiler.library.numbers import LEAST, bits_of, floor, is_finite, truncated
 from dryas.compiler.lowering.primitives import folded, give_up, unsupported
 from dryas.compiler.lowering.records import joined
+from dryas.compiler.lowering.traps import TOO_MUCH_MEMORY
 from dryas.compiler.registry import bounded, outlined
 
 NOT_FINITE = "it has a NaN or an infinity, or no numbers at all"
@@ -63,7 +65,7 @@ def _sort_rows(rows: Array, name: Any, order: Any = None) -> None:
         else:
             status = call_at(None, sort, start, order.layout.address + 8 * at, length, 0)
         if status < 0:
-            give_up("it needs too much memory")
+            give_up(TOO_MUCH_MEMORY)
         at += length
 
 
@@ -96,7 +98,7 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Array:
     rows = contiguous(axis_last(a, along))
     order = arange(rows.shape[-1])
     if a.ndim > 1:
-        assign(order := new_array(Int64, rows.shape), arange(rows.shape[-1]))
+        order = broadcast_copy(order, rows.shape)
     _sort_rows(rows, _sorter("argsort", kind), order)
     if along == a.ndim - 1:
         return order

@@ -30,13 +30,11 @@ from dryas.compiler.library.arrays.ndarray import (
 )
 from dryas.compiler.library.arrays.products import dot, outer
 from dryas.compiler.library.arrays.reductions import part_of
-from dryas.compiler.library.arrays.scalars import KINDS, WARNS, Float32, Float64
+from dryas.compiler.library.arrays.scalars import WARNS, Float32, Float64, Int32
 from dryas.compiler.library.maths.powers import square_root
 from dryas.compiler.library.numbers import divided, is_finite
 from dryas.compiler.lowering.primitives import give_up, unsupported
 from dryas.compiler.registry import Immutable, bounded, implements, outlined, stands_for
-
-_Int32 = KINDS[np.int32]
 
 
 def _vector(a: Any) -> Array:
@@ -85,7 +83,7 @@ def fit(
     solution, residuals, rank, values = fitted(powers, sides, cutoff)
     coefficients = solution[:, 0] / scales
     if full:
-        return coefficients, residuals, _Int32(rank), values, cutoff
+        return coefficients, residuals, Int32(rank), values, cutoff
     if rank != deg + 1:
         give_up(WARNS)
     if not cov:

@@ -12,7 +12,7 @@ from dryas.columns.kinds import Column, Numbers, NumPyRows
 from dryas.columns.records import Records, Shape
 from dryas.compiler.library.equality import hash_of
 from dryas.compiler.library.maths.complexes import Complex
-from dryas.compiler.library.numbers import is_finite, magnitude, truncated
+from dryas.compiler.library.numbers import as_real, is_finite, magnitude, to_index, truncated
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import folded, give_up, instruction, pointer, unsupported
 from dryas.compiler.registry import Immutable, Intrinsic, intrinsic, stands_for, travels
@@ -32,7 +32,7 @@ def for_each_type(function: Callable[..., Any]) -> Any:
     def lower(b: Builder, keywords: tuple[str, ...], *arguments: Value) -> Value:
         return b.apply(function, *arguments, keywords=keywords)
 
-    made = Intrinsic(lower, splits=True, keywords=True)
+    made = Intrinsic(lower, keywords=True)
     vars(made)["__name__"] = function.__name__
     return made
 
@@ -66,7 +66,7 @@ class Scalar(Immutable):
         return int(self.value)
 
     def __float__(self) -> float:
-        return _real(self.value)
+        return as_real(self.value)
 
     def __hash__(self) -> int:
         return hash_of(self.value)
@@ -128,8 +128,8 @@ def _kind(original: Any, *bases: type) -> Any:
 
 
 Bool, Float32, Float64 = _kind(np.bool_, _Shown), _kind(np.float32), _kind(np.float64, _Double)
-Int64, UInt64 = _kind(np.int64, _Integer), _kind(np.uint64, _Integer)
-for _original in (np.int8, np.int16, np.int32, np.uint8, np.uint16, np.uint32):
+Int32, Int64, UInt64 = (_kind(each, _Integer) for each in (np.int32, np.int64, np.uint64))
+for _original in (np.int8, np.int16, np.uint8, np.uint16, np.uint32):
     _kind(_original, _Integer)
 
 
@@ -241,18 +241,18 @@ def number_in(b: Builder, value: Value) -> Value:
 def converted(number: Any, kind: Any) -> Any:
     """Python's number, as this kind would hold it."""
     if kind is Float64:
-        return _real(number)
+        return as_real(number)
     if kind is Float32:
         return _single(number)
     if kind is Bool:
         return bool(number)
     if kind is Complex128:
-        return number if isinstance(number, Complex) else Complex(_real(number), 0.0)
+        return number if isinstance(number, Complex) else Complex(as_real(number), 0.0)
     if type(number) is float:
         if not magnitude(number) < 2.0**63:
             give_up(_DOES_NOT_FIT)
         number = truncated(number)
-    whole = _whole(number)
+    whole = to_index(number)
     if kind is not Int64 and (whole < kind.lowest) | (whole > kind.highest):
         give_up(_DOES_NOT_FIT)
     return whole
@@ -279,18 +279,10 @@ def require_real(kind: Any) -> None:
         unsupported("its numbers are complex")
 
 
-def _real(number: float) -> float:
-    return number
-
-
-def _whole(number: int) -> int:
-    return number
-
-
 def _single(number: Any) -> float:
     if type(number) is int and not -(2**53) <= number <= 2**53:  # it would be rounded twice
         give_up(_DOES_NOT_FIT)
-    single = _to_single(_real(number))
+    single = _to_single(as_real(number))
     if not is_finite(single) and is_finite(number):
         give_up(WARNS)
     return single

@@ -36,12 +36,12 @@ from dryas.compiler.library.arrays.ndarray import (
     fill,
     flat,
     function,
+    is_scalar,
     require_writable,
     transposed,
     view_of,
 )
 from dryas.compiler.library.arrays.reductions import axis_from, replaced
-from dryas.compiler.library.arrays.scalars import kind_of
 from dryas.compiler.lowering.primitives import (
     accumulated,
     each,
@@ -219,7 +219,7 @@ def diag(v: Any, k: Any = 0) -> Array:
 @function(np.fill_diagonal)
 def fill_diagonal(a: Array, val: Any) -> None:
     require_writable(a)
-    if kind_of(val) is not None and not isinstance(val, Array):
+    if is_scalar(val):
         fill(diagonal(a), val)
     elif (values := as_array(val, a.dtype)).shape == (min(a.shape),) and not may_overlap(
         values.layout, a.layout

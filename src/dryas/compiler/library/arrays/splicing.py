@@ -17,6 +17,7 @@ from dryas.compiler.library.arrays.ndarray import (
     fill,
     flat,
     function,
+    is_scalar,
     new_array,
 )
 from dryas.compiler.library.arrays.reductions import axis_from, part_of, replaced
@@ -104,7 +105,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     along = 0 if axis is None else axis_from(axis, a.ndim)
     if is_by_columns(a.layout):
         give_up(ODD_LAYOUT)
-    if kind_of(obj) is not None and not isinstance(obj, Array):
+    if is_scalar(obj):
         at = position(integer(obj), a.shape[along])
         rest = part_of(a, along, at + 1, a.shape[along] - at - 1)
         return concatenate((part_of(a, along, 0, at), rest), along)

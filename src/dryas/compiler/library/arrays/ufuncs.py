@@ -55,9 +55,8 @@ from dryas.compiler.library.arrays.scalars import (
     require_real,
     store,
 )
-from dryas.compiler.library.maths.floats import ceiling, nearest
 from dryas.compiler.library.maths.powers import square_root
-from dryas.compiler.library.numbers import floor, is_finite, magnitude
+from dryas.compiler.library.numbers import ceiling, floor, is_finite, magnitude, nearest_whole
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import (
     each,
@@ -294,7 +293,7 @@ _INSTRUCTIONS: dict[Any, Any] = {
     np.absolute: lambda x: Float64(magnitude(x)),
     np.floor: lambda x: Float64(floor(x)),
     np.ceil: lambda x: Float64(ceiling(x)),
-    np.rint: lambda x: Float64(nearest(x)),
+    np.rint: lambda x: Float64(nearest_whole(x)),
     np.isnan: lambda x: Bool(x != x),
     np.isfinite: lambda x: Bool(is_finite(x)),
 }

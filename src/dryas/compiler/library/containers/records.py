@@ -14,6 +14,7 @@ from dryas.compiler.lowering.attributes import Generated
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.primitives import each, folded, unsupported
 from dryas.compiler.lowering.records import count_of
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS
 from dryas.compiler.registry import implements, intrinsic, methods_of
 from dryas.compiler.types import Struct, Value, struct
 
@@ -52,7 +53,7 @@ def _compared(comparison: Any, method: str, a: Any, b: Any) -> Any:
 def _replace(b: Builder, names: tuple[str, ...], record: Value, *values: Value) -> Value:
     kind = record.type
     if not isinstance(kind, Struct) or len(names) != len(values) or set(names) - set(kind.names):
-        b.unsupported("its arguments do not fit")
+        b.unsupported(BAD_ARGUMENTS)
     fields = dict(zip(kind.names, record.items)) | dict(zip(names, values))
     return struct(kind.cls, fields.values(), kind.names)
 

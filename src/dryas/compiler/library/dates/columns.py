@@ -22,9 +22,9 @@ from dryas.compiler.library.dates.civil import DAY, HOUR, MINUTE, SECOND
 from dryas.compiler.library.dates.deltas import Delta, Zone
 from dryas.compiler.library.dates.moments import FIXED, NAIVE, Date, DateTime, Time
 from dryas.compiler.library.dates.nanoseconds import Span, Stamp
-from dryas.compiler.lowering.memory import WORD
 from dryas.compiler.lowering.primitives import give_up, pointer
 from dryas.compiler.registry import Immutable, bounded, travels
+from dryas.compiler.state import WORD
 
 _HEADER = object.__basicsize__ // WORD  # words, of which the last is the object's class
 _ZONE = datetime.__basicsize__ // WORD - 1  # the word that points to it

@@ -7,10 +7,9 @@ import sys
 from datetime import date, datetime, time
 from typing import Any
 
-from dryas.compiler.ir import Op
 from dryas.compiler.library.dates import civil
 from dryas.compiler.library.dates.civil import DAY, EPOCH, SECOND
-from dryas.compiler.library.dates.deltas import Zone, nearest_whole
+from dryas.compiler.library.dates.deltas import Zone
 from dryas.compiler.library.dates.moments import (
     OUT_OF_RANGE,
     Date,
@@ -20,10 +19,11 @@ from dryas.compiler.library.dates.moments import (
     well_within,
 )
 from dryas.compiler.library.dates.settings import require_local_utc
-from dryas.compiler.library.numbers import floor, magnitude, truncated
+from dryas.compiler.library.numbers import floor, magnitude, nearest_whole, truncated
+from dryas.compiler.lowering.calls import spreads
 from dryas.compiler.lowering.primitives import give_up
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS
 from dryas.compiler.registry import bounded, implements
-from dryas.compiler.types import Static
 
 _WEEKDAYS = tuple(getattr(calendar, "Day", ()))  # an enum, from Python 3.12
 
@@ -55,7 +55,7 @@ def new_datetime(
     return in_zone(midnight + civil.checked_clock(hour, minute, second, microsecond), tzinfo)
 
 
-@implements((Op.SPREAD, Static(date).key))
+@spreads(date)
 def date_of_items(items: Any) -> Date:
     """As in `date(*map(int, text.split("-")))`."""
     if len(parts := list(items)) != 3:
@@ -63,10 +63,10 @@ def date_of_items(items: Any) -> Date:
     return new_date(parts[0], parts[1], parts[2])
 
 
-@implements((Op.SPREAD, Static(datetime).key))
+@spreads(datetime)
 def datetime_of_items(items: Any) -> DateTime:
     if not 3 <= len(parts := list(items)) <= 7:
-        give_up("its arguments do not fit")
+        give_up(BAD_ARGUMENTS)
     parts += 0, 0, 0, 0
     return new_datetime(parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6])
 

@@ -7,14 +7,12 @@ from typing import Any
 
 from dryas.compiler.library.dates.civil import DAY, HOUR, MINUTE, SECOND, hour_minute_second
 from dryas.compiler.library.dates.strftime import offset_text
-from dryas.compiler.library.numbers import EXACT, is_finite, magnitude, truncated
-from dryas.compiler.lowering.primitives import accumulated, external, give_up
+from dryas.compiler.library.maths.errors import fused
+from dryas.compiler.library.numbers import EXACT, is_finite, magnitude, nearest_whole, truncated
+from dryas.compiler.lowering.primitives import accumulated, give_up
 from dryas.compiler.registry import Immutable, implements, outlined, rarely, stands_for
 
 _TOO_LONG = "a timedelta is very long, or is not finite"
-
-nearest_whole = external("double llvm.rint.f64(double)")  # the even one of two
-_multiply_and_add = external("double llvm.fma.f64(double, double, double)")
 
 
 class Counted:
@@ -87,7 +85,7 @@ class Delta(Immutable, Counted):
             return Delta(self.micros * factor)
         length = _as_float(self.micros)
         product = length * factor
-        return Delta(_rounded(product, _multiply_and_add(length, factor, -product)))
+        return Delta(_rounded(product, fused(length, factor, -product)))
 
     __rmul__ = __mul__
 
@@ -101,7 +99,7 @@ class Delta(Immutable, Counted):
             give_up(_TOO_LONG)
         length = _as_float(self.micros)
         quotient = length / other
-        return Delta(_rounded(quotient, _multiply_and_add(-quotient, other, length) * other))
+        return Delta(_rounded(quotient, fused(-quotient, other, length) * other))
 
     def __floordiv__(self, other: Delta | int) -> Any:
         if isinstance(other, Delta):

@@ -8,8 +8,7 @@ from typing import Any
 from dryas.compiler.library.dates import civil
 from dryas.compiler.library.dates.civil import DAY, HOUR, MINUTE, SECOND
 from dryas.compiler.library.dates.moments import FIXED, NAIVE, Date, DateTime, Time
-from dryas.compiler.library.formatting.decimals import TENS
-from dryas.compiler.library.numbers import is_below
+from dryas.compiler.library.numbers import TENS, is_below
 from dryas.compiler.library.text import Str, Text
 from dryas.compiler.lowering.primitives import give_up, select
 from dryas.compiler.registry import bounded, implements, outlined

@@ -12,7 +12,7 @@ from dryas.compiler.library.dates import civil
 from dryas.compiler.library.dates.civil import HOUR, MINUTE, SECOND
 from dryas.compiler.library.dates.settings import require_the_c_locale
 from dryas.compiler.library.formatting.integers import between, put_pair
-from dryas.compiler.library.numbers import unsigned_quotient, unsigned_remainder
+from dryas.compiler.library.numbers import unsigned_quotient, unsigned_remainder, unsigned_size
 from dryas.compiler.library.text import Str, Text
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.memory import allocate
@@ -191,7 +191,7 @@ def _put_name(end: Any, row: int, is_abbreviated: bool) -> Any:
 @outlined
 @bounded
 def _put_offset(end: Any, offset: int, has_colon: bool) -> Any:
-    size = select(offset < 0, 0 - offset, offset)
+    size = unsigned_size(offset)
     if unsigned_remainder(size, MINUTE):
         give_up("a time zone's offset has seconds")
     end[0], end[3] = select(offset < 0, ord("-"), ord("+")), ord(":")

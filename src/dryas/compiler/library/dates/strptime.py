@@ -30,9 +30,8 @@ from dryas.compiler.library.dates.strftime import (
     WEEKDAYS,
     ZONES,
 )
-from dryas.compiler.library.formatting.decimals import TENS
 from dryas.compiler.library.formatting.specs import is_fixed
-from dryas.compiler.library.numbers import is_below
+from dryas.compiler.library.numbers import TENS, is_below
 from dryas.compiler.library.text import Str, Text
 from dryas.compiler.lowering.primitives import folded, give_up, scratch, select
 from dryas.compiler.registry import bounded, implements, outlined

@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from dryas.compiler.library.numbers import bits_of, is_below, shifted_right, unsigned_quotient
+from dryas.compiler.library.numbers import (
+    TENS,
+    bits_of,
+    is_below,
+    leading_zeros,
+    shifted_right,
+    trailing_zeros,
+    unsigned_quotient,
+)
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.primitives import give_up, instruction, select
+from dryas.compiler.lowering.primitives import give_up, select
 from dryas.compiler.registry import bounded, intrinsic, outlined
 from dryas.compiler.types import INT, Value
 
 TOO_MANY_DIGITS = "it shows a float with more than 18 digits"
 _LEAST, _GREATEST = -310, 343  # powers of ten
 _HIDDEN_BIT = 2**52
-
-_leading_zeros = instruction(int, "call i64 @llvm.ctlz.i64(i64 {0}, i1 false)")
-_trailing_zeros = instruction(int, "call i64 @llvm.cttz.i64(i64 {0}, i1 false)")
 
 
 def _leading_bits(power: int) -> tuple[int, int]:
@@ -30,7 +35,6 @@ def _leading_bits(power: int) -> tuple[int, int]:
 _POWERS: Any = (
     np.array(list(map(_leading_bits, range(_LEAST, _GREATEST + 1))), np.uint64).ravel().data
 )
-TENS: Any = (10 ** np.arange(19)).data
 
 
 @intrinsic()
@@ -101,7 +105,7 @@ def scaled(x: float, power: int) -> int:
     if not is_below(power - _LEAST, _GREATEST - _LEAST + 1):
         give_up(TOO_MANY_DIGITS)
     whole, exponent = _parts(x)
-    zeros = _leading_zeros(whole)
+    zeros = leading_zeros(whole)
     high, middle = times_ten_to(whole << zeros, power)
     shift = zeros - exponent - log2_of_ten_to(power) - 2  # leaves a count of halves in `high`
     if shift > 63:
@@ -112,7 +116,7 @@ def scaled(x: float, power: int) -> int:
     halves = shifted_right(high, shift)
     if middle or not halves & 1 or halves << shift != high:
         return shifted_right(halves, 1) + (halves & 1)
-    if power < -22 or _trailing_zeros(whole) + exponent + power != -1:
+    if power < -22 or trailing_zeros(whole) + exponent + power != -1:
         give_up("a float lies very near the middle of two roundings")
     return shifted_right(halves, 1) + (halves >> 1 & 1)
 
@@ -123,7 +127,7 @@ def significant(x: float, count: int) -> tuple[int, int]:
     if count > 18:
         give_up(TOO_MANY_DIGITS)
     whole, exponent = _parts(x)
-    first = (exponent + 63 - _leading_zeros(whole)) * 1262611 >> 22  # or one more than this
+    first = (exponent + 63 - leading_zeros(whole)) * 1262611 >> 22  # or one more than this
     digits = scaled(x, count - 1 - first)
     return (digits, first) if digits < TENS[count] else (scaled(x, count - 2 - first), first + 1)
 
@@ -131,5 +135,5 @@ def significant(x: float, count: int) -> tuple[int, int]:
 @bounded
 def count_of_digits(number: int) -> int:
     """Of a positive int."""
-    estimate = (64 - _leading_zeros(number)) * 1233 >> 12
+    estimate = (64 - leading_zeros(number)) * 1233 >> 12
     return estimate + (number >= TENS[estimate])

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from dryas.compiler.library.formatting.decimals import (
-    TENS,
     TOO_MANY_DIGITS,
     count_of_digits,
     scaled,
@@ -14,14 +13,21 @@ from dryas.compiler.library.formatting.decimals import (
 )
 from dryas.compiler.library.formatting.integers import between, laid_out, put_digits
 from dryas.compiler.library.formatting.specs import BAD_SPEC, Spec
-from dryas.compiler.library.numbers import bits_of, is_finite, magnitude, unsigned_quotient
+from dryas.compiler.library.numbers import (
+    TENS,
+    bits_of,
+    is_finite,
+    magnitude,
+    truncated,
+    unsigned_quotient,
+    unsigned_size,
+)
 from dryas.compiler.library.text import Str
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import give_up, instruction, select, unsupported
+from dryas.compiler.lowering.primitives import give_up, select, unsupported
 from dryas.compiler.registry import bounded, outlined, rarely
 
 _ROOM = 32  # for all but the digits after the point
-_truncated = instruction(int, "fptosi double {0} to i64")
 
 
 @bounded
@@ -65,7 +71,7 @@ def _fixed(x: float, places: int) -> Str:
     """There is room after it for a percent sign."""
     if not x < 2.0**62:
         give_up(TOO_MANY_DIGITS)
-    whole = _truncated(x) & (-1 if places else -2)  # so that a tie still goes to the even side
+    whole = truncated(x) & (-1 if places else -2)  # so that a tie still goes to the even side
     fraction = scaled(x - float(whole), places)
     if not places:
         whole += fraction
@@ -95,8 +101,8 @@ def _general(x: float, count: int, keeps_a_point: bool, case: int) -> Str:
 @outlined
 @bounded
 def _shortest(x: float) -> Str:
-    if x < 1e15 and float(_truncated(x)) == x:
-        return _written(10 * _truncated(x), 1, 0, 0)
+    if x < 1e15 and float(truncated(x)) == x:
+        return _written(10 * truncated(x), 1, 0, 0)
     digits, power = shortest(x)
     count = count_of_digits(digits)
     return _trimmed(digits, count, power + count - 1, 16, True, 32)
@@ -126,7 +132,7 @@ def _written(digits: int, places: int, exponent: int, letter: int) -> Str:
     at = end = _ROOM + places
     data = allocate("u1", end)
     if letter:
-        at = put_digits(data, end, select(exponent < 0, 0 - exponent, exponent), 2) - 2
+        at = put_digits(data, end, unsigned_size(exponent), 2) - 2
         data[at], data[at + 1] = letter, select(exponent < 0, ord("-"), ord("+"))
     whole, fraction = 0, digits
     if places < 19:

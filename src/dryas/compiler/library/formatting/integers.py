@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dryas.compiler.library.formatting.specs import BAD_SPEC, Spec, padded
-from dryas.compiler.library.numbers import is_below, shifted_right, unsigned_quotient
+from dryas.compiler.library.numbers import is_below, shifted_right, unsigned_quotient, unsigned_size
 from dryas.compiler.library.text import Str
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, pointer, select, unsupported
@@ -51,14 +51,14 @@ def between(data: Any, start: int, end: int) -> Str:
 @bounded
 def int_text(number: int) -> Str:
     data = allocate("u1", 24)
-    start = put_digits(data, 24, select(number < 0, 0 - number, number), 0)
+    start = put_digits(data, 24, unsigned_size(number), 0)
     data[start - 1] = ord("-")
     return between(data, start - (number < 0), 24)
 
 
 @bounded
 def formatted_int(number: int, spec: Spec) -> Str:
-    kind, size = spec.kind, select(number < 0, 0 - number, number)
+    kind, size = spec.kind, unsigned_size(number)
     if spec.precision >= 0:
         unsupported(BAD_SPEC)
     if not kind or kind == ord("d"):

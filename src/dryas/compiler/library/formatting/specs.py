@@ -7,14 +7,12 @@ from typing import Any
 from dryas.compiler.library.text import Char, Str, Text
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.primitives import copy_bytes, external, folded, unsupported
+from dryas.compiler.lowering.primitives import copy_bytes, folded, set_bytes, unsupported
 from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined, rarely
 from dryas.compiler.types import UNKNOWN, Value
 
 BAD_SPEC = "the format is not valid for that value, or is a rare one"
 _LARGEST = 100_000  # width or precision
-
-set_bytes = external("ptr memset(ptr, i32, i64)", is_pure=False)
 
 
 class Spec(Immutable):

@@ -30,7 +30,7 @@ def shown_container(value: Any) -> Any:
 def _template_of_display(count: int, keys: tuple[str, ...] | None) -> str:
     if keys is None:
         return "({},)" if count == 1 else f"({', '.join(['{}'] * count)})"
-    return "{{" + ", ".join(_literal(repr(key)) + ": {}" for key in keys) + "}}"
+    return "{{" + ", ".join(verbatim(repr(key)) + ": {}" for key in keys) + "}}"
 
 
 @folded
@@ -46,13 +46,14 @@ def template_of_record(cls: Any) -> str | None:
         steps = [f".{name}" for name in names]
     else:
         return None
-    fields = (f"{_literal(name)}={{0{step}!r}}" for name, step in zip(names, steps, strict=True))
-    return f"{_literal(title)}({', '.join(fields)})"
+    fields = (f"{verbatim(name)}={{0{step}!r}}" for name, step in zip(names, steps, strict=True))
+    return f"{verbatim(title)}({', '.join(fields)})"
 
 
 def _is_of_namedtuple(method: Any) -> bool:
     return hasattr(method, "__code__") and method.__code__.co_qualname.startswith("namedtuple.")
 
 
-def _literal(text: str) -> str:
+def verbatim(text: str) -> str:
+    """As a part of a template for `str.format`."""
     return text.replace("{", "{{").replace("}", "}}")

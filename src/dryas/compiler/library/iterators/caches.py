@@ -14,7 +14,7 @@ from dryas.compiler.lowering.builder import Arrival, Builder
 from dryas.compiler.lowering.primitives import select
 from dryas.compiler.lowering.records import count_of
 from dryas.compiler.registry import implements, intrinsic, methods_of, stands_for
-from dryas.compiler.state import State
+from dryas.compiler.state import WORD, State
 from dryas.compiler.types import INT, Object, Type, Value, is_static, static, struct
 
 _UNLIMITED = 2**62
@@ -137,5 +137,5 @@ def _recalled(b: Builder, owner: Value, place: Value) -> Value:
 def _lasting(b: Builder, owner: Value, kind: Type, place: Value) -> str:
     words = len(kind.layout)
     first = b.slot((_remember, owner.type.key), words << _LASTING_BITS)
-    table = b.code.offset("%state", memory.WORD * first)
+    table = b.code.offset("%state", WORD * first)
     return b.code.emit(f"getelementptr [{words} x i64], ptr {table}, i64 {place.operand}")

@@ -65,11 +65,6 @@ def item_getter(key: Any, /, *others: Any) -> ItemGetter:
     return ItemGetter(joined((key,), others))
 
 
-@implements(operator.index)
-def index(number: int, /) -> int:
-    return number
-
-
 @spreads(min)
 def _least(items: Any) -> Any:
     return min(listed if len(listed := list(items)) != 1 else unsupported("it has one argument"))

@@ -2,7 +2,3 @@
 
 `scanning` writes the `tape`, `members` finds keys in it, and `views` stand for its dicts and lists.
 """
-
-from dryas.compiler.library.json import dumping, loading
-
-__all__ = ["dumping", "loading"]

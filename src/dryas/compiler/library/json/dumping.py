@@ -6,6 +6,7 @@ import json
 from functools import cache
 from typing import Any
 
+from dryas.compiler.library.formatting.structures import verbatim
 from dryas.compiler.library.json.escapes import quoted
 from dryas.compiler.library.json.views import View, view_of
 from dryas.compiler.library.lists import first_of
@@ -114,17 +115,13 @@ _linked_block_text = linked(_block_text)
 @folded
 def _template_of_fields(names: tuple[str, ...], style: _Style) -> str:
     members = (
-        _literal(json.dumps(name, ensure_ascii=style.is_ascii) + style.colon)
+        verbatim(json.dumps(name, ensure_ascii=style.is_ascii) + style.colon)
         + f"{{{names.index(name)}}}"
         for name in (sorted(names) if style.is_sorted else names)
     )
-    return "{{" + _literal(style.comma).join(members) + "}}"
+    return "{{" + verbatim(style.comma).join(members) + "}}"
 
 
 @folded
 def _template_of_items(count: int, style: _Style) -> str:
-    return f"[{_literal(style.comma).join(['{}'] * count)}]"
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+    return f"[{verbatim(style.comma).join(['{}'] * count)}]"

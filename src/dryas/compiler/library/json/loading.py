@@ -9,9 +9,10 @@ from dryas.compiler.library.json.scanning import LONGEST, room_for, scan
 from dryas.compiler.library.json.tape import give_back
 from dryas.compiler.library.json.views import value_at
 from dryas.compiler.library.text import Bytes, Text
-from dryas.compiler.lowering.memory import WORD, allocate
+from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import bare_error, give_up, pointer, unsupported
 from dryas.compiler.registry import bounded, implements
+from dryas.compiler.state import WORD
 
 
 @implements(json.loads)

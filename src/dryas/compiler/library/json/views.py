@@ -38,8 +38,8 @@ from dryas.compiler.library.sequences import Indexed, are_equal, position, stret
 from dryas.compiler.library.text import Str, Text
 from dryas.compiler.library.text.scanning import same_bytes
 from dryas.compiler.library.text.utf8 import length_of
-from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import give_up, pointer, select, unsupported
+from dryas.compiler.lowering.traps import OVERFLOW
 from dryas.compiler.lowering.units import linked
 from dryas.compiler.registry import Immutable, bounded, leaves_as, stands_for
 

@@ -26,12 +26,12 @@ from dryas.compiler.library.maths.powers import square_root
 from dryas.compiler.library.numbers import EXACT, divided, floor, magnitude, truncated
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import give_up, unsupported
+from dryas.compiler.lowering.traps import INEXACT
 from dryas.compiler.registry import bounded, implements, outlined, rarely
 
 _MOST_VALUES = 2**26  # so that a float holds n * n
 _RANGE = 2.0**300  # within which no square, and no error in one, leaves a float's range
 _DOUBT = 2.0**-40  # of a correction
-_TOO_LARGE = "an integer is too large for a float"
 
 _sum_of_products = getattr(math, "sumprod", None)
 
@@ -118,7 +118,7 @@ def _as_floats(items: List) -> Any:
 def _as_float(item: int | float) -> float:
     if isinstance(item, int):
         if not -EXACT <= item <= EXACT:
-            give_up(_TOO_LARGE)
+            give_up(INEXACT)
     elif not (1.0 / _RANGE < magnitude(item) < _RANGE or item == 0.0):
         give_up("a number is tiny, huge or not finite")
     return float(item)
@@ -129,7 +129,7 @@ def _typed(items: List, result: float, is_exact: bool) -> Any:
     if type(items.at(0)) is float or any(type(item) is float for item in items):
         return result
     if not magnitude(result) < EXACT:
-        give_up(_TOO_LARGE)
+        give_up(INEXACT)
     return truncated(result) if is_exact and result == floor(result) else result
 
 

@@ -8,13 +8,11 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from dryas.columns import decimals
 from dryas.columns.kinds import Built, Column, Objects
 from dryas.compiler.library.equality import hash_of
 from dryas.compiler.library.maths.errors import product_and_error
-from dryas.compiler.library.numbers import EXACT, is_below
+from dryas.compiler.library.numbers import EXACT, TENS, is_below
 from dryas.compiler.library.settings import requirement
 from dryas.compiler.lowering.primitives import folded, give_up, is_known, unsupported
 from dryas.compiler.readers import Fixed
@@ -22,7 +20,6 @@ from dryas.compiler.registry import Immutable, implements, outlined, stands_for,
 
 _LONG = "a decimal has too many digits"
 _WIDEST = 900  # exponent
-_TENS: Any = (10 ** np.arange(19)).data
 _as_int = folded(int)
 _of_text = folded(lambda text: decimals.to_plain(Decimal(text)))
 _ten_to = folded(lambda power: 10**power if 0 <= power < 19 else None)
@@ -89,7 +86,7 @@ def _times_ten_to(coefficient: int, power: int) -> int:
         return coefficient if power == 0 else coefficient * _ten_to(power)
     if not is_below(power, 19):
         give_up(_LONG)
-    return coefficient * _TENS[power]
+    return coefficient * TENS[power]
 
 
 def _lined_up(a: Number, b: Number) -> tuple[int, int, int]:

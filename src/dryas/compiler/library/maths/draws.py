@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import math
 import random
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Any
 
-from dryas.compiler.library.lists import List, with_room
+from dryas.compiler.library.lists import List
 from dryas.compiler.library.maths.twister import BATCH, END, refill, sow_int, sow_text
 from dryas.compiler.library.numbers import is_finite, leading_zeros, truncated, usually
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.operators import OVERFLOW
-from dryas.compiler.lowering.primitives import give_up, select, unsupported
+from dryas.compiler.lowering.primitives import give_up, unsupported
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS, OVERFLOW
 from dryas.compiler.registry import bounded, implements, outlined, stands_for
 
 # These are plain Python, and compile as they stand. So they follow each version by themselves.
@@ -86,7 +87,7 @@ class Random:
         if step is NotImplemented:
             return self.between(0, start) if stop is None else self.between(start, stop)
         if stop is None or type(step) is not int:
-            unsupported("its arguments do not fit")
+            unsupported(BAD_ARGUMENTS)
         return start + step * self.between(0, len(range(start, stop, step)))
 
     def randint(self, a: int, b: int) -> Any:
@@ -100,7 +101,7 @@ class Random:
     def choices(
         self, population: Any, weights: Any = None, *, cum_weights: Any = None, k: int = 1
     ) -> List:
-        count, chosen = len(population), with_room(max(k, 0))
+        count, chosen = len(population), List(max(k, 0))
         if weights is None and cum_weights is None:
             while chosen.length < k:
                 chosen.push(population[truncated(self.random() * count)])
@@ -113,7 +114,7 @@ class Random:
         if (total := bounds[-1] + 0.0) <= 0.0 or not is_finite(total):
             raise ValueError
         while chosen.length < k:
-            chosen.push(population[_place_among(bounds, count - 1, self.random() * total)])
+            chosen.push(population[bisect(bounds, self.random() * total, 0, count - 1)])
         return chosen
 
     def sample(self, population: Any, k: int) -> List:
@@ -121,7 +122,7 @@ class Random:
             raise TypeError
         if not 0 <= k <= (count := len(population)):
             raise ValueError
-        chosen, is_dense = with_room(k), count <= _most_to_copy(k)
+        chosen, is_dense = List(k), count <= _most_to_copy(k)
         places = _first_numbers(count) if is_dense else _empty_table(k)
         while chosen.length < k:
             at = self._randbelow(left := count - chosen.length if is_dense else count)
@@ -138,19 +139,10 @@ for _name in filter(vars(random.Random).__contains__, _BORROWED):
 
 
 def _running_totals(weights: Any) -> List:
-    totals = with_room(0)
+    totals = List(0)
     for weight in weights:
         totals.append(totals.at(totals.length - 1) + weight if totals.length else weight)
     return totals
-
-
-@bounded
-def _place_among(bounds: Any, high: int, number: float) -> int:
-    low = 0
-    while low < high:
-        is_before = bool(number < bounds[middle := low + high >> 1])
-        low, high = select(is_before, low, middle + 1), select(is_before, middle, high)
-    return low
 
 
 def _most_to_copy(count: int) -> int:

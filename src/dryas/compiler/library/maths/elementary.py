@@ -7,11 +7,12 @@ import sys
 from typing import Any
 
 from dryas.compiler.library.maths.errors import HAS_FMA, fused
-from dryas.compiler.library.maths.floats import ceiling, fmod
+from dryas.compiler.library.maths.floats import fmod
 from dryas.compiler.library.maths.powers import c_pow, power, square_root
 from dryas.compiler.library.numbers import (
     INFINITY,
     as_real,
+    ceiling,
     copysign,
     floor,
     is_finite,

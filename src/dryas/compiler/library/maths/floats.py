@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from dryas.compiler.library.maths.errors import HAS_FMA, fused, product_and_error, shortfall
 from dryas.compiler.library.maths.powers import c_pow, power
 from dryas.compiler.library.numbers import (
+    FLOAT_TENS,
     INFINITY,
+    ceiling,
     copysign,
     divided,
     floor,
     is_finite,
     magnitude,
+    nearest_whole,
     truncated,
     usually,
 )
-from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import external, give_up, instruction, select
+from dryas.compiler.lowering.traps import OVERFLOW
 from dryas.compiler.registry import methods_of, outlined
 
-_MOST_DIGITS = 22  # a float holds the powers of ten up to here
-_POWERS_OF_TEN: Any = np.array([float(10**n) for n in range(_MOST_DIGITS + 1)]).data
+_MOST_DIGITS = len(FLOAT_TENS) - 1
 _TOO_MANY_DIGITS = "it rounds to too many digits"
 
-ceiling = external("double llvm.ceil.f64(double)")
-nearest = external("double llvm.rint.f64(double)")  # a tie goes to the even one
 _negated = instruction(float, "fneg double {0}")
 _c_fmod = external("double fmod(double, double)")
 
@@ -87,7 +85,7 @@ class Float:
 
     def __round__(self: Any, digits: int | None = None, /) -> Any:
         if digits is None:
-            return int(nearest(self))
+            return int(nearest_whole(self))
         return _to_decimals(self, digits) if digits >= 0 else _to_tens(self, -digits)
 
     def is_integer(self: Any) -> bool:
@@ -133,7 +131,7 @@ def _divided_with_remainder(a: float, b: float) -> tuple[float, float]:
 @outlined
 def _to_decimals(x: float, digits: int) -> float:
     """Python rounds the exact value in decimal. One division reads that back as `float` would."""
-    scale = _POWERS_OF_TEN[select(digits > _MOST_DIGITS, _MOST_DIGITS, digits)]
+    scale = FLOAT_TENS[select(digits > _MOST_DIGITS, _MOST_DIGITS, digits)]
     scaled, error = product_and_error(x, scale)
     if not 0.0 < magnitude(scaled) < 2.0**53:  # such digits are finer than the float's own
         return x
@@ -146,16 +144,16 @@ def _to_decimals(x: float, digits: int) -> float:
 def _to_tens(x: float, zeros: int) -> float:
     if not is_finite(x):
         return x
-    if zeros > _MOST_DIGITS or not magnitude(divided(x, _POWERS_OF_TEN[zeros])) < 2.0**52:
+    if zeros > _MOST_DIGITS or not magnitude(divided(x, FLOAT_TENS[zeros])) < 2.0**52:
         give_up(_TOO_MANY_DIGITS)
-    scale = _POWERS_OF_TEN[zeros]
+    scale = FLOAT_TENS[zeros]
     scaled = divided(x, scale)
     return _nearest_with(scaled, shortfall(x, scaled, scale)) * scale
 
 
 def _nearest_with(x: float, error: float) -> float:
     """What looks like a tie is settled by the sign of the error in it."""
-    whole = nearest(x)
+    whole = nearest_whole(x)
     if magnitude(whole - x) == 0.5 and error != 0.0:
         return copysign(x + copysign(0.5, error), x)
     return whole

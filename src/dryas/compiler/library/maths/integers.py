@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from dryas.compiler.ir import Op
 from dryas.compiler.library.maths.powers import square_root
 from dryas.compiler.library.maths.wide import product_modulo
 from dryas.compiler.library.numbers import is_below, trailing_zeros, truncated, unsigned_remainder
-from dryas.compiler.lowering.operators import OVERFLOW
+from dryas.compiler.lowering.calls import spreads
 from dryas.compiler.lowering.primitives import accumulated, give_up, select, unsupported
 from dryas.compiler.lowering.records import count_of
-from dryas.compiler.registry import F, bounded, implements, outlined
-from dryas.compiler.types import Static
+from dryas.compiler.lowering.traps import OVERFLOW
+from dryas.compiler.registry import bounded, implements, outlined
 
 _FACTORIALS: Any = np.array([math.factorial(n) for n in range(21)]).data
 _ROWS, _WIDTH = 67, 34  # of the left half of Pascal's triangle, as far as whole rows fit
 _TRIANGLE: Any = np.array([math.comb(n, k) for n in range(_ROWS) for k in range(_WIDTH)]).data
-
-
-def implements_spread(original: Any) -> Callable[[F], F]:
-    """For `original(*items)`, where the number of items varies."""
-    return implements((Op.SPREAD, Static(original).key))
 
 
 @implements(pow)
@@ -72,7 +65,7 @@ def gcd(*numbers: Any) -> int:
     return accumulated(_gcd, 0, numbers)
 
 
-@implements_spread(math.gcd)
+@spreads(math.gcd)
 def _gcd_of_all(numbers: Any) -> int:
     divisor = 0
     for number in list(numbers):
@@ -104,7 +97,7 @@ def lcm(*numbers: Any) -> int:
     return accumulated(_lcm, 1, numbers)
 
 
-@implements_spread(math.lcm)
+@spreads(math.lcm)
 def _lcm_of_all(numbers: Any) -> int:
     multiple = 1
     for number in list(numbers):

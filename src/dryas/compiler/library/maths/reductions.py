@@ -16,8 +16,8 @@ from dryas.compiler.library.numbers import (
     usually,
 )
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import give_up, instruction, is_known, select
+from dryas.compiler.lowering.traps import OVERFLOW
 from dryas.compiler.registry import Immutable, bounded, intrinsic, outlined, stands_for
 from dryas.compiler.types import INT, UNKNOWN, Value
 

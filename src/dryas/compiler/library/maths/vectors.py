@@ -11,10 +11,10 @@ import sys
 from typing import Any
 
 from dryas.compiler.library.maths.errors import product_and_error, shortfall, sum_and_error
-from dryas.compiler.library.maths.integers import implements_spread
 from dryas.compiler.library.maths.powers import square_root
 from dryas.compiler.library.maths.sums import reduced
 from dryas.compiler.library.numbers import divided, is_finite, usually
+from dryas.compiler.lowering.calls import spreads
 from dryas.compiler.lowering.primitives import each, give_up, is_known
 from dryas.compiler.lowering.records import count_of, is_struct, values_of
 from dryas.compiler.registry import Immutable, implements
@@ -38,7 +38,7 @@ class _Squares(Immutable):
         )
 
 
-@implements_spread(math.hypot)
+@spreads(math.hypot)
 def length_of(coordinates: Any) -> float:
     total = reduced(_Squares.plus, _Squares(0.0, 0.0, 0.0, True), coordinates)
     root = square_root(total.high)

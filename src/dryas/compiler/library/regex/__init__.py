@@ -3,7 +3,3 @@
 `syntax` reads a pattern, `analysis` finds where it can skip ahead or need not backtrack, and
 `matcher` writes its code. `functions` and `matches` are what the user's code calls.
 """
-
-from dryas.compiler.library.regex import functions
-
-__all__ = ["functions"]

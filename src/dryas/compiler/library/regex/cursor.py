@@ -19,8 +19,9 @@ from dryas.compiler.library.regex.syntax import Edge
 from dryas.compiler.lowering.assembly import Block
 from dryas.compiler.lowering.builder import Builder
 from dryas.compiler.lowering.fuel import burn_fuel
-from dryas.compiler.lowering.memory import WORD, load_state
-from dryas.compiler.state import State
+from dryas.compiler.lowering.memory import load_state
+from dryas.compiler.lowering.traps import TOO_MUCH_MEMORY
+from dryas.compiler.state import WORD, State
 from dryas.compiler.types import INT, Pointer, Value, static
 
 _NEWLINE = ord("\n")
@@ -82,7 +83,7 @@ class Cursor:
     def push(self, variables: list[str]) -> None:
         top = self.add(self.top, WORD * len(variables))
         is_full = self.compare(top, "sgt", load_state(self.b, State.LIMIT))
-        self.b.give_up_if(is_full, "it needs too much memory")
+        self.b.give_up_if(is_full, TOO_MUCH_MEMORY)
         for variable, slot in zip(variables, self.slots(top, len(variables)), strict=True):
             self.code.write(f"store i64 {self.get(variable)}, ptr {slot}")
 

@@ -150,9 +150,7 @@ def _contents(cell: Any) -> list[Any]:
 
 def _first_call_of(frame: Frame, code: Any) -> ir.Assign | None:
     """That which starts a comprehension."""
-    statements = [
-        each for block in flow_of(frame.code).blocks.values() for each in block.statements
-    ]
+    statements = list(flow_of(frame.code).function.statements())
     made = [
         each.target
         for each in statements

@@ -11,9 +11,8 @@ from dryas.compiler.library.regex.matcher import SEARCH, Matcher, marks_found
 from dryas.compiler.library.text import Writer
 from dryas.compiler.library.text.scanning import find_byte
 from dryas.compiler.library.text.strings import String
-from dryas.compiler.library.tuples import picked
+from dryas.compiler.library.tuples import as_dict
 from dryas.compiler.lowering.builder import Builder
-from dryas.compiler.lowering.displays import dict_display
 from dryas.compiler.lowering.primitives import (
     accumulated,
     each,
@@ -44,12 +43,6 @@ def numbers_of(b: Builder, parsed: Value) -> Value:
 def names_and_numbers(b: Builder, parsed: Value) -> Value:
     index = b.known(parsed).pattern.groupindex
     return struct(tuple, (struct(tuple, map(b.constant, own)) for own in (index, index.values())))
-
-
-@intrinsic()
-def dict_of(b: Builder, keys: Value, values: Value) -> Value:
-    pairs = zip(keys.items, values.items, strict=True)
-    return b.apply(dict_display, *(one for pair in pairs for one in pair))
 
 
 @intrinsic()
@@ -209,7 +202,7 @@ class Match(Immutable):
 
     def groupdict(self, default: Any = None) -> Any:
         names, numbers = names_and_numbers(self.parsed)
-        return dict_of(names, self.subject.pieces(self.marks, numbers, default))
+        return as_dict(self.subject.pieces(self.marks, numbers, default), names)
 
     def position(self, offset: int) -> int:
         text = self.subject.text
@@ -244,11 +237,7 @@ class Match(Immutable):
     @property
     def lastgroup(self) -> Any:
         names, numbers = names_and_numbers(self.parsed)
-        if count_of(names):
-            last = self.marks[-1]
-            if (at := accumulated(_position_of, (-1, 0, last), numbers)[0]) >= 0:
-                return picked(names, at)
-        return None
+        return first(lambda name, own: name if own == self.marks[-1] else None, names, numbers)
 
     @property
     def string(self) -> Any:
@@ -265,12 +254,6 @@ class Match(Immutable):
     @property
     def re(self) -> Any:
         return self.parsed.pattern
-
-
-@bounded
-def _position_of(so_far: Any, item: int) -> Any:
-    found, at, wanted = so_far[0], so_far[1], so_far[2]
-    return select(item == wanted, at, found), at + 1, wanted
 
 
 class Searches:

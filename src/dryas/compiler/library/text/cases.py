@@ -10,11 +10,11 @@ import numpy as np
 from dryas.compiler.library.numbers import usually
 from dryas.compiler.library.text.binary import Bytes
 from dryas.compiler.library.text.characters import is_between, is_lower, is_title, is_upper
-from dryas.compiler.library.text.strings import Char, Str, String, Text, extension
+from dryas.compiler.library.text.strings import Char, Str, String, Text
 from dryas.compiler.library.text.utf8 import put_code
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import folded, give_up
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.registry import bounded, extension, outlined
 
 _CASED = 0x20000  # no later code point has a case
 _PAGE_BITS = 7

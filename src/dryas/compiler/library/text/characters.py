@@ -9,9 +9,9 @@ from typing import Any
 
 from dryas.compiler.library.numbers import is_below, usually
 from dryas.compiler.library.text.scanning import count_between
-from dryas.compiler.library.text.strings import Char, String, Text, extension
+from dryas.compiler.library.text.strings import Char, String, Text
 from dryas.compiler.lowering.primitives import external, give_up
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.registry import bounded, extension, outlined
 
 _is_alpha, _is_decimal, _is_digit, _is_numeric, _is_lower, _is_upper, _is_title, _is_printable = (
     external(f"i32 _PyUnicode_Is{name}(i32)")

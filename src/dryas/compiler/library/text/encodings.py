@@ -8,11 +8,11 @@ from typing import Any
 from dryas.compiler.library.text.binary import Binary, Bytes
 from dryas.compiler.library.text.characters import is_between, is_plain_space
 from dryas.compiler.library.text.scanning import count_between, find_between
-from dryas.compiler.library.text.strings import Str, Text, extension
+from dryas.compiler.library.text.strings import Str, Text
 from dryas.compiler.library.text.utf8 import is_continuation, put_code, size_of
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import bare_error, folded, give_up
-from dryas.compiler.registry import bounded, implements, outlined
+from dryas.compiler.registry import bounded, extension, implements, outlined
 
 _UNICODE = 0x110000
 _LIMITS = {"utf-8": _UNICODE, "ascii": 128, "iso8859-1": 256}

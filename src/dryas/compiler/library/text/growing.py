@@ -12,10 +12,10 @@ from typing import Any
 from dryas.compiler.library.numbers import is_below, usually
 from dryas.compiler.library.text.strings import Char, Str, Text
 from dryas.compiler.library.text.writer import copy_few
-from dryas.compiler.lowering.memory import WORD, allocate, set_state, state
+from dryas.compiler.lowering.memory import allocate, set_state, state
 from dryas.compiler.lowering.primitives import address, copy_bytes, pointer
 from dryas.compiler.registry import bounded, outlined
-from dryas.compiler.state import State
+from dryas.compiler.state import WORD, State
 
 _MARK = 0xFF
 _SMALLEST_NURSERY = 1024

@@ -6,11 +6,10 @@ import operator
 import sys
 from typing import Any
 
-from dryas.compiler.library.formatting.specs import set_bytes
 from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.text.growing import extended
 from dryas.compiler.library.text.scanning import count_bytes, find_between, find_bytes
-from dryas.compiler.library.text.strings import Str, String, Text, extension
+from dryas.compiler.library.text.strings import Str, String, Text
 from dryas.compiler.library.text.writer import Writer, copy_few
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import (
@@ -19,10 +18,12 @@ from dryas.compiler.lowering.primitives import (
     give_up,
     is_known,
     select,
+    set_bytes,
     unsupported,
 )
 from dryas.compiler.lowering.records import is_struct
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.lowering.traps import BAD_ARGUMENTS, TOO_MUCH_MEMORY
+from dryas.compiler.registry import bounded, extension, outlined
 
 _LONGEST = 2**31  # items
 _COUNT_HAS_A_NAME = sys.version_info >= (3, 13)
@@ -70,7 +71,7 @@ class _Joining(String):
 
     def replace(self, *arguments: Any, **named: Any) -> Any:
         if named and not (_COUNT_HAS_A_NAME and isinstance(self, Text)):
-            give_up("its arguments do not fit")
+            give_up(BAD_ARGUMENTS)
         return self.replaced(*arguments, **named)
 
     def ljust(self, width: int, fill: Any = NotImplemented, /) -> Any:
@@ -118,7 +119,7 @@ class _Joining(String):
 def _checked(count: int) -> int:
     """Of copies. A negative one is none."""
     if count >= _LONGEST:
-        give_up("it needs too much memory")
+        give_up(TOO_MUCH_MEMORY)
     return select(count < 0, 0, count)
 
 

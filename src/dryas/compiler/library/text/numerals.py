@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-import numpy as np
-
 from dryas.compiler.library.formatting.decimals import log2_of_ten_to, times_ten_to
 from dryas.compiler.library.numbers import (
+    FLOAT_TENS,
     INFINITY,
     bits_of,
     divided,
@@ -18,17 +17,17 @@ from dryas.compiler.library.numbers import (
     trailing_zeros,
     unsigned_quotient,
     unsigned_remainder,
+    unsigned_size,
 )
 from dryas.compiler.library.text.characters import is_between, is_plain_space
 from dryas.compiler.library.text.scanning import short_word
-from dryas.compiler.library.text.strings import Char, String, extension
+from dryas.compiler.library.text.strings import Char, String
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import external, give_up, pointer, select
-from dryas.compiler.registry import bounded, outlined, rarely
+from dryas.compiler.registry import bounded, extension, outlined, rarely
 
 _FEWEST_DIGITS_REFUSED = 640  # whatever `sys.set_int_max_str_digits` says
 _MANY_DIGITS = "a number has very many digits"
-_EXACT_TENS: Any = np.array([float(10**power) for power in range(23)]).data
 _EACH_BYTE = 0x0101010101010101
 _TOP_BITS = 0x80 * _EACH_BYTE - 2**64
 _NAN = float("nan")
@@ -167,7 +166,7 @@ def _float(data: Any, size: int) -> float:
         word, count, is_negative = _unsigned(data, size)
         word, count, decimals = _without_point(word, count)
         if (number := _value_of(word, count)) >= 0:
-            x = divided(float(number), _EXACT_TENS[decimals])
+            x = divided(float(number), FLOAT_TENS[decimals])
             return float_with_bits(bits_of(x) | is_negative << 63)
     start, stop, is_negative = _trimmed(data, size)
     at, number = _digits(data, start, stop, 0)
@@ -213,7 +212,7 @@ def _scaled(number: int, power: int) -> float:
     """
     if is_below(number, 2**53) and is_between(power, -22, 22):
         x = float(number)
-        return divided(x, _EXACT_TENS[0 - power]) if power < 0 else x * _EXACT_TENS[power]
+        return divided(x, FLOAT_TENS[0 - power]) if power < 0 else x * FLOAT_TENS[power]
     if not number or not is_between(power, -307, 288):
         return -1.0
     zeros = leading_zeros(number)
@@ -235,7 +234,7 @@ def _scaled_by_c(digits: Any, count: int, power: int) -> float:
         plain[at] = digits[0]
         at, digits = at + (digits[0] != ord(".")), digits + 1
     plain[count], plain[count + 1] = ord("e"), select(power < 0, ord("-"), ord("+"))
-    at, power, plain[count + 14] = count + 13, select(power < 0, 0 - power, power), 0
+    at, power, plain[count + 14] = count + 13, unsigned_size(power), 0
     while at > count + 1:
         plain[at] = ord("0") + unsigned_remainder(power, 10)
         at, power = at - 1, unsigned_quotient(power, 10)

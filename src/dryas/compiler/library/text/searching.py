@@ -14,10 +14,10 @@ from dryas.compiler.library.text.scanning import (
     find_last_bytes,
     same_bytes,
 )
-from dryas.compiler.library.text.strings import Char, String, extension
+from dryas.compiler.library.text.strings import Char, String
 from dryas.compiler.lowering.primitives import first, folded, is_known, scratch, select
 from dryas.compiler.lowering.records import is_struct
-from dryas.compiler.registry import bounded
+from dryas.compiler.registry import bounded, extension
 
 
 @folded

@@ -6,11 +6,11 @@ from typing import Any
 
 from dryas.compiler.library.sequences import stretch
 from dryas.compiler.library.text.offsets import moved_by, offset_of
-from dryas.compiler.library.text.strings import Str, String, extension
+from dryas.compiler.library.text.strings import Str, String
 from dryas.compiler.library.text.utf8 import is_continuation
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import is_known, select
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.registry import bounded, extension, outlined
 
 
 @extension

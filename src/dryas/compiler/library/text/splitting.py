@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from dryas.compiler.library.lists import with_room
+from dryas.compiler.library.lists import List
 from dryas.compiler.library.numbers import count_ones, is_below, trailing_zeros
 from dryas.compiler.library.text.bytearrays import ByteArray
 from dryas.compiler.library.text.characters import (
@@ -25,7 +25,7 @@ from dryas.compiler.library.text.scanning import (
     find_last_bytes,
     marks,
 )
-from dryas.compiler.library.text.strings import Char, Str, String, Text, extension
+from dryas.compiler.library.text.strings import Char, Str, String, Text
 from dryas.compiler.library.text.utf8 import decoded
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import (
@@ -35,7 +35,7 @@ from dryas.compiler.lowering.primitives import (
     select,
     unsupported,
 )
-from dryas.compiler.registry import bounded, outlined
+from dryas.compiler.registry import bounded, extension, outlined
 
 _ALL = 2**60  # splits
 # LLVM would be slow to make vectors of the loop, and they would be slow to run.
@@ -84,7 +84,7 @@ class _Splitting(String):
 
     @bounded
     def pieces(self, cuts: Any, count: int) -> Any:
-        made, text, at = with_room(count), self.whole() if isinstance(self, Char) else self, 0
+        made, text, at = List(count), self.whole() if isinstance(self, Char) else self, 0
         while at < count:
             made.push(text.piece(_cut_at(cuts + 2 * at), cuts[2 * at + 1]))
             at += 1

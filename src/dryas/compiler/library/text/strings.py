@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,17 +24,7 @@ from dryas.compiler.lowering.primitives import accumulated, copy_bytes, give_up,
 from dryas.compiler.registry import Immutable, bounded, implements, intrinsic, outlined, stands_for
 from dryas.compiler.types import BOOL, Value
 
-C = TypeVar("C", bound=type)
-
 _ASCII: Any = np.arange(128, dtype=np.uint8).data
-
-
-def extension(cls: C) -> C:
-    """Gives its methods to its base, so that one class can be written in several modules."""
-    for name, member in vars(cls).items():
-        if callable(member):
-            setattr(cls.__base__, name, member)
-    return cls
 
 
 @intrinsic()

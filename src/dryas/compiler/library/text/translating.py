@@ -8,12 +8,12 @@ import numpy as np
 
 from dryas.compiler.library.numbers import is_below
 from dryas.compiler.library.text.binary import Binary, Bytes
-from dryas.compiler.library.text.strings import Str, Text, character_of, code_of, extension
+from dryas.compiler.library.text.strings import Str, Text, character_of, code_of
 from dryas.compiler.library.text.writer import Writer
 from dryas.compiler.lowering.memory import allocate
 from dryas.compiler.lowering.primitives import copy_bytes, is_known, scratch, unsupported
 from dryas.compiler.lowering.records import is_struct
-from dryas.compiler.registry import bounded, implements, outlined, rarely
+from dryas.compiler.registry import bounded, extension, implements, outlined, rarely
 
 # In a table for ASCII, beside the codes themselves.
 _DROPPED, _OTHER = 0x100, 0x200

@@ -8,11 +8,11 @@ from typing import Any
 from dryas.compiler.library.numbers import Int
 from dryas.compiler.library.text.binary import Binary, Bytes
 from dryas.compiler.library.text.bytearrays import bytes_of_ints
-from dryas.compiler.library.text.strings import Text, extension
+from dryas.compiler.library.text.strings import Text
 from dryas.compiler.lowering.memory import allocate
-from dryas.compiler.lowering.operators import OVERFLOW
 from dryas.compiler.lowering.primitives import give_up, select
-from dryas.compiler.registry import bounded, implements
+from dryas.compiler.lowering.traps import OVERFLOW
+from dryas.compiler.registry import bounded, extension, implements
 
 
 def _is_little(byteorder: Text) -> bool:
