@@ -34,9 +34,8 @@ def all_steps_at_once(a: Blocks, b: Blocks, mesh: Mesh) -> dryas.Query[Terms]:
     rows = [[row[layer] for layer in layers] for row in a]
     columns = [[column[layer] for layer in layers] for column in zip(*b, strict=True)]
     return dryas.from_partitions(
-        [Terms(mesh.place(i, j, layer), row[layer], column[layer], first=i % mesh.steps)]
-        for i, row in enumerate(rows)
-        for j, column in enumerate(columns)
+        [Terms(mesh.place(i, j, layer), rows[i][layer], columns[j][layer], first=i % mesh.steps)]
+        for i, j in mesh.blocks()
         for layer in range(mesh.layers)
     )
 

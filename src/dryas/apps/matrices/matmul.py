@@ -1,7 +1,7 @@
 """`matmul`: checks the request, chooses the mesh, and puts the product's blocks together."""
 
 from functools import reduce
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) ->
             raise InputError(
                 f"a product of {rows:,} × {columns:,} does not fit in memory; give an output file"
             ) from None
-        _multiply(left, right, chosen, dtype, InMemory(result))
+        # Blocks side by side share their pages, for whose first use one task would wait on another.
+        _multiply(left, right, chosen._replace(by_columns=True), dtype, InMemory(result))
         return result.reshape(shape)
 
     check_writable([path], [left.name, right.name])
@@ -73,7 +74,7 @@ def _multiply(
     left: Operand, right: Operand, mesh: Mesh, dtype: np.dtype[Any], result: InMemory | InFile
 ) -> None:
     rows, columns = cut(left.source.shape[0], mesh.rows), cut(right.source.shape[1], mesh.columns)
-    delivery = Delivery(result, list(product(rows, columns)))
+    delivery = Delivery(result, [(rows[i], columns[j]) for i, j in mesh.blocks()])
     c = fox.each(_terms(left, right, mesh, dtype), delivery if mesh.layers == 1 else Terms.total)
     # Cached, so that all the workers start at once, though the driver takes a block at a time.
     blocks = (block for (block,) in c.cache().partitions(progress=True))

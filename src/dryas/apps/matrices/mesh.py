@@ -1,14 +1,14 @@
 """How a product is cut into blocks. That follows from the shapes alone, so the bits do too."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 MOST_SIDE = 256  # of a square mesh, whose blocks are the most partitions that a query may have
-_BLOCK = 2048**2  # elements at the most, so a task's three blocks take 100 MB
-# On sides of under a thousand, BLAS spends much of its time on laying the blocks out. Blocks of the
-# product are wide rather than tall, since its file lies by rows.
-_TALLEST, _WIDEST = 2048, 4096
+# The product's blocks are wide, since its rows lie whole in memory and in its file. On blocks of
+# under half these sides, BLAS spends much of its time on laying them out.
+_TALLEST, _WIDEST = 1024, 4096
+_BLOCK = _TALLEST * _WIDEST  # elements at the most, so a task's three blocks take 100 MB
 _SMALL_WORK = 1 << 27  # multiply-adds, which take a few milliseconds
 _LARGE_WORK = 1 << 31
 _FEW_PLACES = 4
@@ -25,13 +25,20 @@ class Mesh(NamedTuple):
     columns: int
     steps: int
     layers: int = 1  # which share out the work of a small product of long rows
+    by_columns: bool = False  # the order of the places, which changes no bit
 
     @property
     def places(self) -> int:
         return self.rows * self.columns * self.layers
 
     def place(self, row: int, column: int, layer: int) -> int:
-        return (row * self.columns + column) * self.layers + layer
+        block = column * self.rows + row if self.by_columns else row * self.columns + column
+        return block * self.layers + layer
+
+    def blocks(self) -> list[tuple[int, int]]:
+        """The row and the column of each, in the order of their places."""
+        blocks = product(range(self.rows), range(self.columns))
+        return sorted(blocks, key=lambda block: self.place(*block, 0))
 
 
 def default_mesh(rows: int, inner: int, columns: int) -> Mesh:
@@ -47,7 +54,7 @@ def default_mesh(rows: int, inner: int, columns: int) -> Mesh:
             mesh = mesh._replace(layers=2 * mesh.layers)
         elif m > _TALLEST or (is_coarse and 2 * m >= n):
             mesh = mesh._replace(rows=2 * mesh.rows)
-        elif n > _WIDEST or m * n > _BLOCK or is_coarse:
+        elif n > _WIDEST or is_coarse:
             mesh = mesh._replace(columns=2 * mesh.columns)
         else:
             break
