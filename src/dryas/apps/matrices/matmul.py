@@ -46,7 +46,7 @@ def matmul(a: Any, b: Any, *, mesh: int | None = None, output: Output = None) ->
         )
     if mesh is not None:
         check_whole("mesh", mesh, 1, MOST_SIDE)
-    chosen = Mesh(*[int(mesh)] * 3) if mesh else default_mesh(rows, inner, columns)
+    chosen = Mesh(q, q, q) if (q := int(mesh or 0)) else default_mesh(rows, inner, columns)
     given = left.source.dtype, right.source.dtype
     dtype = np.result_type(*(each if each.kind in "fc" else float for each in given), np.float32)
     shape = *left.shape[:-1], *right.shape[1:]

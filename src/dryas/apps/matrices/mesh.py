@@ -38,7 +38,7 @@ class Mesh(NamedTuple):
     def blocks(self) -> list[tuple[int, int]]:
         """The row and the column of each, in the order of their places."""
         blocks = product(range(self.rows), range(self.columns))
-        return sorted(blocks, key=lambda block: self.place(*block, 0))
+        return sorted(blocks, key=lambda block: self.place(block[0], block[1], 0))
 
 
 def default_mesh(rows: int, inner: int, columns: int) -> Mesh:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ROW_MAJOR, _AS_IT_IS, _TRANSPOSED = 101, 111, 112  # CBLAS's constants
-_GEMM_NAMES = "scipy_cblas_{}gemm64_", "cblas_{}gemm"  # in NumPy's wheels, and in other builds
 _NARROW = 64  # BLAS has special loops for a narrow matrix that has no gaps between its rows
 
 
@@ -72,7 +71,7 @@ def _layout(block: NDArray[Any]) -> tuple[int, int]:
 
 @cache
 def _gemm(dtype: str) -> Any:
-    """That of NumPy's own BLAS, if it has one of these names.
+    """That of the BLAS in NumPy's wheels, or else None.
 
     NumPy itself cannot add in place: it would clear, fill and read a new block for each product.
     """
@@ -80,13 +79,8 @@ def _gemm(dtype: str) -> Any:
         return None
     letter, real = ("s", ctypes.c_float) if dtype == "f" else ("d", ctypes.c_double)
     library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
-    for name in _GEMM_NAMES:
-        if gemm := getattr(library, name.format(letter), None):
-            whole = ctypes.c_int64  # a BLAS of 32-bit integers reads its lower half
-            matrix = ctypes.c_void_p, whole
-            gemm.argtypes, gemm.restype = (
-                (*[whole] * 6, real, *matrix, *matrix, real, *matrix),
-                None,
-            )
-            return gemm
-    return None
+    if gemm := getattr(library, f"scipy_cblas_{letter}gemm64_", None):
+        orders, sides = [ctypes.c_int] * 3, [ctypes.c_int64] * 3
+        matrix = ctypes.c_void_p, ctypes.c_int64
+        gemm.argtypes, gemm.restype = (*orders, *sides, real, *matrix, *matrix, real, *matrix), None
+    return gemm
