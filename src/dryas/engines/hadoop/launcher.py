@@ -17,6 +17,11 @@ _SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
 _JARS = ("hadoop-client-api-*", "hadoop-client-runtime-*", "slf4j-api-*", "jcl-over-slf4j-*")
 # A site's JVMs may be older than the driver's compiler.
 _JAVAC_FLAGS = ("-proc:none", "-source", "8", "-target", "8", "-Xlint:-options")
+_ONLY_IN_LISTS = {
+    "core": {"fs.AbstractFileSystem.file.impl": "org.apache.hadoop.fs.local.LocalFs"},
+    "mapred": {"mapreduce.cluster.local.dir": "${hadoop.tmp.dir}/mapred/local"},
+    "yarn": {},
+}
 _JDK = "install a JDK, 17 or later (`apt install default-jdk-headless`), or set JAVA_HOME"
 
 
@@ -45,11 +50,25 @@ def on_this_machine(scratch: str, workers: int) -> list[str]:
         "mapreduce.reduce.shuffle.input.buffer.percent": 0.5 / workers,  # they share one heap
         "mapreduce.task.io.sort.mb": 4,  # bundles are few and large, so there is little to sort
     }
+    path = _short_defaults(scratch), _bridge(classpath), classpath
     return [
         *(java, "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dslf4j.internal.verbosity=ERROR"),
-        *("-cp", os.pathsep.join([_bridge(classpath), classpath]), "dryas.Client"),
+        *("-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join(path), "dryas.Client"),
         *(f"{key}={value}" for key, value in settings.items()),
     ]
+
+
+def _short_defaults(scratch: str) -> str:
+    """A folder whose files hide Hadoop's lists of defaults, which its code has too.
+
+    It would parse and write those thousand properties five times a job, for most of the job's time.
+    """
+    (folder := Path(scratch, "defaults")).mkdir()
+    entry = "<property><name>{}</name><value>{}</value></property>"
+    for name, properties in _ONLY_IN_LISTS.items():
+        entries = "".join(entry.format(*each) for each in properties.items())
+        (folder / f"{name}-default.xml").write_text(f"<configuration>{entries}</configuration>")
+    return str(folder)
 
 
 def _bridge(classpath: str) -> str:
