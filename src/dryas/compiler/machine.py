@@ -19,7 +19,7 @@ from dryas.system import machine_code
 
 # An entry releases the GIL itself, so that ctypes passes on an exception that Ctrl-C leaves.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
-_MOST_KEPT = 2000  # functions on disk, of some 20 kB each
+_MOST_KEPT = 10_000  # functions on disk, of some 10 kB each
 
 _linked_engines: list[Any] = []  # any function may call their code, so none is ever freed
 
