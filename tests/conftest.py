@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ ENGINES = ("serial", "local", "local-isolated", "hostile", "ray", "dask", "hadoo
 CLUSTER_ENGINES = ("ray", "dask", "hadoop", "azure", "mpi")
 NEEDS_OF_ENGINES = {"ray": "Ray", "hadoop": "JDK"}
 CLUSTER_FILES = "across_hosts azure hadoop mpi ray_and_dask unlike_machines".split()
-LONGEST_FILES = "faults installing local commands".split()  # in time, though they have few tests
+LONGEST_FILES = "faults installing manual recipes local commands".split()  # in time
 
 
 def pytest_addoption(parser):
@@ -78,10 +79,17 @@ def data():
     return DATA
 
 
-@pytest.fixture(scope="session")
-def azure_account():
+@contextmanager
+def new_azure_account():
     with azurite() as connection, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def azure_account():
+    """Not for a whole session: Azurite stalls when it sweeps away what is ten minutes old."""
+    with new_azure_account() as connection:
         yield connection
 
 
@@ -115,6 +123,9 @@ def either_loops(request, monkeypatch):
 def pytest_configure():
     # OpenBLAS's idle threads spin for 0.1 s in each of the many programs that the tests start.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if not os.access(os.path.expanduser("~"), os.W_OK):  # Matplotlib and Jupyter would complain
+        (home := Path(sys.prefix, "home")).mkdir(exist_ok=True)
+        os.environ["HOME"] = str(home)
     # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

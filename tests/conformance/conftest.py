@@ -2,11 +2,12 @@
 
 import os
 import uuid
+from contextlib import nullcontext
 
 import pytest
 
 import dryas
-from tests.conftest import ENGINES
+from tests.conftest import ENGINES, new_azure_account
 
 SETUPS = {
     "local": ("local", {"workers": 2}),
@@ -28,9 +29,8 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="package", autouse=True)
 def engine(request):
     name, options = SETUPS.get(request.param, (request.param, {}))
-    if name == "azure":
-        request.getfixturevalue("azure_account")
-    with dryas.engine(name, **options) as running:
+    account = new_azure_account() if name == "azure" else nullcontext()
+    with account, dryas.engine(name, **options) as running:
         yield running
 
 
