@@ -2,9 +2,12 @@
 
 import sys
 from typing import NamedTuple
+from unittest import mock
 
 import dryas
 from dryas.columns.from_python import FEWEST_ROWS
+from dryas.compiler import cache
+from dryas.compiler.passes import lower
 
 
 class Outcome(NamedTuple):
@@ -19,10 +22,20 @@ def outcome_of(run):
         return Outcome(f"{type(error).__name__}: {error}", raised=True)
 
 
+def _lower_unwatched(*arguments):
+    """Lowering only reads the function, in very many calls, which a profiler would slow."""
+    watcher = sys.getprofile()
+    sys.setprofile(None)
+    try:
+        return lower(*arguments)
+    finally:
+        sys.setprofile(watcher)
+
+
 def calls_during(run, function):
     """The outcome on the serial engine, and how often the function's own code ran."""
     code, calls = getattr(function, "__code__", None), []
-    with dryas.engine("serial"):
+    with dryas.engine("serial"), mock.patch.object(cache, "lower", _lower_unwatched):
         sys.setprofile(lambda frame, event, _: frame.f_code is code and calls.append(event))
         try:
             return outcome_of(run), calls.count("call")
