@@ -8,7 +8,7 @@ EXTRAS := -e ".[plot,sklearn,mpi,dask,hadoop,azure]" # Ray comes with the group 
 # The tests start Python some thousand times, and each start would compile dryas again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-bytecode test-lowest check setup bench docs serve-docs
+.PHONY: run test test-quick test-bytecode test-install test-lowest check setup bench docs serve-docs
 .PHONY: test-ranks test-openmpi test-slurm test-arm
 
 run: $(VENV)/.run
@@ -16,17 +16,28 @@ run: $(VENV)/.run
 	$(BIN)/python examples/make_points.py out/points.csv
 	$(BIN)/dryas kmeans out/points.csv -k 8 -o out/centers.csv --labels out/labels.txt --plot out/clusters.png
 
+# One process more than two cores, since many tests wait for a server or a time-out.
+SIDE_BY_SIDE := -n 3 --dist loadgroup --no-loadscope-reorder
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest $(SIDE_BY_SIDE) $(ARGS)
 
 # All but the tests that start MPI, Ray, Dask, Hadoop or the Azure engine.
 test-quick: $(VENV)/.test
-	$(BIN)/python -m pytest -n 3 --dist loadgroup --no-loadscope-reorder -m "not cluster" $(ARGS)
+	$(BIN)/python -m pytest $(SIDE_BY_SIDE) -m "not cluster" $(ARGS)
 
 # Each Python has its own bytecode: make test-bytecode PYTHON=python3.13 VENV=.venv/3.13
-test-bytecode: $(VENV)/.created
-	$(BIN)/python -m pip install --quiet --only-binary :all: -e . pandas psutil pytest pytest-timeout scipy
+test-bytecode: $(VENV)/.light
 	$(BIN)/python -m pytest tests/compiler tests/lambdas tests/plan tests/checkpoint/test_canonical.py $(ARGS)
+
+# From a wheel and from a git URL, outside the checkout. It takes PYTHON and VENV in the same way.
+test-install: $(VENV)/.light
+	$(BIN)/python -m pytest tests/test_installing.py $(ARGS)
+
+# The newest versions that this Python has wheels of.
+$(VENV)/.light: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --only-binary :all: -e . pandas psutil pytest pytest-timeout scipy
+	touch $@
 
 # The core dependencies at the lower bounds in pyproject.toml.
 LOWEST = $(shell sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml)

@@ -37,6 +37,7 @@ def _succeeds(*command):
 NEEDS = {
     "BWA": _package("bwa", "bwa"),
     "Chromium": _package("chromium", "chromium"),
+    "EMBOSS": _package("emboss", "transeq"),
     "git": _package("git", "git"),
     "GNU parallel": _package("parallel", "parallel"),
     "ip": _package("iproute2", "ip"),

@@ -32,7 +32,7 @@ def run(*command, cwd=None, **environment):
         text=True,
         cwd=cwd,
         env={**os.environ, **environment},
-        timeout=280,
+        timeout=880,
         check=False,
     )
 

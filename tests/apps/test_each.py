@@ -9,6 +9,7 @@ import pytest
 
 import dryas
 from dryas.apps import each
+from tests.needs import need
 from tests.programs import BIN, dryas_command, eventually, is_running
 from tests.stored import checkpoints as stored
 
@@ -28,6 +29,7 @@ def out(tmp_path):
 
 
 def test_emboss_runs_on_each_file(write, out):
+    need("EMBOSS")
     write(">one\nATGGCCATTGTA\n", "in/one.fa")
     write(">two\nATGAAATGG\n", "in/two words.fa")
     write("", "in/empty.fa")
