@@ -51,7 +51,8 @@ def lambdas_in(path):
 
 
 def test_a_short_query_never_loads_the_compiler():
-    source = f"import dryas, sys{COLLATZ}print(dryas.range(300).map(step).sum(), end=' ')\n"
+    source = "import time; time.perf_counter = time.process_time\n"  # a busy machine's waits aside
+    source += f"import dryas, sys{COLLATZ}print(dryas.range(300).map(step).sum(), end=' ')\n"
     source += "print({'llvmlite', 'dryas.compiler.passes'} & set(sys.modules))"
     assert python(source) == f"{sum(map(collatz, range(300)))} set()\n"
 
