@@ -1,11 +1,16 @@
-"""Runs the named benchmarks, or all of them, each in a process of its own."""
+"""Runs the named benchmarks, or all of them, each in a process of its own, and keeps the tables."""
 
+import os
 import platform
+import shutil
 import subprocess
 import sys
+import textwrap
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from benchmarks.workloads import AVX2, RESULTS
+from dryas.kernels.target import REGISTER_BYTES
 from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
@@ -13,9 +18,10 @@ BENCHMARKS = """
     pagerank rounds against_mpi align search balance fox embed checkpoints platforms recording
     opaque memory growth startup commands ceilings driver_share scale
 """.split()
+HELD_TO_AVX2 = {"kmeans": ["rounds", "real"], "align": []}  # these parts run a second time
 PACKAGES = """
-    numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu dask ray pyspark mpi4py mpich
-    parasail pyopal stringzillas-cpus polars duckdb scipy python-graphblas networkit igraph
+    dryas numpy numba pyarrow scikit-learn scikit-learn-intelex faiss-cpu mlpack dask ray pyspark
+    mpi4py mpich parasail pyopal stringzillas-cpus polars duckdb scipy python-graphblas networkit
 """
 
 
@@ -34,11 +40,35 @@ def versions():
             yield f"no {package}"
 
 
+def run(name, module, *arguments, settings=None):
+    """Shows and keeps what it prints. Says whether it succeeded."""
+    print(f"\n## {name}", flush=True)
+    command, lines = [sys.executable, "-m", f"benchmarks.{module}", *arguments], []
+    environment = os.environ | (settings or {})
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    if not process.returncode:
+        (RESULTS / f"{name}.md").write_text("".join(lines))
+    return not process.returncode
+
+
 chosen = sys.argv[1:] or BENCHMARKS
 if unknown := set(chosen) - set(BENCHMARKS):
     sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
-print(f"{cpu_name()}, {allotted_cores()} cores; Python {platform.python_version()}")
-print(", ".join(versions()), flush=True)
-for name in chosen:
-    print(f"\n## {name}\n", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+if not sys.argv[1:]:  # so that all that is published comes from this run
+    shutil.rmtree(RESULTS, ignore_errors=True)
+RESULTS.mkdir(parents=True, exist_ok=True)
+machine = (
+    f"The machine has {allotted_cores()} cores ({cpu_name()}) with {8 * REGISTER_BYTES}-bit "
+    f"vectors. The versions are Python {platform.python_version()}, {', '.join(versions())}."
+)
+print(machine := textwrap.fill(machine, 120, break_on_hyphens=False))
+(RESULTS / "machine.md").write_text(machine + "\n")
+failed = [name for name in chosen if not run(name, name)]
+for name, parts in HELD_TO_AVX2.items():
+    if name in chosen and REGISTER_BYTES == 64:
+        failed += [name] * (not run(f"{name}-avx2", name, *parts, settings=AVX2))
+if failed:
+    sys.exit(f"these benchmarks failed: {', '.join(failed)}")

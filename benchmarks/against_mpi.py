@@ -4,20 +4,23 @@ Both go from a .npy file to centers, labels and inertia on rank 0. Only dryas ch
 """
 
 import json
+import os
 import sys
 import tempfile
-import time
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 
 import dryas
 from benchmarks.ranks import run_on_ranks
-from benchmarks.timing import print_header, print_row, summarize
+from benchmarks.timing import print_header, print_row, sampled, seconds_of, summarize
 from benchmarks.workloads import ROUNDS, SHAPES, gaussian_points
+from dryas.kernels.bounds import bounded_totals, bounds_pay
 from dryas.kernels.nearest import codebook, nearest
 from dryas.kernels.totals import cluster_totals
 
-RUNS = 11
+RUNS = 9
 
 
 def by_hand(path, k):
@@ -29,8 +32,12 @@ def by_hand(path, k):
     points = np.array(everything[borders[world.rank] : borders[world.rank + 1]])
     points.flags.writeable = False
     centers, origin = everything[:k].astype(np.float64), everything[:k].mean(axis=0)
+    bounds = None
     for _ in range(ROUNDS):
-        totals = cluster_totals(points, codebook(centers, origin))
+        if bounds_pay(points, k):
+            totals, bounds = bounded_totals(points, codebook(centers, origin), None, bounds)
+        else:
+            totals = cluster_totals(points, codebook(centers, origin)).copy()
         world.Allreduce(MPI.IN_PLACE, totals)
         centers = origin + totals[:, :-1] / totals[:, -1:]
     own_labels, distances = nearest(points, codebook(centers, origin))
@@ -43,35 +50,34 @@ def with_dryas(path, k):
     return dryas.apps.kmeans(path, k, init="first", max_iter=ROUNDS, tol=0).inertia
 
 
-def median_seconds(run, path, k):
-    inertia, seconds = run(path, k), []
-    for _ in range(3):
-        start = time.perf_counter()
-        run(path, k)
-        seconds.append(time.perf_counter() - start)
-    return inertia, sorted(seconds)[1]
+def warm_run(run, path, k):
+    """Its inertia, and the median seconds of a few runs after the first."""
+    return run(path, k), summarize([seconds_of(partial(run, path, k)) for _ in range(3)]).median
 
 
-def on_ranks(path, k):
-    theirs = median_seconds(by_hand, path, k)
-    with dryas.engine("mpi"):
-        print(json.dumps([theirs, median_seconds(with_dryas, path, k)]))
+def on_ranks(side, path, k):
+    with dryas.engine("mpi") if side == "engine" else nullcontext():
+        result = warm_run(with_dryas if side == "engine" else by_hand, path, int(k))
+        if os.environ["PMI_RANK"] == "0":
+            print(json.dumps(result))
 
 
 def main():
-    print_header("points", "`mpi` engine", "by hand", "median ratio")
+    print_header("points", "`mpi` engine", "by hand", "ratio")
     for name, (n, d, k) in SHAPES.items():
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
             np.save(file, gaussian_points(n, d, k))
             file.flush()
-            runs = [json.loads(run_on_ranks(__spec__.name, file.name, k)) for _ in range(RUNS)]
-        if not all(np.isclose(theirs[0], ours[0], rtol=1e-6) for theirs, ours in runs):
+            sides = {
+                side: partial(run_on_ranks, __spec__.name, side, file.name, k)
+                for side in ("engine", "by hand")
+            }
+            runs = np.array([list(map(json.loads, each)) for each in sampled(sides, RUNS).values()])
+        if not np.allclose(*runs[..., 0], rtol=1e-6):
             raise SystemExit("the two disagree")
-        theirs, ours = (summarize([run[side][1] for run in runs]) for side in (0, 1))
-        # The two sides of a run are a second apart, so their ratio is spared the machine's drift.
-        ratio = summarize([run[1][1] / run[0][1] for run in runs])
-        print_row(name, ours, theirs, f"{ratio.median:.2f}×")
+        ours, theirs = map(summarize, runs[..., 1].tolist())
+        print_row(name, ours, theirs, f"{ours.median / theirs.median:.2f}×")
 
 
 if __name__ == "__main__":
-    on_ranks(sys.argv[1], int(sys.argv[2])) if sys.argv[1:] else main()
+    on_ranks(*sys.argv[1:]) if sys.argv[1:] else main()

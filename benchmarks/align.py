@@ -4,6 +4,7 @@ Everyone is credited with the same cells: each pair of distinct sequences, once.
 """
 
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
@@ -14,9 +15,11 @@ import stringzillas
 from scoring_matrices import ScoringMatrix
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
-from benchmarks.workloads import cells_of, real_sequences, related_sequences
+from benchmarks.timing import from_cold, print_header, print_lead, print_row, race, seconds_of
+from benchmarks.workloads import cells_of, real_sequences, related_sequences, unrelated_sequences
+from dryas.kernels.target import FEATURES
 
+PEERS = "parasail", "pyopal", "StringZilla"
 DNA, PROTEIN = ("EDNAFULL", 14, 4), ("BLOSUM62", 11, 1)
 PARASAIL_TABLES = {DNA: parasail.nuc44, PROTEIN: parasail.blosum62}
 PARASAIL_SCORES = [("", "striped"), ("", "scan")]
@@ -76,7 +79,8 @@ def with_stringzilla(sequences):
     classes[list(b"ACGT")] = range(4)
     scores = np.where(np.eye(32), 5, -4).astype(np.int8)
     core = stringzillas.DeviceScope(cpu_cores=1)
-    engine = stringzillas.SmithWatermanScores(classes, scores, open=-14, extend=-4)
+    held = {} if "+avx512f" in FEATURES else {"capabilities": ("serial", "haswell", "neon")}
+    engine = stringzillas.SmithWatermanScores(classes, scores, open=-14, extend=-4, **held)
     return engine(stringzilla.Strs(sequences), device=core)[np.triu_indices(len(sequences), 1)]
 
 
@@ -88,40 +92,44 @@ def alike(ours, theirs):
 
 
 def compare(title, sequences, scoring, measure):
-    contenders = {"dryas": partial(with_dryas, sequences, measure)}
-    is_long = len(sequences[0]) > 1000  # there the slower contenders take minutes
+    """Prints a row, and gives the lead."""
+    is_long = len(sequences[0]) > 1000  # there the slower methods take minutes
     identities = PARASAIL_IDENTITIES[:2] if is_long else PARASAIL_IDENTITIES
-    for kind, method in PARASAIL_SCORES if measure == "score" else identities:
-        run = partial(with_parasail, sequences, scoring, kind, method)
-        contenders[f"parasail {kind}{method}"] = run
-    mode = "score" if measure == "score" else "full"
+    methods = PARASAIL_SCORES if measure == "score" else identities
+    kind, method = min(
+        methods, key=lambda each: seconds_of(partial(with_parasail, sequences[:32], scoring, *each))
+    )
+    contenders = {
+        "dryas": partial(with_dryas, sequences, measure),
+        "parasail": partial(with_parasail, sequences, scoring, kind, method),
+    }
     if not is_long:
+        mode = "score" if measure == "score" else "full"
         contenders["pyopal"] = partial(with_pyopal, sequences, scoring, mode)
     if measure == "score":
         contenders["StringZilla"] = partial(with_stringzilla, sequences)
-    times = race(contenders, alike, rest=0)
-
-    def speed(prefix):
-        best = min((each for name, each in times.items() if name.startswith(prefix)), default=None)
-        return (
-            f"{cells_of(sequences) / best.median / 1e9:.3g} (±{50 * best.spread:.0f}%)"
-            if best
-            else "-"
-        )
-
-    ours, fastest_peer = times["dryas"], min(list(times.values())[1:])
-    speeds = map(speed, ["dryas", "parasail", "pyopal", "StringZilla"])
-    print_row(f"{title}, {measure}", *speeds, f"{fastest_peer.median / ours.median:.1f}×")
+    times = race(contenders, alike)
+    speeds = {
+        name: f"{cells_of(sequences) / each.median / 1e9:.3g} (±{50 * each.spread:.0f}%)"
+        for name, each in times.items()
+    }
+    ours = times.pop("dryas")
+    lead, cold = min(times.values()).median / ours.median, from_cold(contenders["dryas"])
+    cells = (speeds.get(name, "") for name in ("dryas", *PEERS))
+    print_row(f"{title}, {measure}", *cells, f"{lead:.1f}×", cold)
+    return lead
 
 
 WORK = {
     "alu": lambda: ("384 Alu", real_sequences("Alu*.fa", 384), DNA, "identity"),
-    "score": lambda: ("512 × 288 bases", related_sequences([288] * 512), DNA, "score"),
     "16s": lambda: ("96 16S", real_sequences("ten_16s.100.fa.gz", 96), DNA, "identity"),
     "globins": lambda: ("400 globins", real_sequences("globins630.fa", 400), PROTEIN, "identity"),
+    "score": lambda: ("512 related, of 288 bases", related_sequences([288] * 512), DNA, "score"),
+    "unrelated": lambda: ("512 unrelated", unrelated_sequences(512, 288), DNA, "score"),
 }
 
 if __name__ == "__main__":
-    print_header("GCUPS on one core", "dryas", "parasail", "pyopal", "StringZilla", "lead")
-    for name in sys.argv[1:] or WORK:
-        compare(*WORK[name]())
+    warnings.simplefilter("ignore", dryas.DryasWarning)
+    print_header("sequences", "dryas", *PEERS, "lead", "from cold")
+    leads = [compare(*WORK[name]()) for name in sys.argv[1:] or WORK]
+    print_lead("all-pairs Smith-Waterman, on one core", ", ".join(PEERS), *leads)

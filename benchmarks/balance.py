@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -18,12 +19,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 import dryas
-from benchmarks.timing import print_header, print_row, summarize
+from benchmarks.timing import print_header, print_row, sampled, summarize
 from benchmarks.workloads import related_sequences
 
 CORES = sorted(os.sched_getaffinity(0))
-STRIPS = (2, 3, 4, 8, 16, 32)
-RUNS = 5
+STRIPS = (2, 4, 8, 32)
 
 
 def automatic(sequences):
@@ -85,15 +85,16 @@ def seconds_of(run, sequences, expected):
 
 
 def compare(title, sequences, expected):
-    """The fixed cuts have no target and take most of the time, so each runs once."""
-    runs = [(bound(sequences), seconds_of(automatic, sequences, expected)) for _ in range(RUNS)]
-    bounds = summarize([least for least, _ in runs])
-    ours = summarize([seconds / least for least, seconds in runs]).median
-    cuts = [seconds_of(partial(fixed, n), sequences, expected) / bounds.median for n in STRIPS]
-    print_row(title, bounds, *(f"{ratio:.2f}×" for ratio in (ours, *cuts)))
+    cuts = {"dryas": automatic} | {count: partial(fixed, count) for count in STRIPS}
+    measures = {name: partial(seconds_of, run, sequences, expected) for name, run in cuts.items()}
+    least, *times = map(
+        summarize, sampled({"bound": partial(bound, sequences), **measures}).values()
+    )
+    print_row(title, least, *(f"{each.median / least.median:.2f}×" for each in times))
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", dryas.DryasWarning)
     lengths = np.random.default_rng(0).normal(400, 250, 750 * len(CORES)).clip(20).astype(int)
     sequences = related_sequences(lengths)
     print_header("workers", "bound", "dryas", *(f"{n * (n + 1) // 2} blocks" for n in STRIPS))

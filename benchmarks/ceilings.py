@@ -18,18 +18,17 @@ import dryas
 from benchmarks.pagerank import EDGES_A_NODE, SCALE, write_rmat
 from benchmarks.timing import print_header, print_row, race
 from benchmarks.workloads import (
+    AVX2,
     SHAPES,
     cells_of,
     gaussian_points,
-    real_sequences,
-    related_sequences,
+    unrelated_sequences,
 )
 from dryas.columns.large import frozen
 from dryas.kernels import band, byte_products, simd
 from dryas.kernels.nearest import codebook
 from dryas.kernels.totals import cluster_totals
 
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt"}
 TURNS = 10_000_000
 
 
@@ -87,7 +86,7 @@ def read(x):
 def rates(kernel, work, ceiling):
     """In billions a second. The ceiling's function gives its own work."""
     contenders = {"kernel": kernel, "ceiling": ceiling}
-    times = race(contenders, rest=0, exempt=contenders)
+    times = race(contenders, exempt=contenders)
     return work / times["kernel"].median / 1e9, ceiling() / times["ceiling"].median / 1e9
 
 
@@ -107,10 +106,9 @@ def kmeans_rows():
 
 
 def align_rows():
-    for measure, sequences, lanes in [
-        ("score", related_sequences([288] * 512), np.int16),
-        ("identity", real_sequences("Alu*.fa", 384), np.int32),
-    ]:
+    """Of unrelated sequences, so that no cell is skipped."""
+    sequences = unrelated_sequences(448, 288)
+    for measure, lanes in ("score", np.int16), ("identity", np.int32):
         run = partial(dryas.apps.align, sequences, measure=measure)
         ceiling = partial(bare_cells, np.ones(1024, lanes))
         yield f"align, {measure}", "cells", rates(run, cells_of(sequences), ceiling)
@@ -123,7 +121,7 @@ def pagerank_rows(path):
     """
     memory = np.zeros(1 << 27, np.float32) + 0
     runs = {count: partial(dryas.apps.pagerank, path, iterations=count) for count in (20, 220)}
-    times = race(runs | {"read": partial(read, memory)}, rest=0, runs=3, exempt=[*runs, "read"])
+    times = race(runs | {"read": partial(read, memory)}, exempt=[*runs, "read"])
     seconds = (times[220].median - times[20].median) / 200
     speeds = 6 * runs[20]().edge_count / seconds / 1e9, memory.nbytes / times["read"].median / 1e9
     yield "PageRank, a round", "bytes of edges", speeds

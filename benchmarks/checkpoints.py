@@ -39,7 +39,7 @@ if __name__ == "__main__":
         "k-means": partial(dryas.apps.kmeans, points, 64, init="first", tol=0, max_iter=300),
         "PageRank": partial(dryas.apps.pagerank, edges, iterations=200),
     }
-    print_header("job", "without", "with", "ratio", "saves", "their share")
+    print_header("job", "without `checkpoint=`", "with it", "ratio", "saves", "their share")
     for name, job in jobs.items():
         contenders = {"without": job, "with": partial(with_checkpoint, job)}
         plain, saved = race(contenders, lambda a, b: a.rounds == b.rounds, runs=9).values()

@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.manifold import smacof
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_row, race
 from benchmarks.workloads import DATA
 
 COUNT = 2000
@@ -28,26 +28,32 @@ def alus():
 
 def compare(name, matrix):
     distances, start = squareform(matrix), np.random.default_rng(0).normal(size=(COUNT, 2))
-    maps = {}
     contenders = {
-        "dryas": lambda: maps.update(
-            ours=dryas.apps.embed(matrix, sample=COUNT, init=start).coordinates
-        ),
-        "scikit-learn": lambda: maps.update(theirs=smacof(matrix, init=start, n_init=1)[0]),
+        "dryas": lambda: dryas.apps.embed(matrix, sample=COUNT, init=start).coordinates,
+        "scikit-learn": lambda: smacof(matrix, init=start, n_init=1)[0],
     }
-    ours, theirs = race(contenders, once=["scikit-learn"]).values()
+    stresses = []
+
+    def is_no_worse(*maps):
+        stresses.extend(stress(each, distances) for each in maps)
+        return stresses[0] < 1.01 * stresses[1]
+
+    ours, theirs = race(contenders, is_no_worse).values()
     whole, tenth = (dryas.apps.embed(matrix, sample=n).coordinates for n in (COUNT, COUNT // 10))
     print_row(
         name,
         ours,
         theirs,
         f"{theirs.median / ours.median:.1f}×",
-        *(f"{stress(each, distances):.5f}" for each in maps.values()),
+        from_cold(contenders["dryas"]),
+        *(f"{each:.4f}" for each in stresses),
         f"{stress(tenth, distances) / stress(whole, distances):.3f}×",
     )
 
 
 if __name__ == "__main__":
-    print_header("items", "dryas", "scikit-learn", "lead", "our stress", "its", "a tenth ÷ all")
-    for make in letters, alus:
-        compare(make.__name__, make())
+    print_header(
+        "items", "dryas", "scikit-learn", "lead", "from cold", "our stress", "its", "a tenth ÷ all"
+    )
+    compare("letters", letters())
+    compare("Alu sequences", alus())

@@ -7,10 +7,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from contextlib import ExitStack
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import numba
 import numpy as np
@@ -18,9 +17,9 @@ import numpy as np
 import dryas
 from benchmarks.function_cases import CASES, case
 from benchmarks.other_pythons import PEERS, in_another_python
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import print_header, print_lead, print_row, race
 
-SLOW_SECONDS = 6  # Tuplex is timed only once where it takes longer, which is where it falls back
+COMPILERS = "dryas", "pypy", "numba", "tuplex"
 COLD = """
 import sys, time, dryas, pyarrow
 from benchmarks.function_cases import case
@@ -58,26 +57,23 @@ def compare(name):
         "loop": lambda: [function(record) for record in records],
         "dryas": lambda: dryas.from_iterable(records).map(function).collect(),
     }
-    expected, notes, slow = contenders["loop"](), {}, []
+    expected, notes = contenders["loop"](), {}
     with ExitStack() as stack:
         peers = {each: in_another_python(stack, each, name) for each in PEERS if PEERS[each]}
         for peer, run in {**peers, "numba": in_numba(function, records)}.items():
-            started = time.perf_counter()
             try:
                 notes[peer] = None if run() == expected else "wrong"
             except Exception as error:
                 notes[peer] = "never ends" if isinstance(error, TimeoutError) else "refuses"
             if not notes[peer]:
                 contenders[peer] = run
-                if peer == "tuplex" and time.perf_counter() - started > SLOW_SECONDS:
-                    slow.append(peer)
-        times = race(contenders, exempt=notes, rest=0, once=slow, runs=7)
+        times = race(contenders, exempt=notes)
     leads = {each: times["loop"].median / timing.median for each, timing in times.items()}
     cells = [
         f"{leads[each]:.1f}×" if each in leads else notes.get(each, "not installed")
-        for each in ("dryas", "pypy", "numba", "tuplex")
+        for each in COMPILERS
     ]
-    compiling = min(seconds_to_compile(name) for _ in range(3))
+    compiling = median(seconds_to_compile(name) for _ in range(5))
     print_row(f"`{name}`", times["loop"], times["dryas"], *cells, f"{compiling:.2f} s")
     return leads
 
@@ -86,14 +82,20 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", numba.NumbaWarning)
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     print_header("function", "CPython", "dryas", "its lead", "PyPy", "Numba", "Tuplex", "compiling")
+    kinds = []
     with dryas.engine("local", workers=1):
         for kind, functions in CASES.items():
             names = [each.__name__ for each in functions]
             if leads := [compare(each) for each in names if each in (sys.argv[1:] or names)]:
-                means = (
-                    f"**{geometric_mean(each[peer] for each in leads):.1f}×**"
+                means = {
+                    peer: geometric_mean(each[peer] for each in leads)
+                    for peer in COMPILERS
                     if all(peer in each for each in leads)
-                    else ""
-                    for peer in ("dryas", "pypy", "numba", "tuplex")
-                )
-                print_row(f"**{kind}**", "", "", *means, "")
+                }
+                cells = (f"**{means[peer]:.1f}×**" if peer in means else "" for peer in COMPILERS)
+                print_row(f"**{kind}**", "", "", *cells, "")
+                kinds.append(means)
+    job = "functions with loops, on one core"
+    print_lead(job, "a plain loop", *(each["dryas"] for each in kinds))
+    if PEERS["pypy"]:
+        print_lead(job, "PyPy", *(each["dryas"] / each["pypy"] for each in kinds))

@@ -148,7 +148,7 @@ def main():
     for dimension, jobs in JOBS.items():
         for name, (size, job) in jobs.items():
             sizes = {"tenth": partial(job, size), "all": partial(job, 10 * size)}
-            tenth, whole = race(sizes, lambda a, b: b == 10 * a, RUNS, rest=0.1).values()
+            tenth, whole = race(sizes, lambda a, b: b == 10 * a, RUNS).values()
             print_row(
                 dimension, name, f"{size:,}", tenth, whole, f"{whole.median / tenth.median:.1f}×"
             )

@@ -1,14 +1,13 @@
 """The first paper's k-means listing in plain Python, against scikit-learn's, on all cores."""
 
 import math
-import sys
 from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 import dryas
-from benchmarks.timing import from_cold, print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_lead, print_row, race
 
 POINTS, DIMENSIONS, K, ROUNDS = 1_000_000, 4, 12, 10
 
@@ -78,11 +77,14 @@ if __name__ == "__main__":
     array += random.uniform(-4, 4, (K, DIMENSIONS))[random.integers(K, size=POINTS)]
     tuples = list(map(tuple, array.tolist()))
     spellings = {
-        each.__name__: partial(on_tuples, each, tuples) for each in (by_a_loop, by_min, by_dist)
-    } | {"by_numpy": partial(on_arrays, array)}
-    chosen = {name: spellings[name] for name in sys.argv[1:] or spellings}
-    times = race({"peer": partial(with_scikit_learn, array), **chosen}, same_centers)
-    print_header("the nearest center", "dryas", "scikit-learn", "ratio", "from cold")
-    for name in chosen:
-        ratio = times[name].median / times["peer"].median
-        print_row(f"`{name}`", times[name], times["peer"], f"{ratio:.2f}", from_cold(chosen[name]))
+        "two loops over tuples": partial(on_tuples, by_a_loop, tuples),
+        "`min` of `math.dist`": partial(on_tuples, by_dist, tuples),
+        "`min` of sums of `(a - b) ** 2`": partial(on_tuples, by_min, tuples),
+        "NumPy, on rows of an array": partial(on_arrays, array),
+    }
+    times = race({"peer": partial(with_scikit_learn, array), **spellings}, same_centers)
+    print_header("the nearest center is found by", "dryas", "scikit-learn", "lead", "from cold")
+    leads = {name: times["peer"].median / times[name].median for name in spellings}
+    for name, run in spellings.items():
+        print_row(name, times[name], times["peer"], f"{leads[name]:.2f}×", from_cold(run))
+    print_lead("k-means written in plain Python", "scikit-learn", *leads.values())

@@ -65,7 +65,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, (n, d, k) in SHAPES.items():
             measure_peaks(name, 4 * n, d, k, Path(folder))
-    print()
     print_header("points", "half the size", "ten times that", "growth")
     for name, shape in SHAPES.items():
         measure_growth(name, *shape)

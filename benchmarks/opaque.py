@@ -3,14 +3,19 @@
 import hashlib
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import dask.bag
 from distributed import Client
 from pyspark import SparkConf, SparkContext
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import fastest_of, from_cold, print_header, print_lead, print_row, race
 from dryas.system.cores import allotted_cores
+
+CORES = allotted_cores()
 
 
 def digest_byte(number):
@@ -26,47 +31,46 @@ def digits_in_factorial(number):
     return len(str(product))
 
 
-def start_spark(cores):
+def start_spark():
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    settings = SparkConf().setMaster(f"local[{cores}]").set("spark.log.level", "ERROR")
+    settings = SparkConf().setMaster(f"local[{CORES}]").set("spark.log.level", "ERROR")
     settings.set("spark.ui.enabled", "false").set("spark.ui.showConsoleProgress", "false")
     return SparkContext(conf=settings)
 
 
-def compare(function, count, spark, cores):
+def compare(title, function, count, spark, pool):
     def odd(value):
         return value % 2
 
     def with_dask(**options):
-        numbers = dask.bag.range(count, npartitions=4 * cores)
+        numbers = dask.bag.range(count, npartitions=4 * CORES)
         return numbers.map(function).filter(odd).sum().compute(**options)
 
     def with_dryas():
         return dryas.range(count).map(function).filter(odd).sum()
 
+    in_processes = partial(with_dask, scheduler="processes", pool=pool, chunksize=1)
     times = race(
         {
-            "loop": lambda: sum(value for n in range(count) if odd(value := function(n))),
             "dryas": with_dryas,
-            "one core": dryas.engine("local", workers=1)(with_dryas),
-            "distributed": with_dask,
-            "processes": lambda: with_dask(scheduler="processes", num_workers=cores, chunksize=1),
-            "spark": lambda: spark.range(count, numSlices=cores).map(function).filter(odd).sum(),
+            "loop": lambda: sum(value for n in range(count) if odd(value := function(n))),
+            "Dask bag": fastest_of(with_dask, in_processes),
+            "PySpark": lambda: spark.range(count, numSlices=CORES).map(function).filter(odd).sum(),
         }
     )
-    ours, bag = times["dryas"], min(times["distributed"], times["processes"])
-    leads = [f"{peer.median / ours.median:.2f}×" for peer in (times["loop"], bag, times["spark"])]
-    leads.append(f"{times['loop'].median / times['one core'].median:.2f}×")
-    print_row(f"{function.__name__}, {count:,}", ours, times["loop"], bag, times["spark"], *leads)
+    ours, *peers = times.values()
+    lead = min(peers).median / ours.median
+    print_row(title, *times.values(), f"{lead:.2f}×", from_cold(with_dryas))
+    return lead
 
 
 if __name__ == "__main__":
-    cores = allotted_cores()
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with start_spark(cores) as spark, Client(n_workers=cores, **local):
-        print_header(
-            *("function, records", "dryas", "loop", "Dask bag", "PySpark"),
-            *("over the loop", "over Dask bag", "over PySpark", "on one core, over the loop"),
-        )
-        compare(digest_byte, 3_000_000, spark, cores)
-        compare(digits_in_factorial, 300_000, spark, cores)
+    pool = ProcessPoolExecutor(CORES, get_context("spawn"))
+    with pool, start_spark() as spark, Client(n_workers=CORES, **local):
+        print_header("function", "dryas", "a loop", "Dask bag", "PySpark", "lead", "from cold")
+        leads = [
+            compare("BLAKE2, 3M records", digest_byte, 3_000_000, spark, pool),
+            compare("large factorials, 300,000", digits_in_factorial, 300_000, spark, pool),
+        ]
+    print_lead("a function that cannot be compiled", "Dask bag, PySpark", *leads)

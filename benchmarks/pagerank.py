@@ -3,11 +3,11 @@
 import sys
 import tempfile
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import graphblas
-import igraph
 import networkit
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,13 @@ import scipy.sparse
 
 import dryas
 from benchmarks.memory import ALLOWANCE, peak_bytes
-from benchmarks.timing import Timing, print_header, print_row, race
+from benchmarks.timing import Timing, from_cold, print_header, print_lead, print_row, race
+from dryas.system.cores import allotted_cores
 
 SCALE, EDGES_A_NODE, ROUNDS, DAMPING = 22, 8, 20, 0.85
 EXTRA_ROUNDS = 100  # dryas's rounds are timed as the difference that these make to a whole call
+CORES = allotted_cores()
+THREADS = ThreadPoolExecutor(CORES)
 
 
 def write_rmat(path, edges, scale):
@@ -40,19 +43,23 @@ def write_rmat(path, edges, scale):
     pyarrow.csv.write_csv(pa.table(list(ids[ends]), names=["from", "to"]), path, options)
 
 
-def read_matrix(path):
-    """A row for each target."""
+def read_edges(path):
+    """The sources, the targets, and the number of nodes."""
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(column_names=["from", "to"]),
         pyarrow.csv.ParseOptions(delimiter="\t"),
         pyarrow.csv.ConvertOptions(column_types={"from": pa.int32(), "to": pa.int32()}),
     )
-    sources, targets = (column.to_numpy() for column in table.columns)
-    count = max(sources.max(), targets.max()) + 1
-    ones = np.ones(len(sources), bool)
-    matrix = scipy.sparse.csr_array((ones, (targets, sources)), (count, count))
-    return matrix.astype(np.float64), np.bincount(matrix.indices, minlength=count)
+    sources, targets = THREADS.map(pa.ChunkedArray.to_numpy, table.columns)
+    return sources, targets, int(max(sources.max(), targets.max())) + 1
+
+
+def by_degree(sources, targets, count):
+    """As dryas numbers its nodes. Gives the new edges, and each node's new number."""
+    numbers = np.empty(count, np.int32)
+    numbers[np.argsort(-np.bincount(sources, minlength=count), kind="stable")] = np.arange(count)
+    return (numbers[sources], numbers[targets], count), numbers
 
 
 def power_method(multiply, degrees):
@@ -60,7 +67,8 @@ def power_method(multiply, degrees):
     portions, ranks = DAMPING / np.maximum(degrees, 1), np.full(count, 1 / count)
     for _ in range(ROUNDS):
         base = (1 - DAMPING + DAMPING * ranks[sinks].sum()) / count
-        ranks = multiply(ranks * portions)
+        ranks *= portions
+        ranks = multiply(ranks)
         ranks += base
     return ranks
 
@@ -72,74 +80,86 @@ def with_dryas(path, rounds=ROUNDS):
     return ranks
 
 
-def with_scipy(path):
-    matrix, degrees = read_matrix(path)
-    return power_method(matrix.dot, degrees)
+# Each peer builds its graph from the edges, and returns a function that runs the rounds.
 
 
-def graphblas_product(matrix):
-    rows = graphblas.io.from_scipy_sparse(matrix)
-    product = graphblas.semiring.plus_second
+def with_scipy(sources, targets, count):
+    """It has no threads, so each core builds and multiplies a block of rows with as many edges."""
+    shares = np.arange(1, CORES) / CORES
+    borders = [0, *np.quantile(targets[::1000], shares).astype(int).tolist(), count]
+
+    def block(first, stop):
+        own = (first <= targets) & (targets < stop)
+        edges = targets[own] - first, sources[own]
+        rows = scipy.sparse.csr_array((np.ones(len(edges[0]), bool), edges), (stop - first, count))
+        return rows.astype(np.float64), np.bincount(rows.indices, minlength=count)
+
+    blocks, degrees = zip(*THREADS.map(block, borders, borders[1:]), strict=True)
 
     def multiply(shares):
-        return rows.mxv(graphblas.Vector.from_dense(shares), product).new().to_dense(0.0)
+        return np.concatenate(list(THREADS.map(lambda rows: rows @ shares, blocks)))
 
-    return multiply
-
-
-def read_networkit(path):
-    return networkit.graphio.EdgeListReader("\t", 0, directed=True).read(str(path))
+    return partial(power_method, multiply, sum(degrees))
 
 
-def with_networkit(graph):
-    sinks = networkit.centrality.SinkHandling.DistributeSinks
-    ranking = networkit.centrality.PageRank(graph, DAMPING, 0.0, distributeSinks=sinks)
-    ranking.maxIterations = ROUNDS
-    return np.array(ranking.run().scores())
+def with_graphblas(sources, targets, count):
+    rows = graphblas.Matrix.from_coo(targets, sources, 1.0, nrows=count, ncols=count)
+    degrees = rows.reduce_columnwise(graphblas.agg.count).new().to_dense(0)
+
+    def multiply(shares):
+        vector = graphblas.Vector.ss.import_full(shares, take_ownership=True)
+        inflow = graphblas.Vector.from_scalar(0.0, count)
+        inflow(graphblas.binary.plus) << rows.mxv(vector, graphblas.semiring.plus_second)
+        return inflow.ss.unpack("full")["values"]
+
+    return partial(power_method, multiply, degrees)
 
 
-def with_igraph(path):
-    """It has no round limit, and runs to convergence."""
-    return np.array(igraph.Graph.Read_Edgelist(str(path)).simplify(loops=False).pagerank())
+def with_networkit(sources, targets, count):
+    ends = sources.astype(np.uint64), targets.astype(np.uint64)
+    graph = networkit.GraphFromCoo(ends, count, directed=True)
+    graph.removeMultiEdges()
+
+    def run():
+        sinks = networkit.centrality.SinkHandling.DistributeSinks
+        ranking = networkit.centrality.PageRank(graph, DAMPING, 0.0, distributeSinks=sinks)
+        ranking.maxIterations = ROUNDS
+        return np.array(ranking.run().scores())
+
+    return run
+
+
+PEERS = {"SciPy": with_scipy, "GraphBLAS": with_graphblas, "NetworKit": with_networkit}
 
 
 def agree(ours, theirs):
-    return np.allclose(ours, theirs, rtol=1e-3, atol=0)
+    return np.allclose(ours, theirs, rtol=1e-9, atol=0)
 
 
 def rounds(path):
-    (matrix, degrees), graph = read_matrix(path), read_networkit(path)
-    times = race(
-        {
-            "dryas": partial(with_dryas, path),
-            "longer": partial(with_dryas, path, ROUNDS + EXTRA_ROUNDS),
-            "SciPy": partial(power_method, matrix.dot, degrees),
-            "GraphBLAS": partial(power_method, graphblas_product(matrix), degrees),
-            "NetworKit": partial(with_networkit, graph),
-        },
-        agree,
-    )
+    """The peers start from a built graph, whose nodes are numbered by degree."""
+    edges, numbers = by_degree(*read_edges(path))
+    peers = {name: build(*edges) for name, build in PEERS.items()}
+    ours = {"dryas": partial(with_dryas, path)}
+    ours["longer"] = partial(with_dryas, path, ROUNDS + EXTRA_ROUNDS)
+    times = race(ours | peers, lambda own, theirs: agree(own, theirs[numbers]), exempt=["longer"])
     longer = times.pop("longer")
     extra = longer.median - times["dryas"].median
     times["dryas"] = Timing(extra * ROUNDS / EXTRA_ROUNDS, longer.spread)
-    report(f"{ROUNDS} rounds over {matrix.nnz:,} edges", times)
+    report(f"{ROUNDS} rounds", times, "")
 
 
 def file_to_ranks(path):
-    contenders = {
-        "dryas": partial(with_dryas, path),
-        "PyArrow + SciPy": partial(with_scipy, path),
-        "NetworKit": lambda: with_networkit(read_networkit(path)),
-        "igraph": partial(with_igraph, path),
-    }
-    report("file to ranks", race(contenders, agree, once=["NetworKit", "igraph"]))
+    """PyArrow reads the file for the peers. Over 20 rounds, numbering by degree would not pay."""
+    peers = {name: lambda build=build: build(*read_edges(path))() for name, build in PEERS.items()}
+    times = race({"dryas": partial(with_dryas, path), **peers}, agree)
+    report("file to ranks", times, from_cold(partial(with_dryas, path)))
 
 
-def report(title, times):
-    fastest = min(timing.median for name, timing in times.items() if name != "dryas")
-    print_header("job", *times, "lead")
-    print_row(title, *times.values(), f"{fastest / times['dryas'].median:.2f}×")
-    print()
+def report(title, times, cold):
+    lead = min(times[peer] for peer in PEERS).median / times["dryas"].median
+    print_row(title, *times.values(), f"{lead:.1f}×", cold)
+    print_lead(f"PageRank, {title}", ", ".join(PEERS), lead)
 
 
 def limits(path):
@@ -148,7 +168,7 @@ def limits(path):
     peak = peak_bytes(f"import dryas; dryas.apps.pagerank({str(path)!r})")
     runs = {"tenth": partial(with_dryas, tenth), "all": partial(with_dryas, path)}
     times = race(runs, exempt=runs)
-    print_header("peak", "bytes an edge", "a tenth of the edges", "all", "growth")
+    print_header("peak memory", "bytes an edge", "a tenth of the edges", "all", "growth")
     growth = times["all"].median / times["tenth"].median
     print_row(
         f"{peak / 1e6:.0f} MB",
@@ -164,5 +184,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", dryas.DryasWarning)
     with tempfile.TemporaryDirectory() as folder:
         write_rmat(path := Path(folder, "edges.txt"), EDGES_A_NODE << SCALE, SCALE)
+        print_header("job", "dryas", *PEERS, "lead", "from cold")
         for name in sys.argv[1:] or PARTS:
             PARTS[name](path)

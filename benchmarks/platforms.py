@@ -2,10 +2,9 @@
 
 import json
 import os
-import statistics
 import sys
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -13,7 +12,7 @@ import numpy as np
 
 import dryas
 from benchmarks.ranks import run_on_ranks
-from benchmarks.timing import print_header, print_row
+from benchmarks.timing import print_header, print_row, sampled
 from benchmarks.workloads import gaussian_points
 from dryas.kernels.nearest import codebook
 from dryas.kernels.totals import cluster_totals
@@ -21,7 +20,7 @@ from dryas.system.cores import allotted_cores
 from examples import dvm_kmeans
 from tests.azurite import azurite
 
-COUNTS, DIMENSIONS, K, ROUNDS, RUNS = [40_000, 400_000, 4_000_000], 4, 64, 10, 5
+COUNTS, DIMENSIONS, K, ROUNDS = [40_000, 400_000, 4_000_000], 4, 64, 10
 PLATFORMS = ["local", "mpi", "ray", "dask", "hadoop", "azure", "DVM"]
 
 
@@ -38,32 +37,30 @@ def with_dvm(points):
     return dvm_kmeans.kmeans(points, K, ROUNDS, tally=tally)
 
 
-def measure(platform, workers):
-    """The median seconds at each count. One engine at a time is up, and its start is not timed."""
+@cache
+def inputs_and_answers():
     inputs = [gaussian_points(count, DIMENSIONS, K, np.float64) for count in COUNTS]
     with dryas.engine("serial"):
-        answers = list(map(with_dryas, inputs))
+        return [(points, with_dryas(points)) for points in inputs]
+
+
+def measure(platform, workers):
+    """The seconds at each count. One engine at a time is up, and its start is not timed."""
+    if platform == "mpi" and "PMI_RANK" not in os.environ:
+        return json.loads(run_on_ranks(__spec__.name, ranks=workers))
     run, name = (with_dvm, "local") if platform == "DVM" else (with_dryas, platform)
+    cases, seconds = inputs_and_answers(), []
     with dryas.engine(name, workers=workers):
-        return list(map(partial(median_seconds, run), inputs, answers))
-
-
-def median_seconds(run, points, answer):
-    seconds = []
-    for _ in range(1 + RUNS):
-        started = time.perf_counter()
-        np.testing.assert_allclose(run(points), answer, rtol=1e-9)
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds[1:])
+        for points, answer in [cases[1], *cases]:  # the first warms every worker
+            started = time.perf_counter()
+            np.testing.assert_allclose(run(points), answer, rtol=1e-9)
+            seconds.append(time.perf_counter() - started)
+    return seconds[1:]
 
 
 def compare(workers, axes):
-    times = {
-        platform: json.loads(run_on_ranks(__spec__.name, ranks=workers))
-        if platform == "mpi"
-        else measure(platform, workers)
-        for platform in PLATFORMS
-    }
+    samples = sampled({platform: partial(measure, platform, workers) for platform in PLATFORMS})
+    times = {platform: np.median(runs, axis=0) for platform, runs in samples.items()}
     for at, count in enumerate(COUNTS):
         lead = times["hadoop"][at] / times["DVM"][at]
         print_row(

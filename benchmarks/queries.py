@@ -18,7 +18,7 @@ import dryas
 from benchmarks.function_cases import log_lines, requested
 from benchmarks.other_pythons import PEERS, in_another_python
 from benchmarks.table_data import write_words
-from benchmarks.timing import from_cold, print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_lead, print_row, race
 
 
 def lines_of(path):
@@ -170,23 +170,41 @@ def agree(theirs, ours):
     return ours == theirs
 
 
-JOBS = [pairs_of_words, pairs_of_many_words, slices, json_sums]
-JOBS += [opaque_map, opaque_pipeline, opaque_groups]
+COMPILED = {
+    pairs_of_words: "counting pairs among 5M words, of 300 distinct words",
+    pairs_of_many_words: "the same, of 100,000",
+    slices: "slicing 2M lines at `find`'s positions",
+    json_sums: "`json.loads`, a filter, and a sum by a nested key",
+}
+OPAQUE = {
+    opaque_map: "a map that cannot be compiled",
+    opaque_pipeline: "parsing that cannot be compiled, and a sum by tuples",
+    opaque_groups: "grouping 1M objects whole",
+}
 
 
-def compare(job, stack):
+def compare(job, title, stack):
     path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input.txt")
     contenders = dict(zip(("loop", "dryas"), job(path), strict=True))
     if job is slices and PEERS["tuplex"]:
         contenders["tuplex"] = in_another_python(stack, "tuplex", "requested", path)
-    loop, ours, *tuplex = race(contenders, agree, runs=7, rest=0).values()
-    lead, cold = f"{loop.median / ours.median:.2f}×", from_cold(contenders["dryas"])
-    print_row(f"`{job.__name__}`", loop, ours, lead, *tuplex or [""], cold)
+    loop, ours, *tuplex = race(contenders, agree).values()
+    lead, cold = loop.median / ours.median, from_cold(contenders["dryas"])
+    print_row(title, ours, loop, *tuplex or [""], f"{lead:.2f}×", cold)
+    return lead
+
+
+def compare_all(kind, jobs):
+    leads = []
+    for job, title in jobs.items():
+        if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with dryas.engine("local", workers=1), ExitStack() as stack:
+                leads.append(compare(job, title, stack))
+    print_lead(f"{kind}, on one core", "a plain loop", *leads)
 
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    print_header("job", "the plain loop", "dryas", "its lead", "Tuplex", "from cold")
-    for job in (each for each in JOBS if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
-        with dryas.engine("local", workers=1), ExitStack() as stack:
-            compare(job, stack)
+    print_header("job", "dryas", "the plain loop", "Tuplex", "lead over the loop", "from cold")
+    compare_all("queries over text and JSON", COMPILED)
+    compare_all("queries that cannot be compiled", OPAQUE)

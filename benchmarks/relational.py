@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 import dryas
 from benchmarks.memory import print_peaks_under
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import fastest_of, from_cold, print_header, print_lead, print_row, race
 
 ROWS, RUNS, LIMIT = 10_000_000, 9, 200_000_000
 
@@ -23,6 +23,10 @@ def tables(rows):
     keys = np.unique(rng.integers(2**62, size=rows // 10))
     facts = pa.table({"key": rng.choice(keys, rows), "x": rng.random(rows)})
     return facts, pa.table({"key": rng.permutation(keys), "y": rng.random(len(keys))})
+
+
+def polars(query):
+    return fastest_of(*(partial(query.collect, engine=each) for each in ("streaming", "in-memory")))
 
 
 def join(facts, dimensions):
@@ -36,7 +40,7 @@ def join(facts, dimensions):
     left, right = pl.from_arrow(facts), pl.from_arrow(dimensions)
     return {
         "dryas": with_dryas,
-        "Polars": lambda: left.join(right, on="key"),
+        "Polars": polars(left.lazy().join(right.lazy(), on="key")),
         "DuckDB": lambda: database.sql("from facts join dimensions using (key)").to_arrow_table(),
     }
 
@@ -46,7 +50,7 @@ def sort(facts, _):
     database.from_arrow(facts).create("facts")
     return {
         "dryas": lambda: dryas.from_arrow(facts).sort_by(lambda r: r.x).to_arrow(),
-        "Polars": lambda: frame.sort("x"),
+        "Polars": polars(frame.lazy().sort("x")),
         "DuckDB": lambda: database.sql("from facts order by x").to_arrow_table(),
     }
 
@@ -57,15 +61,18 @@ def same_table(ours, theirs, *, is_ordered):
 
 
 def speed():
-    print_header("job", "dryas", "Polars", "DuckDB", "÷ the faster", "a tenth", "growth")
+    print_header("job", "dryas", "Polars", "DuckDB", "lead", "from cold", "growth from a tenth")
+    leads = []
     for job in join, sort:
         contenders = job(*tables(ROWS)) | {"tenth": job(*tables(ROWS // 10))["dryas"]}
         times = race(
             contenders, partial(same_table, is_ordered=job is sort), RUNS, exempt=["tenth"]
         )
         tenth, (ours, *peers) = times.pop("tenth"), (each.median for each in times.values())
-        ratios = f"{ours / min(peers):.2f}", tenth, f"{ours / tenth.median:.1f}×"
-        print_row(job.__name__, *times.values(), *ratios)
+        leads.append(min(peers) / ours)
+        cold, growth = from_cold(contenders["dryas"]), f"{ours / tenth.median:.1f}×"
+        print_row(job.__name__, *times.values(), f"{leads[-1]:.2f}×", cold, growth)
+    print_lead("a join and a sort", "Polars, DuckDB", *leads)
 
 
 BOUNDED = {
@@ -89,4 +96,3 @@ def memory():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["speed", "memory"]:
         {"speed": speed, "memory": memory}[part]()
-        print()

@@ -1,12 +1,13 @@
 """The cost of an empty round: `iterate` over two resident partitions, against bare tasks."""
 
+import os
 import sys
 import time
 from functools import partial
 
 import dryas
 from benchmarks.ranks import run_on_ranks
-from benchmarks.timing import print_header, print_row, summarize
+from benchmarks.timing import print_header, print_row, sampled, summarize
 
 RUNS = 7
 
@@ -58,9 +59,8 @@ def on_engine(name, rounds, **options):
         return seconds_a_round(with_dryas, rounds)
 
 
-def on_ranks():
-    bare = seconds_a_round(with_bare_mpi, 2000)
-    print(bare, on_engine("mpi", 2000))
+def on_ranks(name):
+    return float(run_on_ranks(__spec__.name, name))
 
 
 def main():
@@ -69,29 +69,32 @@ def main():
     from dryas.engines.dask.launcher import local_cluster
     from dryas.engines.ray.launcher import local_ray
 
-    samples = []
     with local_ray(2), local_cluster(2, None) as address, Client(address) as client:
-        for _ in range(RUNS):
-            bare_mpi, mpi = map(float, run_on_ranks("benchmarks.rounds", "ranks").split())
-            samples.append(
-                {
-                    "bare MPI": bare_mpi,
-                    "mpi": mpi,
-                    "local": on_engine("local", 2000),
-                    "bare Ray": seconds_a_round(with_bare_ray, 300),
-                    "ray": on_engine("ray", 300),
-                    "bare Dask": seconds_a_round(partial(with_bare_dask, client), 100),
-                    "dask": on_engine("dask", 100, client=client),
-                }
-            )
-    times = {name: summarize([sample[name] for sample in samples]) for name in samples[0]}
+        measures = {
+            "bare MPI": partial(on_ranks, "bare"),
+            "mpi": partial(on_ranks, "engine"),
+            "local": partial(on_engine, "local", 2000),
+            "bare Ray": partial(seconds_a_round, with_bare_ray, 300),
+            "ray": partial(on_engine, "ray", 300),
+            "bare Dask": partial(seconds_a_round, partial(with_bare_dask, client), 100),
+            "dask": partial(on_engine, "dask", 100, client=client),
+        }
+        times = {name: summarize(each) for name, each in sampled(measures, RUNS).items()}
     print_header("engine", "a round", "peer", "its round", "ratio")
     pairs = [("local", "Ray"), ("mpi", "Ray"), ("mpi", "MPI"), ("ray", "Ray"), ("dask", "Dask")]
     for engine, peer in pairs:
         ratio = times[engine].median / times[f"bare {peer}"].median
-        verdict = f"{1 / ratio:.1f}× faster" if ratio < 1 else f"{ratio:.2f}× the time"
+        verdict = f"{1 / ratio:.1f}× as fast" if ratio < 1 else f"{ratio:.2f}× the time"
         print_row(f"`{engine}`", times[engine], f"bare {peer}", times[f"bare {peer}"], verdict)
 
 
 if __name__ == "__main__":
-    on_ranks() if sys.argv[1:] else main()
+    match sys.argv[1:]:
+        case ["engine"]:
+            print(on_engine("mpi", 2000))
+        case ["bare"]:
+            seconds = seconds_a_round(with_bare_mpi, 2000)
+            if os.environ["PMI_RANK"] == "0":
+                print(seconds)
+        case _:
+            main()

@@ -26,7 +26,6 @@ def table(scheduler, **columns):
             driver = megabytes(counts.driver_bytes), f"{counts.driver_messages:,}"
             own = (column(counts) for column in columns.values())
             print_row(name, nbytes // GB, workers, *driver, f"{counts.driver_seconds:.1f}", *own)
-    print()
 
 
 if __name__ == "__main__":

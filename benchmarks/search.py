@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 import dryas
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.timing import print_header, print_lead, print_row, race
 from benchmarks.workloads import DATA
 from dryas.system.cores import allotted_cores
 
@@ -115,15 +115,17 @@ def compare():
         {r.id: r.sequence for r in dryas.read_fasta(f)} for f in (READS, REFERENCES)
     )
     write_fasta("reads.fa", reads.items())  # vsearch searches with FASTA only
-    print_header("job", "dryas", "vsearch", "lead", "target")
-    answers = []
-    for title, ours, theirs, target in (
-        ("1,500 reads' best of 3,994 references", best_references, their_references, 3),
-        ("clusters of those references", clusters, their_clusters, 2),
+    print_header("job", "dryas", "vsearch", "lead")
+    answers, leads = [], []
+    for title, ours, theirs in (
+        ("1,500 reads' best of 3,994 references", best_references, their_references),
+        ("clusters of those references", clusters, their_clusters),
     ):
         times = race({"dryas": ours, "vsearch": theirs}, partial(roughly_agree, answers))
         lead = times["vsearch"].median / times["dryas"].median
-        print_row(title, *times.values(), f"{lead:.1f}×", f"{target}×")
+        print_row(title, *times.values(), f"{lead:.1f}×")
+        leads.append(lead)
+    print_lead("best references and clusters at 97%, whole commands", "vsearch", *leads)
     hits, members = answers
     check_against_every_pair(hits[0])
 
@@ -137,7 +139,6 @@ def compare():
         sides = zip(centroids, members[::-1], turns[::-1], strict=True)
         return all(not c or (c not in joined and turn[c] < turn[name]) for c, joined, turn in sides)
 
-    print()
     print_header("the two answers", "reads", "references")
     print_row(
         "have a hit, or join a centroid: dryas; vsearch",
@@ -207,5 +208,4 @@ if __name__ == "__main__":
             compare()
         else:
             print("vsearch is not installed, so there is no comparison")
-        print()
         cluster_many()

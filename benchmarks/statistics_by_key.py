@@ -2,8 +2,6 @@
 
 import sys
 import tempfile
-from itertools import chain
-from timeit import timeit
 
 import numpy as np
 import polars as pl
@@ -12,7 +10,8 @@ import pyarrow.parquet as pq
 
 import dryas
 from benchmarks.memory import print_peaks_under
-from benchmarks.timing import print_header, print_row, race
+from benchmarks.relational import polars
+from benchmarks.timing import print_header, print_lead, print_row, race
 
 ROWS, LIMIT = 10_000_000, 100_000_000
 KEYS = [("int", 100), ("text", 100), ("text", 10_000), ("int", 1_000_000)]
@@ -45,8 +44,7 @@ def contenders(table, job):
     rows, frame = dryas.from_arrow(table), pl.from_arrow(table).lazy().group_by("k").agg(expression)
     return {
         "dryas": lambda: rows.group_by(lambda r: r.k).map(selector).to_arrow(),
-        "in memory": lambda: frame.collect(engine="in-memory"),
-        "streaming": lambda: frame.collect(engine="streaming"),
+        "Polars": polars(frame),
     }
 
 
@@ -56,26 +54,25 @@ def agree(ours, theirs):
     return a["k"].equals(b["k"]) and np.allclose(a["v"], b["v"], 1e-9, 0, equal_nan=True)
 
 
-def cases():
-    rng = np.random.default_rng(0)
-    values = {each: column(rng, *each) for each in dict.fromkeys(chain(*VALUES.values()))}
-    for keys in KEYS:
-        own = column(rng, *keys)
-        for job, kinds in VALUES.items():
-            for kind in kinds:
-                names = (
-                    f"{count:,} {name}s" if count else f"{name}s" for name, count in (keys, kind)
-                )
-                yield job, *names, contenders(pa.table({"k": own, "v": values[kind]}), job)
+def described(kind, count):
+    return f"{count:,} {kind}s" if count else f"{kind}s"
 
 
 def speed():
-    """Against the faster of Polars' two engines."""
-    print_header("job", "keys", "values", "dryas", "Polars", "÷ Polars")
-    for *names, runs in cases():
-        del runs[max("in memory", "streaming", key=lambda name: timeit(runs[name], number=1))]
-        ours, theirs = race(runs, agree, rest=0.05).values()
-        print_row(*names, ours, theirs, f"{ours.median / theirs.median:.2f}")
+    rng, leads = np.random.default_rng(0), []
+    keys = [column(rng, *each) for each in KEYS]
+    print_header("job", "values", *(f"by {described(*each)}" for each in KEYS))
+    for job, kinds in VALUES.items():
+        for kind in kinds:
+            values, cells = column(rng, *kind), []
+            for own in keys:
+                ours, theirs = race(
+                    contenders(pa.table({"k": own, "v": values}), job), agree
+                ).values()
+                leads.append(theirs.median / ours.median)
+                cells.append(f"{ours}, {leads[-1]:.2f}×")
+            print_row(f"`{job}`", described(*kind), *cells)
+    print_lead("medians, deviations and distinct counts by key", "Polars", *leads)
 
 
 BOUNDED = {
@@ -102,4 +99,3 @@ def memory():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["speed", "memory"]:
         {"speed": speed, "memory": memory}[part]()
-        print()

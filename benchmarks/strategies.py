@@ -14,7 +14,7 @@ from dryas.runtime.events import TaskFinished
 from dryas.sessions.session import Session, chosen_session
 
 ROWS = 10_000_000
-PROPORTIONS = [1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 1]
+PROPORTIONS = [1e-6, 1e-4, 1e-3, 1e-2, 3e-2, 1e-1, 1]
 STRATEGIES = ["auto", "hash", "tree", "hierarchical"]
 
 
@@ -55,12 +55,12 @@ def plot(seconds, megabytes, path):
 
 
 if __name__ == "__main__":
-    print_header("DRP", *STRATEGIES, "auto ÷ the best")
+    print_header("keys ÷ records", *(f"`{each}`" for each in STRATEGIES), "`auto` ÷ the best")
     seconds, megabytes = [], []
     for proportion in PROPORTIONS:
         rows = table(proportion)
         runs = {strategy: partial(means, rows, strategy) for strategy in STRATEGIES}
-        times = race(runs, runs=9, rest=0)
+        times = race(runs, runs=8)
         seconds.append([timing.median for timing in times.values()])
         megabytes.append([bytes_moved(run) / 1e6 for run in runs.values()])
         auto, *others = seconds[-1]

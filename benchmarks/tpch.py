@@ -17,7 +17,7 @@ import polars as pl
 from polars import col
 
 import dryas
-from benchmarks.timing import from_cold, print_header, print_row, race
+from benchmarks.timing import from_cold, print_header, print_lead, print_row, race
 
 TABLES = "lineitem", "orders", "customer", "part"
 LAST_DAY, IDES = date(1998, 9, 2), date(1995, 3, 15)
@@ -194,15 +194,15 @@ def agree(ours, theirs):
 
 
 if __name__ == "__main__":
-    print_header("query", "dryas", "Polars", "DuckDB", "÷ the faster", "from cold")
-    ratios = []
+    print_header("query", "dryas", "Polars", "DuckDB", "lead", "from cold")
+    leads = []
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", "-s", "1", "--quiet"]
         subprocess.run([*command, "--tables", ",".join(TABLES), "--output-dir", folder], check=True)
         for number in map(int, sys.argv[1:] or QUERIES):
             ours, duck, *polars = race(all_four := contenders(number, folder), agree, 9).values()
-            ratios.append(ours.median / min(duck, *polars).median)
-            print_row(
-                number, ours, min(polars), duck, f"{ratios[-1]:.2f}", from_cold(all_four["dryas"])
-            )
-    print_row("**geometric mean**", "", "", "", f"**{geometric_mean(ratios):.2f}**", "")
+            leads.append(min(duck, *polars).median / ours.median)
+            cold = from_cold(all_four["dryas"])
+            print_row(f"TPC-H {number}", ours, min(polars), duck, f"{leads[-1]:.2f}×", cold)
+    print_row("**geometric mean**", "", "", "", f"**{geometric_mean(leads):.2f}×**", "")
+    print_lead("five queries of TPC-H, as lambdas", "Polars, DuckDB", *leads)

@@ -7,7 +7,17 @@ import numpy as np
 
 import dryas
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROOT = Path(__file__).resolve().parents[1]
+DATA, RESULTS = ROOT.parent / "shared" / "data", ROOT / "out" / "benchmarks"
+
+# Holds dryas, OpenBLAS, MKL and faiss to AVX2, on a CPU that has more.
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "FAISS_OPT_LEVEL": "avx2",
+}
 
 ROUNDS = 16
 SHAPES = {"low": (4_000_000, 3, 16), "middle": (1_000_000, 16, 64), "high": (200_000, 128, 256)}
@@ -37,6 +47,11 @@ def related_sequences(lengths):
         np.where(random.random(n) < 1 / 7, random.choice(bases, n), ancestor[:n]).tobytes().decode()
         for n in lengths
     ]
+
+
+def unrelated_sequences(count, length):
+    draw = random.Random(0)
+    return ["".join(draw.choices("ACGT", k=length)) for _ in range(count)]
 
 
 def cells_of(sequences):
