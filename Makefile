@@ -9,7 +9,7 @@ EXTRAS := -e ".[plot,sklearn,mpi,dask,hadoop,azure]" # Ray comes with the group 
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-quick test-bytecode test-install test-lowest check setup bench docs serve-docs
-.PHONY: test-ranks test-openmpi test-slurm test-arm
+.PHONY: publish-bench test-ranks test-openmpi test-slurm test-arm
 
 run: $(VENV)/.run
 	mkdir -p out
@@ -94,6 +94,9 @@ setup: $(VENV)/.check $(VENV)/.bench $(VENV)/core/.installed
 
 bench: $(VENV)/.bench $(VENV)/core/.installed $(VENV)/tuplex/.tried
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+publish-bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.publish
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)

@@ -18,7 +18,7 @@ def megabytes(nbytes):
 
 
 def table(scheduler, **columns):
-    print_header("job", "GB", "workers", "driver's MB", "messages", "driver's seconds", *columns)
+    print_header("job", "GB", "workers", "driver's MB", "its messages", "its seconds", *columns)
     for name, workload in WORKLOADS.items():
         counted(workload, GB, scheduler, 2)  # so that nothing is left to load
         for nbytes, workers in SIZES[scheduler]:

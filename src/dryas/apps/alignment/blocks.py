@@ -18,7 +18,8 @@ import dryas
 from dryas.apps.alignment import outputs
 from dryas.apps.alignment.journal import Journal
 from dryas.apps.alignment.rule import Rule
-from dryas.apps.alignment.strips import MOST_PARTITIONS, Place, Side, cut
+from dryas.apps.alignment.strips import Place, Side, cut
+from dryas.formats.files import MOST_PARTITIONS
 from dryas.kernels.sequences import Sequences
 from dryas.system.atomic import check_space
 

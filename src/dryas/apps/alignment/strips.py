@@ -13,7 +13,6 @@ from dryas.kernels.sequences import Sequences
 
 Place: TypeAlias = tuple[int, int]  # of a block: its row and its column
 
-MOST_PARTITIONS = 65_536
 MOST_LETTERS = 160_000  # in a strip: a block then takes about a second
 
 _STRIPS = 64  # to a side, which makes some two thousand blocks to balance
