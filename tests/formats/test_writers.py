@@ -196,3 +196,10 @@ def test_times_in_several_zones_get_the_first(tmp_path, partitions):
     dryas.from_iterable(times, partitions=partitions).write_parquet(tmp_path / "out")
     back = [row.value for row in dryas.read_parquet(tmp_path / "out")]
     assert (back, {each.utcoffset() for each in back}) == (times, {dt.timedelta(hours=1)})
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "folder"])
+def test_a_column_that_parquet_cannot_hold_is_named(tmp_path, name):
+    with pytest.raises(dryas.InputError, match="'meta'"):
+        dryas.from_iterable([{"id": 1, "meta": {}}]).write_parquet(tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -88,7 +88,9 @@ def common_schema(schemas: Iterable[Any]) -> Any:
     try:
         return pa.unify_schemas([pa.schema([]), *schemas], promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(f"a column has values of two types ({error}); give it one") from None
+        raise InputError(
+            f"a column has values of two types ({error}); give it one type with map"
+        ) from None
 
 
 def conformed(table: Any, schema: Any) -> Any:
@@ -99,7 +101,9 @@ def conformed(table: Any, schema: Any) -> Any:
     try:
         return pa.table(columns, names=schema.names).cast(schema)
     except pa.ArrowException as error:
-        raise InputError(f"a column has values of two types ({error}); give it one") from None
+        raise InputError(
+            f"a column has values of two types ({error}); give it one type with map"
+        ) from None
 
 
 def _fields(record: Any) -> Mapping[Any, Any]:

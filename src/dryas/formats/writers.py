@@ -131,7 +131,11 @@ class ParquetWriter(Writer):
 
         tables = iter(pieces)
         pending = [next(tables)]
-        with pq.ParquetWriter(file, pending[0].schema) as writer:
+        try:
+            writer = pq.ParquetWriter(file, pending[0].schema)
+        except pa.ArrowNotImplementedError as error:  # as for a column of empty dicts
+            raise InputError(f"Parquet cannot hold a column ({error}); leave it out") from None
+        with writer:
             for table in tables:
                 if sum(map(len, pending)) >= _ROW_GROUP:
                     writer.write_table(_in_one_piece(pending))

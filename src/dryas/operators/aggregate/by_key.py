@@ -78,13 +78,15 @@ class MergeStates(Merge[Column]):
             try:
                 results.append((key, self._aggregator.finish(state)))
             except Exception as error:
-                raise TaskError(error, self.label, key) from None
+                raise TaskError(
+                    error, f"finish({describe(self._aggregator.finish)})", key
+                ) from None
         return results
 
     def combined(self, shares: Iterable[Share[Column]]) -> Share[Column]:
         aggregator = self._aggregator
         states: dict[Any, Any] = {}
-        hashes = []
+        hashes, adding = [], f"add({describe(aggregator.add)})"
         for share in shares:
             for hashed, (key, sent) in zip(share.hashes.tolist(), share.rows, strict=True):
                 culprit = key
@@ -99,5 +101,6 @@ class MergeStates(Merge[Column]):
                     else:
                         states[key] = sent if is_new else aggregator.merge(states[key], sent)
                 except Exception as error:
-                    raise TaskError(error, self.label, culprit) from None
+                    label = adding if isinstance(share.rows, Members) else self.label
+                    raise TaskError(error, label, culprit) from None
         return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
