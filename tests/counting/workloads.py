@@ -106,7 +106,7 @@ def kmeans_round(nbytes, patch):
     resident = source(nbytes, partitions, lambda _: zeros(rows * DIMENSIONS).reshape(rows, -1))
     held = points.Points(resident.cache(), np.float64, None, count=count, variances=np.zeros(1))
     held.query.count()
-    patch.setattr(lloyd, "totals_of", _totals)
+    patch.setattr(lloyd.Sweep, "__call__", _totals)
     start = np.random.default_rng(0).random((CLUSTERS, DIMENSIONS))
     return partial(lloyd.lloyd, Dataset(held), start, 1, 0, None, None)
 
@@ -116,7 +116,7 @@ def _ones():
     return np.ones((CLUSTERS, DIMENSIONS + 1))
 
 
-def _totals(memory, book, batch):
+def _totals(sweep, batch):
     return [_ones().view()]  # a pickle would hold one object once
 
 

@@ -98,6 +98,16 @@ def test_a_damaged_file_is_compiled_again(homeless, tmp_path):
     assert COMPILING in said(**homeless)
 
 
+def test_code_from_before_an_edit_is_not_kept_for_the_new_source(homeless):
+    edit = """
+        import pathlib, dryas.kernels.graphs as graphs
+        file = pathlib.Path(graphs.__file__)
+        file.write_text(file.read_text().replace("+= amounts[at]", "+= 2 * amounts[at]"))
+    """
+    said(textwrap.dedent(edit) + textwrap.dedent(SOURCE), **homeless)
+    said(answer="[2.0, 0.0, 4.0]", **homeless)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it narrows an x86 CPU")
 def test_unlike_machines_never_write_the_same_file(tmp_path):
     """Each has a folder of its own here, as if neither saw the other's work until too late."""

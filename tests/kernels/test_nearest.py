@@ -96,6 +96,8 @@ def moves(random, centers, points):
         yield centers
     yield np.vstack([centers[1:], np.full_like(centers[0], 1e200)])
     yield centers
+    yield np.vstack([centers[:-1], np.full_like(centers[0], np.nan)])
+    yield centers
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -118,7 +120,8 @@ def test_bounds_change_no_label_and_no_bit_of_a_sum(seed, dtype):
         book = codebook(centers, points[0])
         totals, bounds = bounded_totals(points, book, masses, bounds)
         with np.errstate(over="ignore"):
-            np.testing.assert_array_equal(bounds.labels, by_definition(points, centers)[0])
+            expected, _ = by_definition(points, np.nan_to_num(centers, nan=np.inf))
+        np.testing.assert_array_equal(bounds.labels, expected)
         np.testing.assert_array_equal(totals, cluster_totals(points, book, masses))
 
 

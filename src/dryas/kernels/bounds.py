@@ -48,7 +48,7 @@ class Bounds(NamedTuple):
     columns: Doubles  # (d, k): where the centers were
     labels: Labels
     gaps: Singles
-    reaches: Doubles  # (k,): no point's gap and twice its distance come to more than its center's
+    reaches: Doubles  # of each center: at least gap + 2 × distance, for each of its points
     tally: Tally
 
 
@@ -122,6 +122,8 @@ def _follow_centers(book: Codebook, bounds: Bounds, is_new: bool) -> tuple[Singl
             bounds.columns[j, center] = book.columns[j, center]
     for center in range(k):
         drifts[center] = np.sqrt(drifts[center]) * (1 + _SAFETY)
+        if np.isnan(drifts[center]):
+            drifts[center] = np.inf
         limit = reaches[center] + drifts[center]
         limits[center] = limit * limit * (1 + _SAFETY)
     centers, movers = centers_of(book), 0
@@ -218,6 +220,8 @@ def _clear(tally: Tally, is_chosen: NDArray[np.bool_]) -> bool:
     """Empties the chosen clusters' sums, and says whether there are any."""
     is_any = False
     for center in range(len(is_chosen)):
-        for j in range(len(tally.shift) if is_chosen[center] else 0):
-            tally.sums[center, j], is_any = 0, True
+        if is_chosen[center]:
+            is_any = True
+            for j in range(len(tally.shift)):
+                tally.sums[center, j] = 0
     return is_any

@@ -7,6 +7,7 @@ code. Here a file is named for all that its code depends on, and needs no index.
 """
 
 import logging
+import os
 import pickle
 import sys
 import threading
@@ -32,12 +33,14 @@ _loaded: dict[str, Callable[..., Any]] = {}
 
 def variant(name: str, kinds: Hashable, compiled: Callable[[], ObjectCode]) -> Callable[..., Any]:
     """A kernel for arguments of these kinds."""
-    file = f"{name}-{sha256(f'{_build()} {kinds}'.encode()).hexdigest()[:24]}.kernel"
+    file = f"{name}-{sha256(f'{_BUILD} {kinds}'.encode()).hexdigest()[:24]}.kernel"
     with _loading:
         if file not in _loaded:  # or else another thread was at it
             if (saved := machine_code.load(file, _SOURCES)) is None:
                 _say_why_it_pauses()
-                machine_code.save(file, saved := pickle.dumps(compiled()), _SOURCES)
+                saved = pickle.dumps(compiled())
+                if _build() == _BUILD:  # or else the sources have changed since they were imported
+                    machine_code.save(file, saved, _SOURCES)
             _loaded[file] = linked(name, pickle.loads(saved))
         return _loaded[file]
 
@@ -47,9 +50,12 @@ def _say_why_it_pauses() -> None:
     logging.getLogger("dryas").warning("dryas: compiling kernels, once for this machine")
 
 
-@cache
 def _build() -> str:
     files = *sorted(_SOURCES.glob("*.py")), numba_folder() / "_version.py"
     sources = zlib.crc32(b"".join(map(Path.read_bytes, files)))
     versions = __version__, llvmlite.__version__, sys.implementation.cache_tag
-    return repr((sources, versions, TRIPLE, CPU, FEATURES))
+    debugging = os.environ.get("NUMBA_OPT"), os.environ.get("NUMBA_BOUNDSCHECK")
+    return repr((sources, versions, TRIPLE, CPU, FEATURES, debugging))
+
+
+_BUILD = _build()

@@ -36,7 +36,8 @@ class Deferred:
         from numba.core.registry import cpu_target
 
         while _unmade:
-            _unmade.popleft()()
+            _unmade[0]()
+            _unmade.popleft()  # only now, in case of Ctrl-C
         cpu_target.typing_context.refresh()
         return cpu_target.typing_context.resolve_value_type(self._made())
 

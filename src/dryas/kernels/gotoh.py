@@ -14,7 +14,8 @@ instructions a cell.
 Where a pair is known to reach some score, a cell is *dead* if it would fall short of that even were
 all the letters after it to match. So are the later cells of its diagonal, since each step along one
 adds at most a match (Ukkonen). After each band, the outer diagonals that are dead in every lane
-are dropped. The best alignment has no dead cell, so its value stays exact.
+are dropped. The best alignment has no dead cell, so its value stays exact. A band may read what an
+earlier one left of a dropped diagonal, but nothing that comes of a dead cell reaches the score.
 """
 
 from typing import Any, NamedTuple
@@ -82,7 +83,7 @@ def best_values(
 
     The targets ascend in length. Either only the cells `within` a corridor and a few beside them
     are computed, or each pair has a score that it is `known` to reach. An alignment gains 1 at each
-    H that it has outside `bounty_outside`.
+    H that it has outside `bounty_outside`, so that one of the known score there shows as more.
     """
     dtype = costs.gains.dtype
     lanes = REGISTER_BYTES // dtype.itemsize

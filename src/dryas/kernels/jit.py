@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from dryas.errors import EngineError
 from dryas.kernels import code_cache
 from dryas.kernels.deferred import Deferred, extending, numba
 from dryas.kernels.linker import ObjectCode
@@ -53,6 +54,8 @@ class _Kernel(Deferred):
         return variant(*arguments)
 
     def _compiled(self, arguments: tuple[Any, ...]) -> ObjectCode:
+        if numba.config.DISABLE_JIT:
+            raise EngineError("dryas must compile its kernels once; unset NUMBA_DISABLE_JIT")
         dispatcher = self._made()
         signature = tuple(map(dispatcher.typeof_pyval, arguments))
         dispatcher.compile(signature)

@@ -9,11 +9,8 @@ from types import CodeType, FrameType
 
 from dryas.errors import PACKAGE_FOLDER
 
-_LOADERS = (
-    "<frozen importlib._bootstrap>",
-    os.path.join("numba", "core", "compiler_lock.py"),
-    os.path.join(PACKAGE_FOLDER, "kernels", "code_cache.py"),
-)
+_LOADERS = "<frozen importlib._bootstrap>", os.path.join("numba", "core", "compiler_lock.py")
+_KERNEL_LOADER = os.path.join(PACKAGE_FOLDER, "kernels", "code_cache.py")
 _COMPILER = os.path.join(PACKAGE_FOLDER, "compiler", "lowering", "")  # its cached properties lock
 _LOADING_SECONDS = 10
 
@@ -27,10 +24,19 @@ def any_in(function: Callable[..., object]) -> bool:
 
 
 def wait_while_loading() -> None:
-    """Until no query is importing or compiling: a child forked then would wait for its lock."""
+    """Until no query is importing or compiling: a child forked then would wait for its lock.
+
+    A kernel may take long to compile, but always ends. An import might be waiting for this thread.
+    """
+    while any(_is_loading_a_kernel(stack) for stack in _stacks().values()):
+        time.sleep(0.01)
     deadline = time.monotonic() + _LOADING_SECONDS
     while time.monotonic() < deadline and any(map(_is_loading, _stacks().values())):
         time.sleep(0.01)
+
+
+def _is_loading_a_kernel(stack: list[CodeType]) -> bool:
+    return any((code.co_filename, code.co_name) == (_KERNEL_LOADER, "variant") for code in stack)
 
 
 def _is_loading(stack: list[CodeType]) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import dryas
 from dryas.apps.clustering.space import Space
+from dryas.apps.clustering.sweep import Memory
 from dryas.apps.point_columns import Choice
 from dryas.apps.points import Points, checked, describe_source, load_points, regrouped, surveyed
 from dryas.columns.large import frozen
@@ -47,6 +48,10 @@ class Dataset:
         filled = np.full(len(self.kept), -1, values.dtype)
         filled[self.kept] = values
         return filled
+
+    @cached_property
+    def memory(self) -> Memory:
+        return dryas.per_worker(dict)
 
     @cached_property
     def moments(self) -> tuple[Doubles, Doubles]:

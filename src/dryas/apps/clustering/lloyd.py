@@ -1,7 +1,5 @@
 """Lloyd's algorithm as a loop over one query: label every point, then move each center."""
 
-import weakref
-from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,25 +8,22 @@ import numpy as np
 import dryas
 from dryas.apps.clustering.dataset import Dataset
 from dryas.apps.clustering.space import Space
+from dryas.apps.clustering.sweep import Sweep
 from dryas.apps.outputs import Output
-from dryas.kernels.bounds import Bounds, bounded_totals, bounds_pay
 from dryas.kernels.nearest import Codebook, Doubles, Floats, Labels, codebook, nearest
-from dryas.kernels.totals import cluster_totals
 
 _State: TypeAlias = tuple[Doubles, float]  # the centers, and the sum of their squared last steps
-_Memory: TypeAlias = Callable[[], dict[int, Bounds]]  # by the id of a resident batch
 
 
 def lloyd(
     data: Dataset, start: Doubles, max_iter: int, tol: float, folder: Output, key: Any
 ) -> dryas.Loop[_State]:
     origin, least_step = amid(start, data.points.dtype), tol * data.mean_variance
-    memory: _Memory = dryas.per_worker(dict)
 
     def one_round(state: _State) -> _State:
         old, _ = state
         book = codebook(old, origin)
-        totals = data.each_batch(partial(totals_of, memory, book)).reduce(np.add)
+        totals = data.each_batch(Sweep(book, data.memory)).reduce(np.add)
         if not totals[:, -1].all():
             totals = _reseeded(data, book, origin, totals)
         sums, masses = totals[:, :-1], totals[:, -1:]
@@ -81,23 +76,6 @@ def amid(centers: Floats, dtype: type) -> Floats:
     origin: Floats = np.sort(centers, axis=0)[len(centers) // 2]
     largest = np.finfo(np.float32 if dtype is np.float32 else np.float64).max
     return origin.clip(-largest, largest).astype(dtype)
-
-
-def totals_of(
-    memory: _Memory, book: Codebook, points: Floats, weights: Doubles | None = None
-) -> list[Doubles]:
-    """A batch's bounds last while it stays in this process. They save time, and change no bit.
-
-    A task takes them away as it works, so a second run of it at the same time starts afresh.
-    """
-    if not bounds_pay(points, book.columns.shape[1]):
-        return [cluster_totals(points, book, weights)]
-    shelves = memory()
-    if id(points) not in shelves:
-        weakref.finalize(points, shelves.pop, id(points), None)
-    totals, bounds = bounded_totals(points, book, weights, shelves.pop(id(points), None))
-    shelves[id(points)] = bounds
-    return [totals]
 
 
 def _labels_and_inertia(
