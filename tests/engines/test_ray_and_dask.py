@@ -197,3 +197,9 @@ def test_ray_outlasts_the_thread_and_the_block_that_started_it_and_spares_a_hand
     """
     done = run(sys.executable, "-c", textwrap.dedent(source))
     assert (done.stdout, done.stderr) == ("mine\n10\n", "")
+
+
+def test_a_dask_worker_that_is_slow_to_start_again_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "1ms")  # 15 s by default
+    with dryas.engine("dask", workers=1):
+        assert dryas.range(1).map(lambda x: die_once(tmp_path / "died") or 7).collect() == [7]
