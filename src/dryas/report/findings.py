@@ -75,7 +75,7 @@ def _where_its_time_went(run: Run, stage: LoggedStage) -> Finding:
     if reading > _MUCH:
         sentences.append(f"Reading its input took {reading:.0%} of that time.")
     if run.workers > 1 and stage.widest == 1:
-        sentences.append("Its input was one partition, so only one worker had work.")
+        sentences.append("It had one partition at a time, so only one worker had work.")
     slow, computing = _slowed_by_python(stage)[:2], 1 - compiling - reading
     if not slow or computing < reading or computing * lasted < _LEAST_SECONDS:
         return Finding(
