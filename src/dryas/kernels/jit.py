@@ -11,6 +11,7 @@ from dryas.errors import EngineError
 from dryas.kernels import code_cache
 from dryas.kernels.deferred import Deferred, extending, numba
 from dryas.kernels.linker import ObjectCode
+from dryas.system.stopwatches import compiling
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,7 +50,8 @@ class _Kernel(Deferred):
         kinds = tuple(map(_kind, arguments))
         if (variant := self._variants.get(kinds)) is None:
             name = f"{self._function.__module__}.{self._function.__name__}"
-            variant = code_cache.variant(name, kinds, lambda: self._compiled(arguments))
+            with compiling:
+                variant = code_cache.variant(name, kinds, lambda: self._compiled(arguments))
             self._variants[kinds] = variant
         return variant(*arguments)
 
