@@ -66,12 +66,12 @@ def estimators(*job):
 
 
 def same_inertia(points, options, ours, theirs):
-    """Peers round their sums, so centers drift apart along flat directions; inertia does not."""
+    """Peers round their sums and refill empty clusters in their own ways, so centers differ."""
 
     def inertia(centers):
         return dryas.apps.kmeans(points, init=centers, max_iter=0, **options).inertia
 
-    return np.isclose(inertia(ours), inertia(theirs), rtol=1e-3)
+    return np.isclose(inertia(ours), inertia(theirs), rtol=5e-3)
 
 
 def compare(title, points, ours, peers, columns, exempt=(), **options):

@@ -45,7 +45,7 @@ def test_from_the_same_start_it_matches_scikit_learn(data, name, k, load):
 def test_the_same_bits_on_one_two_and_three_workers(data):
     def run(workers):
         with dryas.engine(workers=workers):
-            result = kmeans(data / "points" / "birch1.txt.gz", 100)
+            result = kmeans(data / "points" / "birch1.txt.gz", 250)  # which takes two partitions
             words = dryas.read_text(data / "text").flat_map(str.split).group_by(str.lower)
             counts = words.map(lambda g: (g.key, g.count())).collect()
         return result.centers.tobytes(), result.labels.tobytes(), result.inertia, counts

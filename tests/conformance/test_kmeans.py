@@ -8,13 +8,14 @@ def bits(result):
     return result.centers.tobytes(), result.labels.tobytes(), result.inertia, result.rounds
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_kmeans_has_the_same_bits_as_on_serial(dtype):
+@pytest.mark.parametrize(("dtype", "is_weighted"), [(np.float32, False), (np.float64, True)])
+def test_kmeans_has_the_same_bits_as_on_serial(dtype, is_weighted):
     random = np.random.default_rng(3)  # enough points for several partitions and parallel seeding
-    points = random.normal(size=(90_000, 13)) + 3 * random.integers(2, size=(90_000, 13))
-    got = dryas.apps.kmeans(points.astype(dtype), 70, max_iter=5)
+    points = random.normal(size=(110_000, 13)) + 3 * random.integers(2, size=(110_000, 13))
+    options = {"max_iter": 5, "weights": random.random(110_000) if is_weighted else None}
+    got = dryas.apps.kmeans(points.astype(dtype), 70, **options)
     with dryas.engine("serial"):
-        assert bits(dryas.apps.kmeans(points.astype(dtype), 70, max_iter=5)) == bits(got)
+        assert bits(dryas.apps.kmeans(points.astype(dtype), 70, **options)) == bits(got)
 
 
 def test_kmeans_of_a_file_has_the_same_bits_as_on_serial(write):

@@ -43,9 +43,9 @@ def test_kmeans_runs_once_with_the_bits_of_local(tmp_path):
     random = np.random.default_rng(0)
     grid = 90_000 * random.integers(1, 11, size=(100_000, 2))
     np.savetxt(path := tmp_path / "grid.txt.gz", random.normal(grid, 20_000), "%10d")
-    arguments = ["kmeans", path, "-k", 100]
+    arguments = ["kmeans", path, "-k", 250]
     done = run(*MPIEXEC, "-n", 4, BIN / "dryas", *arguments, "--engine", "mpi")
-    assert (done.returncode, done.stderr.count("100 clusters")) == (0, 1)
+    assert (done.returncode, done.stderr.count("250 clusters")) == (0, 1)
     assert done.stdout == dryas_command(*arguments).stdout
 
 

@@ -24,7 +24,7 @@ from dryas.kernels.moments import moments
 from dryas.kernels.nearest import Floats
 
 # Up to this size, points are split afresh, so that a result does not depend on their file format.
-_SMALL_BYTES = 32 << 20
+SMALL_BYTES = 32 << 20
 _LARGEST_TO_REGROUP = 2 << 30
 _PARTITION_WORK = 1 << 26  # about a millisecond of the kernel
 _LARGEST_SPREAD = 1e300
@@ -40,12 +40,17 @@ class Points:
     labels: Any = None  # of the rows of a table in memory
     # `surveyed` fills these in:
     count: int = 0
+    batches: int = 0
     means: Any = None  # of each coordinate
     variances: Any = None
 
     @property
     def dimensions(self) -> int:
         return len(self.columns.chosen_names)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.dimensions * np.dtype(self.dtype).itemsize
 
     def rows_at(self, positions: NDArray[np.intp]) -> Floats:
         """In input order."""
@@ -80,33 +85,36 @@ def load_points(source: Any, k: int, choice: Choice, hints: Hints, *, gaps: bool
         array, columns, labels = held_points(source, choice)
         parts = _partitions(len(array), max(array.shape[1], len(columns.names)), k)
         query = dryas.from_numpy(array, partitions=parts)
-        points, _ = surveyed(Points(query, array.dtype.type, columns, labels=labels))
+        points = surveyed(Points(query, array.dtype.type, columns, labels=labels))
     return points if gaps else checked(points)
 
 
-def surveyed(points: Points) -> tuple[Points, int]:
-    """They become resident, and are counted and measured. With the number of their batches."""
+def surveyed(points: Points) -> Points:
+    """They become resident, and are counted and measured."""
     query = points.query.cache()
     if not (surveys := query.map_batches(_survey, releases_gil=True).collect()):
-        return replace(points, query=query, count=0, variances=np.zeros(0)), 0
+        return replace(points, query=query, count=0, batches=0, variances=np.zeros(0))
     counts, means, spreads = map(np.array, zip(*surveys, strict=True))
     with np.errstate(all="ignore"):
         shift = np.average(offsets := means - means[0], axis=0, weights=counts)
         spread = (spreads + counts[:, None] * np.square(offsets - shift)).sum(axis=0)
         count, mean = int(counts.sum()), means[0] + shift
     variances = np.maximum(spread, 0) / count
-    return replace(points, query=query, count=count, means=mean, variances=variances), len(surveys)
+    return replace(
+        points, query=query, count=count, batches=len(surveys), means=mean, variances=variances
+    )
 
 
 def regrouped(points: Points, k: int) -> Points:
     """As `surveyed`, and split afresh if they are few or their batches are too few."""
-    points, batches = surveyed(points)
-    size = points.count * points.dimensions * np.dtype(points.dtype).itemsize
+    points = surveyed(points)
     ideal = _partitions(points.count, points.dimensions, k)
-    too_few = size <= _LARGEST_TO_REGROUP and 4 * batches <= ideal  # one gzip file, say
-    if points.count and (size <= _SMALL_BYTES or too_few):
+    too_few = (
+        points.nbytes <= _LARGEST_TO_REGROUP and 4 * points.batches <= ideal
+    )  # one gzip file, say
+    if points.count and (points.nbytes <= SMALL_BYTES or too_few):
         query = dryas.from_numpy(points.query.to_numpy(), partitions=ideal)
-        points, _ = surveyed(replace(points, query=query))
+        points = surveyed(replace(points, query=query))
     return points
 
 

@@ -29,7 +29,7 @@ from dryas.kernels.nearest import (
 )
 from dryas.kernels.scores import Verdicts
 from dryas.kernels.simd import SHORT_LANES, item, load, multiply_add, store
-from dryas.kernels.totals import Tally, add_up, empty_tally, in_order
+from dryas.kernels.totals import Tally, add_up, empty_tally
 
 Singles = NDArray[np.float32]
 Positions = NDArray[np.int32]
@@ -37,8 +37,10 @@ Positions = NDArray[np.int32]
 _SAFETY = 2**-20  # a share of each length, which outweighs all rounding
 _LEAST_SQUARE, _GREATEST_SQUARE = 1e-37, 1e37  # beyond these, float32 may have lost a square
 _LEAST_GAP = 1e-30
+_AHEAD = 16  # points, by which their fetching leads their picking
 _LOCAL_DIMENSIONS = 8  # with more, nearly every center is within reach of every other
-_UPKEEP = 12  # what bounds cost a point, in instructions on a register of points
+_RUN_BYTES = 1 << 17  # longer than usual, so that its few doubtful points still fill tiles
+_UPKEEP = 24  # what bounds cost a point, in instructions on a register of points
 _LEAST_WORK = 1 << 22  # a tenth of a millisecond, which is less than a task costs
 
 
@@ -76,34 +78,35 @@ def _new_bounds(n: int, book: Codebook) -> Bounds:
 @kernel
 def _update(points: Floats, book: Codebook, masses: Any, bounds: Bounds, is_new: bool) -> None:
     (n, d), k = points.shape, len(bounds.reaches)
-    run, verdicts, credit = workspace(points, book)
+    run, verdicts, credit = workspace(points, book, _RUN_BYTES)
     losses, movers = _follow_centers(book, bounds, is_new)
     # When most sums will be done again anyway, it is done while their points are in the cache.
     is_busy = is_new or 2 * movers > k
     has_changed = np.full(k, is_busy)
     _clear(bounds.tally, has_changed)
-    all_of_a_run, positions = in_order(run), in_order(run + 1)
+    positions = np.empty(run + 1, np.int32)
     picked = np.zeros((run + SHORT_LANES, d), points.dtype)
     for start in range(0, n, run):
         count = min(run, n - start)
         rows = rows_with_room(points, start, count)
         labels, gaps = bounds.labels[start:], bounds.gaps[start:]
         doubtful = _in_doubt(count, labels, gaps, losses, verdicts.leads, positions)
-        if 4 * len(doubtful) > 3 * count:  # picking them out would cost more than it saves
-            doubtful, judged = all_of_a_run[:count], rows
-        else:
-            judged = _pick(rows, doubtful, picked)
         if len(doubtful):
+            judged = rows if len(doubtful) == count else _pick(rows, doubtful, picked)
             credit = judge(judged, len(doubtful), credit, verdicts, book, book.sieve, book.singles)
-            _record(doubtful, verdicts, labels, gaps, bounds.reaches, has_changed)
+            if not is_busy:
+                _note_changes(doubtful, verdicts.labels, labels, has_changed)
+            _record(doubtful, verdicts, labels, gaps)
+            if d <= _LOCAL_DIMENSIONS:
+                _extend(bounds.reaches, len(doubtful), verdicts)
         if is_busy:
-            add_up(rows, all_of_a_run[:count], labels, masses, start, bounds.tally)
+            add_up(rows, count, None, labels, masses, start, bounds.tally)
     if not is_busy and _clear(bounds.tally, has_changed):
         for start in range(0, n, run):
             count, labels = min(run, n - start), bounds.labels[start:]
             members = _members(count, labels, has_changed, positions)
             rows = rows_with_room(points, start, count)
-            add_up(rows, members, labels, masses, start, bounds.tally)
+            add_up(rows, len(members), members, labels, masses, start, bounds.tally)
 
 
 @subroutine
@@ -148,9 +151,9 @@ def _follow_centers(book: Codebook, bounds: Bounds, is_new: bool) -> tuple[Singl
 def _in_doubt(
     count: int, labels: Labels, gaps: Singles, losses: Singles, scratch: Singles, out: Positions
 ) -> Positions:
-    """Shrinks the gaps, and gives the positions of those that have closed."""
+    """Shrinks the gaps, and gives the positions of those that have closed, or else of all."""
     for i in range(count):
-        scratch[i] = item(losses, labels[i])
+        scratch[i] = item(losses, item(labels, i))
     found = 0
     for first in range(0, count, LONGEST_TILE):
         closed = np.uint64(0)
@@ -162,6 +165,10 @@ def _in_doubt(
         while closed:
             out[np.uint64(found)] = first + simd.lowest_bit(closed)
             found, closed = found + 1, closed & closed - np.uint64(1)
+    if 4 * found > 3 * count:  # picking them out would cost more than it saves
+        found = count
+        for i in range(count):
+            out[i] = i
     return out[:found]
 
 
@@ -172,6 +179,7 @@ def _pick(rows: Floats, chosen: Positions, picked: Floats) -> Floats:
     wide = d - d % SHORT_LANES
     for place in range(len(chosen)):
         source, target = chosen[place] * d, place * d
+        simd.prefetch(rows, chosen[min(place + _AHEAD, len(chosen) - 1)] * d)
         for j in range(0, wide, SHORT_LANES):
             store(picked, target + j, simd.load_short(rows, source + j))
         for j in range(wide, d, 4):
@@ -180,14 +188,17 @@ def _pick(rows: Floats, chosen: Positions, picked: Floats) -> Floats:
 
 
 @subroutine
-def _record(
-    chosen: Positions,
-    verdicts: Verdicts,
-    labels: Labels,
-    gaps: Singles,
-    reaches: Doubles,
-    has_changed: NDArray[np.bool_],
+def _note_changes(
+    chosen: Positions, new: Labels, old: Labels, has_changed: NDArray[np.bool_]
 ) -> None:
+    for place in range(len(chosen)):
+        label = item(old, chosen[place])
+        if label != new[place]:
+            has_changed[label] = has_changed[new[place]] = True
+
+
+@subroutine
+def _record(chosen: Positions, verdicts: Verdicts, labels: Labels, gaps: Singles) -> None:
     new_labels, leads, squares = verdicts  # the last two become gaps and reaches
     for at in range(0, len(chosen), simd.lanes(leads)):
         square = load(squares, at) + _LEAST_SQUARE
@@ -197,12 +208,16 @@ def _record(
         store(leads, at, gap)
         store(squares, at, simd.if_less(0, gap, multiply_add(own, 2, gap) * (1 + _SAFETY), 0))
     for place in range(len(chosen)):
-        i, label = np.uint32(chosen[place]), np.uint32(new_labels[place])
-        if labels[i] != label:
-            has_changed[labels[i]] = has_changed[label] = True
-        labels[i], gaps[i] = label, leads[place]
-        if squares[place] > reaches[label]:
-            reaches[label] = squares[place]
+        i = np.uint32(chosen[place])
+        labels[i], gaps[i] = item(new_labels, place), item(leads, place)
+
+
+@subroutine
+def _extend(reaches: Doubles, count: int, recorded: Verdicts) -> None:
+    for place in range(count):
+        label, reach = np.uint32(item(recorded.labels, place)), item(recorded.squares, place)
+        if reach > reaches[label]:
+            reaches[label] = reach
 
 
 @subroutine

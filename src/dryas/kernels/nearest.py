@@ -23,7 +23,7 @@ Labels = NDArray[np.int32]
 
 MOST_CENTERS = 1 << 24  # a label is carried in a float32 lane
 LONGEST_TILE = 64  # points
-_RUN_BYTES = 1 << 15  # of points, which are still in the cache when they are summed
+RUN_BYTES = 1 << 15  # of points, which are still in the cache when they are summed
 _DEARER = 24  # how many scores it takes to measure one distance
 _CREDIT = 16  # points that a shortcut may fail on before it has saved anything
 
@@ -69,7 +69,7 @@ def nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
 @kernel
 def _nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
     n, d = points.shape
-    run, verdicts, credit = workspace(points, book)
+    run, verdicts, credit = workspace(points, book, RUN_BYTES)
     labels, distances = np.empty(n, np.int32), np.empty(n)
     centers = centers_of(book)
     for start in range(0, n, run):
@@ -118,10 +118,10 @@ def judge(
 
 
 @subroutine
-def workspace(points: Floats, book: Codebook) -> tuple[int, Verdicts, int]:
-    """The rows in a run, room for their verdicts, and the credit to start with."""
+def workspace(points: Floats, book: Codebook, nbytes: int) -> tuple[int, Verdicts, int]:
+    """The rows in a run of so many bytes, room for their verdicts, and the credit to start with."""
     d, k = book.columns.shape
-    run = round_up(1 + _RUN_BYTES // (d * points.itemsize), LONGEST_TILE)
+    run = round_up(1 + nbytes // (d * points.itemsize), LONGEST_TILE)
     spare = simd.aligned(np.zeros(3 * run + CACHE_LINE, np.float32))
     return run, Verdicts(spare[:run].view(np.int32), spare[run:], spare[2 * run :]), _CREDIT * k
 

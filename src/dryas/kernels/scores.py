@@ -20,6 +20,8 @@ from dryas.kernels.simd import CACHE_LINE, item, load, multiply_add, round_up, s
 
 Floats = NDArray[Any]  # float32 or float64
 
+_TILE_BYTES = 8000
+
 
 class Verdicts(NamedTuple):
     """On a run of points, each with room for whole tiles."""
@@ -51,15 +53,19 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
     """Judges the rows, in the precision of `weights`. Gives how many were too close to call."""
     labels, leads, squares = verdicts
     d, lanes, undecided = rows.shape[1], simd.lanes(weights), 0
-    tile = simd.aligned(np.empty(round_up(d, 4) * lanes + CACHE_LINE, weights.dtype))
+    span = round_up(1 + _TILE_BYTES // (round_up(d, 4) * weights.itemsize), lanes)
+    tile = simd.aligned(np.empty(round_up(d, 4) * span + CACHE_LINE, weights.dtype))
     # Rounding moves a score by under (d + 4) ε (|x|² + |x − c|²) × 2; see docs/kmeans.md.
     slack = 4 * (d + 4) * np.finfo(weights.dtype).eps
     floor = (d + 4) * np.finfo(weights.dtype).tiny
     line = CACHE_LINE // rows.itemsize
     lines_per_group = -(-lanes * d // (line * len(weights)))
+    place = span  # in the tile
     for first in range(0, count, lanes):
-        _transpose(rows, first * d, d, origin, tile)
-        upcoming = (first + 2 * lanes) * d
+        if place == span:
+            _transpose(rows, first, min(span, round_up(count - first, lanes)), origin, tile, span)
+            place = 0
+        upcoming = (first + span + lanes) * d
         best = second = simd.fill(tile, np.inf)
         label = square = simd.fill(tile, 0)
         for group in range(len(weights)):
@@ -67,13 +73,13 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
                 simd.prefetch(rows, upcoming)
                 upcoming += line
             at = 4 * group * (d + 1)
-            x = load(tile, 0)
+            x = load(tile, place)
             score0 = multiply_add(x, item(weights, at + 4), item(weights, at))
             score1 = multiply_add(x, item(weights, at + 5), item(weights, at + 1))
             score2 = multiply_add(x, item(weights, at + 6), item(weights, at + 2))
             score3 = multiply_add(x, item(weights, at + 7), item(weights, at + 3))
             for j in range(1, d):
-                x, w = load(tile, j * lanes), at + 4 * (j + 1)
+                x, w = load(tile, j * span + place), at + 4 * (j + 1)
                 score0 = multiply_add(x, item(weights, w), score0)
                 score1 = multiply_add(x, item(weights, w + 1), score1)
                 score2 = multiply_add(x, item(weights, w + 2), score2)
@@ -83,7 +89,7 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
             best, second, label = _rank(score2, 4 * group + 2, best, second, label)
             best, second, label = _rank(score3, 4 * group + 3, best, second, label)
         for j in range(d):
-            x = load(tile, j * lanes)
+            x = load(tile, j * span + place)
             square = multiply_add(x, x, square)
         # |x|² + |x − c|² = 2 (|x|² + score). Going by way of 64 × makes the margin infinite
         # wherever a score that matters may have overflowed.
@@ -94,6 +100,7 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
         store(leads, first, lead * (1 / (1 + slack)))
         store(squares, first, multiply_add(best + margin, 2, square))
         undecided += simd.count_bits(simd.lanes_less(label, 0))
+        place += lanes
     return undecided
 
 
@@ -107,13 +114,14 @@ def _rank(score: Any, center: int, best: Any, second: Any, label: Any) -> tuple[
 
 
 @subroutine
-def _transpose(rows: Floats, start: int, d: int, origin: Floats, tile: Floats) -> None:
-    """tile[j, lane] = rows[lane, j] − origin[j]. Rows past d hold junk, and are never read."""
-    lanes = simd.lanes(tile)
+def _transpose(
+    rows: Floats, first: int, count: int, origin: Floats, tile: Floats, span: int
+) -> None:
+    """tile[j × span + i] = rows[first + i, j] − origin[j]. Past d it is junk, and never read."""
+    d = rows.shape[1]
     for j in range(0, d, 4):
-        for lane in range(0, lanes, simd.block_rows(rows)):
-            a, b, c, e = simd.load_columns(rows, start + lane * d + j, d)
-            store(tile, j * lanes + lane, a - item(origin, j))
-            store(tile, (j + 1) * lanes + lane, b - item(origin, j + 1))
-            store(tile, (j + 2) * lanes + lane, c - item(origin, j + 2))
-            store(tile, (j + 3) * lanes + lane, e - item(origin, j + 3))
+        shift = item(origin, j), item(origin, j + 1), item(origin, j + 2), item(origin, j + 3)
+        for i in range(0, count, simd.block_rows(rows)):
+            columns = simd.load_columns(rows, (first + i) * d + j, d)
+            for each in range(4):
+                store(tile, (j + each) * span + i, columns[each] - shift[each])

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.nearest import (
+    RUN_BYTES,
     Codebook,
     Doubles,
     Floats,
@@ -40,13 +40,13 @@ def cluster_totals(points: Floats, book: Codebook, masses: Doubles | None = None
 
 @kernel
 def _cluster_totals(points: Floats, book: Codebook, masses: Any) -> Doubles:
-    run, verdicts, credit = workspace(points, book)
-    tally, all_of_a_run = empty_tally(book), in_order(run)
+    run, verdicts, credit = workspace(points, book, RUN_BYTES)
+    tally = empty_tally(book)
     for start in range(0, len(points), run):
         count = min(run, len(points) - start)
         rows = rows_with_room(points, start, count)
         credit = judge(rows, count, credit, verdicts, book, book.sieve, book.singles)
-        add_up(rows, all_of_a_run[:count], verdicts.labels, masses, start, tally)
+        add_up(rows, count, None, verdicts.labels, masses, start, tally)
     return tally.sums
 
 
@@ -63,33 +63,28 @@ def empty_tally(book: Codebook) -> Tally:
 
 
 @subroutine
-def in_order(count: int) -> NDArray[np.int32]:
-    positions = np.empty(count, np.int32)
-    for i in range(count):
-        positions[i] = i
-    return positions
-
-
-@subroutine
 def add_up(
-    rows: Floats, chosen: NDArray[np.int32], labels: Labels, masses: Any, start: int, tally: Tally
+    rows: Floats, count: int, chosen: Any, labels: Labels, masses: Any, start: int, tally: Tally
 ) -> None:
-    """Adds the chosen rows, whose masses begin at `start`: by registers, and then by quads."""
+    """Adds so many rows, the first or the `chosen`, by registers of columns and then by quads.
+
+    Their masses begin at `start`. Whether an argument is None is settled when it is compiled.
+    """
     sums, keep, shift = tally
     d, width = rows.shape[1], len(shift)
     wide = d - d % SHORT_LANES
-    for place in range(len(chosen) if wide else 0):
-        i = chosen[place]
+    for place in range(count if wide else 0):
+        i = place if chosen is None else item(chosen, place)
         for j in range(0, wide, SHORT_LANES):
             offset = simd.double(simd.load_short(rows, i * d + j)) + simd.load_short(shift, j)
-            if masses is not None:  # which is settled when it is compiled
+            if masses is not None:
                 offset = offset * item(masses, start + i)
             at = item(labels, i) * width + j
             store(sums, at, simd.load_short(sums, at) + offset)
     for j in range(wide, d + 1, 4):
         factor, term = simd.load_quad(keep, j), simd.load_quad(shift, j)
-        for place in range(len(chosen)):
-            i = chosen[place]
+        for place in range(count):
+            i = place if chosen is None else item(chosen, place)
             offset = multiply_add(simd.load_quad(rows, i * d + j), factor, term)
             if masses is not None:
                 offset = offset * item(masses, start + i)

@@ -13,7 +13,15 @@ import dryas
 from dryas.apps.clustering.space import Space
 from dryas.apps.clustering.sweep import Memory
 from dryas.apps.point_columns import Choice
-from dryas.apps.points import Points, checked, describe_source, load_points, regrouped, surveyed
+from dryas.apps.points import (
+    SMALL_BYTES,
+    Points,
+    checked,
+    describe_source,
+    load_points,
+    regrouped,
+    surveyed,
+)
 from dryas.columns.large import frozen
 from dryas.errors import InputError, warn
 from dryas.formats.csv_layout import Hints
@@ -38,6 +46,13 @@ class Dataset:
             lambda pairs: chain.from_iterable(starmap(f, pairs)), releases_gil=True
         )
 
+    def summed(self, f: Callable[..., list[Doubles]]) -> Doubles:
+        """What `f` gives for each batch, added up. One small batch is not worth a task a round."""
+        if self.points.batches == 1 and self.points.nbytes <= SMALL_BYTES:
+            return f(*self._only_batch)[0]
+        total: Doubles = self.each_batch(f).reduce(np.add)
+        return total
+
     def weights_or_ones(self) -> Doubles:
         return np.ones(self.points.count) if self.weights is None else self.weights
 
@@ -59,7 +74,7 @@ class Dataset:
         means, variances = self.points.means, self.points.variances
         if self.weights is not None:
             for _ in range(2):  # the first pass finds an origin from which the second is exact
-                sums = self.each_batch(partial(_weighted_moments, means)).reduce(np.add)
+                sums = self.summed(partial(_weighted_moments, means))
                 shift, squares = sums / self.weights.sum()
                 means, variances = means + shift, np.maximum(squares - shift * shift, 0)
         return means, variances
@@ -70,6 +85,10 @@ class Dataset:
         if self.weights is None or self.weights.all():
             return float(self.points.variances.mean())
         return float(replace(self, weights=np.sign(self.weights)).moments[1].mean())
+
+    @cached_property
+    def _only_batch(self) -> tuple[Any, ...]:
+        return tuple(map(frozen, self.each_batch(lambda *batch: [batch]).first()))
 
     @cached_property
     def _weighted(self) -> dryas.Query[Any]:
@@ -134,7 +153,7 @@ def moved(data: Dataset, space: Space) -> Dataset:
     if space.is_plain:
         return data
     query = data.points.query.map_batches(space.inward, releases_gil=True)
-    points, _ = surveyed(replace(data.points, query=query))
+    points = surveyed(replace(data.points, query=query))
     if not np.isfinite(points.variances).all():
         is_usable = points.query.map_batches(is_finite, releases_gil=True).to_numpy()
         row = data.for_each_row(is_usable).argmin()

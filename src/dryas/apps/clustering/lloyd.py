@@ -23,11 +23,12 @@ def lloyd(
     def one_round(state: _State) -> _State:
         old, _ = state
         book = codebook(old, origin)
-        totals = data.each_batch(Sweep(book, data.memory)).reduce(np.add)
+        totals = data.summed(Sweep(book, data.memory))
         if not totals[:, -1].all():
             totals = _reseeded(data, book, origin, totals)
         sums, masses = totals[:, :-1], totals[:, -1:]
-        centers = np.where(masses > 0, origin + sums / np.where(masses > 0, masses, 1), old)
+        with np.errstate(all="ignore"):
+            centers = np.where(masses > 0, origin + sums / masses, old)
         if data.space.is_cosine:  # where the directions cancel out, the center stays
             centers = Space(is_cosine=True).inward(centers)
             centers = np.where(np.isfinite(centers), centers, old)

@@ -99,7 +99,7 @@ def _oversample(data: Dataset, k: int, random: np.random.Generator) -> tuple[Dou
         book = codebook(drawn, amid(drawn, data.points.dtype))
         drawn = np.unique(np.concatenate([drawn, draw(book, k + 16)]), axis=0)
     book = codebook(drawn, amid(drawn, data.points.dtype))
-    weights = data.each_batch(partial(_masses, book)).reduce(np.add)
+    weights = data.summed(partial(_masses, book))
     return drawn, np.array(weights)
 
 
