@@ -81,14 +81,15 @@ def data():
 
 @contextmanager
 def new_azure_account():
+    """The engine's tests each take a new one: Azurite stalls as it sweeps up after ten minutes."""
     with azurite() as connection, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
         yield connection
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def azure_account():
-    """Not for a whole session: Azurite stalls when it sweeps away what is ten minutes old."""
+    """One for all `az://` paths, since fsspec keeps its first client in every process."""
     with new_azure_account() as connection:
         yield connection
 

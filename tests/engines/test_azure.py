@@ -14,9 +14,16 @@ from azure.storage.queue import QueueClient
 
 import dryas
 from dryas.engines.azure import account
+from tests.conftest import new_azure_account
 from tests.endings import stop, under_way
 from tests.programs import BIN, dryas_command, eventually, python
 from tests.slow_link import slow_link
+
+
+@pytest.fixture(scope="module")
+def azure_account():
+    with new_azure_account() as connection:
+        yield connection
 
 
 @pytest.fixture
