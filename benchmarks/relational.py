@@ -12,7 +12,14 @@ import pyarrow.parquet as pq
 
 import dryas
 from benchmarks.memory import print_peaks_under
-from benchmarks.timing import fastest_of, from_cold, print_header, print_lead, print_row, race
+from benchmarks.timing import (
+    from_cold,
+    polars_at_its_best,
+    print_header,
+    print_lead,
+    print_row,
+    race,
+)
 
 ROWS, RUNS, LIMIT = 10_000_000, 9, 200_000_000
 
@@ -23,10 +30,6 @@ def tables(rows):
     keys = np.unique(rng.integers(2**62, size=rows // 10))
     facts = pa.table({"key": rng.choice(keys, rows), "x": rng.random(rows)})
     return facts, pa.table({"key": rng.permutation(keys), "y": rng.random(len(keys))})
-
-
-def polars(query):
-    return fastest_of(*(partial(query.collect, engine=each) for each in ("streaming", "in-memory")))
 
 
 def join(facts, dimensions):
@@ -40,7 +43,7 @@ def join(facts, dimensions):
     left, right = pl.from_arrow(facts), pl.from_arrow(dimensions)
     return {
         "dryas": with_dryas,
-        "Polars": polars(left.lazy().join(right.lazy(), on="key")),
+        "Polars": polars_at_its_best(left.lazy().join(right.lazy(), on="key")),
         "DuckDB": lambda: database.sql("from facts join dimensions using (key)").to_arrow_table(),
     }
 
@@ -50,7 +53,7 @@ def sort(facts, _):
     database.from_arrow(facts).create("facts")
     return {
         "dryas": lambda: dryas.from_arrow(facts).sort_by(lambda r: r.x).to_arrow(),
-        "Polars": polars(frame.lazy().sort("x")),
+        "Polars": polars_at_its_best(frame.lazy().sort("x")),
         "DuckDB": lambda: database.sql("from facts order by x").to_arrow_table(),
     }
 

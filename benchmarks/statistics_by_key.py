@@ -10,8 +10,7 @@ import pyarrow.parquet as pq
 
 import dryas
 from benchmarks.memory import print_peaks_under
-from benchmarks.relational import polars
-from benchmarks.timing import print_header, print_lead, print_row, race
+from benchmarks.timing import polars_at_its_best, print_header, print_lead, print_row, race
 
 ROWS, LIMIT = 10_000_000, 100_000_000
 KEYS = [("int", 100), ("text", 100), ("text", 10_000), ("int", 1_000_000)]
@@ -44,7 +43,7 @@ def contenders(table, job):
     rows, frame = dryas.from_arrow(table), pl.from_arrow(table).lazy().group_by("k").agg(expression)
     return {
         "dryas": lambda: rows.group_by(lambda r: r.k).map(selector).to_arrow(),
-        "Polars": polars(frame),
+        "Polars": polars_at_its_best(frame),
     }
 
 

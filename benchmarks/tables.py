@@ -4,7 +4,6 @@ import math
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -15,7 +14,14 @@ import pyarrow.parquet as pq
 
 import dryas
 from benchmarks.table_data import write_sales, write_words
-from benchmarks.timing import fastest_of, from_cold, print_header, print_lead, print_row, race
+from benchmarks.timing import (
+    from_cold,
+    polars_at_its_best,
+    print_header,
+    print_lead,
+    print_row,
+    race,
+)
 from dryas.system.cores import allotted_cores
 
 RUNS = 9
@@ -26,11 +32,8 @@ def sql(text):
 
 
 def polars(query):
-    return fastest_of(*(partial(rows_of, query, each) for each in ("streaming", "in-memory")))
-
-
-def rows_of(query, engine):
-    return query.collect(engine=engine).rows()
+    collect = polars_at_its_best(query)
+    return lambda: collect().rows()
 
 
 def lambda_query(path):

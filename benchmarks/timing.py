@@ -78,6 +78,11 @@ def fastest_of(*ways):
     return min(ways, key=_warm_seconds)
 
 
+def polars_at_its_best(query):
+    """Collects a lazy frame, on the faster of Polars' two engines."""
+    return fastest_of(*(partial(query.collect, engine=each) for each in ("streaming", "in-memory")))
+
+
 def seconds_of(run):
     start = time.perf_counter()
     run()

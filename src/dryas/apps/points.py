@@ -109,9 +109,8 @@ def regrouped(points: Points, k: int) -> Points:
     """As `surveyed`, and split afresh if they are few or their batches are too few."""
     points = surveyed(points)
     ideal = _partitions(points.count, points.dimensions, k)
-    too_few = (
-        points.nbytes <= _LARGEST_TO_REGROUP and 4 * points.batches <= ideal
-    )  # one gzip file, say
+    # One gzip file, say, has too few.
+    too_few = points.nbytes <= _LARGEST_TO_REGROUP and 4 * points.batches <= ideal
     if points.count and (points.nbytes <= SMALL_BYTES or too_few):
         query = dryas.from_numpy(points.query.to_numpy(), partitions=ideal)
         points = surveyed(replace(points, query=query))

@@ -86,7 +86,7 @@ class MergeStates(Merge[Column]):
     def combined(self, shares: Iterable[Share[Column]]) -> Share[Column]:
         aggregator = self._aggregator
         states: dict[Any, Any] = {}
-        hashes, adding = [], f"add({describe(aggregator.add)})"
+        hashes = []
         for share in shares:
             for hashed, (key, sent) in zip(share.hashes.tolist(), share.rows, strict=True):
                 culprit = key
@@ -101,6 +101,7 @@ class MergeStates(Merge[Column]):
                     else:
                         states[key] = sent if is_new else aggregator.merge(states[key], sent)
                 except Exception as error:
-                    label = adding if isinstance(share.rows, Members) else self.label
+                    was_adding = isinstance(share.rows, Members)
+                    label = f"add({describe(aggregator.add)})" if was_adding else self.label
                     raise TaskError(error, label, culprit) from None
         return Share(np.array(hashes, np.uint64), Objects(list(states.items())))
