@@ -25,7 +25,7 @@ from benchmarks.workloads import (
     unrelated_sequences,
 )
 from dryas.columns.large import frozen
-from dryas.kernels import band, byte_products, simd
+from dryas.kernels import band, integer_products, simd
 from dryas.kernels.nearest import codebook
 from dryas.kernels.totals import cluster_totals
 
@@ -43,18 +43,18 @@ def multiply_adds(x):
 
 
 @njit
-def products_of_bytes(x):
+def products_of_integers(x, add, in_a_word):
     a, b, c, d = simd.load(x, 0), simd.load(x, 1), simd.load(x, 2), simd.load(x, 3)
     for turn in range(TURNS):
         at = turn & 63
         weights = simd.load(x, 0)
-        a = byte_products.add_products(a, simd.item(x, at), weights)
-        b = byte_products.add_products(b, simd.item(x, at + 1), weights)
-        c = byte_products.add_products(c, simd.item(x, at + 2), weights)
-        d = byte_products.add_products(d, simd.item(x, at + 3), weights)
+        a = add(a, simd.item(x, at), weights)
+        b = add(b, simd.item(x, at + 1), weights)
+        c = add(c, simd.item(x, at + 2), weights)
+        d = add(d, simd.item(x, at + 3), weights)
     for at, each in enumerate((a, b, c, d)):
         simd.store(x, at, each)
-    return TURNS * 16 * simd.lanes(x)
+    return TURNS * 4 * in_a_word * simd.lanes(x)
 
 
 @njit
@@ -91,13 +91,18 @@ def rates(kernel, work, ceiling):
 
 
 def kmeans_rows():
+    in_integers = partial(products_of_integers, np.ones(256, np.int32))
+    of_bytes = njit(lambda a, b, c: integer_products.add_byte_products(a, b, c))
+    of_shorts = njit(lambda a, b, c: integer_products.add_short_products(a, b, c))
     for name, (n, d, k) in SHAPES.items():
         points = frozen(gaussian_points(n, d, k))
         centers = dryas.apps.kmeans(points, k, init="first", max_iter=8).centers
         book = codebook(centers, centers.mean(axis=0))
         ceiling, unit = partial(multiply_adds, np.full(256, 0.5, np.float32)), "float32 products"
         if book.sieve is not None:
-            ceiling, unit = partial(products_of_bytes, np.ones(256, np.int32)), "byte products"
+            ceiling, unit = partial(in_integers, of_bytes, 4), "byte products"
+        if book.grid is not None:
+            ceiling, unit = partial(in_integers, of_shorts, 2), "16-bit products"
         yield (
             f"k-means, {name}",
             unit,

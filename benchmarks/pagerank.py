@@ -150,16 +150,21 @@ def rounds(path):
 
 
 def file_to_ranks(path):
-    """PyArrow reads the file for the peers. Over 20 rounds, numbering by degree would not pay."""
-    peers = {name: lambda build=build: build(*read_edges(path))() for name, build in PEERS.items()}
+    """PyArrow reads the file for the peers. Over 20 rounds, numbering by degree would not pay.
+
+    NetworKit sits out: it takes a minute, and its rounds alone take longer than the others' jobs.
+    """
+    builders = {name: PEERS[name] for name in ("SciPy", "GraphBLAS")}
+    peers = {name: lambda b=build: b(*read_edges(path))() for name, build in builders.items()}
     times = race({"dryas": partial(with_dryas, path), **peers}, agree)
     report("file to ranks", times, from_cold(partial(with_dryas, path)))
 
 
 def report(title, times, cold):
-    lead = min(times[peer] for peer in PEERS).median / times["dryas"].median
-    print_row(title, *times.values(), f"{lead:.1f}×", cold)
-    print_lead(f"PageRank, {title}", ", ".join(PEERS), lead)
+    own = times.pop("dryas")
+    lead = min(times.values()).median / own.median
+    print_row(title, own, *(times.get(peer, "") for peer in PEERS), f"{lead:.1f}×", cold)
+    print_lead(f"PageRank, {title}", ", ".join(times), lead)
 
 
 def limits(path):

@@ -100,6 +100,6 @@ def test_a_checkpoint_passes_from_one_kind_of_machine_to_the_next(tmp_path):
 
 
 def test_vectors_are_as_wide_as_numba_allows():
-    source = "from dryas.kernels import byte_products as b, target as t\n"
+    source = "from dryas.kernels import integer_products as b, target as t\n"
     source += "print(t.REGISTER_BYTES, b.IS_AVAILABLE)"
     assert python(source, NUMBA_ENABLE_AVX="0") == "16 False\n"

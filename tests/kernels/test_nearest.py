@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from dryas.columns.large import frozen
-from dryas.kernels import byte_products
+from dryas.kernels import integer_products
 from dryas.kernels.bounds import bounded_totals
 from dryas.kernels.nearest import codebook, nearest
 from dryas.kernels.totals import cluster_totals
@@ -49,7 +49,7 @@ def test_the_sieve_changes_no_label(seed, dtype):
     check_against_the_definition(random, *map(random.choice, sizes), dtype)
 
 
-@pytest.mark.skipif(not byte_products.IS_AVAILABLE, reason="this CPU has no sieve")
+@pytest.mark.skipif(not integer_products.IS_AVAILABLE, reason="this CPU has no sieve")
 def test_the_sieve_allows_for_roundings_that_all_go_one_way():
     """On its grid the point is 0 but for one coordinate, and nearer to the wrong center."""
     centers = np.zeros((128, 64))
@@ -58,6 +58,27 @@ def test_the_sieve_allows_for_roundings_that_all_go_one_way():
     points[0, 0], points.flags.writeable = 127, False
     book = codebook(centers, np.zeros(64, np.float32))
     assert book.sieve is not None
+    assert nearest(points, book)[0] == by_definition(points, centers)[0] == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(30))
+def test_the_grid_changes_no_label(seed, dtype):
+    random = np.random.default_rng(seed)
+    sizes = [1, 65, 3001], [8, 9, 16, 19], [13, 16, 64, 300]
+    check_against_the_definition(random, *map(random.choice, sizes), dtype)
+
+
+@pytest.mark.skipif(not integer_products.IS_AVAILABLE, reason="this CPU has no grid")
+@pytest.mark.parametrize("first", [0, 40_000])
+def test_the_grid_allows_for_one_sided_rounding_and_for_points_beyond_it(first):
+    """On a grid of whole numbers the first point is nearer to center 0, and the second wraps."""
+    centers = np.zeros((16, 17))
+    centers[0, 1:], centers[1, 1:], centers[2:, 0] = -2000, 2000.4, -8192
+    points = np.full((1, 17), 0.49, np.float32)
+    points[0, 0], points.flags.writeable = first, False
+    book = codebook(centers, np.zeros(17, np.float32))
+    assert book.grid.scale == pytest.approx(1, rel=1e-9)
     assert nearest(points, book)[0] == by_definition(points, centers)[0] == 1
 
 
@@ -101,7 +122,7 @@ def moves(random, centers, points):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(35))
 def test_bounds_change_no_label_and_no_bit_of_a_sum(seed, dtype):
     random = np.random.default_rng(seed)
     shapes = [
@@ -110,6 +131,7 @@ def test_bounds_change_no_label_and_no_bit_of_a_sum(seed, dtype):
         (3001, 3, 1),
         (3001, 5, 38),
         (700, 19, 7),
+        (2000, 11, 40),
         (300, 70, 130),
     ]
     n, d, k = shapes[seed % len(shapes)]
@@ -125,7 +147,7 @@ def test_bounds_change_no_label_and_no_bit_of_a_sum(seed, dtype):
         np.testing.assert_array_equal(totals, cluster_totals(points, book, masses))
 
 
-@pytest.mark.parametrize(("d", "k"), [(2, 60), (19, 7), (70, 130)])
+@pytest.mark.parametrize(("d", "k"), [(2, 60), (19, 7), (11, 40), (70, 130)])
 def test_a_gap_is_nearly_the_true_one_and_never_more(d, k):
     random = np.random.default_rng(0)
     centers = 3 * random.normal(size=(k, d))
@@ -145,7 +167,7 @@ def test_narrower_vectors_give_the_same_bits():
         points = np.random.default_rng(0).normal(size=(9000, 7))
         results = [dryas.apps.kmeans(points.astype(t), 21, max_iter=9) for t in ("f4", "f8")]
         wide = np.random.default_rng(0).normal(size=(2000, 70)).astype("f4")
-        results.append(dryas.apps.kmeans(wide, 130, max_iter=4))
+        results += [dryas.apps.kmeans(wide[:, :d], 130, max_iter=4) for d in (11, 70)]
         bits = [(zlib.crc32(r.centers), zlib.crc32(r.labels), r.inertia) for r in results]
         print(VECTOR_BYTES, bits)
     """

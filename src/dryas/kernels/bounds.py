@@ -78,7 +78,7 @@ def _new_bounds(n: int, book: Codebook) -> Bounds:
 @kernel
 def _update(points: Floats, book: Codebook, masses: Any, bounds: Bounds, is_new: bool) -> None:
     (n, d), k = points.shape, len(bounds.reaches)
-    run, verdicts, credit = workspace(points, book, _RUN_BYTES)
+    run, verdicts, credits = workspace(points, book, _RUN_BYTES)
     losses, movers = _follow_centers(book, bounds, is_new)
     # When most sums will be done again anyway, it is done while their points are in the cache.
     is_busy = is_new or 2 * movers > k
@@ -91,14 +91,15 @@ def _update(points: Floats, book: Codebook, masses: Any, bounds: Bounds, is_new:
         rows = rows_with_room(points, start, count)
         labels, gaps = bounds.labels[start:], bounds.gaps[start:]
         doubtful = _in_doubt(count, labels, gaps, losses, verdicts.leads, positions)
-        if len(doubtful):
-            judged = rows if len(doubtful) == count else _pick(rows, doubtful, picked)
-            credit = judge(judged, len(doubtful), credit, verdicts, book, book.sieve, book.singles)
+        doubts = len(doubtful)
+        if doubts:
+            judged = rows if doubts == count else _pick(rows, doubtful, picked)
+            judge(judged, doubts, credits, verdicts, book, book.sieve, book.grid, book.singles)
             if not is_busy:
                 _note_changes(doubtful, verdicts.labels, labels, has_changed)
             _record(doubtful, verdicts, labels, gaps)
             if d <= _LOCAL_DIMENSIONS:
-                _extend(bounds.reaches, len(doubtful), verdicts)
+                _extend(bounds.reaches, doubts, verdicts)
         if is_busy:
             add_up(rows, count, None, labels, masses, start, bounds.tally)
     if not is_busy and _clear(bounds.tally, has_changed):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dryas.kernels import simd
 from dryas.kernels.jit import subroutine
 from dryas.kernels.simd import item, lane, load_quad
 
@@ -14,14 +15,21 @@ def distances_by_definition(
     rows: NDArray[Any], start: int, columns: NDArray[np.float64], distances: NDArray[np.float64]
 ) -> None:
     """From the point at `start` to each center. The centers are the `columns`."""
-    d, k = columns.shape
-    for center in range(k):
-        distances[center] = 0.0
-    for j in range(d):
-        x = np.float64(item(rows, start + j))
-        for center in range(k):  # LLVM runs this with a center in each lane
-            difference = x - columns[j, center]
-            distances[center] += difference * difference
+    (d, k), lanes = columns.shape, simd.lanes(columns)
+    if k < lanes:
+        for center in range(k):
+            distances[center] = 0.0
+        for j in range(d):
+            for center in range(k):
+                step = np.float64(item(rows, start + j)) - columns[j, center]
+                distances[center] += step * step
+        return
+    for group in range(0, k, lanes):
+        first, sums = min(group, k - lanes), simd.fill(columns, 0)  # the last group overlaps
+        for j in range(d):
+            steps = item(rows, start + j) - simd.load(columns, j * k + first)
+            sums = sums + steps * steps
+        simd.store(distances, first, sums)
 
 
 @subroutine
@@ -30,11 +38,16 @@ def label_by_definition(
 ) -> int:
     """The first of the nearest centers."""
     distances_by_definition(rows, start, columns, distances)
-    label, least = 0, np.inf
-    for center in range(len(distances)):
-        if distances[center] < least:
-            label, least = center, distances[center]
-    return label
+    k, lanes, lows = len(distances), simd.lanes(distances), simd.fill(distances, np.inf)
+    for first in range(0, k - lanes + 1, lanes):
+        lows = simd.minimum(simd.load(distances, first), lows)
+    least = simd.least(lows)
+    for center in range(k - k % lanes, k):
+        least = distances[center] if distances[center] < least else least
+    for center in range(k if least < np.inf else 0):
+        if distances[center] == least:
+            return center
+    return 0
 
 
 @subroutine

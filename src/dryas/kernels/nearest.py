@@ -1,8 +1,9 @@
 """The nearest center of each point.
 
 A point's label is *defined* by its squared distances in float64, summed in column order; a tie goes
-to the lower center. Nearly every label is *found* more cheaply, by `scores` or the `sieve`, which
-leave to the definition any point that is too close to call. So no label depends on the CPU.
+to the lower center. Nearly every label is *found* more cheaply, by `scores`, `grid_scores` or
+the `sieve`, which leave to the definition any point that is too close to call. So no label depends
+on the CPU.
 """
 
 from typing import Any, NamedTuple
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 
 from dryas.kernels import simd
 from dryas.kernels.distances import label_by_definition, squared_distance
+from dryas.kernels.grid_scores import Grid, grid_for, score_on_grid
 from dryas.kernels.jit import kernel, subroutine
+from dryas.kernels.scores import Floats as Floats
 from dryas.kernels.scores import Verdicts, score, weights_of
 from dryas.kernels.sieve import Sieve, sieve_for, sift
 from dryas.kernels.simd import CACHE_LINE, item, round_up
 
-Floats = NDArray[Any]  # float32 or float64
 Doubles = NDArray[np.float64]
 Labels = NDArray[np.int32]
+Credits = NDArray[np.int64]  # of the shortcut in integers, and of that in float32
 
 MOST_CENTERS = 1 << 24  # a label is carried in a float32 lane
 LONGEST_TILE = 64  # points
@@ -31,14 +34,15 @@ _CREDIT = 16  # points that a shortcut may fail on before it has saved anything
 class Codebook(NamedTuple):
     """k centers of d coordinates, laid out for the kernels on this CPU.
 
-    There may be one shortcut, `sieve` or `singles`. It is taken for as long as it leaves few
-    points undecided, and then `weights` take over.
+    The last three are shortcuts. Each is taken for as long as it leaves few points undecided, and
+    then the next takes over, or at last `weights`.
     """
 
     origin: Floats  # d, rounded up to 4
     columns: Doubles  # (d, k): the centers themselves
     weights: Floats  # of `weights_of`, in the points' type
-    sieve: Sieve | None
+    sieve: Sieve | None  # which goes without the other two
+    grid: Grid | None
     singles: Floats | None  # the weights in float32, where the points are float64
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,9 +60,10 @@ def codebook(centers: Doubles, origin: Floats) -> Codebook:
         singles = weights.astype(np.float32)
     for array in (padded, columns, weights, singles, *(sieve or ())):
         array.flags.writeable = False  # as some engines deliver them, so one compilation serves
+    grid = None if sieve else grid_for(weights)
     if origin.dtype == np.float32:
-        return Codebook(padded, columns, singles, sieve, None)
-    return Codebook(padded, columns, weights, sieve, None if sieve else singles)
+        return Codebook(padded, columns, singles, sieve, grid, None)
+    return Codebook(padded, columns, weights, sieve, grid, None if sieve else singles)
 
 
 def nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
@@ -69,13 +74,13 @@ def nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
 @kernel
 def _nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
     n, d = points.shape
-    run, verdicts, credit = workspace(points, book, RUN_BYTES)
+    run, verdicts, credits = workspace(points, book, RUN_BYTES)
     labels, distances = np.empty(n, np.int32), np.empty(n)
     centers = centers_of(book)
     for start in range(0, n, run):
         count = min(run, n - start)
         rows = rows_with_room(points, start, count)
-        credit = judge(rows, count, credit, verdicts, book, book.sieve, book.singles)
+        judge(rows, count, credits, verdicts, book, book.sieve, book.grid, book.singles)
         own_labels, own_distances = labels[start:], distances[start:]
         for i in range(count):
             own_labels[i] = center = verdicts.labels[i]
@@ -87,26 +92,31 @@ def _nearest(points: Floats, book: Codebook) -> tuple[Labels, Doubles]:
 def judge(
     rows: Floats,
     count: int,
-    credit: int,
+    credits: Credits,
     verdicts: Verdicts,
     book: Codebook,
     sieve: Any,
+    grid: Any,
     singles: Any,
-) -> int:
-    """Labels every row. `credit` is how many more distances a shortcut may leave to be measured.
+) -> None:
+    """Labels every row. A credit is how many more distances a shortcut may leave to be measured.
 
-    Gives what is left of it. The book's shortcuts come apart, so that None is not compiled.
+    The book's shortcuts come apart, so that None is not compiled.
     """
-    origin, columns, weights, _, _ = book
+    origin, columns, weights = book.origin, book.columns, book.weights
     (d, k), labels = columns.shape, verdicts.labels
     saved, left, is_done = count * k // _DEARER, 0, False
-    if sieve is not None and credit > 0:
-        left = sift(rows, count, sieve, verdicts)
-        credit, is_done = credit + saved - left, True
-    if singles is not None and credit > 0:
+    if sieve is not None and credits[0] > 0:
+        left, is_done = sift(rows, count, sieve, verdicts), True
+        credits[0] += saved - left
+    if grid is not None and credits[0] > 0:
+        left = score_on_grid(rows, count, origin, grid, verdicts)
+        credits[0] += saved - k * left
+        is_done = credits[0] > 0
+    if singles is not None and credits[1] > 0 and not is_done:
         left = score(rows, count, origin, singles, verdicts)
-        credit += saved - k * left
-        is_done = credit > 0
+        credits[1] += saved - k * left
+        is_done = credits[1] > 0
     if not is_done:
         left = score(rows, count, origin, weights, verdicts)
     if left:
@@ -114,16 +124,16 @@ def judge(
         for i in range(count):
             if item(labels, i) < 0:
                 labels[i] = label_by_definition(rows, i * d, columns, scratch)
-    return credit
 
 
 @subroutine
-def workspace(points: Floats, book: Codebook, nbytes: int) -> tuple[int, Verdicts, int]:
-    """The rows in a run of so many bytes, room for their verdicts, and the credit to start with."""
+def workspace(points: Floats, book: Codebook, nbytes: int) -> tuple[int, Verdicts, Credits]:
+    """The rows in a run of so many bytes, room for their verdicts, and the first credits."""
     d, k = book.columns.shape
     run = round_up(1 + nbytes // (d * points.itemsize), LONGEST_TILE)
     spare = simd.aligned(np.zeros(3 * run + CACHE_LINE, np.float32))
-    return run, Verdicts(spare[:run].view(np.int32), spare[run:], spare[2 * run :]), _CREDIT * k
+    verdicts = Verdicts(spare[:run].view(np.int32), spare[run:], spare[2 * run :])
+    return run, verdicts, np.full(2, _CREDIT * k)
 
 
 @subroutine

@@ -53,8 +53,7 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
     """Judges the rows, in the precision of `weights`. Gives how many were too close to call."""
     labels, leads, squares = verdicts
     d, lanes, undecided = rows.shape[1], simd.lanes(weights), 0
-    span = round_up(1 + _TILE_BYTES // (round_up(d, 4) * weights.itemsize), lanes)
-    tile = simd.aligned(np.empty(round_up(d, 4) * span + CACHE_LINE, weights.dtype))
+    tile, span = new_tile(d, weights)
     # Rounding moves a score by under (d + 4) ε (|x|² + |x − c|²) × 2; see docs/kmeans.md.
     slack = 4 * (d + 4) * np.finfo(weights.dtype).eps
     floor = (d + 4) * np.finfo(weights.dtype).tiny
@@ -63,7 +62,7 @@ def score(rows: Floats, count: int, origin: Floats, weights: Floats, verdicts: V
     place = span  # in the tile
     for first in range(0, count, lanes):
         if place == span:
-            _transpose(rows, first, min(span, round_up(count - first, lanes)), origin, tile, span)
+            transpose(rows, first, min(span, round_up(count - first, lanes)), origin, tile, span)
             place = 0
         upcoming = (first + span + lanes) * d
         best = second = simd.fill(tile, np.inf)
@@ -114,7 +113,14 @@ def _rank(score: Any, center: int, best: Any, second: Any, label: Any) -> tuple[
 
 
 @subroutine
-def _transpose(
+def new_tile(d: int, like: Floats) -> tuple[Floats, int]:
+    """Room for some points on their side, in the type of `like`, and their number."""
+    span = round_up(1 + _TILE_BYTES // (round_up(d, 4) * like.itemsize), simd.lanes(like))
+    return simd.aligned(np.empty(round_up(d, 4) * span + CACHE_LINE, like.dtype)), span
+
+
+@subroutine
+def transpose(
     rows: Floats, first: int, count: int, origin: Floats, tile: Floats, span: int
 ) -> None:
     """tile[j × span + i] = rows[first + i, j] − origin[j]. Past d it is junk, and never read."""

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dryas.kernels import byte_products, simd
-from dryas.kernels.byte_products import UNSIGNED_LIMIT, add_products
+from dryas.kernels import integer_products, simd
 from dryas.kernels.distances import squared_distance
+from dryas.kernels.integer_products import UNSIGNED_LIMIT, add_byte_products
 from dryas.kernels.jit import kernel, subroutine
 from dryas.kernels.scores import Verdicts
 from dryas.kernels.simd import CACHE_LINE, SHORT_LANES, item, load, load_short, multiply_add, store
@@ -48,7 +48,7 @@ def sieve_for(centers: NDArray[np.float64], origin: NDArray[Any]) -> Sieve | Non
     k, d = centers.shape
     row_bytes = d * origin.itemsize
     pays = k >= 48 and row_bytes >= 160 and k * row_bytes >= 1 << 15
-    if not (byte_products.IS_AVAILABLE and pays and d <= _WIDEST):
+    if not (integer_products.IS_AVAILABLE and pays and d <= _WIDEST):
         return None
     centers = np.array(centers, np.float64, order="C")
     words, terms = _lay_out(centers, origin.astype(np.float64))
@@ -161,10 +161,10 @@ def _multiply(
             sums0 = sums1 = sums2 = sums3 = load(words, group * depth * _LANES)
             for j in range(1, depth):
                 c, at = load(words, (group * depth + j) * _LANES), i * stride + j - 1
-                sums0 = add_products(sums0, item(levels, at), c)
-                sums1 = add_products(sums1, item(levels, at + stride), c)
-                sums2 = add_products(sums2, item(levels, at + 2 * stride), c)
-                sums3 = add_products(sums3, item(levels, at + 3 * stride), c)
+                sums0 = add_byte_products(sums0, item(levels, at), c)
+                sums1 = add_byte_products(sums1, item(levels, at + stride), c)
+                sums2 = add_byte_products(sums2, item(levels, at + 2 * stride), c)
+                sums3 = add_byte_products(sums3, item(levels, at + 3 * stride), c)
             at = i * padded_k + group * _LANES
             store(products, at, sums0)
             store(products, at + padded_k, sums1)

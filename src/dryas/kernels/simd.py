@@ -1,8 +1,9 @@
 """Explicit SIMD for Numba kernels: one source for AVX-512, AVX2 and NEON.
 
-A `Vector` is an LLVM vector value, which LLVM spreads over whatever registers the CPU has. Vectors
-take `+`, `-`, `*` and `/`, with one another or with a scalar. Arrays are read by flat position
-with no check of bounds, so a kernel must leave room. These functions exist in compiled code only.
+A `Vector` is an LLVM vector value, which LLVM spreads over whatever registers the CPU has. Those of
+floats take `+`, `-`, `*` and `/`, and those of integers `&` and `|`, with one another or with a
+scalar. Arrays are read by flat position with no check of bounds, so a kernel must leave room.
+These functions exist in compiled code only.
 """
 
 import operator
@@ -295,7 +296,8 @@ def _intrinsic(name: str, builder: Any, *values: Any) -> Any:
 
 
 def _choose(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+    compare = builder.icmp_signed if type(a.type.element) is ir.IntType else builder.fcmp_ordered
+    return builder.select(compare("<", a, b), then, otherwise)
 
 
 @instruction
@@ -374,3 +376,5 @@ define_operator(Vector, operator.add, lambda a, b: _lanewise((a, b), ir.IRBuilde
 define_operator(Vector, operator.sub, lambda a, b: _lanewise((a, b), ir.IRBuilder.fsub))
 define_operator(Vector, operator.mul, lambda a, b: _lanewise((a, b), ir.IRBuilder.fmul))
 define_operator(Vector, operator.truediv, lambda a, b: _lanewise((a, b), ir.IRBuilder.fdiv))
+define_operator(Vector, operator.and_, lambda a, b: _lanewise((a, b), ir.IRBuilder.and_))
+define_operator(Vector, operator.or_, lambda a, b: _lanewise((a, b), ir.IRBuilder.or_))

@@ -40,12 +40,12 @@ def cluster_totals(points: Floats, book: Codebook, masses: Doubles | None = None
 
 @kernel
 def _cluster_totals(points: Floats, book: Codebook, masses: Any) -> Doubles:
-    run, verdicts, credit = workspace(points, book, RUN_BYTES)
+    run, verdicts, credits = workspace(points, book, RUN_BYTES)
     tally = empty_tally(book)
     for start in range(0, len(points), run):
         count = min(run, len(points) - start)
         rows = rows_with_room(points, start, count)
-        credit = judge(rows, count, credit, verdicts, book, book.sieve, book.singles)
+        judge(rows, count, credits, verdicts, book, book.sieve, book.grid, book.singles)
         add_up(rows, count, None, verdicts.labels, masses, start, tally)
     return tally.sums
 
