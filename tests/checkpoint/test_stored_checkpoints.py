@@ -20,8 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*another Python or dryas")
 def version(request, tmp_path, monkeypatch):
     if request.param > 1 and sys.version_info[:2] != (3, 11):
         pytest.skip("the stored digests are of Python 3.11's bytecode")
+    monkeypatch.chdir(stored.copy_of(request.param, tmp_path))  # which a test may do again
     with monkeypatch.context() as patch, dryas.engine("serial"):
-        patch.chdir(stored.copy_of(request.param, tmp_path))
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield request.param
