@@ -14,9 +14,9 @@ from dryas.kernels.target import REGISTER_BYTES
 from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
-    functions queries listing tables tpch relational statistics_by_key wide strategies kmeans
-    pagerank rounds against_mpi align search balance fox embed checkpoints platforms recording
-    opaque memory growth startup commands ceilings driver_share scale
+    kmeans memory align balance search pagerank fox embed commands startup functions queries opaque
+    listing tables tpch relational wide strategies statistics_by_key growth rounds against_mpi
+    driver_share platforms checkpoints recording ceilings scale
 """.split()
 HELD_TO_AVX2 = {"kmeans": ["rounds", "real"], "align": []}  # these parts run a second time
 PACKAGES = """
@@ -66,9 +66,12 @@ machine = (
 )
 print(machine := textwrap.fill(machine, 120, break_on_hyphens=False))
 (RESULTS / "machine.md").write_text(machine + "\n")
-failed = [name for name in chosen if not run(name, name)]
-for name, parts in HELD_TO_AVX2.items():
-    if name in chosen and REGISTER_BYTES == 64:
-        failed += [name] * (not run(f"{name}-avx2", name, *parts, settings=AVX2))
+failed = []
+for name in chosen:
+    succeeded = run(name, name)
+    if name in HELD_TO_AVX2 and REGISTER_BYTES == 64:
+        succeeded &= run(f"{name}-avx2", name, *HELD_TO_AVX2[name], settings=AVX2)
+    if not succeeded:
+        failed.append(name)
 if failed:
     sys.exit(f"these benchmarks failed: {', '.join(failed)}")
