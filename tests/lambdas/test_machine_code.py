@@ -17,6 +17,8 @@ import pytest
 import dryas
 from dryas.columns.kinds import Numbers
 from dryas.compiler.library import arrays
+from dryas.lambdas.fused import FusedCode
+from dryas.lambdas.native import Native
 from dryas.lambdas.tempo import Tempo
 from dryas.report.run import read_log
 from tests.lambdas.comparing import calls_during, outcome_of
@@ -442,3 +444,17 @@ def test_one_pause_while_results_are_sampled_does_not_set_machine_code_back():
     tempo.ran_compiled(0.01, 10_000)
     assert not pauses
     assert not tempo.is_losing
+
+
+@pytest.mark.parametrize(("key", "is_charged"), [(lambda digit: digit, False), (collatz, True)])
+def test_results_that_arrays_read_are_not_charged_for_as_objects(key, is_charged, monkeypatch):
+    charged = []
+    monkeypatch.delenv("DRYAS_COMPILE", raising=False)
+    monkeypatch.setattr(Native, "is_due", lambda self, *_: self.flattens)
+    monkeypatch.setattr(FusedCode, "is_due", lambda *_: False)
+    monkeypatch.setattr(Tempo, "repays", lambda *_: True)
+    monkeypatch.setattr(Tempo, "charge_for", lambda _, results: charged.append(results))
+    with dryas.engine("serial"):
+        query = dryas.from_iterable(range(5000)).flat_map(digits).map(key)
+        assert query.collect() == [key(each) for n in range(5000) for each in digits(n)]
+    assert bool(charged) == is_charged

@@ -4,6 +4,7 @@ import datetime as dt
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,9 @@ def lift(values: Sequence[Any]) -> Column:
 def lift_keys(keys: Sequence[Any]) -> Column:
     """Only to be hashed: tuples of one length are taken apart, and text stays out of Arrow."""
     if set(map(type, keys)) == {tuple} and len(set(map(len, keys))) == 1 and keys[0]:
-        return Records.of_tuples(*map(lift_keys, zip(*keys, strict=True)))
+        # Not by `zip(*keys)`, whose iterator for each key keeps Python's collector busy.
+        fields = (list(map(itemgetter(at), keys)) for at in range(len(keys[0])))
+        return Records.of_tuples(*map(lift_keys, fields))
     return Objects(keys) if type(keys[0]) is str else lift(keys)
 
 

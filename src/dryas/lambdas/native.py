@@ -52,8 +52,15 @@ class Native:
     """`driver` names one of `compiler.drivers`. If `is_eager`, cost is no object."""
 
     def __init__(
-        self, function: Any, label: str, driver: str, is_eager: bool, family: Hashable = None
+        self,
+        function: Any,
+        label: str,
+        driver: str,
+        is_eager: bool,
+        family: Hashable = None,
+        feeds_arrays: bool = False,
     ) -> None:
+        self._feeds_arrays = feeds_arrays
         self._given, self._label, self._driver = function, label, driver
         self.is_eager, self._folds = is_eager, driver.startswith("fold")
         self.flattens = driver in ("flat_map_rows", "partition_rows")
@@ -117,7 +124,7 @@ class Native:
         converted = (stop if self._folds else outcome.stop) - start  # a fold converts afresh
         falling = min(len(outcome.fallen) * CALLING_SECONDS, converted * REPLAY_SECONDS)
         seconds = time.thread_time() - started + loaded.seconds * converted + falling
-        if not self.is_eager:
+        if not (self.is_eager or self._feeds_arrays):
             self.tempo.charge_for(outcome.results)
         self.tempo.ran_compiled(seconds, spared)
         self._note("", spared)

@@ -43,6 +43,8 @@ _MEMORY_SHARES = 8  # of a task's memory, of which one column of results may tak
 class UserFunction:
     """It is only called until `planned` has made a copy that compiles, for one run of one stage."""
 
+    feeds_arrays = False  # its results are read by array operations, and so stay in columns
+
     def __init__(self, label: str, function: Callable[..., Any], driver: str) -> None:
         self.label, self.call, self._driver = label, function, driver
         self.obstacle: str | None = "DRYAS_COMPILE=0"  # as far as the planner knows
@@ -62,7 +64,9 @@ class UserFunction:
 
     @cached_property
     def native(self) -> Native:
-        return Native(self.call, self.label, self._driver, self._is_eager)
+        return Native(
+            self.call, self.label, self._driver, self._is_eager, feeds_arrays=self.feeds_arrays
+        )
 
     @property
     def verdict(self) -> str:

@@ -115,7 +115,8 @@ class Fusion(Step[Batch, Any]):
                 yield _part(column, start, len(column))
                 return
             self._count(len(results))
-            if not (self.code.only_filters or self._steps[-1].functions[0].in_arrays):
+            (last,) = self._steps[-1].functions
+            if not (self.code.only_filters or last.in_arrays or last.feeds_arrays):
                 self.code.tempo.charge_for(results)
             first = start
             for before, row in enumerate([*fallen, outcome.stop], start):

@@ -18,7 +18,7 @@ from dryas.operators.shuffle.partitioners import Split
 from dryas.operators.sinks import Materialize
 from dryas.operators.step import Gil, Note, Sink, Step, strongest
 from dryas.plan.nodes import Resident, Scan, Ticket
-from dryas.plan.physical.fusing import Steps, folds_whole_partitions
+from dryas.plan.physical.fusing import Steps, folds_whole_partitions, told_of_readers
 from dryas.plan.physical.pipeline import Pipeline
 from dryas.plan.placements import Arrangement, Placement, large_sizes
 from dryas.runtime.job import Broadcast, Edge, Exchange, Given, Narrow, Stage
@@ -152,9 +152,8 @@ class Chain(NamedTuple, Generic[Flow]):
             any_split or (may_fuse and folds_whole_partitions(self.steps, sink))
         )
         is_merging = any_split and [type(each) for each in chain.edges] == [Exchange]
-        pipeline = Pipeline(
-            read, self.steps, sink, self.memory, chain.partitions, may_join, may_fuse
-        )
+        told = told_of_readers(self.steps, sink)
+        pipeline = Pipeline(read, told, sink, self.memory, chain.partitions, may_join, may_fuse)
         name = " → ".join([self.origin, *(step.label for step in steps), sink.label])
         return Stage(
             name,

@@ -1,11 +1,13 @@
-"""Chooses the steps of a stage that may become one loop."""
+"""Chooses the steps of a stage that may become one loop, or pass columns to one another."""
 
 from typing import Any, TypeAlias
 
 from dryas.lambdas.fused import Grouping
+from dryas.operators.function import RecordFunction
 from dryas.operators.fusion import KINDS, FusedGroups, FusedPartitions, Fusion
 from dryas.operators.shuffle.shares import SplitShares
 from dryas.operators.step import Operator, Step
+from dryas.reflection.copies import copied
 
 Steps: TypeAlias = tuple[tuple[Step[Any, Any], int], ...]  # each with its number of further edges
 
@@ -25,6 +27,20 @@ def fused(steps: Steps, sink: Operator) -> Steps:
         made += [*((each, 0) for each in run), (operator, sides)]  # type: ignore[list-item]
         run = []
     return tuple(made[:-1])
+
+
+def told_of_readers(steps: Steps, sink: Operator) -> Steps:
+    """A step whose results go on to array operations need not pay to make objects of them."""
+    told, readers = [], [*(step for step, _ in steps), sink][1:]
+    for (step, sides), reader in zip(steps, readers, strict=True):
+        if type(step) in KINDS and _works_in_arrays(reader) and not _works_in_arrays(step):
+            step = copied(step, functions=(copied(step.functions[0], feeds_arrays=True),))
+        told.append((step, sides))
+    return tuple(told)
+
+
+def _works_in_arrays(operator: Operator) -> bool:
+    return any(isinstance(e, RecordFunction) and e.in_arrays for e in operator.functions[:1])
 
 
 def folds_whole_partitions(steps: Steps, sink: Operator) -> bool:
