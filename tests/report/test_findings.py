@@ -86,6 +86,12 @@ def test_each_function_counts_the_records_that_reached_it(tmp_path):
     assert verdicts == ["compiled for 9,000 records", f"Python ({UNTRIED})"]
 
 
+def test_a_trial_of_steps_leaves_no_rest_too_short_for_array_operations(tmp_path):
+    numbers = dryas.from_numpy(np.arange(203), partitions=1)  # the first trial takes 200
+    (stage,) = stages_of(numbers.filter(lambda n: n < 3).map(lambda n: n + 1), tmp_path)
+    assert stage.lambdas[0].verdict == "compiled for 203 records"
+
+
 def test_a_fused_function_claims_no_records_that_a_filter_dropped(tmp_path, compiling_at_once):
     def halvings(n):
         return len([each for each in range(20) if n >> each])

@@ -80,7 +80,9 @@ class Fusion(Step[Batch, Any]):
                 yield from self._fused(_part(batch, start, stop), later + size - stop)
             elif code.is_hopeful:
                 trial = _TRIAL_SECONDS / code.tempo.rate if code.tempo.rate else 0
-                stop = min(size, start + max(FEWEST_ROWS, int(trial)))
+                stop = start + max(FEWEST_ROWS, int(trial))
+                if size - stop < FEWEST_ROWS:  # so short a rest would be left to Python
+                    stop = size
                 yield from self._apart([_part(batch, start, stop)])
             else:
                 yield from self._apart([_part(batch, start, stop := size)])
