@@ -14,9 +14,9 @@ from dryas.kernels.target import REGISTER_BYTES
 from dryas.system.cores import allotted_cores
 
 BENCHMARKS = """
-    kmeans memory align balance search pagerank fox embed commands startup functions queries opaque
-    listing tables tpch relational wide strategies statistics_by_key growth rounds against_mpi
-    driver_share platforms checkpoints recording ceilings scale
+    scale kmeans memory align balance search pagerank fox embed commands startup functions queries
+    opaque listing tables tpch relational wide strategies statistics_by_key growth rounds
+    against_mpi driver_share platforms checkpoints recording ceilings
 """.split()
 HELD_TO_AVX2 = {"kmeans": ["rounds", "real"], "align": []}  # these parts run a second time
 PACKAGES = """
